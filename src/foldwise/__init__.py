@@ -1,0 +1,61 @@
+"""Will this model hold on data it has not seen, how complex should it be, and how strongly regularised?"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from foldwise.assess.bias_variance import bias_variance
+    from foldwise.core.errors import FoldwiseError, FoldwiseWarning
+    from foldwise.core.plan import Candidate
+    from foldwise.estimators import SVM, Bridge, ElasticNet, Lasso, Logistic, Ridge
+    from foldwise.lab.simulate import simulate
+    from foldwise.model.model import Model
+    from foldwise.model.storage import load
+    from foldwise.workflow.fit import fit
+    from foldwise.workflow.score import score
+    from foldwise.workflow.study import Study
+
+__version__ = "0.1.0"
+__all__ = [
+    "SVM",
+    "Bridge",
+    "Candidate",
+    "ElasticNet",
+    "FoldwiseError",
+    "FoldwiseWarning",
+    "Lasso",
+    "Logistic",
+    "Model",
+    "Ridge",
+    "Study",
+    "bias_variance",
+    "fit",
+    "load",
+    "score",
+    "simulate",
+]
+
+# Names load on first use, so that `--help` and `predict` never pay for numba, scikit-learn or matplotlib.
+_HOMES = {
+    "Candidate": "core.plan",
+    "FoldwiseError": "core.errors",
+    "FoldwiseWarning": "core.errors",
+    "Model": "model.model",
+    "Study": "workflow.study",
+    "bias_variance": "assess.bias_variance",
+    "fit": "workflow.fit",
+    "load": "model.storage",
+    "score": "workflow.score",
+    "simulate": "lab.simulate",
+    **dict.fromkeys(["SVM", "Bridge", "ElasticNet", "Lasso", "Logistic", "Ridge"], "estimators"),
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'foldwise' has no attribute {name!r}")
+    return getattr(import_module(f"foldwise.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]

@@ -1,0 +1,1 @@
+"""The razor, intervals, curves, bias and variance, and findings."""

@@ -1,0 +1,1 @@
+"""Plain types, splits, metrics and errors."""

@@ -1,0 +1,90 @@
+"""Which rows train and which validate."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+from foldwise.core.arrays import Array, Bools, Floats, Ints
+from foldwise.core.errors import FoldwiseError
+
+
+@dataclass(frozen=True)
+class Splits:
+    """Rows fall into blocks, and each split trains on some blocks and validates on others.
+
+    Sums over a block (moments, gradients, counts) are therefore made once and shared by every split.
+    Without `train` and `valid`, split i validates block i and trains on all the others, which covers
+    k-fold and leave-one-out. Split number `len(splits)`, also called `full`, trains on every block.
+
+    block: (rows,) in 0 .. n_blocks - 1; no block is empty.
+    train: (splits, blocks), how many times the block counts in training.
+    valid: (splits, blocks).
+    """
+
+    block: Ints
+    train: Floats | None = None
+    valid: Bools | None = None
+
+    @classmethod
+    def none(cls, n_rows: int) -> Self:
+        """No validation: only the full fit."""
+        return cls(np.zeros(n_rows, np.int8), np.zeros((0, 1)), np.zeros((0, 1), bool))
+
+    @classmethod
+    def each_row(cls, n_rows: int) -> Self:
+        return cls(np.arange(n_rows))
+
+    @classmethod
+    def from_pairs(cls, pairs: Iterable[tuple[Array, Array]], n_rows: int) -> Self:
+        """From (training rows, validation rows) pairs; rows that always go together form a block."""
+        rows = np.arange(n_rows)
+        roles = []
+        for number, pair in enumerate(pairs, 1):
+            if not all(len(side) for side in pair):
+                raise FoldwiseError(f"Split {number} has no rows on one side. Use fewer folds.")
+            trains, validates = (np.bincount(rows[np.asarray(side)], minlength=n_rows) for side in pair)
+            roles.append((2 * trains + (validates > 0)).astype(np.int32))
+        if not roles:
+            raise FoldwiseError("cv holds no split. Give a number of folds, or (train, test) index pairs.")
+        role = np.array(roles)
+        if role.max() <= 2 and role.min() >= 1 and ((role == 1).sum(axis=0) == 1).all():
+            return cls(role.argmin(axis=0))
+        patterns, block = np.unique(role, axis=1, return_inverse=True)
+        return cls(block.ravel(), (patterns // 2).astype(float), patterns % 2 == 1)
+
+    @cached_property
+    def n_blocks(self) -> int:
+        return int(self.block.max()) + 1
+
+    def __len__(self) -> int:
+        return self.n_blocks if self.train is None else len(self.train)
+
+    @property
+    def full(self) -> int:
+        return len(self)
+
+    @property
+    def leave_one_out(self) -> bool:
+        """Each split leaves out one row: split i, the row whose block is i."""
+        return self.train is None and self.n_blocks == len(self.block)
+
+    def train_blocks(self, split: int) -> Floats:
+        """(blocks,) how many times each block counts in the split's training rows."""
+        if split == self.full:
+            return np.ones(self.n_blocks)
+        if self.train is None:
+            return (np.arange(self.n_blocks) != split).astype(float)
+        return np.asarray(self.train[split])
+
+    def valid_blocks(self, split: int) -> Bools:
+        return np.asarray(np.arange(self.n_blocks) == split if self.valid is None else self.valid[split])
+
+    def train_rows(self, split: int) -> Ints:
+        """Row numbers, repeated as often as they count."""
+        return np.repeat(np.arange(len(self.block)), self.train_blocks(split).astype(int)[self.block])
+
+    def valid_rows(self, split: int) -> Ints:
+        return np.flatnonzero(self.valid_blocks(split)[self.block])

@@ -1,0 +1,1 @@
+"""Score candidates over splits."""

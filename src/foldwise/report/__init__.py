@@ -1,0 +1,1 @@
+"""Pictures and words. Nothing here computes a statistic."""

@@ -1,0 +1,1 @@
+"""Seal, search, choose, diagnose and test."""
