@@ -1,0 +1,46 @@
+"""What comes back through the seam: candidates scored over splits."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from foldwise.core.arrays import Bools, Floats
+from foldwise.engines.fits import Fits
+
+
+@dataclass(frozen=True)
+class Trials:
+    """Losses are those of `Metric.loss`: lower is better, and NaN is undefined.
+
+    losses: (candidates, splits) on the held-out rows.
+    split_weight: (splits,) the weight of each split's held-out rows.
+    complexity: (candidates,) effective degrees of freedom, for linear models.
+    converged: (candidates,) in every split and in the full fit.
+    training: (candidates,) the full fit's loss on its own rows, where asked for.
+    fits: the linear models themselves, one candidate for each of `fits.strengths`.
+    on_edge: the best candidate is at an end of the grid, and the loss is still falling there.
+    failures: candidate -> why it could not be fitted.
+    """
+
+    losses: Floats
+    split_weight: Floats
+    complexity: Floats
+    converged: Bools
+    training: Floats | None = None
+    fits: Fits | None = None
+    on_edge: bool = False
+    failures: Mapping[int, str] = field(default_factory=dict)
+
+    @property
+    def usable_splits(self) -> Bools:
+        """Splits whose held-out rows define the metric, as those without a positive do not for AUC."""
+        return np.asarray(np.isfinite(self.losses).any(axis=0) & (self.split_weight > 0))
+
+    @property
+    def mean(self) -> Floats:
+        """(candidates,) the weighted mean loss over the usable splits."""
+        usable = self.usable_splits
+        if not usable.any():
+            return np.full(len(self.losses), np.nan)
+        return np.asarray(np.average(self.losses[:, usable], axis=1, weights=self.split_weight[usable]))
