@@ -1,1 +1,6 @@
-"""The six scikit-learn estimators."""
+"""Six scikit-learn estimators that cross-validate their own penalty."""
+
+from foldwise.estimators.classification import SVM, Logistic
+from foldwise.estimators.regression import Bridge, ElasticNet, Lasso, Ridge
+
+__all__ = ["SVM", "Bridge", "ElasticNet", "Lasso", "Logistic", "Ridge"]

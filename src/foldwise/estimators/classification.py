@@ -1,0 +1,124 @@
+"""Logistic regression and the linear support vector machine."""
+
+from typing import Any
+
+import numpy as np
+from sklearn.base import ClassifierMixin
+from sklearn.utils.multiclass import check_classification_targets
+
+from foldwise.assess.razor import Rule
+from foldwise.core.arrays import Array, Floats
+from foldwise.core.errors import FoldwiseError, listing
+from foldwise.core.metrics import decide, log_probabilities
+from foldwise.engines.problem import Batch, Path
+from foldwise.estimators import parameters
+from foldwise.estimators.base import PathEstimator
+from foldwise.estimators.inputs import aligned, as_foldwise_errors, checked_column, coded
+
+# A row whose score is this near to the margin lies on it.
+ON_MARGIN = 1e-6
+
+
+class PathClassifier(ClassifierMixin, PathEstimator):  # type: ignore[misc]
+    _strength = "C"
+
+    def _target(self, y: Any, n_rows: int, weight: Floats | None) -> tuple[Array, Array]:
+        labels = checked_column("y", y, n_rows)
+        self.classes_, codes = coded("y", labels)
+        with as_foldwise_errors():
+            check_classification_targets(self.classes_[:1] if labels.dtype.kind != "f" else labels)
+        present = self.classes_[np.bincount(codes, weight) > 0]
+        if len(present) < 2:
+            raise FoldwiseError(f"y has only one class, {listing(present)}. Give rows of at least 2 classes.")
+        return codes, self.classes_
+
+    def decision_function(self, X: Any) -> Floats:
+        """(rows,) scores for `classes_[1]` where there are two classes, and otherwise (rows, classes)."""
+        scores = self._scores(X)
+        return scores[:, 0] if scores.shape[1] == 1 else scores
+
+    def predict(self, X: Any) -> Array:
+        """(rows,) the predicted classes."""
+        decided = decide(self._scores(X))
+        return np.asarray(self.classes_[decided])
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """Accuracy on these rows."""
+        return float(super().score(*aligned(X=X, y=y, sample_weight=sample_weight)))
+
+
+class Logistic(PathClassifier):
+    """Minimises C sum(log-loss) + r |w|_1 + (1-r)/2 |w|^2, where r is `l1_ratio`; multinomial above two classes.
+
+    `C` is "auto" or a sequence, to choose by cross-validation, or a number, for one fit. `inf` is no penalty.
+    """
+
+    _unpenalised = np.inf
+    _default_scoring = "log-loss"
+
+    def __init__(
+        self,
+        C: Any = "auto",
+        l1_ratio: float = 0.0,
+        *,
+        cv: Any = 10,
+        rule: Rule = "min",
+        scoring: str | None = None,
+        standardize: bool = True,
+        fit_intercept: bool = True,
+        random_state: Any = 0,
+        n_jobs: int | None = None,
+    ) -> None:
+        self.C = C
+        self.l1_ratio = l1_ratio
+        self._share(cv, rule, scoring, standardize, fit_intercept, random_state, n_jobs)
+
+    def _path(self) -> Path:
+        return Path("logistic", l1_ratio=parameters.share("l1_ratio", self.l1_ratio))
+
+    def predict_log_proba(self, X: Any) -> Floats:
+        """(rows, classes) in the order of `classes_`."""
+        return log_probabilities(self._scores(X))
+
+    def predict_proba(self, X: Any) -> Floats:
+        """(rows, classes) in the order of `classes_`."""
+        return np.exp(self.predict_log_proba(X))
+
+
+class SVM(PathClassifier):
+    """Minimises |w|^2/2 + C sum(hinge); one-vs-rest above two classes.
+
+    `C` is "auto" or a sequence, to choose by cross-validation, or a number, for one fit. `support_` numbers
+    the rows on or inside a margin, `support_vectors_` holds them, and `margin_` is the distance from the
+    boundary to either edge of the margin, 1 / |coef_|.
+    """
+
+    _unpenalised = None
+    _default_scoring = "accuracy"
+
+    def __init__(
+        self,
+        C: Any = "auto",
+        *,
+        cv: Any = 10,
+        rule: Rule = "min",
+        scoring: str | None = None,
+        standardize: bool = True,
+        fit_intercept: bool = True,
+        random_state: Any = 0,
+        n_jobs: int | None = None,
+    ) -> None:
+        self.C = C
+        self._share(cv, rule, scoring, standardize, fit_intercept, random_state, n_jobs)
+
+    def _path(self) -> Path:
+        return Path("svm")
+
+    def _describe(self, rows: Batch) -> None:
+        sides = np.where(rows.y[:, None] == np.arange(len(self.classes_))[-len(self.coef_) :], 1.0, -1.0)
+        supports = (sides * (rows.X @ self.coef_.T + self.intercept_) <= 1 + ON_MARGIN).any(axis=1)
+        self.support_ = np.flatnonzero(supports if rows.weight is None else supports & (rows.weight > 0))
+        self.support_vectors_ = rows.X[self.support_]
+        with np.errstate(divide="ignore"):
+            margins = 1 / np.linalg.norm(self.coef_, axis=1)
+        self.margin_ = float(margins[0]) if len(margins) == 1 else margins
