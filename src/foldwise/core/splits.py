@@ -82,6 +82,17 @@ class Splits:
     def valid_blocks(self, split: int) -> Bools:
         return np.asarray(np.arange(self.n_blocks) == split if self.valid is None else self.valid[split])
 
+    def over_training(self, values: Floats, combine: np.ufunc = np.add, empty: float = 0.0) -> Floats:
+        """Combine (blocks, ...) values over each split's training blocks into (splits + 1, ...), the full last."""
+        if self.train is not None:
+            counts = (self.train_blocks(split).astype(int) for split in range(len(self) + 1))
+            return np.array([combine.reduce(values.repeat(count, axis=0), initial=empty) for count in counts])
+        # The blocks before with the blocks after: taking one block off the total would lose digits.
+        padding = np.full((1, *values.shape[1:]), empty)
+        before = combine.accumulate(np.concatenate([padding, values]))
+        after = combine.accumulate(np.concatenate([padding, padding, values[:0:-1]]))[::-1]
+        return np.asarray(combine(before, after))
+
     def train_rows(self, split: int) -> Ints:
         """Row numbers, repeated as often as they count."""
         return np.repeat(np.arange(len(self.block)), self.train_blocks(split).astype(int)[self.block])

@@ -26,14 +26,8 @@ def split_weights(problem: Problem) -> Floats:
 
 
 def fit_constant(problem: Problem) -> Fits:
-    splits, totals = problem.splits, block_totals(problem)
-    if splits.train is None:
-        # The blocks before plus the blocks after: subtracting one from the total would lose digits.
-        padded = np.pad(totals, ((1, 1), (0, 0)))
-        trained = np.cumsum(padded, axis=0)[:-2] + np.cumsum(padded[::-1], axis=0)[::-1][2:]
-    else:
-        trained = splits.train @ totals
-    constants = _constants(np.vstack([trained, totals.sum(axis=0)]), problem.n_classes)
+    splits = problem.splits
+    constants = _constants(splits.over_training(block_totals(problem)), problem.n_classes)
 
     def fit(split: int) -> PathFit:
         no_coef = np.zeros((1, constants.shape[1], 0))

@@ -87,7 +87,7 @@ def _from_rows(
     problem: Problem, fits: Fits, scoring: Scoring, are_margins: bool, with_training: bool
 ) -> tuple[Floats, Floats | None]:
     splits, n_candidates = problem.splits, len(fits.strengths)
-    calibrate = are_margins and (scoring.metric.needs_probabilities or scoring.tune_threshold)
+    calibrate = are_margins and (scoring.metric.needs_probabilities or scoring.calibrate)
     if scoring.metric.row_losses is not None and fits.left_out is None and not calibrate:
         full = [scorer(problem, fits.full, splits.full)] if with_training else []
         means = mean_losses(problem, fold_scorers(problem, fits) + full, scoring.row_losses)

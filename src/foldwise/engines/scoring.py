@@ -19,11 +19,13 @@ class Scoring:
     """log_target: y and the scores are logarithms, and errors count in the original units.
 
     tune_threshold: F-beta is taken at each candidate's best cut of its held-out scores.
+    calibrate: margins become log-odds even where the metric needs no probabilities.
     """
 
     metric: Metric
     log_target: bool = False
     tune_threshold: bool = False
+    calibrate: bool = False
 
     def row_losses(self, y: Array, scores: Floats) -> Floats:
         assert self.metric.row_losses is not None

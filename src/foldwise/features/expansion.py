@@ -1,0 +1,66 @@
+"""Products of centred numbers, multiplied out into monomials that do not depend on the centres.
+
+A split's factor is `source + shift x present`, where the shift is the source's origin minus the split's
+mean. The binomial theorem turns a product of factors into a sum over monomials of the sources.
+"""
+
+from collections import Counter
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from itertools import product
+from math import comb, prod
+
+import numpy as np
+
+from foldwise.core.arrays import Floats, Ints
+
+# (source, power) pairs, multiplied together; a power of 0 is 1 where the source is present.
+Monomial = tuple[tuple[int, int], ...]
+CONSTANT = -1
+
+
+@dataclass(frozen=True)
+class Expansion:
+    """Basis column `column[i]` (or the CONSTANT) enters `term[i]`, `count[i]` times the product of `shifts[i]`.
+
+    shifts: (entries, degree) sources, padded with -1.
+    monomials: the basis columns that this needs beyond the factors' own.
+    """
+
+    column: Ints
+    term: Ints
+    count: Ints
+    shifts: Ints
+    monomials: tuple[Monomial, ...]
+
+    def weights(self, shift: Floats) -> Floats:
+        return np.asarray(self.count * np.append(shift, 1.0)[self.shifts].prod(axis=1))
+
+
+def expand(
+    terms: Iterable[tuple[int, tuple[int, ...]]], flags: Mapping[int, int], first_free: int
+) -> Expansion:
+    """terms: (position, sources). flags: source -> the column of its missing flag, if it has one."""
+    columns: dict[Monomial, int] = {}
+    entries = []
+    for position, term in terms:
+        powers = sorted(Counter(term).items())
+        for kept in product(*(range(power + 1) for _, power in powers)):
+            parts = [(source, power, k) for (source, power), k in zip(powers, kept, strict=True)]
+            count = prod(comb(power, k) for _, power, k in parts)
+            shifts = [source for source, power, k in parts for _ in range(power - k)]
+            monomial = tuple((source, k) for source, _, k in parts if k or source in flags)
+            match monomial:
+                case ():
+                    entries.append([CONSTANT, position, count, *shifts])
+                case ((source, 0),):  # present = 1 - missing
+                    entries.append([CONSTANT, position, count, *shifts])
+                    entries.append([flags[source], position, -count, *shifts])
+                case ((source, 1),):
+                    entries.append([source, position, count, *shifts])
+                case _:
+                    column = columns.setdefault(monomial, first_free + len(columns))
+                    entries.append([column, position, count, *shifts])
+    width = max(map(len, entries), default=3)
+    table = np.array([entry + [-1] * (width - len(entry)) for entry in entries], np.int64).reshape(-1, width)
+    return Expansion(table[:, 0], table[:, 1], table[:, 2], table[:, 3:], tuple(columns))

@@ -1,0 +1,85 @@
+"""Typed columns as plain arrays of numbers and category codes. Nothing here is learned."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal, Self
+
+import numpy as np
+import polars as pl
+
+from foldwise.core.arrays import Array, Floats, Ints
+
+Part = Literal["year", "month", "weekday", "hour"]
+DATE_PARTS: tuple[Part, ...] = ("year", "month", "weekday", "hour")
+MICROSECONDS_A_YEAR = 365.2425 * 86_400e6
+UNKNOWN = -1
+_DATE_FORMATS = {"month": "%b", "weekday": "%a", "hour": "%H"}
+
+
+@dataclass(frozen=True)
+class Variable:
+    """A column, or one part of a date: the year with its fraction is a number, and the rest are categories.
+
+    levels: None for a number. Among a category's levels, None stands for a missing value.
+    """
+
+    column: str
+    part: Part | None = None
+    levels: tuple[str | None, ...] | None = None
+
+    @property
+    def name(self) -> str:
+        return self.column if self.part is None else f"{self.column} ({self.part})"
+
+    def series(self, frame: pl.DataFrame) -> pl.Series:
+        column = frame.get_column(self.column)
+        if self.part is None:
+            return column
+        if self.part == "year":
+            return 1970 + column.dt.epoch("us") / MICROSECONDS_A_YEAR
+        return column.dt.strftime(_DATE_FORMATS[self.part])
+
+
+@dataclass(frozen=True)
+class Values:
+    """numbers: (rows, numeric variables), NaN where missing. codes: (rows, categories), or UNKNOWN."""
+
+    numbers: Floats
+    codes: Ints
+
+    def __len__(self) -> int:
+        return len(self.numbers)
+
+    def take(self, rows: Array | slice) -> Self:
+        return type(self)(self.numbers[rows], self.codes[rows])
+
+
+@dataclass(frozen=True)
+class Inputs:
+    """The variables that a model reads, in the order of `Values`."""
+
+    numbers: tuple[Variable, ...]
+    categories: tuple[Variable, ...]
+
+    def values(self, frame: pl.DataFrame) -> Values:
+        numbers = np.empty((frame.height, len(self.numbers)), order="F")
+        for position, variable in enumerate(self.numbers):
+            numbers[:, position] = variable.series(frame).to_numpy()
+        codes = np.empty((frame.height, len(self.categories)), np.int32, order="F")
+        for position, variable in enumerate(self.categories):
+            codes[:, position] = codes_of(variable.series(frame), variable.levels or ())
+        return Values(numbers, codes)
+
+
+def codes_of(texts: pl.Series, levels: Sequence[str | None]) -> Ints:
+    """Each text's position among the levels."""
+    named = {level: code for code, level in enumerate(levels) if level is not None}
+    codes = (
+        texts.replace_strict(named, default=UNKNOWN, return_dtype=pl.Int32).to_numpy() if named else UNKNOWN
+    )
+    return np.where(texts.is_null().to_numpy(), levels.index(None) if None in levels else UNKNOWN, codes)
+
+
+def root(numbers: Floats) -> Floats:
+    """The signed square root. It tames a long tail and, unlike a logarithm, needs no learned shift."""
+    return np.asarray(np.copysign(np.sqrt(np.abs(numbers)), numbers))
