@@ -1,0 +1,152 @@
+"""One split's training rows, prepared for the solvers that work on columns."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import scipy.sparse
+
+from foldwise.core.arrays import Array, Bools, Floats, Ints, Matrix
+from foldwise.core.errors import FoldwiseError
+from foldwise.engines.fits import PathFit
+from foldwise.engines.problem import Path, Problem
+from foldwise.solvers.kernel import kernel
+
+# Sparse rows of no more cells than this are solved as dense ones, by direct methods.
+FEW_CELLS = 250_000
+# A term whose spread is below this share of its size varies by rounding alone.
+ROUNDING = 4 * np.finfo(float).eps
+
+
+@dataclass(frozen=True)
+class Design:
+    """The solvers see `(term - offset) * factor`; the factor of a term that does not vary is 0.
+
+    terms: (terms, rows), C-ordered or CSR. With an intercept, dense terms are centred. Sparse ones are
+        centred only where they are mostly non-zero, which leaves no mean larger than its spread.
+    share: (rows,) positive weights that sum to 1; `total` is their sum as given.
+    """
+
+    terms: Matrix
+    y: Array
+    share: Floats
+    total: float
+    offset: Floats
+    factor: Floats
+
+    def centred_y(self, centre: bool) -> tuple[Floats, float]:
+        """y less its mean, and that mean; a constant y leaves exact zeros."""
+        mean = float(self.y[0] + self.share @ (self.y - self.y[0])) if centre else 0.0
+        return self.y - mean, mean
+
+    def in_own_units(self, coef: Floats, intercept: Floats, converged: Bools, used: Ints | None) -> PathFit:
+        """From the solvers' coefficients (strengths, outputs, terms or len(used)), which it overwrites."""
+        some = slice(None) if used is None else used
+        coef *= self.factor[some]
+        return PathFit(coef, intercept - coef @ self.offset[some], converged, used)
+
+
+def columns_of(problem: Problem) -> Matrix:
+    """X as float64 (columns, rows), C-ordered or CSR; made and checked once for all paths."""
+    if "wide_columns" not in problem.shared:
+        assert problem.rows.whole is not None
+        X = problem.rows.whole.X
+        if not scipy.sparse.issparse(X):
+            columns = np.ascontiguousarray(X.T, dtype=float).view()
+            columns.flags.writeable = False
+        elif X.shape[0] * X.shape[1] <= FEW_CELLS:
+            columns = X.T.astype(float).toarray(order="C")
+            columns.flags.writeable = False
+        else:
+            columns = scipy.sparse.csr_array(X.T, dtype=float, copy=True)
+            columns.sum_duplicates()
+        if not np.isfinite(columns.data if scipy.sparse.issparse(columns) else columns).all():
+            raise FoldwiseError("X holds NaN or infinity. Fill in or drop those values first.")
+        problem.shared["wide_columns"] = columns
+    return problem.shared["wide_columns"]
+
+
+def terms_of(problem: Problem, split: int, rows: Ints | slice) -> Matrix:
+    """(terms, rows) the split's terms in their own units."""
+    columns = columns_of(problem)[:, rows]
+    return columns if problem.term_map is None else problem.term_map(split).T @ columns
+
+
+def design_of(problem: Problem, path: Path, split: int) -> Design:
+    batch, columns = problem.rows.whole, columns_of(problem)
+    assert batch is not None
+    weight = problem.splits.train_blocks(split)[batch.block]
+    if batch.weight is not None:
+        weight = weight * batch.weight
+    rows, total = np.flatnonzero(weight), float(weight.sum())
+    if not len(rows):
+        raise FoldwiseError("A split's training rows all have weight 0. Use other folds or other weights.")
+    share = weight[rows] / total
+    if scipy.sparse.issparse(columns):
+        terms, offset, factor = _sparse_terms(columns[:, rows], share, path)
+    else:
+        size = np.zeros(len(columns))
+        if problem.term_map is not None:
+            # A mapped term carries the rounding of the columns that it was summed from.
+            term_map = problem.term_map(split)
+            size = abs(term_map).T @ np.abs(columns[:, rows]).max(axis=1)
+            columns = np.ascontiguousarray(term_map.T @ columns)
+            columns.flags.writeable = False
+        terms, offset, factor = np.empty((len(columns), len(rows))), np.empty_like(size), np.empty_like(size)
+        _dense_terms(columns, rows, share, size, path.standardize, path.fit_intercept, terms, offset, factor)
+    return Design(terms, batch.y[rows], share, total, offset, factor)
+
+
+@kernel
+def _dense_terms(
+    columns: Floats,
+    rows: Ints,
+    share: Floats,
+    size: Floats,
+    standardize: bool,
+    centre: bool,
+    terms: Floats,
+    offset: Floats,
+    factor: Floats,
+) -> None:
+    for j in range(len(columns)):
+        column, term, rough, rest, variance = columns[j], terms[j], 0.0, 0.0, 0.0
+        for i in range(len(rows)):
+            term[i] = column[np.uint64(rows[i])]
+        for i in range(len(rows)):
+            rough += share[i] * term[i]
+        offset[j] = rough if centre else 0.0
+        for i in range(len(rows)):
+            deviation = term[i] - rough
+            rest += share[i] * deviation
+            variance += share[i] * deviation * deviation
+            term[i] -= offset[j]
+        spread = np.sqrt(max(variance - rest * rest, 0.0))
+        if spread <= ROUNDING * max(abs(rough), size[j]):
+            factor[j] = 0.0 if centre else 1.0
+        else:
+            factor[j] = 1 / spread if standardize else 1.0
+        rest, scale = rest if centre else 0.0, factor[j]
+        offset[j] += rest
+        for i in range(len(rows)):
+            term[i] = (term[i] - rest) * scale
+
+
+def _sparse_terms(terms: Matrix, share: Floats, path: Path) -> tuple[Matrix, Floats, Floats]:
+    def weighted_sums(values: Floats) -> Floats:
+        return np.asarray(scipy.sparse.csr_array((values, terms.indices, terms.indptr), terms.shape) @ share)
+
+    counts, mean = np.diff(terms.indptr), terms @ share
+    stored = np.where(counts == len(share), 1.0, np.minimum(weighted_sums(np.ones(terms.nnz)), 1.0))
+    mean += weighted_sums(terms.data - np.repeat(mean, counts)) - (1 - stored) * mean
+    spread = np.sqrt(weighted_sums((terms.data - np.repeat(mean, counts)) ** 2) + (1 - stored) * mean**2)
+    varies = spread > ROUNDING * np.abs(mean)
+    factor = np.where(varies, 1.0, 0.0 if path.fit_intercept else 1.0)
+    if path.standardize:
+        factor[varies] /= spread[varies]
+    offset = np.where(path.fit_intercept & varies & (stored > 0.5), mean, 0.0)
+    if offset.any():
+        terms = terms - scipy.sparse.csr_array(offset[:, None]) @ scipy.sparse.csr_array(
+            [np.ones_like(share)]
+        )
+    terms.data *= np.repeat(factor, np.diff(terms.indptr))
+    return terms, offset, factor
