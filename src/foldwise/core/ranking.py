@@ -4,12 +4,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from foldwise.core.arrays import Array, Floats
+from foldwise.core.arrays import Array, Floats, Ints
 
 
 @dataclass(frozen=True)
 class Sweep:
-    """Entry i flags the rows that score `score[i]` or more. Scores are distinct and fall; ties go together."""
+    """Entry i flags the rows that score `score[i]` or more. Scores are distinct, and fall."""
 
     score: Floats
     hits: Floats
@@ -26,6 +26,28 @@ class Sweep:
     @property
     def negatives(self) -> float:
         return float(self.false_alarms[-1]) if len(self.hits) else 0.0
+
+    @property
+    def auc(self) -> float:
+        """The chance that a positive row outranks a negative one, a tie counting half. NaN without both."""
+        if self.positives == 0 or self.negatives == 0:
+            return np.nan
+        area = np.trapezoid(np.append(0.0, self.hits), np.append(0.0, self.false_alarms))
+        return float(area / (self.positives * self.negatives))
+
+    @property
+    def average_precision(self) -> float:
+        """The precision at each positive row, averaged. NaN without a positive."""
+        if self.positives == 0:
+            return np.nan
+        return float(np.diff(self.hits, prepend=0.0) @ (self.hits / self.flagged) / self.positives)
+
+    def entries(self, score: Floats) -> Ints:
+        """The entry of each of the swept rows' scores."""
+        # Sorted keys search several times faster, as they stay in the cache.
+        order, entry = np.argsort(score), np.empty(len(score), np.int64)
+        entry[order] = np.searchsorted(self.score[::-1], score[order])
+        return len(self.score) - 1 - entry
 
     def cut(self, entry: int) -> float:
         """A value that exactly the entry's rows score above: midway to the next score, or -inf for all."""
@@ -48,17 +70,8 @@ def sweep(positive: Array, score: Floats, weight: Floats | None = None) -> Sweep
 
 
 def auc(positive: Array, score: Floats, weight: Floats | None = None) -> float:
-    """The chance that a positive row outranks a negative one, a tie counting half. NaN without both."""
-    swept = sweep(positive, score, weight)
-    if swept.positives == 0 or swept.negatives == 0:
-        return np.nan
-    area = np.trapezoid(np.append(0.0, swept.hits), np.append(0.0, swept.false_alarms))
-    return float(area / (swept.positives * swept.negatives))
+    return sweep(positive, score, weight).auc
 
 
 def average_precision(positive: Array, score: Floats, weight: Floats | None = None) -> float:
-    """The precision at each positive row, averaged. NaN without a positive."""
-    swept = sweep(positive, score, weight)
-    if swept.positives == 0:
-        return np.nan
-    return float(np.diff(swept.hits, prepend=0.0) @ (swept.hits / swept.flagged) / swept.positives)
+    return sweep(positive, score, weight).average_precision

@@ -1,0 +1,85 @@
+"""How the scored rows were drawn, and so how much a statistic of them varies from sample to sample."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+from foldwise.assess.intervals import overlap_factor, t_quantile
+from foldwise.core.arrays import Array, Floats, Ints
+
+RESAMPLES = 599
+# Beyond this many units, a normal form with a correction for skew stands in for the bootstrap.
+MOST_RESAMPLED = 2_000
+
+
+def effective_count(weights: Floats) -> float:
+    """Kish's count: as many equal weights would give a mean of the same variance."""
+    return float(weights.sum() ** 2 / (weights @ weights)) if weights.any() else 0.0
+
+
+@dataclass(frozen=True)
+class Sample:
+    """A *unit* is what is drawn independently: a group, or else a row.
+
+    A statistic's *influence* is (rows,): its error is about the weighted sum of these, which is zero here.
+
+    weight: (rows,) positive, with mean 1, so that no interval depends on the weights' scale.
+    groups, folds: (rows,) numbered from 0 without gaps, or None.
+    """
+
+    weight: Floats
+    groups: Ints | None = None
+    folds: Ints | None = None
+    seed: int = 0
+
+    @classmethod
+    def of(
+        cls, n_rows: int, weight: Floats | None, groups: Array | None, folds: Array | None, seed: int
+    ) -> Self:
+        groups, folds = (None if a is None else np.unique(a, return_inverse=True)[1] for a in (groups, folds))
+        weight = np.ones(n_rows) if weight is None else weight / weight.mean()
+        return cls(weight, groups, folds if folds is not None and folds.any() else None, seed)
+
+    @cached_property
+    def n_units(self) -> int:
+        return len(self.weight) if self.groups is None else int(self.groups.max()) + 1
+
+    @property
+    def too_few(self) -> str:
+        return "too few rows" if self.groups is None else "too few groups"
+
+    def mean(self, values: Array) -> float:
+        return float(self.weight @ values / len(values))
+
+    def totals(self, values: Array | float) -> Floats:
+        """(units,) weighted sums."""
+        weighted = self.weight * values
+        return np.asarray(weighted if self.groups is None else np.bincount(self.groups, weighted))
+
+    def variance(self, influence: Floats) -> float:
+        totals = self.totals(influence)
+        return float(totals @ totals)
+
+    def widening(self, influence: Floats) -> float:
+        """The factor on a variance for predictions that come from the models of several folds.
+
+        It allows for their shared training rows, and never leaves less than the folds' own spread shows.
+        """
+        if self.folds is None:
+            return 1.0
+        by_fold, variance = np.bincount(self.folds, self.weight * influence), self.variance(influence)
+        k = len(by_fold)
+        if k == self.n_units or variance == 0:
+            return overlap_factor(k)
+        spread = by_fold @ by_fold * k / (k - 1) * (t_quantile(k - 1) / t_quantile()) ** 2
+        return max(overlap_factor(k), float(spread / variance))
+
+    @cached_property
+    def resamples(self) -> Floats:
+        """(resamples, units) how often each unit is drawn."""
+        n = self.n_units
+        drawn = np.random.default_rng(self.seed).integers(n, size=(RESAMPLES, n))
+        drawn += n * np.arange(RESAMPLES)[:, None]
+        return np.bincount(drawn.ravel(), minlength=RESAMPLES * n).reshape(RESAMPLES, n).astype(float)

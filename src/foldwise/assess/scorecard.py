@@ -1,0 +1,203 @@
+"""Every metric of a task for some predictions, each with its interval and its baseline."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from foldwise.assess import curves
+from foldwise.assess.baselines import class_baseline, number_baseline
+from foldwise.assess.curves import CalibrationBin, Curve, ThresholdCurves
+from foldwise.assess.loss_intervals import mean_loss, r_squared
+from foldwise.assess.rate_intervals import Average, Measured, f_score, ranking_scores, rate
+from foldwise.assess.sample import Sample
+from foldwise.core.arrays import Array, Bools, Floats, Ints
+from foldwise.core.errors import FoldwiseError
+from foldwise.core.estimate import Estimate
+from foldwise.core.metrics import (
+    METRICS,
+    WORST_LOG_LOSS,
+    absolute_errors,
+    brier_losses,
+    class_rankings,
+    confusion,
+    decide,
+    log_losses,
+    probabilities,
+    squared_errors,
+)
+from foldwise.core.ranking import sweep
+
+ONLY_LABELS = Estimate.undefined("only labels were predicted, not scores")
+ONLY_RANKS = Estimate.undefined("the scores are not probabilities")
+
+
+@dataclass(frozen=True)
+class Scorecard:
+    """Plain data. What does not apply to the task, or cannot be had from the predictions, is empty or None.
+
+    metrics: of two classes, for the positive one, `classes[1]`; of more, the mean over the classes.
+    baseline: the best that a constant prediction scores on these rows.
+    per_class: label -> metric -> estimate, with that class as the positive.
+    confusion: [true class][predicted class], in rows or in their weights.
+    roc, precision_recall: label -> curve; of two classes, for the positive only. They pool the folds.
+    calibration: of the positive's probability; above two classes, of the likeliest class's.
+    scatter: actual (y) against predicted (x).
+    """
+
+    metrics: dict[str, Estimate]
+    baseline: dict[str, Estimate]
+    n_rows: int
+    classes: tuple[str, ...] = ()
+    per_class: dict[str, dict[str, Estimate]] = field(default_factory=dict)
+    confusion: tuple[tuple[float, ...], ...] = ()
+    share_flagged: Estimate | None = None
+    roc: dict[str, Curve] = field(default_factory=dict)
+    precision_recall: dict[str, Curve] = field(default_factory=dict)
+    thresholds: ThresholdCurves | None = None
+    calibration: tuple[CalibrationBin, ...] = ()
+    scatter: Curve | None = None
+
+
+def scorecard(
+    y: Array,
+    scores: Floats | None,
+    *,
+    classes: Sequence[str] = (),
+    decided: Ints | None = None,
+    weight: Floats | None = None,
+    groups: Ints | None = None,
+    folds: Ints | None = None,
+    betas: Sequence[float] = (1.0,),
+    has_probabilities: bool = True,
+    seed: int = 0,
+) -> Scorecard:
+    """Score predictions of rows that the model never saw.
+
+    y: (rows,) numbers, or class numbers into `classes`; of two classes, 1 is the positive.
+    scores: (rows, outputs) as in `core.metrics`, or None where only labels were predicted.
+    decided: (rows,) predicted class numbers; by default the likeliest class.
+    groups: (rows,) codes of rows that were drawn together.
+    folds: (rows,) the outer fold that predicted each row, under nested cross-validation.
+    has_probabilities: False where the scores only rank.
+    """
+    if weight is not None and not (kept := weight > 0).all():
+        y, weight = y[kept], weight[kept]
+        scores, decided, groups, folds = (
+            None if a is None else a[kept] for a in (scores, decided, groups, folds)
+        )
+    if not len(y):
+        raise FoldwiseError("There is no row to score. Give at least one, with a weight above zero.")
+    sample = Sample.of(len(y), weight, groups, folds, seed)
+    if not classes:
+        assert scores is not None
+        return _for_numbers(sample, np.asarray(y, float), scores)
+    if decided is None:
+        assert scores is not None
+        decided = decide(scores)
+    y = y.astype(np.min_scalar_type(-len(classes)))
+    card = _for_classes(sample, y, scores, decided, tuple(classes), betas, has_probabilities)
+    counts = confusion(y, decided, len(classes), weight)
+    return replace(card, confusion=tuple(map(tuple, counts.tolist())))
+
+
+def _for_numbers(sample: Sample, y: Floats, scores: Floats) -> Scorecard:
+    squared = squared_errors(y, scores)
+    mse = mean_loss(sample, squared)
+    roots = [
+        None if end is None else float(METRICS["rmse"].from_loss(end))
+        for end in (mse.value, mse.low, mse.high)
+    ]
+    metrics = {
+        "rmse": replace(mse, value=roots[0], low=roots[1], high=roots[2]),
+        "mse": mse,
+        "mae": mean_loss(sample, absolute_errors(y, scores)),
+        "r2": r_squared(sample, squared, y),
+    }
+    return Scorecard(
+        metrics, number_baseline(sample, y), len(y), scatter=curves.scatter(scores[:, 0], y, sample.seed)
+    )
+
+
+def _for_classes(
+    sample: Sample,
+    y: Ints,
+    scores: Floats | None,
+    decided: Ints,
+    classes: tuple[str, ...],
+    betas: Sequence[float],
+    has_probabilities: bool,
+) -> Scorecard:
+    binary, every = len(classes) == 2, np.ones(len(y), bool)
+    rankings = class_rankings(scores) if scores is not None and has_probabilities and not binary else scores
+    averages: dict[str, Average] = defaultdict(lambda: Average(sample))
+    per_class, roc, precision_recall, thresholds = {}, {}, {}, None
+    for number, label in enumerate(classes):
+        positive = y == number
+        measured = _against_the_rest(sample, positive, decided == number, label, betas)
+        if rankings is not None and (number == 1 or not binary):
+            ranking = rankings[:, 0 if binary else number]
+            swept = sweep(positive, ranking, sample.weight)
+            measured |= ranking_scores(sample, positive, ranking, swept)
+            if swept.positives and swept.negatives:
+                swept = curves.thinned(swept)
+                roc[label], precision_recall[label] = (
+                    curves.roc_curve(swept),
+                    curves.precision_recall_curve(swept),
+                )
+                thresholds = curves.threshold_curves(swept, betas, has_probabilities) if binary else None
+        per_class[label] = {name: each.estimate for name, each in measured.items()}
+        for name in ["recall"] if binary else measured:
+            averages[name].add(measured[name])
+
+    one_class = Estimate.undefined("it needs rows of both classes")
+    metrics = {
+        "accuracy": rate(sample, y == decided, every, "").estimate,
+        "balanced-accuracy": averages["recall"].estimate if y.min() < y.max() else one_class,
+        **(per_class[classes[1]] if binary else {name: each.estimate for name, each in averages.items()}),
+    }
+    calibration: tuple[CalibrationBin, ...] = ()
+    if scores is None:
+        metrics |= dict.fromkeys(["auc", "average-precision", "log-loss", "brier"], ONLY_LABELS)
+    elif not has_probabilities:
+        metrics |= dict.fromkeys(["log-loss", "brier"], ONLY_RANKS)
+    else:
+        losses, calibration = _for_probabilities(sample, y, scores)
+        metrics |= losses
+    return Scorecard(
+        metrics,
+        class_baseline(sample, y, len(classes), betas),
+        len(y),
+        classes,
+        per_class,
+        share_flagged=rate(sample, decided == 1, every, "").estimate if binary else None,
+        roc=roc,
+        precision_recall=precision_recall,
+        thresholds=thresholds,
+        calibration=calibration,
+    )
+
+
+def _against_the_rest(
+    sample: Sample, positive: Bools, flagged: Bools, label: str, betas: Sequence[float]
+) -> dict[str, Measured]:
+    return {
+        "precision": rate(sample, positive, flagged, f"no row was predicted to be {label!r}"),
+        "recall": rate(sample, flagged, positive, f"no row is {label!r}"),
+        "specificity": rate(sample, ~flagged, ~positive, f"every row is {label!r}"),
+        **{f"f{beta:g}": f_score(sample, positive, flagged, beta) for beta in betas},
+    }
+
+
+def _for_probabilities(
+    sample: Sample, y: Ints, scores: Floats
+) -> tuple[dict[str, Estimate], tuple[CalibrationBin, ...]]:
+    chance, binary = probabilities(scores), scores.shape[1] == 1
+    losses = {
+        "log-loss": mean_loss(sample, log_losses(y, scores), WORST_LOG_LOSS),
+        "brier": mean_loss(sample, brier_losses(y, scores), 1.0 if binary else 2.0),
+    }
+    if binary:
+        return losses, curves.calibration_bins(sample, chance[:, 1], y == 1)
+    return losses, curves.calibration_bins(sample, chance.max(axis=1), y == decide(scores))

@@ -1,0 +1,100 @@
+"""What a target's values say: the task, which spellings are one label, and which class is positive."""
+
+import math
+from collections.abc import Iterable, Sequence
+from decimal import Decimal, InvalidOperation
+from numbers import Real
+
+import numpy as np
+
+from foldwise.core.arrays import Array, Ints
+from foldwise.core.columns import folded
+from foldwise.core.errors import FoldwiseError, listing, suggestion
+from foldwise.core.metrics import Task
+
+AFFIRMATIVE = frozenset({"yes", "y", "true", "t", "positive", "pos", "예", "양성"})
+NEGATIVE = frozenset({"no", "n", "false", "f", "negative", "neg", "아니오", "아니요", "음성"})
+
+
+def label_text(value: object) -> str:
+    """A label as it is shown: without outer spaces, and a whole number without its ".0"."""
+    if isinstance(value, float | np.floating) and float(value).is_integer():
+        return str(int(value))
+    return str(value).strip()
+
+
+def label_key(value: object) -> Decimal | str:
+    """Labels with equal keys are one label: "Yes" and " yes"; 1, 1.0, "1" and True."""
+    text = folded(str(value))
+    try:
+        number = Decimal({"true": "1", "false": "0"}.get(text, text))
+    except InvalidOperation:
+        return text
+    return number if number.is_finite() and "_" not in text else text
+
+
+def merge_labels(values: Sequence[object], counts: Sequence[float] | Array) -> tuple[list[str], Ints]:
+    """The sorted labels of distinct values, each in its commonest spelling, and each value's number."""
+    keys = [label_key(value) for value in values]
+    spelling: dict[Decimal | str, str] = {}
+    for at in sorted(range(len(keys)), key=lambda at: (-counts[at], str(values[at]))):
+        spelling.setdefault(keys[at], label_text(values[at]))
+    all_numbers = all(isinstance(key, Decimal) for key in spelling)
+    order = sorted(spelling) if all_numbers else sorted(spelling, key=spelling.__getitem__)
+    number = {key: at for at, key in enumerate(order)}
+    return [spelling[key] for key in order], np.array([number[key] for key in keys], np.int64)
+
+
+def infer_task(values: Iterable[object], asked: str | None = None, name: str = "The target") -> Task:
+    """From the distinct values (of numbers, any three will do), and the task if one was asked.
+
+    Text makes classes, two distinct numbers are two classes, and other numbers are regression.
+    `asked` may also be "classification".
+    """
+    values = list(values)
+    are_numbers = all(isinstance(value, Real | Decimal | np.bool_) for value in values)
+    count = len(set(values) if are_numbers else {label_key(value) for value in values})
+    if asked is None:
+        return "regression" if are_numbers and count != 2 else "binary" if count <= 2 else "multiclass"
+    if asked not in (tasks := ("regression", "binary", "multiclass", "classification")):
+        raise FoldwiseError(f"There is no task {asked!r}. {suggestion(asked, tasks)}")
+    if asked == "regression":
+        if not are_numbers:
+            text = [value for value in values if isinstance(label_key(value), str)] or values
+            raise FoldwiseError(
+                f"{name} holds text ({listing(text, 3)}), but regression needs numbers. "
+                "Correct those values, or leave out the task."
+            )
+        return "regression"
+    if asked == "binary" and count > 2:
+        raise FoldwiseError(
+            f"{name} has more than two values ({listing(values)}), so the task cannot be binary. "
+            "Use multiclass, or merge some classes."
+        )
+    return "binary" if count <= 2 else "multiclass"
+
+
+def find_label(labels: Sequence[object], named: object) -> int | None:
+    """The position of the label that `named` spells, if there is one."""
+    key = label_key(named)
+    return next((at for at, label in enumerate(labels) if label_key(label) == key), None)
+
+
+def positive_class(labels: Sequence[object], counts: Sequence[float] | Array, named: object = None) -> int:
+    """The positive label's position: the named one, else one that says yes, else the rarer (or later)."""
+    if named is not None:
+        if (at := find_label(labels, named)) is None:
+            known = suggestion(label_text(named), map(label_text, labels))
+            raise FoldwiseError(f"The positive class {label_text(named)!r} is not among the labels. {known}")
+        return at
+    keys = [label_key(label) for label in labels]
+    # 1 says yes only against 0 or -1, and "t" or "y" only against a no: of 1 and 2, or X and Y, neither does.
+    says_no = [key in NEGATIVE or key in (0, -1) for key in keys]
+    for at, key in enumerate(keys):
+        is_word = isinstance(key, str) and key in AFFIRMATIVE and len(key) > 1
+        if is_word or ((key in AFFIRMATIVE or key == 1) and (any(says_no) or len(keys) == 1)):
+            return at
+    rarity = [
+        math.inf if no and key != "f" else count for key, no, count in zip(keys, says_no, counts, strict=True)
+    ]
+    return min(reversed(range(len(labels))), key=rarity.__getitem__)
