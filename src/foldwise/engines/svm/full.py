@@ -1,0 +1,79 @@
+"""The fit to all the rows, which guides the fit to every split."""
+
+from dataclasses import dataclass
+from functools import partial
+from typing import Self
+
+import numpy as np
+
+from foldwise.core.arrays import Floats
+from foldwise.core.threads import map_threads
+from foldwise.engines.fits import PathFit
+from foldwise.engines.problem import Path, Problem
+from foldwise.engines.svm.path import on_rows, solve_path
+from foldwise.engines.svm.training import Training
+from foldwise.solvers.hinge import Solution
+
+N_STRENGTHS = 15
+# A row whose margin is this far above 1 is surely no support vector.
+CLEAR_OF_MARGIN = 1e-4
+
+
+@dataclass(frozen=True)
+class FullFit:
+    """paths: the class that each output tells from the rest -> its solutions along the grid."""
+
+    training: Training
+    grid: Floats
+    paths: dict[int, list[Solution]]
+    complexity: Floats
+
+    @classmethod
+    def of(cls, problem: Problem, path: Path) -> Self:
+        training = Training.of(problem, path, problem.splits.full)
+        grid = _default_grid(training, path.n_strengths) if path.strengths is None else path.strengths
+        positives = [1] if problem.n_classes == 2 else range(problem.n_classes)
+        paths, ranks = zip(
+            *map_threads(partial(_sharp_path, training, grid), positives, problem.jobs), strict=True
+        )
+        return cls(training, grid, dict(zip(positives, paths, strict=True)), np.sum(ranks, axis=0))
+
+    def path_fit(self) -> PathFit:
+        return self.training.path_fit(list(self.paths.values()))
+
+    def refit(self, own: Training) -> PathFit:
+        """The path on some of the rows, with terms of their own."""
+        places = np.searchsorted(self.training.rows, own.rows)
+        return own.path_fit(
+            [solve_path(own.hinge(k), self.grid, on_rows(full, places)) for k, full in self.paths.items()]
+        )
+
+    def refit_without(self, place: int) -> PathFit:
+        """The path on the same terms less one row. Only a support vector can change the coefficients."""
+        own, kept = self.training.without(place), np.delete(np.arange(len(self.training.rows)), place)
+        paths = []
+        for positive, full in self.paths.items():
+            unmoved = np.array([each.margin[place] > 1 + CLEAR_OF_MARGIN for each in full])
+            paths.append(solve_path(own.hinge(positive), self.grid, on_rows(full, kept), unmoved))
+        return own.path_fit(paths)
+
+
+def _default_grid(training: Training, count: int | None) -> Floats:
+    """From where every row lies inside the margin to where the penalty has all but ceased to matter."""
+    design = training.design
+    squares = design.terms**2 @ design.share
+    squares = squares[squares > 0] if squares.any() else np.ones(1)
+    strongest = 2 / (design.total * squares.sum())
+    weakest = 1000 / (len(squares) * np.exp(np.log(squares).mean()) * min(design.total / 10, 1.0))
+    return np.geomspace(strongest, weakest, count or N_STRENGTHS)
+
+
+def _sharp_path(training: Training, grid: Floats, positive: int) -> tuple[list[Solution], Floats]:
+    unit = training.hinge(positive)
+    solutions, ranks = solve_path(unit, grid), np.zeros(len(grid))
+    for place, solution in enumerate(solutions):
+        if solution.dual.any():
+            hinge = unit.times(grid[place])
+            solution, ranks[place] = hinge.sharpened(solution)
+            solutions[place] = hinge.with_middle_intercept(solution)
+    return solutions, ranks

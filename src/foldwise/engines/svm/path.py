@@ -1,0 +1,80 @@
+"""One class against the rest along the grid, each fit started from what earlier ones suggest."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from foldwise.core.arrays import Bools, Floats, Ints
+from foldwise.engines.fits import ABSENT_CLASS_SCORE
+from foldwise.solvers.hinge import AIM, Hinge, Solution
+from foldwise.solvers.hinge_descent import descend
+from foldwise.solvers.hinge_working_set import solve_near_margin
+
+# Sparse rows get a terms x terms matrix at once up to the first size, and up to the second if descent fails.
+FEW_TERMS, MOST_TERMS = 500, 4000
+
+
+def solve_path(
+    unit: Hinge, grid: Floats, guide: Sequence[Solution] = (), unmoved: Bools | None = None
+) -> list[Solution]:
+    """A solution for each C. `unit` has C = 1, and `guide` holds the full fit's solutions on these rows.
+
+    unmoved: (strengths,) where the guide is known to be optimal here too.
+    """
+    if (unit.sign == unit.sign[0]).all():
+        return [_one_sided(unit)] * len(grid)
+    solved: list[Solution] = []
+    size = 0
+    for place, strength in enumerate(grid):
+        hinge = unit.times(strength)
+        if solved and _is_hard(solved[-1], grid[place - 1] * unit.cost):
+            solution = solved[-1]
+        elif unmoved is not None and unmoved[place]:
+            solution = guide[place]
+        else:
+            solution, size = _solve(hinge, grid, solved, guide, size)
+        solved.append(hinge.with_middle_intercept(solution))
+    return solved
+
+
+def on_rows(solutions: Sequence[Solution], places: Ints) -> list[Solution]:
+    return [replace(each, margin=each.margin[places], dual=each.dual[places]) for each in solutions]
+
+
+def _one_sided(unit: Hinge) -> Solution:
+    n_terms, n_rows = unit.terms.shape
+    sure = -ABSENT_CLASS_SCORE
+    return Solution(np.zeros(n_terms), sure * unit.sign[0], np.full(n_rows, sure), np.zeros(n_rows), True)
+
+
+def _is_hard(solution: Solution, cost: Floats) -> bool:
+    """No row is near its cost, so none violates the margin and a larger C changes nothing."""
+    return solution.converged and bool((solution.dual < 0.99 * cost).all())
+
+
+def _solve(
+    hinge: Hinge, grid: Floats, solved: Sequence[Solution], guide: Sequence[Solution], size: int
+) -> tuple[Solution, int]:
+    place, n_terms = len(solved), hinge.terms.shape[0]
+    if isinstance(hinge.terms, np.ndarray) or n_terms <= FEW_TERMS:
+        return solve_near_margin(hinge, _guess(grid, solved, guide, len(hinge.sign)), size)
+    start = guide[place].dual if guide else solved[-1].dual if solved else np.zeros(len(hinge.sign))
+    solution = descend(hinge, np.minimum(start, hinge.cost))
+    if solution.converged or n_terms > MOST_TERMS:
+        return solution, size
+    return solve_near_margin(hinge, solution.margin, 0)
+
+
+def _guess(grid: Floats, solved: Sequence[Solution], guide: Sequence[Solution], n_rows: int) -> Floats:
+    """The margins to expect at the next C."""
+    place = len(solved)
+    if guide:
+        # A split differs from the full fit much as it did at the last C.
+        return guide[place].margin + (solved[-1].margin - guide[place - 1].margin if solved else 0.0)
+    if place < 2:
+        return solved[-1].margin if solved else np.zeros(n_rows)
+    last, this = np.diff(np.log(grid[place - 2 : place + 1]))
+    return np.asarray(
+        solved[-1].margin + min(this / last, 1.0) * 0.7 * (solved[-1].margin - solved[-2].margin)
+    )

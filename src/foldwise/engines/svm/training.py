@@ -1,0 +1,66 @@
+"""One split's training rows as soft-margin problems."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+import scipy.linalg
+import scipy.sparse
+
+from foldwise.core.arrays import Floats, Ints, Matrix
+from foldwise.engines.fits import PathFit
+from foldwise.engines.problem import Path, Problem
+from foldwise.engines.wide.design import Design, design_of
+from foldwise.solvers.hinge import Hinge, Solution
+
+
+@dataclass(frozen=True)
+class Training:
+    """rows: the row numbers that have weight in the split.
+
+    terms: (terms, rows), dense or CSC. Where dense terms outnumber the rows, they are turned so that only
+        as many as there are rows remain; `basis` (the design's terms, terms) turns coefficients back.
+    """
+
+    design: Design
+    rows: Ints
+    terms: Matrix
+    basis: Floats | None
+    has_intercept: bool
+
+    @classmethod
+    def of(cls, problem: Problem, path: Path, split: int) -> Self:
+        design, batch = design_of(problem, path, split), problem.rows.whole
+        assert batch is not None
+        counts = problem.splits.train_blocks(split)[batch.block]
+        rows = np.flatnonzero(counts if batch.weight is None else counts * batch.weight)
+        terms, basis = design.terms, None
+        if scipy.sparse.issparse(terms):
+            terms = scipy.sparse.csc_array(terms)
+        elif len(terms) > len(rows):
+            basis, terms = scipy.linalg.qr(terms, mode="economic", check_finite=False)
+        return cls(design, rows, terms, basis, path.fit_intercept)
+
+    def without(self, place: int) -> Self:
+        """These terms less one row, for when leaving it out changes no scale."""
+        kept, design = np.delete(np.arange(len(self.rows)), place), self.design
+        design = replace(design, y=design.y[kept], share=design.share[kept])
+        terms = self.terms.take(kept, axis=1) if isinstance(self.terms, np.ndarray) else self.terms[:, kept]
+        return replace(self, design=design, rows=self.rows[kept], terms=terms)
+
+    def hinge(self, positive: int) -> Hinge:
+        """One class against the rest, at C = 1."""
+        sign = np.where(self.design.y == positive, 1.0, -1.0)
+        return Hinge(self.terms, sign, self.design.share * self.design.total, self.has_intercept)
+
+    def path_fit(self, paths: Sequence[Sequence[Solution]]) -> PathFit:
+        """From each output's solutions along the grid."""
+        by_strength = list(zip(*paths, strict=True))
+        coef = np.array([[each.coef for each in outputs] for outputs in by_strength])
+        return self.design.in_own_units(
+            coef if self.basis is None else coef @ self.basis.T,
+            np.array([[each.intercept for each in outputs] for outputs in by_strength]),
+            np.array([all(each.converged for each in outputs) for outputs in by_strength]),
+            None,
+        )
