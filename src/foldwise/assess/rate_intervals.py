@@ -1,5 +1,6 @@
 """Intervals for rates, F-beta and the ranking metrics: score intervals, on the effective number of rows."""
 
+import math
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 
@@ -121,9 +122,9 @@ class Average:
         together = self._sample.variance(self._influence) / self._separate if self._separate > 1e-25 else 1.0
         # A few groups can make the classes' errors seem to cancel by chance, so that is only partly believed.
         doubt = 4 / (self._sample.n_units + 4)
-        scale = np.sqrt(max(together, doubt + (1 - doubt) * together)) / len(values)
-        low = max(values.mean() - scale * np.linalg.norm(values - lows), lows.mean())
-        high = min(values.mean() + scale * np.linalg.norm(highs - values), highs.mean())
+        scale = np.sqrt(together + doubt * max(1 - together, 0)) / len(values)
+        low = max(values.mean() - scale * math.dist(values, lows), lows.mean())
+        high = min(values.mean() + scale * math.dist(highs, values), highs.mean())
         estimate = Estimate.of(values.mean(), low, high, self._sample.too_few)
         if len(defined) == len(self._estimates) or estimate.reason:
             return estimate

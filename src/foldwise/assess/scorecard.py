@@ -84,9 +84,8 @@ def scorecard(
     """
     if weight is not None and not (kept := weight > 0).all():
         y, weight = y[kept], weight[kept]
-        scores, decided, groups, folds = (
-            None if a is None else a[kept] for a in (scores, decided, groups, folds)
-        )
+        scores = None if scores is None else scores[kept]
+        decided, groups, folds = (None if a is None else a[kept] for a in (decided, groups, folds))
     if not len(y):
         raise FoldwiseError("There is no row to score. Give at least one, with a weight above zero.")
     sample = Sample.of(len(y), weight, groups, folds, seed)

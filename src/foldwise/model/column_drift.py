@@ -1,0 +1,180 @@
+"""How one column of new rows differs from the training rows: the evidence, and the words for it."""
+
+import math
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from foldwise.core.columns import Kind
+from foldwise.core.errors import listing
+from foldwise.model.reference import CategoryTally, NumberTally, Reference
+from foldwise.model.shift_tests import ranks_differ, shares_differ
+
+# How a column's chance of a false alarm is shared out. Most goes to a move up or down, the commonest drift.
+FOR_MISSING, FOR_RANKS, FOR_NEW = 0.1, 0.7, 0.3
+# The least changes that matter by themselves. A tenth of the rows is a move of a quarter of a normal's SD.
+LARGE_DISTANCE, LARGE_SHARE, LARGE_SHIFT = 0.1, 0.05, 0.25
+GROSS_LEVEL = 1e-4
+MOST_LISTED = 10
+
+
+@dataclass(frozen=True)
+class ColumnDrift:
+    """Shares are of the values that are present, and None where there is none.
+
+    p_value: that nothing changed, adjusted for the number of columns.
+    effect: the shift that the column causes in the mean score, in SDs of the training scores.
+    distance: the share of the rows that would have to change for the column to look as it did.
+    shift: of the mean, in training SDs.
+    outside: the share beyond the training range, or in categories that training lacked.
+    """
+
+    name: str
+    kind: Kind
+    missing_then: float
+    missing_now: float
+    drifted: bool = False
+    p_value: float = 1.0
+    effect: float | None = None
+    distance: float | None = None
+    shift: float | None = None
+    outside: float | None = None
+    new_categories: tuple[str, ...] = ()
+    message: str = ""
+
+
+def examine(
+    name: str, reference: Reference, column: NumberTally | CategoryTally, n_rows: int
+) -> tuple[ColumnDrift, bool]:
+    """The evidence, with a p-value not yet adjusted, and whether the change is large."""
+    summary = column.summary
+    then, now = summary.missing / reference.n_rows, 1 - column.present / n_rows
+    found, p_value, large = ColumnDrift(name, summary.kind, then, now), 1.0, False
+    if column.present and then < 1:
+        if isinstance(column, NumberTally):
+            found, large = _numbers(found, column, reference.worth)
+        else:
+            found, large = _categories(found, column, reference.worth)
+        p_value = found.p_value / (1 - FOR_MISSING)
+    phrases = [found.message] if found.message else []
+    if then != now:
+        p_value = min(p_value, _missing_differs(reference, column, n_rows) / FOR_MISSING)
+        if abs(now - then) >= LARGE_SHARE / 5:
+            phrases.insert(0 if abs(now - then) > (found.distance or 0) else 1, _missing_phrase(then, now))
+    message = f"{name!r}: {'; '.join(phrases) or 'no change'}."
+    return replace(found, p_value=min(p_value, 1.0), message=message), large or abs(now - then) >= LARGE_SHARE
+
+
+def gross_shift(
+    name: str, reference: Reference, column: NumberTally | CategoryTally, n_rows: int
+) -> str | None:
+    """A sentence, if the column is so far from training that a fault in the data is the likely cause."""
+    level = GROSS_LEVEL / len(reference.columns)
+    then, now = column.summary.missing / reference.n_rows, 1 - column.present / n_rows
+    if now - then >= 0.5 and _missing_differs(reference, column, n_rows) < level:
+        return f"{name!r}: {_missing_phrase(then, now)}. Check how the column was exported."
+    if isinstance(column, CategoryTally) or not (column.present and column.summary.edges):
+        return None
+    summary, present = column.summary, column.present
+    # One wild value among many is an outlier, which a heavy tail gives; several, or most, are a shift.
+    gross = 2 * column.far > present or column.far >= max(3, 0.02 * present)
+    if not gross and summary.kind == "number":
+        # Most values are out of range, or nearly all lie past the outermost decile.
+        past = [(slice(0, 1), 0.5), (slice(-1, None), 0.5), (slice(0, 3), 0.95), (slice(-3, None), 0.95)]
+        for cells, least in past:
+            before, after = sum(summary.counts[cells]), column.counts[cells].sum()
+            if after >= least * present and before <= 0.15 * sum(summary.counts):
+                gross |= shares_differ(before, sum(summary.counts), after, present, reference.worth) < level
+    if not gross:
+        return None
+    least_now, most_now, least_then, most_then = (
+        shown(value, summary.kind)
+        for value in (column.least, column.most, summary.edges[0], summary.edges[-1])
+    )
+    values = f"is {least_now}" if column.least == column.most else f"runs from {least_now} to {most_now}"
+    return (
+        f"{name!r} {values}, far from the training rows, where it ran from {least_then} to {most_then}. "
+        "Check its units and codes."
+    )
+
+
+def _numbers(found: ColumnDrift, column: NumberTally, worth: float) -> tuple[ColumnDrift, bool]:
+    summary, n_now = column.summary, column.present
+    then, n_then = np.array(summary.counts), sum(summary.counts)
+    below_then, below_now = np.cumsum(then)[:-1], np.cumsum(column.counts)[:-1]
+    p_value = shares_differ(below_then, n_then, below_now, n_now, worth)
+    if (by_ranks := ranks_differ(then, column.counts, worth)) is not None:
+        p_value = min(by_ranks / FOR_RANKS, p_value / (1 - FOR_RANKS))
+    # The largest share that any stretch of values gained or lost (Kuiper's distance), which also sees spread.
+    gaps = np.append(below_now / n_now - below_then / n_then, 0.0)
+    distance, outside = float(np.ptp(gaps)), float(column.counts[[0, -1]].sum() / n_now)
+    move = column.excess / n_now
+    shift = move / summary.sd if summary.sd and math.isfinite(move / summary.sd) else None
+    phrases = []
+    if move and math.isfinite(move):
+        before, after = (shown(mean, summary.kind) for mean in (summary.mean, summary.mean + move))
+        phrases.append(f"the mean went from {before} to {after}" + (f" ({shift:+,.2f} SD)" if shift else ""))
+    if distance >= LARGE_DISTANCE and abs(shift or 0) < distance:
+        phrases.append(f"the spread or shape changed, moving {distance:.0%} of the values")
+    if outside >= LARGE_SHARE / 5:
+        phrases.append(f"{outside:.0%} of the values lie outside the training range")
+    large = distance >= LARGE_DISTANCE or outside >= LARGE_SHARE or abs(shift or 0) >= LARGE_SHIFT
+    found = replace(
+        found, p_value=p_value, distance=distance, shift=shift, outside=outside, message="; ".join(phrases)
+    )
+    # New rows are expected to be later, so a date matters only through its effect on the predictions.
+    return found, large and summary.kind == "number"
+
+
+def _categories(found: ColumnDrift, column: CategoryTally, worth: float) -> tuple[ColumnDrift, bool]:
+    summary, n_now = column.summary, column.present
+    levels = list(summary.counts)
+    then, now = np.array(list(summary.counts.values())), np.array([column.counts[level] for level in levels])
+    n_then, unseen = then.sum() + summary.others, n_now - now.sum()
+    p_value = shares_differ(then, n_then, now, n_now, worth) / (1 - FOR_NEW)
+    # Categories seen once or twice foretell how many rows will bring new ones (Good and Turing), generously.
+    foretold = summary.others + then[then <= 2].sum()
+    surplus = unseen / n_now - foretold / n_then
+    if surplus > 0:
+        p_value = min(p_value, shares_differ(foretold, n_then, unseen, n_now, worth) / FOR_NEW)
+    gaps = now / n_now - then / n_then
+    distance = float(np.abs(gaps).sum() + abs(unseen / n_now - summary.others / n_then)) / 2
+    ranked = sorted(column.new, key=lambda level: (-column.new[level], level))
+    new = () if summary.others else tuple(ranked[:MOST_LISTED])
+    phrases = (
+        [f"{_percent(unseen / n_now)} of the values are new categories ({listing(new, 3)})"] if new else []
+    )
+    if gaps[most := int(np.abs(gaps).argmax())]:
+        phrases.append(
+            f"{levels[most]!r} went from {_percent(then[most] / n_then)} to {_percent(now[most] / n_now)}"
+        )
+    outside = None if summary.others else float(unseen / n_now)
+    found = replace(
+        found,
+        p_value=p_value,
+        distance=distance,
+        outside=outside,
+        new_categories=new,
+        message="; ".join(phrases),
+    )
+    return found, bool(distance >= LARGE_DISTANCE or surplus >= LARGE_SHARE)
+
+
+def _missing_differs(reference: Reference, column: NumberTally | CategoryTally, n_rows: int) -> float:
+    return shares_differ(
+        column.summary.missing, reference.n_rows, n_rows - column.present, n_rows, reference.worth
+    )
+
+
+def _missing_phrase(then: float, now: float) -> str:
+    return f"missing in {_percent(now)} of the rows, against {_percent(then)} in training"
+
+
+def _percent(share: float) -> str:
+    return f"{share:.1%}" if 0 < share < 0.1 else f"{share:.0%}"
+
+
+def shown(value: float, kind: Kind = "number") -> str:
+    if kind == "date":
+        return str(np.datetime64(math.floor(value), "D"))
+    return f"{value:,.0f}" if 1e3 <= abs(value) < 1e15 else f"{value:.4g}"

@@ -1,0 +1,128 @@
+"""Has the world moved since training? New rows against the summaries that the model keeps."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from foldwise.core.errors import FoldwiseError, plural
+from foldwise.core.estimate import Estimate
+from foldwise.core.metrics import metric_named
+from foldwise.model.column_drift import ColumnDrift, examine, gross_shift, shown
+from foldwise.model.reference import Reference, Tally
+from foldwise.model.shift_tests import holm
+
+# Of the 5% of clean tables that may raise an alarm, the rest is left to the score and to gross shifts.
+LEVEL = 0.04
+# A change that is small in itself still matters if it moves the mean score by this many SDs.
+LARGE_EFFECT = 0.1
+MOST_SHOWN = 10
+
+
+@dataclass(frozen=True)
+class Drift:
+    """columns: every used column, the drifted ones first, and then by their effect on the predictions.
+
+    Where the new rows hold the target, `now` is their score on the named `metric`, beside the `promised` one.
+    """
+
+    n_rows: int
+    columns: tuple[ColumnDrift, ...]
+    metric: str | None = None
+    promised: Estimate | None = None
+    now: Estimate | None = None
+
+    @property
+    def shifted(self) -> tuple[ColumnDrift, ...]:
+        """The columns whose change is both beyond chance and large enough to matter."""
+        return tuple(column for column in self.columns if column.drifted)
+
+    @property
+    def score_worsened(self) -> bool:
+        """The score now is worse than the promised one, and their intervals do not meet."""
+        if self.metric is None or self.promised is None or self.now is None:
+            return False
+        higher_is_better = metric_named(self.metric).higher_is_better
+        lower, upper = (self.now, self.promised) if higher_is_better else (self.promised, self.now)
+        return lower.high is not None and upper.low is not None and lower.high < upper.low
+
+    @property
+    def drifted(self) -> bool:
+        return bool(self.shifted) or self.score_worsened
+
+    def summary(self) -> dict[str, Any]:
+        return {
+            "drifted": self.drifted,
+            "rows": self.n_rows,
+            "metric": self.metric,
+            "promised": self.promised and self.promised.as_dict(),
+            "now": self.now and self.now.as_dict(),
+            "score_worsened": self.score_worsened,
+            "columns": [
+                asdict(each) | {"new_categories": list(each.new_categories)} for each in self.columns
+            ],
+        }
+
+    def __str__(self) -> str:
+        shifted, rows = self.shifted, plural(self.n_rows, "new row")
+        if shifted:
+            lines = [f"Drift in {rows}: {len(shifted):,} of {plural(len(self.columns), 'column')} moved."]
+        elif self.score_worsened:
+            lines = [f"Drift in {rows}: the columns look as they did, but the score is worse."]
+        else:
+            lines = [f"No drift found in {rows}: no column moved both beyond chance and enough to matter."]
+        for column in shifted[:MOST_SHOWN]:
+            effect = f" It moves the predictions by {column.effect:+,.2f} SD." if column.effect else ""
+            lines.append(f"  {column.message}{effect}")
+        if len(shifted) > MOST_SHOWN:
+            lines.append(f"  And {plural(len(shifted) - MOST_SHOWN, 'more column')}.")
+        if self.metric and self.promised and self.now:
+            verdict = " That is worse beyond chance." if self.score_worsened else ""
+            label = metric_named(self.metric).label
+            lines.append(f"{label} is now {_shown(self.now)}; {_shown(self.promised)} was promised.{verdict}")
+        if self.drifted:
+            lines.append("Check how the new rows were made. If the change is real, fit again on recent rows.")
+        return "\n".join(lines)
+
+    __repr__ = __str__
+
+
+def compare(reference: Reference, tally: Tally, effects: Mapping[str, float]) -> Drift:
+    """effects: the shift that each column causes in the mean score, in SDs of the training scores."""
+    if not tally.n_rows:
+        raise FoldwiseError("There are no new rows to compare with the training rows. Give at least one.")
+    examined = [examine(name, reference, column, tally.n_rows) for name, column in tally.columns.items()]
+    adjusted = holm(np.array([found.p_value for found, _ in examined]))
+    columns = []
+    for (found, large), p_value in zip(examined, adjusted.tolist(), strict=True):
+        effect = float(effects.get(found.name, math.nan))
+        drifted = p_value <= LEVEL and (large or abs(effect) >= LARGE_EFFECT)
+        if not drifted and (
+            gross := gross_shift(found.name, reference, tally.columns[found.name], tally.n_rows)
+        ):
+            found, drifted = replace(found, message=gross), True
+        columns.append(
+            replace(found, drifted=drifted, p_value=p_value, effect=effect if math.isfinite(effect) else None)
+        )
+    columns.sort(
+        key=lambda each: (not each.drifted, -abs(each.effect or 0), each.p_value, -(each.distance or 0))
+    )
+    return Drift(tally.n_rows, tuple(columns))
+
+
+def gross_shifts(reference: Reference, tally: Tally) -> list[str]:
+    """A sentence for each column that is so far from training that its units or its export are in doubt."""
+    if not tally.n_rows:
+        return []
+    found = (gross_shift(name, reference, column, tally.n_rows) for name, column in tally.columns.items())
+    return [sentence for sentence in found if sentence]
+
+
+def _shown(estimate: Estimate) -> str:
+    if estimate.value is None:
+        return f"undefined ({estimate.reason})"
+    if estimate.low is None or estimate.high is None:
+        return shown(estimate.value)
+    return f"{shown(estimate.value)} ({shown(estimate.low)} to {shown(estimate.high)})"
