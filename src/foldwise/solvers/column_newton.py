@@ -3,9 +3,10 @@
 from functools import cached_property
 
 import numpy as np
+import scipy.linalg
 import scipy.optimize
 import scipy.sparse.linalg
-from scipy.linalg.lapack import dposv
+from scipy.linalg.lapack import dposv, dtrtri
 
 from foldwise.core.arrays import Bools, Floats, Matrix
 from foldwise.solvers.column_losses import Local, Penalty
@@ -76,10 +77,9 @@ class Face:
         if not self.is_direct:
             return estimated_freedom(self._diagonal, bend, most)
         root = self._root / np.sqrt(bend + 1e3 * DAMPING * self._diagonal + 1e-300)[:, None]
-        values = np.maximum(
-            np.linalg.eigvalsh(root @ root.T if len(root) < root.shape[1] else root.T @ root), 0
-        )
-        return float((values / (values + 1)).sum())
+        gram = root @ root.T if len(root) < root.shape[1] else root.T @ root
+        factor = scipy.linalg.cholesky(gram + np.eye(len(gram)), check_finite=False)
+        return max(len(gram) - float(np.square(dtrtri(factor)[0]).sum()), 0.0)
 
     @cached_property
     def _root(self) -> Floats:

@@ -1,43 +1,20 @@
 """One training set's path, by the method that suits its loss, penalty and storage."""
 
-from dataclasses import dataclass, replace
-from typing import Self
+from dataclasses import replace
 
 import numpy as np
 
-from foldwise.core.arrays import Bools, Floats, Ints
+from foldwise.core.arrays import Floats, Ints
 from foldwise.engines.fits import ABSENT_CLASS_SCORE, Fits
 from foldwise.engines.problem import Path
 from foldwise.engines.wide.design import Design
 from foldwise.engines.wide.grids import first_entry, penalty_of
+from foldwise.engines.wide.pieces import Piece, joined
 from foldwise.solvers.column_descent import Descent, Point
+from foldwise.solvers.column_lasso import dense_lasso_path
 from foldwise.solvers.column_losses import Loss, Penalty
 from foldwise.solvers.column_newton import estimated_freedom
 from foldwise.solvers.column_ridge import dense_ridge_path, sparse_ridge_path, spectrum
-
-
-@dataclass(frozen=True)
-class Piece:
-    """A stretch of a path, in the solvers' units; shaped as `PathFit`."""
-
-    coef: Floats
-    intercept: Floats
-    converged: Bools
-    complexity: Floats
-    used: Ints | None = None
-    separable: bool = False
-
-    def then(self, later: Self, n_terms: int) -> "Piece":
-        coef = np.zeros((len(self.coef) + len(later.coef), self.coef.shape[1], n_terms))
-        for out, piece in ((coef[: len(self.coef)], self), (coef[len(self.coef) :], later)):
-            out[:, :, slice(None) if piece.used is None else piece.used] = piece.coef
-        return Piece(
-            coef,
-            np.concatenate([self.intercept, later.intercept]),
-            np.concatenate([self.converged, later.converged]),
-            np.concatenate([self.complexity, later.complexity]),
-            separable=later.separable,
-        )
 
 
 def solve(design: Design, path: Path, n_classes: int, measure: bool = False) -> Fits:
@@ -63,13 +40,32 @@ def _path(design: Design, loss: Loss, path: Path, penalties: list[Penalty], meas
     centre, last = path.fit_intercept, penalties[-1]
     if len(penalties) > 1 and penalties[0].power and not last.power:  # the path ends in no penalty at all
         head = _path(design, loss, path, penalties[:-1], measure)
-        return head.then(_path(design, loss, path, [last], measure), design.terms.shape[0])
+        return joined([head, _path(design, loss, path, [last], measure)], design.terms.shape[0])
     is_dense = isinstance(design.terms, np.ndarray)
     if not last.power and not loss.n_classes:
         return _ridge(design, centre, np.array([each.ridge for each in penalties]), measure)
     if not last.power and is_dense:
         return _in_row_space(design, loss, centre, penalties, measure)
+    if last.q == 1 and not loss.n_classes and is_dense:
+        return _dense_lasso(design, centre, penalties, measure)
     return _descend(Descent(design.terms, loss, centre), penalties, measure)
+
+
+def _dense_lasso(design: Design, centre: bool, penalties: list[Penalty], measure: bool) -> Piece:
+    (y, mean), terms, loss = design.centred_y(centre), design.terms, Loss(design.y, design.share)
+    rungs, asked = _ladder(penalties, np.abs(terms @ (design.share * y)).max())
+    l1, l2 = np.array([rung.power for rung in rungs]), np.array([rung.ridge for rung in rungs])
+    used, coef = dense_lasso_path(terms, y, design.share, l1, l2)
+    coef = coef[asked[: len(coef)]]
+    done, complexity = len(coef), np.count_nonzero(coef, axis=1).astype(float)
+    if measure and l2.any():
+        descent = Descent(terms[used], loss, centre)
+        points = (descent.at(each[:, None], np.array([mean])) for each in coef)
+        complexity[:] = list(map(descent.freedom, points, penalties))
+    piece = Piece(coef[:, None], np.full((done, 1), mean), np.ones(done, bool), complexity, used)
+    if done == len(penalties):
+        return piece
+    return joined([piece, _descend(Descent(terms, loss, centre), penalties[done:], measure)], len(terms))
 
 
 def _ridge(design: Design, centre: bool, alphas: Floats, measure: bool) -> Piece:
@@ -97,40 +93,31 @@ def _in_row_space(design: Design, loss: Loss, centre: bool, penalties: list[Pena
     axes = np.ascontiguousarray((over_rows * np.sqrt(squares) / root).T)
     piece = _descend(Descent(axes, loss, centre), penalties, measure)
     flat = piece.coef.reshape(len(penalties) * loss.outputs, -1)
+    some = slice(None) if piece.used is None else piece.used
     if over_terms is None:
-        flat = flat @ (over_rows * root / np.sqrt(squares)).T[piece.used] @ design.terms.T
+        flat = flat @ (over_rows * root / np.sqrt(squares)).T[some] @ design.terms.T
     else:
-        flat = flat @ over_terms.T[piece.used]
+        flat = flat @ over_terms.T[some]
     return replace(piece, coef=flat.reshape(len(penalties), loss.outputs, -1), used=None)
 
 
 def _descend(descent: Descent, penalties: list[Penalty], measure: bool) -> Piece:
-    last, separable, kept = penalties[-1], False, []
-
-    def keep(point: Point, penalty: Penalty) -> None:
+    def piece_of(point: Point, penalty: Penalty) -> Piece:
         used = np.flatnonzero(point.coef.any(axis=1))
-        freedom = descent.freedom(point, penalty) if measure else 0.0
-        kept.append((used, point.coef[used], point.intercept, point.converged, freedom))
+        freedom = np.array([descent.freedom(point, penalty) if measure else 0.0])
+        return Piece(
+            point.coef[used].T[None], point.intercept[None], np.array([point.converged]), freedom, used
+        )
 
+    last = penalties[-1]
     penalised = penalties if last.power or last.ridge else penalties[:-1]
-    entry = first_entry(descent, min(last.q, 1)) if last.power else 0.0
-    rungs, asked = _ladder(penalised, entry)
-    for point, penalty, is_asked in zip(descent.path(rungs), rungs, asked, strict=True):
-        if is_asked:
-            keep(point, penalty)
+    rungs, asked = _ladder(penalised, first_entry(descent, min(last.q, 1)) if last.power else 0.0)
+    walked = zip(descent.path(rungs), rungs, asked, strict=True)
+    pieces = [piece_of(point, penalty) for point, penalty, is_asked in walked if is_asked]
     if len(penalised) < len(penalties):
         point, separable = descent.unpenalised()
-        keep(point, last)
-    useds, coefs, intercepts, converged, complexity = zip(*kept, strict=True)
-    is_used = np.zeros(len(descent.squares), bool)
-    for used in useds:
-        is_used[used] = True
-    place = np.cumsum(is_used) - 1
-    coef = np.zeros((len(kept), descent.loss.outputs, int(is_used.sum())))
-    for out, used, values in zip(coef, useds, coefs, strict=True):
-        out[:, place[used]] = values.T
-    used = np.flatnonzero(is_used)
-    return Piece(coef, np.array(intercepts), np.array(converged), np.array(complexity), used, separable)
+        pieces.append(replace(piece_of(point, last), separable=separable))
+    return joined(pieces, len(descent.squares))
 
 
 def _ladder(penalties: list[Penalty], entry: float) -> tuple[list[Penalty], list[bool]]:
