@@ -1,0 +1,79 @@
+"""How to refit on one table so that the refits' spread tells the variance over fresh tables of its size."""
+
+from typing import Literal
+
+import numpy as np
+
+from foldwise.core.arrays import Floats, Ints
+from foldwise.core.errors import FoldwiseError
+from foldwise.core.folds import Layout, k_fold
+from foldwise.core.metrics import ratio
+from foldwise.core.splits import Splits
+
+# tenths: leave out a tenth. For linear models with a fixed penalty, which move smoothly with the rows.
+# bootstrap: for models that jump, such as trees and neighbours, whose variance `tenths` overstates severalfold.
+# halves: for models that tune themselves, whose inner folds would see a bootstrap's copies on both sides.
+Scheme = Literal["tenths", "bootstrap", "halves"]
+
+# Rows are resampled in blocks, so that an engine sums over each block once for all the rounds.
+MOST_BLOCKS: dict[Scheme, int] = {"tenths": 50, "bootstrap": 500, "halves": 500}
+FEWEST_UNITS = 4
+
+
+def resampling(
+    n_rows: int, groups: Ints | None, seed: int, rounds: int = 50, scheme: Scheme = "tenths"
+) -> Splits:
+    """One split a round, which validates on the rows that it leaves out. Groups stay whole."""
+    layout = Layout(n_rows, groups=groups)
+    n_blocks = min(layout.n_units, MOST_BLOCKS[scheme])
+    if n_blocks < FEWEST_UNITS:
+        unit = "rows" if groups is None else "groups"
+        raise FoldwiseError(
+            f"Resampling needs at least {FEWEST_UNITS} {unit}, and there are {n_blocks}. Give more."
+        )
+    block, random = k_fold(layout, n_blocks, seed).block, np.random.default_rng(seed)
+    if scheme == "bootstrap":
+        train = np.ones((rounds, n_blocks))
+        while (again := train.all(axis=1)).any():
+            train[again] = random.multinomial(n_blocks, np.full(n_blocks, 1 / n_blocks), again.sum())
+        return Splits(block, train, train == 0)
+    # Each deal leaves every block out once, in new company.
+    k = 2 if scheme == "halves" else min(10, n_blocks // 2)
+    deals = random.permuted(np.tile(np.arange(n_blocks) % k, (-(-rounds // k), 1)), axis=1)
+    valid = (deals[:, None] == np.arange(k)[:, None]).reshape(-1, n_blocks)[:rounds]
+    return Splits(block, 1.0 - valid, valid)
+
+
+def variance_scale(splits: Splits, on_new_rows: bool = False) -> float:
+    """The factor from the refits' spread to the variance over fresh tables; exact for a mean.
+
+    The spread at a row is over the refits that left it out; `on_new_rows`, it is over all of them.
+    """
+    assert splits.train is not None and splits.valid is not None
+    pool = splits.n_blocks - (not on_new_rows)
+    drawn = splits.train.sum(axis=1)
+    if (drawn == splits.n_blocks).all():
+        return pool / (pool - 1)
+    spread = np.average(1 / drawn - 1 / pool, weights=None if on_new_rows else splits.valid.sum(axis=1))
+    return float(1 / (splits.n_blocks * spread))
+
+
+def linear_correction(coef: Floats, complexity: Floats, n_rows: int, scale: float) -> Floats:
+    """(strengths,) a further factor on `scale`, for a linear model under `tenths`.
+
+    Small changes to the rows show the fit's local slope, which overstates its variance in two known ways.
+
+    coef: (rounds, strengths, terms). complexity: (strengths,) effective degrees of freedom.
+    """
+    present = (coef != 0).mean(axis=0)
+    active = present.sum(axis=1)
+    # Residuals of left-out rows grow with leverage: by 1/(1 - p/n) for least squares, 1/(1 - n/p) when wide.
+    degrees = np.minimum(complexity, np.minimum(active, n_rows))
+    leverage = 1 - np.nan_to_num(ratio(degrees**2, n_rows * active))
+    # A lasso term that is barely in moves like any other now, but over fresh tables it mostly rests at zero.
+    firm = np.minimum(
+        np.nan_to_num(ratio(np.square(coef.mean(axis=0)), scale * coef.var(axis=0)), nan=1.0), 1.0
+    )
+    weak = np.nan_to_num(ratio((present * (1 - firm)).sum(axis=1), active))
+    sparsity = np.clip(1 - active / max(coef.shape[2], 1), 0, 1) * ((present > 0) & (present < 1)).any(axis=1)
+    return np.asarray(leverage * (1 - weak * np.sqrt(sparsity)))
