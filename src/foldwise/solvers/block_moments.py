@@ -1,5 +1,7 @@
 """One pass over dense rows that gives the moments of each block."""
 
+from itertools import pairwise
+
 import numpy as np
 
 from foldwise.core.arrays import Array, Floats, Ints
@@ -21,22 +23,12 @@ def block_moments(
     centre, order, edges = _survey(X, y, weight, _frozen(np.ascontiguousarray(block, np.intp)), n_blocks)
     sums = np.zeros((n_blocks, width, width))
     by_column = abs(X.strides[0]) < abs(X.strides[1])
-    # Blocks take turns, so that column-major rows are still in the cache when the next block wants them.
-    turns = -(-np.diff(edges) // max(CHUNK_ROWS, 2 * width))
-    pieces = sorted(
-        (
-            turn / count,
-            number,
-            start + (stop - start) * turn // count,
-            start + (stop - start) * (turn + 1) // count,
-        )
-        for number, (count, start, stop) in enumerate(zip(turns.tolist(), edges.tolist(), edges[1:].tolist()))
-        for turn in range(count)
-    )
+    most_rows = max(CHUNK_ROWS, 2 * width)
+    pieces = _pieces(edges.tolist(), most_rows)
     jobs = min(jobs, n_blocks) if len(pieces) > n_blocks or width > 100 else 1
 
     def add_up(job: int) -> None:
-        buffer = np.empty(min(n_rows, max(CHUNK_ROWS, 2 * width)) * width)
+        buffer = np.empty(min(n_rows, most_rows) * width)
         with np.errstate(all="ignore"):  # the caller reports sums that are not finite
             for _, number, start, stop in pieces:
                 if number % jobs != job:
@@ -51,6 +43,21 @@ def block_moments(
     map_threads(add_up, range(jobs), jobs)
     total, shift, spread = _about_the_mean(sums, rooted)
     return Moments(total, centre, shift, spread, rooted)
+
+
+def _pieces(edges: list[int], most_rows: int) -> list[tuple[float, int, int, int]]:
+    """Progress, block, start and stop of each chunk of the sorted rows.
+
+    Blocks take turns, so that column-major rows are still in the cache when the next block wants them.
+    """
+    pieces = []
+    for number, (start, stop) in enumerate(pairwise(edges)):
+        count, size = -((start - stop) // most_rows), stop - start
+        for turn in range(count):
+            pieces.append(
+                (turn / count, number, start + size * turn // count, start + size * (turn + 1) // count)
+            )
+    return sorted(pieces)
 
 
 def kernel_inputs(X: Array, y: Floats, weight: Floats | None) -> tuple[Array, Floats, Floats]:

@@ -83,7 +83,7 @@ def _newton_step(
     gram: Floats, weights: Floats, q: float, u: Floats, active: Ints, size: int, factor: Floats,
     curvature: Floats, work: Floats,
 ) -> None:  # fmt: skip
-    """Move the non-zero coefficients downhill together. Below q = 2, one that would change sign stops at 0."""
+    """Move the non-zero coefficients downhill together. Below q = 2, one that changes sign stops at 0."""
     slope, move, change = work[0], work[1], work[2]
     fill_slopes(gram, u, active, size, slope)
     penalty = 0.0

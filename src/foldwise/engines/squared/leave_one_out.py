@@ -106,7 +106,16 @@ class _HatIdentity:
         leverage = weight[:, None] * (directions**2 @ self.kept + self.fit_intercept / self.total.weight)
         residual = gaps[:, -1:] - gaps[:, :-1] @ self.coef.T
         scores = rows[:, -1:] - residual / (1 - np.minimum(leverage, HIGHEST_LEVERAGE))
-        return scores, leverage.max(axis=1) < HIGHEST_LEVERAGE
+        return scores, (leverage.max(axis=1) < HIGHEST_LEVERAGE) & _minor(self.total, rows, weight)[:, -1]
+
+
+def _minor(total: Moments, rows: Floats, weight: Floats) -> Bools:
+    """(rows, columns + 1) whether a row can be taken from a column's sums with few digits lost."""
+    rest = (1 - weight / total.weight)[:, None]
+    own = weight[:, None] * ((rows - total.centre) - total.shift) ** 2
+    return np.asarray(
+        (rest > SMALLEST_REST) & (own <= (1 - SMALLEST_REST) * rest * total.spread[0].diagonal())
+    )
 
 
 def _subtract_each(
@@ -114,10 +123,7 @@ def _subtract_each(
     rows: Floats, weight: Floats, splits: Ints,
 ) -> tuple[Floats, Bools]:  # fmt: skip
     """Solve each row's own problem, whose moments are the total's less that row."""
-    rest = 1 - weight / total.weight
-    own = weight[:, None] * ((rows - total.centre) - total.shift) ** 2
-    room = (1 - SMALLEST_REST) * rest[:, None] * total.spread[0].diagonal()
-    trusted = (rest > SMALLEST_REST) & (own <= room).all(axis=1)
+    trusted = _minor(total, rows, weight).all(axis=1)
     scores = np.zeros((len(rows), len(strengths)))
     if trusted.any():
         maps, terms = term_maps(term_map, splits[trusted].tolist()), rows[trusted, :-1]

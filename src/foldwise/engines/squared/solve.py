@@ -11,6 +11,7 @@ from foldwise.solvers.gram_cholesky import hat_traces
 from foldwise.solvers.gram_lasso import lasso_paths
 from foldwise.solvers.gram_ridge import ridge_path
 from foldwise.solvers.normal_equations import CONDITION_LIMIT, Equations
+from foldwise.solvers.root_bridge import bridge_from_root
 from foldwise.solvers.root_lasso import lasso_from_root
 from foldwise.solvers.root_ridge import Reduced
 
@@ -126,4 +127,8 @@ def _bridge(equations: Equations, path: Path, alphas: Floats) -> tuple[Floats, B
     certified = np.zeros(weights.shape[:2], bool)
     for i, gram in enumerate(equations.gram):
         bridge_path(gram, weights[i], float(path.q), solution[i], certified[i], curvature[i])
+    if equations.root is not None:
+        for i, s in np.argwhere(~certified):
+            again = bridge_from_root(equations.root[i], weights[i, s], path.q, solution[i, s])
+            solution[i, s], certified[i, s] = again
     return solution, certified, curvature[0]
