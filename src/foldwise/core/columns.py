@@ -20,6 +20,11 @@ class Column:
     # What the training file showed, for new files too short to settle it themselves.
     day_first: bool | None = None
     decimal: str | None = None
+    # Whether the training file wrote this column with thousands separators, and with percent signs.
+    grouped: bool = False
+    percent: bool = False
+    # The codes that the user named as missing, which hold for new rows too.
+    missing: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,179 @@
+"""Count what a column's cells look like. Counts add, so batches give what the whole table gives."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+import polars as pl
+
+from foldwise.core.columns import folded
+from foldwise.tables import dates, missing, numbers
+from foldwise.tables.limits import MAX_SPELLINGS
+
+_CELLS_AT_ONCE = 500_000
+
+
+@dataclass
+class Evidence:
+    """`tally` counts cells under these tags, and `example` holds the first cell of each.
+
+    blank, mark, number, date, word: every cell is one of these; a mark is a spelling of "missing".
+    point, comma: a number that proves its decimal mark. point?, comma?: 1.234 and 1,234, which do not.
+    long: a whole number that float64 would round. grouped, percent, currency, zero: other traits of numbers.
+    dmy, mdy: a date that proves its order. order?: one that does not. dotted, short-year: other traits.
+    declared, nested: a stored type that says category, or that cannot be used.
+    """
+
+    tally: Counter[str] = field(default_factory=Counter)
+    example: dict[str, str] = field(default_factory=dict)
+    marks: Counter[str] = field(default_factory=Counter)
+    # None once there are too many to keep.
+    words: Counter[str] | None = field(default_factory=Counter)
+
+    def add(self, other: "Evidence") -> None:
+        self.tally.update(other.tally)
+        self.example = other.example | self.example
+        self.marks.update(other.marks)
+        if self.words is not None and other.words is not None:
+            self.words.update(other.words)
+        if self.words is None or other.words is None or len(self.words) > MAX_SPELLINGS:
+            self.words = None
+
+
+def merge(total: dict[str, Evidence], more: dict[str, Evidence]) -> None:
+    for name, evidence in more.items():
+        total.setdefault(name, Evidence()).add(evidence)
+
+
+def stacked(columns: Sequence[pl.Series]) -> Iterator[tuple[Sequence[pl.Series], pl.Series]]:
+    """Groups of columns, each with its cells end to end: one call then serves many columns."""
+    step = max(1, _CELLS_AT_ONCE // max(1, len(columns[0]))) if columns else 1
+    for start in range(0, len(columns), step):
+        group = columns[start : start + step]
+        yield group, pl.concat(group, rechunk=True)
+
+
+def is_stored_number(dtype: pl.DataType) -> bool:
+    return dtype.is_numeric() or dtype == pl.Duration
+
+
+def is_stored_date(dtype: pl.DataType) -> bool:
+    return dtype in (pl.Date, pl.Datetime)
+
+
+def is_unusable(dtype: pl.DataType) -> bool:
+    return dtype.is_nested() or dtype in (pl.Binary, pl.Object)
+
+
+def may_be_long(dtype: pl.DataType) -> bool:
+    whole_decimal = isinstance(dtype, pl.Decimal) and dtype.scale == 0
+    return whole_decimal or dtype in (pl.Int64, pl.UInt64, pl.Int128, pl.UInt128)
+
+
+def gather(frame: pl.DataFrame, codes: Sequence[str]) -> dict[str, Evidence]:
+    """Evidence for each column. `codes` are the user's own spellings of missing."""
+    found, texts = {}, []
+    for column in frame.get_columns():
+        dtype, evidence = column.dtype, Evidence()
+        found[column.name] = evidence
+        if is_unusable(dtype):
+            evidence.tally["nested"] = len(column)
+        elif is_stored_number(dtype) or is_stored_date(dtype):
+            evidence.tally["date" if is_stored_date(dtype) else "number"] = len(column) - column.null_count()
+            if may_be_long(dtype):
+                evidence.tally["long"] = int((column.cast(pl.Float64).abs() >= numbers.EXACT_BELOW).sum())
+        else:
+            evidence.tally["declared"] = len(column) if dtype in (pl.Categorical, pl.Enum) else 0
+            texts.append(column if dtype == pl.String else column.cast(pl.String))
+    for group, cells in stacked(texts if frame.height else []):
+        _gather_text([found[column.name] for column in group], cells.str.strip_chars().fill_null(""), codes)
+    return found
+
+
+def _gather_text(found: list[Evidence], text: pl.Series, codes: Sequence[str]) -> None:
+    """Plain numbers, which most cells are, are counted in bulk, and the rest once for each spelling."""
+    height = len(text) // len(found)
+    values = text.cast(pl.Float64, strict=False).to_numpy()
+    plain = ~np.isnan(values)
+    if codes:
+        plain &= ~text.is_in(list(codes)).to_numpy()
+    pointed = plain & text.str.contains(".", literal=True).to_numpy()
+    either = text.str.contains(numbers.EITHER["."]).to_numpy() & plain
+    long = plain & ~pointed & (np.abs(values) >= numbers.EXACT_BELOW)
+    if long.any():
+        long &= text.str.contains("^[+-]?[0-9]+$").to_numpy()
+    zero = plain & (values == 0)
+    tags = {"number": plain, "point": pointed & ~either, "point?": either, "long": long, "zero": zero}
+    for tag, mask in tags.items():
+        grid = mask.reshape(len(found), height)
+        owners = np.flatnonzero(grid.any(axis=1))
+        examples = text.gather(owners * height + grid.argmax(axis=1)[owners])
+        for owner, count, example in zip(owners, grid.sum(axis=1)[owners].tolist(), examples, strict=True):
+            found[owner].tally[tag] += count
+            found[owner].example[tag] = example
+    rest = np.flatnonzero(~plain)
+    if len(rest):
+        cells = pl.DataFrame({"owner": rest // height, "text": text.gather(rest), "place": rest})
+        distinct = cells.group_by("owner", "text").agg(pl.len(), pl.col("place").min()).sort("place")
+        _gather_spellings(found, distinct, text, codes)
+
+
+def _gather_spellings(
+    found: list[Evidence], distinct: pl.DataFrame, cells: pl.Series, codes: Sequence[str]
+) -> None:
+    tags = tag_cells(distinct["text"], codes)
+    distinct = distinct.hstack(tags)
+    for tag in tags.columns:
+        if not tags[tag].any():
+            continue
+        sums = distinct.filter(tag).group_by("owner").agg(pl.col("len").sum(), pl.col("place").min())
+        for owner, count, place in sums.iter_rows():
+            found[owner].tally[tag] += count
+            found[owner].example.setdefault(tag, cells[place])
+    for owner, text, count in distinct.filter("mark").select("owner", "text", "len").iter_rows():
+        found[owner].marks[text] = count
+    for (owner,), words in distinct.filter("word").partition_by("owner", as_dict=True).items():
+        few = words.height <= MAX_SPELLINGS
+        found[owner].words = Counter(dict(words["text", "len"].iter_rows())) if few else None
+
+
+def tag_cells(text: pl.Series, codes: Sequence[str] = ()) -> pl.DataFrame:
+    """A true-or-false column for each tag of `Evidence` that stripped text can earn by its spelling."""
+    cell, digits, number, date = pl.col("cell"), pl.col("digits"), pl.col("number"), pl.col("date")
+    point, comma, dmy, mdy = pl.col("point"), pl.col("comma"), pl.col("dmy"), pl.col("mdy")
+    spellings = [*missing.SPELLINGS, *map(folded, codes)]
+    frame = pl.DataFrame({"cell": text}).with_columns(absent=missing.fold(cell).is_in(spellings))
+    dated = (text.str.contains(dates.MAYBE_DATE) & ~frame["absent"]).arg_true()
+    for order in ("dmy", "mdy"):
+        moments = pl.Series(order, [], pl.Datetime("us")).extend_constant(None, len(text))
+        if len(dated):
+            moments.scatter(dated, dates.parse_dates(text.gather(dated), day_first=order == "dmy"))
+        frame = frame.with_columns(moments)
+    return (
+        frame.lazy()
+        .with_columns(digits=numbers.bare(pl.when(~pl.col("absent")).then(cell)))
+        .with_columns(point=numbers.fits(digits, "."), comma=numbers.fits(digits, ","))
+        .with_columns(number=(point | comma).fill_null(False), date=dmy.is_not_null() | mdy.is_not_null())
+        .select(
+            number,
+            date,
+            digits.str.contains(numbers.EITHER["."]).alias("point?"),
+            digits.str.contains(numbers.EITHER[","]).alias("comma?"),
+            (dmy != mdy).alias("order?"),
+            (date & cell.str.contains(dates.SHORT_YEAR)).alias("short-year"),
+            blank=cell == "",
+            mark=pl.col("absent") & (cell != ""),
+            word=~(pl.col("absent") | number | date),
+            point=point & ~comma,
+            comma=comma & ~point,
+            grouped=number & digits.str.contains(r"[.,].*[.,]"),
+            percent=number & cell.str.contains("%", literal=True),
+            currency=number & cell.str.contains(numbers.CURRENCY),
+            dmy=date & mdy.is_null(),
+            mdy=date & dmy.is_null(),
+            dotted=date & cell.str.contains(r"^[0-9]{1,2}\."),
+        )
+        .fill_null(False)
+        .collect()
+    )

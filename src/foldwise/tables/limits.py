@@ -1,0 +1,34 @@
+"""How large a table may be, and how large its batches are."""
+
+from foldwise.core.errors import FoldwiseError
+
+MAX_COLUMNS = 100_000
+MAX_LINE = 32 << 20
+# For what must be unpacked whole: a workbook, or a gzip file or standard input that is not streamed.
+MAX_UNPACKED = 2 << 30
+MAX_SHEET_CELLS = 100_000_000
+# A column with more spellings than this holds ids or free text, where case may matter.
+MAX_SPELLINGS = 10_000
+# A streamed file is cut into parts of this many batches, so that workers can share it.
+BATCHES_PER_PART = 8
+
+
+def check_width(name: str, n_columns: int) -> None:
+    if n_columns > MAX_COLUMNS:
+        raise FoldwiseError(
+            f"{name} has {n_columns:,} columns, and the limit is {MAX_COLUMNS:,}. "
+            "Keep fewer, or check that each row has a line of its own."
+        )
+
+
+def check_unpacked(name: str, size: int) -> None:
+    if size > MAX_UNPACKED:
+        raise FoldwiseError(
+            f"{name} unpacks to more than the limit of {MAX_UNPACKED / 2**30:g} GB. "
+            "Save it as a plain CSV or Parquet file, which can be streamed."
+        )
+
+
+def batch_rows(memory_limit: int, n_columns: int) -> int:
+    """The rows that fill a tenth of the limit as float64."""
+    return max(1, memory_limit // (10 * 8 * n_columns))

@@ -1,0 +1,99 @@
+"""Cut lines of text into cells, and refuse rows that do not fit the table."""
+
+import csv
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import chain
+
+import polars as pl
+
+from foldwise.core.errors import FoldwiseError, plural
+from foldwise.tables.separator import ALIGNED_CELL, NONE
+
+
+def records(
+    name: str, lines: Iterable[str], separator: str, line: int
+) -> Iterator[tuple[int, int, list[str]]]:
+    """The first line, last line and cells of each row. `lines` start at number `line`, and keep their ends."""
+    if separator in ALIGNED_CELL:
+        for number, text in enumerate(lines, line):
+            cells = ALIGNED_CELL[separator].findall(text)
+            yield number, number, [_unquoted(cell) for cell in cells]
+        return
+    taken: list[str] = []
+
+    def noted() -> Iterator[str]:
+        for text in lines:
+            taken.append(text)
+            yield text
+        # Only a row with an open quote asks for more after the last line.
+        taken.append("")
+
+    try:
+        for cells in csv.reader(noted(), delimiter=separator, skipinitialspace=True):
+            if len(taken) > 1:
+                # A stray quote would swallow the rows below it without a word.
+                closed = [re.sub(f'" +(?=[{re.escape(separator)}\n])', '"', text) for text in taken]
+                list(csv.reader(closed, delimiter=separator, skipinitialspace=True, strict=True))
+            yield line, line + len(taken) - 1, cells
+            line += len(taken)
+            taken.clear()
+    except csv.Error as error:
+        raise FoldwiseError(
+            f"Line {line:,} of {name} opens a quote that is not closed where a cell ends, or holds a cell of "
+            f"over {csv.field_size_limit():,} characters. Mend the line, or copy the file again if it is cut off."
+        ) from error
+
+
+def _unquoted(cell: str) -> str:
+    return cell[1:-1].replace('""', '"') if len(cell) > 1 and cell[0] == cell[-1] == '"' else cell
+
+
+@dataclass(frozen=True)
+class Grid:
+    """The shape that every row must have."""
+
+    name: str
+    separator: str
+    names: tuple[str, ...]
+    # Rows may leave out the columns after this many, which have no name.
+    required: int
+
+    def cut(self, text: str, more: Iterable[str], line: int) -> tuple[pl.DataFrame, int]:
+        """The rows that start in `text`, and the next line's number. A quoted cell may run into `more`."""
+        lines = pl.Series([text.removesuffix("\n")]).str.split("\n").explode()
+        if self._is_regular(lines, quoted='"' in text):
+            schema = dict.fromkeys(self.names, pl.String)
+            cells = pl.read_csv(text.encode(), has_header=False, separator=self.separator, schema=schema)
+            return cells, line + len(lines)
+        rows, last = [], line
+        for first, last, row in records(self.name, chain(lines + "\n", more), self.separator, line):
+            rows.append(row if len(row) == len(self.names) else self._fitted(row, first))
+            if last >= line + len(lines) - 1:
+                break
+        columns = zip(self.names, zip(*rows, strict=True), strict=True)
+        return pl.DataFrame([pl.Series(name, cells, pl.String) for name, cells in columns]), last + 1
+
+    def _is_regular(self, lines: pl.Series, quoted: bool) -> bool:
+        """Whether each line is one full row. polars is fast, but would pad a short row without a word."""
+        if self.separator in ALIGNED_CELL or len(self.names) == 1 or lines[0].startswith("\ufeff"):
+            return False
+        if quoted:
+            mark = f"\\x{ord(self.separator):02x}"
+            cell = f'(?:"(?:[^"]|"")*"|[^"{mark}]*)'
+            if not lines.str.contains(f"^{cell}(?:{mark}{cell})*$").all():
+                return False
+            lines = lines.str.replace_all('"[^"]*"', "")
+        return (lines.str.count_matches(self.separator, literal=True) == len(self.names) - 1).all()
+
+    def _fitted(self, row: Sequence[str], line: int) -> list[str]:
+        width = len(self.names)
+        if any(map(str.strip, row[width:])) or (len(row) < self.required and any(map(str.strip, row))):
+            shown = (" " if self.separator in (*ALIGNED_CELL, NONE) else self.separator).join(row)
+            cause = "Quote cells that hold the separator" if len(row) > width else "The file may be cut off"
+            raise FoldwiseError(
+                f"Line {line:,} of {self.name} has {plural(len(row), 'cell')} where the table has "
+                f"{self.required:,}: {shown[:60]!r}. {cause}. Mend the line, or check --separator and --header-row."
+            )
+        return [*row[:width], *[""] * (width - len(row))]

@@ -1,0 +1,71 @@
+"""What every file format is reduced to: named, untyped cells, and the evidence of their types."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import Protocol
+
+import polars as pl
+
+from foldwise.core.errors import listing
+from foldwise.tables.evidence import Evidence
+
+
+@dataclass(frozen=True)
+class Notice:
+    """Something that reading decided and the user should know."""
+
+    message: str
+    column: str | None = None
+
+
+class Cells(Protocol):
+    """A run of rows that can be read again."""
+
+    @property
+    def n_rows(self) -> int: ...
+
+    def read(self, names: Sequence[str]) -> Iterator[pl.DataFrame]: ...
+
+
+@dataclass(frozen=True)
+class Loaded:
+    frame: pl.DataFrame
+
+    @property
+    def n_rows(self) -> int:
+        return self.frame.height
+
+    def read(self, names: Sequence[str]) -> Iterator[pl.DataFrame]:
+        yield self.frame[list(names)] if names else pl.DataFrame(height=self.n_rows)
+
+
+@dataclass
+class Source:
+    name: str
+    # In file order.
+    evidence: dict[str, Evidence]
+    runs: list[Cells]
+    notices: list[Notice] = field(default_factory=list)
+    # The decimal mark that the format implies, if any.
+    decimal: str | None = "."
+    # Columns that the header does not name; they are dropped when empty.
+    unnamed: frozenset[str] = frozenset()
+
+
+def column_names(header: Sequence[str]) -> tuple[list[str], list[Notice]]:
+    """Distinct names: a blank becomes column_N, and the second `x` becomes x_2."""
+    given = [" ".join(cell.strip().splitlines()) for cell in header]
+    taken, seen = set(given), Counter[str]()
+    names, renamed = [], []
+    for position, cell in enumerate(given, 1):
+        name = stem = cell or f"column_{position}"
+        if not cell or seen[cell]:
+            while name in taken:
+                seen[stem] = max(seen[stem], 1) + 1
+                name = f"{stem}_{seen[stem]}"
+            renamed += [name] if cell else []
+        seen[stem] = max(seen[stem], 1)
+        taken.add(name)
+        names.append(name)
+    return names, [Notice(f"Repeated column names were numbered: {listing(renamed, 3)}.")] if renamed else []

@@ -1,0 +1,115 @@
+"""A typed table, held in memory or read again in batches."""
+
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+import polars as pl
+
+from foldwise.core.columns import Column, folded
+from foldwise.core.errors import FoldwiseError, listing, suggestion
+from foldwise.tables.convert import Rule, as_text, convert
+from foldwise.tables.evidence import is_unusable
+from foldwise.tables.source import Cells, Notice
+
+
+@dataclass(frozen=True)
+class Part:
+    """A run of a table's rows, numbered from 0. When streamed, it is small enough to send to a worker."""
+
+    table_name: str
+    first_row: int
+    cells: Cells
+    rules: Mapping[str, Rule]
+    # All readable columns, when the table is in memory.
+    typed: pl.DataFrame | None = None
+
+    @property
+    def n_rows(self) -> int:
+        return self.cells.n_rows
+
+    def read(self, names: Sequence[str] | None = None) -> Iterator[pl.DataFrame]:
+        """Typed batches of the named columns."""
+        rules = [self.rules[name] for name in (self.rules if names is None else dict.fromkeys(names))]
+        for rule in rules:
+            if rule.problem:
+                raise FoldwiseError(rule.problem)
+        if not rules:
+            yield pl.DataFrame(height=self.n_rows)
+            return
+        row = self.first_row
+        for batch in self.converted(rules):
+            self._refuse_infinite(batch, row)
+            row += batch.height
+            yield batch
+
+    def converted(self, rules: Sequence[Rule]) -> Iterator[pl.DataFrame]:
+        if self.typed is not None:
+            yield self.typed[[rule.column.name for rule in rules]]
+        else:
+            for cells in self.cells.read([rule.source for rule in rules]):
+                yield convert(cells, rules)
+
+    def _refuse_infinite(self, batch: pl.DataFrame, first_row: int) -> None:
+        for column in batch.get_columns():
+            if column.dtype == pl.Float64 and not math.isfinite(column.sum()):
+                for row in column.is_infinite().arg_true().head(1):
+                    raise FoldwiseError(
+                        f"Column {column.name!r} of {self.table_name} holds an infinite value in data row "
+                        f"{first_row + row + 1:,}. Mend it, or read it as missing with --missing={column[row]}."
+                    )
+
+
+@dataclass(frozen=True)
+class Table:
+    """Numbers are Float64, categories String and dates Datetime("us"). Null is the only missing value."""
+
+    name: str
+    parts: Sequence[Part]
+    notices: tuple[Notice, ...]
+    paths: tuple[Path, ...]
+    streamed: bool
+
+    @cached_property
+    def columns(self) -> dict[str, Column]:
+        return {name: rule.column for name, rule in self.parts[0].rules.items()}
+
+    @property
+    def n_rows(self) -> int:
+        return self.parts[-1].first_row + self.parts[-1].n_rows
+
+    def find(self, name: str) -> str:
+        """The column that `name` means, regardless of case, outer spaces and Unicode normal form."""
+        if name in self.columns:
+            return name
+        matches = [known for known in self.columns if folded(known) == folded(name)]
+        if len(matches) > 1:
+            raise FoldwiseError(f"In {self.name}, {name!r} may mean {listing(matches)}. Spell it exactly.")
+        if not matches:
+            raise FoldwiseError(
+                f"There is no column {name!r} in {self.name}. {suggestion(name, self.columns)}"
+            )
+        return matches[0]
+
+    def batches(self, names: Sequence[str] | None = None) -> Iterator[pl.DataFrame]:
+        found = None if names is None else [self.find(name) for name in names]
+        for part in self.parts:
+            yield from part.read(found)
+
+    def frame(self, names: Sequence[str] | None = None) -> pl.DataFrame:
+        """All rows of the named columns."""
+        batches = list(self.batches(names))
+        return batches[0] if len(batches) == 1 else pl.concat(batches)
+
+    def text_batches(self, names: Sequence[str]) -> Iterator[pl.DataFrame]:
+        """The untouched text of columns that were opened `as_text`, cut as `batches` cuts."""
+        sources = {found: self.parts[0].rules[found].source for found in map(self.find, names)}
+        for part in self.parts:
+            for cells in part.cells.read(list(sources.values())):
+                for name, source in sources.items():
+                    if is_unusable(cells[source].dtype):
+                        raise FoldwiseError(part.rules[name].problem)
+                text = {name: as_text(cells[source]) for name, source in sources.items()}
+                yield pl.DataFrame(text, height=cells.height)

@@ -1,0 +1,76 @@
+"""Write batches as CSV or Parquet, without holding them all."""
+
+import sys
+from collections.abc import Iterable, Iterator
+from itertools import chain
+from pathlib import Path
+from typing import BinaryIO
+
+import polars as pl
+from polars.io.plugins import register_io_source
+
+from foldwise.core.atomic import atomic_write
+from foldwise.core.errors import FoldwiseError
+
+_FORMULA = r"^(?:\s*[=@]|\s*[+-].|[\t\r])"
+_NUMBER = r"^\s*[+-](?:[0-9][0-9.,]*|[.,][0-9]+)(?:[eE][+-]?[0-9]+)?%?\s*$"
+
+
+def write_table(batches: Iterable[pl.DataFrame], destination: Path | None) -> None:
+    """To a .csv or .parquet file, which appears whole or not at all; for None, CSV on standard output."""
+    if destination is None:
+        # Bytes where possible, so that the output is UTF-8 whatever the terminal's encoding.
+        sys.stdout.flush()
+        binary = getattr(sys.stdout, "buffer", None)
+        for text in _csv(batches):
+            _ = binary.write(text.encode()) if binary else sys.stdout.write(text)
+        sys.stdout.flush()
+        return
+    suffix = destination.suffix.lower()
+    if suffix not in (".csv", ".parquet"):
+        raise FoldwiseError(f"Cannot tell how to write {destination}. End its name with .csv or .parquet.")
+    with atomic_write(destination) as file:
+        if suffix == ".csv":
+            file.writelines(text.encode() for text in _csv(batches))
+        else:
+            _write_parquet(iter(batches), file)
+
+
+def _defused(text: pl.Expr) -> pl.Expr:
+    """A leading apostrophe makes a spreadsheet show text that it would otherwise run."""
+    return pl.when(text.str.contains(_FORMULA) & ~text.str.contains(_NUMBER)).then("'" + text).otherwise(text)
+
+
+def _csv(batches: Iterable[pl.DataFrame]) -> Iterator[str]:
+    for number, batch in enumerate(batches):
+        if number == 0:
+            names = pl.DataFrame({"name": batch.columns}).select(_defused(pl.col("name")))
+            yield names.transpose().write_csv(include_header=False)
+        columns = [
+            _defused(pl.nth(place).cast(pl.String))
+            if dtype in (pl.String, pl.Categorical, pl.Enum)
+            else pl.nth(place)
+            for place, dtype in enumerate(batch.dtypes)
+        ]
+        yield batch.select(column.alias(str(place)) for place, column in enumerate(columns)).write_csv(
+            include_header=False
+        )
+
+
+def _write_parquet(batches: Iterator[pl.DataFrame], file: BinaryIO) -> None:
+    first = next(batches, pl.DataFrame())
+    failures: list[BaseException] = []
+
+    def source(*_: object) -> Iterator[pl.DataFrame]:
+        # polars would wrap an error from the batches in one of its own.
+        try:
+            yield from chain([first], batches)
+        except BaseException as error:
+            failures.append(error)
+
+    try:
+        register_io_source(source, schema=first.schema).sink_parquet(file)
+    except pl.exceptions.ComputeError as error:
+        raise OSError(str(error)) from error
+    if failures:
+        raise failures[0]
