@@ -13,6 +13,7 @@ from foldwise.solvers.hinge_interior import interior_point
 FEWEST_ROWS = 60
 # The next working set is this much larger than the last one needed to be.
 SPARE = 1.5
+THINNING = 8
 
 
 def solve_near_margin(hinge: Hinge, guess: Floats, size: int) -> tuple[Solution, int]:
@@ -43,10 +44,25 @@ def solve_near_margin(hinge: Hinge, guess: Floats, size: int) -> tuple[Solution,
     return solution, int(SPARE * needed)
 
 
+def solve_afresh(hinge: Hinge) -> tuple[Solution, int]:
+    """With nothing to go on, guess from a sample of the rows."""
+    n_terms, n_rows = hinge.terms.shape
+    sample = np.random.default_rng(0).permutation(n_rows)[: n_rows // THINNING]
+    sign = hinge.sign[sample]
+    if min((sign > 0).sum(), (sign < 0).sum()) < 2 * n_terms + FEWEST_ROWS:
+        return solve_near_margin(hinge, np.zeros(n_rows), n_rows)[0], 0
+    rough, _ = solve_afresh(
+        Hinge(hinge.terms[:, sample], sign, THINNING * hinge.cost[sample], hinge.has_intercept)
+    )
+    size = int(4 * np.sqrt(THINNING * n_terms * n_rows))
+    return solve_near_margin(hinge, hinge.margins(rough.coef, rough.intercept), size)
+
+
 def _nearest(distance: Floats, count: int) -> Bools:
     if 3 * count > 2 * len(distance):
         return np.ones(len(distance), bool)
-    return np.asarray(distance <= np.partition(distance, count)[count])
+    stride = max(count // 80, 1)  # a rough count will do
+    return np.asarray(distance <= np.partition(distance[::stride], count // stride)[count // stride])
 
 
 def _can_balance(hinge: Hinge, rows: Ints, pulls: Floats) -> bool:

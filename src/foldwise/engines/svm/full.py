@@ -44,8 +44,12 @@ class FullFit:
     def refit(self, own: Training) -> PathFit:
         """The path on some of the rows, with terms of their own."""
         places = np.searchsorted(self.training.rows, own.rows)
+        size = int(4 * np.sqrt(own.terms.shape[0] * (len(self.training.rows) - len(places))))
         return own.path_fit(
-            [solve_path(own.hinge(k), self.grid, on_rows(full, places)) for k, full in self.paths.items()]
+            [
+                solve_path(own.hinge(k), self.grid, on_rows(full, places), size)
+                for k, full in self.paths.items()
+            ]
         )
 
     def refit_without(self, place: int) -> PathFit:
@@ -54,7 +58,7 @@ class FullFit:
         paths = []
         for positive, full in self.paths.items():
             unmoved = np.array([each.margin[place] > 1 + CLEAR_OF_MARGIN for each in full])
-            paths.append(solve_path(own.hinge(positive), self.grid, on_rows(full, kept), unmoved))
+            paths.append(solve_path(own.hinge(positive), self.grid, on_rows(full, kept), 0, unmoved))
         return own.path_fit(paths)
 
 

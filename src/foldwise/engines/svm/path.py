@@ -9,23 +9,23 @@ from foldwise.core.arrays import Bools, Floats, Ints
 from foldwise.engines.fits import ABSENT_CLASS_SCORE
 from foldwise.solvers.hinge import AIM, Hinge, Solution
 from foldwise.solvers.hinge_descent import descend
-from foldwise.solvers.hinge_working_set import solve_near_margin
+from foldwise.solvers.hinge_working_set import solve_afresh, solve_near_margin
 
 # Sparse rows get a terms x terms matrix at once up to the first size, and up to the second if descent fails.
 FEW_TERMS, MOST_TERMS = 500, 4000
 
 
 def solve_path(
-    unit: Hinge, grid: Floats, guide: Sequence[Solution] = (), unmoved: Bools | None = None
+    unit: Hinge, grid: Floats, guide: Sequence[Solution] = (), size: int = 0, unmoved: Bools | None = None
 ) -> list[Solution]:
     """A solution for each C. `unit` has C = 1, and `guide` holds the full fit's solutions on these rows.
 
+    size: how many rows are expected to cross the margin.
     unmoved: (strengths,) where the guide is known to be optimal here too.
     """
     if (unit.sign == unit.sign[0]).all():
         return [_one_sided(unit)] * len(grid)
     solved: list[Solution] = []
-    size = 0
     for place, strength in enumerate(grid):
         hinge = unit.times(strength)
         if solved and _is_hard(solved[-1], grid[place - 1] * unit.cost):
@@ -58,7 +58,11 @@ def _solve(
 ) -> tuple[Solution, int]:
     place, n_terms = len(solved), hinge.terms.shape[0]
     if isinstance(hinge.terms, np.ndarray) or n_terms <= FEW_TERMS:
-        return solve_near_margin(hinge, _guess(grid, solved, guide, len(hinge.sign)), size)
+        return (
+            solve_near_margin(hinge, _guess(grid, solved, guide), size)
+            if solved or guide
+            else solve_afresh(hinge)
+        )
     start = guide[place].dual if guide else solved[-1].dual if solved else np.zeros(len(hinge.sign))
     solution = descend(hinge, np.minimum(start, hinge.cost))
     if solution.converged or n_terms > MOST_TERMS:
@@ -66,14 +70,14 @@ def _solve(
     return solve_near_margin(hinge, solution.margin, 0)
 
 
-def _guess(grid: Floats, solved: Sequence[Solution], guide: Sequence[Solution], n_rows: int) -> Floats:
+def _guess(grid: Floats, solved: Sequence[Solution], guide: Sequence[Solution]) -> Floats:
     """The margins to expect at the next C."""
     place = len(solved)
     if guide:
         # A split differs from the full fit much as it did at the last C.
         return guide[place].margin + (solved[-1].margin - guide[place - 1].margin if solved else 0.0)
     if place < 2:
-        return solved[-1].margin if solved else np.zeros(n_rows)
+        return solved[-1].margin
     last, this = np.diff(np.log(grid[place - 2 : place + 1]))
     return np.asarray(
         solved[-1].margin + min(this / last, 1.0) * 0.7 * (solved[-1].margin - solved[-2].margin)
