@@ -16,6 +16,8 @@ from foldwise.solvers.column_newton import Face, newton_move
 from foldwise.solvers.column_sweep import coordinate_moves, sweep
 
 TOLERANCE = 1e-8
+# Without direct solves, each further digit costs as much as the one before.
+SPARSE_TOLERANCE = 1e-7
 # Residuals cannot be known to a smaller share of y than this.
 ROUNDING = 1e-14
 MOST_STEPS = 200
@@ -126,14 +128,16 @@ class Descent:
             misses = np.abs(self.squares * moves)[:, None]
         return np.asarray(misses / np.sqrt(np.where(self.squares > 0, self.squares, np.inf))[:, None])
 
-    def _excess(self, point: Point, misses: Floats) -> float:
-        """The largest KKT residual over the largest that the certificate allows."""
+    def allowed(self, point: Point) -> float:
+        """The largest KKT residual that the certificate allows."""
         gradient, share = point.local.gradient, self.loss.share
-        allowed = TOLERANCE * np.sqrt((gradient**2 / share[:, None]).sum())
-        if not self.loss.n_classes:
-            allowed += ROUNDING * np.sqrt(share @ self.loss.y**2)
-        worst = max(misses.max(initial=0.0), self.centre * np.abs(gradient.sum(axis=0)).max())
-        return float(worst / max(allowed, 1e-300))
+        tolerance = TOLERANCE if isinstance(self.terms, np.ndarray) else SPARSE_TOLERANCE
+        rounding = 0.0 if self.loss.n_classes else ROUNDING * np.sqrt(share @ self.loss.y**2)
+        return float(tolerance * np.sqrt(np.vdot(gradient, gradient / share[:, None])) + rounding + 1e-300)
+
+    def _excess(self, point: Point, misses: Floats) -> float:
+        on_intercept = self.centre * np.abs(point.local.gradient.sum(axis=0)).max()
+        return float(max(misses.max(initial=0.0), on_intercept)) / self.allowed(point)
 
     def _settle(self, point: Point, penalty: Penalty) -> Point:
         for _ in range(MOST_STEPS):

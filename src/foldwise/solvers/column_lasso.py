@@ -16,8 +16,8 @@ TOLERANCE = 1e-9
 ROUNDING = 1e-14
 DAMPING = 1e-13
 MOST_ROUNDS = 100
-# A zero term keeps its slot while it pulls with this share of the penalty, since it may soon enter.
-STAYS_POOLED = 0.9
+# Zero terms that pull with these shares of the penalty may soon enter.
+JOINS_POOL, STAYS_POOLED = 0.96, 0.92
 EMPTY = -1
 
 
@@ -66,15 +66,15 @@ def _path(
             for j in pool:
                 if j != EMPTY:
                     bound[j] = np.inf
-            move_dual(screen, dual)
+            n_read = move_dual(screen, dual, waiting)
 
             faults = count = free = 0
             is_active = np.zeros(len(pool), np.bool_)
             for i in order[:size]:
                 is_active[i] = True
-            for j in range(n_terms):
+            for j in waiting[:n_read]:
                 waiting[count] = j
-                count += bound[j] > 1 and slot_of[j] == EMPTY
+                count += bound[j] > JOINS_POOL and slot_of[j] == EMPTY
             for j in waiting[:count]:
                 faults += bound[j] > 1 + TOLERANCE + noise * norm[j] / l1[s]
             for i in range(len(pool)):
@@ -86,8 +86,6 @@ def _path(
                     if not is_active[i] and bound[j] < STAYS_POOLED:
                         pool[i] = slot_of[j] = EMPTY
                 free += pool[i] == EMPTY
-            if not faults:
-                break
 
             count = _keep_strongest(waiting, count, bound, 16 + size // 2)
             if count > free:
@@ -101,6 +99,8 @@ def _path(
                     i += 1
                 pool[i], slot_of[j], slope[i] = j, i, -pull[j] * l1[s]
             _fill_gram(terms, share, pool, slot_of, waiting[:count], gram)
+            if not faults:
+                break
         for i in order[:size]:
             if place[pool[i]] == EMPTY:
                 place[pool[i]], used[n_used] = n_used, pool[i]

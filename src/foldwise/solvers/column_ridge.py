@@ -48,6 +48,21 @@ def dense_ridge_path(terms: Floats, y: Floats, share: Floats, alphas: Floats) ->
     return (dual * np.sqrt(squares)) @ over_terms.T, shrink @ squares
 
 
+def left_out_residuals(
+    terms: Floats, y: Floats, share: Floats, alphas: Floats, centre: bool
+) -> Floats | None:
+    """(rows, alphas) by the hat-matrix identity; None where rounding would spoil it."""
+    root = np.sqrt(share)
+    squares, over_rows, _ = spectrum(terms, share, alphas.min())
+    unfitted = alphas / (squares[:, None] + alphas)
+    # What lies outside the terms' span is left unfitted under any penalty.
+    outside = np.eye(len(y)) - over_rows @ over_rows.T - centre * np.outer(root, root)
+    outside *= len(squares) + centre < len(y)
+    residuals = (over_rows * ((root * y) @ over_rows)) @ unfitted + (outside @ (root * y))[:, None]
+    slack = over_rows**2 @ unfitted + outside.diagonal()[:, None]
+    return np.asarray(residuals / slack / root[:, None]) if slack.min() > 1e-6 else None
+
+
 def sparse_ridge_path(
     terms: Matrix, y: Floats, share: Floats, alphas: Floats, centre: bool
 ) -> tuple[Floats, Bools]:

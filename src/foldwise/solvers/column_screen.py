@@ -9,7 +9,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from foldwise.core.arrays import Array, Floats
+from foldwise.core.arrays import Array, Floats, Ints
+from foldwise.solvers.active_cholesky import dot
 from foldwise.solvers.kernel import kernel
 
 BYTE = 127
@@ -18,7 +19,7 @@ BYTE = 127
 class Screen(NamedTuple):
     """terms, rough: (terms, rows); `rough * step` lies within the distance `error` of the term.
 
-    norm, bound: (terms,). pull: (terms,) exact where the bound is above 1. dual: (rows,).
+    norm, bound: (terms,). pull: (terms,) current only where `move_dual` says so. dual: (rows,).
     """
 
     terms: Floats
@@ -65,8 +66,12 @@ def _round_terms(screen: Screen) -> None:
 
 
 @kernel
-def move_dual(screen: Screen, dual: Floats) -> None:
-    """Bring the bounds and pulls up to date for a new dual point (rows,)."""
+def move_dual(screen: Screen, dual: Floats, read: Ints) -> int:
+    """Bring the bounds up to date for a new dual point (rows,), and return how many terms it took reading.
+
+    Those terms are listed at the front of `read`, and their pulls are exact. They include all that pull
+    harder than 1, and all whose bound the caller has made infinite.
+    """
     terms, rough, step, error, norm, bound, pull, last = screen
     moved, width = 0.0, rough.shape[1]
     for i in range(len(dual)):
@@ -75,19 +80,21 @@ def move_dual(screen: Screen, dual: Floats) -> None:
     moved, rough_dual = np.sqrt(moved), np.zeros(width, np.int16)
     dual_step, dual_error, length = _round(dual, min(2**15 - 1, (2**31 - 1) // (BYTE * width)), rough_dual)
     # Listing the doubtful terms first keeps unpredictable branches out of the loop that reads them.
-    doubtful, count = np.empty(len(terms), np.uintp), 0
+    count = n_read = 0
     for j in range(len(terms)):
         bound[j] += norm[j] * moved
-        doubtful[count] = j
+        read[count] = j
         count += bound[j] > 1
     for at in range(count):
-        j, whole = doubtful[at], np.int32(0)
-        for i in range(width):
-            whole = np.int32(whole + np.int32(rough[j, i]) * np.int32(rough_dual[i]))
-        bound[j] = abs(whole) * step[j] * dual_step + error[j] * (length + dual_error) + norm[j] * dual_error
-    for at in range(count):
-        j, exact = doubtful[at], 0.0
-        if bound[j] > 1:
-            for i in range(len(dual)):
-                exact += terms[j, i] * dual[i]
-            pull[j], bound[j] = exact, abs(exact)
+        j, whole = np.uintp(read[at]), np.int32(0)
+        if bound[j] < np.inf:
+            for i in range(width):
+                whole = np.int32(whole + np.int32(rough[j, i]) * np.int32(rough_dual[i]))
+            slack = error[j] * (length + dual_error) + norm[j] * dual_error
+            bound[j] = abs(whole) * step[j] * dual_step + slack
+        read[n_read] = j
+        n_read += bound[j] > 1
+    for j in read[:n_read]:
+        exact = dot(terms[j], dual)
+        pull[j], bound[j] = exact, abs(exact)
+    return n_read

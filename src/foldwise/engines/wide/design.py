@@ -71,7 +71,8 @@ def terms_of(problem: Problem, split: int, rows: Ints | slice) -> Matrix:
     return columns if problem.term_map is None else problem.term_map(split).T @ columns
 
 
-def design_of(problem: Problem, path: Path, split: int) -> Design:
+def design_of(problem: Problem, path: Path, split: int, room: Floats | None = None) -> Design:
+    """`room` is flat memory that dense terms may take, since fresh pages cost more than filling them does."""
     batch, columns = problem.rows.whole, columns_of(problem)
     assert batch is not None
     weight = problem.splits.train_blocks(split)[batch.block]
@@ -91,7 +92,9 @@ def design_of(problem: Problem, path: Path, split: int) -> Design:
             size = abs(term_map).T @ np.abs(columns[:, rows]).max(axis=1)
             columns = np.ascontiguousarray(term_map.T @ columns)
             columns.flags.writeable = False
-        terms, offset, factor = np.empty((len(columns), len(rows))), np.empty_like(size), np.empty_like(size)
+        cells = len(columns) * len(rows)
+        terms = (np.empty(cells) if room is None else room[:cells]).reshape(len(columns), len(rows))
+        offset, factor = np.empty_like(size), np.empty_like(size)
         _dense_terms(columns, rows, share, size, path.standardize, path.fit_intercept, terms, offset, factor)
     return Design(terms, batch.y[rows], share, total, offset, factor)
 

@@ -1,17 +1,18 @@
 """Fit a path to every split, each on its own."""
 
+import threading
 from dataclasses import replace
-from functools import partial
 
 import numpy as np
 
 from foldwise.core.arrays import Bools, Floats
 from foldwise.core.threads import map_threads
-from foldwise.engines.fits import Fits, PathFit
+from foldwise.engines.fits import Fits
 from foldwise.engines.problem import Path, Problem
-from foldwise.engines.wide.design import design_of, terms_of
+from foldwise.engines.wide.design import Design, design_of, terms_of
 from foldwise.engines.wide.grids import default_strengths
 from foldwise.engines.wide.solve import solve
+from foldwise.solvers.column_ridge import left_out_residuals
 
 
 def fit_wide(problem: Problem, path: Path) -> Fits:
@@ -20,29 +21,48 @@ def fit_wide(problem: Problem, path: Path) -> Fits:
     `complexity` is the trace of the hat matrix over the non-zero terms. Where those are too many to
     factorise, it is an estimate that takes the terms to be uncorrelated.
     """
-    splits, design = problem.splits, design_of(problem, path, problem.splits.full)
+    splits, rooms = problem.splits, threading.local()
+    design = design_of(problem, path, splits.full)
     strengths = path.strengths
     if strengths is None:
         strengths = default_strengths(design, path, problem.n_classes)
     path = replace(path, strengths=np.asarray(strengths, float))
-    if splits.leave_one_out:
-        fits = solve(design, path, problem.n_classes, measure=True)
-        scores, converged = zip(
-            *map_threads(partial(_left_out, problem, path), splits.block, problem.jobs), strict=True
-        )
-        return replace(fits, left_out=np.array(scores), left_out_converged=np.all(converged, axis=0))
 
     def fit(split: int) -> Fits:
         if split == splits.full:
             return solve(design, path, problem.n_classes, measure=True)
-        return solve(design_of(problem, path, split), path, problem.n_classes)
+        if not hasattr(rooms, "mine"):
+            rooms.mine = np.empty(design.terms.size) if isinstance(design.terms, np.ndarray) else None
+        return solve(design_of(problem, path, split, rooms.mine), path, problem.n_classes)
 
+    def left_out(split: int) -> tuple[Floats, Bools]:
+        without = fit(split).full
+        row = terms_of(problem, split, splits.valid_rows(split)) @ np.ones(1)
+        scores = without.coef @ (row if without.used is None else row[without.used]) + without.intercept
+        return scores, without.converged
+
+    if splits.leave_one_out:
+        if (shortcut := _ridge_left_out(problem, path, design)) is not None:
+            return replace(fit(splits.full), left_out=shortcut)
+        scores, converged = zip(*map_threads(left_out, splits.block, problem.jobs), strict=True)
+        return replace(
+            fit(splits.full), left_out=np.array(scores), left_out_converged=np.all(converged, axis=0)
+        )
     full, *folds = map_threads(fit, [splits.full, *range(len(splits))], problem.jobs)
     return replace(full, folds=[each.full for each in folds])
 
 
-def _left_out(problem: Problem, path: Path, split: int) -> tuple[Floats, Bools]:
-    """The (strengths, outputs) scores of the one row that the split leaves out."""
-    fit: PathFit = solve(design_of(problem, path, split), path, problem.n_classes).full
-    row = terms_of(problem, split, problem.splits.valid_rows(split)) @ np.ones(1)
-    return fit.coef @ (row if fit.used is None else row[fit.used]) + fit.intercept, fit.converged
+def _ridge_left_out(problem: Problem, path: Path, design: Design) -> Floats | None:
+    """Every left-out score from the one fit, where leaving out a row changes neither terms nor penalty."""
+    if (
+        path.model != "ridge"
+        or path.standardize
+        or problem.term_map is not None
+        or not isinstance(design.terms, np.ndarray)
+        or len(design.y) < len(problem.splits)
+    ):
+        return None
+    assert path.strengths is not None
+    y, alphas = design.centred_y(path.fit_intercept)[0], path.strengths / design.total
+    residuals = left_out_residuals(design.terms, y, design.share, alphas, path.fit_intercept)
+    return None if residuals is None else (design.y[:, None] - residuals)[:, :, None]

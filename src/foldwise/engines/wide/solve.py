@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 import numpy as np
+from scipy.sparse import issparse
 
 from foldwise.core.arrays import Floats, Ints
 from foldwise.engines.fits import ABSENT_CLASS_SCORE, Fits
@@ -14,6 +15,7 @@ from foldwise.solvers.column_descent import Descent, Point
 from foldwise.solvers.column_lasso import dense_lasso_path
 from foldwise.solvers.column_losses import Loss, Penalty
 from foldwise.solvers.column_newton import estimated_freedom
+from foldwise.solvers.column_relaxation import sparse_lasso_path
 from foldwise.solvers.column_ridge import dense_ridge_path, sparse_ridge_path, spectrum
 
 
@@ -112,7 +114,13 @@ def _descend(descent: Descent, penalties: list[Penalty], measure: bool) -> Piece
     last = penalties[-1]
     penalised = penalties if last.power or last.ridge else penalties[:-1]
     rungs, asked = _ladder(penalised, first_entry(descent, min(last.q, 1)) if last.power else 0.0)
-    walked = zip(descent.path(rungs), rungs, asked, strict=True)
+    is_sparse_lasso = last.power and last.q == 1 and not descent.loss.n_classes and issparse(descent.terms)
+    walked = zip(
+        sparse_lasso_path(descent, rungs) if is_sparse_lasso else descent.path(rungs),
+        rungs,
+        asked,
+        strict=True,
+    )
     pieces = [piece_of(point, penalty) for point, penalty, is_asked in walked if is_asked]
     if len(penalised) < len(penalties):
         point, separable = descent.unpenalised()
