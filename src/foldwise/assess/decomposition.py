@@ -10,7 +10,6 @@ from foldwise.assess.resampling import linear_correction, variance_scale
 from foldwise.core.arrays import Array, Floats, Ints
 from foldwise.core.errors import FoldwiseError
 from foldwise.core.metrics import probabilities
-from foldwise.core.splits import Splits
 from foldwise.engines.fits import Fits
 from foldwise.engines.held_out import held_out_scores
 from foldwise.engines.problem import Problem
@@ -21,7 +20,7 @@ Term: TypeAlias = float | Floats
 
 @dataclass(frozen=True)
 class Round:
-    """One refit's predictions (rows, candidates, outputs) of some rows: a number, or each class's probability."""
+    """One refit's predictions of some rows: (rows, candidates, 1) numbers, or each class's probability."""
 
     rows: Ints | slice
     predictions: Floats
@@ -105,22 +104,15 @@ def decompose_path(problem: Problem, fits: Fits) -> BiasVariance:
     rounds = [
         Round(each.rows, probabilities(each.scores) if problem.n_classes else each.scores) for each in held
     ]
-    return decompose(y, rounds, path_scale(fits, splits), weight)
+    return decompose(y, rounds, path_scale(problem, fits), weight)
 
 
-def path_scale(fits: Fits, splits: Splits, on_new_rows: bool = False) -> Floats:
+def path_scale(problem: Problem, fits: Fits, on_new_rows: bool = False) -> Floats:
     """(strengths,) the `scale` for linear models that were refitted under the `tenths` scheme."""
-    if fits.folds[0].used is None:
-        coef = np.array([fit.coef for fit in fits.folds])
-    else:
-        ever = np.unique(np.concatenate([np.asarray(fit.used) for fit in fits.folds]))
-        coef = np.zeros((len(splits), *fits.full.coef.shape[:2], len(ever)))
-        for number, fit in enumerate(fits.folds):
-            coef[number][..., np.searchsorted(ever, np.asarray(fit.used))] = fit.coef
-    outputs = coef.shape[2]
-    coef = coef.reshape(*coef.shape[:2], -1)
-    n_rows = len(splits.block) * outputs
-    correction = linear_correction(coef, fits.complexity, n_rows, variance_scale(splits, on_new_rows=True))
+    splits, outputs = problem.splits, fits.full.intercept.shape[1]
+    n_terms = problem.rows.n_columns if problem.term_map is None else problem.term_map(0).shape[1]
+    coefs = (fit.all_coef(n_terms).reshape(len(fits.strengths), -1) for fit in fits.folds)
+    correction = linear_correction(coefs, fits.complexity, len(splits.block) * outputs, splits)
     return variance_scale(splits, on_new_rows) * correction
 
 

@@ -148,7 +148,7 @@ def _design(
         if sample.n_units < 2:
             return 1.0, np.nan
         expected += PRIOR_CORRELATION * (effective_count(sample.weight * among) / units - 1)
-        degrees = max(np.count_nonzero(sizes) - 1, 2)
+        degrees = max(int(np.count_nonzero(sizes)) - 1, 2)
         observed = max(observed * units / max(units - 1, 0.5), 1.0)
     effect = (evidence * observed + expected) / (evidence + 1)
     return effect * sample.widening(influence), t_quantile(degrees)

@@ -1,5 +1,7 @@
 """How to refit on one table so that the refits' spread tells the variance over fresh tables of its size."""
 
+from collections.abc import Iterable
+from functools import reduce
 from typing import Literal
 
 import numpy as np
@@ -11,7 +13,7 @@ from foldwise.core.metrics import ratio
 from foldwise.core.splits import Splits
 
 # tenths: leave out a tenth. For linear models with a fixed penalty, which move smoothly with the rows.
-# bootstrap: for models that jump, such as trees and neighbours, whose variance `tenths` overstates severalfold.
+# bootstrap: for models that jump, such as trees and neighbours, whose variance `tenths` overstates.
 # halves: for models that tune themselves, whose inner folds would see a bootstrap's copies on both sides.
 Scheme = Literal["tenths", "bootstrap", "halves"]
 
@@ -58,22 +60,24 @@ def variance_scale(splits: Splits, on_new_rows: bool = False) -> float:
     return float(1 / (splits.n_blocks * spread))
 
 
-def linear_correction(coef: Floats, complexity: Floats, n_rows: int, scale: float) -> Floats:
-    """(strengths,) a further factor on `scale`, for a linear model under `tenths`.
+def linear_correction(coefs: Iterable[Floats], complexity: Floats, n_rows: int, splits: Splits) -> Floats:
+    """(strengths,) a further factor on `variance_scale`, for a linear model under `tenths`.
 
     Small changes to the rows show the fit's local slope, which overstates its variance in two known ways.
 
-    coef: (rounds, strengths, terms). complexity: (strengths,) effective degrees of freedom.
+    coefs: each round's (strengths, terms). complexity: (strengths,) effective degrees of freedom.
     """
-    present = (coef != 0).mean(axis=0)
+    present, mean, square = reduce(np.add, (np.array([coef != 0, coef, coef**2]) for coef in coefs)) / len(
+        splits
+    )
     active = present.sum(axis=1)
     # Residuals of left-out rows grow with leverage: by 1/(1 - p/n) for least squares, 1/(1 - n/p) when wide.
     degrees = np.minimum(complexity, np.minimum(active, n_rows))
     leverage = 1 - np.nan_to_num(ratio(degrees**2, n_rows * active))
     # A lasso term that is barely in moves like any other now, but over fresh tables it mostly rests at zero.
-    firm = np.minimum(
-        np.nan_to_num(ratio(np.square(coef.mean(axis=0)), scale * coef.var(axis=0)), nan=1.0), 1.0
-    )
+    variance = variance_scale(splits, on_new_rows=True) * (square - mean**2)
+    firm = np.minimum(np.nan_to_num(ratio(mean**2, variance), nan=1.0), 1.0)
     weak = np.nan_to_num(ratio((present * (1 - firm)).sum(axis=1), active))
-    sparsity = np.clip(1 - active / max(coef.shape[2], 1), 0, 1) * ((present > 0) & (present < 1)).any(axis=1)
+    selects = ((present > 0) & (present < 1)).any(axis=1)
+    sparsity = selects * np.clip(1 - active / max(present.shape[1], 1), 0, 1)
     return np.asarray(leverage * (1 - weak * np.sqrt(sparsity)))

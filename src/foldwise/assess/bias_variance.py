@@ -1,0 +1,148 @@
+"""`fw.bias_variance`: how much of a model's error comes from the luck of its training rows."""
+
+import warnings
+from collections.abc import Callable
+from dataclasses import astuple, replace
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+import scipy.sparse
+from sklearn.base import clone, is_classifier
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.utils.validation import _num_samples, check_array
+
+from foldwise.assess.decomposition import BiasVariance, Round, Term, ZeroOne, decompose, path_scale
+from foldwise.assess.refits import Experiment, refit_any
+from foldwise.assess.resampling import variance_scale
+from foldwise.core.arrays import Array
+from foldwise.core.errors import FoldwiseError, listing
+from foldwise.core.metrics import decide, probabilities
+from foldwise.core.vectors import aligned, as_codes, as_numbers, as_vector
+from foldwise.engines.held_out import fold_scorers
+from foldwise.engines.linear import fit_path
+from foldwise.engines.problem import Problem, RowsInMemory
+
+FEWEST_ROUNDS = 20
+
+
+def bias_variance(
+    estimator: Any,
+    X: Any,
+    y: Any,
+    *,
+    groups: Any = None,
+    X_test: Any = None,
+    y_test: Any = None,
+    rounds: int = 100,
+    seed: int = 0,
+) -> BiasVariance:
+    """Refit on `rounds` resamples, and split the held-out error into `variance` and `bias_and_noise`.
+
+    The estimator is any scikit-learn regressor, classifier or pipeline, and is left as it is. The error is
+    the mean squared error, or for a classifier the Brier score, with the error rate's parts in `zero_one`.
+    It is measured on the rows that each refit left out, or on `X_test` and `y_test`. Rows that share a value
+    of `groups` are resampled together. A foldwise estimator with a sequence of penalties gives arrays along
+    that sequence, from one shared computation.
+    """
+    if isinstance(estimator, type) or not all(
+        hasattr(estimator, name) for name in ("fit", "predict", "get_params")
+    ):
+        raise FoldwiseError(
+            f"{estimator!r} is not an estimator. Give one such as Ridge(), with the brackets."
+        )
+    for name, value, least in (("rounds", rounds, FEWEST_ROUNDS), ("seed", seed, 0)):
+        if not isinstance(value, Integral) or not least <= int(value) < 2**32:
+            raise FoldwiseError(f"{name} is {value!r}. Give a whole number, {least} or more.")
+    if (X_test is None) != (y_test is None):
+        raise FoldwiseError("Give both X_test and y_test, or neither.")
+    X, y, groups = aligned(X=X, y=y, groups=groups)
+    X_test, y_test = aligned(X_test=X_test, y_test=y_test)
+    y, y_test, classes = _targets(is_classifier(estimator), y, y_test)
+    groups = None if groups is None else as_codes("groups", groups)[1]
+    for table, rows, name, values in (
+        ("X", X, "y", y),
+        ("X", X, "groups", groups),
+        ("X_test", X_test, "y_test", y_test),
+    ):
+        if values is not None and _num_samples(rows) != len(values):
+            raise FoldwiseError(
+                f"{table} has {_num_samples(rows):,} rows but {name} has {len(values):,}. "
+                "Give one for each row."
+            )
+    X, X_test = (
+        scipy.sparse.csr_array(rows) if scipy.sparse.issparse(rows) else rows for rows in (X, X_test)
+    )
+    experiment = Experiment(X, y, classes, groups, X_test, y_test, rounds, seed)
+    if hasattr(estimator, "_path") and not isinstance(given := getattr(estimator, estimator._strength), str):
+        return _along_path(estimator, experiment, given)
+    return _each_term(refit_any(estimator, experiment), lambda term: float(term[0]))
+
+
+def _targets(are_classes: bool, y: Any, y_test: Any) -> tuple[Array, Array | None, Array | None]:
+    if not are_classes:
+        return as_numbers("y", y), None if y_test is None else as_numbers("y_test", y_test), None
+    y = as_vector("y", y)
+    labels, codes = as_codes("y", y if y_test is None else np.concatenate([y, as_vector("y_test", y_test)]))
+    if len(set(map(type, labels))) > 1:
+        raise FoldwiseError(
+            f"The classes are of mixed types ({listing(labels)}). Give all text or all numbers."
+        )
+    if not len(y) or np.ptp(codes[: len(y)]) == 0:
+        raise FoldwiseError("y has only one class. Give rows of at least 2 classes.")
+    classes, place = np.unique(labels, return_inverse=True)
+    return place[codes[: len(y)]], None if y_test is None else place[codes[len(y) :]], classes
+
+
+def _along_path(estimator: Any, experiment: Experiment, given: Any) -> BiasVariance:
+    """One of foldwise's own estimators: its engine fits every strength to every resample in one call."""
+    name, classes = estimator._strength, experiment.classes
+    grid = as_numbers(name, np.atleast_1d(given), finite=False)
+    if not len(grid):
+        raise FoldwiseError(f"{name} is empty. Give a number, or a sequence of them.")
+    rising, places = np.unique(grid, return_inverse=True)
+    target = experiment.y if classes is None else classes[experiment.y]
+    # Plain fits at the grid's ends let the estimator refuse bad settings and bad rows in its own words.
+    for end in {rising[0], rising[-1]}:
+        model = clone(estimator).set_params(**{name: float(end)}).fit(experiment.X, target)
+    if experiment.on_new_rows:
+        model.predict(experiment.X_test)
+    batch, trained, _ = model._read(experiment.X, target, None, None)
+    strengths, places = (rising, places) if name == "C" else (rising[::-1].copy(), len(rising) - 1 - places)
+    path = replace(
+        model._path(), strengths=strengths, standardize=model.standardize, fit_intercept=model.fit_intercept
+    )
+    votes_only = path.model == "svm"
+    smooth = not votes_only and path.q >= 1
+    splits = experiment.splits("tenths" if smooth else "bootstrap")
+    problem = Problem(
+        RowsInMemory(replace(batch, block=splits.block)), splits, 0 if trained is None else len(trained)
+    )
+    fits = fit_path(problem, path)
+    if (missed := strengths[~np.all([fit.converged for fit in fits.folds], axis=0)]).size:
+        message = f"Some refits did not converge at {name} = {listing(f'{each:g}' for each in missed)}."
+        warnings.warn(f"{message} Use a stronger penalty.", ConvergenceWarning, stacklevel=3)
+
+    X, y, asked = experiment.asked(splits)
+    X = check_array(X, accept_sparse="csr", dtype=(np.float64, np.float32), ensure_all_finite=False)
+    rounds = []
+    for scorer, rows in zip(fold_scorers(problem, fits), asked, strict=True):
+        predictions = scorer(X[rows])
+        if classes is not None:
+            chance = np.eye(len(trained))[decide(predictions)] if votes_only else probabilities(predictions)
+            predictions = chance @ (trained[:, None] == classes)
+        rounds.append(Round(rows, predictions))
+    on_new_rows = experiment.on_new_rows
+    found = decompose(
+        y, rounds, path_scale(problem, fits, on_new_rows) if smooth else variance_scale(splits, on_new_rows)
+    )
+    if np.ndim(given) == 0:
+        return _each_term(found, lambda term: float(term[0]))
+    return replace(_each_term(found, lambda term: term[places]), strengths=grid)
+
+
+def _each_term(found: BiasVariance, pick: Callable[[Any], Term]) -> BiasVariance:
+    zero_one = found.zero_one and ZeroOne(*map(pick, astuple(found.zero_one)))
+    return BiasVariance(
+        found.loss, pick(found.error), pick(found.variance), pick(found.bias_and_noise), zero_one
+    )
