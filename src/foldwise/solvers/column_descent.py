@@ -15,9 +15,10 @@ from foldwise.solvers.column_losses import Local, Loss, Penalty
 from foldwise.solvers.column_newton import Face, newton_move
 from foldwise.solvers.column_sweep import coordinate_moves, sweep
 
-TOLERANCE = 1e-8
-# Without direct solves, each further digit costs as much as the one before.
-SPARSE_TOLERANCE = 1e-7
+TOLERANCE = 1e-10
+# Without direct solves each digit costs as much as the last, so for sparse terms the tolerance
+# grows with the number of non-zero coefficients, up to this.
+LOOSEST = 1e-6
 # Residuals cannot be known to a smaller share of y than this.
 ROUNDING = 1e-14
 MOST_STEPS = 200
@@ -125,13 +126,15 @@ class Descent:
             misses = np.maximum(np.abs(gradient) - penalty.power * (coef == 0), 0.0)
         else:
             moves = coordinate_moves(gradient[:, 0], self.squares, coef[:, 0], penalty.power, penalty.q)
-            misses = np.abs(self.squares * moves)[:, None]
+            misses, on = np.abs(self.squares * moves)[:, None], coef != 0
+            misses[on] = np.maximum(misses[on], np.abs(gradient[on] + penalty.slope(coef[on])))
         return np.asarray(misses / np.sqrt(np.where(self.squares > 0, self.squares, np.inf))[:, None])
 
     def allowed(self, point: Point) -> float:
         """The largest KKT residual that the certificate allows."""
         gradient, share = point.local.gradient, self.loss.share
-        tolerance = TOLERANCE if isinstance(self.terms, np.ndarray) else SPARSE_TOLERANCE
+        growth = 1 if isinstance(self.terms, np.ndarray) else 1 + np.count_nonzero(point.coef != 0) // 2
+        tolerance = min(TOLERANCE * growth, LOOSEST)
         rounding = 0.0 if self.loss.n_classes else ROUNDING * np.sqrt(share @ self.loss.y**2)
         return float(tolerance * np.sqrt(np.vdot(gradient, gradient / share[:, None])) + rounding + 1e-300)
 

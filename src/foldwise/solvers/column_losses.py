@@ -40,7 +40,7 @@ class Penalty:
     def curvature(self, coef: Floats) -> Floats:
         if self.q == 1:
             return np.full(coef.shape, self.ridge)
-        size = np.maximum(np.abs(coef), 1e-140)
+        size = np.maximum(np.abs(coef), 1e-280)
         return np.asarray(self.power * self.q * (self.q - 1) * size ** (self.q - 2) + self.ridge)
 
 

@@ -12,7 +12,7 @@ from foldwise.solvers.kernel import kernel
 EPSILON = np.finfo(float).eps
 # The kernel squares the condition number, so it serves only penalties above this share of its trace.
 LEAST_KERNEL_PENALTY = 1e-8
-TOLERANCE = 1e-9
+TOLERANCE = 1e-11
 MOST_ITERATIONS = 5_000
 
 

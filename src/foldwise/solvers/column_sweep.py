@@ -39,7 +39,7 @@ def coordinate_minimum(pull: float, curvature: float, power: float, q: float) ->
         return 0.0
     w = z if q < 1 else min(z, (z / (t * q)) ** (1 / (q - 1)))
     for _ in range(100):
-        if w < 1e-290:
+        if w < 1e-280:
             return 0.0
         slope = t * q * w ** (q - 1)
         step = (w + slope - z) / (w + (q - 1) * slope)

@@ -1,0 +1,77 @@
+"""Awkward wide problems, and their optimality conditions worked out the slow way."""
+
+import numpy as np
+import scipy.sparse
+import scipy.special
+
+from foldwise.core.splits import Splits
+from foldwise.engines.problem import Batch, Path, Problem, RowsInMemory
+from foldwise.engines.wide import fit_wide
+
+# name -> (path, classes)
+MODELS = {
+    "ridge": (Path("ridge"), 0),
+    "lasso": (Path("elasticnet", l1_ratio=1.0), 0),
+    "elasticnet": (Path("elasticnet", l1_ratio=0.3), 0),
+    "nearly-ridge": (Path("elasticnet", l1_ratio=0.002), 0),
+    "bridge-0.5": (Path("bridge", q=0.5), 0),
+    "bridge-1": (Path("bridge", q=1.0), 0),
+    "bridge-1.1": (Path("bridge", q=1.1), 0),
+    "bridge-1.5": (Path("bridge", q=1.5), 0),
+    "bridge-3": (Path("bridge", q=3.0), 0),
+    "logistic-l2": (Path("logistic"), 2),
+    "logistic-l1": (Path("logistic", l1_ratio=1.0), 2),
+    "multinomial-l2": (Path("logistic"), 3),
+    "multinomial-mix": (Path("logistic", l1_ratio=0.5), 3),
+    "multinomial-l1": (Path("logistic", l1_ratio=1.0), 4),
+}
+
+
+def fit(X, y, path, n_classes=0, splits=None, weight=None, **options):
+    splits = splits if splits is not None else Splits.none(len(y))
+    return fit_wide(
+        Problem(RowsInMemory(Batch(X, y, weight, splits.block)), splits, n_classes, **options), path
+    )
+
+
+def wide_rows(seed, n_classes=0, shape=(24, 60), density=1.0):
+    """Correlated columns of mixed sizes, with a duplicate, a constant and an empty one."""
+    rng = np.random.default_rng(seed)
+    X = (rng.normal(size=shape) + rng.normal(size=(shape[0], 1))) * (rng.random(shape) < density)
+    y = X[:, 3:9] @ rng.normal(size=6) + 0.5 * rng.normal(size=shape[0]) + 3
+    X *= 10 ** rng.uniform(-0.5, 0.5, shape[1])
+    X[:, 0], X[:, 1], X[:, 2] = X[:, 3], 0.1, 0.0
+    return X, np.argsort(np.argsort(y)) * n_classes // len(y) if n_classes else y
+
+
+def scores(X, path_fit):
+    """(rows, strengths, outputs)"""
+    X = X.toarray() if scipy.sparse.issparse(X) else X
+    return np.einsum("rt,sot->rso", X, path_fit.all_coef(X.shape[1])) + path_fit.intercept
+
+
+def worst_kkt_residual(X, y, weight, path, strengths, path_fit, n_classes=0):
+    """Over all strengths, as a share of the largest pull of the penalty. Below q = 1, zero is always stationary."""
+    total = weight.sum()
+    spread = np.sqrt(weight @ (X - weight @ X / total) ** 2 / total)
+    scale = np.where(spread > 1e-14, spread, 1.0) if path.standardize else np.ones(X.shape[1])
+    worst = 0.0
+    for strength, coef, fitted in zip(
+        strengths, path_fit.all_coef(X.shape[1]), scores(X, path_fit).transpose(1, 0, 2), strict=True
+    ):
+        if n_classes > 2:
+            errors = scipy.special.softmax(fitted, axis=1) - np.eye(n_classes)[y]
+        else:
+            errors = (scipy.special.expit(fitted) if n_classes else fitted) - y[:, None]
+        gradient, w = (weight * errors.T) @ X / scale, coef * scale
+        if path.model in ("ridge", "bridge"):
+            q, power, ridge = 2.0 if path.model == "ridge" else path.q, strength / 2, 0.0
+        else:
+            size = strength * total if path.model == "elasticnet" else 1 / strength
+            q, power, ridge = 1.0, size * path.l1_ratio, size * (1 - path.l1_ratio)
+        slope = power * q * np.sign(w) * np.abs(np.where(w == 0, 1, w)) ** (q - 1) + ridge * w
+        kink = power if q == 1 else np.inf if q < 1 else 0.0
+        misses = np.abs(gradient + slope) - np.where(w == 0, kink, 0.0)
+        on_intercept = np.abs(weight @ errors).max() * path.fit_intercept
+        worst = max(worst, max(misses.max(), on_intercept) / max(np.abs(slope).max(), np.abs(gradient).max()))
+    return worst
