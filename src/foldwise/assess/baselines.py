@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from foldwise.assess.rate_intervals import ranked_parts
+from foldwise.assess.ranking_intervals import ranked_parts
 from foldwise.assess.sample import Sample
 from foldwise.core.arrays import Floats, Ints
 from foldwise.core.estimate import Estimate

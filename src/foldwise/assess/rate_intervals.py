@@ -1,4 +1,4 @@
-"""Intervals for rates, F-beta and the ranking metrics: score intervals, on the effective number of rows."""
+"""Intervals for rates and F-beta, and for means of them over classes: score intervals on an effective count."""
 
 import math
 from collections.abc import Iterable
@@ -7,14 +7,10 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from foldwise.assess.intervals import t_quantile, wilson
-from foldwise.assess.sample import Sample, effective_count
+from foldwise.assess.sample import PRIOR_CORRELATION, Sample, effective_count
 from foldwise.core.arrays import Bools, Floats
 from foldwise.core.estimate import Estimate
 from foldwise.core.metrics import f_beta
-from foldwise.core.ranking import Sweep, sweep
-
-# How correlated the rows of a group are taken to be where they cannot show it, as when none is wrong.
-PRIOR_CORRELATION = 0.25
 
 
 @dataclass(frozen=True)
@@ -33,7 +29,9 @@ def rate(sample: Sample, hit: Bools, among: Bools, undefined: str) -> Measured:
     value = min(float(sample.weight @ (hit & among)) / total, 1.0)
     influence = among * (hit - value) / total
     n = effective_count(sample.weight * among)
-    effect, quantile = _design(sample, influence, among, value * (1 - value) / n, n * value * (1 - value))
+    effect, quantile = design_effect(
+        sample, influence, among, value * (1 - value) / n, n * value * (1 - value)
+    )
     return Measured(Estimate.of(value, *wilson(value, n / effect, quantile), sample.too_few), influence)
 
 
@@ -54,47 +52,9 @@ def f_score(sample: Sample, positive: Bools, flagged: Bools, beta: float) -> Mea
     influence = (gain * hit - value * (beta**2 * positive + flagged)) / (beta**2 * positives + flags)
     slope = gain * cost / (gain * share + cost * (1 - share)) ** 2
     plain = slope**2 * share * (1 - share) / n
-    effect, quantile = _design(sample, influence, among, plain, n * share * (1 - share))
+    effect, quantile = design_effect(sample, influence, among, plain, n * share * (1 - share))
     low, high = (gain * end / (gain * end + cost * (1 - end)) for end in wilson(share, n / effect, quantile))
     return Measured(Estimate.of(value, low, high, sample.too_few), influence)
-
-
-def ranking_scores(sample: Sample, positive: Bools, score: Floats, whole: Sweep) -> dict[str, Measured]:
-    """AUC and average precision. Scores from different folds' models are never ranked against each other."""
-    n_rows = len(positive)
-    parts = ranked_parts(sample, positive)
-    if not parts:
-        pooled = whole.positives > 0 and whole.negatives > 0
-        reason = "no fold holds both classes, and ranking across folds is biased"
-        undefined = Measured(Estimate.undefined(reason if pooled else "it needs rows of both classes"))
-        return {"auc": undefined, "average-precision": undefined}
-    values, influences, used = np.zeros(2), np.zeros((2, n_rows)), np.zeros(n_rows, bool)
-    for rows, share in parts:
-        swept = whole if sample.folds is None else sweep(positive[rows], score[rows], sample.weight[rows])
-        entry = swept.entries(score[rows])
-        cell = 2 * entry + positive[rows]
-        values += share * np.array([swept.auc, swept.average_precision])
-        influences[0, rows] = (share * _auc_influence(swept)).ravel()[cell]
-        influences[1, rows] = (share * _precision_influence(swept)).ravel()[cell]
-        used[rows] = True
-    sides = sorted((positive & used, ~positive & used), key=np.count_nonzero)
-    area, precision = np.clip(values, 0, 1)
-    return {
-        "auc": Measured(_auc_interval(sample, area, influences[0], *sides), influences[0]),
-        "average-precision": Measured(
-            _precision_interval(sample, precision, influences[1], positive & used), influences[1]
-        ),
-    }
-
-
-def ranked_parts(sample: Sample, positive: Bools) -> list[tuple[Bools | slice, float]]:
-    """The rows of each fold that holds both classes, and its share of those folds' weight."""
-    if sample.folds is None:
-        return [(slice(None), 1.0)] if positive.any() and not positive.all() else []
-    sizes, positives = np.bincount(sample.folds), np.bincount(sample.folds, positive)
-    usable = np.flatnonzero((positives > 0) & (positives < sizes))
-    weights = np.bincount(sample.folds, sample.weight)[usable]
-    return [(sample.folds == fold, w / weights.sum()) for fold, w in zip(usable, weights, strict=True)]
 
 
 class Average:
@@ -125,6 +85,10 @@ class Average:
         scale = np.sqrt(together + doubt * max(1 - together, 0)) / len(values)
         low = max(values.mean() - scale * math.dist(values, lows), lows.mean())
         high = min(values.mean() + scale * math.dist(highs, values), highs.mean())
+        if (variance := self._sample.variance(self._influence)) > 1e-25 and 0 < (mean := values.mean()) < 1:
+            # With few errors in each class, the mean itself is nearer to a rate than the combined ends allow.
+            as_rate = wilson(mean, mean * (1 - mean) / variance, t_quantile())
+            low, high = np.minimum(low, as_rate[0]), np.maximum(high, as_rate[1])
         estimate = Estimate.of(values.mean(), low, high, self._sample.too_few)
         if len(defined) == len(self._estimates) or estimate.reason:
             return estimate
@@ -133,7 +97,7 @@ class Average:
         )
 
 
-def _design(
+def design_effect(
     sample: Sample, influence: Floats, among: Bools, plain: float, evidence: float
 ) -> tuple[float, float]:
     """How many times the `plain` variance of independent rows the real one is, and the quantile to use.
@@ -148,53 +112,7 @@ def _design(
         if sample.n_units < 2:
             return 1.0, np.nan
         expected += PRIOR_CORRELATION * (effective_count(sample.weight * among) / units - 1)
-        degrees = max(int(np.count_nonzero(sizes)) - 1, 2)
+        degrees = max(math.sqrt(np.count_nonzero(sizes) * units) - 1, 3)
         observed = max(observed * units / max(units - 1, 0.5), 1.0)
     effect = (evidence * observed + expected) / (evidence + 1)
     return effect * sample.widening(influence), t_quantile(degrees)
-
-
-def _auc_influence(swept: Sweep) -> Floats:
-    """(entries, 2) for a negative and for a positive row: DeLong's placements, centred."""
-    above = (swept.hits - np.diff(swept.hits, prepend=0.0) / 2) / swept.positives
-    below = 1 - (swept.false_alarms - np.diff(swept.false_alarms, prepend=0.0) / 2) / swept.negatives
-    area = swept.auc
-    return np.column_stack([(above - area) / swept.negatives, (below - area) / swept.positives])
-
-
-def _precision_influence(swept: Sweep) -> Floats:
-    """(entries, 2). A row moves the precision at every positive that scores no more than it does."""
-    precision = swept.hits / swept.flagged
-    pull = np.diff(swept.hits, prepend=0.0) / swept.flagged
-    lowers, raises = (np.cumsum((pull * part)[::-1])[::-1] for part in (precision, 1 - precision))
-    return np.column_stack([-lowers, raises + precision - swept.average_precision]) / swept.positives
-
-
-def _auc_interval(sample: Sample, area: float, influence: Floats, rarer: Bools, commoner: Bools) -> Estimate:
-    """Newcombe's score interval, which stays open at an AUC of 1, rescaled to DeLong's variance."""
-    few, many = (effective_count(sample.weight * side) for side in (rarer, commoner))
-
-    def variance(at: Floats) -> Floats:
-        pairs = 1 + ((few + many) / 2 - 1) * ((1 - at) / (2 - at) + at / (1 + at))
-        return at * (1 - at) * pairs / (few * many)
-
-    plain = float(variance(np.array(area)))
-    effect, quantile = _design(
-        sample, influence * np.sqrt(few / max(few - 1, 1)), rarer, plain, (few - 1) * area * (1 - area)
-    )
-    inside, outside = np.array([area, area]), np.array([0.0, 1.0])
-    for _ in range(34):
-        middle = (inside + outside) / 2
-        within = (middle - area) ** 2 <= quantile**2 * effect * variance(middle)
-        inside, outside = np.where(within, middle, inside), np.where(within, outside, middle)
-    low, high = outside if np.isfinite(quantile) else (np.nan, np.nan)
-    return Estimate.of(area, low, high, sample.too_few)
-
-
-def _precision_interval(sample: Sample, value: float, influence: Floats, positive: Bools) -> Estimate:
-    """Wilson's interval on the positive rows, rescaled to the variance that the influence shows."""
-    n = effective_count(sample.weight * positive)
-    effect, quantile = _design(
-        sample, influence, positive, value * (1 - value) / n, (n - 1) * value * (1 - value)
-    )
-    return Estimate.of(value, *wilson(value, n / effect, quantile), sample.too_few)

@@ -9,9 +9,8 @@ import numpy as np
 from foldwise.assess.intervals import overlap_factor, t_quantile
 from foldwise.core.arrays import Array, Floats, Ints
 
-RESAMPLES = 599
-# Beyond this many units, a normal form with a correction for skew stands in for the bootstrap.
-MOST_RESAMPLED = 2_000
+# How correlated the rows of a group are taken to be where they cannot show it, as when none is wrong.
+PRIOR_CORRELATION = 0.25
 
 
 def effective_count(weights: Floats) -> float:
@@ -32,19 +31,26 @@ class Sample:
     weight: Floats
     groups: Ints | None = None
     folds: Ints | None = None
-    seed: int = 0
 
     @classmethod
-    def of(
-        cls, n_rows: int, weight: Floats | None, groups: Array | None, folds: Array | None, seed: int
-    ) -> Self:
+    def of(cls, n_rows: int, weight: Floats | None, groups: Array | None, folds: Array | None) -> Self:
         groups, folds = (None if a is None else np.unique(a, return_inverse=True)[1] for a in (groups, folds))
         weight = np.ones(n_rows) if weight is None else weight / weight.mean()
-        return cls(weight, groups, folds if folds is not None and folds.any() else None, seed)
+        return cls(weight, groups, folds if folds is not None and folds.any() else None)
 
     @cached_property
     def n_units(self) -> int:
         return len(self.weight) if self.groups is None else int(self.groups.max()) + 1
+
+    @cached_property
+    def effective_units(self) -> float:
+        return effective_count(self.totals(1.0))
+
+    @property
+    def effective_rows(self) -> float:
+        """As many independent rows would tell as much about a rare event."""
+        rows = effective_count(self.weight)
+        return rows / (1 + PRIOR_CORRELATION * (rows / self.effective_units - 1))
 
     @property
     def too_few(self) -> str:
@@ -75,11 +81,3 @@ class Sample:
             return overlap_factor(k)
         spread = by_fold @ by_fold * k / (k - 1) * (t_quantile(k - 1) / t_quantile()) ** 2
         return max(overlap_factor(k), float(spread / variance))
-
-    @cached_property
-    def resamples(self) -> Floats:
-        """(resamples, units) how often each unit is drawn."""
-        n = self.n_units
-        drawn = np.random.default_rng(self.seed).integers(n, size=(RESAMPLES, n))
-        drawn += n * np.arange(RESAMPLES)[:, None]
-        return np.bincount(drawn.ravel(), minlength=RESAMPLES * n).reshape(RESAMPLES, n).astype(float)

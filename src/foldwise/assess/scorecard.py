@@ -9,8 +9,9 @@ import numpy as np
 from foldwise.assess import curves
 from foldwise.assess.baselines import class_baseline, number_baseline
 from foldwise.assess.curves import CalibrationBin, Curve, ThresholdCurves
-from foldwise.assess.loss_intervals import mean_loss, r_squared
-from foldwise.assess.rate_intervals import Average, Measured, f_score, ranking_scores, rate
+from foldwise.assess.loss_intervals import mean_error, mean_surprise, r_squared
+from foldwise.assess.ranking_intervals import ranking_scores
+from foldwise.assess.rate_intervals import Average, Measured, f_score, rate
 from foldwise.assess.sample import Sample
 from foldwise.core.arrays import Array, Bools, Floats, Ints
 from foldwise.core.errors import FoldwiseError
@@ -24,11 +25,13 @@ from foldwise.core.metrics import (
     confusion,
     decide,
     log_losses,
+    log_probabilities,
     probabilities,
     squared_errors,
 )
 from foldwise.core.ranking import sweep
 
+SURPRISE_ROWS = 10_000
 ONLY_LABELS = Estimate.undefined("only labels were predicted, not scores")
 ONLY_RANKS = Estimate.undefined("the scores are not probabilities")
 
@@ -88,10 +91,10 @@ def scorecard(
         decided, groups, folds = (None if a is None else a[kept] for a in (decided, groups, folds))
     if not len(y):
         raise FoldwiseError("There is no row to score. Give at least one, with a weight above zero.")
-    sample = Sample.of(len(y), weight, groups, folds, seed)
+    sample = Sample.of(len(y), weight, groups, folds)
     if not classes:
         assert scores is not None
-        return _for_numbers(sample, np.asarray(y, float), scores)
+        return _for_numbers(sample, np.asarray(y, float), scores, seed)
     if decided is None:
         assert scores is not None
         decided = decide(scores)
@@ -101,9 +104,9 @@ def scorecard(
     return replace(card, confusion=tuple(map(tuple, counts.tolist())))
 
 
-def _for_numbers(sample: Sample, y: Floats, scores: Floats) -> Scorecard:
+def _for_numbers(sample: Sample, y: Floats, scores: Floats, seed: int) -> Scorecard:
     squared = squared_errors(y, scores)
-    mse = mean_loss(sample, squared)
+    mse = mean_error(sample, squared)
     roots = [
         None if end is None else float(METRICS["rmse"].from_loss(end))
         for end in (mse.value, mse.low, mse.high)
@@ -111,11 +114,11 @@ def _for_numbers(sample: Sample, y: Floats, scores: Floats) -> Scorecard:
     metrics = {
         "rmse": replace(mse, value=roots[0], low=roots[1], high=roots[2]),
         "mse": mse,
-        "mae": mean_loss(sample, absolute_errors(y, scores)),
+        "mae": mean_error(sample, absolute_errors(y, scores)),
         "r2": r_squared(sample, squared, y),
     }
     return Scorecard(
-        metrics, number_baseline(sample, y), len(y), scatter=curves.scatter(scores[:, 0], y, sample.seed)
+        metrics, number_baseline(sample, y), len(y), scatter=curves.scatter(scores[:, 0], y, seed)
     )
 
 
@@ -193,10 +196,17 @@ def _for_probabilities(
     sample: Sample, y: Ints, scores: Floats
 ) -> tuple[dict[str, Estimate], tuple[CalibrationBin, ...]]:
     chance, binary = probabilities(scores), scores.shape[1] == 1
-    losses = {
-        "log-loss": mean_loss(sample, log_losses(y, scores), WORST_LOG_LOSS),
-        "brier": mean_loss(sample, brier_losses(y, scores), 1.0 if binary else 2.0),
-    }
+    # Each row's second likeliest class, and how often the model itself expects to meet it.
+    some = scores[:: len(y) // SURPRISE_ROWS + 1]
+    second = np.argsort(log_probabilities(some), axis=1)[:, -2]
+    expected = np.exp(-log_losses(second, some))
+    losses = {}
+    for name, row_losses, most in (
+        ("log-loss", log_losses, WORST_LOG_LOSS),
+        ("brier", brier_losses, 1.0 if binary else 2.0),
+    ):
+        surprise = float(np.average(row_losses(second, some), weights=expected))
+        losses[name] = mean_surprise(sample, row_losses(y, scores), surprise, most)
     if binary:
         return losses, curves.calibration_bins(sample, chance[:, 1], y == 1)
     return losses, curves.calibration_bins(sample, chance.max(axis=1), y == decide(scores))
