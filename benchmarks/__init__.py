@@ -1,0 +1,1 @@
+"""Measurements of foldwise beside its peers."""

@@ -1,0 +1,1 @@
+"""Cross-validation time beside the fastest peers, at equal or better accuracy."""
