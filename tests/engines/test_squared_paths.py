@@ -20,6 +20,7 @@ from squared_cases import (
 
 from foldwise.core.errors import FoldwiseError
 from foldwise.core.splits import Splits
+from foldwise.engines.problem import Path
 from foldwise.engines.squared import fit_squared, squared_errors, term_covariance
 
 CONVEX = [name for name in MODELS if name != "bridge-0.5"]
@@ -62,6 +63,25 @@ def test_more_terms_than_rows(name):
     for each in (fits, deeper):
         assert_optimal(X, y, np.ones(16), path, each.strengths, each.full)
         assert each.complexity.max() <= 15 + 1e-6
+
+
+@pytest.mark.parametrize("y_unit", [1, 1e5])
+def test_elastic_net_on_many_terms_reaches_a_free_fit_in_any_unit_of_y(y_unit):
+    X, y = awkward_table(np.random.default_rng(1), 400, 160, scales=0)
+    y, path = y_unit * y / y.std(), path_of("net-0.4", n_strengths=15)
+    check_every_split(X, y, k_fold(400, 2), None, path)
+    complexity = fit_squared(problem_of(X, y), path).complexity
+    assert complexity[0] < 1 and complexity[-1] > 100
+
+
+@pytest.mark.parametrize("q", [0.5, 0.9, 1.1])
+def test_bridge_does_not_stall_where_correlated_coefficients_change_sign(q):
+    rng = np.random.default_rng(10)
+    X = 30 + rng.normal(size=(30, 24))
+    y, path = X @ rng.normal(size=24), Path("bridge", n_strengths=3, q=q, fit_intercept=False)
+    problem = problem_of(X, y)
+    path = replace(path, strengths=fit_squared(problem, path).strengths * 1e-4)
+    assert_optimal(X, y, np.ones(30), path, path.strengths, fit_squared(problem, path).full)
 
 
 @pytest.mark.parametrize("name", ["ridge", "lasso", "net-0.4", "bridge-1.5"])

@@ -3,7 +3,7 @@
 import numpy as np
 
 from foldwise.core.arrays import Bools, Floats, Ints
-from foldwise.solvers.gram_cholesky import DEPENDENT, factorise, solve_lower, solve_upper
+from foldwise.solvers.gram_cholesky import DEPENDENT, ZERO, factorise, list_non_zero, solve_lower, solve_upper
 from foldwise.solvers.gram_lasso import TOLERANCE, fill_slopes
 from foldwise.solvers.kernel import kernel
 from foldwise.solvers.moments import EPSILON
@@ -26,22 +26,22 @@ def bridge_path(
     """
     n_strengths, n_terms = weights.shape
     factor, work, active = np.zeros((n_terms, n_terms)), np.zeros((5, n_terms)), np.zeros(n_terms, np.intp)
-    u, slope, size = work[0], work[1], np.intp(0)
+    u, slope, size = work[0], work[1], ZERO
     for s in range(n_strengths):
         for _ in range(MOST_STEPS + n_terms):
-            _newton_step(gram, weights[s], q, u, active, size, factor, curvatures[s], work[2:])
+            # A step cut short at a zero goes on without that term, or the sweep would only bring it back.
+            while _newton_step(gram, weights[s], q, u, active, size, factor, curvatures[s], work[2:]):
+                size = list_non_zero(u, active)
             length = fill_slopes(gram, u, active, size, slope)
-            moved, size = 0.0, np.intp(0)
+            moved = 0.0
             for j in range(n_terms):
-                change = _best_alone(u[j] + slope[j], weights[s, j], q, u[j]) - u[j]
+                best = _best_alone(u[j] + slope[j], weights[s, j], q, u[j])
+                change, u[j] = best - u[j], best
                 moved = max(moved, abs(change))
                 if change != 0:
-                    u[j] += change
                     for other in range(n_terms):
                         slope[other] -= change * gram[j, other]
-                if u[j] != 0:
-                    active[size] = j
-                    size += 1
+            size = list_non_zero(u, active)
             if moved <= TOLERANCE * (1 + length):
                 objective = gram[n_terms, n_terms]
                 for j in range(n_terms):
@@ -82,8 +82,11 @@ def _best_alone(free: float, weight: float, q: float, guess: float) -> float:
 def _newton_step(
     gram: Floats, weights: Floats, q: float, u: Floats, active: Ints, size: int, factor: Floats,
     curvature: Floats, work: Floats,
-) -> None:  # fmt: skip
-    """Move the non-zero coefficients downhill together. Below q = 2, one that changes sign stops at 0."""
+) -> bool:  # fmt: skip
+    """Move the non-zero coefficients downhill together. Below q = 2, one that would change sign stops at 0.
+
+    Returns whether that happened and the step was cut short.
+    """
     slope, move, change = work[0], work[1], work[2]
     fill_slopes(gram, u, active, size, slope)
     penalty = 0.0
@@ -92,12 +95,12 @@ def _newton_step(
         own = weights[j] * abs(u[j]) ** q
         penalty += own
         move[i], curvature[j] = slope[j] - q * own / u[j], _curvature(u[j], weights[j], q)
-    if factorise(gram, curvature, active, np.intp(0), size, factor) < size:
+    if factorise(gram, curvature, active, ZERO, size, factor) < size:
         for i in range(size):
             curvature[active[i]] = max(curvature[active[i]], 10 * DEPENDENT)
-        if factorise(gram, curvature, active, np.intp(0), size, factor) < size:
-            return
-    solve_lower(factor, move, np.intp(0), size)
+        if factorise(gram, curvature, active, ZERO, size, factor) < size:
+            return False
+    solve_lower(factor, move, ZERO, size)
     solve_upper(factor, move, size)
     step, first_zero = 1.0, 1.0
     for i in range(size):
@@ -115,8 +118,11 @@ def _newton_step(
                 coupled += gram[j, np.uintp(active[k])] * change[k]
             rise += change[i] * coupled + weights[j] * abs(u[j] + change[i]) ** q
         if rise <= 16 * EPSILON * penalty:
+            stopped = False
             for i in range(size):
                 u[active[i]] += change[i]
-            return
+                stopped |= u[active[i]] == 0
+            return stopped and step < 1
         reaches_zero = step > first_zero and (attempt >= 4 or step / 2 < first_zero)
         step = first_zero if reaches_zero else step / 2
+    return False

@@ -3,6 +3,8 @@
 The factor is lower triangular, and its diagonal is stored inverted, since solves only divide by it.
 """
 
+from typing import cast
+
 import numpy as np
 
 from foldwise.core.arrays import Floats, Ints
@@ -10,6 +12,8 @@ from foldwise.solvers.kernel import kernel
 
 # A term with less than this share of its sum of squares outside the others' span depends on them.
 DEPENDENT = 1e-12
+# numba would compile a kernel once more for an argument that is a literal 0.
+ZERO = cast(int, np.intp(0))
 
 
 @kernel
@@ -40,8 +44,9 @@ def factorise(gram: Floats, diagonal: Floats, terms: Ints, start: int, size: int
     """
     for i in range(start, size):
         source = gram[terms[i]]
-        for j in range(i):
+        for j in range(i + 1):
             factor[i, j] = source[np.uintp(terms[j])]
+        factor[i, i] += diagonal[terms[i]]
     solved = 0
     for i in range(start, size):
         if (i - start) % 4 == 0:
@@ -60,7 +65,7 @@ def factorise(gram: Floats, diagonal: Floats, terms: Ints, start: int, size: int
                 factor[i + 2, j] = (factor[i + 2, j] - c) * factor[j, j]
                 factor[i + 3, j] = (factor[i + 3, j] - d) * factor[j, j]
         solve_lower(factor, factor[i], solved, i)
-        pivot = gram[terms[i], terms[i]] + diagonal[terms[i]]
+        pivot = factor[i, i]
         for j in range(i):
             pivot -= factor[i, j] * factor[i, j]
         if not pivot > DEPENDENT:
@@ -87,28 +92,45 @@ def remove_term(factor: Floats, position: int, size: int, spare: Floats) -> None
 
 
 @kernel
+def list_non_zero(values: Floats, terms: Ints) -> int:
+    """Write the positions of the non-zero values into `terms`, and return how many there are."""
+    size = 0
+    for j in range(len(values)):
+        if values[j] != 0:
+            terms[size] = j
+            size += 1
+    return size
+
+
+@kernel
 def hat_traces(gram: Floats, curvature: Floats, solution: Floats) -> Floats:
     """(strengths,) the trace of G (G + diag(curvature))^-1 over each solution's non-zero terms."""
     n_strengths, n_terms = solution.shape
-    factor, column = np.zeros((n_terms, n_terms)), np.zeros(n_terms)
+    factor, inverse = np.zeros((n_terms, n_terms)), np.zeros((4, n_terms))
     terms, traces = np.zeros(n_terms, np.intp), np.zeros(n_strengths)
     for s in range(n_strengths):
-        size = 0
-        for j in range(n_terms):
-            if solution[s, j] != 0:
-                terms[size] = j
-                size += 1
-        done = factorise(gram, curvature[s], terms, np.intp(0), size, factor)
+        size = list_non_zero(solution[s], terms)
+        done = factorise(gram, curvature[s], terms, ZERO, size, factor)
         while done < size:  # a dependent term adds no freedom
             size -= 1
             terms[done] = terms[size]
             done = factorise(gram, curvature[s], terms, done, size, factor)
-        for i in range(size):
-            for j in range(i):
-                column[j] = 0.0
-            column[i] = 1.0
-            solve_upper(factor, column, i + 1)
-            traces[s] += 1.0
-            for j in range(i + 1):
-                traces[s] -= curvature[s, terms[j]] * column[j] * column[j]
+        traces[s] = size
+        # Four rows of the factor's inverse at a time.
+        for first in range(0, size, 4):
+            last = min(first + 4, size)
+            for row in range(4):
+                for j in range(last):
+                    inverse[row, j] = j == first + row
+            for i in range(last - 1, -1, -1):
+                scale = factor[i, i]
+                a, b = inverse[0, i] * scale, inverse[1, i] * scale
+                c, d = inverse[2, i] * scale, inverse[3, i] * scale
+                traces[s] -= curvature[s, terms[i]] * (a * a + b * b + c * c + d * d)
+                for j in range(i):
+                    entry = factor[i, j]
+                    inverse[0, j] -= a * entry
+                    inverse[1, j] -= b * entry
+                    inverse[2, j] -= c * entry
+                    inverse[3, j] -= d * entry
     return traces

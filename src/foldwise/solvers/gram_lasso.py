@@ -6,7 +6,7 @@ Each solution solves its non-zero terms' equations directly, so correlated terms
 import numpy as np
 
 from foldwise.core.arrays import Bools, Floats, Ints
-from foldwise.solvers.gram_cholesky import factorise, remove_term, solve_lower, solve_upper
+from foldwise.solvers.gram_cholesky import ZERO, factorise, remove_term, solve_lower, solve_upper
 from foldwise.solvers.kernel import kernel
 from foldwise.solvers.moments import EPSILON
 
@@ -25,6 +25,7 @@ def lasso_paths(
     l1, l2: (sets, terms).
     solutions: (sets, strengths, terms), zeros to be filled.
     certified: (sets, strengths), filled with whether the optimality conditions hold beyond rounding.
+        The first few strengths may come solved and certified.
     """
     n_terms = l1.shape[1]
     factor, work = np.zeros((n_terms, n_terms)), np.zeros((9, n_terms))
@@ -46,13 +47,15 @@ def _path(
     for j in range(n_terms):
         sign[j] = 0.0
         has_ridge |= l2[j] > 0
-    size = known = np.intp(0)
+    size = known = ZERO
     for s in range(len(alphas)):
+        if certified[s]:
+            continue
         alpha, u = alphas[s], solutions[s]
         for j in range(n_terms):
             ridge[j] = alpha * l2[j]
         if has_ridge:
-            known = np.intp(0)
+            known = ZERO
             kept = factorise(gram, ridge, active, known, size, factor)
             for i in range(kept, size):
                 sign[active[i]] = 0.0
@@ -81,8 +84,14 @@ def _path(
             for i in range(size):
                 j = active[i]
                 # Near ties go to the first term, here and below, so that rounding does not pick.
-                if sign[j] * move[i] < 0 and abs(u[j]) < step * (1 - TOLERANCE) * abs(move[i]):
-                    step, leaving = abs(u[j] / move[i]), i
+                margin = TOLERANCE / 10 / (1 + ridge[j]) * (1 if leaving < 0 else -1)
+                if sign[j] * move[i] < 0 and abs(u[j]) - step * abs(move[i]) < margin:
+                    step, leaving = min(step, abs(u[j] / move[i])), i
+            if has_ridge and leaving >= 0 and entering < 0:
+                fill_slopes(gram, u, active, size, slope)
+                if _cross_zero(u, move, sign, slope, ridge, l1, alpha, active, size):
+                    known = ZERO
+                    continue
             if step == np.inf:
                 sign[entering] = u[entering] = 0.0
                 break
@@ -131,6 +140,26 @@ def _path(
         else:
             if entering >= 0:
                 sign[entering] = u[entering] = 0.0
+
+
+@kernel
+def _cross_zero(
+    u: Floats, move: Floats, sign: Floats, slope: Floats, ridge: Floats, l1: Floats, alpha: float,
+    active: Ints, size: int,
+) -> bool:  # fmt: skip
+    """Take the whole move, changing signs, if that clearly lowers the objective. It spares the factor."""
+    gain = loss = 0.0
+    for i in range(size):
+        j = active[i]
+        gain += move[i] * (slope[j] - ridge[j] * u[j] - alpha * l1[j] * sign[j]) / 2
+        loss += 2 * alpha * l1[j] * max(-sign[j] * (u[j] + move[i]), 0.0)
+    if not 0 < 2 * loss < gain:
+        return False
+    for i in range(size):
+        j = active[i]
+        u[j] += move[i]
+        sign[j] = -sign[j] if sign[j] * u[j] < 0 else sign[j]
+    return True
 
 
 @kernel

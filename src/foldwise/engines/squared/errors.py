@@ -29,12 +29,10 @@ def squared_errors(problem: Problem, fits: Fits) -> tuple[Floats, Floats] | None
             intercept = np.array([by_split[split].intercept[:, 0] for split in splits])
             if (maps := term_maps(problem.term_map, splits)) is not None:
                 coef = np.array([(term_map @ each.T).T for term_map, each in zip(maps, coef, strict=True)])
-            error = _errors(blocks, scored[stack], coef, intercept)
-            if error is None:
+            while (error := _errors(blocks, scored[stack], coef, intercept)) is None:
                 if problem.rows.whole is not None:
                     return None
                 blocks = round_moments(problem, round_, rooted=True)
-                error = _errors(blocks, scored[stack], coef, intercept)
             errors.append(error)
     stacked = np.concatenate(errors)
     return stacked[1:].T, stacked[0]

@@ -28,7 +28,11 @@ def _ends(full: Equations, path: Path) -> tuple[float, float]:
     depth = 1e-3 if weight > len(unit) else 1e-2
     if path.model == "elasticnet" and path.l1_ratio > 0:
         all_zero = (cross / unit).max() * total / weight / path.l1_ratio
-        return all_zero, all_zero * depth * min(1.0, 10 * path.l1_ratio)
+        if path.l1_ratio == 1:
+            return all_zero, all_zero * depth
+        # The squared part does not follow y's units, so for a large y it is the one that holds the fit back.
+        halving = total / weight / unit**2 / (1 - path.l1_ratio)
+        return min(all_zero, 1e3 * halving.max()), min(all_zero, halving.min()) * depth
     q = path.q if path.model == "bridge" else 2.0
     if q <= 1:
         # The strength at which each term, alone, jumps away from zero.

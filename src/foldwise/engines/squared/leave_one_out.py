@@ -123,7 +123,7 @@ def _subtract_each(
     rows: Floats, weight: Floats, splits: Ints,
 ) -> tuple[Floats, Bools]:  # fmt: skip
     """Solve each row's own problem, whose moments are the total's less that row."""
-    trusted = _minor(total, rows, weight).all(axis=1)
+    trusted = np.asarray(_minor(total, rows, weight).all(axis=1))
     scores = np.zeros((len(rows), len(strengths)))
     if trusted.any():
         maps, terms = term_maps(term_map, splits[trusted].tolist()), rows[trusted, :-1]

@@ -10,6 +10,7 @@ from foldwise.solvers.gram_bridge import bridge_path
 from foldwise.solvers.gram_cholesky import hat_traces
 from foldwise.solvers.gram_lasso import lasso_paths
 from foldwise.solvers.gram_ridge import ridge_path
+from foldwise.solvers.gram_sweeps import SWEEP_TERMS, sweep_while_quick
 from foldwise.solvers.normal_equations import CONDITION_LIMIT, Equations
 from foldwise.solvers.root_bridge import bridge_from_root
 from foldwise.solvers.root_lasso import lasso_from_root
@@ -109,6 +110,9 @@ def _elastic_net(equations: Equations, path: Path, alphas: Floats) -> tuple[Floa
     l1, l2 = ratio * size, (1 - ratio) * size * unit
     solution = np.zeros((len(unit), len(alphas), unit.shape[1]))
     certified = np.zeros(solution.shape[:2], bool)
+    if ratio < 1 and unit.shape[1] >= SWEEP_TERMS:
+        for i, gram in enumerate(equations.gram):
+            sweep_while_quick(gram, l1[i], l2[i], alphas, solution[i], certified[i])
     lasso_paths(equations.gram, l1, l2, alphas, solution, certified)
     if equations.root is not None:
         for which, s in np.argwhere(~certified):
