@@ -4,7 +4,6 @@ from typing import Any
 
 import numpy as np
 from sklearn.base import ClassifierMixin
-from sklearn.utils.multiclass import check_classification_targets
 
 from foldwise.assess.razor import Rule
 from foldwise.core.arrays import Array, Floats
@@ -13,7 +12,7 @@ from foldwise.core.metrics import decide, log_probabilities
 from foldwise.engines.problem import Batch, Path
 from foldwise.estimators import parameters
 from foldwise.estimators.base import PathEstimator
-from foldwise.estimators.inputs import aligned, as_foldwise_errors, checked_column, coded
+from foldwise.estimators.inputs import aligned, checked_column, coded
 
 # A row whose score is this near to the margin lies on it.
 ON_MARGIN = 1e-6
@@ -25,8 +24,11 @@ class PathClassifier(ClassifierMixin, PathEstimator):  # type: ignore[misc]
     def _target(self, y: Any, n_rows: int, weight: Floats | None) -> tuple[Array, Array]:
         labels = checked_column("y", y, n_rows)
         self.classes_, codes = coded("y", labels)
-        with as_foldwise_errors():
-            check_classification_targets(self.classes_[:1] if labels.dtype.kind != "f" else labels)
+        if labels.dtype.kind == "f" and (fractions := labels[labels % 1 != 0]).size:
+            raise FoldwiseError(
+                f"Unknown label type: y is continuous, with values such as {fractions[0]:g}. "
+                "Give class labels, or predict numbers with Ridge or Lasso."
+            )
         present = self.classes_[np.bincount(codes, weight) > 0]
         if len(present) < 2:
             raise FoldwiseError(f"y has only one class, {listing(present)}. Give rows of at least 2 classes.")
@@ -48,7 +50,7 @@ class PathClassifier(ClassifierMixin, PathEstimator):  # type: ignore[misc]
 
 
 class Logistic(PathClassifier):
-    """Minimises C sum(log-loss) + r |w|_1 + (1-r)/2 |w|^2, where r is `l1_ratio`; multinomial above two classes.
+    """Minimises C sum(log-loss) + r |w|_1 + (1-r)/2 |w|^2, with r = `l1_ratio`; multinomial above 2 classes.
 
     `C` is "auto" or a sequence, to choose by cross-validation, or a number, for one fit. `inf` is no penalty.
     """

@@ -12,6 +12,8 @@ from sklearn.utils.validation import check_array, column_or_1d, validate_data
 from foldwise.core.arrays import Array, Floats, Ints, Matrix
 from foldwise.core.errors import FoldwiseError
 
+FLOAT_TYPES = (np.float64, np.float32)
+
 
 @contextmanager
 def as_foldwise_errors(prefix: str = "") -> Iterator[None]:
@@ -45,15 +47,18 @@ def aligned(**inputs: Any) -> list[Any]:
 def checked_matrix(estimator: Any, X: Any, *, fitting: bool) -> Matrix:
     """X as the engines take it. Its values are not looked at here."""
     _check_column_order(estimator, X, fitting)
-    with as_foldwise_errors():
-        X = validate_data(
-            estimator,
-            X,
-            reset=fitting,
-            accept_sparse=("csr", "csc"),
-            dtype=(np.float64, np.float32),
-            ensure_all_finite=False,
-        )
+    if fitting and _is_plain(X, 2) and X.dtype in FLOAT_TYPES:
+        estimator.n_features_in_ = X.shape[1]
+    else:
+        with as_foldwise_errors():
+            X = validate_data(
+                estimator,
+                X,
+                reset=fitting,
+                accept_sparse=("csr", "csc"),
+                dtype=FLOAT_TYPES,
+                ensure_all_finite=False,
+            )
     if not scipy.sparse.issparse(X):
         return X if X.flags.forc else np.ascontiguousarray(X)
     X = (scipy.sparse.csr_array if X.format == "csr" else scipy.sparse.csc_array)(X)
@@ -61,6 +66,13 @@ def checked_matrix(estimator: Any, X: Any, *, fitting: bool) -> Matrix:
         X = X.copy()
         X.sum_duplicates()
     return X
+
+
+def _is_plain(values: Any, ndim: int) -> bool:
+    """Such an array needs none of scikit-learn's checks, which would be a tenth of a small fit."""
+    return (
+        type(values) is np.ndarray and values.ndim == ndim and values.size > 0 and values.dtype.kind in "biuf"
+    )
 
 
 def _check_column_order(estimator: Any, X: Any, fitting: bool) -> None:
@@ -92,13 +104,15 @@ def refuse_non_finite(X: Matrix, names: Array | None = None) -> None:
 
 def checked_column(name: str, values: Any, n_rows: int, dtype: Any = None) -> Array:
     """(rows,) with nothing missing."""
-    with as_foldwise_errors(f"{name}: "):
-        column = check_array(values, ensure_2d=False, dtype=dtype, input_name=name)
-        if column.ndim > 1:
-            column = column_or_1d(column, warn=True, input_name=name)
+    column = values
+    if not (_is_plain(values, 1) and np.isfinite(values).all()):
+        with as_foldwise_errors(f"{name}: "):
+            column = check_array(values, ensure_2d=False, dtype=dtype, input_name=name)
+            if column.ndim > 1:
+                column = column_or_1d(column, warn=True, input_name=name)
     if len(column) != n_rows:
         raise FoldwiseError(f"X has {n_rows:,} rows but {name} has {len(column):,}. Give one for each row.")
-    return np.ascontiguousarray(column)
+    return np.ascontiguousarray(column, dtype)
 
 
 def checked_weights(sample_weight: Any, n_rows: int) -> Floats | None:

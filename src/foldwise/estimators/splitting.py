@@ -61,7 +61,7 @@ def _presence(problem: Problem) -> tuple[Floats, Floats]:
 
 
 def check_splits(problem: Problem, metric: Metric, classes: Array | None) -> list[str]:
-    """Refuse splits that cannot be fitted or scored. Returns a notice for each class that some cannot learn."""
+    """Refuse splits that cannot be fitted or scored. Returns a remark on each class that one lacks."""
     trained, held = (count > 0 for count in _presence(problem))
     if not trained.any(axis=1).all() or not held.any():
         raise FoldwiseError(
@@ -83,7 +83,7 @@ def check_splits(problem: Problem, metric: Metric, classes: Array | None) -> lis
                 f'{listing([classes[label]])}. Use fewer folds, or scoring="log-loss" or "accuracy".'
             )
     return [
-        f"Class {listing([classes[label]])} cannot be learned in fold {trained[:, label].argmin() + 1}, whose "
-        "training rows lack it, so its held-out rows count as mistakes. Collect more of it, or merge it."
+        f"Class {listing([classes[label]])} cannot be learned in fold {trained[:, label].argmin() + 1}, "
+        "whose training rows lack it. Collect more rows of it, or merge it with another class."
         for label in np.flatnonzero(~trained.all(axis=0) & weighted)
     ]
