@@ -1,0 +1,104 @@
+"""Marks and axes that several charts share."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.axis import Axis
+from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullLocator
+
+from foldwise.core.arrays import Floats
+from foldwise.core.estimate import Estimate
+from foldwise.report.canvas import BLUE, GREY, INK, ORANGE, WASH, fitted, tick
+from foldwise.report.words import brief, percent
+
+ROW_HEIGHT = 17
+# Beyond this ratio between the largest and the smallest value, an axis is logarithmic.
+WIDE_RANGE = 30
+_SETTINGS = {"alpha": "penalty alpha", "C": "C (larger is a weaker penalty)", "degree": "polynomial degree"}
+
+
+def log_axis(axes: Axes, which: str) -> None:
+    """For values that span a decade or more."""
+    axes.set(**{f"{which}scale": "log"})
+    axis = axes.xaxis if which == "x" else axes.yaxis
+    axis.set_major_locator(LogLocator(numticks=6))
+    axis.set_minor_locator(NullLocator())
+    axis.set_major_formatter(FuncFormatter(tick))
+
+
+def percent_axis(axis: Axis) -> None:
+    axis.set_major_formatter(FuncFormatter(lambda share, _: percent(share)))
+
+
+def spans_decades(values: Floats) -> bool:
+    values = values[np.isfinite(values)]
+    return bool(len(values) and values.min() > 0 and values.max() > WIDE_RANGE * values.min())
+
+
+def setting_axis(axes: Axes, setting: str, values: Floats) -> Floats:
+    """Lay the x axis from the simplest model to the richest, and give each value's place on it."""
+    axes.set_xlabel(_SETTINGS.get(setting) or fitted(setting, 250))
+    if spans_decades(values) and np.isfinite(values).all():
+        log_axis(axes, "x")
+    elif setting == "degree":
+        axes.xaxis.set_major_locator(MaxNLocator(13, integer=True, min_n_ticks=1))
+    else:
+        # Zero and infinity have no place on a scale, and a few values are best shown as they are.
+        places = np.arange(len(values), dtype=float)
+        step = -(-len(values) // 5)
+        axes.set_xticks(places[::step], [brief(value, 2) for value in values[::step]])
+        return places
+    axes.xaxis.set_inverted(bool(values[0] > values[-1]))
+    return values
+
+
+def row_axis(axes: Axes, names: Sequence[str], points: float = 175) -> Floats:
+    """One row for each name, from the top down."""
+    rows = np.arange(len(names), dtype=float)
+    axes.set_yticks(rows, [fitted(name, points) for name in names], color=INK)
+    axes.set_ylim(len(names) - 0.4, -0.6)
+    axes.xaxis.set_major_locator(MaxNLocator(4, steps=[1, 2, 5, 10]))
+    axes.grid(False, axis="y")
+    axes.spines["left"].set_visible(False)
+    return rows
+
+
+def rows_height(n_rows: int) -> float:
+    return ROW_HEIGHT * max(n_rows, 2)
+
+
+def ends(estimates: Sequence[Estimate]) -> Floats:
+    """(3, estimates) values, lows and highs; NaN where undefined."""
+    return np.array([(each.value, each.low, each.high) for each in estimates], float).reshape(-1, 3).T
+
+
+def held_out_and_training(axes: Axes, x: Floats, held_out: Floats, training: Floats) -> None:
+    marker = "o" if len(x) <= 15 else ""
+    axes.plot(x, held_out, color=BLUE, marker=marker, label="held-out rows")
+    axes.plot(x, training, color=ORANGE, linestyle="--", marker=marker and "s", label="training rows")
+
+
+def mark_choice(axes: Axes, x: float, label: str = "chosen") -> None:
+    axes.axvline(x, color=INK, linewidth=1, linestyle=":", label=label)
+
+
+def mark_sides(axes: Axes, x: Floats, best: int) -> None:
+    """Name the sides of the best held-out score, in a strip above the curves. Call it last."""
+    low, high = axes.get_ylim()
+    axes.set_ylim(low, high * (high / low) ** 0.1 if axes.get_yscale() == "log" else high + (high - low) / 10)
+    left, right = axes.set_xlim(axes.get_xlim())
+    if best > 0:
+        axes.text(0.02, 0.98, "← underfitting", va="top", color=GREY, transform=axes.transAxes)
+    if best < len(x) - 1:
+        axes.axvspan(x[best] if best else left, right, color=WASH, linewidth=0, zorder=0)
+        axes.text(0.98, 0.98, "overfitting →", ha="right", va="top", color=GREY, transform=axes.transAxes)
+
+
+def unit_square(axes: Axes) -> None:
+    axes.set(xlim=(-0.02, 1.02), ylim=(-0.02, 1.02))
+
+
+def legend_name(text: str) -> str:
+    """A user's text; a legend would leave it out if it started with an underscore."""
+    return ("\u200b" if text.startswith("_") else "") + fitted(text, 300 if len(text) > 40 else 140)
