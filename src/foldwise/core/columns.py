@@ -43,4 +43,4 @@ class Reading:
 
 def folded(text: str) -> str:
     """The form under which names and labels match: no case, outer spaces or Unicode normal form."""
-    return unicodedata.normalize("NFC", text).strip().lower()
+    return unicodedata.normalize("NFC", text).replace("\xa0", " ").strip().lower()

@@ -10,15 +10,16 @@ import polars as pl
 from foldwise.core.errors import listing
 from foldwise.tables.source import Notice
 
-_ROWS_SEEN = 10_000
+_ROWS_SEEN, _CELLS_SEEN = 10_000, 2_000_000
 
 
 def code_notices(batches: Iterable[pl.DataFrame]) -> list[Notice]:
     """Judged on the first rows of some number columns, so that a streamed file needs no pass for it."""
     head: list[pl.DataFrame] = []
     for batch in batches:
-        head.append(batch.head(_ROWS_SEEN - sum(map(len, head))))
-        if sum(map(len, head)) == _ROWS_SEEN:
+        wanted = min(_ROWS_SEEN, _CELLS_SEEN // batch.width) - sum(map(len, head))
+        head.append(batch.head(wanted))
+        if batch.height >= wanted:
             break
     names, values = head[0].columns, np.vstack([batch.to_numpy() for batch in head])
     suspects = defaultdict(list)

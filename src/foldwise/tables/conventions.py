@@ -68,20 +68,14 @@ class Conventions:
 
     def decimal(self, evidence: Evidence, like: Column | None) -> str | None:
         """The column's own proof comes first, then the flag, the other columns, the model and the format."""
-        own = _proven_marks(evidence)
+        own, tally = _proven_marks(evidence), evidence.tally
+        doubtful = {mark: evidence.example[f"{tag}?"] for tag, mark in _MARKS.items() if tally[f"{tag}?"]}
         if len(own) == 1:
-            mark = own.pop()
-            # A lone 1,5 typed among 1.234 and 2.345 must not turn them into thousands.
-            proof, doubt = ("point", "comma?") if mark == "." else ("comma", "point?")
-            at_odds = self.implied_mark == OTHER_MARK[mark] or OTHER_MARK[mark] in self.marks
-            if not evidence.tally[doubt] or not at_odds or evidence.tally["grouped"]:
+            [mark] = own
+            other = OTHER_MARK[mark]
+            # In a file of decimal points, a lone 1,5 typed among 1.234 and 2.345 does not make them thousands.
+            if other not in doubtful or other not in (self.implied_mark, *self.marks) or tally["grouped"]:
                 return mark
-            own = {mark} if proof == "point" and evidence.tally[proof] > evidence.tally[doubt] else {".", ","}
-        doubtful = {
-            mark: evidence.example[f"{tag}?"] for tag, mark in _MARKS.items() if evidence.tally[f"{tag}?"]
-        }
-        if len(own) == 1:
-            return own.pop()
         if self.reading.decimal:
             return self.reading.decimal
         votes = set() if own else self._votes(set(doubtful), like)

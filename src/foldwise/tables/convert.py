@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import lru_cache
 
 import polars as pl
 
@@ -76,14 +77,18 @@ def _stored_numbers(values: pl.Series) -> pl.Series:
     return values if values.dtype == pl.Float64 else values.cast(pl.Float64)
 
 
-def _without_codes(values: pl.Series, codes: Sequence[str], decimal: str = ".") -> pl.Series:
+@lru_cache(maxsize=16)
+def _numbers_among(codes: tuple[str, ...], decimal: str) -> list[float]:
+    return parse_numbers(pl.Series(codes), decimal).drop_nulls().to_list()
+
+
+def _without_codes(values: pl.Series, codes: tuple[str, ...], decimal: str = ".") -> pl.Series:
     """Null for NaN and for the user's codes, however the file spells them: -200, -200.0 or -200,0."""
     # A sum is the quickest way to learn that there is no NaN.
     if (total := values.sum()) != total:
         values = values.fill_nan(None)
     if codes:
-        coded = parse_numbers(pl.Series(codes).str.strip_chars(), decimal).drop_nulls()
-        values = values.set(values.is_in(coded.to_list()).fill_null(False), None)
+        values = values.set(values.is_in(_numbers_among(codes, decimal)).fill_null(False), None)
     return values
 
 

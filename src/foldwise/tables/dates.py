@@ -30,7 +30,6 @@ def _year_month_day(text: pl.Expr, day_first: bool) -> pl.Expr:
     for pattern, replacement in (
         (r"^([0-9]{4})[-/.년] ?([0-9]{1,2})[-/.월] ?([0-9]{1,2})[.일]?", "${1}|${2}|${3}"),
         (r"^((?:19|20)[0-9]{2})(?:[-/]([0-9]{2})|년 ?([0-9]{1,2})월)$", "${1}|${2}${3}|1"),
-        (r"^([0-9]{4})([0-9]{2})([0-9]{2})$", "${1}|${2}|${3}"),
         (rf"^([0-9]{{1,2}})[-/]([0-9]{{1,2}})[-/]{_YEAR}", in_order),
         # Not 1.2.10, which is a version.
         (r"^([0-9]{1,2})\. ?([0-9]{1,2})\. ?([0-9]{4})", in_order),
@@ -53,8 +52,8 @@ def parse_dates(text: pl.Series, day_first: bool) -> pl.Series:
     year = (whole("year") + century.otherwise(1900)).cast(pl.String)
     day = pl.concat_str(year, pl.col("month").replace(_MONTHS), "day", separator="-")
     half = pl.coalesce("half", "korean")
-    hour = pl.when(half.is_null()).then(whole("hour"))
-    hour = hour.otherwise(whole("hour") % 12 + 12 * half.is_in(["pm", "오후 "]).cast(pl.Int64))
+    by_halves = whole("hour") % 12 + 12 * half.is_in(["pm", "오후 "]).cast(pl.Int64)
+    hour = pl.when(half.is_null()).then(whole("hour")).otherwise(by_halves)
     offset = (60 * whole("zone_hour") + whole("zone_minute")) * pl.when(sign="-").then(-1).otherwise(1)
     since_midnight = pl.duration(
         minutes=60 * hour + whole("minute") - offset,
@@ -66,7 +65,7 @@ def parse_dates(text: pl.Series, day_first: bool) -> pl.Series:
         pl.LazyFrame({"cell": text})
         .select(_year_month_day(pl.col("cell"), day_first).str.extract_groups(_PARTS))
         .unnest("cell")
-        .select(pl.when((whole("hour") <= 24) & (whole("year") > 0).or_(year == "2000")).then(moment))
+        .select(pl.when((whole("hour") <= 24) & (year.str.len_bytes() == 4)).then(moment))
         .collect()
         .to_series()
     )

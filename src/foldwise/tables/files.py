@@ -28,11 +28,12 @@ class File:
     # To notice a file that grows or shrinks between passes, or a worker's copy that differs.
     size_on_disk: int = 0
 
+    def changed(self) -> FoldwiseError:
+        return FoldwiseError(f"{self.name} changed while it was being read. Run again once it is complete.")
+
     def check_unchanged(self) -> None:
         if isinstance(self.content, Path) and self.content.stat().st_size != self.size_on_disk:
-            raise FoldwiseError(
-                f"{self.name} changed while it was being read. Run again once it is complete."
-            )
+            raise self.changed()
 
     @contextmanager
     def open(self) -> Iterator[IO[bytes]]:

@@ -11,6 +11,7 @@ import polars as pl
 
 from foldwise.core.errors import FoldwiseError
 from foldwise.tables import limits
+from foldwise.tables.convert import as_text
 from foldwise.tables.evidence import gather
 from foldwise.tables.source import Loaded, Source, column_names
 
@@ -78,8 +79,13 @@ def _from_pandas(column: Any) -> pl.Series:
         column = column.dt.tz_convert(None)
     if isinstance(column.dtype, np.dtype) and column.dtype.kind != "O":
         return _from_values(column.name, column.to_numpy())
-    values = _from_objects(np.where(column.isna(), None, column.astype(object)).tolist())
-    return values.cast(pl.String).cast(pl.Categorical) if column.dtype.name == "category" else values
+    values = _from_objects(
+        [
+            None if absent else value
+            for value, absent in zip(column.tolist(), column.isna().tolist(), strict=True)
+        ]
+    )
+    return as_text(values).cast(pl.Categorical) if column.dtype.name == "category" else values
 
 
 def _from_values(label: object, values: Any) -> pl.Series:
@@ -104,7 +110,7 @@ def _from_objects(values: list[Any]) -> pl.Series:
     kinds = set(map(type, values)) - {type(None)}
     if any(issubclass(kind, list | tuple | dict | set | bytes | np.ndarray) for kind in kinds):
         return pl.Series([b""] * len(values))
-    if kinds and all(issubclass(kind, Real) and kind is not bool for kind in kinds):
+    if kinds and bool not in kinds and all(issubclass(kind, Real) for kind in kinds):
         whole = [value for value in values if isinstance(value, Integral)]
         if all(abs(int(value)) < 2**53 for value in whole):
             return pl.Series([None if value is None else float(value) for value in values], dtype=pl.Float64)

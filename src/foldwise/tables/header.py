@@ -1,5 +1,6 @@
 """Find the header among a file's first rows, below any title or band."""
 
+import re
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
@@ -8,145 +9,163 @@ from statistics import median_high
 import numpy as np
 import polars as pl
 
-from foldwise.core.arrays import Bools
 from foldwise.core.columns import folded
-from foldwise.core.errors import FoldwiseError, plural
+from foldwise.core.errors import FoldwiseError, listing, plural
 from foldwise.tables.evidence import tag_cells
 from foldwise.tables.source import Notice
 
 Row = Sequence[str]
+SAMPLE_ROWS = 100
 # So many columns tell a header from data as well as thousands do.
 _COLUMNS_SEEN = 200
+_LONGEST_PREAMBLE = 12
 
 
 @dataclass(frozen=True)
 class Header:
-    """`cells` is None when there is no header. `body` is the position of the first row after it."""
+    """`cells` is None when there is no header. `body` is the position of the first row of data."""
 
     cells: Row | None
     body: int
     notices: tuple[Notice, ...] = ()
 
 
+def is_filled(row: Row) -> bool:
+    return any(map(str.strip, row))
+
+
 def find_header(
     name: str, rows: Sequence[Row], lines: Sequence[int], header_row: int | None, expected: Collection[str]
 ) -> Header:
     """`lines` numbers the `rows`, and `expected` holds the names that a model looks for."""
-    filled = [position for position, row in enumerate(rows) if any(map(str.strip, row))]
+    filled = [position for position, row in enumerate(rows) if is_filled(row)]
     if not filled:
         raise FoldwiseError(f"{name} is empty. Give a file with a header and some rows.")
     if header_row == 0:
         return Header(None, filled[0])
     if header_row is not None:
-        for position in filled:
-            if lines[position] == header_row:
-                return Header(rows[position], position + 1)
-        raise FoldwiseError(f"{name} has no header on line {header_row}. Check --header-row.")
-    first, is_header = _locate(rows, filled, expected)
-    notices = []
-    if skipped := filled.index(first):
+        filled = [position for position in filled if lines[position] >= header_row]
+        if not filled or lines[filled[0]] != header_row:
+            raise FoldwiseError(f"{name} has no header on line {header_row}. Check --header-row.")
+    sample = _Sample(rows, filled)
+    numbered = bool(expected) and all(re.fullmatch(r"column_\d+", name) for name in expected)
+    top, is_header = (0, True) if header_row else sample.locate(expected, numbered)
+    first, notices = filled[top], []
+    if top:
         notices.append(
-            f"Skipped {plural(skipped, 'line')} above the table, which starts on line {lines[first]}. "
+            f"Skipped {plural(top, 'line')} above the table, which starts on line {lines[first]}. "
             "If that is wrong, use --header-row."
         )
-    if not is_header and "column_" not in "".join(expected):
+    if not is_header and not numbered:
         notices.append(
             "Found no header, so the columns are named column_1, column_2 and so on. "
             f"If line {lines[first]} is one, use --header-row {lines[first]}."
         )
-    elif is_header and not expected and sum(map(_is_whole, rows[first])) * 2 >= len(rows[first]):
+    elif is_header and not (expected or header_row) and sample.value[top].any():
         notices.append(f"Took line {lines[first]} as the header. If it is data, use --header-row 0.")
-    return Header(rows[first] if is_header else None, first + is_header, tuple(map(Notice, notices)))
+    body = first + is_header
+    if is_header and sample.holds_units(top + 1):
+        body = filled[top + 1] + 1
+        units = listing(sample.cells[top + 1, sample.word[top + 1]], 3)
+        notices.append(f"Skipped line {lines[body - 1]}, which holds units: {units}.")
+    return Header(rows[first] if is_header else None, body, tuple(map(Notice, notices)))
 
 
-def _locate(rows: Sequence[Row], filled: list[int], expected: Collection[str]) -> tuple[int, bool]:
-    """Where the table starts, and whether it does so with a header."""
-    wanted = set(map(folded, expected))
-    if wanted:
-        hits = [len(wanted.intersection(map(folded, rows[position]))) for position in filled]
-        if max(hits) * 2 > len(wanted):
-            return filled[hits.index(max(hits))], True
-    width = min(max(len(rows[position]) for position in filled), _COLUMNS_SEEN)
-    padded = [[*rows[position][:width], *[""] * (width - len(rows[position]))] for position in filled]
-    cells = np.array([[cell.strip() for cell in row] for row in padded], dtype=object)
-    cells = cells[:, (cells != "").any(axis=0)]
-    if not cells.size:
-        return filled[0], True
-    counts = (cells != "").sum(axis=1)
-    # A blank corner is the mark of a header above row labels.
-    reach = counts + ((cells[:, 0] == "") & (cells[:, -1] != ""))
-    full = np.flatnonzero(reach * 2 > median_high(counts[len(counts) // 2 :].tolist()))
-    cells, positions = cells[full], [filled[row] for row in full]
-    value, word = _values_and_words(cells)
-    if (
-        wanted
-        and all(name.startswith("column_") and name[7:].isdigit() for name in wanted)
-        and len(cells) == 1
-    ):
-        return positions[0], False
-    if len(cells) == 1:
-        return positions[0], not value.any()
-    lower = slice(len(cells) // 2, None)
-    typed = value[lower].sum(axis=0) > 4 * word[lower].sum(axis=0)
-    top = 0
-    while _gives_way(top, cells, value, word, typed, positions):
-        top += 1
-    if word[top, typed].any() or _counts_up(cells[top:, typed]):
-        return positions[top], True
-    # Among words alone, a header is the row whose cells never come again.
-    recurring = (cells[top + 1 :] == cells[top]).any(axis=0) & (cells[top] != "")
-    repeated = (cells[top + 1 :] == cells[top]).all(axis=1).any() and not recurring.size > 1
-    is_data = value[top, typed].any() or recurring.sum() * 2 > len(recurring) or repeated
-    return positions[top], not is_data
+class _Sample:
+    """The filled rows as arrays of shape (rows, columns): their cells, and which are values or words."""
 
+    def __init__(self, rows: Sequence[Row], positions: Sequence[int]) -> None:
+        self.positions = positions
+        self.rows = [rows[position] for position in positions]
+        # The last columns matter as much as the first: that is where a target often stands.
+        width = max(map(len, self.rows))
+        seen = [place for place in range(width) if min(place, width - 1 - place) < _COLUMNS_SEEN // 2]
+        padded = [[row[place].strip() if place < len(row) else "" for place in seen] for row in self.rows]
+        cells = np.array(padded, dtype=object)
+        used = (cells != "").any(axis=0)
+        self.cells = cells[:, used] if used.any() else cells
+        text = pl.Series(self.cells.ravel().tolist(), dtype=pl.String)
+        tags = tag_cells(text)
+        value = (
+            tags["number"] | tags["date"] | text.cast(pl.Float64, strict=False).is_infinite().fill_null(False)
+        )
+        self.value = value.to_numpy().reshape(self.cells.shape)
+        self.word = (tags["word"] & ~value).to_numpy().reshape(self.cells.shape)
+        self.filled = (self.cells != "").sum(axis=1)
+        # The columns of numbers or dates, judged on rows that lie below any header.
+        lower = slice(max(len(cells) // 2, int(self.value.any(axis=1).argmax())), None)
+        self.typed = self.value[lower].sum(axis=0) > 2 * self.word[lower].sum(axis=0)
+        self.usual = median_high(self.filled[lower].tolist())
 
-def _values_and_words(cells: np.ndarray) -> tuple[Bools, Bools]:
-    """Which cells hold a number or a date, and which a word. Missing cells hold neither."""
-    text = pl.Series(cells.ravel().tolist(), dtype=pl.String)
-    tags = tag_cells(text)
-    value = (tags["number"] | tags["date"] | text.cast(pl.Float64, strict=False).is_infinite()).fill_null(
-        False
-    )
-    return value.to_numpy().reshape(cells.shape), (tags["word"] & ~value).to_numpy().reshape(cells.shape)
+    def locate(self, expected: Collection[str], numbered: bool) -> tuple[int, bool]:
+        """The row where the table starts, and whether that row is a header."""
+        if wanted := set(map(folded, expected)):
+            hits = [len(wanted.intersection(map(folded, row))) for row in self.rows]
+            if max(hits) * 2 > len(wanted):
+                return hits.index(max(hits)), True
+        # A blank corner is the mark of a header above row labels.
+        reach = self.filled + ((self.cells[:, 0] == "") & (self.cells[:, -1] != ""))
+        starts = (reach * 2 > self.usual) | (self.value[:, self.typed].any(axis=1) & ~self.word.any(axis=1))
+        top, *below = np.flatnonzero(starts).tolist() or [0]
+        for row in below[:_LONGEST_PREAMBLE]:
+            if self._is_better_header(row, top):
+                top = row
+        return top, self._is_header(top, numbered)
 
+    def _names(self, row: int) -> set[str]:
+        return set(self.cells[row]) - {""}
 
-def _gives_way(
-    top: int, cells: np.ndarray, value: Bools, word: Bools, typed: Bools, positions: Sequence[int]
-) -> bool:
-    """Whether row `top` is a band or a note, because a better header follows it before the data does."""
-
-    def names(row: int) -> int:
-        return len(set(cells[row]) - {""})
-
-    for row in range(top + 1, min(top + 12, len(cells) // 2 + 1, len(cells) - 1)):
-        set_apart = positions[row] - positions[top] > row - top
-        if typed.any():
-            is_header = word[row, typed].any() and not value[row].any()
-            fuller = (cells[row] != "").sum() > (cells[top] != "").sum()
-            if is_header and value[row + 1, typed].any() and row == top + 1 and names(row) > names(top):
-                return True
-            # Notes further up count only if they cannot be the header of the rows in between.
-            if (
-                is_header
-                and word[row, typed].all()
-                and (fuller or (set_apart and names(row) >= names(top) > 1))
-            ):
-                return set(cells[row]) != set(cells[top])
-    return False
-
-
-def _is_whole(cell: str) -> bool:
-    return cell.isascii() and cell.isdigit() and len(cell) < 10
-
-
-def _counts_up(cells: np.ndarray) -> bool:
-    """Whether the first row alone numbers its columns, by years or as 0, 1, 2."""
-
-    def counts(row: Row) -> bool:
-        if len(row) < 2 or not all(map(_is_whole, row)):
+    def _is_better_header(self, row: int, top: int) -> bool:
+        """Whether `top` is only a band or a note above the header in `row`."""
+        words = self.word[row, self.typed]
+        if self.value[row].any() or not words.any() or not self.value[row + 1 :].any():
             return False
-        start = int(row[0])
-        known_start = 1900 <= start <= 2100 or (start == 0 and len(row) > 2) or (start == 1 and len(row) > 4)
-        return known_start and all(int(right) - int(left) == 1 for left, right in pairwise(row))
+        more_names = len(self._names(row)) - len(self._names(top))
+        if self._recurs(row).any() or self._names(row) == self._names(top):
+            return False
+        if row == top + 1 and more_names > 0:
+            return bool(words.sum() * 2 >= len(words))
+        if self.positions[row] - self.positions[row - 1] > 1:
+            # Set apart by an empty line from notes such as "Exported, 2024-05-01".
+            return bool(words.all() and more_names >= 0 and len(self._names(row)) > 1)
+        data_between = self.value[top + 1 : row, self.typed].all(axis=1).any()
+        return bool(words.all() and more_names > 0 and not data_between)
 
-    return counts(cells[0]) and not any(map(counts, cells[1:]))
+    def _recurs(self, row: int) -> np.ndarray:
+        """(columns,) whether the row's word comes again below, other than in a copy of the row."""
+        same = self.cells[row + 1 :] == self.cells[row]
+        copies = same.all(axis=1) & (same.shape[1] > 1)
+        return np.asarray(same[~copies].any(axis=0) & self.word[row])
+
+    def _is_header(self, top: int, numbered: bool) -> bool:
+        words, values = self.word[top, self.typed].sum(), self.value[top, self.typed].sum()
+        recurs = self._recurs(top)
+        if words:
+            # One stray word in a row whose labels come again below does not make a header.
+            return bool(words >= values or not recurs[~self.typed].any())
+        if numbered:
+            return False
+        return self._counts_up(top) or not (values or recurs.sum() * 2 > len(recurs))
+
+    def _counts_up(self, top: int) -> bool:
+        """Whether that row alone numbers the columns, by years or as 0, 1, 2."""
+
+        def counts(row: Row) -> bool:
+            if len(row) < 2 or not all(re.fullmatch("[0-9]{1,6}", cell) for cell in row):
+                return False
+            start = int(row[0])
+            usual_start = (
+                1900 <= start <= 2100 or (start == 0 and len(row) > 2) or (start == 1 and len(row) > 4)
+            )
+            return usual_start and all(int(right) - int(left) == 1 for left, right in pairwise(row))
+
+        first, *rest = self.cells[top:, self.typed]
+        return bool(rest) and (counts(first) or counts(self.cells[top])) and not any(map(counts, rest))
+
+    def holds_units(self, row: int) -> bool:
+        """Words such as kg or [m/s] under the names of number columns, and no value or label beside them."""
+        if row + 1 >= len(self.cells) or self.cells.shape[1] == 1 or self.value[row].any():
+            return False
+        labels = [cell for cell in self.cells[row, self.word[row] & ~self.typed] if cell[0] not in "[("]
+        words = self.word[row, self.typed].sum()
+        return bool(words > (2 if labels else 0) and not self._recurs(row).any())

@@ -17,4 +17,4 @@ SPELLINGS = ALWAYS | AMONG_VALUES
 
 def fold(text: pl.Expr) -> pl.Expr:
     """`folded`, for cells that are already stripped."""
-    return text.str.normalize("NFC").str.to_lowercase()
+    return text.str.normalize("NFC").str.replace_all("\xa0", " ", literal=True).str.to_lowercase()

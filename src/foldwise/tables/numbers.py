@@ -7,13 +7,15 @@ EXACT_BELOW = 2**53
 CURRENCY = r"(?:(?:US|R|A|C|HK|NZ)?\p{Sc}|USD|EUR|GBP|KRW|JPY|CHF|원)"
 # 1.234 and 1,234 are each a fraction in one country and a thousand in another.
 EITHER = {".": r"^[+-]?[1-9][0-9]{0,2}\.[0-9]{3}$", ",": r"^[+-]?[1-9][0-9]{0,2},[0-9]{3}$"}
+_WIDE = dict(zip("０１２３４５６７８９．，＋－", "0123456789.,+-", strict=True))
 OTHER_MARK = {".": ",", ",": "."}
 
 
 def bare(text: pl.Expr) -> pl.Expr:
     """Without a unit, and with a plain minus in front: ($1,200) gives -1,200."""
     return (
-        text.str.replace(r"^[−–]", "-")
+        text.str.replace_many(_WIDE)
+        .str.replace(r"^[−–]", "-")
         .str.replace(rf"^([(+-]?)\s*{CURRENCY}\s*", "${1}")
         .str.replace(rf"\s*(?:{CURRENCY}|%)(\)?)$", "${1}")
         .str.replace(r"^(?:\((.+)\)|(.*[0-9])-|−(.+))$", "-${1}${2}${3}")
@@ -23,9 +25,9 @@ def bare(text: pl.Expr) -> pl.Expr:
 def fits(digits: pl.Expr, decimal: str) -> pl.Expr:
     """Whether `bare` text is a number under this decimal mark. Groups hold three digits, or two in India."""
     group = rf"[{OTHER_MARK[decimal]}'’\p{{Zs}}]"
-    whole = rf"[0-9]+|[1-9][0-9]{{0,2}}(?:{group}[0-9]{{3}})+|[1-9][0-9]?(?:,[0-9]{{2}})+,[0-9]{{3}}"
-    if decimal == ",":
-        whole = whole.rpartition("|")[0]
+    whole = rf"[0-9]+|[1-9][0-9]{{0,2}}(?:{group}[0-9]{{3}})+"
+    if decimal == ".":
+        whole += r"|[1-9][0-9]?(?:,[0-9]{2})+,[0-9]{3}"
     mark = f"[{decimal}]"
     return digits.str.contains(rf"^[+-]?(?:(?:{whole})(?:{mark}[0-9]*)?|{mark}[0-9]+)(?:[eE][+-]?[0-9]+)?$")
 

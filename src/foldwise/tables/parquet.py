@@ -16,6 +16,10 @@ from foldwise.tables.numbers import EXACT_BELOW
 from foldwise.tables.source import Cells, Source, column_names
 
 
+# Each read decodes the pages at its two ends in vain, so reads are longer than batches.
+_BATCHES_PER_READ = 4
+
+
 @contextmanager
 def _scan(file: File) -> Iterator[pl.LazyFrame]:
     with reading_errors(file.name):
@@ -43,40 +47,41 @@ def loaded_size(file: File) -> int:
 @dataclass(frozen=True)
 class ParquetRun:
     file: File
-    # Our name for each column -> the file's.
-    stored_names: dict[str, str]
+    places: dict[str, int]
     start: int
     n_rows: int
     batch_rows: int
 
     def read(self, names: Sequence[str]) -> Iterator[pl.DataFrame]:
         end = self.start + self.n_rows
-        columns = [pl.selectors.by_name(self.stored_names[name]).alias(name) for name in names]
-        for start in range(self.start, end, self.batch_rows):
-            height = min(self.batch_rows, end - start)
+        columns = [pl.nth(self.places[name]).alias(name) for name in names]
+        step = self.batch_rows * _BATCHES_PER_READ
+        for start in range(self.start, end, step):
+            height = min(step, end - start)
             with _scan(self.file) as scan:
                 cells = scan.slice(start, height).select(columns).collect()
-            yield cells if names else pl.DataFrame(height=height)
+            yield from (cells if names else pl.DataFrame(height=height)).iter_slices(self.batch_rows)
 
 
 def read_parquet(file: File, codes: Sequence[str], memory_limit: int | None) -> Source:
     """Stream the file if there is a `memory_limit`, and otherwise load it."""
     n_rows, schema = _shape(file)
+    if isinstance(file.content, bytes):
+        limits.check_unpacked(file.name, loaded_size(file))
     if memory_limit is None or not schema:
         with _scan(file) as scan:
             return read_frame(file.name, scan.collect(), codes)
     names, notices = column_names(schema.names())
-    stored_names = dict(zip(names, schema, strict=True))
+    places = {name: place for place, name in enumerate(names)}
     batch = limits.batch_rows(memory_limit, len(names))
     step = batch * limits.BATCHES_PER_PART
     runs: list[Cells] = [
-        ParquetRun(file, stored_names, start, min(step, n_rows - start), batch)
-        for start in range(0, n_rows, step)
+        ParquetRun(file, places, start, min(step, n_rows - start), batch) for start in range(0, n_rows, step)
     ]
     evidence = {name: Evidence() for name in names}
     unknown = []
-    for name, stored in stored_names.items():
-        if is_stored_number(schema[stored]) and not (may_be_long(schema[stored]) and _is_long(file, stored)):
+    for name, dtype in zip(names, schema.values(), strict=True):
+        if is_stored_number(dtype) and not (may_be_long(dtype) and _is_long(file, places[name])):
             evidence[name].tally = Counter(number=n_rows)
         else:
             unknown.append(name)
@@ -86,9 +91,9 @@ def read_parquet(file: File, codes: Sequence[str], memory_limit: int | None) -> 
     return Source(file.name, evidence, runs, notices)
 
 
-def _is_long(file: File, name: str) -> bool:
+def _is_long(file: File, place: int) -> bool:
     """The file's statistics usually answer this without any data being read."""
     with _scan(file) as scan:
-        column = pl.selectors.by_name(name).as_expr()
+        column = pl.col("values")
         beyond = (column >= EXACT_BELOW) | (column <= -EXACT_BELOW)
-        return not scan.select(column).filter(beyond).head(1).collect().is_empty()
+        return not scan.select(values=pl.nth(place)).filter(beyond).head(1).collect().is_empty()

@@ -9,13 +9,14 @@ from itertools import chain
 import polars as pl
 
 from foldwise.core.errors import FoldwiseError, plural
+from foldwise.tables.header import is_filled
 from foldwise.tables.separator import ALIGNED_CELL, NONE
 
 
 def records(
     name: str, lines: Iterable[str], separator: str, line: int
 ) -> Iterator[tuple[int, int, list[str]]]:
-    """The first line, last line and cells of each row. `lines` start at number `line`, and keep their ends."""
+    """Each row's first line, last line and cells. `lines` keep their ends, and start at number `line`."""
     if separator in ALIGNED_CELL:
         for number, text in enumerate(lines, line):
             cells = ALIGNED_CELL[separator].findall(text)
@@ -41,8 +42,8 @@ def records(
             taken.clear()
     except csv.Error as error:
         raise FoldwiseError(
-            f"Line {line:,} of {name} opens a quote that is not closed where a cell ends, or holds a cell of "
-            f"over {csv.field_size_limit():,} characters. Mend the line, or copy the file again if it is cut off."
+            f"Line {line:,} of {name} opens a quote that is not closed where a cell ends, or holds a cell "
+            f"of over {csv.field_size_limit():,} characters. Mend it, or copy the file again if it is cut off."
         ) from error
 
 
@@ -62,18 +63,21 @@ class Grid:
 
     def cut(self, text: str, more: Iterable[str], line: int) -> tuple[pl.DataFrame, int]:
         """The rows that start in `text`, and the next line's number. A quoted cell may run into `more`."""
-        lines = pl.Series([text.removesuffix("\n")]).str.split("\n").explode()
+        lines = pl.Series([text.removesuffix("\n")]).str.split("\n").explode().fill_null("")
+        schema = dict.fromkeys(self.names, pl.String)
         if self._is_regular(lines, quoted='"' in text):
-            schema = dict.fromkeys(self.names, pl.String)
             cells = pl.read_csv(text.encode(), has_header=False, separator=self.separator, schema=schema)
             return cells, line + len(lines)
         rows, last = [], line
         for first, last, row in records(self.name, chain(lines + "\n", more), self.separator, line):
-            rows.append(row if len(row) == len(self.names) else self._fitted(row, first))
+            if len(row) == len(self.names):
+                rows.append(row)
+            # A blank line is no row, except in a single column, where it is a missing value.
+            elif len(row) > 1 or is_filled(row) or len(self.names) == 1:
+                rows.append(self._fitted(row, first))
             if last >= line + len(lines) - 1:
                 break
-        columns = zip(self.names, zip(*rows, strict=True), strict=True)
-        return pl.DataFrame([pl.Series(name, cells, pl.String) for name, cells in columns]), last + 1
+        return pl.DataFrame(rows, schema, orient="row"), last + 1
 
     def _is_regular(self, lines: pl.Series, quoted: bool) -> bool:
         """Whether each line is one full row. polars is fast, but would pad a short row without a word."""
@@ -89,11 +93,12 @@ class Grid:
 
     def _fitted(self, row: Sequence[str], line: int) -> list[str]:
         width = len(self.names)
-        if any(map(str.strip, row[width:])) or (len(row) < self.required and any(map(str.strip, row))):
+        if is_filled(row[width:]) or (len(row) < self.required and is_filled(row)):
             shown = (" " if self.separator in (*ALIGNED_CELL, NONE) else self.separator).join(row)
             cause = "Quote cells that hold the separator" if len(row) > width else "The file may be cut off"
             raise FoldwiseError(
                 f"Line {line:,} of {self.name} has {plural(len(row), 'cell')} where the table has "
-                f"{self.required:,}: {shown[:60]!r}. {cause}. Mend the line, or check --separator and --header-row."
+                f"{self.required:,}: {shown[:60]!r}. {cause}. "
+                "Mend the line, or check --separator and --header-row."
             )
         return [*row[:width], *[""] * (width - len(row))]

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field, replace
 from foldwise.core.columns import Column, Kind, Reading, folded
 from foldwise.core.errors import listing, plural
 from foldwise.tables import missing
+from foldwise.tables.body import TOTAL
 from foldwise.tables.conventions import Conventions, Unreadable, few_words, holds
 from foldwise.tables.convert import TRUTH, Rule
 from foldwise.tables.evidence import Evidence
@@ -187,6 +188,13 @@ class _Typing:
                 f"numbers are mixed with words such as {evidence.example['word'][:40]!r}, so all were read "
                 "as categories. If the words mean no value, use --missing."
             )
+        totals = [
+            word
+            for word, count in (evidence.words or {}).items()
+            if count == 1 and TOTAL.fullmatch(folded(word))
+        ]
+        if totals and not self.like:
+            self._say(f"the row labelled {totals[0]!r} was kept as data. If it sums other rows, delete it.")
         if boolean:
             known = {**(_YES_AND_NO if self.like else {}), **TRUTH}
         spellings = self._one_spelling((evidence.words or Counter()) + kept, known)

@@ -39,13 +39,14 @@ def _agreeing(counts: Sequence[int]) -> list[int]:
 
 
 def find_separator(text: str) -> str:
-    lines = [line for line in _QUOTED.sub("q", text).split("\n") if line.strip()]
+    lines = [line for line in _QUOTED.sub('""', text).split("\n") if line.strip()]
     if not lines or _is_one_column(lines):
         return NONE
     table = max((_agreeing([line.count(mark) for line in lines]) for mark in _SEPARATORS), key=len)
     if aligned := _alignment(lines, table):
         return aligned
-    if not any(mark in lines[0] for mark in _SEPARATORS) and len(table) * 2 < len(lines):
+    below_notes = len(table) > 1 and table[0] + len(table) == len(lines)
+    if not any(mark in lines[0] for mark in _SEPARATORS) and len(table) * 2 < len(lines) and not below_notes:
         return NONE
     sniffer = csv.Sniffer()
     sniffer.preferred = list(_SEPARATORS)
@@ -80,5 +81,5 @@ def _alignment(lines: list[str], table: list[int]) -> str | None:
     if len(table) * 2 > len(lines) and lines[table[-1]].count("\t") + 1 >= len(row):
         return None
     # Single spaces between words alone are a column of text, such as people's names.
-    has_number = tag_cells(pl.Series(row))["number"].any()
-    return way if has_number or len(agreeing[GAPS]) * 2 > len(lines) else None
+    has_value = '""' in row or tag_cells(pl.Series(row))["number"].any()
+    return way if has_value or len(agreeing[GAPS]) * 2 > len(lines) else None

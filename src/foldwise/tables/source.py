@@ -1,5 +1,6 @@
 """What every file format is reduced to: named, untyped cells, and the evidence of their types."""
 
+import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
@@ -56,6 +57,8 @@ class Source:
 def column_names(header: Sequence[str]) -> tuple[list[str], list[Notice]]:
     """Distinct names: a blank becomes column_N, and the second `x` becomes x_2."""
     given = [" ".join(cell.strip().splitlines()) for cell in header]
+    # polars would take these two forms for patterns.
+    given = [f"{cell}_" if re.fullmatch(r"\*|\^.*\$", cell) else cell for cell in given]
     taken, seen = set(given), Counter[str]()
     names, renamed = [], []
     for position, cell in enumerate(given, 1):

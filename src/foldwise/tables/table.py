@@ -58,7 +58,8 @@ class Part:
                 for row in column.is_infinite().arg_true().head(1):
                     raise FoldwiseError(
                         f"Column {column.name!r} of {self.table_name} holds an infinite value in data row "
-                        f"{first_row + row + 1:,}. Mend it, or read it as missing with --missing={column[row]}."
+                        f"{first_row + row + 1:,}. Mend it, or read it as missing with "
+                        f"--missing={column[row]}."
                     )
 
 
@@ -111,5 +112,5 @@ class Table:
                 for name, source in sources.items():
                     if is_unusable(cells[source].dtype):
                         raise FoldwiseError(part.rules[name].problem)
-                text = {name: as_text(cells[source]) for name, source in sources.items()}
+                text = {name: as_text(cells[source]).replace("", None) for name, source in sources.items()}
                 yield pl.DataFrame(text, height=cells.height)

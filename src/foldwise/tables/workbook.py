@@ -13,10 +13,10 @@ import polars as pl
 from foldwise.core.columns import Reading, folded
 from foldwise.core.errors import FoldwiseError, listing, suggestion
 from foldwise.tables import limits
-from foldwise.tables.body import data_rows, dropped_notices
+from foldwise.tables.body import Body, dropped_notices, without_footer
 from foldwise.tables.evidence import gather
 from foldwise.tables.files import File
-from foldwise.tables.header import find_header
+from foldwise.tables.header import SAMPLE_ROWS, find_header
 from foldwise.tables.source import Loaded, Notice, Source, column_names
 
 _DAMAGE = (
@@ -28,7 +28,6 @@ _DAMAGE = (
     OSError,
     ValueError,
 )
-_SAMPLE_ROWS = 100
 
 
 def read_workbook(file: File, reading: Reading, expected: Collection[str]) -> Source:
@@ -94,13 +93,13 @@ def _read(name: str, book: fastexcel.ExcelReader, reading: Reading, expected: Co
         raise FoldwiseError(f"{name} has no sheet. Save it again from Excel.")
     sheet = _sheet(name, book, reading.sheet)
     text = sheet.to_polars()
-    rows = text.head(_SAMPLE_ROWS + (reading.header_row or 0)).fill_null("").rows()
+    rows = text.head(min(text.height, SAMPLE_ROWS + (reading.header_row or 0))).fill_null("").rows()
     header = find_header(name, rows, range(1, len(rows) + 1), reading.header_row, expected)
     given = header.cells or [""] * text.width
     names, renamed = column_names(given)
     dropped = Counter[str]()
     cells = pl.DataFrame(dict(zip(names, _columns(book, sheet.name, text, header.body), strict=True)))
-    cells = data_rows(cells, header.cells, dropped)
+    [(cells, _)] = without_footer([(Body(header.cells, bool(expected)).rows(cells, dropped), None)], dropped)
     notices = [*header.notices, *renamed, *dropped_notices(dropped)]
     if reading.sheet is None and (others := [title for title in book.sheet_names if title != sheet.name]):
         notices.insert(0, Notice(f"Read the sheet {sheet.name!r}. For {listing(others)}, use --sheet."))

@@ -23,7 +23,10 @@ def write_table(batches: Iterable[pl.DataFrame], destination: Path | None) -> No
         sys.stdout.flush()
         binary = getattr(sys.stdout, "buffer", None)
         for text in _csv(batches):
-            _ = binary.write(text.encode()) if binary else sys.stdout.write(text)
+            if binary:
+                binary.write(text.encode())
+            else:
+                sys.stdout.write(text)
         sys.stdout.flush()
         return
     suffix = destination.suffix.lower()
