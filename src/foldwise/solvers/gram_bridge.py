@@ -3,8 +3,16 @@
 import numpy as np
 
 from foldwise.core.arrays import Bools, Floats, Ints
-from foldwise.solvers.gram_cholesky import DEPENDENT, ZERO, factorise, list_non_zero, solve_lower, solve_upper
-from foldwise.solvers.gram_lasso import TOLERANCE, fill_slopes
+from foldwise.solvers.gram_cholesky import (
+    DEPENDENT,
+    ZERO,
+    factorise,
+    fill_slopes,
+    list_non_zero,
+    solve_lower,
+    solve_upper,
+)
+from foldwise.solvers.gram_lasso import TOLERANCE
 from foldwise.solvers.kernel import kernel
 from foldwise.solvers.moments import EPSILON
 

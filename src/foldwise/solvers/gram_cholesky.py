@@ -92,6 +92,26 @@ def remove_term(factor: Floats, position: int, size: int, spare: Floats) -> None
 
 
 @kernel
+def fill_slopes(gram: Floats, u: Floats, active: Ints, size: int, slope: Floats) -> float:
+    """Fill `slope` with each term's inner product with the residual, and return the L1 norm of u."""
+    n_terms, length = len(u), 0.0
+    for j in range(n_terms):
+        slope[j] = gram[n_terms, j]
+    for i in range(0, size - 3, 4):
+        a, b, c, d = active[i], active[i + 1], active[i + 2], active[i + 3]
+        u_a, u_b, u_c, u_d = u[a], u[b], u[c], u[d]
+        for j in range(n_terms):
+            slope[j] -= u_a * gram[a, j] + u_b * gram[b, j] + u_c * gram[c, j] + u_d * gram[d, j]
+    for i in range(size - size % 4, size):
+        a, u_a = active[i], u[active[i]]
+        for j in range(n_terms):
+            slope[j] -= u_a * gram[a, j]
+    for j in range(n_terms):
+        length += abs(u[j])
+    return length
+
+
+@kernel
 def list_non_zero(values: Floats, terms: Ints) -> int:
     """Write the positions of the non-zero values into `terms`, and return how many there are."""
     size = 0

@@ -3,122 +3,113 @@
 Each solution solves its non-zero terms' equations directly, so correlated terms cost no extra sweeps.
 """
 
+from typing import cast
+
 import numpy as np
 
 from foldwise.core.arrays import Bools, Floats, Ints
-from foldwise.solvers.gram_cholesky import ZERO, factorise, remove_term, solve_lower, solve_upper
+from foldwise.solvers.gram_cholesky import ZERO, factorise, fill_slopes, remove_term, solve_lower, solve_upper
 from foldwise.solvers.kernel import kernel
 from foldwise.solvers.moments import EPSILON
 
 # The largest KKT residual, relative to the norms of the term, of y and of the fit's parts.
 TOLERANCE = 1e-12
 SMALLEST_TRUSTED_PIVOT = 1e-8
+NO_TERM = cast(int, np.intp(-1))
 
 
 @kernel
-def lasso_paths(
-    grams: Floats, l1: Floats, l2: Floats, alphas: Floats, solutions: Floats, certified: Bools
+def lasso_path(
+    gram: Floats, l1: Floats, l2: Floats, alphas: Floats, solutions: Floats, certified: Bools
 ) -> None:
-    """Minimise u'Gu/2 - c'u + alpha sum(l1 |u| + l2 u^2/2), for each set and each falling alpha.
+    """Minimise u'Gu/2 - c'u + alpha sum(l1 |u| + l2 u^2/2), for each falling alpha.
 
-    grams: (sets, terms + 1, terms + 1) with a unit diagonal; the last row holds c.
-    l1, l2: (sets, terms).
-    solutions: (sets, strengths, terms), zeros to be filled.
-    certified: (sets, strengths), filled with whether the optimality conditions hold beyond rounding.
+    gram: (terms + 1, terms + 1) with a unit diagonal; the last row holds c.
+    l1, l2: (terms,).
+    solutions: (strengths, terms), zeros to be filled.
+    certified: (strengths,), filled with whether the optimality conditions hold beyond rounding.
         The first few strengths may come solved and certified.
     """
-    n_terms = l1.shape[1]
-    factor, work = np.zeros((n_terms, n_terms)), np.zeros((9, n_terms))
-    active = np.zeros(n_terms, np.intp)
-    for i in range(len(grams)):
-        _path(grams[i], l1[i], l2[i], alphas, solutions[i], certified[i], factor, active, work)
-
-
-@kernel
-def _path(
-    gram: Floats, l1: Floats, l2: Floats, alphas: Floats, solutions: Floats, certified: Bools,
-    factor: Floats, active: Ints, work: Floats,
-) -> None:  # fmt: skip
     n_terms = len(l1)
-    cross, sign, ridge, slope, excess = gram[n_terms], work[0], work[1], work[2], work[3]
+    factor, work, active = np.empty((n_terms, n_terms)), np.zeros((10, n_terms)), np.empty(n_terms, np.intp)
+    cross, sign, ridge, slope, excess, earlier = gram[n_terms], work[0], work[1], work[2], work[3], work[4]
     # The active terms' optimum is the back substitution of `half_fit - alpha * half_pull`.
-    half_fit, half_pull, move, spare = work[4], work[5], work[6], work[7:]
+    half_fit, half_pull, move, spare = work[5], work[6], work[7], work[8:]
     has_ridge = False
     for j in range(n_terms):
-        sign[j] = 0.0
         has_ridge |= l2[j] > 0
     size = known = ZERO
     for s in range(len(alphas)):
         if certified[s]:
             continue
         alpha, u = alphas[s], solutions[s]
-        for j in range(n_terms):
-            ridge[j] = alpha * l2[j]
         if has_ridge:
-            known = ZERO
-            kept = factorise(gram, ridge, active, known, size, factor)
+            for j in range(n_terms):
+                ridge[j] = alpha * l2[j]
+            kept = factorise(gram, ridge, active, ZERO, size, factor)
             for i in range(kept, size):
                 sign[active[i]] = 0.0
-            size = kept
-        for i in range(size):
-            u[active[i]] = solutions[s - 1, active[i]]
-        entering = -1  # a term in the active terms' span, which can only enter in place of one of them
+            size, known = kept, ZERO
+        # The slopes' trend foretells most entries, which saves solving once without them.
+        guessing = s >= 2
+        trend = (alpha - alphas[s - 1]) / (alphas[s - 1] - alphas[s - 2]) if guessing else 0.0
+        for j in range(n_terms):
+            u[j] = solutions[s - 1, j] if sign[j] != 0 else 0.0
+            slope[j], earlier[j] = slope[j] + trend * (slope[j] - earlier[j]), slope[j]
+        entering, length = NO_TERM, 0.0
         for _ in range(100 + 10 * n_terms):
-            if entering < 0:
-                for i in range(known, size):
-                    half_fit[i], half_pull[i] = cross[active[i]], sign[active[i]] * l1[active[i]]
-                solve_lower(factor, half_fit, known, size)
-                solve_lower(factor, half_pull, known, size)
-                known = size
-                for i in range(size):
-                    move[i] = half_fit[i] - alpha * half_pull[i]
-                solve_upper(factor, move, size)
-                for i in range(size):
-                    move[i] -= u[active[i]]
-            else:
-                for i in range(size):
-                    move[i] = -sign[entering] * factor[size, i]
-                solve_upper(factor, move, size)
+            for i in range(known, size):
+                half_fit[i], half_pull[i] = cross[active[i]], sign[active[i]] * l1[active[i]]
+            solve_lower(factor, half_fit, known, size)
+            solve_lower(factor, half_pull, known, size)
+            known = size
 
-            step, leaving = (1.0 if entering < 0 else np.inf), -1
-            for i in range(size):
-                j = active[i]
-                # Near ties go to the first term, here and below, so that rounding does not pick.
-                margin = TOLERANCE / 10 / (1 + ridge[j]) * (1 if leaving < 0 else -1)
-                if sign[j] * move[i] < 0 and abs(u[j]) - step * abs(move[i]) < margin:
-                    step, leaving = min(step, abs(u[j] / move[i])), i
-            if has_ridge and leaving >= 0 and entering < 0:
-                fill_slopes(gram, u, active, size, slope)
-                if _cross_zero(u, move, sign, slope, ridge, l1, alpha, active, size):
-                    known = ZERO
+            if not guessing:
+                # Head for the active terms' optimum, or trade them for a term that lies in their span.
+                for i in range(size):
+                    own = half_fit[i] - alpha * half_pull[i]
+                    move[i] = own if entering == NO_TERM else -sign[entering] * factor[size, i]
+                solve_upper(factor, move, size)
+                step, leaving = (1.0 if entering == NO_TERM else np.inf), NO_TERM
+                for i in range(size):
+                    j = active[i]
+                    if entering == NO_TERM:
+                        move[i] -= u[j]
+                    # Near ties go to the first term, here and below, so that rounding does not pick.
+                    beyond = (step * abs(move[i]) - abs(u[j])) * (1 + ridge[j])
+                    if beyond > (TOLERANCE if leaving >= 0 else -TOLERANCE) / 10 and sign[j] * move[i] < 0:
+                        step, leaving = min(step, abs(u[j] / move[i])), i
+                if step == np.inf:
+                    break
+                if has_ridge and leaving != NO_TERM and entering == NO_TERM:
+                    fill_slopes(gram, u, active, size, slope)
+                    if _cross_zero(u, move, sign, slope, ridge, l1, alpha, active, size):
+                        known = ZERO
+                        continue
+                for i in range(size):
+                    j = active[i]
+                    u[j] = sign[j] * max(sign[j] * (u[j] + step * move[i]), 0.0)
+                if leaving != NO_TERM:
+                    u[active[leaving]] = sign[active[leaving]] = 0.0
+                    remove_term(factor, leaving, size, spare)
+                    size, known = size - 1, leaving
+                    for i in range(leaving, size):
+                        active[i] = active[i + 1]
+                    if entering != NO_TERM:
+                        u[entering] += step * sign[entering]
+                        active[size] = entering
+                        if factorise(gram, ridge, active, size, size + 1, factor) > size:
+                            size, entering = size + 1, NO_TERM
                     continue
-            if step == np.inf:
-                sign[entering] = u[entering] = 0.0
-                break
-            for i in range(size):
-                j = active[i]
-                u[j] = sign[j] * max(sign[j] * (u[j] + step * move[i]), 0.0)
-            if leaving >= 0:
-                u[active[leaving]] = sign[active[leaving]] = 0.0
-                remove_term(factor, leaving, size, spare)
-                size, known = size - 1, min(known, leaving)
-                for i in range(leaving, size):
-                    active[i] = active[i + 1]
-                if entering >= 0:
-                    u[entering] += step * sign[entering]
-                    active[size] = entering
-                    if factorise(gram, ridge, active, size, size + 1, factor) > size:
-                        size, entering = size + 1, -1
-                continue
+                length = fill_slopes(gram, u, active, size, slope)
 
-            length = fill_slopes(gram, u, active, size, slope)
-            tolerance, waiting = TOLERANCE * (1 + length), 0
+            # Let in the terms whose slopes exceed the penalty most.
+            tolerance, waiting, settled = TOLERANCE * (1 + length), 0, size
             for j in range(n_terms):
                 excess[j] = abs(slope[j]) - alpha * l1[j] if sign[j] == 0 else 0.0
                 waiting += excess[j] > tolerance
-            settled = size
             for _ in range(min(waiting, 8 + size // 4)):
-                j, most = -1, 0.0
+                j, most = NO_TERM, 0.0
                 for other in range(n_terms):
                     if excess[other] > most + tolerance:
                         j, most = other, excess[other]
@@ -131,15 +122,15 @@ def _path(
                     if side * (half_fit[size] - alpha * half_pull[size]) > tolerance * factor[size, size] / 2:
                         sign[j] = side
                         size = known = size + 1
-                elif size == settled:
+                elif size == settled and not guessing:
                     entering, sign[j] = j, side
                     break
-            if size == settled and entering < 0:
+            if size == settled and entering == NO_TERM and not guessing:
                 certified[s] = _certify(cross, l1, ridge, alpha, u, slope, length, factor, size)
                 break
-        else:
-            if entering >= 0:
-                sign[entering] = u[entering] = 0.0
+            guessing = False
+        if entering != NO_TERM:
+            sign[entering] = u[entering] = 0.0
 
 
 @kernel
@@ -160,26 +151,6 @@ def _cross_zero(
         u[j] += move[i]
         sign[j] = -sign[j] if sign[j] * u[j] < 0 else sign[j]
     return True
-
-
-@kernel
-def fill_slopes(gram: Floats, u: Floats, active: Ints, size: int, slope: Floats) -> float:
-    """Fill `slope` with each term's inner product with the residual, and return the L1 norm of u."""
-    n_terms, length = len(u), 0.0
-    for j in range(n_terms):
-        slope[j] = gram[n_terms, j]
-    for i in range(0, size - 3, 4):
-        a, b, c, d = active[i], active[i + 1], active[i + 2], active[i + 3]
-        u_a, u_b, u_c, u_d = u[a], u[b], u[c], u[d]
-        for j in range(n_terms):
-            slope[j] -= u_a * gram[a, j] + u_b * gram[b, j] + u_c * gram[c, j] + u_d * gram[d, j]
-    for i in range(size - size % 4, size):
-        a, u_a = active[i], u[active[i]]
-        for j in range(n_terms):
-            slope[j] -= u_a * gram[a, j]
-    for j in range(n_terms):
-        length += abs(u[j])
-    return length
 
 
 @kernel

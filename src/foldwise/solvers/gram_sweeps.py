@@ -14,7 +14,7 @@ SWEEP_TERMS = 150
 def sweep_while_quick(
     gram: Floats, l1: Floats, l2: Floats, alphas: Floats, solutions: Floats, certified: Bools
 ) -> None:
-    """Fill one set's first solutions, as `lasso_paths` would, until sweeps cost more than a factorisation."""
+    """Fill one set's first solutions, as `lasso_path` would, until sweeps cost more than a factorisation."""
     n_terms = len(l1)
     u, slope = np.zeros(n_terms), gram[n_terms].copy()
     for s in range(len(alphas)):

@@ -8,7 +8,7 @@ from foldwise.core.arrays import Bools, Floats, Ints
 from foldwise.engines.problem import Path
 from foldwise.solvers.gram_bridge import bridge_path
 from foldwise.solvers.gram_cholesky import hat_traces
-from foldwise.solvers.gram_lasso import lasso_paths
+from foldwise.solvers.gram_lasso import lasso_path
 from foldwise.solvers.gram_ridge import ridge_path
 from foldwise.solvers.gram_sweeps import SWEEP_TERMS, sweep_while_quick
 from foldwise.solvers.normal_equations import CONDITION_LIMIT, Equations
@@ -47,7 +47,7 @@ def solve(equations: Equations, path: Path, strengths: Floats, measure: bool = F
     if first_ridge:
         head = slice(first_ridge)
         method = _elastic_net if path.model == "elasticnet" or path.q == 1 else _bridge
-        solution[:, head], certified[:, head], curvature = method(equations, path, strengths[head])
+        curvature = method(equations, path, strengths[head], solution, certified)
         if measure and curvature.any():
             complexity[head] = hat_traces(equations.gram[0], curvature, solution[0, head])
         elif measure:
@@ -102,37 +102,32 @@ def _ridge(equations: Equations, which: int, alphas: Floats, out: Floats, traces
     return True
 
 
-def _elastic_net(equations: Equations, path: Path, alphas: Floats) -> tuple[Floats, Bools, Floats]:
-    """Solutions, certificates, and the penalty's curvature (strengths, terms) in the first set."""
-    unit = equations.to_penalised
+def _elastic_net(equations: Equations, path: Path, alphas: Floats, out: Floats, certified: Bools) -> Floats:
+    """Fill in the first strengths, and return the penalty's curvature (strengths, terms) in the first set."""
+    unit, head = equations.to_penalised, slice(len(alphas))
     ratio, per_row = (path.l1_ratio, equations.weight) if path.model == "elasticnet" else (1.0, 0.5)
     size = (per_row / equations.total)[:, None] * unit
     l1, l2 = ratio * size, (1 - ratio) * size * unit
-    solution = np.zeros((len(unit), len(alphas), unit.shape[1]))
-    certified = np.zeros(solution.shape[:2], bool)
-    if ratio < 1 and unit.shape[1] >= SWEEP_TERMS:
-        for i, gram in enumerate(equations.gram):
-            sweep_while_quick(gram, l1[i], l2[i], alphas, solution[i], certified[i])
-    lasso_paths(equations.gram, l1, l2, alphas, solution, certified)
+    for i, gram in enumerate(equations.gram):
+        arguments = gram, l1[i], l2[i], alphas, out[i], certified[i]
+        if ratio < 1 and unit.shape[1] >= SWEEP_TERMS:
+            sweep_while_quick(*arguments)
+        lasso_path(*arguments)
     if equations.root is not None:
-        for which, s in np.argwhere(~certified):
-            again, holds = lasso_from_root(
-                equations.root[which], alphas[s] * l1[which], alphas[s] * l2[which]
-            )
-            if holds:
-                solution[which, s], certified[which, s] = again, True
-    return solution, certified, alphas[:, None] * l2[0]
+        for i, s in np.argwhere(~certified[:, head]):
+            again = lasso_from_root(equations.root[i], alphas[s] * l1[i], alphas[s] * l2[i], out[i, s])
+            if again is not None:
+                out[i, s], certified[i, s] = again, True
+    return np.asarray(alphas[:, None] * l2[0])
 
 
-def _bridge(equations: Equations, path: Path, alphas: Floats) -> tuple[Floats, Bools, Floats]:
+def _bridge(equations: Equations, path: Path, alphas: Floats, out: Floats, certified: Bools) -> Floats:
     """The same for the bridge."""
     weights = alphas[:, None] * (equations.to_penalised**path.q / (2 * equations.total[:, None]))[:, None]
-    solution, curvature = np.zeros_like(weights), np.zeros_like(weights)
-    certified = np.zeros(weights.shape[:2], bool)
+    curvature = np.zeros_like(weights)
     for i, gram in enumerate(equations.gram):
-        bridge_path(gram, weights[i], float(path.q), solution[i], certified[i], curvature[i])
+        bridge_path(gram, weights[i], float(path.q), out[i], certified[i], curvature[i])
     if equations.root is not None:
-        for i, s in np.argwhere(~certified):
-            again = bridge_from_root(equations.root[i], weights[i, s], path.q, solution[i, s])
-            solution[i, s], certified[i, s] = again
-    return solution, certified, curvature[0]
+        for i, s in np.argwhere(~certified[:, : len(alphas)]):
+            out[i, s], certified[i, s] = bridge_from_root(equations.root[i], weights[i, s], path.q, out[i, s])
+    return np.asarray(curvature[0])
