@@ -65,6 +65,8 @@ def bias_variance(
         ("X", X, "groups", groups),
         ("X_test", X_test, "y_test", y_test),
     ):
+        if values is not None and not (getattr(rows, "shape", ()) or isinstance(rows, list | tuple)):
+            raise FoldwiseError(f"{table} is not a table. Give an array, a dataframe or a list of rows.")
         if values is not None and _num_samples(rows) != len(values):
             raise FoldwiseError(
                 f"{table} has {_num_samples(rows):,} rows but {name} has {len(values):,}. "

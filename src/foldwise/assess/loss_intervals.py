@@ -26,20 +26,22 @@ def mean_error(sample: Sample, losses: Floats) -> Estimate:
     )
 
 
-def mean_surprise(sample: Sample, losses: Floats, surprise: float, most: float) -> Estimate:
+def mean_surprise(sample: Sample, losses: Floats, usual: float, surprise: float, most: float) -> Estimate:
     """For the log-loss and the Brier score, which are at `most` some bound.
 
     The upper end is a score limit like Wilson's: a higher mean would come from more rows of unlikely classes,
     each losing about `surprise`, and those would raise the variance too. It holds where none was seen.
+    Likewise the lower end allows for rows of the likeliest class, which lose about `usual`.
     """
     mean = sample.mean(losses)
     influence = _relative(losses, mean)
     half, skew = _spread(sample, influence)
     quantile = t_quantile(sample.n_units - 1)
-    unseen = quantile**2 * max(surprise - mean, 0) / sample.effective_rows * sample.widening(influence)
-    lift = max(unseen, mean * half * quantile * skew * 1.5) / 2
+    unseen = quantile**2 * sample.widening(influence) / sample.effective_rows
+    lift = max(unseen * (surprise - mean), mean * half * quantile * skew * 1.5, 0.0) / 2
     high = np.minimum(mean + lift + np.hypot(lift, mean * half), most)
-    return Estimate.of(mean, mean * np.exp(-half), high, sample.too_few)
+    low = np.minimum(mean * np.exp(-half), (mean + unseen * usual) / (1 + unseen))
+    return Estimate.of(mean, low, high, sample.too_few)
 
 
 def r_squared(sample: Sample, squared_errors: Floats, y: Floats) -> Estimate:
@@ -81,5 +83,5 @@ def _reach(skew: float, n_units: int) -> float:
     The linear term is Edgeworth's correction, rounded up. The square allows for a tail that is heavier than
     it looks; it acts in full on few units, or once their own skewness is twice that of squared normal errors.
     """
-    skew = max(skew, 0.0)
+    skew = max(skew + 0.5 / n_units, 0.0)  # a few units understate their own skewness
     return float(1 + 1.5 * skew + 10 * skew**2 * min(skew * np.sqrt(n_units) / 5 + 8 / n_units, 1.0))

@@ -87,7 +87,7 @@ class Average:
         high = min(values.mean() + scale * math.dist(highs, values), highs.mean())
         if (variance := self._sample.variance(self._influence)) > 1e-25 and 0 < (mean := values.mean()) < 1:
             # With few errors in each class, the mean itself is nearer to a rate than the combined ends allow.
-            as_rate = wilson(mean, mean * (1 - mean) / variance, t_quantile())
+            as_rate = wilson(mean, mean * (1 - mean) * len(values) ** 2 / variance, t_quantile())
             low, high = np.minimum(low, as_rate[0]), np.maximum(high, as_rate[1])
         estimate = Estimate.of(values.mean(), low, high, self._sample.too_few)
         if len(defined) == len(self._estimates) or estimate.reason:

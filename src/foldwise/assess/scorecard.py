@@ -206,7 +206,8 @@ def _for_probabilities(
         ("brier", brier_losses, 1.0 if binary else 2.0),
     ):
         surprise = float(np.average(row_losses(second, some), weights=expected))
-        losses[name] = mean_surprise(sample, row_losses(y, scores), surprise, most)
+        usual = float(row_losses(decide(some), some).mean())
+        losses[name] = mean_surprise(sample, row_losses(y, scores), usual, surprise, most)
     if binary:
         return losses, curves.calibration_bins(sample, chance[:, 1], y == 1)
     return losses, curves.calibration_bins(sample, chance.max(axis=1), y == decide(scores))

@@ -1,0 +1,45 @@
+import numpy as np
+import pytest
+from scipy import stats
+
+from foldwise.assess.intervals import cv_interval, paired_interval
+from foldwise.core.metrics import METRICS
+
+LOSSES = np.array([1.0, 1.4, 0.7, 1.2, 0.9])
+HALF = stats.t.ppf(0.975, 4) * LOSSES.std(ddof=1) * np.sqrt(1 / 5 + 1 / 4)
+
+
+def ends(estimate):
+    return [estimate.value, estimate.low, estimate.high]
+
+
+def test_cv_interval_is_nadeau_and_bengios_on_the_log_scale_in_each_metrics_units():
+    mse = 1.04 * np.exp(np.array([0, -HALF, HALF]) / 1.04)
+    for name, expected in {"mse": mse, "rmse": np.sqrt(mse), "r2": 1 - mse[[0, 2, 1]] / 4}.items():
+        assert ends(cv_interval(LOSSES, np.full(5, 20.0), METRICS[name], 100, 4.0)) == pytest.approx(expected)
+
+
+def test_paired_interval_is_on_the_plain_scale():
+    assert ends(paired_interval(LOSSES - 1, np.ones(5))) == pytest.approx([0.04, 0.04 - HALF, 0.04 + HALF])
+
+
+def test_undefined_splits_are_left_out():
+    with_gaps = cv_interval(np.append(LOSSES, [np.nan, 9]), np.append(np.ones(6), 0), METRICS["mse"], 100)
+    assert with_gaps == cv_interval(LOSSES, np.ones(5), METRICS["mse"], 100)
+    assert cv_interval(np.full(3, np.nan), np.ones(3), METRICS["auc"], 9).value is None
+    single = cv_interval(np.array([0.2]), np.ones(1), METRICS["auc"], 9)
+    assert (single.value, single.low) == (0.8, None)
+
+
+def test_faultless_folds_leave_a_rate_in_doubt():
+    perfect = cv_interval(np.zeros(10), np.full(10, 3.0), METRICS["accuracy"], 30)
+    assert (perfect.value, perfect.high) == (1, 1)
+    assert 0.6 < perfect.low < 0.9
+
+
+def test_leave_one_out_r2_is_pooled():
+    x, y = np.arange(1.0, 6), np.array([1.0, 3, 2, 5, 4])
+    errors = [y[i] - np.polyval(np.polyfit(np.delete(x, i), np.delete(y, i), 1), x[i]) for i in range(5)]
+    r2 = cv_interval(np.square(errors), np.ones(5), METRICS["r2"], 5, y.var())
+    assert r2.value == pytest.approx(0.094260, abs=1e-6)
+    assert r2.low < r2.value < r2.high < 1
