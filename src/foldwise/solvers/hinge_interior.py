@@ -1,97 +1,137 @@
 """The hinge loss on a few rows, by a primal-dual interior-point method with Mehrotra's corrector.
 
-Minimises |w|^2/2 - pull @ theta + sum(cost * max(0, 1 - theta @ rows)), where theta is w, followed by the
-intercept if there is one. Collinear terms, duplicate rows and a solution of zero need no special care.
+Collinear terms, duplicate rows and a solution of zero need no special care.
 """
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import islice
 
 import numpy as np
 import scipy.sparse
 from scipy.linalg.lapack import dpotrf, dpotrs
 
-from foldwise.core.arrays import Floats, Matrix
+from foldwise.core.arrays import Floats, Ints, Matrix
 from foldwise.solvers.kernel import kernel
 
 MOST_STEPS = 150
+# The corrector can cycle, so after this many steps the method keeps to the central path, which cannot.
+MOST_BOLD_STEPS = 50
 # Steps in a row that may fail to lower the gap, once rounding is all that is left of it.
 MOST_IDLE_STEPS = 3
 # A margin this near to 1 differs from it by rounding alone.
 MARGIN_ROUNDING = 1e-13
 # No row resists more stiffly than this allows, or its rounding would drown the penalty.
 LEAST_GIVE = 1e-9
-BLUR = 1.0
-STUCK = 0.9
-PATIENCE = 50
 # The rows of the state: the dual, what it lacks of the cost, and how far the margin is above and below 1.
 DUAL, ROOM, ABOVE, BELOW = range(4)
 
 
-def interior_point(
-    rows: Matrix, cost: Floats, pull: Floats, n_terms: int, guess: Floats, pulling: float, tolerance: float
-) -> tuple[Floats, Floats, float]:
-    """theta, the duals (rows,), and the duality gap.
+@dataclass(frozen=True)
+class Part:
+    """Minimise |w|^2/2 - pull @ theta + sum(cost * max(0, 1 - theta @ rows)).
+
+    theta is w, of length `n_terms`, followed by the intercept if there is one.
 
     rows: (len(theta), rows), each multiplied by its sign; dense or sparse.
-    guess: (rows,) the margins expected. pulling: the summed cost of the rows that `pull` stands for.
-    tolerance: the gap to reach, as a share of the objective.
+    pull: the sum of cost x row over other rows, taken to lie inside the margin; `pulling` is their cost.
     """
-    blur = max(BLUR * float(np.abs(guess - 1) @ cost), 1e-6 * cost.sum()) / len(cost)
-    state, step = _centred(guess - 1, cost, blur), np.zeros((4, len(cost)))
-    theta, margin = np.zeros(len(pull)), np.zeros(len(cost))
-    penalised = (np.arange(len(pull)) < n_terms).astype(float)
-    stiffness, load = np.empty(len(cost)), np.empty(len(cost))
-    best, idle = (theta, state[DUAL].copy(), np.inf), 0
-    taken, before = 0, np.inf
-    for _ in range(MOST_STEPS):
-        step[:], give = 0.0, LEAST_GIVE / state[DUAL].max()
-        slack = _linearise(state, step, margin, give, 0.0, stiffness, load)
-        factor = newton_factor(rows, stiffness, n_terms)
-        if factor is None:
-            break
-        force = pull - penalised * theta
-        move = dpotrs(factor, rows @ load + force)[0] @ rows
-        left = _direct(state, step, move, 0.0, stiffness, load, False)
-        if not taken and left > STUCK * slack and blur < 1e12 * cost.max():
-            # The guess was too sure of itself to be corrected in long steps.
-            blur *= 10
-            state = _centred(guess - 1, cost, blur)
+
+    rows: Matrix
+    cost: Floats
+    n_terms: int
+    pull: Floats
+    pulling: float
+
+    @property
+    def can_balance(self) -> bool:
+        """With an intercept, the classes' duals must have equal sums, and these rows need room for that."""
+        if len(self.pull) == self.n_terms:
+            return True
+        return bool(abs(2 * self.pull[-1] + (self.rows[-1:] @ self.cost)[0]) < 0.9 * self.cost.sum())
+
+    def only(self, some: Ints, pulls: Floats) -> "Part":
+        """Some of the rows, while the others keep the duals in `pulls` (rows,)."""
+        pull, pulling = self.pull + self.rows @ pulls, self.pulling + float(pulls.sum())
+        return Part(self.rows[:, some], self.cost[some], self.n_terms, pull, pulling)
+
+    def least_objective(self, dual: Floats) -> float:
+        """At the optimum, the objective is at least half the sum of all the duals."""
+        return (self.pulling + float(dual.sum())) / 2
+
+
+def interior_point(part: Part, guess: Floats, tolerance: float) -> tuple[Floats, Floats, float]:
+    """theta, the duals (rows,), and the duality gap, which like `tolerance` is a share of the objective.
+
+    guess: (rows,) the margins expected.
+    """
+    theta, dual, best, idle = np.zeros(len(part.pull)), part.cost / 2, None, 0
+    for theta, dual, slack in islice(iterates(part, guess), MOST_STEPS):
+        objective = part.least_objective(dual)
+        if slack > 10 * tolerance * objective:
             continue
-        centring = min(left / slack, 1.0) ** 3
-        if slack >= before or taken > PATIENCE:
-            # The corrector can cycle; plain steps along the central path cannot.
+        residual = part.pull + part.rows @ dual
+        residual[: part.n_terms] -= theta[: part.n_terms]
+        gap = row_gaps(theta @ part.rows, dual, part.cost) + stationarity_gap(residual, theta, part.n_terms)
+        idle += 1
+        if best is None or gap / objective < best[2]:
+            best, idle = (theta, dual.copy(), gap / objective), 0
+        if best[2] <= tolerance or idle == MOST_IDLE_STEPS:
+            break
+    return best or (theta, dual, np.inf)
+
+
+def iterates(part: Part, guess: Floats) -> Iterator[tuple[Floats, Floats, float]]:
+    """After each step: theta, the duals (until the next step) and the sum of the complementary products."""
+    rows, cost, n_rows = part.rows, part.cost, len(part.cost)
+    product = max(float(np.abs(guess - 1) @ cost), 1e-6 * cost.sum()) / n_rows
+    state, step = _centred(guess, cost, product), np.empty((4, n_rows))
+    theta, margin = np.zeros(len(part.pull)), np.zeros(n_rows)
+    penalised = (np.arange(len(theta)) < part.n_terms).astype(float)
+    stiffness, load = np.empty(n_rows), np.empty(n_rows)
+    taken, before = 0, np.inf
+    while True:
+        step.fill(0.0)
+        slack = _linearise(state, step, margin, 0.0, stiffness, load)
+        if (factor := newton_factor(rows, stiffness, part.n_terms)) is None:
+            return
+        force = part.pull - penalised * theta
+        move = dpotrs(factor, rows @ load + force)[0] @ rows
+        left = _direct(state, step, move, 0.0, stiffness, load, False) / slack
+        if not taken and left > 0.9 and product < 1e12 * cost.max():
+            # The guess was too sure of itself to be corrected in long steps.
+            product *= 10
+            state = _centred(guess, cost, product)
+            continue
+        centring = min(left, 1.0) ** 3
+        if slack >= before or taken > MOST_BOLD_STEPS:
             step[:], centring = 0.0, max(centring, 0.2)
-        target, taken, before = centring * slack / (2 * len(cost)), taken + 1, slack
-        _linearise(state, step, margin, give, target, stiffness, load)
+        target, taken, before = centring * slack / (2 * n_rows), taken + 1, slack
+        _linearise(state, step, margin, target, stiffness, load)
         # The state's step does not depend on where theta was, so theta may always go the whole way.
         change = dpotrs(factor, rows @ load + force)[0]
         move = change @ rows
         theta, margin = theta + change, margin + move
-        slack = _direct(state, step, move, target, stiffness, load, True)
-        # At the optimum, the objective is at least half the sum of the duals.
-        allowed = tolerance * (pulling + state[DUAL].sum()) / 2
-        if slack > 10 * allowed:
-            continue
-        margin = theta @ rows
-        residual = penalised * theta - pull - rows @ state[DUAL]
-        gap = row_gaps(margin, state[DUAL], cost) + stationarity_gap(residual, theta, n_terms)
-        best, idle = ((theta, state[DUAL].copy(), gap), 0) if gap < best[2] else (best, idle + 1)
-        if gap <= allowed or idle == MOST_IDLE_STEPS:
-            break
-    return best if best[2] < np.inf else (theta, state[DUAL], np.inf)
+        yield theta, state[DUAL], _direct(state, step, move, target, stiffness, load, True)
+
+
+@kernel
+def _centred(margin: Floats, cost: Floats, product: float) -> Floats:
+    """The state on the central path that has these margins, and this value of each complementary product."""
+    state = np.empty((4, len(cost)))
+    for i in range(len(cost)):
+        blur, excess = product / cost[i], margin[i] - 1.0
+        far = abs(excess) + np.sqrt(excess * excess + 4 * blur * blur)
+        small, large = cost[i] * 2 * blur / (2 * blur + far), cost[i] * far / (2 * blur + far)
+        state[DUAL, i], state[ROOM, i] = (small, large) if excess > 0 else (large, small)
+        state[ABOVE, i], state[BELOW, i] = product / state[DUAL, i], product / state[ROOM, i]
+    return state
 
 
 def stationarity_gap(residual: Floats, theta: Floats, n_terms: int) -> float:
-    """What the gap owes to w differing from the duals' sum of rows, and to the classes' duals not balancing."""
+    """What the gap owes to w differing from the duals' sum of rows, and to duals that do not balance."""
     unbalanced = abs(residual[-1]) * (1 + abs(theta[-1])) if len(theta) > n_terms else 0.0
     return float(residual[:n_terms] @ residual[:n_terms] / 2 + unbalanced)
-
-
-def _centred(excess: Floats, cost: Floats, product: float) -> Floats:
-    """The point of the central path at which the margins would be as guessed."""
-    blur = product / cost
-    far = np.abs(excess) + np.hypot(excess, 2 * blur)
-    small = 2 * blur / (2 * blur + far)
-    shares = np.where(excess > 0, [small, 1 - small], [1 - small, small])
-    return np.concatenate([cost * shares, blur / shares])
 
 
 def newton_factor(rows: Matrix, stiffness: Floats, n_terms: int) -> Floats | None:
@@ -122,13 +162,16 @@ def row_gaps(margin: Floats, dual: Floats, cost: Floats) -> float:
 
 @kernel
 def _linearise(
-    state: Floats, step: Floats, margin: Floats, give: float, target: float, stiffness: Floats, load: Floats
+    state: Floats, step: Floats, margin: Floats, target: float, stiffness: Floats, load: Floats
 ) -> float:
     """Fill in how each dual answers a move of its margin: it becomes `load - stiffness * move`.
 
     `step` is the predictor's, or zero. Returns the sum of the complementary products.
     """
-    slack = 0.0
+    slack, largest = 0.0, 0.0
+    for i in range(len(load)):
+        largest = max(largest, state[DUAL, i])
+    give = LEAST_GIVE / largest
     for i in range(len(load)):
         dual, room, above, below = state[DUAL, i], state[ROOM, i], state[ABOVE, i], state[BELOW, i]
         up = (target - step[DUAL, i] * step[ABOVE, i]) / dual

@@ -3,16 +3,21 @@
 A row far inside the margin pulls with its whole cost, and one far outside it not at all.
 """
 
+from itertools import islice
+
 import numpy as np
 
 from foldwise.core.arrays import Bools, Floats, Ints
 from foldwise.solvers.hinge import AIM, CERTIFIED, Hinge, Solution
-from foldwise.solvers.hinge_interior import interior_point
+from foldwise.solvers.hinge_interior import Part, interior_point, iterates
 
 # Fewer rows than this, beyond twice the terms, save nothing.
 FEWEST_ROWS = 60
 # The next working set is this much larger than the last one needed to be.
-SPARE = 1.5
+SPARE = 2.0
+# This many steps narrow the rows in doubt by this factor.
+FIRST_STEPS, NARROWING = 2, 5
+# A first guess comes from one row in this many.
 THINNING = 8
 
 
@@ -25,10 +30,12 @@ def solve_near_margin(hinge: Hinge, guess: Floats, size: int) -> tuple[Solution,
     size = max(size, 2 * hinge.terms.shape[0] + FEWEST_ROWS)
     working = _nearest(first_distance, size)
     while True:
-        rows = np.flatnonzero(working)
-        pulls = hinge.cost * ((guess < 1) & ~working)
-        if len(rows) == len(guess) or _can_balance(hinge, rows, pulls):
-            solution = _solve_rows(hinge, rows, pulls, guess[rows])
+        rows, dual = np.flatnonzero(working), hinge.cost * ((guess < 1) & ~working)
+        part = _part(hinge, rows, dual)
+        if len(rows) == len(guess) or part.can_balance:
+            theta, dual[rows], gap = _solve_part(part, guess[rows])
+            coef, intercept = theta[: part.n_terms], float(theta[part.n_terms :].sum())
+            solution = Solution(coef, intercept, hinge.margins(coef, intercept), dual, gap <= CERTIFIED)
             misplaced = ((solution.margin < 1) != (guess < 1)) & ~working
             if (count := np.count_nonzero(misplaced)) == 0 or hinge.gap(solution) <= AIM:
                 break
@@ -47,15 +54,20 @@ def solve_near_margin(hinge: Hinge, guess: Floats, size: int) -> tuple[Solution,
 def solve_afresh(hinge: Hinge) -> tuple[Solution, int]:
     """With nothing to go on, guess from a sample of the rows."""
     n_terms, n_rows = hinge.terms.shape
-    sample = np.random.default_rng(0).permutation(n_rows)[: n_rows // THINNING]
+    sample = np.sort(np.random.default_rng(0).permutation(n_rows)[: n_rows // THINNING])
     sign = hinge.sign[sample]
-    if min((sign > 0).sum(), (sign < 0).sum()) < 2 * n_terms + FEWEST_ROWS:
+    if min((sign > 0).sum(), (sign < 0).sum()) < n_terms + FEWEST_ROWS:
         return solve_near_margin(hinge, np.zeros(n_rows), n_rows)[0], 0
     rough, _ = solve_afresh(
         Hinge(hinge.terms[:, sample], sign, THINNING * hinge.cost[sample], hinge.has_intercept)
     )
-    size = int(4 * np.sqrt(THINNING * n_terms * n_rows))
+    size = rows_in_doubt(n_terms, THINNING * n_rows)
     return solve_near_margin(hinge, hinge.margins(rough.coef, rough.intercept), size)
+
+
+def rows_in_doubt(n_terms: int, n_changed: int) -> int:
+    """About how many rows the margin sweeps over when that many rows come or go at random."""
+    return int(4 * np.sqrt(n_terms * n_changed))
 
 
 def _nearest(distance: Floats, count: int) -> Bools:
@@ -65,21 +77,30 @@ def _nearest(distance: Floats, count: int) -> Bools:
     return np.asarray(distance <= np.partition(distance[::stride], count // stride)[count // stride])
 
 
-def _can_balance(hinge: Hinge, rows: Ints, pulls: Floats) -> bool:
-    """With an intercept, the classes' duals must have equal sums, and the working rows need room for that."""
-    cost = hinge.cost[rows]
-    return not hinge.has_intercept or abs(2 * pulls @ hinge.sign + cost @ hinge.sign[rows]) < 0.9 * cost.sum()
+def _part(hinge: Hinge, rows: Ints, pulls: Floats) -> Part:
+    signed = hinge.sign * pulls
+    pull = hinge.terms @ signed
+    pull = np.append(pull, signed.sum()) if hinge.has_intercept else pull
+    return Part(hinge.signed_rows(rows), hinge.cost[rows], hinge.terms.shape[0], pull, float(pulls.sum()))
 
 
-def _solve_rows(hinge: Hinge, rows: Ints, pulls: Floats, guess: Floats) -> Solution:
-    n_terms, pulling = hinge.terms.shape[0], float(pulls.sum())
-    signed_pulls = hinge.sign * pulls
-    pull = hinge.terms @ signed_pulls if pulling else np.zeros(n_terms)
-    if hinge.has_intercept:
-        pull = np.append(pull, signed_pulls.sum())
-    block = hinge.signed_rows(rows)
-    theta, dual, gap = interior_point(block, hinge.cost[rows], pull, n_terms, guess, pulling, AIM)
-    coef, intercept = theta[:n_terms], float(theta[n_terms:].sum())
-    pulls[rows] = dual
-    converged = bool(gap <= CERTIFIED * pulls.sum() / 2)
-    return Solution(coef, intercept, hinge.margins(coef, intercept), pulls, converged)
+def _solve_part(part: Part, guess: Floats) -> tuple[Floats, Floats, float]:
+    """As `interior_point`. Its first steps on many rows already tell which few matter, so go on with those."""
+    fewest, margin = 2 * part.n_terms + FEWEST_ROWS, guess
+    if len(guess) < 2 * fewest:
+        return interior_point(part, guess, AIM)
+    for theta, _, _ in islice(iterates(part, guess), FIRST_STEPS):
+        margin = theta @ part.rows
+    working = _nearest(np.abs(margin - 1), max(len(guess) // NARROWING, fewest))
+    for _ in range(2):
+        rows, inside = np.flatnonzero(working), margin < 1
+        dual = part.cost * (inside & ~working)
+        if 3 * len(rows) > 2 * len(guess) or not (few := part.only(rows, dual)).can_balance:
+            break
+        theta, dual[rows], gap = _solve_part(few, margin[rows])
+        margin = theta @ part.rows
+        misplaced = ((margin < 1) != inside) & ~working
+        if not misplaced.any():
+            return theta, dual, gap
+        working |= misplaced
+    return interior_point(part, guess, AIM)

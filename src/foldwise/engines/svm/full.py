@@ -13,6 +13,7 @@ from foldwise.engines.problem import Path, Problem
 from foldwise.engines.svm.path import on_rows, solve_path
 from foldwise.engines.svm.training import Training
 from foldwise.solvers.hinge import Solution
+from foldwise.solvers.hinge_working_set import rows_in_doubt
 
 N_STRENGTHS = 15
 # A row whose margin is this far above 1 is surely no support vector.
@@ -44,7 +45,7 @@ class FullFit:
     def refit(self, own: Training) -> PathFit:
         """The path on some of the rows, with terms of their own."""
         places = np.searchsorted(self.training.rows, own.rows)
-        size = int(4 * np.sqrt(own.terms.shape[0] * (len(self.training.rows) - len(places))))
+        size = rows_in_doubt(own.terms.shape[0], len(self.training.rows) - len(places))
         return own.path_fit(
             [
                 solve_path(own.hinge(k), self.grid, on_rows(full, places), size)
@@ -64,11 +65,11 @@ class FullFit:
 
 def _default_grid(training: Training, count: int | None) -> Floats:
     """From where every row lies inside the margin to where the penalty has all but ceased to matter."""
-    design = training.design
-    squares = design.terms**2 @ design.share
+    total = training.weight.sum()
+    squares = training.design.terms**2 @ training.weight / total
     squares = squares[squares > 0] if squares.any() else np.ones(1)
-    strongest = 2 / (design.total * squares.sum())
-    weakest = 1000 / (len(squares) * np.exp(np.log(squares).mean()) * min(design.total / 10, 1.0))
+    strongest = 2 / (total * squares.sum())
+    weakest = 1000 / (len(squares) * np.exp(np.log(squares).mean()) * min(total / 10, 1.0))
     return np.geomspace(strongest, weakest, count or N_STRENGTHS)
 
 

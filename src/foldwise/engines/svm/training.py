@@ -25,6 +25,8 @@ class Training:
 
     design: Design
     rows: Ints
+    y: Ints
+    weight: Floats
     terms: Matrix
     basis: Floats | None
     has_intercept: bool
@@ -33,26 +35,27 @@ class Training:
     def of(cls, problem: Problem, path: Path, split: int) -> Self:
         design, batch = design_of(problem, path, split), problem.rows.whole
         assert batch is not None
-        counts = problem.splits.train_blocks(split)[batch.block]
-        rows = np.flatnonzero(counts if batch.weight is None else counts * batch.weight)
+        weight = problem.splits.train_blocks(split)[batch.block] * (
+            1 if batch.weight is None else batch.weight
+        )
+        rows = np.flatnonzero(weight)
         terms, basis = design.terms, None
         if scipy.sparse.issparse(terms):
             terms = scipy.sparse.csc_array(terms)
         elif len(terms) > len(rows):
             basis, terms = scipy.linalg.qr(terms, mode="economic", check_finite=False)
-        return cls(design, rows, terms, basis, path.fit_intercept)
+        return cls(design, rows, batch.y[rows], weight[rows], terms, basis, path.fit_intercept)
 
     def without(self, place: int) -> Self:
         """These terms less one row, for when leaving it out changes no scale."""
-        kept, design = np.delete(np.arange(len(self.rows)), place), self.design
-        design = replace(design, y=design.y[kept], share=design.share[kept])
+        kept = np.delete(np.arange(len(self.rows)), place)
         terms = self.terms.take(kept, axis=1) if isinstance(self.terms, np.ndarray) else self.terms[:, kept]
-        return replace(self, design=design, rows=self.rows[kept], terms=terms)
+        return replace(self, rows=self.rows[kept], y=self.y[kept], weight=self.weight[kept], terms=terms)
 
     def hinge(self, positive: int) -> Hinge:
         """One class against the rest, at C = 1."""
-        sign = np.where(self.design.y == positive, 1.0, -1.0)
-        return Hinge(self.terms, sign, self.design.share * self.design.total, self.has_intercept)
+        sign = np.where(self.y == positive, 1.0, -1.0)
+        return Hinge(self.terms, sign, self.weight, self.has_intercept)
 
     def path_fit(self, paths: Sequence[Sequence[Solution]]) -> PathFit:
         """From each output's solutions along the grid."""
