@@ -52,7 +52,7 @@ class Streamed:
 def problem_of(X, y, splits=None, weight=None, batch_size=None, **options):
     X = X if isinstance(X, np.ndarray) and X.dtype.kind == "f" else np.array(X, float)
     splits = Splits.none(len(y)) if splits is None else splits
-    batch = Batch(X.reshape(len(y), -1), np.array(y, float), weight, splits.block)
+    batch = Batch(X if X.ndim == 2 else X[:, None], np.array(y, float), weight, splits.block)
     return Problem(
         RowsInMemory(batch) if batch_size is None else Streamed(batch, batch_size), splits, **options
     )

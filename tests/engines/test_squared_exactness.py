@@ -12,6 +12,8 @@ from squared_cases import Objective, k_fold, path_of, predictions, problem_of
 from foldwise.core.splits import Splits
 from foldwise.engines.problem import Path
 from foldwise.engines.squared import fit_squared, squared_errors
+from foldwise.engines.squared.refit import full_equations
+from foldwise.engines.squared.solve import solve
 
 BOTH = pytest.mark.parametrize("standardize", [False, True])
 
@@ -174,6 +176,15 @@ def test_terms_that_cancel_their_columns(name):
     term_map = scipy.sparse.csc_array([[-2e5 - 20, 0], [1, 0], [0, 1], [0, 0.7]])
     coef, _ = one_fit(name, 0.01, X, y, standardize=True, term_map=lambda split: term_map)
     assert_allclose(coef, [*one_fit(name, 0.01, (x - 1e5 - 10) ** 2, y, standardize=True)[0], 0], rtol=1e-9)
+
+
+@pytest.mark.parametrize("name", ["ridge", "lasso", "bridge-1.5"])
+def test_plain_moments_do_not_certify_what_they_cannot_resolve(name):
+    rng = np.random.default_rng(3)
+    problem = problem_of(rng.random((30, 1)) ** np.arange(1, 13), rng.normal(size=30))
+    path = path_of(name)
+    for alpha, certified in ((1e-2, True), (1e-14, False)):
+        assert solve(full_equations(problem, path), path, np.array([alpha])).certified.item() is certified
 
 
 def test_textbook_lambda_search():

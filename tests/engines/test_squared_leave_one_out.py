@@ -1,5 +1,7 @@
 """Leave-one-out equals refitting everything without each row."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
@@ -15,7 +17,7 @@ def check_against_refits(X, y, weight, path, splits=None, **options):
     fits = fit_squared(problem, path)
     assert fits.left_out_converged.all()
     assert squared_errors(problem, fits) is None
-    path = type(path)(**{**vars(path), "strengths": fits.strengths})
+    path = replace(path, strengths=fits.strengths)
     for row, split in enumerate(splits.block):
         terms = X if problem.term_map is None else X @ problem.term_map(split)
         rest = np.arange(len(y)) != row

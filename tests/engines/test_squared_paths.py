@@ -219,16 +219,23 @@ def test_default_grid_spans_no_fit_to_a_free_fit(name):
 
 
 @pytest.mark.parametrize("name", MODELS)
-@pytest.mark.parametrize("constant", ["y", "X"])
+@pytest.mark.parametrize("constant", ["y", "X", "no columns"])
 def test_nothing_to_fit(name, constant):
     X, y = np.random.default_rng(12).normal(size=(12, 2)), np.arange(12.0)
     X, y = (X, np.full(12, 0.3)) if constant == "y" else (np.full((12, 2), 0.3), y)
+    X = X[:, :0] if constant == "no columns" else X
     fits = fit_squared(problem_of(X, y, k_fold(12)), path_of(name))
     assert np.isfinite(fits.strengths).all()
     assert (np.diff(fits.strengths) < 0).all()
     assert fits.full.converged.all()
     assert not fits.full.coef.any()
     assert_allclose(fits.full.intercept, y.mean())
+
+
+def test_column_major_rows_in_many_chunks():
+    X, y = awkward_table(np.random.default_rng(13), 9000, 3)
+    splits = Splits(np.sort(np.arange(9000) % 7 // 2))
+    check_every_split(np.asfortranarray(X), y, splits, None, path_of("lasso", n_strengths=3), jobs=2)
 
 
 def test_term_covariance():

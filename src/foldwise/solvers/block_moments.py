@@ -11,6 +11,7 @@ from foldwise.solvers.moments import Moments, triangle
 
 # Rows for each matrix product: enough for full speed, few enough to stay in the cache.
 CHUNK_ROWS = 1024
+CHUNKS_TOGETHER = 12
 CENTRE_SAMPLE = 64
 
 
@@ -18,22 +19,26 @@ def block_moments(
     X: Array, y: Floats, weight: Floats | None, block: Ints, n_blocks: int, rooted: bool, jobs: int = 1
 ) -> Moments:
     """Moments of `[X, y]` for blocks 0 .. n_blocks - 1; a block without rows has weight zero."""
-    n_rows, width = len(y), X.shape[1] + 2
+    width = X.shape[1] + 2
     X, y, weight = kernel_inputs(X, y, weight)
     centre, order, edges = _survey(X, y, weight, _frozen(np.ascontiguousarray(block, np.intp)), n_blocks)
     sums = np.zeros((n_blocks, width, width))
     by_column = abs(X.strides[0]) < abs(X.strides[1])
-    most_rows = max(CHUNK_ROWS, 2 * width)
-    pieces = _pieces(edges.tolist(), most_rows)
+    # Column-major rows are gathered for several blocks at once, since their rows share cache lines.
+    most_rows, together = (CHUNK_ROWS // 2, CHUNKS_TOGETHER) if by_column else (CHUNK_ROWS, 1)
+    pieces = _pieces(edges.tolist(), max(most_rows, 2 * width))
     jobs = min(jobs, n_blocks) if len(pieces) > n_blocks or width > 100 else 1
+    together = max(1, together // jobs)
+    longest = int((pieces[:, 2] - pieces[:, 1]).max(initial=0))
 
+    @np.errstate(all="ignore")  # the caller reports sums that are not finite
     def add_up(job: int) -> None:
-        buffer = np.empty(min(n_rows, most_rows) * width)
-        with np.errstate(all="ignore"):  # the caller reports sums that are not finite
-            for _, number, start, stop in pieces:
-                if number % jobs != job:
-                    continue
-                _gather(X, y, weight, order[start:stop], centre[number], by_column, buffer)
+        mine = pieces[pieces[:, 0] % jobs == job]
+        buffers = np.empty((min(together, len(mine)), longest * width))
+        for first in range(0, len(mine), together):
+            some = mine[first : first + together]
+            _gather(X, y, weight, order, some, centre, by_column, buffers)
+            for buffer, (number, start, stop) in zip(buffers, some.tolist(), strict=False):
                 chunk = buffer[: (stop - start) * width].reshape(-1, width, order="F" if by_column else "C")
                 if rooted:
                     sums[number] = triangle(np.vstack([sums[number], chunk]) if sums[number, 0, 0] else chunk)
@@ -45,11 +50,8 @@ def block_moments(
     return Moments(total, centre, shift, spread, rooted)
 
 
-def _pieces(edges: list[int], most_rows: int) -> list[tuple[float, int, int, int]]:
-    """Progress, block, start and stop of each chunk of the sorted rows.
-
-    Blocks take turns, so that column-major rows are still in the cache when the next block wants them.
-    """
+def _pieces(edges: list[int], most_rows: int) -> Ints:
+    """(chunks, 3) block, start and stop among the sorted rows. Blocks take turns, to move through X once."""
     pieces = []
     for number, (start, stop) in enumerate(pairwise(edges)):
         count, size = -((start - stop) // most_rows), stop - start
@@ -57,7 +59,7 @@ def _pieces(edges: list[int], most_rows: int) -> list[tuple[float, int, int, int
             pieces.append(
                 (turn / count, number, start + size * turn // count, start + size * (turn + 1) // count)
             )
-    return sorted(pieces)
+    return np.array([piece[1:] for piece in sorted(pieces)], np.intp).reshape(-1, 3)
 
 
 def kernel_inputs(X: Array, y: Floats, weight: Floats | None) -> tuple[Array, Floats, Floats]:
@@ -100,25 +102,25 @@ def _survey(X: Array, y: Floats, weight: Floats, block: Ints, n_blocks: int) -> 
 
 @kernel
 def _gather(
-    X: Array, y: Floats, weight: Floats, rows: Ints, centre: Floats, by_column: bool, out: Floats
-) -> None:
-    """Write `sqrt(weight) * [1, X - centre, y - centre]` for some rows, in the same memory order as X."""
-    n_rows, n_columns = len(rows), X.shape[1]
-    row_step, column_step = (1, n_rows) if by_column else (n_columns + 2, 1)
-    for i in range(n_rows):
-        row = rows[i]
-        root = np.sqrt(weight[row])
-        out[i * row_step] = root
-        out[i * row_step + (n_columns + 1) * column_step] = root * (y[row] - centre[n_columns])
-        if not by_column:
-            line = out[i * row_step + 1 :]
-            for column in range(n_columns):
-                line[column] = root * (X[row, column] - centre[column])
-    if by_column:
-        for column in range(n_columns):
-            line, middle = out[(column + 1) * n_rows :], centre[column]
-            for i in range(n_rows):
-                line[i] = out[i] * (X[np.uintp(rows[i]), column] - middle)
+    X: Array, y: Floats, weight: Floats, order: Ints, pieces: Ints, centres: Floats, by_column: bool, out: Floats
+) -> None:  # fmt: skip
+    """Write `sqrt(weight) * [1, X - centre, y - centre]` for each piece, in the same memory order as X."""
+    n_columns = X.shape[1]
+    for piece in range(len(pieces)):
+        centre, rows = centres[pieces[piece, 0]], order[pieces[piece, 1] : pieces[piece, 2]]
+        row_step, column_step = (1, len(rows)) if by_column else (n_columns + 2, 1)
+        for i in range(len(rows)):
+            row, line = rows[i], out[piece, i * row_step :]
+            line[0] = root = np.sqrt(weight[row])
+            line[(n_columns + 1) * column_step] = root * (y[row] - centre[n_columns])
+            for column in range(0 if by_column else n_columns):
+                line[column + 1] = root * (X[row, column] - centre[column])
+    for column in range(n_columns if by_column else 0):
+        for piece in range(len(pieces)):
+            middle, rows = centres[pieces[piece, 0], column], order[pieces[piece, 1] : pieces[piece, 2]]
+            line = out[piece, (column + 1) * len(rows) :]
+            for i in range(len(rows)):
+                line[i] = out[piece, i] * (X[np.uintp(rows[i]), column] - middle)
 
 
 @kernel

@@ -1,11 +1,10 @@
 """Weighted means and spreads of groups of rows, and how groups pool without losing digits."""
 
 from dataclasses import dataclass, replace
-from typing import Self
 
 import numpy as np
 
-from foldwise.core.arrays import Floats, Ints
+from foldwise.core.arrays import Floats
 
 EPSILON = float(np.finfo(float).eps)
 
@@ -32,9 +31,10 @@ class Moments:
     def mean(self) -> Floats:
         return self.centre + self.shift
 
-    def take(self, groups: slice | Ints) -> Self:
-        parts = (self.weight, self.centre, self.shift, self.spread)
-        return type(self)(*(part[groups] for part in parts), rooted=self.rooted)  # type: ignore[misc]
+    def take(self, groups: slice) -> "Moments":
+        return Moments(
+            self.weight[groups], self.centre[groups], self.shift[groups], self.spread[groups], self.rooted
+        )
 
     def pooled(self, counts: Floats) -> "Moments":
         """One new group for each row of `counts` (pools, groups), which says how often each group counts.

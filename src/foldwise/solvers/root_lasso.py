@@ -4,7 +4,7 @@ import numpy as np
 from scipy import linalg
 
 from foldwise.core.arrays import Floats
-from foldwise.solvers.moments import EPSILON
+from foldwise.solvers.moments import EPSILON, triangle
 
 
 def lasso_from_root(root: Floats, l1: Floats, l2: Floats, guess: Floats) -> Floats | None:
@@ -22,7 +22,7 @@ def _optimal_signs(root: Floats, l1: Floats) -> Floats:
     """The dual is a projection onto a polytope, which reduces to non-negative least squares."""
     from scipy.optimize import nnls
 
-    root = np.linalg.qr(root, mode="r")
+    root = triangle(root)
     design, cross = root[:, :-1], root[:, -1] @ root[:, :-1]
     system = np.block([[-design, design], [cross - l1, -cross - l1]])
     try:
@@ -36,11 +36,11 @@ def _with_signs(root: Floats, l1: Floats, sign: Floats) -> Floats | None:
     """The optimum, if these are its signs."""
     design, residual, solution = root[:, :-1], root[:, -1], np.zeros(len(l1))
     if (active := np.flatnonzero(sign)).size:
-        basis, triangle = linalg.qr(design[:, active], mode="economic", check_finite=False)
-        if not triangle.diagonal().all():
+        basis, upper = linalg.qr(design[:, active], mode="economic", check_finite=False)
+        if not upper.diagonal().all():
             return None
-        half = residual @ basis - linalg.solve_triangular(triangle, (sign * l1)[active], trans="T")
-        solution[active] = linalg.solve_triangular(triangle, half)
+        half = residual @ basis - linalg.solve_triangular(upper, (sign * l1)[active], trans="T")
+        solution[active] = linalg.solve_triangular(upper, half)
         residual = residual - basis @ half
     beyond = (np.abs(residual @ design) - l1 * (1 + 1e-9))[sign == 0]
     signs_hold = np.all(sign * solution >= -1e-12 * np.abs(solution).max())

@@ -34,7 +34,8 @@ def plan_rounds(splits: Splits, wanted: Sequence[int], n_columns: int) -> list[R
     room = min(max(FEWEST_BLOCKS, PASS_BYTES // (8 * (n_columns + 2) ** 2)), MOST_BLOCKS)
     if splits.train is None:
         return [_leaving_out(splits, wanted[i : i + room]) for i in range(0, len(wanted), room)]
-    rounds, members = [], []
+    rounds = []
+    members: list[int] = []
     joined = np.zeros(splits.n_blocks, np.intp)
     for split in wanted:
         role = (2 * splits.train_blocks(split) + _valid(splits, split)).astype(np.intp)

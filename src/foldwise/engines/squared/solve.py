@@ -83,10 +83,10 @@ def reduced(equations: Equations, which: int) -> tuple[Ints, Reduced | None]:
 def _ridge(equations: Equations, which: int, alphas: Floats, out: Floats, traces: Floats | None) -> bool:
     gram, unit, reach = equations.gram[which], equations.to_penalised[which], equations.reach[which, :-1]
     live: Ints | slice = slice(None)
+    if not unit.any():
+        return True
     if not unit.all():
         live = np.flatnonzero(unit)
-        if not len(live):
-            return True
         gram = gram.take(np.append(live, -1), axis=0).take(np.append(live, -1), axis=1)
     solution = None
     if equations.root is None and alphas[0] > 0:
