@@ -50,7 +50,8 @@ SAVED = {
     "total": PLAIN + "Total,0.75,123\n",
     "footnote": PLAIN + ",,\nSource: a survey,,\n",
     "aligned": 'city size\tage\n"New York"   1.5  30\nRome  2.25\t41\n  Rome  -3   52\n',
-    "aligned without quotes": "city      size  age\nNew York   1.5   30\nRome      2.25   41\nRome        -3   52\n",
+    "aligned without quotes": PLAIN.replace(",", "   "),
+    "rule": f"{HEADER}\n---,---,---\n{BODY}".replace(",", "|"),
     "aligned with decimal commas": 'city size age\n"New York" 1,5 30\nRome 2,25 41\nRome -3,0 52\n',
     "gzip": gzip.compress(PLAIN.encode()),
 }
@@ -106,6 +107,10 @@ def test_flags_overrule_detection(read):
         ("x,x,x_2,x\n1,2,3,4\n", ["x", "x_3", "x_2", "x_4"], 1),
         ('"a" "b"\n"r1" 5 6\n"r2" 7 8\n', ["column_1", "a", "b"], 2),
         ("id,x\nC1,oops\nC2,1\nC3,2\nC4,3\nC5,4\n", ["id", "x"], 5),
+        ("x,y\noops,\n1,2\n3,4\n5,6\n7,8\n", ["x", "y"], 5),
+        ("Exported:,today\nname,x\nA,1\nB,2\nC,3\n", ["name", "x"], 3),
+        ("Report,2024\nname,x\nA,1\nB,2\nC,3\n", ["name", "x"], 3),
+        ("id,2020-01-01,2020-01-02\nA,1,2\nB,3,4\n", ["id", "2020-01-01", "2020-01-02"], 2),
         ("id,x\nC1,NA\nC2,1\n", ["id", "x"], 2),
         ("sex,n\nMale,1\nTotal,3\nMale,2\nTotal,4\n", ["sex", "n"], 4),
         ("full name\nAda Lovelace\nAlan Turing\n", ["full name"], 2),
@@ -133,12 +138,12 @@ def test_standard_input(monkeypatch):
     assert (values(table), table.paths, table.streamed) == (VALUES, (), False)
 
 
-def test_workbook(tmp_path):
+def test_workbook(tmp_path, caplog):
     path, day = tmp_path / "book.xlsx", datetime(2024, 2, 1, 8, 30)
     with xlsxwriter.Workbook(path, {"default_date_format": "dd/mm/yyyy"}) as book:
         book.add_worksheet("Empty")
         sheet = book.add_worksheet("Data")
-        sheet.write("B2", "A title")
+        sheet.write("A2", "A title")
         rows = [
             ["id", "x", "tiny", "day", "paid"],
             ["007", 1.234, 1e-12, day, True],
@@ -151,6 +156,7 @@ def test_workbook(tmp_path):
     assert values(open_table(path)) == {**expected, "paid": ["True", "False"]}
     assert values(open_table(path, Reading(header_row=4, decimal=",")))["x"] == [1.234, 2.345]
     assert values(open_table(path, Reading(sheet="other"))) == {"z": [1.0, 2.0]}
+    assert not caplog.records
     with pytest.raises(FoldwiseError, match="Did you mean 'Data'"):
         open_table(path, Reading(sheet="Dta"))
 

@@ -64,7 +64,7 @@ def test_numeric_parquet_opens_without_a_pass_and_still_refuses_infinity(tmp_pat
     monkeypatch.setattr(parquet, "gather", None)
     table = open_table(path, memory_limit=500_000)
     assert table.frame(["n"]).height == 50_000
-    with pytest.raises(FoldwiseError, match="'x' of big.parquet .* row 50,000"):
+    with pytest.raises(FoldwiseError, match=r"'x' of big.parquet .* row 50,000"):
         table.frame()
 
 

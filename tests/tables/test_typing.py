@@ -166,17 +166,19 @@ def test_words_where_a_model_wants_numbers(column):
     like = [Column("x", "number")]
     assert column([*range(30), "oops"], like=like)[0][-1] is None
     assert column(["TRUE", "FALSE"], like=like)[0] == [1, 0]
-    with pytest.raises(FoldwiseError, match="should hold numbers.*'oops'"):
+    with pytest.raises(FoldwiseError, match=r"should hold numbers.*'oops'"):
         column(["oops"], like=like)
-    with pytest.raises(FoldwiseError, match="should hold dates.*'45227'"):
+    with pytest.raises(FoldwiseError, match=r"should hold dates.*'45227'"):
         column(["45227"], like=[Column("x", "date")])
 
 
 def test_rows_to_predict_keep_their_places(read):
     like = [Column("a", "number"), Column("b", "category")]
-    table = read("a,b,c\n1,x,yes\n,,\n\n2,y,YES\n,,\n", like=like)
+    table = read("a,b,c\n1,x,yes\n,,\n\n2,y,YES\n,,\n,,\n", like=like)
     assert table.frame(["a"])["a"].to_list() == [1, None, 2]
     assert not any("'c'" in notice.message for notice in table.notices)
+    assert read("a,b\n1,x\n,\n", like=like).frame().rows() == [(1, "x"), (None, None)]
+    assert read('a\n""\n', like=like).frame().rows() == [(None,)]
     numbered = [Column("column_1", "category"), Column("column_2", "category")]
     assert read("x,y\n", like=numbered).frame().rows() == [("x", "y")]
 
@@ -208,7 +210,7 @@ def test_stored_types():
         pl.DataFrame({"d": [date(2024, 1, 2)], "x": [Decimal("1.5")], "nan": [np.nan], "list": [[1]]})
     )
     assert table.frame(["d", "x", "nan"]).row(0) == (datetime(2024, 1, 2), 1.5, None)
-    with pytest.raises(FoldwiseError, match="'list'.*--drop"):
+    with pytest.raises(FoldwiseError, match=r"'list'.*--drop"):
         table.frame()
     assert open_table({"x": np.array([1, -9])}, Reading(missing=("-9",))).frame()["x"].to_list() == [1, None]
 

@@ -15,7 +15,7 @@ from foldwise.tables.source import Notice
 Place = TypeVar("Place")
 
 TOTAL = re.compile(r"((grand |sub-?)?totals?|sum|summe|gesamt(summe)?|insgesamt|합 ?계|총 ?계|소 ?계|계):?")
-_NOTE = re.compile(r"[*※#].*|[^\W\d][^:]*: .+")
+_NOTE = re.compile(r"[*※].*|# .*|[^\W\d][^:]*: .+")
 _FOOTER_ROWS = 10
 
 
@@ -35,42 +35,43 @@ class Body:
         dropped.update({"empty row": len(empty), "repeated header": len(repeats)})
         return cells.filter(~pl.int_range(pl.len()).is_in(empty + repeats)) if empty or repeats else cells
 
+    def without_footer(
+        self, blocks: Iterable[tuple[pl.DataFrame, Place]], dropped: Counter[str]
+    ) -> Iterator[tuple[pl.DataFrame, Place]]:
+        """The blocks, less the notes, totals and empty rows at the table's end."""
+        held: list[tuple[pl.DataFrame, Place]] = []
+        filled: list[int] = []
+        for cells, place in blocks:
+            held.append((cells, place))
+            filled.append(cells.height - len(_empty_rows(cells)))
+            while sum(filled[1:]) >= _FOOTER_ROWS:
+                filled.pop(0)
+                yield held.pop(0)
+        keep = self._rows_above_footer(pl.concat(cells for cells, _ in held), dropped) if held else 0
+        for cells, place in held:
+            yield cells.head(max(keep, 0)), place
+            keep -= cells.height
 
-def without_footer(
-    blocks: Iterable[tuple[pl.DataFrame, Place]], dropped: Counter[str]
-) -> Iterator[tuple[pl.DataFrame, Place]]:
-    """The blocks, less the notes, totals and empty rows at the table's end."""
-    held: list[tuple[pl.DataFrame, Place]] = []
-    filled: list[int] = []
-    for cells, place in blocks:
-        held.append((cells, place))
-        filled.append(cells.height - len(_empty_rows(cells)))
-        while sum(filled[1:]) >= _FOOTER_ROWS:
-            filled.pop(0)
-            yield held.pop(0)
-    keep = _rows_above_footer(pl.concat(cells for cells, _ in held), dropped) if held else 0
-    for cells, place in held:
-        yield cells.head(max(keep, 0)), place
-        keep -= cells.height
-
-
-def _rows_above_footer(cells: pl.DataFrame, dropped: Counter[str]) -> int:
-    rows = pl.int_range(cells.height, eager=True)
-    last = rows.filter(~rows.is_in(_empty_rows(cells))).tail(_FOOTER_ROWS).to_list()
-    tail = [[cell for cell in cells.row(row) if str(cell or "").strip()] or [""] for row in last]
-    labels = [folded(str(row[0])) for row in tail]
-    footer = Counter[str]()
-    while len(tail) > 2 and cells.width > 1:
-        label, row = labels.pop(), tail.pop()
-        is_note = len(row) == 1 and cells.width > 2 and _NOTE.fullmatch(label)
-        # A label that other rows share is a category.
-        if not is_note and (not TOTAL.fullmatch(label) or label in labels):
-            break
-        footer["closing note" if is_note else "total row"] += 1
-        last.pop()
-    keep = last[-1] + 1 if last else 0
-    dropped.update({"empty row": cells.height - keep - footer.total(), **footer})
-    return int(keep)
+    def _rows_above_footer(self, cells: pl.DataFrame, dropped: Counter[str]) -> int:
+        rows = pl.int_range(cells.height, eager=True)
+        last: list[int] = rows.filter(~rows.is_in(_empty_rows(cells))).tail(_FOOTER_ROWS).to_list()
+        tail = [[cell for cell in cells.row(row) if cell is not None and str(cell).strip()] for row in last]
+        labels = [folded(str(row[0])) if row else "" for row in tail]
+        footer = Counter[str]()
+        while len(tail) > 2 and cells.width > 1:
+            label, row = labels.pop(), tail.pop()
+            is_note = len(row) == 1 and cells.width > 2 and _NOTE.fullmatch(label)
+            # A label that other rows share is a category.
+            if not is_note and (not TOTAL.fullmatch(label) or label in labels):
+                break
+            footer["closing note" if is_note else "total row"] += 1
+            last.pop()
+        keep = last[-1] + 1 if last else 0
+        # A spreadsheet leaves empty rows by the dozen. A single one is a row without values.
+        if self.keep_empty and not footer and cells.height - keep == 1 and (cells.width > 1 or not keep):
+            keep += 1
+        dropped.update({"empty row": cells.height - keep - footer.total(), **footer})
+        return keep
 
 
 def _empty_rows(cells: pl.DataFrame) -> list[int]:

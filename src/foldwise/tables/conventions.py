@@ -73,7 +73,7 @@ class Conventions:
         if len(own) == 1:
             [mark] = own
             other = OTHER_MARK[mark]
-            # In a file of decimal points, a lone 1,5 typed among 1.234 and 2.345 does not make them thousands.
+            # In a file of decimal points, a lone 1,5 among 1.234 and 2.345 does not make them thousands.
             if other not in doubtful or other not in (self.implied_mark, *self.marks) or tally["grouped"]:
                 return mark
         if self.reading.decimal:

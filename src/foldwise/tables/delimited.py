@@ -8,7 +8,7 @@ import polars as pl
 
 from foldwise.core.columns import Reading
 from foldwise.tables import limits
-from foldwise.tables.body import Body, dropped_notices, without_footer
+from foldwise.tables.body import Body, dropped_notices
 from foldwise.tables.evidence import Evidence, gather, merge
 from foldwise.tables.files import File
 from foldwise.tables.layout import find_layout
@@ -79,7 +79,7 @@ def read_text(file: File, reading: Reading, expected: Collection[str], memory_li
     runs: list[TextRun] = []
     # A gzip file can only be read from its start, so it stays one run.
     one_run = file.packed
-    for number, (cells, start) in enumerate(without_footer(first.blocks(dropped), dropped)):
+    for number, (cells, start) in enumerate(first.body.without_footer(first.blocks(dropped), dropped)):
         merge(evidence, gather(cells, reading.missing))
         if memory_limit is None:
             loaded.append(Loaded(cells))

@@ -66,8 +66,8 @@ def find_header(
     body = first + is_header
     if is_header and sample.holds_units(top + 1):
         body = filled[top + 1] + 1
-        units = listing(sample.cells[top + 1, sample.word[top + 1]], 3)
-        notices.append(f"Skipped line {lines[body - 1]}, which holds units: {units}.")
+        units = listing(filter(None, sample.cells[top + 1]), 3)
+        notices.append(f"Skipped line {lines[body - 1]}, which holds units or a rule: {units}.")
     return Header(rows[first] if is_header else None, body, tuple(map(Notice, notices)))
 
 
@@ -89,8 +89,13 @@ class _Sample:
         value = (
             tags["number"] | tags["date"] | text.cast(pl.Float64, strict=False).is_infinite().fill_null(False)
         )
-        self.value = value.to_numpy().reshape(self.cells.shape)
-        self.word = (tags["word"] & ~value).to_numpy().reshape(self.cells.shape)
+        self.value, self.word, date = (
+            mask.to_numpy().reshape(self.cells.shape).copy()
+            for mask in (value, tags["word"] & ~value, tags["date"])
+        )
+        # A lone date above numbers is a name.
+        lone = date & (date.sum(axis=0) == 1) & (self.value.sum(axis=0) > 1)
+        self.value[lone], self.word[lone] = False, True
         self.filled = (self.cells != "").sum(axis=1)
         # The columns of numbers or dates, judged on rows that lie below any header.
         lower = slice(max(len(cells) // 2, int(self.value.any(axis=1).argmax())), None)
@@ -125,8 +130,10 @@ class _Sample:
             return False
         if row == top + 1 and more_names > 0:
             return bool(words.sum() * 2 >= len(words))
-        if self.positions[row] - self.positions[row - 1] > 1:
-            # Set apart by an empty line from notes such as "Exported, 2024-05-01".
+        # Notes such as "Exported, 2024-05-01" are as wide as a table of two columns.
+        set_apart = self.positions[row] - self.positions[row - 1] > 1
+        is_note = self.cells[top, 0].endswith(":") or (self.filled[top] == 2 and self.value[top].sum() == 1)
+        if set_apart or (is_note and row == top + 1):
             return bool(words.all() and more_names >= 0 and len(self._names(row)) > 1)
         data_between = self.value[top + 1 : row, self.typed].all(axis=1).any()
         return bool(words.all() and more_names > 0 and not data_between)
@@ -166,6 +173,10 @@ class _Sample:
         """Words such as kg or [m/s] under the names of number columns, and no value or label beside them."""
         if row + 1 >= len(self.cells) or self.cells.shape[1] == 1 or self.value[row].any():
             return False
+        if all(re.fullmatch("[-=:+]{3,}", cell) for cell in self._names(row)):
+            return True
         labels = [cell for cell in self.cells[row, self.word[row] & ~self.typed] if cell[0] not in "[("]
-        words = self.word[row, self.typed].sum()
-        return bool(words > (2 if labels else 0) and not self._recurs(row).any())
+        units = self.cells[row, self.word[row] & self.typed]
+        # One plain word is likelier a slip in the first row of data.
+        enough = len(units) > 2 if labels else len(units) > 1 or not all(map(str.isalpha, units))
+        return enough and not self._recurs(row).any()

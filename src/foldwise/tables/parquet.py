@@ -15,7 +15,6 @@ from foldwise.tables.frames import read_frame
 from foldwise.tables.numbers import EXACT_BELOW
 from foldwise.tables.source import Cells, Source, column_names
 
-
 # Each read decodes the pages at its two ends in vain, so reads are longer than batches.
 _BATCHES_PER_READ = 4
 

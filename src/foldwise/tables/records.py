@@ -43,7 +43,7 @@ def records(
     except csv.Error as error:
         raise FoldwiseError(
             f"Line {line:,} of {name} opens a quote that is not closed where a cell ends, or holds a cell "
-            f"of over {csv.field_size_limit():,} characters. Mend it, or copy the file again if it is cut off."
+            f"of over {csv.field_size_limit():,} characters. Mend it, or copy a cut-off file again."
         ) from error
 
 

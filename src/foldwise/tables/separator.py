@@ -16,7 +16,7 @@ SPACES, GAPS = "spaces", "gaps"
 NONE = "\x1f"
 ALIGNED_CELL = {
     SPACES: re.compile(r'"(?:[^"]|"")*"(?!\S)|[^ \t\n]+'),
-    GAPS: re.compile(r'"(?:[^"]|"")*"(?!\S)|[^ \t\n]+(?: [^ \t\n]+)*'),
+    GAPS: re.compile(r'"(?:[^"]|"")*"(?! ?\S)|[^ \t\n]+(?: [^ \t\n]+)*'),
 }
 # In order of preference: a comma is the likeliest to be part of a cell.
 _SEPARATORS = "\t;|,"

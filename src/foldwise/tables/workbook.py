@@ -6,6 +6,7 @@ import zipfile
 import zlib
 from collections import Counter
 from collections.abc import Collection
+from typing import Literal
 
 import fastexcel
 import polars as pl
@@ -13,7 +14,7 @@ import polars as pl
 from foldwise.core.columns import Reading, folded
 from foldwise.core.errors import FoldwiseError, listing, suggestion
 from foldwise.tables import limits
-from foldwise.tables.body import Body, dropped_notices, without_footer
+from foldwise.tables.body import Body, dropped_notices
 from foldwise.tables.evidence import gather
 from foldwise.tables.files import File
 from foldwise.tables.header import SAMPLE_ROWS, find_header
@@ -99,7 +100,8 @@ def _read(name: str, book: fastexcel.ExcelReader, reading: Reading, expected: Co
     names, renamed = column_names(given)
     dropped = Counter[str]()
     cells = pl.DataFrame(dict(zip(names, _columns(book, sheet.name, text, header.body), strict=True)))
-    [(cells, _)] = without_footer([(Body(header.cells, bool(expected)).rows(cells, dropped), None)], dropped)
+    body = Body(header.cells, bool(expected))
+    [(cells, _)] = body.without_footer([(body.rows(cells, dropped), None)], dropped)
     notices = [*header.notices, *renamed, *dropped_notices(dropped)]
     if reading.sheet is None and (others := [title for title in book.sheet_names if title != sheet.name]):
         notices.insert(0, Notice(f"Read the sheet {sheet.name!r}. For {listing(others)}, use --sheet."))
@@ -110,25 +112,31 @@ def _read(name: str, book: fastexcel.ExcelReader, reading: Reading, expected: Co
 def _columns(book: fastexcel.ExcelReader, title: str, text: pl.DataFrame, body: int) -> list[pl.Series]:
     """Columns of numbers as numbers, and the others as text."""
     text = text.slice(body)
-    if text.is_empty():
-        return text.get_columns()
-    stored = book.load_sheet(title, header_row=None, skip_rows=body, schema_sample_rows=None).to_polars()
-    exact = None
-    columns = []
-    for cells, values in zip(text.get_columns(), stored.get_columns(), strict=True):
-        if values.dtype.is_numeric() and not cells.is_in(["true", "false"]).any():
-            columns.append(values)
-            continue
-        shown = cells.cast(pl.Float64, strict=False)
-        if shown.is_not_null().any():
+    shown = text.cast(pl.Float64, strict=False)
+    with_numbers = {column.name for column in shown.get_columns() if column.count()}
+
+    def load(dtypes: Literal["float"] | None) -> pl.DataFrame:
+        return book.load_sheet(
+            title,
+            header_row=None,
+            skip_rows=body,
+            schema_sample_rows=None,
+            dtypes=dtypes,
+            use_columns=lambda column: column.name in with_numbers,
+        ).to_polars()
+
+    stored = load(None) if with_numbers else pl.DataFrame()
+    numeric = {name for name, dtype in stored.schema.items() if dtype.is_numeric()}
+    numeric = {name for name in numeric if shown[name].count() == text[name].count()}
+    exact = load("float") if with_numbers - numeric else pl.DataFrame()
+    mixed, columns = with_numbers - numeric, []
+    for cells in text.get_columns():
+        name = cells.name
+        if name in mixed:
             # As text, a number among words comes rounded to nine decimals.
-            if exact is None:
-                exact = book.load_sheet(title, header_row=None, skip_rows=body, dtypes="float").to_polars()
-            cells = (
-                exact[cells.name]
-                .cast(pl.String)
-                .zip_with((shown != exact[cells.name]).fill_null(False), cells)
-            )
+            cells = exact[name].cast(pl.String).zip_with((shown[name] != exact[name]).fill_null(False), cells)
         # Excel keeps a time of day as a moment on its day zero.
-        columns.append(cells.str.replace(r"^1899-12-31 ([0-9:.]+)$", "${1}"))
+        columns.append(
+            stored[name] if name in numeric else cells.str.replace(r"^1899-12-31 ([0-9:.]+)$", "${1}")
+        )
     return columns
