@@ -130,8 +130,8 @@ class Objective:
         """The worst breach of stationarity, relative to the norms of the term and of y."""
         w = coef * self.scale
         slope = 2 * (self.target - self.Z @ w) @ self.Z - 2 * self.square * w
-        with np.errstate(divide="ignore"):
-            pull = self.power * self.q * np.maximum(abs(w), 1e-80) ** (self.q - 1)
+        # Just above q = 1, a zero can stand for a coefficient too small to matter.
+        pull = self.power * self.q * np.where(w != 0, abs(w), 1e-80) ** (self.q - 1)
         breach = np.where(w != 0, abs(slope - np.sign(w) * pull), np.maximum(abs(slope) - pull, 0))
         norms = np.linalg.norm(self.Z, axis=0)
         return np.max(breach[norms > 0] / norms[norms > 0]) / np.linalg.norm(self.target)

@@ -102,8 +102,15 @@ def _survey(X: Array, y: Floats, weight: Floats, block: Ints, n_blocks: int) -> 
 
 @kernel
 def _gather(
-    X: Array, y: Floats, weight: Floats, order: Ints, pieces: Ints, centres: Floats, by_column: bool, out: Floats
-) -> None:  # fmt: skip
+    X: Array,
+    y: Floats,
+    weight: Floats,
+    order: Ints,
+    pieces: Ints,
+    centres: Floats,
+    by_column: bool,
+    out: Floats,
+) -> None:
     """Write `sqrt(weight) * [1, X - centre, y - centre]` for each piece, in the same memory order as X."""
     n_columns = X.shape[1]
     for piece in range(len(pieces)):
