@@ -30,6 +30,10 @@ def residuals(scores: Floats, y: Floats, weight: Floats, block: Array, counts: F
     return sums
 
 
+def count_pairs(outputs: int) -> int:
+    return max(outputs * (outputs - 1) // 2, 1)
+
+
 def pair_curvatures(scores: Floats) -> Floats:
     """(models, pairs, rows) p_k p_l for each pair of classes k < l.
 

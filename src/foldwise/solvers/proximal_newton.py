@@ -113,7 +113,9 @@ def judge(models: Models, which: Ints, losses: Floats, gradients: Floats) -> Flo
         for j in range(n):
             step[j], change[j] = trial[j] - point[j], gradients[i, j] - gradient[j]
             length = max(length, abs(step[j]))
-        if not after <= before * (1 + ROUNDING):
+        # By convexity, a slope that still falls proves the descent even where rounding hides it.
+        rise = dot(gradients[i], step) + (after - losses[i]) - (before - models.loss[m])
+        if not (after <= before * (1 + ROUNDING) or rise < 0):
             objectives[i], models.size[m] = np.nan, -1
             models.radius[m] = length * (0.4 if after < 2 * before else max(before / after, 1e-6))
             for j in range(n):

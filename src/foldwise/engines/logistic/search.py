@@ -1,64 +1,130 @@
-"""Drive a set of models to their optima, one pass over the rows for each step of them all."""
+"""Drive a set of models to their optima, with one pass over the rows for each step of them all."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
 from foldwise.core.arrays import Bools, Floats, Ints
-from foldwise.engines.logistic.design import Design
+from foldwise.engines.logistic.design import Design, Evaluation
+from foldwise.solvers.log_loss import count_pairs
 from foldwise.solvers.proximal_newton import FIXED, Models, judge, propose
 
-MOST_STEPS = 300
-# A mean loss this small has no digits left to gain; only separable classes with no penalty come to it.
-VANISHED = 1e-12
+MOST_STEPS = 200
+# Bounds on the decrement over the objective. A held-out loss errs by the root of (decrement / rows), so the
+# bound grows with the rows, up to a fortieth of a relative gap of 1e-6.
+TOLERANCE_PER_ROW, TIGHTEST, LOOSEST = 1e-12, 1e-11, 5e-8
+UNPENALISED_TOLERANCE = 1e-13
+# With no penalty, a mean loss this small shows that the classes are separable.
+VANISHED = 1e-10
+# So does a last Newton step that gains nothing and yet moves the scores by this much, squared and summed.
+STILL_MOVING = 1e-3
+# Python's own time for one pass, in multiplications.
+OVERHEAD = 1e6
+
+
+class Outcome(NamedTuple):
+    """Of each model. `separable`: it makes no mistake on its training rows, or it has no finite optimum."""
+
+    coef: Floats
+    converged: Bools
+    loss: Floats
+    separable: Bools
+
+
+@dataclass(frozen=True)
+class Costs:
+    """Rough multiplications for one model, which decide when a new Hessian pays."""
+
+    step: float
+    hessian: float
+    install: float
+
+    @classmethod
+    def of(cls, design: Design) -> "Costs":
+        n_rows, columns, width = design.passes.n_rows, design.maps.n_columns, design.free.shape[1]
+        return cls(
+            n_rows * design.outputs * (4 * columns + 100) + 20 * width**2,
+            n_rows * count_pairs(design.outputs) * columns * (columns + 40),
+            width**2 * (width / 3 + 50),
+        )
 
 
 class Search:
-    """Models of the given splits, which keep their Hessians from one penalty to the next."""
+    """Models of the given splits, which keep their Hessians from one penalty to the next.
 
-    def __init__(self, design: Design, splits: Ints, start: Floats, l1_ratio: float, n_rows: int) -> None:
+    wasted: the cost of the steps after each run's first, which better Hessians might have saved.
+    """
+
+    def __init__(self, design: Design, splits: Ints, start: Floats, l1_ratio: float) -> None:
         self.design, self.splits, self.l1_ratio = design, splits, l1_ratio
-        self.models = Models.at(start)
+        self.models, self.costs = Models.at(start), Costs.of(design)
         self.every = np.arange(len(splits))
-        self.mistakes = np.ones(len(splits))
-        # The error of a held-out loss goes as the root of (decrement / rows).
-        self.tolerance = float(np.clip(1e-12 * n_rows, 1e-11, 5e-8))
-        # About how many gradients a Hessian costs.
-        self.hessian_cost = 1 + max(design.outputs - 1, 2) * design.unit.shape[1] / 40
-        self.steps = 0
-        self._scale = design.penalised[splits]
+        self.wasted = 0.0
+        self._tolerance = min(max(TOLERANCE_PER_ROW * design.passes.n_rows, TIGHTEST), LOOSEST)
+        self._unpenalised = False
+        self._scale = design.penalised[splits] / design.moments.weight[splits, None]
+        self._ridge_scale = self._scale * design.penalised[splits]
         self._fixed = np.where(design.free[splits], 0.0, FIXED)
+        self._learns = design.free[splits].any(axis=1)
 
-    def penalise(self, C: Floats | float) -> None:
-        strength = (1 / (C * self.design.weight[self.splits]))[:, None]
-        self.unpenalised = strength[:, 0] == 0
-        self.models.l1[:] = strength * self.l1_ratio * self._scale + self._fixed
-        self.models.l2[:] = strength * (1 - self.l1_ratio) * self._scale**2
-        self.models.radius[:] = np.inf
-        if self.l1_ratio < 1 or self.unpenalised.any():
-            self.models.size[:] = -1
+    def start_at_null(self) -> None:
+        """For models that were started there, this takes the place of a first pass."""
+        loss, _, gradient = self.design.at_null
+        judge(self.models, self.every, loss[self.splits], gradient[self.splits])
+        self.set_hessians(self.every, self.design.null_hessians(self.splits))
+
+    def penalise(self, C: Floats) -> None:
+        """C: (models, 1) or (1,); all finite, or none."""
+        self._unpenalised = C.flat[0] == np.inf
+        self.models.l1[:] = self._scale * (self.l1_ratio / C) + self._fixed
+        np.multiply(self._ridge_scale, (1 - self.l1_ratio) / C, out=self.models.l2)
+        self.models.radius.fill(np.inf)
+        if self.l1_ratio < 1 or self._unpenalised:
+            self.models.size.fill(-1)
 
     def set_hessians(self, which: Ints, hessians: Floats) -> None:
         self.models.hessian[which], self.models.size[which] = hessians, -1
 
-    def refresh(self, which: Ints, points: Floats) -> None:
-        self.set_hessians(which, self.design.hessians(points[which], self.splits[which]))
+    def refresh(self, which: Ints) -> None:
+        self.set_hessians(which, self.design.hessians(self.models.point[which], self.splits[which]))
 
-    def run(self) -> Bools:
-        """Step from the trials until each `target` is certified; returns which are."""
-        models, pending = self.models, self.every
-        converged = np.zeros(len(pending), bool)
-        patience = 1 if self.unpenalised.any() else 2 + int(2 * self.hessian_cost)
-        for step in range(1, MOST_STEPS + 1):
-            loss, mistakes, gradient = self.design.gradients(models.trial[pending], self.splits[pending])
-            self.steps += len(pending)
-            self.mistakes[pending] = mistakes
-            objective = judge(models, pending, loss, gradient)
-            if step % patience == 0:
-                self.refresh(pending, models.point)
-            decrement = propose(models, pending, models.point, models.gradient)
-            done = (decrement <= self.tolerance * objective) | (objective < VANISHED)
-            converged[pending] = done
+    def advance(self, pending: Ints) -> tuple[Evaluation, Floats]:
+        """Evaluate the trials and move to those that are better. Also returns the objectives."""
+        found = self.design.evaluate(self.models.trial[pending], self.splits[pending])
+        return found, judge(self.models, pending, found.loss, found.gradient)
+
+    def run(self) -> Outcome:
+        """Step on from the trials until each model meets its certificate, and take that last step too."""
+        models, costs, pending = self.models, self.costs, self.every
+        tolerance = UNPENALISED_TOLERANCE if self._unpenalised else self._tolerance
+        floor = VANISHED if self._unpenalised else 0.0
+        mistakes, spent = np.ones(len(pending)), 0.0
+        for _ in range(MOST_STEPS):
+            found, objective = self.advance(pending)
+            mistakes[pending] = found.mistakes
+            allowed = np.where(objective < floor, np.inf, tolerance * objective)
+            done = propose(models, pending, models.point, models.gradient) <= allowed
+            if self._unpenalised and done.any():
+                # With no penalty to bound the curvature from below, only an exact Hessian certifies.
+                self.refresh(pending[done])
+                done[done] = propose(models, pending[done], models.point, models.gradient) <= allowed[done]
             pending = pending[~done]
             if not len(pending):
                 break
-        models.target[pending], models.size[pending] = models.point[pending], -1
-        return converged
+            self.wasted += OVERHEAD + len(pending) * costs.step
+            spent += OVERHEAD / len(pending) + costs.step
+            if spent > 2 * costs.step + 3 * OVERHEAD / len(pending) + costs.hessian + costs.install:
+                self.refresh(pending)
+                propose(models, pending, models.point, models.gradient)
+                spent = 0.0
+        converged, separable = np.ones(len(mistakes), bool), (mistakes == 0) & self._learns
+        converged[pending] = False
+        if self._unpenalised:
+            step = models.target - models.point
+            moved = np.vecdot(step, np.matvec(self.design.null_hessians(self.splits), step))
+            separable |= converged & (moved * self.design.passes.n_rows > STILL_MOVING)
+            converged &= ~separable
+        if not converged.all():
+            models.target[~converged], models.size[~converged] = models.point[~converged], -1
+        return Outcome(models.target.copy(), converged, models.loss.copy(), separable)

@@ -1,60 +1,84 @@
 """Walk down the path with all splits abreast, starting each fit where the last ones point."""
 
-from dataclasses import dataclass
-
 import numpy as np
 
-from foldwise.core.arrays import Bools, Floats
+from foldwise.core.arrays import Floats
+from foldwise.engines.logistic import jobs
 from foldwise.engines.logistic.design import Design
-from foldwise.engines.logistic.search import Search
-from foldwise.solvers.proximal_newton import judge, propose
+from foldwise.engines.logistic.search import OVERHEAD, Outcome, Search
+from foldwise.solvers.proximal_newton import propose
 
-REMEMBERED = 3
+HIGHEST_ORDER = 5
 
 
-@dataclass(frozen=True)
-class Solved:
-    """coef: (splits, strengths, coefficients). converged: (splits, strengths).
+class Trail:
+    """Extrapolates the solutions and their gradients in log C, by Newton's divided differences.
 
-    loss, mistakes: (strengths,) of the full fit on its own rows.
+    A step from the two together, unlike the extrapolated solution alone, finds the terms that come and go.
     """
 
-    coef: Floats
-    converged: Bools
-    loss: Floats
-    mistakes: Floats
+    def __init__(self) -> None:
+        self._places: list[float] = []
+        self._differences: list[Floats] = []
+
+    def add(self, place: float, state: Floats) -> None:
+        """state: (2, splits, coefficients), the solutions and their gradients."""
+        differences = [state]
+        for earlier, difference in zip(self._places[:HIGHEST_ORDER], self._differences, strict=False):
+            differences.append((differences[-1] - difference) / (place - earlier))
+        self._places, self._differences = [place, *self._places], differences
+
+    def ahead(self, place: float) -> Floats:
+        """The series is cut where its terms stop shrinking."""
+        state, factor, last = self._differences[0].copy(), 1.0, np.inf
+        for earlier, difference in zip(self._places, self._differences[1:], strict=False):
+            factor *= place - earlier
+            size = factor**2 * float(np.vdot(difference[0], difference[0]))
+            if not size < last:
+                break
+            state += factor * difference
+            last = size
+        return state
 
 
-def walk(design: Design, strengths: Floats, l1_ratio: float, n_rows: int) -> Solved:
-    every = np.arange(len(design.counts))
-    search = Search(design, every, design.null_models(), l1_ratio, n_rows)
-    models = search.models
-    loss, _, gradient = design.gradients(models.trial, every)
-    judge(models, every, loss, gradient)
-    search.set_hessians(every, design.shared_hessians(models.point[-1:])[0])
-    found, trail, wasted = [], [], 0.0
-    logs = np.log(strengths)
-    for i, C in enumerate(strengths):
-        search.penalise(C)
-        if len(trail) > 1 and np.isfinite(C):
-            ahead = np.tensordot(_extrapolation(logs[i - len(trail) : i], logs[i]), trail, 1)
-            propose(models, every, ahead[0], ahead[1])
+def walk(
+    design: Design, strengths: Floats, l1_ratio: float, enough: float = 0.0, guide: Floats | None = None
+) -> Outcome:
+    """An outcome with first axes (strengths, splits), which ends once the full fit's loss is below `enough`.
+
+    guide: (strengths, 2, coefficients) the full fit's solutions and gradients, where they are known. Only the
+    splits' differences from them then need extrapolating.
+    """
+    search = Search(design, design.every, design.null, l1_ratio)
+    search.start_at_null()
+    models, costs, trail, outcomes = search.models, search.costs, Trail(), []
+    places = np.log(strengths).tolist()
+    for i, place in enumerate(places):
+        search.penalise(strengths[i : i + 1])
+        # After a long leap, the last solution is a safer start than where the trail points.
+        if i > 1 and place - places[i - 1] < 3 * (places[i - 1] - places[i - 2]):
+            state = trail.ahead(place)
+            if guide is not None:
+                state += guide[i, :, None] - state[:, -1:]
         else:
-            propose(models, every, models.point, models.gradient)
-        if wasted > search.hessian_cost:
-            search.set_hessians(every, design.shared_hessians(models.trial[-1:])[0])
-            wasted = 0.0
-        before = search.steps
-        converged = search.run()
-        wasted += (search.steps - before) / len(every) - 1
-        found.append((models.target.copy(), converged, models.loss[-1], search.mistakes[-1]))
+            state = np.array([models.point, models.gradient])
+        if search.wasted > 2 * OVERHEAD + costs.hessian + len(design.every) * costs.install:
+            search.set_hessians(search.every, _shared_hessians(design, state[0, -1:]))
+            search.wasted = 0.0
+        propose(models, search.every, state[0], state[1])
+        outcomes.append(search.run())
+        if models.loss[-1] < enough or place == np.inf:
+            break
         slope = models.gradient + np.matvec(models.hessian, models.target - models.point)
-        trail = [*trail[1 - REMEMBERED :], np.array([models.target, slope])]
-    coef, converged, loss, mistakes = (np.array(each) for each in zip(*found, strict=True))
-    return Solved(coef.swapaxes(0, 1), converged.T, loss, mistakes)
+        trail.add(place, np.array([models.target, slope]))
+    return Outcome(*map(np.array, zip(*outcomes, strict=True)))
 
 
-def _extrapolation(known: Floats, at: float) -> Floats:
-    """Lagrange weights; after too long a leap, those that stay at the last point."""
-    weights = np.array([np.prod([(at - b) / (a - b) for b in known if b != a]) for a in known])
-    return weights if np.abs(weights).sum() < 2.0 ** (len(known) + 1) else np.eye(len(known))[-1]
+def _shared_hessians(design: Design, coef: Floats) -> Floats:
+    """Every split's Hessian at one model of the full fit, from sums over blocks: all for the cost of one."""
+    counts = design.counts
+    (blocks,) = design.passes.run(
+        jobs.block_hessians(design.on_columns(coef, design.full(1)), counts.shape[1])
+    )
+    parts = (counts @ blocks.reshape(len(blocks), -1)).reshape(len(counts), *blocks.shape[2:])
+    return design.hessians_from(parts, design.every)

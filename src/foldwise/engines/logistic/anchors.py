@@ -1,0 +1,61 @@
+"""Hessians all along a path from exact ones at a few models, and the degrees of freedom that they give."""
+
+import numpy as np
+from scipy.linalg import lapack
+
+from foldwise.core.arrays import Floats, Ints
+from foldwise.engines.logistic.design import Design
+from foldwise.engines.logistic.search import Costs
+
+# Every model is an anchor while that takes fewer multiplications than this.
+CHEAP = 2e8
+FEWEST_ANCHORS, MOST_ANCHORS = 3, 12
+# Lets collinear terms factorise, and counts what only rounding tells apart as no freedom.
+RIDGE_FLOOR = 1e-10
+
+
+def anchors(design: Design, coef: Floats, loss: Floats) -> tuple[Ints, Floats]:
+    """Which of the models (in path order) to take Hessians at, and (models, anchors) how to blend those."""
+    # Curvature follows the loss; what is left changes with the distance travelled, ever more slowly.
+    travelled = np.log1p(np.cumsum(np.linalg.norm(np.diff(coef, axis=0, prepend=coef[:1]), axis=1)))
+    count = int(np.clip(2 + 2 * travelled[-1], FEWEST_ANCHORS, MOST_ANCHORS))
+    if len(coef) <= max(count, CHEAP / Costs.of(design).hessian):
+        return np.arange(len(coef)), np.eye(len(coef))
+    chosen = np.unique(np.abs(travelled - np.linspace(0, travelled[-1], count)[:, None]).argmin(axis=1))
+    blend = np.column_stack([np.interp(travelled, travelled[chosen], row) for row in np.eye(len(chosen))])
+    return chosen, blend * loss[:, None] / loss[chosen]
+
+
+def degrees_of_freedom(design: Design, coef: Floats, loss: Floats, C: Floats, l1_ratio: float) -> Floats:
+    """Of the full fit's models: the trace of H (H + ridge)^-1 over the active terms, less the intercepts'."""
+    is_term = design.penalised[-1] > 0
+    freedom = np.count_nonzero(coef[:, is_term], axis=1).astype(float)
+    wanted = np.flatnonzero((freedom > 0) & ((l1_ratio < 1) | np.isinf(C)))
+    if not len(wanted):
+        return freedom
+    chosen, blend = anchors(design, coef[wanted], loss[wanted])
+    hessians = design.hessians(coef[wanted[chosen]], design.full(len(chosen)))
+    for i, weights in zip(wanted, blend, strict=True):
+        hessian = sum(weights[k] * hessians[k] for k in np.flatnonzero(weights))
+        active, root, ridge = inverse_root(design, hessian, coef[i], C[i], l1_ratio)
+        freedom[i] = max((1 - ridge * np.vecdot(root, root))[is_term[active]].sum(), 0.0)
+    return freedom
+
+
+def inverse_root(
+    design: Design, hessian: Floats, coef: Floats, C: float, l1_ratio: float
+) -> tuple[Ints, Floats, Floats]:
+    """The full fit's active coefficients, R with R R' = (hessian + diag(ridge))^-1 over them, and that ridge."""
+    penalised, free = design.penalised[-1].reshape(design.outputs, -1), design.free[-1].copy()
+    intercepts = np.flatnonzero(free & (penalised.ravel() == 0))
+    if design.outputs > 1:  # moving every intercept together changes nothing, so one is held
+        free[intercepts[:1]] = False
+    active = np.flatnonzero(free & ((coef != 0) | (penalised.ravel() == 0) | (l1_ratio == 0)))
+    matrix = hessian.take(active, axis=0).take(active, axis=1)
+    ridge = (1 - l1_ratio) / (C * design.moments.weight[-1]) * penalised.ravel()[active] ** 2
+    ridge += RIDGE_FLOOR * matrix.diagonal() + np.finfo(float).tiny
+    matrix.flat[:: len(active) + 1] += ridge
+    if not len(active):
+        return active, matrix, ridge
+    factor = lapack.dpotrf(matrix.T, overwrite_a=True)[0]
+    return active, lapack.dtrtri(factor, overwrite_c=True)[0], ridge
