@@ -1,1 +1,54 @@
-"""Experiments with known truth."""
+"""Experiments with known truth. They load only when run, so that `NAMES` costs `--help` nothing."""
+
+import inspect
+from collections.abc import Callable
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+from foldwise.core.errors import FoldwiseError, suggestion
+from foldwise.lab.ranges import check_range
+
+if TYPE_CHECKING:
+    from foldwise.lab.course import Lab
+
+NAMES = ("complexity", "two-points", "shrinkage", "cv-lambda", "geometry", "metrics", "margin")
+_RANGES = {
+    "rows": (2, 10_000),
+    "noise": (0, 100),
+    "degree": (1, 20),
+    "draws": (2, 10**7),
+    "seed": (0, 2**32 - 1),
+}
+
+
+def run_lab(
+    name: str | None = None,
+    *,
+    rows: int | None = None,
+    noise: float | None = None,
+    degree: int | None = None,
+    draws: int | None = None,
+    seed: int | None = None,
+    progress: Callable[[str], None] | None = None,
+) -> "Lab":
+    """Run one experiment, or all. None keeps each one's own default. `progress` hears each name as it starts."""
+    if name is not None and name not in NAMES:
+        raise FoldwiseError(f"There is no experiment {name!r}. {suggestion(str(name), NAMES)}")
+    flags = {"rows": rows, "noise": noise, "degree": degree, "draws": draws, "seed": seed}
+    given = {
+        flag: check_range(f"--{flag}", value, *_RANGES[flag], whole=flag != "noise")
+        for flag, value in flags.items()
+        if value is not None
+    }
+    from foldwise.lab.course import Lab
+
+    lessons, settings, unused = {}, {}, {}
+    for each in NAMES if name is None else (name,):
+        if progress is not None:
+            progress(each)
+        run = import_module(f"foldwise.lab.experiments.{each.replace('-', '_')}").run
+        takes = inspect.signature(run).parameters
+        settings[each] = {flag: given.get(flag, parameter.default) for flag, parameter in takes.items()}
+        unused[each] = [flag for flag in given if flag not in takes]
+        lessons[each] = run(**settings[each])
+    return Lab(lessons, settings, unused)

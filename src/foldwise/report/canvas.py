@@ -97,7 +97,7 @@ def chart(draw: Draw, height: float = HEIGHT, title: str | None = None) -> Chart
         figure = Chart()
         axes = figure.add_axes((0, 0, 1, 1))
         for axis in (axes.xaxis, axes.yaxis):
-            axis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
+            axis.set_major_locator(MaxNLocator(6, steps=[1, 2, 5, 10]))
             axis.set_major_formatter(FuncFormatter(tick))
         draw(axes)
         _lay_out(figure, axes, height, title)

@@ -1,5 +1,6 @@
 """What a page is made of, and the one template that turns it into an offline HTML file."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
@@ -44,7 +45,7 @@ class Section:
 
 @cache
 def _templates() -> Environment:
-    return Environment(
+    environment = Environment(
         loader=PackageLoader("foldwise.report"),
         autoescape=True,
         undefined=StrictUndefined,
@@ -52,6 +53,14 @@ def _templates() -> Environment:
         lstrip_blocks=True,
         finalize=lambda value: value if isinstance(value, Markup) else printable(value),
     )
+    environment.filters["quiet_range"] = _quiet_range
+    return environment
+
+
+def _quiet_range(cell: str) -> str:
+    """Set an interval in brackets smaller than its value, and keep it on one line."""
+    found = re.fullmatch(r"(\S+) (\(\S+ to \S+\))", cell)
+    return Markup("{} <small>{}</small>").format(*found.groups()) if found else cell
 
 
 def render(template: str, title: str, sections: Sequence[Section], **values: Any) -> str:

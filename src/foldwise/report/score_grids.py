@@ -36,7 +36,7 @@ def metric_grid(card: Scorecard, leading: str | None = None) -> Grid:
 
 def class_grid(card: Scorecard) -> Grid:
     """Empty unless there are more than two classes."""
-    labels = card.classes[:MOST_CLASSES_LISTED] if len(card.classes) > 2 else ()
+    labels = card.classes[:MOST_CLASSES_LISTED] if len(card.per_class) > 2 else ()
     skipped = ("specificity", "average-precision")
     names = [name for name in card.per_class[labels[0]] if name not in skipped] if labels else []
     rows = [
@@ -49,5 +49,5 @@ def class_grid(card: Scorecard) -> Grid:
 
 def confusion_grid(card: Scorecard) -> Grid:
     names = [shorten(label, 16) for label in card.classes]
-    rows = [(name, *map(count, row)) for name, row in zip(names, card.confusion, strict=True)]
+    rows = [(name, *map(count, row)) for name, row in zip(names, card.confusion, strict=False)]
     return Grid("Confusion matrix", ("Actual \\ predicted", *names), rows)

@@ -37,7 +37,8 @@ def exhibits(card: Scorecard, threshold: float | None = None) -> Iterator[Exhibi
             "and a funnel means that their size depends on the prediction.",
             partial(_scatter, card.scatter, True),
         )
-    if n_classes := len(card.confusion):
+    n_classes = len(card.classes)
+    if card.confusion:
         shown = min(n_classes, MOST_CLASSES_DRAWN)
         yield Exhibit(
             "confusion",
@@ -58,7 +59,7 @@ def exhibits(card: Scorecard, threshold: float | None = None) -> Iterator[Exhibi
         yield Exhibit(
             "precision-recall",
             "Precision against recall",
-            f"Moving right finds more of the class at the price of more false alarms{each}; higher is better.",
+            f"Moving right finds more of the class, with more false alarms{each}; higher is better.",
             partial(_precision_recall, card),
         )
     if card.thresholds is not None and len(card.thresholds.threshold) > 1:
@@ -113,10 +114,10 @@ def _confusion(card: Scorecard, axes: Axes) -> None:
 def _class_curves(axes: Axes, curves: Mapping[str, Curve], steps: str = "default") -> None:
     named = len(curves) <= len(COLOURS)
     for index, (label, curve) in enumerate(curves.items()):
-        style = {"color": COLOURS[index], "linestyle": DASHES[index % 4]} if named else {"color": BLUE}
+        colour, dashes = (COLOURS[index], DASHES[index % 4]) if named else ((BLUE, 0.35), "-")
         # Steps hold each precision back to the recall before it, as average precision does.
         x, y = (0.0, *curve.x), (curve.y[0], *curve.y)
-        (line,) = axes.plot(x, y, drawstyle=steps, alpha=1 if named else 0.35, **style)
+        (line,) = axes.plot(x, y, drawstyle=steps, color=colour, linestyle=dashes)
         if named or index == 0:
             line.set_label(marks.legend_name(label) if named else f"each of {len(curves):,} classes")
     marks.unit_square(axes)

@@ -58,7 +58,7 @@ def _is_drawable(curve: Curve) -> bool:
 
 
 def _rivals(results: Results) -> list[Tried]:
-    """The best first. The constant is left to the table, where it does not flatten the others' differences."""
+    """The best first. The constant is left to the table, where it cannot flatten the others."""
     rivals = [
         tried
         for tried in results.candidates

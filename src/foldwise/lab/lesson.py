@@ -1,0 +1,20 @@
+"""What an experiment gives back."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from foldwise.report.grid import Grid
+from foldwise.report.layout import Exhibit
+
+
+@dataclass(frozen=True)
+class Lesson:
+    """numbers: what was measured, ready for JSON. result: the chief of them, in a sentence."""
+
+    title: str
+    paragraphs: Sequence[str]
+    result: str
+    numbers: Mapping[str, Any]
+    exhibits: Sequence[Exhibit]
+    grids: Sequence[Grid] = ()
