@@ -1,6 +1,7 @@
 """One soft-margin problem, its certificate, and the last touches to a solution."""
 
 from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 import scipy.linalg
@@ -13,6 +14,12 @@ from foldwise.solvers.hinge_interior import row_gaps, stationarity_gap
 AIM, CERTIFIED = 1e-10, 1e-7
 # Sparse rows on the margin are made dense, to be solved for exactly, up to this many cells.
 MOST_MARGIN_CELLS = 4_000_000
+
+
+def reach(terms: Matrix) -> Floats:
+    """(rows,) in proportion to how far a row's margin moves with the coefficients: outlying rows move most."""
+    squares = np.einsum("tr,tr->r", terms, terms) if isinstance(terms, np.ndarray) else (terms**2).sum(axis=0)
+    return np.asarray(np.sqrt(squares + (0.1 * squares.mean() or 1.0)))
 
 
 @dataclass(frozen=True)
@@ -37,9 +44,14 @@ class Hinge:
     sign: Floats
     cost: Floats
     has_intercept: bool
+    reach: Floats
 
-    def times(self, strength: float) -> "Hinge":
-        return Hinge(self.terms, self.sign, strength * self.cost, self.has_intercept)
+    @classmethod
+    def of(cls, terms: Matrix, sign: Floats, cost: Floats, has_intercept: bool) -> Self:
+        return cls(terms, sign, cost, has_intercept, reach(terms))
+
+    def times(self, strength: float) -> Self:
+        return replace(self, cost=strength * self.cost)
 
     def margins(self, coef: Floats, intercept: float) -> Floats:
         return np.asarray(self.sign * (coef @ self.terms + intercept))

@@ -60,13 +60,12 @@ class Part:
         return (self.pulling + float(dual.sum())) / 2
 
 
-def interior_point(part: Part, guess: Floats, tolerance: float) -> tuple[Floats, Floats, float]:
-    """theta, the duals (rows,), and the duality gap, which like `tolerance` is a share of the objective.
-
-    guess: (rows,) the margins expected.
-    """
+def finish(
+    part: Part, steps: Iterator[tuple[Floats, Floats, float]], tolerance: float
+) -> tuple[Floats, Floats, float]:
+    """theta, the duals (rows,), and the duality gap, which like `tolerance` is a share of the objective."""
     theta, dual, best, idle = np.zeros(len(part.pull)), part.cost / 2, None, 0
-    for theta, dual, slack in islice(iterates(part, guess), MOST_STEPS):
+    for theta, dual, slack in islice(steps, MOST_STEPS):
         objective = part.least_objective(dual)
         if slack > 10 * tolerance * objective:
             continue
@@ -82,7 +81,10 @@ def interior_point(part: Part, guess: Floats, tolerance: float) -> tuple[Floats,
 
 
 def iterates(part: Part, guess: Floats) -> Iterator[tuple[Floats, Floats, float]]:
-    """After each step: theta, the duals (until the next step) and the sum of the complementary products."""
+    """After each step: theta, the duals (until the next step) and the sum of the complementary products.
+
+    guess: (rows,) the margins expected.
+    """
     rows, cost, n_rows = part.rows, part.cost, len(part.cost)
     product = max(float(np.abs(guess - 1) @ cost), 1e-6 * cost.sum()) / n_rows
     state, step = _centred(guess, cost, product), np.empty((4, n_rows))

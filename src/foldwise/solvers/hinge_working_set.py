@@ -8,15 +8,16 @@ from itertools import islice
 import numpy as np
 
 from foldwise.core.arrays import Bools, Floats, Ints
-from foldwise.solvers.hinge import AIM, CERTIFIED, Hinge, Solution
-from foldwise.solvers.hinge_interior import Part, interior_point, iterates
+from foldwise.solvers.hinge import AIM, CERTIFIED, Hinge, Solution, reach
+from foldwise.solvers.hinge_interior import Part, finish, iterates
 
 # Fewer rows than this, beyond twice the terms, save nothing.
 FEWEST_ROWS = 60
 # The next working set is this much larger than the last one needed to be.
-SPARE = 2.0
-# This many steps narrow the rows in doubt by this factor.
-FIRST_STEPS, NARROWING = 2, 5
+SPARE = 1.5
+# Once only this share of the duals are far from both their bounds, one row in this many goes on.
+FEW_UNDECIDED, NARROWING = 0.3, 4
+MOST_FIRST_STEPS = 30
 # A first guess comes from one row in this many.
 THINNING = 8
 
@@ -26,7 +27,7 @@ def solve_near_margin(hinge: Hinge, guess: Floats, size: int) -> tuple[Solution,
 
     guess: (rows,) the margins expected; any will do, but good ones save time.
     """
-    first_distance, first_inside = np.abs(guess - 1), guess < 1
+    first_distance, first_inside = np.abs(guess - 1) / hinge.reach, guess < 1
     size = max(size, 2 * hinge.terms.shape[0] + FEWEST_ROWS)
     working = _nearest(first_distance, size)
     while True:
@@ -41,11 +42,11 @@ def solve_near_margin(hinge: Hinge, guess: Floats, size: int) -> tuple[Solution,
                 break
             if count <= len(rows) // 2:
                 guess = solution.margin
-                working |= misplaced | _nearest(np.abs(guess - 1), size // 2)
+                working |= misplaced | _nearest(np.abs(guess - 1) / hinge.reach, size // 2)
                 continue
         # Too few rows let the solution run far off, which says nothing of where the margin lies.
         size = 2 * max(size, len(rows))
-        working |= _nearest(np.abs(guess - 1), size)
+        working |= _nearest(np.abs(guess - 1) / hinge.reach, size)
     surprises = rows[(solution.margin[rows] < 1) != first_inside[rows]]
     needed = np.count_nonzero(first_distance <= first_distance[surprises].max(initial=0.0))
     return solution, int(SPARE * needed)
@@ -59,7 +60,7 @@ def solve_afresh(hinge: Hinge) -> tuple[Solution, int]:
     if min((sign > 0).sum(), (sign < 0).sum()) < n_terms + FEWEST_ROWS:
         return solve_near_margin(hinge, np.zeros(n_rows), n_rows)[0], 0
     rough, _ = solve_afresh(
-        Hinge(hinge.terms[:, sample], sign, THINNING * hinge.cost[sample], hinge.has_intercept)
+        Hinge.of(hinge.terms[:, sample], sign, THINNING * hinge.cost[sample], hinge.has_intercept)
     )
     size = rows_in_doubt(n_terms, THINNING * n_rows)
     return solve_near_margin(hinge, hinge.margins(rough.coef, rough.intercept), size)
@@ -85,22 +86,32 @@ def _part(hinge: Hinge, rows: Ints, pulls: Floats) -> Part:
 
 
 def _solve_part(part: Part, guess: Floats) -> tuple[Floats, Floats, float]:
-    """As `interior_point`. Its first steps on many rows already tell which few matter, so go on with those."""
-    fewest, margin = 2 * part.n_terms + FEWEST_ROWS, guess
-    if len(guess) < 2 * fewest:
-        return interior_point(part, guess, AIM)
-    for theta, _, _ in islice(iterates(part, guess), FIRST_STEPS):
-        margin = theta @ part.rows
-    working = _nearest(np.abs(margin - 1), max(len(guess) // NARROWING, fewest))
+    """As `finish`. The first steps on many rows already tell which few matter, so go on with those alone."""
+    steps, fewest = iterates(part, guess), 2 * part.n_terms + FEWEST_ROWS
+    if len(guess) >= 2 * fewest:
+        for theta, dual, _ in islice(steps, MOST_FIRST_STEPS):
+            undecided = np.count_nonzero(np.abs(dual / part.cost - 0.5) < 0.4)
+            if undecided < FEW_UNDECIDED * len(guess):
+                if solved := _solve_few(part, theta @ part.rows, max(len(guess) // NARROWING, fewest)):
+                    return solved
+                break
+    return finish(part, steps, AIM)
+
+
+def _solve_few(part: Part, margin: Floats, count: int) -> tuple[Floats, Floats, float] | None:
+    """None if the rows nearest to the margin turn out not to be enough."""
+    working = _nearest(np.abs(margin - 1) / reach(part.rows), count)
     for _ in range(2):
         rows, inside = np.flatnonzero(working), margin < 1
         dual = part.cost * (inside & ~working)
-        if 3 * len(rows) > 2 * len(guess) or not (few := part.only(rows, dual)).can_balance:
+        if 3 * len(rows) > 2 * len(margin) or not (few := part.only(rows, dual)).can_balance:
             break
         theta, dual[rows], gap = _solve_part(few, margin[rows])
         margin = theta @ part.rows
         misplaced = ((margin < 1) != inside) & ~working
         if not misplaced.any():
             return theta, dual, gap
+        if np.count_nonzero(misplaced) > len(rows) // 2:
+            break
         working |= misplaced
-    return interior_point(part, guess, AIM)
+    return None

@@ -55,7 +55,7 @@ class Training:
     def hinge(self, positive: int) -> Hinge:
         """One class against the rest, at C = 1."""
         sign = np.where(self.y == positive, 1.0, -1.0)
-        return Hinge(self.terms, sign, self.weight, self.has_intercept)
+        return Hinge.of(self.terms, sign, self.weight, self.has_intercept)
 
     def path_fit(self, paths: Sequence[Sequence[Solution]]) -> PathFit:
         """From each output's solutions along the grid."""
