@@ -21,7 +21,7 @@ FRESH_TABLES, ESTIMATES, ROUNDS, TEST_ROWS = 150, 25, 30, 500
 
 
 class World:
-    """AR(1) columns of correlation 0.5, of which one in five matters; the noise has a third of the signal's variance."""
+    """AR(1) columns of correlation 0.5. One in five of the first 50 matters; signal to noise is 3."""
 
     def __init__(self, n_rows, n_columns):
         self.n_rows, self.random = n_rows, np.random.default_rng([n_rows, n_columns])
@@ -72,9 +72,8 @@ def speed():
 
 
 def table(models, shapes):
-    print(
-        f"| Estimate / truth | {' | '.join(f'{n:,} x {p}' for n, p in shapes)} |\n{'|---' * (len(shapes) + 1)}|"
-    )
+    print(f"| Estimate / truth | {' | '.join(f'{n:,} x {p}' for n, p in shapes)} |")
+    print("|---" * (len(shapes) + 1) + "|")
     for name, make in models.items():
         worlds = (World(*shape) for shape in shapes)
         print(f"| {name} | {' | '.join(f'{world.ratio(make(world)):.2f}' for world in worlds)} |", flush=True)

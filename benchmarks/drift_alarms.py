@@ -43,7 +43,7 @@ def kinds_of(frame):
 
 
 def alarm_rates(n_train, n_new, n_columns, replications):
-    """The shares of tables with drift and with a gross shift when clean, and with the shifted column found."""
+    """The shares of clean tables with drift and with a gross shift, and of shifted ones found."""
     random, outcomes = np.random.default_rng([n_train, n_new, n_columns]), []
     for _ in range(replications):
         train, new = mixed(random, n_train, n_columns), mixed(random, n_new, n_columns)

@@ -22,7 +22,9 @@ from foldwise.core.metrics import (
 def number_baseline(sample: Sample, y: Floats) -> dict[str, Estimate]:
     varies = np.ptp(y) > 0
     mse = sample.mean(squared_errors(y, np.array([[sample.mean(y)]]))) if varies else 0.0
-    median = np.quantile(y, 0.5, weights=sample.weight, method="inverted_cdf")
+    median = np.quantile(
+        y, 0.5, weights=sample.weight if np.ptp(sample.weight) else None, method="inverted_cdf"
+    )
     return {
         "rmse": Estimate(mse**0.5),
         "mse": Estimate(mse),

@@ -22,11 +22,10 @@ def ranking_scores(sample: Sample, positive: Bools, score: Floats, whole: Sweep)
     values, influences, used = np.zeros(3), np.zeros((2, n_rows)), np.zeros(n_rows, bool)
     for rows, share in parts:
         swept = whole if sample.folds is None else sweep(positive[rows], score[rows], sample.weight[rows])
-        entry = swept.entries(score[rows])
-        cell = 2 * entry + positive[rows]
+        cell = 2 * swept.entries(score[rows]) + positive[rows]
         values += share * np.array([swept.auc, swept.average_precision, _self_count(swept)])
-        influences[0, rows] = (share * _auc_influence(swept)).ravel()[cell]
-        influences[1, rows] = (share * _precision_influence(swept)).ravel()[cell]
+        influences[0, rows] = _auc_influence(swept).ravel()[cell] * share
+        influences[1, rows] = _precision_influence(swept).ravel()[cell] * share
         used[rows] = True
     sides = sorted((positive & used, ~positive & used), key=np.count_nonzero)
     area, precision, excess = np.clip(values, 0, 1)
@@ -60,8 +59,12 @@ def _precision_influence(swept: Sweep) -> Floats:
     """(entries, 2). A row moves the precision at every positive that scores no more than it does."""
     precision = swept.hits / swept.flagged
     pull = np.diff(swept.hits, prepend=0.0) / swept.flagged
-    lowers, raises = (np.cumsum((pull * part)[::-1])[::-1] for part in (precision, 1 - precision))
-    return np.column_stack([-lowers, raises + precision - swept.average_precision]) / swept.positives
+    influence = np.empty((len(pull), 2))
+    influence[::-1, 0] = -np.cumsum((pull * precision)[::-1])
+    influence[::-1, 1] = np.cumsum(pull[::-1])
+    influence[:, 1] += influence[:, 0] + precision - swept.average_precision
+    influence /= swept.positives
+    return influence
 
 
 def _self_count(swept: Sweep) -> float:

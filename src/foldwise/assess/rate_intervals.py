@@ -1,4 +1,4 @@
-"""Intervals for rates and F-beta, and for means of them over classes: score intervals on an effective count."""
+"""Intervals for rates and F-beta, and for their means over classes: Wilson's, on an effective count."""
 
 import math
 from collections.abc import Iterable
@@ -109,7 +109,7 @@ def design_effect(
     if sample.groups is not None:
         sizes = sample.totals(among)
         units = effective_count(sizes)
-        if sample.n_units < 2:
+        if np.count_nonzero(sizes) < 2:
             return 1.0, np.nan
         expected += PRIOR_CORRELATION * (effective_count(sample.weight * among) / units - 1)
         degrees = max(math.sqrt(np.count_nonzero(sizes) * units) - 1, 3)

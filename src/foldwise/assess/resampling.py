@@ -76,8 +76,10 @@ def linear_correction(coefs: Iterable[Floats], complexity: Floats, n_rows: int, 
     leverage = 1 - np.nan_to_num(ratio(degrees**2, n_rows * active))
     # A lasso term that is barely in moves like any other now, but over fresh tables it mostly rests at zero.
     variance = variance_scale(splits, on_new_rows=True) * (square - mean**2)
-    firm = np.minimum(np.nan_to_num(ratio(mean**2, variance), nan=1.0), 1.0)
+    firm = np.minimum(np.nan_to_num(ratio(2 * mean**2, variance), nan=1.0), 1.0)
     weak = np.nan_to_num(ratio((present * (1 - firm)).sum(axis=1), active))
     selects = ((present > 0) & (present < 1)).any(axis=1)
     sparsity = selects * np.clip(1 - active / max(present.shape[1], 1), 0, 1)
+    # A lasso with as many terms as rows swaps terms rather than swinging without bound.
+    leverage = np.maximum(leverage, 0.5 * selects)
     return np.asarray(leverage * (1 - weak * np.sqrt(sparsity)))

@@ -1,7 +1,7 @@
 """Every metric of a task for some predictions, each with its interval and its baseline."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -31,6 +31,10 @@ from foldwise.core.metrics import (
 )
 from foldwise.core.ranking import sweep
 
+# From which rows truly are of a class, which were named so, and its label.
+Measure = Callable[[Bools, Bools, str], Measured]
+
+PIECE_ROWS = 50_000
 SURPRISE_ROWS = 10_000
 ONLY_LABELS = Estimate.undefined("only labels were predicted, not scores")
 ONLY_RANKS = Estimate.undefined("the scores are not probabilities")
@@ -132,32 +136,37 @@ def _for_classes(
     has_probabilities: bool,
 ) -> Scorecard:
     binary, every = len(classes) == 2, np.ones(len(y), bool)
-    rankings = class_rankings(scores) if scores is not None and has_probabilities and not binary else scores
-    averages: dict[str, Average] = defaultdict(lambda: Average(sample))
-    per_class, roc, precision_recall, thresholds = {}, {}, {}, None
-    for number, label in enumerate(classes):
-        positive = y == number
-        measured = _against_the_rest(sample, positive, decided == number, label, betas)
-        if rankings is not None and (number == 1 or not binary):
-            ranking = rankings[:, 0 if binary else number]
-            swept = sweep(positive, ranking, sample.weight)
-            measured |= ranking_scores(sample, positive, ranking, swept)
+    per_class: dict[str, dict[str, Estimate]] = {label: {} for label in classes}
+    averages: dict[str, Estimate] = {}
+
+    def record(label: str, name: str, measured: Measured) -> Measured:
+        per_class[label][name] = measured.estimate
+        return measured
+
+    # One metric at a time, so that only a few numbers a row are ever held.
+    for name, measure in _decision_metrics(sample, betas).items():
+        each = (record(label, name, measure(y == k, decided == k, label)) for k, label in enumerate(classes))
+        averages[name] = Average(sample, each).estimate
+    roc, precision_recall, thresholds = {}, {}, None
+    if scores is not None:
+        rankings = _in_pieces(class_rankings, scores) if has_probabilities and not binary else scores
+        means: dict[str, Average] = defaultdict(lambda: Average(sample))
+        for ranking, k in zip(rankings.T, range(binary, len(classes)), strict=True):
+            label, swept = classes[k], sweep(y == k, ranking, sample.weight)
+            for name, measured in ranking_scores(sample, y == k, ranking, swept).items():
+                means[name].add(record(label, name, measured))
+            swept = curves.thinned(swept)
             if swept.positives and swept.negatives:
-                swept = curves.thinned(swept)
-                roc[label], precision_recall[label] = (
-                    curves.roc_curve(swept),
-                    curves.precision_recall_curve(swept),
-                )
+                roc[label] = curves.roc_curve(swept)
+                precision_recall[label] = curves.precision_recall_curve(swept)
                 thresholds = curves.threshold_curves(swept, betas, has_probabilities) if binary else None
-        per_class[label] = {name: each.estimate for name, each in measured.items()}
-        for name in ["recall"] if binary else measured:
-            averages[name].add(measured[name])
+        averages |= {name: means.pop(name).estimate for name in list(means)}
 
     one_class = Estimate.undefined("it needs rows of both classes")
     metrics = {
         "accuracy": rate(sample, y == decided, every, "").estimate,
-        "balanced-accuracy": averages["recall"].estimate if y.min() < y.max() else one_class,
-        **(per_class[classes[1]] if binary else {name: each.estimate for name, each in averages.items()}),
+        "balanced-accuracy": averages["recall"] if y.min() < y.max() else one_class,
+        **(per_class[classes[1]] if binary else averages),
     }
     calibration: tuple[CalibrationBin, ...] = ()
     if scores is None:
@@ -181,21 +190,24 @@ def _for_classes(
     )
 
 
-def _against_the_rest(
-    sample: Sample, positive: Bools, flagged: Bools, label: str, betas: Sequence[float]
-) -> dict[str, Measured]:
+def _decision_metrics(sample: Sample, betas: Sequence[float]) -> dict[str, Measure]:
+    def f_of(beta: float) -> Measure:
+        return lambda truly, named, _: f_score(sample, truly, named, beta)
+
     return {
-        "precision": rate(sample, positive, flagged, f"no row was predicted to be {label!r}"),
-        "recall": rate(sample, flagged, positive, f"no row is {label!r}"),
-        "specificity": rate(sample, ~flagged, ~positive, f"every row is {label!r}"),
-        **{f"f{beta:g}": f_score(sample, positive, flagged, beta) for beta in betas},
+        "precision": lambda truly, named, label: rate(
+            sample, truly, named, f"no row was predicted {label!r}"
+        ),
+        "recall": lambda truly, named, label: rate(sample, named, truly, f"no row is {label!r}"),
+        "specificity": lambda truly, named, label: rate(sample, ~named, ~truly, f"every row is {label!r}"),
+        **{f"f{beta:g}": f_of(beta) for beta in betas},
     }
 
 
 def _for_probabilities(
     sample: Sample, y: Ints, scores: Floats
 ) -> tuple[dict[str, Estimate], tuple[CalibrationBin, ...]]:
-    chance, binary = probabilities(scores), scores.shape[1] == 1
+    binary = scores.shape[1] == 1
     # Each row's second likeliest class, and how often the model itself expects to meet it.
     some = scores[:: len(y) // SURPRISE_ROWS + 1]
     second = np.argsort(log_probabilities(some), axis=1)[:, -2]
@@ -207,7 +219,14 @@ def _for_probabilities(
     ):
         surprise = float(np.average(row_losses(second, some), weights=expected))
         usual = float(row_losses(decide(some), some).mean())
-        losses[name] = mean_surprise(sample, row_losses(y, scores), usual, surprise, most)
+        losses[name] = mean_surprise(sample, _in_pieces(row_losses, y, scores), usual, surprise, most)
+    chance = _in_pieces(probabilities, scores)
     if binary:
         return losses, curves.calibration_bins(sample, chance[:, 1], y == 1)
     return losses, curves.calibration_bins(sample, chance.max(axis=1), y == decide(scores))
+
+
+def _in_pieces(compute: Callable[..., Floats], *arrays: Array) -> Floats:
+    """A row-by-row function, without its temporaries for every row at once."""
+    starts = range(0, len(arrays[0]), PIECE_ROWS)
+    return np.concatenate([compute(*(each[at : at + PIECE_ROWS] for each in arrays)) for at in starts])

@@ -59,7 +59,7 @@ class Sweep:
 
 
 def sweep(positive: Array, score: Floats, weight: Floats | None = None) -> Sweep:
-    if weight is not None:
+    if weight is not None and not weight.all():
         positive, score, weight = positive[weight > 0], score[weight > 0], weight[weight > 0]
     order = np.argsort(score)[::-1]
     score, positive = score[order], positive[order].astype(bool)
