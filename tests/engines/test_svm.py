@@ -99,6 +99,14 @@ def test_folds_solved_on_the_rows_near_the_margin_equal_solves_on_all_rows():
         np.testing.assert_allclose(fits.folds[2].coef[place, 0], theta[:8] / scale, atol=2e-5)
 
 
+def test_a_hard_margin_stays_optimal_however_large_c_grows():
+    X, y = rows(30, 60)
+    splits = k_fold(Layout(30, y), 3, 0)
+    own, kept = fit(X, y, splits, grid=np.array([0.2, 1e6])).folds[0], splits.train_rows(0)
+    reached = objective(X[kept], y[kept], 1e6, own.coef[1, 0], own.intercept[1, 0])
+    assert reached == pytest.approx(optimum(X[kept], y[kept], 10.0), rel=1e-6)
+
+
 def test_the_intercept_is_the_middle_of_its_optimal_range_in_every_split():
     X, y = np.array([[101.0], [102], [103], [104], [90], [150]]), np.array([0, 0, 1, 1, 0, 1])
     fits = fit(X, y, Splits(np.array([0, 0, 0, 0, 1, 1])), grid=np.array([0.1, 1.0]))

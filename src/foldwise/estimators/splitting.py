@@ -70,14 +70,14 @@ def check_splits(problem: Problem, metric: Metric, classes: Array | None) -> lis
         )
     if classes is None:
         return []
-    scored, weighted = held.any(axis=1), block_totals(problem).any(axis=0)
+    scored, weighted = held.any(axis=1, keepdims=True), block_totals(problem).any(axis=0)
     if metric.row_losses is None:
         if problem.splits.leave_one_out:
             raise FoldwiseError(
                 f"{metric.label} is undefined on one row, so it cannot score leave-one-out. "
                 'Give a number of folds, or scoring="log-loss" or "accuracy".'
             )
-        for fold, label in np.argwhere(~held & scored[:, None] & weighted)[:1]:
+        for fold, label in np.argwhere(~held & scored & weighted)[:1]:
             raise FoldwiseError(
                 f"{metric.label} is undefined in fold {fold + 1}, which holds no row of class "
                 f'{listing([classes[label]])}. Use fewer folds, or scoring="log-loss" or "accuracy".'

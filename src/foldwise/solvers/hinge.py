@@ -17,7 +17,7 @@ MOST_MARGIN_CELLS = 4_000_000
 
 
 def reach(terms: Matrix) -> Floats:
-    """(rows,) in proportion to how far a row's margin moves with the coefficients: outlying rows move most."""
+    """(rows,) roughly how far a row's margin moves with the coefficients: outlying rows move most."""
     squares = np.einsum("tr,tr->r", terms, terms) if isinstance(terms, np.ndarray) else (terms**2).sum(axis=0)
     return np.asarray(np.sqrt(squares + (0.1 * squares.mean() or 1.0)))
 

@@ -23,14 +23,13 @@ def descend(hinge: Hinge, dual: Floats) -> Solution:
     # Stiff enough to hold the balance, yet a small part of any one row's curvature.
     stiffness = hinge.has_intercept * 0.02 * (float(norms.mean()) or 1.0)
     starts, indices = terms.indptr.astype(np.int64), terms.indices.astype(np.int32, copy=False)
+    rows = terms.data, indices, starts, norms, hinge.sign, hinge.cost
     coef, intercept = terms @ (hinge.sign * dual), 0.0
     active = np.arange(len(dual))
     for _ in range(MOST_PASSES // PASSES_PER_CHECK):
         for _ in range(min(PASSES_PER_CHECK * len(dual) // max(len(active), 1), 10 * PASSES_PER_CHECK)):
             random.shuffle(active)
-            intercept = _sweep(
-                terms.data, indices, starts, norms, hinge.sign, hinge.cost, active, stiffness, dual, coef, intercept
-            )  # fmt: skip
+            intercept = _sweep(*rows, active, stiffness, dual, coef, intercept)
         solution = Solution(coef, intercept, hinge.margins(coef, intercept), dual, False)
         if hinge.gap(solution) <= CERTIFIED:
             return replace(solution, converged=True)

@@ -20,7 +20,7 @@ def own_influence(hinge: Hinge, solution: Solution) -> Floats:
     """
     n_terms, n_rows = hinge.terms.shape
     distance, n_on = np.abs(solution.margin - 1), len(hinge.on_margin(solution))
-    n_near = n_on + min(n_on + 5, np.count_nonzero(solution.margin < 1 - NARROWEST_BAND) // 2)
+    n_near = n_on + min(n_on + 5, int((solution.margin < 1 - NARROWEST_BAND).sum()) // 2)
     width = max(float(np.sort(distance)[np.clip(n_near - 1, 0, n_rows - 1)]), NARROWEST_BAND)
     stiffness = (distance <= width) * np.minimum(hinge.cost, solution.dual.max()) / (2 * width)
     band = np.flatnonzero(stiffness)

@@ -33,10 +33,11 @@ def fit_svm(problem: Problem, path: Path) -> Fits:
             return replace(fits, folds=folds)
         if problem.approximate:
             scores = _approximately_left_out(problem, full, fits.full)
-            return replace(fits, left_out=scores, left_out_converged=np.isfinite(scores).all(axis=(0, 2)))
+            solved = np.asarray(np.isfinite(scores).all(axis=(0, 2)))
+            return replace(fits, left_out=scores, left_out_converged=solved)
         each = map_threads(partial(_left_out, problem, path, full), range(len(splits)), problem.jobs)
     scores, converged = (np.array(part) for part in zip(*each, strict=True))
-    return replace(fits, left_out=scores, left_out_converged=converged.all(axis=0))
+    return replace(fits, left_out=scores, left_out_converged=np.asarray(converged.all(axis=0)))
 
 
 def _scores(problem: Problem, fit: PathFit, split: int, rows: Ints | slice) -> Floats:

@@ -7,7 +7,7 @@ import numpy as np
 
 from foldwise.core.arrays import Bools, Floats, Ints
 from foldwise.engines.fits import ABSENT_CLASS_SCORE
-from foldwise.solvers.hinge import AIM, Hinge, Solution
+from foldwise.solvers.hinge import CERTIFIED, Hinge, Solution
 from foldwise.solvers.hinge_descent import descend
 from foldwise.solvers.hinge_working_set import solve_afresh, solve_near_margin
 
@@ -28,8 +28,8 @@ def solve_path(
     solved: list[Solution] = []
     for place, strength in enumerate(grid):
         hinge = unit.times(strength)
-        if solved and _is_hard(solved[-1], grid[place - 1] * unit.cost):
-            solution = solved[-1]
+        if solved and (hard := _hard_margin(hinge, solved[-1])):
+            solution = hard
         elif unmoved is not None and unmoved[place]:
             solution = guide[place]
         else:
@@ -48,9 +48,13 @@ def _one_sided(unit: Hinge) -> Solution:
     return Solution(np.zeros(n_terms), sure * unit.sign[0], np.full(n_rows, sure), np.zeros(n_rows), True)
 
 
-def _is_hard(solution: Solution, cost: Floats) -> bool:
-    """No row is near its cost, so none violates the margin and a larger C changes nothing."""
-    return solution.converged and bool((solution.dual < 0.99 * cost).all())
+def _hard_margin(hinge: Hinge, last: Solution) -> Solution | None:
+    """Once no row violates the margin, a larger C changes nothing. Scaling clears what rounding left."""
+    least = min(float(last.margin.min()), 1.0)
+    if least < 1 - 1e-6:
+        return None
+    clear = Solution(last.coef / least, last.intercept / least, last.margin / least, last.dual, True)
+    return clear if hinge.gap(clear) <= CERTIFIED else None
 
 
 def _solve(
