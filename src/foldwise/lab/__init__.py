@@ -31,7 +31,7 @@ def run_lab(
     seed: int | None = None,
     progress: Callable[[str], None] | None = None,
 ) -> "Lab":
-    """Run one experiment, or all. None keeps each one's own default. `progress` hears each name as it starts."""
+    """Run one experiment, or all. None keeps each one's default. `progress` hears each name in turn."""
     if name is not None and name not in NAMES:
         raise FoldwiseError(f"There is no experiment {name!r}. {suggestion(str(name), NAMES)}")
     flags = {"rows": rows, "noise": noise, "degree": degree, "draws": draws, "seed": seed}

@@ -1,4 +1,4 @@
-"""The sine wave that four of the experiments learn: samples of it, polynomials fitted to them, and pictures."""
+"""The sine wave that four experiments learn: samples of it, polynomials fitted to them, and pictures."""
 
 from collections.abc import Callable, Mapping
 
@@ -6,8 +6,10 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from foldwise.core.arrays import Floats
-from foldwise.estimators import Ridge
-from foldwise.lab.simulate import GRID, Simulation
+from foldwise.engines.linear import fit_path
+from foldwise.engines.problem import Path
+from foldwise.lab.fitting import problem_of
+from foldwise.lab.tally import GRID, Simulation
 from foldwise.report.canvas import BLUE, INK, ORANGE, RED, SKY
 from foldwise.report.grid import Grid
 from foldwise.report.words import brief, number
@@ -36,8 +38,9 @@ def powers(x: Floats, degree: int) -> Floats:
 
 
 def polynomial(x: Floats, y: Floats, degree: int, alpha: float = 0.0) -> Function:
-    model = Ridge(alpha).fit(powers(x, degree), y)
-    return lambda at: model.predict(powers(at, degree))
+    """Ridge regression on the standardised powers; with no penalty, least squares."""
+    fit = fit_path(problem_of(powers(x, degree), y), Path("ridge", np.array([alpha]))).full
+    return lambda at: powers(at, degree) @ fit.coef[0, 0] + fit.intercept[0, 0]
 
 
 def draw_fits(x: Floats, y: Floats, fits: Mapping[str, Function], axes: Axes, f: Function = sine) -> None:

@@ -160,7 +160,8 @@ def _more_rows(results: Results) -> str | None:
         return f"Cannot tell: {gain.reason}."
     little = gain.high is not None and gain.high < LITTLE
     answer = "Yes" if _raised(results, "more-data") else "Little help" if little else "Not clearly"
-    return f"{answer}: {multiple}× the rows should cut {metric_label(learning.loss)} by {percent_with_range(gain)}."
+    loss = metric_label(learning.loss)
+    return f"{answer}: {multiple}× the rows should cut {loss} by {percent_with_range(gain)}."
 
 
 def _richer_model(results: Results) -> str | None:

@@ -118,7 +118,7 @@ def _lay_out(figure: Figure, axes: Axes, height: float, title: str | None) -> No
     figure.set_size_inches(WIDTH / 72, whole / 72)
     axes.set_position((left / WIDTH, bottom / whole, 1 - (left + 18) / WIDTH, height / whole))
     if title:
-        figure.text(0.01, 1 - 4 / whole, title, va="top", fontweight="bold")
+        figure.text(0.01, 1 - 4 / whole, title, va="top", size=12)
     if names:
         corner = (0.01, 1 - (heading + 2) / whole)
         spacing = {"borderpad": 0, "borderaxespad": 0, "handletextpad": 0.5, "columnspacing": 1.2}

@@ -94,7 +94,7 @@ def value_and_range(estimate: Estimate) -> tuple[str, str]:
     size = max(abs(low), abs(high))
     if not 1e-4 <= size < 1e12:
         return number(value), f"{number(low)} to {number(high)}"
-    decimals = _decimals(max(abs(value), size / 10) if size != 1 else 0.5, 3)
+    decimals = _decimals(0.5 if size == 1 else value if abs(value) > size / 10 else size, 3)
     if high > low:
         decimals = int(min(max(decimals, _decimals(high - low, 1)), decimals + 3))
     return _fixed(value, decimals), f"{_fixed(low, decimals)} to {_fixed(high, decimals)}"

@@ -7,7 +7,7 @@ from matplotlib.axes import Axes
 
 from foldwise.core.arrays import Floats
 from foldwise.lab.lesson import Lesson
-from foldwise.lab.simulate import GRID
+from foldwise.lab.tally import GRID
 from foldwise.lab.wave import draw_fits, points_in_words, polynomial, sample, sine
 from foldwise.report import marks
 from foldwise.report.canvas import BLUE
@@ -56,7 +56,8 @@ def run(rows: int = 15, noise: float = 0.3, degree: int = 12, draws: int = 50, s
             Exhibit(
                 "complexity-errors",
                 "Error against degree",
-                f"Lines are medians of {draws:,} samples, on a log axis; the band holds half of the test errors.",
+                f"Lines are medians of {draws:,} samples, on a log axis; the band holds half of the test "
+                "errors.",
                 partial(_draw_errors, errors, best),
             ),
             Exhibit(
@@ -68,7 +69,8 @@ def run(rows: int = 15, noise: float = 0.3, degree: int = 12, draws: int = 50, s
             Exhibit(
                 "complexity-parabola",
                 "Fits to a parabola",
-                "A line cannot bend; degree 2 has the right shape; degree 8 has freedom to spare for any noise.",
+                "A line cannot bend; degree 2 has the right shape; degree 8 has freedom to spare for any "
+                "noise.",
                 partial(draw_fits, *on_parabola, parabola_fits, f=_parabola),
             ),
         ],
@@ -85,7 +87,7 @@ def run(rows: int = 15, noise: float = 0.3, degree: int = 12, draws: int = 50, s
 
 
 def _parabola(x: Floats) -> Floats:
-    return 8 * np.square(x - 0.5) - 1
+    return np.asarray(8 * np.square(x - 0.5) - 1)
 
 
 def _errors(x: Floats, y: Floats, most: int, noise: float) -> list[tuple[float, float]]:

@@ -9,7 +9,8 @@ from foldwise.core.arrays import Floats, Ints
 from foldwise.core.folds import Layout, k_fold
 from foldwise.core.metrics import METRICS
 from foldwise.engines.cross_validate import cross_validate
-from foldwise.engines.problem import Batch, Path, Problem, RowsInMemory
+from foldwise.engines.problem import Path
+from foldwise.lab.fitting import problem_of
 from foldwise.lab.lesson import Lesson
 from foldwise.lab.wave import draw_fits, points_in_words, polynomial, powers, sample
 from foldwise.report import marks
@@ -26,7 +27,7 @@ MOST_ROWS_DRAWN = 30
 def run(rows: int = 12, noise: float = 0.3, degree: int = 9, seed: int = 1) -> Lesson:
     x, y = sample(np.random.default_rng(seed), rows, noise)
     splits = k_fold(Layout(rows), min(FOLDS, rows), seed=0)
-    problem = Problem(RowsInMemory(Batch(powers(x, degree), y, None, splits.block)), splits)
+    problem = problem_of(powers(x, degree), y, splits)
     losses = cross_validate(problem, Path("ridge", LAMBDAS[::-1].copy()), METRICS["mse"]).losses[::-1]
     mean, sd = losses.mean(axis=1), losses.std(axis=1)
     best = int(mean.argmin())
@@ -35,8 +36,8 @@ def run(rows: int = 12, noise: float = 0.3, degree: int = 9, seed: int = 1) -> L
         "Cross-validation chooses the penalty",
         [
             f"In real life there is one sample and no known truth: here, {points_in_words(rows, noise)}. "
-            f"Deal the rows into {len(splits)} folds. Hold each fold out in turn, standardise the powers up to "
-            f"{degree} and fit ridge regression on the others, and score the fit on the fold held out.",
+            f"Deal the rows into {len(splits)} folds. Hold each fold out in turn, standardise the powers up "
+            f"to {degree} and fit ridge regression on the others, and score the fit on the fold held out.",
             "The λ with the least mean error wins. The spread of the folds shows how rough that contest is, "
             "but it is neither a confidence interval nor the model's variance.",
         ],
@@ -82,12 +83,9 @@ def run(rows: int = 12, noise: float = 0.3, degree: int = 9, seed: int = 1) -> L
 def _draw_folds(fold: Ints, n_folds: int, axes: Axes) -> None:
     places = marks.row_axis(axes, [f"fit {k + 1}" for k in range(n_folds)])
     held = fold == places[:, None]
-    for cells, style, label in (
-        (~held, {"color": SKY}, "trains"),
-        (held, {"color": ORANGE, "hatch": "///"}, "held out"),
-    ):
+    for cells, colour, hatch, label in ((~held, SKY, "", "trains"), (held, ORANGE, "///", "held out")):
         fit, row = np.nonzero(cells)
-        axes.barh(fit, 0.86, 0.75, row + 0.57, edgecolor="white", linewidth=0, label=label, **style)
+        axes.barh(fit, 0.86, 0.75, row + 0.57, color=colour, hatch=hatch, ec="white", lw=0, label=label)
     axes.set(xlim=(0.4, len(fold) + 0.6), xticks=range(1, len(fold) + 1, 1 + len(fold) // 16), xlabel="row")
     axes.grid(False)
 

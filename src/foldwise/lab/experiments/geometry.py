@@ -33,10 +33,10 @@ def run() -> Lesson:
             "Penalising the sum of |w| to the power q is the same as giving the coefficients a budget. "
             "The error's contours grow outward from the least-squares fit until one touches the region that "
             "the budget allows, and the point of contact is the answer.",
-            "For q of 1 or less the region has corners on the axes, where a coefficient is exactly zero, and "
-            "a contour often meets a corner first. A smooth region is touched on an axis only by coincidence. "
-            "A penalty is also a belief: ridge gives the most probable coefficients under a Gaussian prior, "
-            "and the lasso under a Laplace prior.",
+            "For q of 1 or less the region has corners on the axes, where a coefficient is exactly zero, "
+            "and a contour often meets a corner first. A smooth region is touched on an axis only by "
+            "coincidence. A penalty is also a belief: ridge gives the most probable coefficients under a "
+            "Gaussian prior, and the lasso under a Laplace prior.",
         ],
         f"At λ = {brief(LAMBDA)}, a coefficient is exactly zero for q = {series(with_zero)}, "
         f"and none is for q = {series(without)}.",

@@ -1,4 +1,4 @@
-"""What C does for the two classifiers: it decides how far one outlier can drag, and keeps coefficients finite."""
+"""What C does: it decides how far one outlier can drag a boundary, and it keeps coefficients finite."""
 
 from functools import partial
 
@@ -6,13 +6,13 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from foldwise.core.arrays import Floats, Ints
-from foldwise.core.splits import Splits
 from foldwise.engines.linear import fit_path
-from foldwise.engines.problem import Batch, Path, Problem, RowsInMemory
+from foldwise.engines.problem import Path
 from foldwise.estimators import SVM
+from foldwise.lab.fitting import problem_of
 from foldwise.lab.lesson import Lesson
 from foldwise.report import marks
-from foldwise.report.canvas import BLUE, GREY, INK, ORANGE, RED
+from foldwise.report.canvas import BLUE, GREY, INK, ORANGE
 from foldwise.report.grid import Grid
 from foldwise.report.layout import Exhibit
 from foldwise.report.words import brief, number, percent
@@ -34,21 +34,22 @@ def run(rows: int = 20, seed: int = 0) -> Lesson:
         "test": [model.score(*test) for model in dragged],
         "test_without_outlier": [model.score(*test) for model in clean],
     }
-    problem = Problem(RowsInMemory(Batch(X, y, None, np.zeros(rows, np.int8))), Splits.none(rows), 2)
+    problem = problem_of(X, y, n_classes=2)
     logistic = fit_path(problem, Path("logistic", np.append(CS, np.inf), standardize=False))
     lengths = np.linalg.norm(logistic.full.coef[:-1, 0], axis=1)
     return Lesson(
         "Margins, outliers and separable classes",
         [
-            "A support vector machine seeks the widest empty street between two classes, and pays C for each "
-            f"row's trespass. Here {rows:,} rows come from two discs that do not overlap, and one outlier is put "
-            "where only a tilted line can still get every row right. A small C can afford to give the "
-            "outlier up. A large C turns the boundary to please it, and the training score does not complain.",
-            "Logistic regression has its own trouble with separable classes: doubling the coefficients always "
-            "lowers the loss, so with no penalty they grow for ever. Any finite C holds them.",
+            "A support vector machine seeks the widest empty street between two classes, and pays C for "
+            f"each row's trespass. Here {rows:,} rows come from two discs that do not overlap, and one "
+            "outlier is put where only a tilted line can still get every row right. A small C can afford "
+            "to give the outlier up. A large C turns the boundary to please it, and training accuracy "
+            "hides the harm.",
+            "Logistic regression has its own trouble with separable classes: doubling the coefficients "
+            "always lowers the loss, so with no penalty they grow for ever. Any finite C holds them.",
         ],
-        f"At C = {brief(CS[-1])} the SVM gets {percent(scores['training'][-1])} of training rows right, and one "
-        f"outlier takes its test accuracy from {percent(scores['test_without_outlier'][-1])} to "
+        f"At C = {brief(CS[-1])} the SVM gets {percent(scores['training'][-1])} of training rows right, and "
+        f"one outlier takes its test accuracy from {percent(scores['test_without_outlier'][-1])} to "
         f"{percent(scores['test'][-1])}. Logistic coefficients grow from {number(lengths[0])} to "
         f"{number(lengths[-1])} with C"
         + ", and have no finite optimum without a penalty" * logistic.separable
@@ -67,7 +68,7 @@ def run(rows: int = 20, seed: int = 0) -> Lesson:
                     partial(_draw_boundary, *spoiled, dragged[at], clean[at]),
                     220,
                 )
-                for name, at in (("soft", 1), ("hard", -1))
+                for name, at in (("soft", 0), ("hard", -1))
             ),
             Exhibit(
                 "margin-accuracy",
@@ -113,7 +114,7 @@ def _outlier(X: Floats, y: Ints) -> Floats:
 
 
 def _draw_boundary(X: Floats, y: Ints, model: SVM, clean: SVM, axes: Axes) -> None:
-    up = np.array([-2.7, 2.7])
+    up = np.array([-2.5, 2.5])
 
     def across(svm: SVM, level: float) -> Floats:
         return np.asarray((level - svm.intercept_[0] - svm.coef_[0, 1] * up) / svm.coef_[0, 0])
@@ -123,8 +124,8 @@ def _draw_boundary(X: Floats, y: Ints, model: SVM, clean: SVM, axes: Axes) -> No
     axes.plot(across(clean, 0), up, "--", color=GREY, linewidth=1.2, label="without the outlier")
     for label, marker, colour in ((0, "s", ORANGE), (1, "o", BLUE)):
         axes.plot(*X[y == label][-250:].T, marker, color=colour)
-    axes.plot(*X[-1], "o", color=BLUE, markeredgecolor=RED, mew=2, markersize=9, label="outlier")
-    axes.set(xlim=(-3.9, 3.9), ylim=up, xticks=[], yticks=[], aspect="equal")
+    axes.plot(*X[-1], "o", color=BLUE, markeredgecolor=INK, mew=2, markersize=9, label="outlier")
+    axes.set(xlim=(-3.7, 3.7), ylim=up, xticks=[], yticks=[], aspect="equal")
 
 
 def _draw_accuracy(scores: dict[str, list[float]], axes: Axes) -> None:

@@ -48,9 +48,10 @@ def run(seed: int = 0) -> Lesson:
     return Lesson(
         "Every metric can be gamed alone",
         [
-            f"Of {ROWS:,} rows, {POSITIVES} are positive. Accuracy counts all the right answers, so it rewards "
-            "ignoring the rare class. Precision is the share of flagged rows that are positive: it matters to "
-            "a spam filter. Recall is the share of positive rows that are flagged: it matters in diagnosis.",
+            f"Of {ROWS:,} rows, {POSITIVES} are positive. Accuracy counts all the right answers, so it "
+            "rewards ignoring the rare class. Precision is the share of flagged rows that are positive: it "
+            "matters to a spam filter. Recall is the share of positive rows that are flagged: it matters "
+            "in diagnosis.",
             "F-beta is a harmonic mean of the two, in which recall counts beta times as much, and it is high "
             f"only when both are. Precision {PRECISION} with recall {RECALL} gives {listed}.",
         ],
@@ -67,7 +68,7 @@ def run(seed: int = 0) -> Lesson:
             Exhibit(
                 "metrics-rules",
                 "Four rules on the same test rows",
-                "The first three rules are useless, yet each has a number to boast of.",
+                "Each of the first three rules fails at the job, yet each has a number to boast of.",
                 partial(_draw_rules, cards),
             ),
             Exhibit(
@@ -88,7 +89,8 @@ def run(seed: int = 0) -> Lesson:
                 "Scores on the test rows",
                 ("Rule", *(capital(metric_label(key)) for key in SHOWN)),
                 [(name, *map(number, values.values())) for name, values in rates.items()],
-                "Precision is undefined where no row is flagged. The last rule was tuned on the training rows.",
+                "Precision is undefined where no row is flagged. The last rule was tuned on the training "
+                "rows.",
             )
         ],
     )

@@ -10,7 +10,7 @@ from matplotlib.patches import Circle
 
 from foldwise.core.arrays import Floats
 from foldwise.lab.lesson import Lesson
-from foldwise.lab.simulate import GRID, MOST_EXAMPLES, tally
+from foldwise.lab.tally import GRID, MOST_EXAMPLES, tally
 from foldwise.lab.wave import decomposition_grid, draw_simulation, points_in_words, polynomial, sine
 from foldwise.report.canvas import BLUE, INK, ORANGE, PALE
 from foldwise.report.layout import Exhibit
@@ -38,7 +38,7 @@ def run(rows: int = 2, noise: float = 0.0, draws: int = 100_000, seed: int = 0) 
     numbers = {model: each.summary() for model, each in found.items()}
     note = (
         "The fits are made in batches from the squared-loss engine's sums; the first "
-        f"{len(one_by_one)} lines differ from those of Ridge(alpha=0) by at most {brief(difference, 1)}."
+        f"{len(one_by_one)} lines differ from one-by-one fits by at most {brief(difference, 1)}."
     )
     if rows == 2 and not noise:
         exact = {model: _exact(degree) for degree, model in enumerate(MODELS)}
@@ -47,21 +47,21 @@ def run(rows: int = 2, noise: float = 0.0, draws: int = 100_000, seed: int = 0) 
         pairs = (f"{brief(b, 4)} and {brief(v, 4)} for the {model}" for model, (b, v) in exact.items())
         note = f"By integration, bias² and variance are exactly {', and '.join(pairs)}. {note}"
     elif rows <= 3 and noise:
-        note = f"On so few noisy points the line's true variance is infinite, so its figure never settles. {note}"
+        note = f"On so few noisy points the line's variance is infinite: its figure never settles. {note}"
     parts = (
         f"{model} {number(each.bias_squared)} + {number(each.variance)}" for model, each in found.items()
     )
     return Lesson(
         "Bias is aim, and variance is scatter",
         [
-            f"Draw {points_in_words(rows, noise)}, fit a constant and a straight line, and repeat {draws:,} times. "
-            "Bias is how far the mean of all those fits lies from the truth. Variance is how far one fit "
-            "strays from that mean.",
+            f"Draw {points_in_words(rows, noise)}, fit a constant and a straight line, and repeat {draws:,} "
+            "times. Bias is how far the mean of all those fits lies from the truth. Variance is how far "
+            "one fit strays from that mean.",
             "You only ever get one sample, so you pay for both. A model that can come closer to the truth "
             "still loses if the rows are too few to hold it steady.",
         ],
         f"Bias² + variance: {'; '.join(parts)}. The {min(found, key=lambda model: found[model].error)} wins.",
-        {**numbers, "largest_difference_from_ridge": difference},
+        {**numbers, "largest_batch_difference": difference},
         [
             *(
                 Exhibit(
@@ -116,7 +116,7 @@ def _draw_darts(darts: list[Floats], axes: Axes) -> None:
         on_board = thrown[np.hypot(*thrown.T) <= 3.2]
         axes.plot(centre + on_board[:, 0], on_board[:, 1], "o", color=colour, markersize=3, alpha=0.7, mew=0)
         axes.plot(centre + thrown[:, 0].mean(), thrown[:, 1].mean(), "X", color=INK, mec="white", ms=10)
-        axes.text(centre, 3.3, model, ha="center", fontweight="bold")
+        axes.text(centre, 3.3, model, ha="center", size=12)
         axes.text(centre, -3.8, f"{len(thrown) - len(on_board)} of {len(thrown)} off the board", ha="center")
     axes.set(xlim=(-6.6, 6.6), ylim=(-4, 4), xticks=[], yticks=[], aspect="equal")
     axes.set_axis_off()

@@ -1,0 +1,11 @@
+"""Hand a few rows straight to the engines. Unlike the estimator classes, this does not load scikit-learn."""
+
+from foldwise.core.arrays import Array, Floats
+from foldwise.core.splits import Splits
+from foldwise.engines.problem import Batch, Problem, RowsInMemory
+
+
+def problem_of(X: Floats, y: Array, splits: Splits | None = None, n_classes: int = 0) -> Problem:
+    """Without splits, only the fit to every row is made."""
+    splits = Splits.none(len(y)) if splits is None else splits
+    return Problem(RowsInMemory(Batch(X, y, None, splits.block)), splits, n_classes)

@@ -1,0 +1,61 @@
+import shutil
+
+import pytest
+from report.made_up import awkward, results
+
+from foldwise.lab import run_lab
+from foldwise.report.page import study_page
+
+CHROMIUM = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
+QUIET = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update"]
+PAGES = {
+    "report": lambda: study_page(results(("No", "Yes"))),
+    "awkward": lambda: study_page(awkward()),
+    "lab": lambda: run_lab(draws=10).page(),
+}
+MEASURE = """() => ({
+  overflow: document.documentElement.scrollWidth - document.documentElement.clientWidth,
+  charts: [...document.querySelectorAll("figure")].map(figure => {
+    const svg = figure.querySelector("svg"), box = svg.getBoundingClientRect();
+    const outside = text => {
+      const at = text.getBoundingClientRect();
+      return Math.max(box.left - at.left, at.right - box.right, box.top - at.top, at.bottom - box.bottom) > 2;
+    };
+    return {
+      name: figure.id,
+      width: box.width,
+      height: box.height,
+      marks: svg.querySelectorAll("[clip-path]").length,
+      cut: [...svg.querySelectorAll("text")].filter(outside).map(text => text.textContent),
+    };
+  }),
+})"""
+
+
+@pytest.fixture(scope="module")
+def browser():
+    if CHROMIUM is None:
+        pytest.skip("Chromium is not on PATH")
+    with pytest.importorskip("playwright.sync_api").sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=CHROMIUM, args=QUIET)
+
+
+@pytest.mark.parametrize("name", PAGES)
+def test_charts_are_drawn_nothing_overflows_and_nothing_is_fetched(browser, tmp_path, name):
+    file = tmp_path / "page.html"
+    file.write_text(PAGES[name](), encoding="utf-8")
+    page, fetched, complaints = browser.new_page(offline=True), [], []
+    page.on("request", lambda request: fetched.append(request.url))
+    # A fetch that the page's own policy blocks shows here, as does a malformed chart.
+    page.on("console", lambda message: complaints.append(message.text))
+    page.goto(file.as_uri())
+    for media, width in (("screen", 1280), ("screen", 360), ("print", 690)):
+        page.emulate_media(media=media)
+        page.set_viewport_size({"width": width, "height": 800})
+        found = page.evaluate(MEASURE)
+        assert found["overflow"] == 0
+        assert len(found["charts"]) >= 14
+        for chart in found["charts"]:
+            assert chart["width"] > 300 and chart["height"] > 70 and chart["marks"] > 1, chart
+            assert not chart["cut"], chart
+    assert fetched == [file.as_uri()] and not complaints

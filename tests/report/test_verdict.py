@@ -1,0 +1,142 @@
+import io
+import subprocess
+import sys
+from dataclasses import replace
+
+import pytest
+from report.made_up import AWKWARD, around, awkward, card, results
+from rich.cells import cell_len
+from rich.console import Console
+
+import foldwise as fw
+from foldwise.assess.results import Finding, Requirement, Threshold
+from foldwise.core.estimate import Estimate
+from foldwise.model.drift import Drift
+from foldwise.report.terminal import show_drift, show_scorecard, show_verdict
+from foldwise.report.verdict import verdict
+
+BINARY = ("No", "Yes")
+
+
+def finding(code):
+    return Finding(code, f"Evidence of {code}, " + "at some length, " * 8, f"Mend {code}.", ("income",))
+
+
+def said(of, label):
+    return dict(verdict(of).lines)[label]
+
+
+def printed(show, what, **options):
+    console = Console(file=io.StringIO(), force_terminal=True, color_system=None, width=100)
+    show(what, console, **options)
+    return console.file.getvalue()
+
+
+def scoring(name, estimate, **changes):
+    of = results(BINARY, metric=name, **changes)
+    return replace(of, test=replace(of.test, metrics=of.test.metrics | {name: estimate}))
+
+
+def test_a_sound_model_is_set_beside_a_constant_and_the_best():
+    of = scoring("f2", Estimate(0.9, 0.88, 0.92))
+    assert verdict(of).tone == "good"
+    assert "= Yes (the positive class)" in said(of, "Predicting")
+    assert said(of, "Test score").startswith(
+        "F2 0.900 (95% interval 0.880 to 0.920), against 0.833 for flagging everyone; from 400 sealed rows."
+    )
+    assert all(part in said(of, "Model") for part in ("asso (alpha 0.2; 3 terms)", "ridge, degree 2", "4.00"))
+
+
+@pytest.mark.parametrize(
+    ("code", "tone", "words"),
+    [
+        ("leak", "bad", "Do not trust this score yet: income"),
+        ("no-signal", "bad", "No model predicts outcome"),
+        ("drift", "caution", "may not last"),
+        ("overfit", "caution", "overfits"),
+    ],
+)
+def test_grave_findings_colour_the_headline_and_set_the_next_step(code, tone, words):
+    found = verdict(results(findings=(finding("imbalance"), finding(code))))
+    assert (found.tone, found.next_step) == (tone, f"Mend {code}.")
+    assert words in found.headline
+
+
+@pytest.mark.parametrize(
+    ("metric", "score", "words"),
+    [
+        ("auc", around(0.55, 0.1), "room for luck"),
+        ("auc", Estimate(0.9, reason="no interval: one positive"), "room for luck"),
+        ("auc", around(0.45, 0.1), "no better than a constant"),
+        ("log-loss", around(0.8, 0.05), "no better than a constant"),
+        ("auc", Estimate.undefined("one class"), "undefined (one class)"),
+    ],
+)
+def test_a_score_that_may_not_beat_a_constant_is_not_called_good(metric, score, words):
+    found = verdict(scoring(metric, score))
+    assert found.tone != "good" and words in found.headline
+
+
+def test_unmet_demands_are_said_plainly():
+    of = results(BINARY, threshold=Threshold(0.9, "precision of at least 0.99", False, 0.93, 0.2))
+    assert verdict(of).headline.startswith("No threshold reaches precision of at least 0.99")
+    assert "93%" in said(of, "Threshold")
+    of = results(requirement=Requirement(4.0, 4.32, False))
+    assert verdict(of).tone == "bad"
+    assert said(of, "Required").startswith("Not met") and "4.32" in said(of, "Required")
+
+
+@pytest.mark.parametrize(
+    ("gain", "answer"),
+    [(around(0.2, 0.1), "Yes:"), (around(0.05, 0.1), "Not clearly:"), (around(-0.2, 0.1), "No:")],
+)
+def test_a_richer_model_is_judged_by_its_interval(gain, answer):
+    of = results()
+    diagnosis = replace(of.diagnosis, yardstick=replace(of.diagnosis.yardstick, gain=gain))
+    assert said(replace(of, diagnosis=diagnosis), "Richer model?").startswith(answer)
+
+
+def test_many_findings_still_fit_one_screen_that_ends_in_a_next_step():
+    codes = ("leak", "duplicates", "drift", "identifier", "imbalance", "outliers", "redundant", "grid-edge")
+    threshold = Threshold(0.2, "the best F2 on out-of-fold predictions", True, 0.5, 0.9)
+    of = results(BINARY, metric="f2", threshold=threshold, findings=tuple(map(finding, codes)))
+    lines = str(verdict(of)).splitlines()
+    assert len(lines) <= 24 and max(map(len, lines)) <= 100
+    assert lines[-1].split() == ["Next", "step", "Mend", "leak."]
+    assert "grid edge" in " ".join(" ".join(lines).split())
+
+
+def test_names_stay_text_in_the_terminal():
+    found = verdict(awkward(2, 20))
+    shown = printed(show_verdict, found)
+    assert shown == f"{found}\n"
+    assert "[bold red]loud[/] :smile:" in shown and "\x1b" not in shown
+    assert max(map(cell_len, shown.splitlines())) <= 100
+
+
+def test_korean_classes_line_up():
+    shown = printed(
+        show_scorecard, card(("절도", "[red]b", "살인 사건")), title=AWKWARD[4], notices=AWKWARD[3:5]
+    )
+    matrix = shown[shown.index("Actual") : shown.index("Note")].splitlines()
+    assert len(matrix) == 5 and len(set(map(cell_len, matrix))) == 1
+    assert "[red]b" in matrix[0] and "\x1b" not in shown
+
+
+def test_what_cannot_be_scored_shows_its_reason():
+    scores = fw.score([0, 0, 1, 1, 0, 1], score=[10, 20, 30, 40, 35, 50])
+    shown = printed(show_scorecard, scores.card)
+    assert "undefined" in shown and "the scores are not probabilities" in shown
+
+
+def test_drift_prints_its_own_words():
+    drift = Drift(500, (), "auc", around(0.85, 0.02), around(0.6, 0.05))
+    assert printed(show_drift, drift).split() == str(drift).split()
+
+
+def test_the_terminal_loads_nothing_heavy():
+    code = (
+        "import sys, foldwise.report.terminal, foldwise.report.verdict;"
+        "assert not {'matplotlib', 'jinja2', 'numba', 'sklearn'} & set(sys.modules)"
+    )
+    subprocess.run([sys.executable, "-c", code], check=True)
