@@ -249,8 +249,9 @@ def test_a_solver_that_runs_out_of_steps_says_so(monkeypatch):
     assert not fit(*rows(100, 4)).full.converged.any()
 
 
-def test_values_that_are_not_finite_are_refused():
+@pytest.mark.parametrize("value, words", [(np.inf, "inf"), (-1e200, "too large")])
+def test_values_that_cannot_be_summed_are_refused(value, words):
     X, y = rows(20, 3)
-    X[4, 1] = np.inf
-    with pytest.raises(FoldwiseError, match="inf"):
+    X[4, 1] = value
+    with pytest.raises(FoldwiseError, match=words):
         fit(X, y)

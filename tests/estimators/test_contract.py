@@ -239,6 +239,8 @@ def test_bad_input_is_refused(case):
         (X, np.append(y[1:], np.nan)),
         (X, np.append(y[1:], None)),
         (np.full(X.shape, "text"), y),
+        (pd.DataFrame(X).assign(day=pd.Timestamp(0)).rename(columns=str), y),
+        (X, pd.Series(["a", "b", None] * 15, dtype="string")),
         (X, y, -np.ones(45)),
         (X, y, np.zeros(45)),
         (X, y, np.full(45, np.inf)),

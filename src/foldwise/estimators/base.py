@@ -13,13 +13,13 @@ from foldwise.assess.razor import Rule, choose
 from foldwise.core.arrays import Array, Bools, Floats
 from foldwise.core.errors import FoldwiseError, FoldwiseWarning, listing
 from foldwise.core.splits import Splits
+from foldwise.core.vectors import aligned
 from foldwise.engines.cross_validate import cross_validate
 from foldwise.engines.fits import Fits
 from foldwise.engines.linear import fit_path
 from foldwise.engines.problem import Batch, Path, Problem, RowsInMemory
 from foldwise.estimators import parameters
 from foldwise.estimators.inputs import (
-    aligned,
     checked_column,
     checked_matrix,
     checked_weights,

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 import scipy.sparse
-from narwhals.dependencies import is_pandas_dataframe, is_pandas_series
+from narwhals.dependencies import is_pandas_dataframe
 from sklearn.utils.validation import check_array, column_or_1d, validate_data
 
 from foldwise.core.arrays import Array, Floats, Ints, Matrix
@@ -15,8 +15,12 @@ from foldwise.core.errors import FoldwiseError
 FLOAT_TYPES = (np.float64, np.float32)
 
 
+class InputTypeError(FoldwiseError, TypeError):
+    """scikit-learn's contract asks for a TypeError where X holds things other than numbers."""
+
+
 @contextmanager
-def as_foldwise_errors(prefix: str = "") -> Iterator[None]:
+def as_foldwise_errors(prefix: str) -> Iterator[None]:
     """scikit-learn's and numpy's complaints about input join the one exception family."""
     try:
         yield
@@ -24,24 +28,8 @@ def as_foldwise_errors(prefix: str = "") -> Iterator[None]:
         raise
     except (ValueError, IndexError) as error:
         raise FoldwiseError(f"{prefix}{error}") from error
-
-
-def aligned(**inputs: Any) -> list[Any]:
-    """The inputs, with every pandas object in the row order of the first."""
-    indexed = [
-        name for name, value in inputs.items() if is_pandas_dataframe(value) or is_pandas_series(value)
-    ]
-    for name in indexed[1:]:
-        wanted, own = inputs[indexed[0]].index, inputs[name].index
-        if own.equals(wanted):
-            continue
-        if not (len(own) == len(wanted) and own.is_unique and wanted.is_unique and own.isin(wanted).all()):
-            raise FoldwiseError(
-                f"{indexed[0]} and {name} have different indexes, so their rows cannot be matched. "
-                f"Give them the same index, or pass {name}.to_numpy() to match rows by position."
-            )
-        inputs[name] = inputs[name].reindex(wanted)
-    return list(inputs.values())
+    except TypeError as error:
+        raise InputTypeError(f"{prefix}a value is missing or of the wrong type: {error}") from error
 
 
 def checked_matrix(estimator: Any, X: Any, *, fitting: bool) -> Matrix:
@@ -50,7 +38,7 @@ def checked_matrix(estimator: Any, X: Any, *, fitting: bool) -> Matrix:
     if fitting and _is_plain(X, 2) and X.dtype in FLOAT_TYPES:
         estimator.n_features_in_ = X.shape[1]
     else:
-        with as_foldwise_errors():
+        with as_foldwise_errors("X: "):
             X = validate_data(
                 estimator,
                 X,

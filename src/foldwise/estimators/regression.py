@@ -7,10 +7,11 @@ from sklearn.base import RegressorMixin
 
 from foldwise.assess.razor import Rule
 from foldwise.core.arrays import Array, Floats
+from foldwise.core.vectors import aligned
 from foldwise.engines.problem import Path
 from foldwise.estimators import parameters
 from foldwise.estimators.base import PathEstimator
-from foldwise.estimators.inputs import aligned, checked_column
+from foldwise.estimators.inputs import checked_column
 
 
 class PathRegressor(RegressorMixin, PathEstimator):  # type: ignore[misc]
