@@ -51,7 +51,7 @@ def scores(X, path_fit):
 
 
 def worst_kkt_residual(X, y, weight, path, strengths, path_fit, n_classes=0):
-    """Over all strengths, as a share of the largest pull of the penalty. Below q = 1, zero is always stationary."""
+    """Over all strengths, as a share of the penalty's largest pull. Below q = 1, zero is stationary."""
     total = weight.sum()
     spread = np.sqrt(weight @ (X - weight @ X / total) ** 2 / total)
     scale = np.where(spread > 1e-14, spread, 1.0) if path.standardize else np.ones(X.shape[1])

@@ -7,7 +7,7 @@ import scipy.optimize
 import scipy.sparse.linalg
 from scipy.special import expit, logsumexp, softmax
 
-# The columns have unit variance and y about the same, so an absolute KKT residual means the same in every case.
+# The columns have unit variance and so has y, so an absolute KKT residual means the same in every case.
 TIGHT = 1e-10
 
 

@@ -40,7 +40,7 @@ class Workload:
     def case(self, scale):
         X, y = self.make(scale)
         if self.loss == "squared":
-            # glmnet divides its ridge penalty by the spread of y, so only a spread of 1 means the same to all.
+            # glmnet divides its ridge penalty by the spread of y, so all must be given a spread of 1.
             y = y / y.std()
         grid = np.geomspace(*self.ends, self.count)
         if self.loss == "hinge":

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 import scipy.sparse
-from wide_cases import MODELS, fit, scores, wide_rows
+from wide_cases import MODELS, fit, scores, wide_rows, worst_kkt_residual
 
 from foldwise.core.errors import FoldwiseError
 from foldwise.core.splits import Splits
@@ -133,6 +133,42 @@ def test_a_class_that_a_fold_lacks_gets_no_probability(n_classes, absent):
     fold = fit(X, y, path, n_classes, Splits((y != absent).astype(int))).folds[0]
     assert (scores(X, fold)[:, 0, absent if n_classes > 2 else 0] == ABSENT_CLASS_SCORE).all()
     assert fold.converged.all()
+    if n_classes > 2:
+        assert worst_kkt_residual(X, y, 1.0 * (y != absent), path, path.strengths, fold, n_classes) < 1e-7
+
+
+@pytest.mark.parametrize(
+    ("name", "strength"),
+    [
+        ("multinomial-l1", 1e5),
+        ("bridge-1.1", 1e-4),
+        pytest.param(
+            "bridge-1.1", 1e-6, marks=pytest.mark.xfail(reason="rounding stalls the steps, which is reported")
+        ),
+    ],
+)
+def test_repeated_rows_that_disagree_converge_under_a_faint_penalty(name, strength):
+    path, n_classes = MODELS[name]
+    X, y = wide_rows(1, n_classes, (30, 120))
+    X[15:] = X[:15]
+    fits = fit(X, y, replace(path, strengths=np.array([strength])), n_classes)
+    assert fits.full.converged.all()
+    assert worst_kkt_residual(X, y, np.ones(30), path, fits.strengths, fits.full, n_classes) < 1e-2
+
+
+def test_a_class_that_weighs_nothing_does_not_spoil_the_grid():
+    X, y = wide_rows(0, 3)
+    fits = fit(X, y, Path("logistic", l1_ratio=1.0, n_strengths=4), 3, weight=1.0 * (y != 1))
+    assert fits.complexity[0] == 0 < fits.complexity[1]
+
+
+@pytest.mark.parametrize("name", ["lasso", "bridge-0.5", "bridge-3"])
+def test_a_large_offset_in_y_moves_only_the_intercept(name):
+    X, y, path, _ = case(name)
+    y = np.round(y * 64) / 64
+    moved = fit(X, y + 2.0**40, path).full
+    assert moved.converged.all()
+    np.testing.assert_allclose(moved.coef, fit(X, y, path).full.coef, atol=1e-8)
 
 
 @pytest.mark.parametrize("store", [np.asarray, scipy.sparse.csr_array])

@@ -25,7 +25,7 @@ search <- function(X, y, folds) {
 }
 
 few <- round(seq(1, length(y), length.out = min(length(y), 200)))
-invisible(search(X[few, 1:5], y[few], seq_along(few) %% 3 + 1))
+invisible(search(X[few, seq_len(min(ncol(X), 1000))], y[few], seq_along(few) %% 3 + 1))
 
 # The rule of timing.py.
 times <- c()

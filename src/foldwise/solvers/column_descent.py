@@ -7,6 +7,7 @@ the size of that term and of the residuals.
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -39,12 +40,19 @@ class Point:
 class Descent:
     """terms: (terms, rows), C-ordered or CSR. centre: fit intercepts."""
 
-    def __init__(self, terms: Matrix, loss: Loss, centre: bool, squares: Floats | None = None) -> None:
-        self.terms, self.loss, self.centre = terms, loss, centre
-        self.squares = _centred_squares(terms, loss.share, centre) if squares is None else squares
+    def __init__(self, terms: Matrix, loss: Loss, centre: bool) -> None:
+        self.terms, self.by_row, self.loss, self.centre = terms, terms.T, loss, centre
+
+    @cached_property
+    def squares(self) -> Floats:
+        """(terms,) mean squares, about the mean if there is an intercept."""
+        terms, share = self.terms, self.loss.share
+        is_dense = isinstance(terms, np.ndarray)
+        squares = np.einsum("tr,tr,r->t", terms, terms, share) if is_dense else terms.power(2) @ share
+        return np.asarray(squares - self.centre * (terms @ share) ** 2)
 
     def at(self, coef: Floats, intercept: Floats) -> Point:
-        scores = self.terms.T @ coef + intercept
+        scores = self.by_row @ coef + intercept
         return Point(coef, intercept, scores, self.loss.at(scores))
 
     def start(self) -> Point:
@@ -74,7 +82,7 @@ class Descent:
             if self._excess(point, misses) <= 1:
                 return replace(point, converged=True)
             working = self._working_set(point, misses)
-            some = Descent(self.terms[working], self.loss, self.centre, self.squares[working])
+            some = Descent(self.terms[working], self.loss, self.centre)
             settled = some._settle(replace(point, coef=point.coef[working]), penalty)
             coef = np.zeros_like(point.coef)
             coef[working] = settled.coef
@@ -112,7 +120,7 @@ class Descent:
 
     def _working_set(self, point: Point, misses: Floats) -> Ints:
         """The non-zero terms, and the worst of those that should not be zero."""
-        chosen, worst = point.coef.any(axis=1), misses.max(axis=1)
+        chosen, worst = np.asarray(point.coef.any(axis=1)), misses.max(axis=1)
         newcomers = np.flatnonzero(~chosen & (worst > 0))
         most = max(FEWEST_NEWCOMERS, int(chosen.sum()))
         chosen[newcomers[np.argsort(-worst[newcomers])[:most]]] = True
@@ -125,9 +133,13 @@ class Descent:
             gradient += penalty.ridge * coef + penalty.power * np.sign(coef)
             misses = np.maximum(np.abs(gradient) - penalty.power * (coef == 0), 0.0)
         else:
-            moves = coordinate_moves(gradient[:, 0], self.squares, coef[:, 0], penalty.power, penalty.q)
-            misses, on = np.abs(self.squares * moves)[:, None], coef != 0
-            misses[on] = np.maximum(misses[on], np.abs(gradient[on] + penalty.slope(coef[on])))
+            misses, on = np.zeros_like(coef), coef != 0
+            misses[on] = np.abs(gradient[on] + penalty.slope(coef[on]))
+            # Being stationary is not enough where the penalty is concave, nor defined at its cusp.
+            some = ~on[:, 0] | (penalty.q < 1)
+            squares = self.squares[some]
+            moves = coordinate_moves(gradient[some, 0], squares, coef[some, 0], penalty.power, penalty.q)
+            misses[some, 0] = np.maximum(misses[some, 0], np.abs(squares * moves))
         return np.asarray(misses / np.sqrt(np.where(self.squares > 0, self.squares, np.inf))[:, None])
 
     def allowed(self, point: Point) -> float:
@@ -179,11 +191,3 @@ class Descent:
                 return trial
             coef, intercept = (coef + point.coef) / 2, (intercept + point.intercept) / 2
         return point
-
-
-def _centred_squares(terms: Matrix, share: Floats, centre: bool) -> Floats:
-    if isinstance(terms, np.ndarray):
-        squares = np.einsum("tr,tr,r->t", terms, terms, share)
-    else:
-        squares = terms.power(2) @ share
-    return np.asarray(squares - centre * (terms @ share) ** 2)

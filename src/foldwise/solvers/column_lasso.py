@@ -1,14 +1,15 @@
 """Lasso and elastic net paths on dense wide terms.
 
 The few terms that are non-zero, or nearly so, sit in a pool with their inner products. An active-set method
-solves the pool exactly, and a safe screen of all the other terms either certifies the result or refills the pool.
+solves the pool exactly, and a safe screen of the other terms certifies the result or refills the pool.
 """
 
 import numpy as np
 
-from foldwise.core.arrays import Floats, Ints
+from foldwise.core.arrays import Array, Floats, Ints
 from foldwise.solvers.active_cholesky import add_multiple, dot, factorise, minimise_quadratic
 from foldwise.solvers.column_screen import Screen, move_dual, screen_of
+from foldwise.solvers.gram_cholesky import ZERO
 from foldwise.solvers.kernel import kernel
 
 # The largest KKT residual as a share of the L1 penalty, beside what rounding leaves of the term times y.
@@ -41,7 +42,7 @@ def _path(
     n_terms, n_rows = terms.shape
     # Slot i of the pool holds term pool[i] with the coefficient x[i]; `order[:size]` are the active slots.
     pool, order, x = np.full(32, EMPTY), np.zeros(32, np.intp), np.zeros(32)
-    gram, factor, size, n_used = np.zeros((32, 32)), np.zeros((32, 32)), np.intp(0), 0
+    gram, factor, size, n_used = np.zeros((32, 32)), np.zeros((32, 32)), ZERO, 0
     slot_of, place = np.full(n_terms, EMPTY), np.full(n_terms, EMPTY)
     waiting, dual, residual = np.zeros(n_terms, np.intp), np.zeros(n_rows), y.copy()
     slope, noise = np.zeros(32), ROUNDING * np.sqrt(dot(share * y, share * y))
@@ -68,13 +69,13 @@ def _path(
                     bound[j] = np.inf
             n_read = move_dual(screen, dual, waiting)
 
-            faults = count = free = 0
+            faults, count, free = ZERO, ZERO, ZERO
             is_active = np.zeros(len(pool), np.bool_)
             for i in order[:size]:
                 is_active[i] = True
             for j in waiting[:n_read]:
                 waiting[count] = j
-                count += bound[j] > JOINS_POOL and slot_of[j] == EMPTY
+                count += int(bound[j] > JOINS_POOL and slot_of[j] == EMPTY)
             for j in waiting[:count]:
                 faults += bound[j] > 1 + TOLERANCE + noise * norm[j] / l1[s]
             for i in range(len(pool)):
@@ -155,7 +156,7 @@ def _widened(matrix: Floats, size: int) -> Floats:
 
 
 @kernel
-def _longer(vector: Floats, size: int, filler: int) -> Floats:
+def _longer(vector: Array, size: int, filler: int) -> Array:
     longer = np.empty(size, vector.dtype)
     for i in range(size):
         longer[i] = vector[i] if i < len(vector) else filler

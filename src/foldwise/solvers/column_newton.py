@@ -15,7 +15,7 @@ from foldwise.solvers.column_losses import Local, Penalty
 DIRECT_BUDGET = 1_000
 # Added to the diagonal, in proportion, so that duplicate terms and oversized faces can be factorised.
 DAMPING = 1e-12
-MOST_ROUNDS = 20
+FEW_ENTRIES = 500
 
 
 class Face:
@@ -31,7 +31,7 @@ class Face:
         self.intercept_inverse = np.zeros((entries.shape[1],) * 2)
         if centre and local.coupling is None:
             self.intercept_inverse += 1 / local.weight.sum()
-        elif centre:
+        elif centre and local.coupling is not None:
             coupled = local.weight.T @ local.coupling
             np.fill_diagonal(coupled, 0.0)
             # Moving every class alike changes nothing; the added constant pins that direction.
@@ -58,7 +58,8 @@ class Face:
         if not self.is_direct:
             return self._iterate(free, np.maximum(bend, 0.0), pull, accuracy)
         move, bend, pull = np.zeros(len(free)), bend[free], pull[free]
-        if len(pull) > self.local.gradient.size:
+        # Solving for the scores divides by the penalty's curvature, which costs digits if that is slight.
+        if len(pull) > self.local.gradient.size and (len(pull) > FEW_ENTRIES or self._is_firm(free, bend)):
             root = self._root if free.all() else self._root[free]
             slack = 1 / (
                 np.maximum(bend, 0.0) + DAMPING * len(pull) * np.einsum("er,er->e", root, root) + 1e-300
@@ -71,6 +72,9 @@ class Face:
             gram = self._gram[free][:, free] if whole else (root := self._root[free]) @ root.T
             move[free] = _solve_positive(gram, bend + DAMPING * gram.diagonal() + 1e-300, pull)
         return move
+
+    def _is_firm(self, free: Bools, bend: Floats) -> bool:
+        return bool((bend > 1e-6 * self._diagonal[free]).all())
 
     def freedom(self, bend: Floats, most: int) -> float:
         """The trace of the hat matrix, which cannot exceed `most`; an estimate unless the face is direct."""
@@ -101,7 +105,8 @@ class Face:
 
     @cached_property
     def _diagonal(self) -> Floats:
-        return np.asarray(((self.terms * self.terms) @ self.local.diagonal)[self.entries])
+        squared = self.terms**2 if isinstance(self.terms, np.ndarray) else self.terms.power(2)
+        return np.asarray((squared @ self.local.diagonal)[self.entries])
 
     def _iterate(self, free: Bools, bend: Floats, pull: Floats, accuracy: float) -> Floats:
         scale = free / np.sqrt(self._diagonal + bend + 1e-300)
@@ -135,10 +140,10 @@ def _solve_positive(gram: Floats, diagonal: Floats, pull: Floats) -> Floats:
 
 
 def newton_move(face: Face, coef: Floats, penalty: Penalty, accuracy: float) -> Floats:
-    """Descend the face's model from `coef` (entries,). Under a kink, an entry that reaches zero stays there."""
+    """Descend the face's model from `coef` (entries,). Under a kink, an entry stops at zero."""
     bend, move, free = penalty.curvature(coef), np.zeros(len(coef)), np.ones(len(coef), bool)
     pull = -face.gradient(face.local.gradient) - penalty.slope(coef)
-    for _ in range(MOST_ROUNDS if face.is_direct else 2):
+    for _ in range(len(coef) if face.is_direct else 2):
         step, here = face.solve(free, bend, pull, accuracy), coef + move
         crossing = free & (here * (here + step) <= 0)
         if not penalty.kink or not crossing.any():

@@ -35,13 +35,14 @@ def sparse_lasso_path(descent: Descent, penalties: Sequence[Penalty]) -> Iterato
     null, coef, older = point.intercept[0], np.zeros(len(squares)), np.zeros(len(squares))
     residual = root * (loss.y - null)
     pull = older_pull = weighted @ residual
+    allowed = descent.allowed(point)
     for penalty in penalties:
         expected, older_pull = np.abs(2 * pull - older_pull), pull
         trend, older = coef - older, coef.copy()
         for _ in range(MOST_ROUNDS):
             working = np.flatnonzero((coef != 0) | (expected > NEARLY * penalty.power))
-            over = 1 + OVERSHOOT * min(np.count_nonzero(coef) / len(root), 1.0)
-            goal = descent.allowed(point) / 2
+            over = 1 + OVERSHOOT * min(np.count_nonzero(coef != 0) / len(root), 1.0)
+            goal = 0.8 * allowed
             arrays = (
                 weighted.data,
                 rows,
@@ -59,11 +60,12 @@ def sparse_lasso_path(descent: Descent, penalties: Sequence[Penalty]) -> Iterato
             centred = residual - level * root
             pull, scores = weighted @ centred, (loss.y - centred / root)[:, None]
             point = Point(coef[place, None], np.array([null + level]), scores, loss.at(scores))
-            worst = _worst_miss(pull, coef, inverse_norms, penalty.power, penalty.ridge)
-            if worst <= descent.allowed(point) or not settled:
+            allowed = descent.allowed(point)
+            certified = _worst_miss(pull, coef, inverse_norms, penalty.power, penalty.ridge) <= allowed
+            if certified or not settled:
                 break
             expected, trend = np.abs(pull), np.zeros(len(coef))
-        if worst <= descent.allowed(point):
+        if certified:
             yield Point(point.coef, point.intercept, point.scores, point.local, converged=True)
         else:
             point = descent.solve(descent.at(point.coef, point.intercept), penalty)
@@ -89,32 +91,40 @@ def _relax(
     root: Floats, residual: Floats, coef: Floats, trend: Floats,
     l1: float, l2: float, over: float, goal: float,
 ) -> bool:  # fmt: skip
-    """Follow `trend`, then sweep until no step answers a KKT residual above `goal`; False if that takes too long.
+    """Follow `trend`, then sweep until no KKT residual is above `goal`; False if that takes too long.
 
     The residual is kept without the intercept's share, which is `level * root`.
     """
-    level = 0.0
+    level, ends = 0.0, np.zeros(len(working) + 1, np.uint64)
     for i in range(len(root)):
         level += root[i] * residual[i]
-    for sweep in range(MOST_SWEEPS):
-        worst = 0.0
-        for j in working:
-            first, last, old = np.uint64(starts[j]), np.uint64(starts[j + 1]), coef[j]
-            if sweep == 0:
-                new = old + trend[j] if old * (old + trend[j]) > 0 else 0.0
-            else:
-                pull, reach = -means[j] * level - l2 * old, over / (squares[j] + l2)
-                for e in range(first, last):
-                    pull += values[e] * residual[rows[e]]
-                target = old + reach * pull
-                new = target - min(max(target, -reach * l1), reach * l1)
-            move = new - old
+    for k, j in enumerate(working):
+        ends[k + 1] = ends[k] + np.uint64(starts[j + 1] - starts[j])
+    # Side by side, the working terms stream from the cache.
+    packed, packed_rows = np.empty(ends[-1]), np.empty(ends[-1], rows.dtype)
+    for k, j in enumerate(working):
+        move = trend[j] if coef[j] * (coef[j] + trend[j]) > 0 else -coef[j]
+        coef[j] += move
+        level -= move * means[j]
+        for e in range(ends[k], ends[k + 1]):
+            source = np.uint64(starts[j]) + e - ends[k]
+            packed[e], packed_rows[e] = values[source], rows[source]
+            residual[rows[source]] -= move * values[source]
+    for _ in range(MOST_SWEEPS):
+        unsettled = 0
+        for k, j in enumerate(working):
+            old, curvature = coef[j], squares[j] + l2
+            pull, reach = -means[j] * level - l2 * old, over / curvature
+            for e in range(ends[k], ends[k + 1]):
+                pull += packed[e] * residual[packed_rows[e]]
+            target = old + reach * pull
+            coef[j] = target - min(max(target, -reach * l1), reach * l1)
+            move = coef[j] - old
             if move != 0:
-                coef[j] = new
                 level -= move * means[j]
-                worst = max(worst, (move * (squares[j] + l2)) ** 2 / squares[j])
-                for e in range(first, last):
-                    residual[rows[e]] -= move * values[e]
-        if sweep and worst <= (goal * over) ** 2:
+                unsettled += (move * curvature) ** 2 > (goal * over) ** 2 * squares[j]
+                for e in range(ends[k], ends[k + 1]):
+                    residual[packed_rows[e]] -= move * packed[e]
+        if not unsettled:
             return True
     return False

@@ -6,7 +6,7 @@ Both minimise sum(share * residual^2) + alpha |w|^2 for terms of shape (terms, r
 import numpy as np
 import scipy.linalg
 
-from foldwise.core.arrays import Bools, Floats, Matrix
+from foldwise.core.arrays import Floats, Matrix
 from foldwise.solvers.kernel import kernel
 
 EPSILON = np.finfo(float).eps
@@ -63,10 +63,8 @@ def left_out_residuals(
     return np.asarray(residuals / slack / root[:, None]) if slack.min() > 1e-6 else None
 
 
-def sparse_ridge_path(
-    terms: Matrix, y: Floats, share: Floats, alphas: Floats, centre: bool
-) -> tuple[Floats, Bools]:
-    """Coefficients (alphas, terms) for falling alphas, and which met the certificate.
+def sparse_ridge_path(terms: Matrix, y: Floats, share: Floats, alphas: Floats, centre: bool) -> Floats:
+    """Coefficients (alphas, terms) for falling alphas, as far as the iterations reach.
 
     One run of conjugate gradients serves them all, since shifted systems share a Krylov space. It starts
     from zero, so alpha = 0 gives the solution of least norm.
@@ -80,7 +78,7 @@ def sparse_ridge_path(
     goal = TOLERANCE * np.linalg.norm(gradient * inverse_norms)
     square, older_step, momentum, done = gradient @ gradient, 1.0, 0.0, 0
     for _ in range(MOST_ITERATIONS):
-        done += np.count_nonzero(ratio[done:] * np.linalg.norm(gradient * inverse_norms) <= goal)
+        done += int((ratio[done:] * np.linalg.norm(gradient * inverse_norms) <= goal).sum())
         if done == len(alphas):
             break
         move = by_row @ directions[-1]
@@ -96,7 +94,7 @@ def sparse_ridge_path(
         square = gradient @ gradient
         momentum = square / older_square
         _advance(coef[done:], directions[done:], gradient, step * change, momentum * change**2, ratio[done:])
-    return coef, np.arange(len(alphas)) < done
+    return coef
 
 
 @kernel

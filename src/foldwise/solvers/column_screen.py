@@ -36,7 +36,8 @@ def screen_of(terms: Floats) -> Screen:
     n_terms, n_rows = terms.shape
     # Padded with zeros to whole vector registers.
     rough = np.zeros((n_terms, -(-n_rows // 64) * 64), np.int8)
-    screen = Screen(terms, rough, *np.zeros((5, n_terms)), np.zeros(n_rows))
+    step, error, norm, bound, pull = np.zeros((5, n_terms))
+    screen = Screen(terms, rough, step, error, norm, bound, pull, np.zeros(n_rows))
     _round_terms(screen)
     return screen
 
@@ -86,7 +87,7 @@ def move_dual(screen: Screen, dual: Floats, read: Ints) -> int:
         read[count] = j
         count += bound[j] > 1
     for at in range(count):
-        j, whole = np.uintp(read[at]), np.int32(0)
+        j, whole = read[at], np.int32(0)
         if bound[j] < np.inf:
             for i in range(width):
                 whole = np.int32(whole + np.int32(rough[j, i]) * np.int32(rough_dual[i]))

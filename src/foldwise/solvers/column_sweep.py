@@ -81,10 +81,10 @@ def _sweep(
         term, at = values[first:last], rows[first:last]
         slope, mass, square = 0.0, 0.0, 0.0
         for e in range(len(term)):
-            i = np.uint64(e) if dense else np.uint64(at[e])
-            slope += term[e] * gradient[i]
-            mass += term[e] * weight[i]
-            square += term[e] * term[e] * weight[i]
+            row = np.uint64(e) if dense else np.uint64(at[e])
+            slope += term[e] * gradient[row]
+            mass += term[e] * weight[row]
+            square += term[e] * term[e] * weight[row]
         mean = mass / total if centre else 0.0
         curvature = max(square - mean * mass, 1e-12 * square)
         pull = curvature * coef[j] - slope + mean * pull_on_intercept
@@ -93,6 +93,6 @@ def _sweep(
             coef[j] += move
             pull_on_intercept += move * mass
             for e in range(len(term)):
-                i = np.uint64(e) if dense else np.uint64(at[e])
-                gradient[i] += move * term[e] * weight[i]
+                row = np.uint64(e) if dense else np.uint64(at[e])
+                gradient[row] += move * term[e] * weight[row]
     return -pull_on_intercept / total if centre else 0.0

@@ -5,10 +5,11 @@ from dataclasses import dataclass
 import numpy as np
 import scipy.sparse
 
-from foldwise.core.arrays import Array, Bools, Floats, Ints, Matrix
+from foldwise.core.arrays import Bools, Floats, Ints, Matrix
 from foldwise.core.errors import FoldwiseError
 from foldwise.engines.fits import PathFit
 from foldwise.engines.problem import Path, Problem
+from foldwise.solvers.column_losses import Loss
 from foldwise.solvers.kernel import kernel
 
 # Sparse rows of no more cells than this are solved as dense ones, by direct methods.
@@ -23,26 +24,23 @@ class Design:
 
     terms: (terms, rows), C-ordered or CSR. With an intercept, dense terms are centred. Sparse ones are
         centred only where they are mostly non-zero, which leaves no mean larger than its spread.
-    share: (rows,) positive weights that sum to 1; `total` is their sum as given.
+    loss: over the rows that count. Its y is less `y_offset`, or numbers the classes that are `present`.
+    total: the rows' weight.
     """
 
     terms: Matrix
-    y: Array
-    share: Floats
+    loss: Loss
     total: float
+    present: Ints
+    y_offset: float
     offset: Floats
     factor: Floats
-
-    def centred_y(self, centre: bool) -> tuple[Floats, float]:
-        """y less its mean, and that mean; a constant y leaves exact zeros."""
-        mean = float(self.y[0] + self.share @ (self.y - self.y[0])) if centre else 0.0
-        return self.y - mean, mean
 
     def in_own_units(self, coef: Floats, intercept: Floats, converged: Bools, used: Ints | None) -> PathFit:
         """From the solvers' coefficients (strengths, outputs, terms or len(used)), which it overwrites."""
         some = slice(None) if used is None else used
         coef *= self.factor[some]
-        return PathFit(coef, intercept - coef @ self.offset[some], converged, used)
+        return PathFit(coef, intercept + self.y_offset - coef @ self.offset[some], converged, used)
 
 
 def columns_of(problem: Problem) -> Matrix:
@@ -96,7 +94,13 @@ def design_of(problem: Problem, path: Path, split: int, room: Floats | None = No
         terms = (np.empty(cells) if room is None else room[:cells]).reshape(len(columns), len(rows))
         offset, factor = np.empty_like(size), np.empty_like(size)
         _dense_terms(columns, rows, share, size, path.standardize, path.fit_intercept, terms, offset, factor)
-    return Design(terms, batch.y[rows], share, total, offset, factor)
+    y, present, y_offset = batch.y[rows], np.zeros(0, int), 0.0
+    if problem.n_classes:
+        present, y = np.unique(y, return_inverse=True)
+    elif path.fit_intercept:
+        y, y_offset = y - y[0], y[0]  # first, so that a constant y leaves exact zeros
+        y, y_offset = y - share @ y, y_offset + share @ y
+    return Design(terms, Loss(y, share, len(present)), total, present, float(y_offset), offset, factor)
 
 
 @kernel

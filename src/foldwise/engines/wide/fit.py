@@ -25,7 +25,7 @@ def fit_wide(problem: Problem, path: Path) -> Fits:
     design = design_of(problem, path, splits.full)
     strengths = path.strengths
     if strengths is None:
-        strengths = default_strengths(design, path, problem.n_classes)
+        strengths = default_strengths(design, path)
     path = replace(path, strengths=np.asarray(strengths, float))
 
     def fit(split: int) -> Fits:
@@ -59,10 +59,10 @@ def _ridge_left_out(problem: Problem, path: Path, design: Design) -> Floats | No
         or path.standardize
         or problem.term_map is not None
         or not isinstance(design.terms, np.ndarray)
-        or len(design.y) < len(problem.splits)
+        or len(design.loss.y) < len(problem.splits)
     ):
         return None
     assert path.strengths is not None
-    y, alphas = design.centred_y(path.fit_intercept)[0], path.strengths / design.total
-    residuals = left_out_residuals(design.terms, y, design.share, alphas, path.fit_intercept)
-    return None if residuals is None else (design.y[:, None] - residuals)[:, :, None]
+    loss, alphas = design.loss, path.strengths / design.total
+    residuals = left_out_residuals(design.terms, loss.y, loss.share, alphas, path.fit_intercept)
+    return None if residuals is None else (design.y_offset + loss.y[:, None] - residuals)[:, :, None]

@@ -6,7 +6,7 @@ from foldwise.core.arrays import Floats
 from foldwise.engines.problem import Path
 from foldwise.engines.wide.design import Design
 from foldwise.solvers.column_descent import Descent
-from foldwise.solvers.column_losses import Loss, Penalty
+from foldwise.solvers.column_losses import Penalty
 
 
 def penalty_of(path: Path, strength: float, total: float) -> Penalty:
@@ -19,10 +19,10 @@ def penalty_of(path: Path, strength: float, total: float) -> Penalty:
     return Penalty(size * path.l1_ratio, size * (1 - path.l1_ratio))
 
 
-def default_strengths(design: Design, path: Path, n_classes: int) -> Floats:
+def default_strengths(design: Design, path: Path) -> Floats:
     """A geometric grid from next to no fit down to next to no penalty."""
-    descent = Descent(design.terms, Loss(design.y, design.share, n_classes), path.fit_intercept)
-    count = path.n_strengths or (50 if n_classes else 100)
+    descent = Descent(design.terms, design.loss, path.fit_intercept)
+    count = path.n_strengths or (50 if design.loss.n_classes else 100)
     sizes = np.geomspace(*_ends(descent, path, design.total), count)
     unit = penalty_of(path, 1.0, design.total)
     strengths = sizes / (unit.power + unit.ridge)
@@ -40,7 +40,7 @@ def first_entry(descent: Descent, q: float) -> float:
 def _ends(descent: Descent, path: Path, total: float) -> tuple[float, float]:
     """The largest and the smallest sum of the penalty's two multiples."""
     squares, unit = descent.squares[descent.squares > 0], penalty_of(path, 1.0, 1.0)
-    if not len(squares):
+    if not len(squares) or descent.loss.n_classes == 1:
         return 1.0, 1e-3
     rank = min(len(squares), total)
     if not unit.power:
