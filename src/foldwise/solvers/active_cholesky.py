@@ -122,6 +122,21 @@ def _admit(
 
 
 @kernel
+def _pass_on(hessian: Floats, size: int, sign: Floats, moved: Floats, slope: Floats) -> None:
+    """Add the effect of `moved` to the inactive terms' slopes, through the fewer rows, and clear it."""
+    n = len(moved)
+    effect = np.zeros(n)
+    for j in range(n):
+        if 2 * size < n and moved[j] != 0:
+            add_multiple(effect, moved[j], hessian[j])
+        elif 2 * size >= n and sign[j] == 0:
+            effect[j] = dot(hessian[j], moved)
+    for j in range(n):
+        slope[j] += effect[j] if sign[j] == 0 else 0.0
+        moved[j] = 0.0
+
+
+@kernel
 def minimise_quadratic(
     hessian: Floats,
     ridge: Floats,
@@ -161,17 +176,13 @@ def minimise_quadratic(
             slope[j] *= 1 - length
         if blocker >= 0:
             j = order[blocker]
-            # The loop below adds all of `moved`, of which this slope already holds a part.
+            # `_pass_on` adds all of `moved`, of which this slope already holds a part.
             slope[j] -= l1[j] * sign[j] + dot(hessian[j], moved)
             sign[j] = 0.0
             _drop(factor, order, size, blocker, step)
             size -= 1
             continue
-        for j in range(n):
-            if sign[j] == 0:
-                slope[j] += dot(hessian[j], moved)
-        for j in range(n):
-            moved[j] = 0.0
+        _pass_on(hessian, size, sign, moved, slope)
         grown = _admit(hessian, ridge, l1, slope, sign, factor, order, size)
         if grown == size:
             return size, True

@@ -10,6 +10,7 @@ import numpy as np
 
 from foldwise.core.arrays import Floats, Ints
 from foldwise.solvers.active_cholesky import add_multiple, dot, factorise, minimise_quadratic, rank_one
+from foldwise.solvers.gram_cholesky import ZERO
 from foldwise.solvers.kernel import kernel
 
 # An L1 weight that holds a coefficient at zero.
@@ -77,10 +78,11 @@ def _penalty(l1: Floats, l2: Floats, x: Floats) -> float:
 def _learn(hessian: Floats, factor: Floats, order: Ints, size: int, step: Floats, change: Floats) -> int:
     """The BFGS update that makes hessian @ step the gradient's change. Returns the factor's size, or -1."""
     n = len(step)
-    expected, scale = np.empty(n), 0.0
+    expected, scale = np.zeros(n), 0.0
     for j in range(n):
-        expected[j] = dot(hessian[j], step)
-        scale += hessian[j, j] * step[j] * step[j]
+        if step[j] != 0:
+            add_multiple(expected, step[j], hessian[j])
+            scale += hessian[j, j] * step[j] * step[j]
     seen, assumed = dot(step, change), dot(step, expected)
     if not min(seen, assumed) > 1e-8 * scale + 1e-24:
         return size
@@ -91,7 +93,7 @@ def _learn(hessian: Floats, factor: Floats, order: Ints, size: int, step: Floats
     for vector, curvature, sign in ((change, seen, 1.0), (expected, assumed, -1.0)):
         for i in range(size):
             step[i] = vector[order[i]] / np.sqrt(curvature)
-        if not rank_one(factor, np.int64(0), size, step, sign):
+        if not rank_one(factor, ZERO, size, step, sign):
             return -1
     return size
 

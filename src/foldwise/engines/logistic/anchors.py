@@ -14,29 +14,33 @@ FEWEST_ANCHORS, MOST_ANCHORS = 3, 12
 RIDGE_FLOOR = 1e-10
 
 
-def anchors(design: Design, coef: Floats, loss: Floats) -> tuple[Ints, Floats]:
-    """Which of the models (in path order) to take Hessians at, and (models, anchors) how to blend those."""
-    # Curvature follows the loss; what is left changes with the distance travelled, ever more slowly.
-    travelled = np.log1p(np.cumsum(np.linalg.norm(np.diff(coef, axis=0, prepend=coef[:1]), axis=1)))
-    count = int(np.clip(2 + 2 * travelled[-1], FEWEST_ANCHORS, MOST_ANCHORS))
-    if len(coef) <= max(count, CHEAP / Costs.of(design).hessian):
+def anchors(design: Design, coef: Floats) -> tuple[Ints, Floats]:
+    """The full fit's models (in path order) to take Hessians at, and (models, anchors) their blend."""
+    if len(coef) <= max(FEWEST_ANCHORS, CHEAP / Costs.of(design).hessian):
         return np.arange(len(coef)), np.eye(len(coef))
-    chosen = np.unique(np.abs(travelled - np.linspace(0, travelled[-1], count)[:, None]).argmin(axis=1))
-    blend = np.column_stack([np.interp(travelled, travelled[chosen], row) for row in np.eye(len(chosen))])
-    return chosen, blend * loss[:, None] / loss[chosen]
+    steps = np.diff(coef, axis=0, prepend=design.null[-1:])
+    squares = np.vecdot(steps @ design.full_gram, steps)
+    travelled = np.cumsum(np.sqrt(np.maximum(squares, 0.0)))
+    # The mean curvature of normal scores is about 1 / (4 fading), so little is left to interpolate.
+    fading = np.sqrt(1 + np.pi / 2 * travelled**2)
+    place = np.log(fading)
+    count = int(min(FEWEST_ANCHORS + 3 * (place[-1] - place[0]), MOST_ANCHORS))
+    chosen = np.unique(np.abs(place - np.linspace(place[0], place[-1], count)[:, None]).argmin(axis=1))
+    blend = np.column_stack([np.interp(place, place[chosen], row) for row in np.eye(len(chosen))])
+    return chosen, blend * fading[chosen] / fading[:, None]
 
 
-def degrees_of_freedom(design: Design, coef: Floats, loss: Floats, C: Floats, l1_ratio: float) -> Floats:
+def degrees_of_freedom(design: Design, coef: Floats, C: Floats, l1_ratio: float) -> Floats:
     """Of the full fit's models: the trace of H (H + ridge)^-1 over the active terms, less the intercepts'."""
     is_term = design.penalised[-1] > 0
-    freedom = np.count_nonzero(coef[:, is_term], axis=1).astype(float)
+    freedom: Floats = np.count_nonzero(coef[:, is_term], axis=1).astype(float)
     wanted = np.flatnonzero((freedom > 0) & ((l1_ratio < 1) | np.isinf(C)))
     if not len(wanted):
         return freedom
-    chosen, blend = anchors(design, coef[wanted], loss[wanted])
+    chosen, blend = anchors(design, coef[wanted])
     hessians = design.hessians(coef[wanted[chosen]], design.full(len(chosen)))
     for i, weights in zip(wanted, blend, strict=True):
-        hessian = sum(weights[k] * hessians[k] for k in np.flatnonzero(weights))
+        hessian = np.tensordot(weights[weights > 0], hessians[weights > 0], 1)
         active, root, ridge = inverse_root(design, hessian, coef[i], C[i], l1_ratio)
         freedom[i] = max((1 - ridge * np.vecdot(root, root))[is_term[active]].sum(), 0.0)
     return freedom
@@ -45,7 +49,7 @@ def degrees_of_freedom(design: Design, coef: Floats, loss: Floats, C: Floats, l1
 def inverse_root(
     design: Design, hessian: Floats, coef: Floats, C: float, l1_ratio: float
 ) -> tuple[Ints, Floats, Floats]:
-    """The full fit's active coefficients, R with R R' = (hessian + diag(ridge))^-1 over them, and that ridge."""
+    """The active coefficients, R with R R' = (hessian + diag(ridge))^-1 over them, and that ridge."""
     penalised, free = design.penalised[-1].reshape(design.outputs, -1), design.free[-1].copy()
     intercepts = np.flatnonzero(free & (penalised.ravel() == 0))
     if design.outputs > 1:  # moving every intercept together changes nothing, so one is held

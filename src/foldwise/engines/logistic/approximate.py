@@ -22,11 +22,11 @@ def one_step_scores(
         active, root, _ = inverse_root(
             design, design.hessians(model[None], full)[0], model, strengths[i], l1_ratio
         )
-        roots = np.zeros((len(model), len(active)))
-        roots[active] = root
+        padded = np.zeros((len(model), len(active)))
+        padded[active] = root
         # (outputs, active, columns + 1): a row's products with these give its part of the inverse Hessian.
-        roots = roots.reshape(outputs, design.maps.n_terms, len(active)).mT
-        roots = design.maps.to_columns(roots, design.full(outputs))
+        by_output = padded.reshape(outputs, design.maps.n_terms, len(active)).mT
+        roots = design.maps.to_columns(by_output, design.full(outputs))
         on_columns, start = design.on_columns(model[None], full), 0
         for piece in design.passes.cutter.pieces(batch, range(n_rows), by_block=False):
             rows = slice(start, start := start + len(piece.y))

@@ -19,7 +19,10 @@ from foldwise.engines.problem import Path, Problem
 from foldwise.engines.squared.rounds import Round
 from foldwise.engines.squared.sums import round_moments, training_terms
 from foldwise.solvers.log_loss import assemble, pair_curvatures
+from foldwise.solvers.moments import Moments
 from foldwise.solvers.normal_equations import TermMoments
+
+CENTRE_SAMPLE = 32
 
 
 class Evaluation(NamedTuple):
@@ -65,10 +68,7 @@ class Design:
         """
         blocks = round_moments(problem, round_)
         moments = training_terms(problem, round_, blocks, slice(0, len(round_.splits)))
-        if centre is None:
-            # A median, so that an outlier in one block costs the splits that lack it no digits.
-            centres = np.sort(blocks.centre[blocks.weight > 0], axis=0)
-            centre = centres[len(centres) // 2, :-1]
+        centre = _centre(problem, blocks) if centre is None else centre
         n_splits = len(round_.splits)
         matrices = None if problem.term_map is None else [problem.term_map(i) for i in round_.splits]
         maps = Maps.of(matrices, n_splits, len(centre))
@@ -128,9 +128,19 @@ class Design:
     def at_null(self) -> Evaluation:
         return self.evaluate(self.null, self.every)
 
+    @cached_property
+    def full_gram(self) -> Floats:
+        """The full fit's Hessian at its null model, by which a step's effect on the scores is measured."""
+        return np.asarray(self.null_hessians(self.full(1))[0])
+
+    @cached_property
+    def to_full(self) -> Floats:
+        """(splits, coefficients) the factors that put a split's coefficients in the full fit's units."""
+        return np.tile(self.unit[-1] / self.unit, self.outputs)
+
     def null_hessians(self, splits: Ints) -> Floats:
         """These need no pass, since every row has the same curvature."""
-        scale = self.free.reshape(*self.offset.shape, -1).any(axis=1)[splits] / self.unit[splits]
+        scale = self.free.reshape(*self.offset.shape, -1)[splits].any(axis=1) / self.unit[splits]
         scale[:, -1] = 0
         mean, weight = self.mean[splits], self.moments.weight[splits, None]
         gram = self.moments.spread[splits] * scale[:, :, None] * (scale / weight)[:, None]
@@ -172,3 +182,12 @@ class Design:
             intercept = (intercept - total / present.sum(axis=2, keepdims=True)) * present
         parts = np.ascontiguousarray(coef[..., :-1]), intercept + self.offset[:, None], converged
         return [PathFit(*each) for each in zip(*parts, strict=True)]
+
+
+def _centre(problem: Problem, blocks: Moments) -> Floats:
+    """A median of some rows, or else of the blocks, so that an outlier costs the other rows no digits."""
+    batch, sample = problem.rows.whole, blocks.centre[blocks.weight > 0, :-1]
+    if batch is not None:
+        rows = np.arange(len(batch.y)) if batch.weight is None else np.flatnonzero(batch.weight)
+        sample = batch.X[rows[:: len(rows) // CENTRE_SAMPLE + 1]]
+    return np.array(np.sort(sample, axis=0)[len(sample) // 2], float)

@@ -9,10 +9,13 @@ from foldwise.engines.logistic.search import OVERHEAD, Outcome, Search
 from foldwise.solvers.proximal_newton import propose
 
 HIGHEST_ORDER = 5
+HESSIAN_OVERHEAD = 4 * OVERHEAD
+# Curvature follows the loss. Hessians that cost only a few steps are renewed once it falls by this share.
+DRIFT, DRIFT_WORTH = 0.08, 4
 
 
 class Trail:
-    """Extrapolates the solutions and their gradients in log C, by Newton's divided differences.
+    """Extrapolates the solutions and their gradients along the path, by Newton's divided differences.
 
     A step from the two together, unlike the extrapolated solution alone, finds the terms that come and go.
     """
@@ -52,22 +55,29 @@ def walk(
     search = Search(design, design.every, design.null, l1_ratio)
     search.start_at_null()
     models, costs, trail, outcomes = search.models, search.costs, Trail(), []
-    places = np.log(strengths).tolist()
+    price = HESSIAN_OVERHEAD + costs.hessian + len(design.every) * costs.install
+    fresh_loss = models.loss[-1]
+    logs = np.log(strengths)
+    # Between its kinks, a pure L1 path is nearly straight in the penalty 1/C.
+    places = (1 / strengths if l1_ratio == 1 else logs).tolist()
     for i, place in enumerate(places):
         search.penalise(strengths[i : i + 1])
         # After a long leap, the last solution is a safer start than where the trail points.
-        if i > 1 and place - places[i - 1] < 3 * (places[i - 1] - places[i - 2]):
+        if i > 1 and logs[i] - logs[i - 1] < 3 * (logs[i - 1] - logs[i - 2]):
             state = trail.ahead(place)
             if guide is not None:
                 state += guide[i, :, None] - state[:, -1:]
         else:
             state = np.array([models.point, models.gradient])
-        if search.wasted > 2 * OVERHEAD + costs.hessian + len(design.every) * costs.install:
+        if search.wasted > price or (
+            price < DRIFT_WORTH * len(design.every) * costs.step
+            and models.loss[-1] < (1 - DRIFT) * fresh_loss
+        ):
             search.set_hessians(search.every, _shared_hessians(design, state[0, -1:]))
-            search.wasted = 0.0
+            search.wasted, fresh_loss = 0.0, models.loss[-1]
         propose(models, search.every, state[0], state[1])
         outcomes.append(search.run())
-        if models.loss[-1] < enough or place == np.inf:
+        if models.loss[-1] < enough or logs[i] == np.inf:
             break
         slope = models.gradient + np.matvec(models.hessian, models.target - models.point)
         trail.add(place, np.array([models.target, slope]))

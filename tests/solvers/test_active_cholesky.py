@@ -1,0 +1,31 @@
+"""The active-set solver finds the minimum, and leaves a factor that is true to its matrix."""
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+
+from foldwise.solvers.active_cholesky import factorise, minimise_quadratic, rank_one
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_one_factor_serves_a_run_of_unrelated_problems(seed):
+    rng = np.random.default_rng(seed)
+    rows = rng.normal(size=(rng.choice([6, 40]), 12)) + rng.normal(size=12)
+    rows[:, 1] = rows[:, 0]
+    hessian, ridge = rows.T @ rows, np.full(12, rng.choice([1e-10, 0.5]))
+    matrix = hessian + np.diag(ridge)
+    x, factor, order, size = np.zeros(12), np.zeros((12, 12)), np.zeros(12, np.int64), 0
+    for _ in range(5):
+        pull, l1 = rows.T @ rng.normal(size=len(rows)), np.full(12, 10 ** rng.uniform(-2, 1))
+        size, solved = minimise_quadratic(hessian, ridge, l1, matrix @ x - pull, x, factor, order, size)
+        slope, active, upper = matrix @ x - pull, order[:size], np.triu(factor[:size, :size])
+        assert solved
+        assert np.where(x == 0, np.abs(slope) - l1, np.abs(slope + l1 * np.sign(x))).max() < 1e-8
+        assert_allclose(upper.T @ upper, matrix[np.ix_(active, active)], atol=1e-9)
+
+
+def test_an_indefinite_matrix_is_reported():
+    factor, order = np.zeros((2, 2)), np.arange(2)
+    assert not factorise(np.array([[1.0, 2], [2, 1]]), np.zeros(2), factor, order, 2)
+    assert factorise(np.eye(2), np.zeros(2), factor, order, 2)
+    assert not rank_one(factor, 0, 2, np.array([0.8, 0.8]), -1.0)
