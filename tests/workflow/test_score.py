@@ -139,6 +139,7 @@ def test_numbers_are_regression_unless_said_otherwise():
     assert fw.score([1, 2, 3], predicted=[1, 2, 2], task="multiclass")["accuracy"].value == pytest.approx(
         2 / 3
     )
+    assert fw.score([1.5], predicted=[2.0])["mae"].value == 0.5
     assert fw.score([5.0, 5.0], predicted=[4.0, 7.0])["r2"].reason == "the target does not vary"
 
 
@@ -161,6 +162,7 @@ def test_regression_follows_its_units(unit):
         (ILL, {"score": [0.1, "high", 0.3, 0.4]}, "'high', not a number, in row 2"),
         (ILL, {"predicted": ["ill", None, "ill", "ill"]}, "predicted is missing in row 2"),
         ([1.0, 2, 3], {"predicted": [1, np.inf, 3]}, "infinite in row 2"),
+        ([1.0, 2, 3], {"predicted": [1, "x", 3]}, "'x', not a number, in row 2"),
         (ILL, {"predicted": [1, 1, 0, 0]}, "match none"),
         (ILL, {"score": CHANCE, "positive": "il"}, "Did you mean 'ill'"),
         (ILL, {"score": CHANCE, "threshold": 50}, "Give 0 to 1"),
@@ -185,3 +187,8 @@ def test_scores_are_a_read_only_mapping():
     assert "auc" in repr(scores)
     with pytest.raises(TypeError):
         scores["auc"] = None
+
+
+def test_errors_too_large_to_square_are_undefined():
+    summary = fw.score([1e200, 2, 3], predicted=[1, 2, 3]).summary()
+    assert "too large" in json.loads(json.dumps(summary, allow_nan=False))["metrics"]["mse"]["reason"]

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from foldwise.assess.loss_intervals import CONSTANT_TARGET, OVERFLOW
 from foldwise.assess.ranking_intervals import ranked_parts
 from foldwise.assess.sample import Sample
 from foldwise.core.arrays import Floats, Ints
@@ -26,10 +27,10 @@ def number_baseline(sample: Sample, y: Floats) -> dict[str, Estimate]:
         y, 0.5, weights=sample.weight if np.ptp(sample.weight) else None, method="inverted_cdf"
     )
     return {
-        "rmse": Estimate(mse**0.5),
-        "mse": Estimate(mse),
+        "rmse": Estimate(mse**0.5) if np.isfinite(mse) else Estimate.undefined(OVERFLOW),
+        "mse": Estimate(mse) if np.isfinite(mse) else Estimate.undefined(OVERFLOW),
         "mae": Estimate(sample.mean(absolute_errors(y, np.array([[median]])))),
-        "r2": Estimate(0.0) if varies else Estimate.undefined("the target does not vary"),
+        "r2": Estimate(0.0) if varies else Estimate.undefined(CONSTANT_TARGET),
     }
 
 

@@ -98,7 +98,8 @@ def scorecard(
     sample = Sample.of(len(y), weight, groups, folds)
     if not classes:
         assert scores is not None
-        return _for_numbers(sample, np.asarray(y, float), scores, seed)
+        with np.errstate(over="ignore", invalid="ignore"):  # what overflows is reported as undefined
+            return _for_numbers(sample, np.asarray(y, float), scores, seed)
     if decided is None:
         assert scores is not None
         decided = decide(scores)

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from numbers import Integral, Real
+from numbers import Integral, Number, Real
 from typing import Any
 
 import numpy as np
@@ -183,13 +183,16 @@ def _is_regression(rows: Given, task: str | None, wants_classes: bool, notices: 
         return infer_task(true, task, "truth") == "regression"
     if wants_classes or ("score" in rows.arrays and rows.arrays["score"].ndim == 2):
         return False
-    are_numbers = not any(isinstance(value, str) for value in true)
+    are_numbers = all(isinstance(value, Number | np.bool_) for value in true)
     if are_numbers and len(true) > FEW_VALUES:
         return True
     if "predicted" not in rows.arrays:
         return len(true) > 2 and are_numbers
     both = {*true, *rows.some_distinct("predicted")}
-    if both <= {0, 1} or infer_task(both) != "regression":
+    if not all(isinstance(value, Number | np.bool_) for value in both):
+        return are_numbers and len(true) > 2
+    # One or two rows of a regression also hold few values, but seldom whole ones.
+    if len(both) <= 2 and (len(true) == 2 or all(float(value).is_integer() for value in both)):
         return False
     if len(true) == 2 and len(both) > 2:
         notices.append(

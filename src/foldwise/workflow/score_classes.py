@@ -161,4 +161,4 @@ def _opposite(label: str) -> str:
     for pair in OPPOSITES:
         if (at := find_label(pair, label)) is not None:
             return pair[1 - at]
-    return f"not {label}"
+    return f"other than {label}"
