@@ -69,6 +69,7 @@ def test_a_bare_result_with_holes_in_its_curve():
     of = results(coefficients=(), paths=None, degree_curve=None, diagnosis=Diagnosis())
     curve = of.penalty_curve
     holes = np.where(np.arange(30) % 5 == 0, np.nan, curve.held_out)
+    holes[-2:] = 1e250, np.inf
     page = study_page(
         replace(of, penalty_curve=replace(curve, held_out=holes, values=np.append(curve.values[1:], 0)))
     )

@@ -82,7 +82,7 @@ def _test_score(results: Results) -> str:
 
 def _model(results: Results) -> str:
     choice, best = results.choice, results.best
-    text = model_in_full(choice)
+    text = capital(model_in_full(choice))
     text += (
         ", averaged over its fold models" * results.ensemble + ", refitted on every row" * results.refit_all
     )

@@ -33,7 +33,15 @@ def percent_axis(axis: Axis) -> None:
 
 def spans_decades(values: Floats) -> bool:
     values = values[np.isfinite(values)]
-    return bool(len(values) and values.min() > 0 and values.max() > WIDE_RANGE * values.min())
+    return bool(len(values) and values.min() > 0 and values.max() / WIDE_RANGE > values.min())
+
+
+def loss_axis(axes: Axes, held_out: Floats) -> None:
+    """Turn the y axis logarithmic if the losses soar, and keep it within sight of the best."""
+    if spans_decades(held_out):
+        best, low, high = np.nanmin(held_out), axes.dataLim.ymin, axes.dataLim.ymax
+        axes.set_ylim(max(low, best / 100) / 1.5, min(high, best * 1e5) * 1.5)
+        log_axis(axes, "y")
 
 
 def setting_axis(axes: Axes, setting: str, values: Floats) -> Floats:

@@ -11,7 +11,16 @@ from foldwise.report.layout import Section
 from foldwise.report.naming import metric_label, model_in_full, model_name, settings
 from foldwise.report.score_grids import class_grid, metric_grid
 from foldwise.report.verdict import finding_label
-from foldwise.report.words import number, part_of, percent, percent_with_range, sentence, series, with_range
+from foldwise.report.words import (
+    number,
+    part_of,
+    percent,
+    percent_with_range,
+    sentence,
+    series,
+    shorten,
+    with_range,
+)
 
 MOST_LISTED = 200
 # A longer table starts folded, so that it does not bury what follows it.
@@ -94,7 +103,10 @@ def _search(results: Results) -> Section:
         f"Candidates were compared on {plural(results.rows.train, 'training row')} ({results.validation}). "
         f"{_RULES[results.rule]} Here that is {model_in_full(results.choice)}."
     )
-    if any(tried.complexity is None and tried.model != "baseline" for tried in results.candidates):
+    if any(
+        tried.complexity is None and tried.failure is None and tried.model != "baseline"
+        for tried in results.candidates
+    ):
         text += " A model with no known order of complexity can win only by the best mean score."
     grid = Grid("Candidates", header, rows, note, n_text=2, marked=0)
     return Section(
@@ -120,6 +132,10 @@ def _coefficients(results: Results) -> Grid:
     note = f"Each is the change in {results.coefficient_unit} for one more of the term's own units."
     if len(results.intercepts) == 1:
         note += f" The intercept is {number(results.intercepts[0], 4)}."
+    elif results.intercepts:
+        pairs = zip(results.intercepts, results.classes, strict=True)
+        intercepts = (f"{number(value, 4)} for {shorten(label)}" for value, label in pairs)
+        note += f" The intercepts are {series(intercepts, MOST_UNFOLDED)}."
     title = "Coefficients" + part_of(len(shown), len(results.coefficients))
     return Grid(title, header, rows, note, n_text=1 + by_class, folded=len(rows) > MOST_UNFOLDED)
 

@@ -111,7 +111,7 @@ def _conclusion(results: Results) -> tuple[str, Tone, str]:
     headline = f"{target} can be predicted: {scored}."
     if cautions:
         return f"{headline} {_CAUTIONS[cautions[0].code]}", "caution", cautions[0].next_step
-    use = "Use the model on new rows (foldwise predict), and check them for change (foldwise drift)."
+    use = "Use it with foldwise predict, and check new rows for change with foldwise drift."
     return headline, "good", use
 
 

@@ -95,6 +95,5 @@ def _draw_errors(losses: Floats, best: int, axes: Axes) -> None:
     axes.plot(LAMBDAS, losses.mean(axis=1), "o-", color=BLUE, label="mean")
     marks.mark_choice(axes, LAMBDAS[best])
     marks.log_axis(axes, "x")
-    if marks.spans_decades(losses.mean(axis=1)):
-        marks.log_axis(axes, "y")
+    marks.loss_axis(axes, losses.mean(axis=1))
     axes.set(xticks=LAMBDAS, xlabel="λ", ylabel="mean squared error")

@@ -30,7 +30,7 @@ def run(rows: int = 15, noise: float = 0.3, degree: int = 9, draws: int = 30, se
     return Lesson(
         "A penalty trades variance for bias",
         [
-            f"Fit a polynomial of degree {degree} to {points_in_words(rows, noise)}, and charge λ for the "
+            f"Draw {points_in_words(rows, noise)}, fit a polynomial of degree {degree}, and charge λ for the "
             f"sum of its squared coefficients: that is ridge regression. The same {draws:,} samples are "
             "fitted with each of three values of λ.",
             "With too small a λ, each fit follows its own sample and the fits scatter. With too large a one, "

@@ -18,7 +18,7 @@ from foldwise.report.naming import metric_label
 def exhibits(results: Results) -> Iterator[Exhibit]:
     diagnosis = results.diagnosis
     for along, parts in (("penalty", diagnosis.along_penalty), ("degree", diagnosis.across_degrees)):
-        if parts is not None and len(parts.values) > 1:
+        if parts is not None and np.isfinite(parts.error).sum() > 1:
             unstable = "; below zero, the model is too unstable to decompose"
             yield Exhibit(
                 f"bias-variance-{along}",
@@ -68,8 +68,7 @@ def _learning(curve: LearningCurve, axes: Axes) -> None:
         axes.plot(rows, loss, "D", color="white", markeredgecolor=BLUE, label="projected")
     marks.log_axis(axes, "x")
     axes.xaxis.set_major_locator(LogLocator(subs=(1, 3)))
-    if marks.spans_decades(curve.held_out):
-        marks.log_axis(axes, "y")
+    marks.loss_axis(axes, curve.held_out)
     axes.set(xlabel="training rows", ylabel=metric_label(curve.loss))
 
 

@@ -107,8 +107,8 @@ def _complexity(curve: Curve, metric: Metric, axes: Axes) -> None:
     marks.held_out_and_training(axes, x, curve.held_out, curve.training)
     marks.mark_choice(axes, x[curve.chosen])
     axes.set_ylabel(f"{metric.label} ({_better(metric)} is better)")
-    if not metric.higher_is_better and marks.spans_decades(curve.held_out):
-        marks.log_axis(axes, "y")
+    if not metric.higher_is_better:
+        marks.loss_axis(axes, curve.held_out)
     elif np.nanmin(curve.held_out) < -1 < curve.held_out[curve.chosen]:
         axes.set_ylim(-1, 1)
     marks.mark_sides(axes, x, curve.best)
