@@ -3,6 +3,8 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from foldwise.core.version import __version__ as __version__
+
 if TYPE_CHECKING:
     from foldwise.assess.bias_variance import bias_variance
     from foldwise.core.errors import FoldwiseError, FoldwiseWarning
@@ -15,7 +17,6 @@ if TYPE_CHECKING:
     from foldwise.workflow.score import score
     from foldwise.workflow.study import Study
 
-__version__ = "0.1.0"
 __all__ = [
     "SVM",
     "Bridge",

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from foldwise.assess.intervals import cv_interval, paired_interval
+from foldwise.core.measure.intervals import cv_interval, paired_interval
 from foldwise.core.metrics import METRICS
 
 LOSSES = np.array([1.0, 1.4, 0.7, 1.2, 0.9])

@@ -6,9 +6,9 @@ import pytest
 from scipy import special, stats
 from sklearn import metrics as sk
 
-from foldwise.assess.ranking_intervals import ranking_scores
-from foldwise.assess.sample import Sample
-from foldwise.assess.scorecard import scorecard
+from foldwise.core.measure.ranking_intervals import ranking_scores
+from foldwise.core.measure.sample import Sample
+from foldwise.core.measure.scorecard import scorecard
 from foldwise.core.metrics import metric_named
 from foldwise.core.ranking import sweep
 

@@ -5,8 +5,8 @@ from dataclasses import replace
 import numpy as np
 
 from foldwise.assess import results as r
-from foldwise.assess.scorecard import scorecard
 from foldwise.core.estimate import Estimate
+from foldwise.core.measure.scorecard import scorecard
 from foldwise.core.metrics import metric_named
 
 AWKWARD = (

@@ -6,15 +6,9 @@ import numpy as np
 
 from foldwise.core.arrays import Floats
 from foldwise.core.errors import FoldwiseError
+from foldwise.core.measure.intervals import standard_error
 
 Rule = Literal["paired", "1se", "min"]
-
-
-def standard_error(values: Floats, weights: Floats) -> Floats:
-    """Of the weighted mean over the last axis; zero for a single split."""
-    share = weights / weights.sum()
-    deviations = values - (values @ share)[..., None]
-    return np.asarray(np.sqrt(np.square(deviations) @ np.square(share) * len(share) / max(len(share) - 1, 1)))
 
 
 def choose(losses: Floats, weights: Floats, complexity: Floats, rule: Rule) -> int:

@@ -4,9 +4,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
-from foldwise.assess.scorecard import Scorecard
 from foldwise.core.arrays import Floats
 from foldwise.core.estimate import Estimate
+from foldwise.core.measure.scorecard import Scorecard
 from foldwise.core.metrics import Metric, Task
 
 

@@ -1,1 +1,5 @@
 """Arguments in, text out."""
+
+from foldwise.cli.app import main
+
+__all__ = ["main"]

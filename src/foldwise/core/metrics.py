@@ -44,6 +44,11 @@ def scores_from_probabilities(probability: Floats) -> Floats:
     return np.asarray(logs[..., 1:] - logs[..., :1] if logs.shape[-1] == 2 else logs)
 
 
+def from_logs(logs: Floats) -> Floats:
+    """exp(), capped where its square would overflow in a sum."""
+    return np.exp(np.minimum(logs, 150.0))
+
+
 def decide(scores: Floats, cut: float | Floats = 0.0) -> Ints:
     """Class numbers. With one output, a row is positive when its score is above `cut`."""
     if scores.shape[-1] == 1:

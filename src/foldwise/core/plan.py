@@ -132,7 +132,12 @@ class Plan(Options):
         le=30,
     )
     q: float = _option("Candidates", "The power of the bridge penalty.", 1.5, gt=0)
-    l1_ratio: float = _option("Candidates", "The elastic net's share of L1.", 0.5, ge=0, le=1)
+    l1_ratio: float | None = _option(
+        "Candidates",
+        "The elastic net's share of L1. Default: an even mix, whatever the target's units.",
+        ge=0,
+        le=1,
+    )
 
     folds: Annotated[int, Field(ge=2)] | Literal["loo", "alo"] = _option(
         "Validation", "A number of folds, loo (leave one out) or alo (its approximation).", 10
@@ -169,5 +174,8 @@ class Plan(Options):
     ensemble: bool = _option("Model", "Average the fold models in place of one refit.", False)
     refit_all: bool = _option("Model", "After the test, refit the choice on every row.", False)
 
+    diagnose: bool = _option(
+        "Running", "Explain the error: bias and variance, more rows, a richer model.", True
+    )
     jobs: int | None = _option("Running", "Threads to use. Default, or -1: every core.", ge=-1)
     scheduler: Any = _option("Running", "The address of a Dask scheduler to run on.")

@@ -82,6 +82,15 @@ class Splits:
     def valid_blocks(self, split: int) -> Bools:
         return np.asarray(np.arange(self.n_blocks) == split if self.valid is None else self.valid[split])
 
+    def restricted(self, rows: Bools) -> "Splits":
+        """The same splits on some of the rows. A split left with no rows on one side goes."""
+        kept, block = np.unique(self.block[rows], return_inverse=True)
+        if self.train is None or self.valid is None:
+            return Splits(block)
+        train, valid = self.train[:, kept], self.valid[:, kept]
+        whole = train.any(axis=1) & valid.any(axis=1)
+        return Splits(block, train[whole], valid[whole])
+
     def over_training(self, values: Floats, combine: np.ufunc = np.add, empty: float = 0.0) -> Floats:
         """Combine (blocks, ...) values over each split's training blocks into (splits + 1, ...), the full last."""
         if self.train is not None:

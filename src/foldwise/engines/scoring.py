@@ -5,13 +5,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from foldwise.core.arrays import Array, Floats
-from foldwise.core.metrics import Metric
+from foldwise.core.metrics import Metric, from_logs
 from foldwise.core.ranking import sweep
 from foldwise.core.thresholds import best_f_cut
 from foldwise.engines.held_out import Scored
-
-# exp() of more than this would overflow once it is squared and summed.
-LARGEST_LOG = 300.0
 
 
 @dataclass(frozen=True)
@@ -30,7 +27,7 @@ class Scoring:
     def row_losses(self, y: Array, scores: Floats) -> Floats:
         assert self.metric.row_losses is not None
         if self.log_target:
-            y, scores = np.exp(y), np.exp(np.minimum(scores, LARGEST_LOG))
+            y, scores = from_logs(y), from_logs(scores)
         return self.metric.row_losses(y, scores)
 
     def losses(self, held: list[Scored], each_row: bool = False) -> Floats:

@@ -1,12 +1,14 @@
 """What comes back through the seam: candidates scored over splits."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 
 from foldwise.core.arrays import Bools, Floats
 from foldwise.engines.fits import Fits
+from foldwise.engines.held_out import Scored
 
 
 @dataclass(frozen=True)
@@ -21,6 +23,8 @@ class Trials:
     fits: the linear models themselves, one candidate for each of `fits.strengths`.
     on_edge: the best candidate is at an end of the grid, and the loss is still falling there.
     failures: candidate -> why it could not be fitted.
+    held, estimators: for other estimators, each split's held-out scores and, on request, its fitted
+        candidates (the full fit's last).
     """
 
     losses: Floats
@@ -31,6 +35,8 @@ class Trials:
     fits: Fits | None = None
     on_edge: bool = False
     failures: Mapping[int, str] = field(default_factory=dict)
+    held: Sequence[Scored] = ()
+    estimators: Sequence[Sequence[Any]] = ()
 
     @property
     def usable_splits(self) -> Bools:

@@ -85,5 +85,9 @@ class Recipe:
             for factor, power in powers.items()
         )
 
+    def term_key(self, term: int, inputs: Inputs) -> str:
+        """The name without its centres, which is the same whatever rows the recipe was learned from."""
+        return " × ".join(self.factors[each].name(inputs) for each in self.terms[term])
+
     def term_columns(self, term: int, inputs: Inputs) -> tuple[str, ...]:
         return tuple(dict.fromkeys(self.factors[each].source(inputs).column for each in self.terms[term]))

@@ -11,7 +11,7 @@ from foldwise.core.arrays import Array, Floats, Ints
 
 Part = Literal["year", "month", "weekday", "hour"]
 DATE_PARTS: tuple[Part, ...] = ("year", "month", "weekday", "hour")
-MICROSECONDS_A_YEAR = 365.2425 * 86_400e6
+DAYS_A_YEAR = 365.2425
 UNKNOWN = -1
 _DATE_FORMATS = {"month": "%b", "weekday": "%a", "hour": "%H"}
 
@@ -36,7 +36,7 @@ class Variable:
         if self.part is None:
             return column
         if self.part == "year":
-            return 1970 + column.dt.epoch("us") / MICROSECONDS_A_YEAR
+            return 1970 + column.dt.epoch("us") / (86_400e6 * DAYS_A_YEAR)
         return column.dt.strftime(_DATE_FORMATS[self.part])
 
 

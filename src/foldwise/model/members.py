@@ -1,15 +1,19 @@
 """The fitted predictors inside a model: linear ones, and scikit-learn estimators."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Annotated, Any
 
 import numpy as np
 import polars as pl
+from pydantic import Field
 
 from foldwise.core.arrays import Floats
 from foldwise.core.metrics import probabilities, scores_from_probabilities
 from foldwise.features.recipe import Recipe
 from foldwise.features.variables import Inputs, Values
+
+# Rows are scored in pieces, since terms can far outnumber columns.
+PIECE_ROWS = 10_000
 
 
 @dataclass(frozen=True)
@@ -61,7 +65,8 @@ class Foreign:
 
     feed: Feed
     n_classes: int
-    estimator: Any = None
+    # Stored apart from the JSON, in scikit-learn's own form.
+    estimator: Annotated[Any, Field(exclude=True)] = None
     slope: float = 1.0
     shift: tuple[float, ...] = (0.0,)
 
@@ -94,11 +99,27 @@ def estimator_scores(estimator: Any, X: Any, n_classes: int) -> Floats:
     return np.asarray(scores[:, 1:] - scores[:, :1] if n_classes == 2 else scores)
 
 
-def averaged_scores(members: tuple[Linear | Foreign, ...], values: Values, for_classes: bool) -> Floats:
-    """The members' mean prediction, or their mean probabilities."""
-    scores = [member.scores(values) for member in members]
-    if len(scores) == 1:
-        return scores[0]
-    if for_classes:
-        return scores_from_probabilities(np.mean([probabilities(each) for each in scores], axis=0))
-    return np.asarray(np.mean(scores, axis=0))
+@dataclass(frozen=True)
+class Predictor:
+    """One member, or the fold models of an ensemble. Of two classes, a score above `cut` is positive."""
+
+    members: tuple[Linear | Foreign, ...]
+    for_classes: bool
+    cut: float = 0.0
+
+    @property
+    def threshold(self) -> float:
+        return float(probabilities(np.array([[self.cut]]))[0, 1])
+
+    def scores(self, values: Values) -> Floats:
+        """(rows, outputs): the members' mean prediction, or the scores of their mean probabilities."""
+        pieces = (values.take(slice(at, at + PIECE_ROWS)) for at in range(0, max(len(values), 1), PIECE_ROWS))
+        return np.concatenate([self._averaged(piece) for piece in pieces])
+
+    def _averaged(self, values: Values) -> Floats:
+        scores = [member.scores(values) for member in self.members]
+        if len(scores) == 1:
+            return scores[0]
+        if self.for_classes:
+            return scores_from_probabilities(np.mean([probabilities(each) for each in scores], axis=0))
+        return np.asarray(np.mean(scores, axis=0))

@@ -5,9 +5,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 import polars as pl
 
-from foldwise.core.arrays import Array
+from foldwise.core.arrays import Array, Floats
 from foldwise.core.columns import Column
-from foldwise.core.metrics import Task
+from foldwise.core.metrics import Task, from_logs
 from foldwise.features.variables import UNKNOWN, codes_of
 
 Label = bool | int | float | str
@@ -50,3 +50,6 @@ class Target:
 
     def is_known(self, encoded: Array) -> Array:
         return np.asarray(~np.isnan(encoded) if self.task == "regression" else encoded != UNKNOWN)
+
+    def in_own_units(self, modelled: Floats) -> Floats:
+        return from_logs(modelled) if self.log else modelled

@@ -9,7 +9,7 @@ from typing import Any
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
-from foldwise import __version__
+from foldwise.core.version import __version__
 from foldwise.report.canvas import HEIGHT, Chart, Draw, chart
 from foldwise.report.grid import Grid
 from foldwise.report.words import printable

@@ -23,7 +23,8 @@ _CAUTIONS = {
     "duplicates": "Repeated rows may flatter the score.",
     "not-converged": "Some fits did not converge.",
     "overfit": "The model overfits.",
-    "underfit": "The model is too simple for the data.",
+    "underfit": "A richer model would do better.",
+    "identifier": "It may not hold for new groups.",
 }
 
 
@@ -60,7 +61,7 @@ class Verdict:
 def verdict(results: Results) -> Verdict:
     headline, tone, next_step = _conclusion(results)
     bare = Verdict(headline, tone, tuple(answers.lines(results)), (), next_step)
-    findings = [finding for finding in results.findings if finding.code not in _ANSWERED]
+    findings = [finding for finding in _live(results) if finding.code not in _ANSWERED]
     for n_shown in range(min(len(findings), MOST_LINES), 1, -1):
         fuller = replace(bare, findings=_finding_lines(findings, n_shown))
         if len(fuller.screen()) <= MOST_LINES:
@@ -70,6 +71,11 @@ def verdict(results: Results) -> Verdict:
 
 def finding_label(finding: Finding) -> str:
     return capital(finding.code.replace("-", " "))
+
+
+def _live(results: Results) -> list[Finding]:
+    """An id that was set aside is dealt with, and has its own line; one that should be a group is not."""
+    return [each for each in results.findings if each.code != "identifier" or "--group" in each.next_step]
 
 
 def _finding_lines(findings: list[Finding], n_shown: int) -> tuple[Line, ...]:
@@ -104,7 +110,7 @@ def _conclusion(results: Results) -> tuple[str, Tone, str]:
         headline = f"No threshold reaches {results.threshold.aim} for {target}."
         return headline, "bad", "Ask for less, or add columns that tell the classes apart."
 
-    cautions = [finding for finding in results.findings if finding.code in _CAUTIONS]
+    cautions = [finding for finding in _live(results) if finding.code in _CAUTIONS]
     if (doubt := _doubt(results)) is not None:
         next_step = cautions[0].next_step if cautions else "Test on more rows before you rely on the model."
         return f"{doubt.format(target)}: {scored}.", "caution", next_step

@@ -94,6 +94,18 @@ class Table:
             )
         return matches[0]
 
+    def find_all(self, listed: Sequence[str]) -> list[str]:
+        """Each entry is one name or, failing that, several with commas between."""
+        names = []
+        for entry in listed:
+            try:
+                names.append(self.find(entry))
+            except FoldwiseError:
+                if "," not in entry:
+                    raise
+                names += [self.find(name) for name in entry.split(",") if name.strip()]
+        return names
+
     def batches(self, names: Sequence[str] | None = None) -> Iterator[pl.DataFrame]:
         found = None if names is None else [self.find(name) for name in names]
         for part in self.parts:

@@ -8,10 +8,10 @@ from typing import Any
 
 import numpy as np
 
-from foldwise.assess.scorecard import Scorecard, scorecard
 from foldwise.core.errors import FoldwiseError, plural, suggestion
 from foldwise.core.estimate import Estimate
 from foldwise.core.labels import infer_task
+from foldwise.core.measure.scorecard import Scorecard, scorecard
 from foldwise.core.metrics import Task
 from foldwise.core.vectors import as_numbers, as_vector
 from foldwise.report.words import with_range

@@ -6,8 +6,8 @@ from functools import partial
 import numpy as np
 from matplotlib.axes import Axes
 
-from foldwise.assess.scorecard import Scorecard, scorecard
 from foldwise.core.arrays import Floats, Ints
+from foldwise.core.measure.scorecard import Scorecard, scorecard
 from foldwise.core.metrics import f_beta
 from foldwise.core.ranking import Sweep, sweep
 from foldwise.core.thresholds import best_f_cut

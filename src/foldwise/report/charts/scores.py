@@ -7,8 +7,8 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.colors import LinearSegmentedColormap
 
-from foldwise.assess.curves import Curve, ThresholdCurves
-from foldwise.assess.scorecard import Scorecard
+from foldwise.core.measure.curves import Curve, ThresholdCurves
+from foldwise.core.measure.scorecard import Scorecard
 from foldwise.core.metrics import ratio
 from foldwise.report import marks
 from foldwise.report.canvas import BLUE, COLOURS, DASHES, GREEN, GREY, INK, ORANGE, PALE, WASH, fitted, tick

@@ -3,7 +3,6 @@
 import numpy as np
 from scipy.special import stdtrit
 
-from foldwise.assess.razor import standard_error
 from foldwise.core.arrays import Floats
 from foldwise.core.estimate import CONFIDENCE, Estimate
 from foldwise.core.metrics import Metric
@@ -25,6 +24,13 @@ def wilson(rate: float, n: float, quantile: float) -> tuple[float, float]:
     return float(np.maximum((centre - half) / (1 + added), 0)), float(
         np.minimum((centre + half) / (1 + added), 1)
     )
+
+
+def standard_error(values: Floats, weights: Floats) -> Floats:
+    """Of the weighted mean over the last axis; zero for a single split."""
+    share = weights / weights.sum()
+    deviations = values - (values @ share)[..., None]
+    return np.asarray(np.sqrt(np.square(deviations) @ np.square(share) * len(share) / max(len(share) - 1, 1)))
 
 
 def overlap_factor(n_splits: int) -> float:

@@ -6,8 +6,8 @@ from typing import Self
 
 import numpy as np
 
-from foldwise.assess.intervals import overlap_factor, t_quantile
 from foldwise.core.arrays import Array, Floats, Ints
+from foldwise.core.measure.intervals import overlap_factor, t_quantile
 
 # How correlated the rows of a group are taken to be where they cannot show it, as when none is wrong.
 PRIOR_CORRELATION = 0.25

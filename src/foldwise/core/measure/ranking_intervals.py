@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from foldwise.assess.intervals import wilson
-from foldwise.assess.rate_intervals import Measured, design_effect
-from foldwise.assess.sample import Sample, effective_count
 from foldwise.core.arrays import Bools, Floats
 from foldwise.core.estimate import Estimate
+from foldwise.core.measure.intervals import wilson
+from foldwise.core.measure.rate_intervals import Measured, design_effect
+from foldwise.core.measure.sample import Sample, effective_count
 from foldwise.core.ranking import Sweep, sweep
 
 

@@ -6,16 +6,16 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from foldwise.assess import curves
-from foldwise.assess.baselines import class_baseline, number_baseline
-from foldwise.assess.curves import CalibrationBin, Curve, ThresholdCurves
-from foldwise.assess.loss_intervals import mean_error, mean_surprise, r_squared
-from foldwise.assess.ranking_intervals import ranking_scores
-from foldwise.assess.rate_intervals import Average, Measured, f_score, rate
-from foldwise.assess.sample import Sample
 from foldwise.core.arrays import Array, Bools, Floats, Ints
 from foldwise.core.errors import FoldwiseError
 from foldwise.core.estimate import Estimate
+from foldwise.core.measure import curves
+from foldwise.core.measure.baselines import class_baseline, number_baseline
+from foldwise.core.measure.curves import CalibrationBin, Curve, ThresholdCurves
+from foldwise.core.measure.loss_intervals import mean_error, mean_surprise, r_squared
+from foldwise.core.measure.ranking_intervals import ranking_scores
+from foldwise.core.measure.rate_intervals import Average, Measured, f_score, rate
+from foldwise.core.measure.sample import Sample
 from foldwise.core.metrics import (
     METRICS,
     WORST_LOG_LOSS,

@@ -6,10 +6,10 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from foldwise.assess.intervals import t_quantile, wilson
-from foldwise.assess.sample import PRIOR_CORRELATION, Sample, effective_count
 from foldwise.core.arrays import Bools, Floats
 from foldwise.core.estimate import Estimate
+from foldwise.core.measure.intervals import t_quantile, wilson
+from foldwise.core.measure.sample import PRIOR_CORRELATION, Sample, effective_count
 from foldwise.core.metrics import f_beta
 
 

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from foldwise.assess.rate_intervals import rate
-from foldwise.assess.sample import Sample
 from foldwise.core.arrays import Array, Bools, Floats, Ints
 from foldwise.core.estimate import Estimate
+from foldwise.core.measure.rate_intervals import rate
+from foldwise.core.measure.sample import Sample
 from foldwise.core.metrics import f_beta, probabilities
 from foldwise.core.ranking import Sweep
 

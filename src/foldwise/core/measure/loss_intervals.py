@@ -6,10 +6,10 @@ than it should. So the upper end reaches further than the lower.
 
 import numpy as np
 
-from foldwise.assess.intervals import t_quantile
-from foldwise.assess.sample import Sample
 from foldwise.core.arrays import Floats
 from foldwise.core.estimate import Estimate
+from foldwise.core.measure.intervals import t_quantile
+from foldwise.core.measure.sample import Sample
 
 OVERFLOW = "the errors are too large to add up"
 CONSTANT_TARGET = "the target does not vary"

@@ -4,11 +4,11 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from foldwise.assess.loss_intervals import CONSTANT_TARGET, OVERFLOW
-from foldwise.assess.ranking_intervals import ranked_parts
-from foldwise.assess.sample import Sample
 from foldwise.core.arrays import Floats, Ints
 from foldwise.core.estimate import Estimate
+from foldwise.core.measure.loss_intervals import CONSTANT_TARGET, OVERFLOW
+from foldwise.core.measure.ranking_intervals import ranked_parts
+from foldwise.core.measure.sample import Sample
 from foldwise.core.metrics import (
     absolute_errors,
     brier_losses,

@@ -1,0 +1,69 @@
+"""What the checks look at."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+
+from foldwise.assess.results import Results
+from foldwise.core.arrays import Array, Floats, Ints
+from foldwise.core.estimate import Estimate
+from foldwise.features.variables import Inputs, Values
+from foldwise.model.drift import Drift
+
+
+@dataclass(frozen=True)
+class Rows:
+    """Some rows as arrays. side: the block that each falls in, or -1 for a test row."""
+
+    values: Values
+    y: Array
+    side: Ints
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """Checks of the data read `train`: the training rows, or a sample where they are many.
+
+    row_numbers: of `train`, counted from 1 in the table.
+    class_rows: how many training rows each class has.
+    chosen_terms: (rows, terms) the non-zero terms of a linear choice on `train`.
+    gain_over_baseline: the choice's paired gain in loss over the constant, on the folds.
+    training_luck: how far the gap's training loss could be off by the luck of the rows.
+    flags: code of a solver's complaint -> the names of the models that made it.
+    drift: with a time column, the latest rows against the earlier ones.
+    """
+
+    results: Results
+    inputs: Inputs
+    train: Rows
+    test: Rows | None
+    row_numbers: Ints
+    class_rows: Ints
+    chosen_terms: Floats | None
+    gain_over_baseline: Estimate
+    training_luck: float
+    repeated_ids: tuple[str, ...]
+    identifiers: tuple[str, ...]
+    flags: Mapping[str, tuple[str, ...]]
+    drift: Drift | None
+
+    @property
+    def standardised(self) -> Floats:
+        """(rows, numbers) with missing values at the mean, and constant columns at zero."""
+        return standardise(self.train.values.numbers)
+
+
+def standardise(numbers: Floats) -> Floats:
+    present = ~np.isnan(numbers)
+    filled = np.where(present, numbers, 0.0)
+    centred = np.where(present, filled - filled.sum(axis=0) / np.maximum(present.sum(axis=0), 1), 0.0)
+    varies = np.fmax.reduce(numbers, axis=0) > np.fmin.reduce(numbers, axis=0)
+    return np.asarray(centred * varies / np.where(varies, centred.std(axis=0), 1.0))
+
+
+def span(estimate: Estimate, form: str = ".3g") -> str:
+    if estimate.value is None:
+        return "undefined"
+    ends = "" if estimate.low is None else f" ({estimate.low:{form}} to {estimate.high:{form}})"
+    return f"{estimate.value:{form}}{ends}"

@@ -1,0 +1,99 @@
+"""duplicates, outliers and imbalance: checks on the rows."""
+
+import numpy as np
+from scipy.special import ndtri
+
+from foldwise.assess.findings.evidence import Evidence, standardise
+from foldwise.assess.results import Finding
+from foldwise.core.arrays import Floats, Ints
+from foldwise.core.errors import plural
+
+FEWEST_DUPLICATES = 0.02
+# A class is rare below this part of an even share: under 15% of the rows, where there are two classes.
+RARE = 0.3
+# Cook's distance at which one row moves the whole fit about as far as chance does.
+DRAGS = 0.5
+MOST_ROWS_NAMED = 8
+
+
+def duplicates(evidence: Evidence) -> Finding | None:
+    parts = [rows for rows in (evidence.train, evidence.test) if rows is not None]
+    table = np.vstack([np.column_stack([rows.values.numbers, rows.values.codes, rows.y]) for rows in parts])
+    side = np.concatenate([rows.side for rows in parts])
+    count = _repeated_across(table, side)
+    if count < max(FEWEST_DUPLICATES * len(table), 4):
+        return None
+    # A few coarse columns repeat by chance alone, as shuffling each of them shows.
+    if _repeated_across(np.random.default_rng(0).permuted(table, axis=0), side) > count / 10:
+        return None
+    return Finding(
+        "duplicates",
+        f"{count:,} of {len(table):,} rows ({count / len(table):.0%}) have an exact copy on the other side of a "
+        "split, so a model can be scored on rows that it trained on.",
+        "Remove the copies if they are one record, or tie them together with --group.",
+    )
+
+
+def _repeated_across(table: Floats, side: Ints) -> int:
+    whole_rows = np.ascontiguousarray(np.nan_to_num(table, nan=np.inf) + 0.0).view(f"V{8 * table.shape[1]}")
+    kind = np.unique(whole_rows.ravel(), return_inverse=True)[1]
+    sides_of_kind = np.bincount(np.unique(np.column_stack([kind, side]), axis=0)[:, 0])
+    return int((sides_of_kind[kind] > 1).sum())
+
+
+def outliers(evidence: Evidence) -> Finding | None:
+    if evidence.results.task != "regression":
+        return None
+    y, terms = evidence.train.y, evidence.chosen_terms
+    # Outliers can leave the razor nothing but the constant, so then the plain numbers are looked at.
+    terms = evidence.standardised if terms is None or not terms.shape[1] else standardise(terms)
+    if terms.shape[1] > len(y) / 3:
+        return None
+    spread, axes = np.linalg.eigh(terms.T @ terms)
+    real = spread > 1e-10 * spread.max(initial=0.0)
+    basis = np.column_stack(
+        [terms @ (axes[:, real] / np.sqrt(spread[real])), np.full(len(y), len(y) ** -0.5)]
+    )
+    residual, leverage = y - basis @ (basis.T @ y), np.square(basis).sum(axis=1)
+    noise = 1.4826 * np.median(np.abs(residual - np.median(residual)))
+    if noise <= 1e-9 * np.std(y):
+        return None
+    room = np.where(leverage < 1 - 1e-9, 1 - leverage, np.inf)
+    surprise = np.abs(residual - np.median(residual)) / noise / np.sqrt(room)
+    pull = surprise**2 * leverage / room / basis.shape[1]
+    # Half as far again as normal noise would go once in a hundred tables.
+    found = np.flatnonzero((surprise > -1.5 * ndtri(0.005 / len(y))) & (pull > DRAGS))
+    if not len(found):
+        return None
+    worst = found[np.argsort(-pull[found])][:MOST_ROWS_NAMED]
+    numbers = ", ".join(str(number) for number in np.sort(evidence.row_numbers[worst]))
+    return Finding(
+        "outliers",
+        f"{plural(len(found), 'row')} {'drags' if len(found) == 1 else 'drag'} the fit, missing it by up to "
+        f"{surprise[found].max():,.0f} times the usual error: {'the worst are ' if len(found) > len(worst) else ''}"
+        f"data {'row' if len(found) == 1 else 'rows'} {numbers}.",
+        "Check them for mistakes; if they are real, try --metric mae or --log-target.",
+    )
+
+
+def imbalance(evidence: Evidence) -> Finding | None:
+    results = evidence.results
+    if not results.classes:
+        return None
+    shares = evidence.class_rows / evidence.class_rows.sum()
+    rare, common = int(shares.argmin()), int(shares.argmax())
+    if shares[rare] >= RARE / len(shares):
+        return None
+    if results.threshold is not None:
+        next_step = "Judge the model by its precision and recall, not its accuracy."
+    elif results.task == "binary":
+        next_step = "Set the threshold for your purpose with --metric f2, --min-recall or --min-precision."
+    else:
+        next_step = "Read the scores of each class, or choose with --metric f1."
+    return Finding(
+        "imbalance",
+        f"Only {shares[rare]:.1%} of the rows are {results.classes[rare]!r}, so always answering "
+        f"{results.classes[common]!r} is already {shares[common]:.1%} accurate.",
+        next_step,
+        (results.target,),
+    )

@@ -1,0 +1,48 @@
+"""The generalisation gap: how much worse a model does on rows that it has not seen."""
+
+import numpy as np
+
+from foldwise.assess.results import Gap
+from foldwise.core.arrays import Floats, Ints
+from foldwise.core.estimate import Estimate
+from foldwise.core.measure.intervals import TAIL
+
+ROUNDS = 400
+# Rows are resampled in at most this many bundles, which is as good for a mean and far quicker.
+MOST_BUNDLES = 500
+
+
+def generalisation_gap(
+    loss: str,
+    own: Floats,
+    held: Floats,
+    weight: Floats,
+    groups: Ints | None,
+    optimism: float | None,
+    seed: int,
+) -> tuple[Gap, float]:
+    """The gap, and how far the training loss itself could be off by the luck of the rows.
+
+    own, held: (rows,) each row's loss under the fit that saw it, and under one that did not. The interval is
+    a percentile bootstrap, whose lower end stays firm when a few held-out losses are enormous.
+    """
+    unit = np.arange(len(own)) if groups is None else np.unique(groups, return_inverse=True)[1]
+    bundle = unit % MOST_BUNDLES
+    sums = np.column_stack([np.bincount(bundle, weight * part) for part in (own, held, 1.0)])
+    draws = (
+        np.random.default_rng(seed).multinomial(len(sums), np.full(len(sums), 1 / len(sums)), ROUNDS) @ sums
+    )
+    e_in, e_out = sums.sum(axis=0)[:2] / weight.sum()
+    low, high = np.quantile((draws[:, 1] - draws[:, 0]) / draws[:, 2], [TAIL, 1 - TAIL])
+    luck = np.ptp(np.quantile(draws[:, 0] / draws[:, 2], [TAIL, 1 - TAIL])) / 2
+    return Gap(loss, float(e_in), float(e_out), Estimate.of(e_out - e_in, low, high), optimism), float(luck)
+
+
+def predicted_optimism(
+    e_in: float, degrees_of_freedom: float, n_rows: int, for_classes: bool
+) -> float | None:
+    """Akaike's df/n for log-loss, and his final prediction error for squared loss."""
+    if for_classes:
+        return degrees_of_freedom / n_rows
+    spare = n_rows - degrees_of_freedom
+    return 2 * degrees_of_freedom * e_in / spare if spare >= 1 else None

@@ -1,0 +1,113 @@
+"""`foldwise fit` and `foldwise demo`."""
+
+import shlex
+from pathlib import Path
+from typing import Annotated, Any
+
+from cyclopts import Parameter
+
+from foldwise.cli.flags import PlanFlags, given, read_config
+from foldwise.cli.output import as_json, console, notices, say
+from foldwise.core.errors import FoldwiseError
+from foldwise.core.folder import check_destination
+from foldwise.core.plan import Plan
+
+Data = Annotated[str, Parameter(allow_leading_hyphen=True)]
+DEMO_TABLE, DEMO_TARGET = "diabetes.csv", "progression"
+
+
+def fit(
+    data: Data,
+    /,
+    *,
+    out: Path | None = None,
+    config: Path | None = None,
+    json: bool = False,
+    flags: PlanFlags | None = None,  # type: ignore[valid-type]
+) -> int:
+    """Choose a model, score it on rows that it never saw, and explain its error.
+
+    Example: `foldwise fit churn.csv --target Churn --metric f2 --out run`
+
+    Parameters
+    ----------
+    data
+        A CSV, TSV, Excel or Parquet file; a pattern or folder of parts; or - for standard input.
+    out
+        The folder for report.html, model.json and summary.json. Default: foldwise-run.
+    config
+        A TOML file whose keys are these options. Flags win over it.
+    json
+        Print summary.json in place of the verdict.
+    """
+    options = read_config(config)
+    folder = Path(str(options.pop("out", "foldwise-run")))
+    return _fit(data, options | given(flags), out or folder, json)
+
+
+def demo(*, out: Path = Path("foldwise-demo"), json: bool = False) -> int:
+    """Run the main job on a real table: diabetes progression in 442 patients (Efron and others, 2004).
+
+    Example: `foldwise demo`, then open foldwise-demo/report.html
+
+    Parameters
+    ----------
+    out
+        The folder for the table and the results. Default: foldwise-demo.
+    json
+        Print summary.json in place of the verdict.
+    """
+    import polars as pl
+    from sklearn.datasets import load_diabetes
+
+    from foldwise.core.atomic import atomic_write
+
+    bundled, path = load_diabetes(scaled=False), out / DEMO_TABLE
+    names = [
+        "age",
+        "sex",
+        "bmi",
+        "blood_pressure",
+        "cholesterol",
+        "ldl",
+        "hdl",
+        "cholesterol_ratio",
+        "log_triglycerides",
+        "glucose",
+    ]
+    table = (
+        pl.DataFrame(bundled.data, names)
+        .with_columns(pl.Series(DEMO_TARGET, bundled.target))
+        .write_csv()
+        .encode()
+    )
+    if path.exists() and path.read_bytes() != table:
+        raise FoldwiseError(f"{path} is not the demo's table. Move it, or choose another --out.")
+    with atomic_write(path) as file:
+        file.write(table)
+    command = shlex.join(["foldwise", "fit", str(path), "--target", DEMO_TARGET, "--out", str(out)])
+    console(stderr=json).print(f"$ {command}\n", style="bold", soft_wrap=True)
+    return _fit(str(path), {"target": DEMO_TARGET}, out, json)
+
+
+def _fit(data: str, options: dict[str, Any], out: Path, json: bool) -> int:
+    plan = Plan.of(options)
+    from foldwise.cli.progress import progress_bar
+    from foldwise.report.terminal import show_verdict
+    from foldwise.report.verdict import verdict
+    from foldwise.workflow.fit import run
+    from foldwise.workflow.study import OUTPUTS
+
+    check_destination(out, OUTPUTS, [Path(data)])
+    with progress_bar() as progress:
+        study = run(data, plan, progress)
+        progress.step("Writing the report", 0.97)
+        study.save(out)
+    results = study._results
+    notices(results.notices)
+    if json:
+        print(as_json(study.summary()), end="")
+    else:
+        show_verdict(verdict(results), console())
+    say(f"Wrote report.html, model.json and summary.json to {out}")
+    return int(results.requirement is not None and not results.requirement.met)

@@ -1,0 +1,58 @@
+"""The options of a `Plan` as command-line flags. They arrive as text, and the plan checks them."""
+
+import tomllib
+from dataclasses import field, make_dataclass
+from pathlib import Path
+from typing import Annotated, Any
+
+from cyclopts import Group, Parameter
+
+from foldwise.core.errors import FoldwiseError
+from foldwise.core.plan import Options, Plan
+
+_GROUPS = {
+    name: Group(name, sort_key=place)
+    for place, name in enumerate(
+        ("Columns", "Candidates", "Validation", "Choice", "Model", "Reading", "Running")
+    )
+}
+_REPEATABLE = ("features", "drop", "models", "missing")
+
+
+def _flags(options: type[Options]) -> Any:
+    fields = []
+    for name, info in options.model_fields.items():
+        assert isinstance(info.json_schema_extra, dict)
+        kind: Any = bool if info.annotation is bool else list[str] if name in _REPEATABLE else str
+        parameter = Parameter(
+            help=f"{info.description} Default: {info.default}."
+            if info.default and kind is str and not info.is_required()
+            else info.description,
+            group=_GROUPS[str(info.json_schema_extra["group"])],
+            negative=f"--no-{name}" if info.default is True else (),
+            allow_leading_hyphen=name == "missing",
+        )
+        fields.append((name, Annotated[kind | None, parameter], field(default=None)))
+    flags = make_dataclass(f"{options.__name__}Flags", fields, kw_only=True)
+    # cyclopts does not look into a class that seems to come from the standard library.
+    flags.__module__ = __name__
+    return Parameter(name="*")(flags)
+
+
+PlanFlags, ReadingFlags = _flags(Plan), _flags(Options)
+
+
+def given(flags: Any) -> dict[str, Any]:
+    return {} if flags is None else {name: value for name, value in vars(flags).items() if value is not None}
+
+
+def read_config(path: Path | None) -> dict[str, Any]:
+    if path is None:
+        return {}
+    try:
+        options = tomllib.loads(path.read_text("utf-8-sig"))
+    except (OSError, ValueError) as error:
+        raise FoldwiseError(
+            f"Cannot read the settings in {path}: {error}. Give a TOML file saved as UTF-8."
+        ) from None
+    return {name.replace("-", "_"): value for name, value in options.items()}

@@ -1,0 +1,106 @@
+"""`foldwise score`."""
+
+from pathlib import Path
+from typing import Any, Literal
+
+from foldwise.cli.fitting import Data
+from foldwise.cli.flags import ReadingFlags, given
+from foldwise.cli.output import as_json, console, notices, say, stamped
+from foldwise.core.errors import FoldwiseError
+from foldwise.core.folder import write_together
+from foldwise.core.plan import Options
+
+PROBABILITY_PREFIX = "probability_"
+
+
+def score(
+    data: Data,
+    /,
+    *,
+    truth: str,
+    score: str | None = None,
+    predicted: str | None = None,
+    positive: str | None = None,
+    task: Literal["regression", "binary", "multiclass"] | None = None,
+    beta: float | None = None,
+    threshold: float | None = None,
+    scale: Literal["probability", "log-odds", "rank"] | None = None,
+    weight: str | None = None,
+    group: str | None = None,
+    out: Path | None = None,
+    json: bool = False,
+    flags: ReadingFlags | None = None,  # type: ignore[valid-type]
+) -> None:
+    """Give every metric of any model's predictions, each with an interval and a baseline.
+
+    Example: `foldwise score results.csv --truth diagnosis --score risk --positive ill`
+
+    Parameters
+    ----------
+    data
+        A table that holds the truth and the predictions.
+    truth
+        The column of true labels or numbers.
+    score
+        The column of scores for the positive class; or one column for each class, with commas between.
+    predicted
+        The column of predicted labels or numbers.
+    positive
+        Of two classes, the one that the score is for.
+    task
+        Default: told from the truth.
+    beta
+        One more F-score to give, beside F0.5, F1 and F2.
+    threshold
+        Rows that score this or more are flagged. Default: 0.5.
+    scale
+        What the scores are. Default: probabilities if they lie between 0 and 1, and else ranks.
+    weight
+        A column that says how much each row counts.
+    group
+        A column that ties rows together, such as a patient; intervals then allow for it.
+    out
+        A folder to write score.html and score.json to.
+    json
+        Print the result as JSON.
+    """
+    from foldwise.report.terminal import show_scorecard
+    from foldwise.tables import open_table
+    from foldwise.workflow.score import score as score_predictions
+
+    if score is None and predicted is None:
+        raise FoldwiseError("There is nothing to score. Name a column with --score or --predicted.")
+    options = Options.of(given(flags))
+    table = open_table(data, options.reading, memory_limit=options.memory_bytes)
+    roles = {"truth": truth, "predicted": predicted, "weight": weight, "groups": group}
+    named = {role: table.find(name) for role, name in roles.items() if name is not None}
+    scores = table.find_all([score]) if score else []
+    frame = table.frame([*named.values(), *scores])
+    arguments: dict[str, Any] = {role: frame[name] for role, name in named.items()}
+    if scores:
+        arguments["score"] = frame[scores] if len(scores) > 1 else frame[scores[0]]
+    # A column that `predict` wrote names its class.
+    if positive is None and len(scores) == 1 and scores[0].startswith(PROBABILITY_PREFIX):
+        positive = scores[0].removeprefix(PROBABILITY_PREFIX)
+    betas = [0.5, 2.0, *([] if beta is None else [beta])]
+    result = score_predictions(
+        **arguments, positive=positive, task=task, beta=betas, threshold=threshold, scale=scale
+    )
+    noticed = [each.message for each in table.notices if each.column in (None, *frame.columns)] + list(
+        result.notices
+    )
+    if out is not None:
+        from foldwise.report.page import score_page
+
+        page = score_page(result.card, title=table.name, notices=noticed)
+        write_together(
+            out,
+            {"score.json": as_json(stamped(result.summary())).encode(), "score.html": page.encode()},
+            table.paths,
+        )
+        say(f"Wrote score.html and score.json to {out}")
+    notices(noticed)
+    if json:
+        print(as_json(stamped(result.summary())), end="")
+    else:
+        show_scorecard(result.card, console(), title=table.name)

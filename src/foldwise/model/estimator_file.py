@@ -1,0 +1,72 @@
+"""scikit-learn estimators, stored through skops beside the model file."""
+
+import warnings
+import zipfile
+from collections.abc import Iterable
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+from foldwise.core.errors import FoldwiseError, FoldwiseWarning
+
+# Beyond what skops trusts by itself: the compiled parts of scikit-learn's trees and neighbours.
+TRUSTED = (
+    "numpy.dtype",
+    "sklearn.ensemble._hist_gradient_boosting.predictor.TreePredictor",
+    "sklearn.metrics._dist_metrics.EuclideanDistance64",
+    "sklearn.metrics._dist_metrics.ManhattanDistance64",
+    "sklearn.neighbors._ball_tree.BallTree",
+    "sklearn.neighbors._kd_tree.KDTree",
+    "sklearn.tree._tree.Tree",
+)
+MOST_UNPACKED_BYTES = 8 * 2**30
+
+
+def library_version() -> str:
+    return version("scikit-learn")
+
+
+def dump(estimators: list[Any], model_digest: str) -> bytes:
+    import skops.io
+
+    try:
+        return bytes(skops.io.dumps({"model": model_digest, "estimators": estimators}))
+    except Exception as error:  # skops passes on whatever an unusual object raises
+        raise FoldwiseError(
+            f"skops cannot store {type(estimators[0]).__name__}: {error}. Use parts that can be imported by name."
+        ) from error
+
+
+def read(path: Path, model_digest: str, saved_with: str | None, trust: Iterable[str]) -> list[Any]:
+    import skops.io
+
+    trusted = {*TRUSTED, *([trust] if isinstance(trust, str) else trust)}
+    if not path.is_file():
+        raise FoldwiseError(
+            f"{path} is missing. It holds the model's estimator: keep it beside the model file."
+        )
+    try:
+        with zipfile.ZipFile(path) as archive:
+            if sum(entry.file_size for entry in archive.infolist()) > MOST_UNPACKED_BYTES:
+                raise ValueError(f"it unpacks to more than {MOST_UNPACKED_BYTES >> 30} GB")
+        unknown = sorted(set(skops.io.get_untrusted_types(file=path)) - trusted)
+        with warnings.catch_warnings(action="ignore"):
+            stored = None if unknown else skops.io.load(path, trusted=sorted(trusted))
+    except Exception as error:  # a damaged archive or a changed library can fail in any way
+        raise FoldwiseError(
+            f"Cannot load {path}: {error}. It was saved with scikit-learn {saved_with}, and this is "
+            f"{library_version()}. Install that version, restore the file, or fit again."
+        ) from error
+    if unknown:
+        raise FoldwiseError(
+            f"{path} holds types that are not trusted: {', '.join(unknown)}. Loading them can run code. "
+            "If you know where the file came from, name them with --trust, or trust=[...] in Python."
+        )
+    if not isinstance(stored, dict) or stored.get("model") != model_digest:
+        raise FoldwiseError(
+            f"{path} belongs to another model. Keep each model file with its own .skops file."
+        )
+    if saved_with != library_version():
+        message = f"{path.name} was saved with scikit-learn {saved_with}, and this is {library_version()}."
+        warnings.warn(f"{message} Check its predictions.", FoldwiseWarning, stacklevel=3)
+    return list(stored["estimators"])

@@ -1,0 +1,82 @@
+"""Some rows of one or more tables, to be read whenever they are needed."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+import polars as pl
+
+from foldwise.core.arrays import Bools, Ints
+from foldwise.tables import Part, Table
+
+
+@dataclass(frozen=True)
+class Piece:
+    """The kept rows of one part. It pickles, so that a worker can read it."""
+
+    part: Part
+    keep: Bools
+
+    def frames(self, names: Sequence[str]) -> Iterator[pl.DataFrame]:
+        start = 0
+        for frame in self.part.read(names):
+            keep, start = self.keep[start : start + frame.height], start + frame.height
+            if keep.all():
+                yield frame
+            elif keep.any():
+                yield frame.filter(keep) if frame.width else pl.DataFrame(height=int(keep.sum()))
+
+    @cached_property
+    def n_rows(self) -> int:
+        return int(np.count_nonzero(self.keep))
+
+
+@dataclass(frozen=True)
+class Selection:
+    pieces: tuple[Piece, ...]
+    streamed: bool
+
+    @classmethod
+    def of(cls, table: Table) -> Self:
+        return cls(tuple(Piece(part, np.ones(part.n_rows, bool)) for part in table.parts), table.streamed)
+
+    @property
+    def n_rows(self) -> int:
+        return sum(piece.n_rows for piece in self.pieces)
+
+    def __add__(self, other: Self) -> Self:
+        return type(self)(self.pieces + other.pieces, self.streamed or other.streamed)
+
+    def take(self, mask: Bools) -> Self:
+        """mask: (rows of this selection,)."""
+        pieces, start = [], 0
+        for piece in self.pieces:
+            keep = piece.keep.copy()
+            keep[piece.keep], start = mask[start : start + piece.n_rows], start + piece.n_rows
+            pieces.append(Piece(piece.part, keep))
+        return type(self)(tuple(piece for piece in pieces if piece.n_rows), self.streamed)
+
+    def frames(self, names: Sequence[str]) -> Iterator[pl.DataFrame]:
+        for piece in self.pieces:
+            yield from piece.frames(names)
+
+    def frame(self, names: Sequence[str]) -> pl.DataFrame:
+        frames = list(self.frames(names))
+        return frames[0] if len(frames) == 1 else pl.concat(frames, rechunk=True)
+
+    def head(self, names: Sequence[str], count: int) -> pl.DataFrame:
+        """The first rows, without reading the rest."""
+        frames, n_rows = [], 0
+        for frame in self.frames(names):
+            frames.append(frame.head(count - n_rows))
+            if (n_rows := n_rows + frame.height) >= count:
+                break
+        return frames[0] if len(frames) == 1 else pl.concat(frames)
+
+    def row_numbers(self) -> Ints:
+        """Each row's place among its table's data rows, counted from 1."""
+        return np.concatenate(
+            [piece.part.first_row + 1 + np.flatnonzero(piece.keep) for piece in self.pieces]
+        )

@@ -1,0 +1,160 @@
+"""From a table and a plan to training rows, sealed test rows and a procedure. Nothing is fitted here."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any, Literal
+
+import numpy as np
+
+from foldwise.core.columns import Column
+from foldwise.core.errors import FoldwiseError, listing, plural
+from foldwise.core.folds import Layout, hold_out
+from foldwise.core.plan import Plan
+from foldwise.engines.scoring import Scoring
+from foldwise.features.variables import UNKNOWN, Inputs
+from foldwise.model.prediction import require_columns
+from foldwise.model.target import Target
+from foldwise.tables import Table, open_table
+from foldwise.workflow.dataset import Dataset, Reader
+from foldwise.workflow.designs import count_terms, degrees_for
+from foldwise.workflow.families import families_for
+from foldwise.workflow.roles import Roles, assign_roles, describe_target, layout_of, usable_rows
+from foldwise.workflow.runner import Runner
+from foldwise.workflow.screening import Screened, gather_levels, screen
+from foldwise.workflow.search import Procedure
+from foldwise.workflow.selection import Selection
+from foldwise.workflow.validation import check_plan, folds_for, share_to_seal
+
+
+@dataclass(frozen=True)
+class Setup:
+    """`test` is None under nested cross-validation."""
+
+    table: Table
+    roles: Roles
+    screened: Screened
+    procedure: Procedure
+    train: Dataset
+    test: Dataset | None
+    test_method: Literal["holdout", "test-file", "nested-cv"]
+    n_used: int
+    input_paths: tuple[Path, ...]
+
+    @property
+    def target(self) -> Target:
+        return self.train.reader.target
+
+    def every_row(self) -> tuple[Dataset, tuple[Column, ...]]:
+        """The training and test rows together, and the columns with the levels of both."""
+        assert self.test is not None
+        rows = self.train.rows + self.test.rows
+        columns, inputs, _ = gather_levels(rows, self.screened.columns, most=rows.n_rows)
+        layout = layout_of(
+            rows,
+            self.target,
+            *(self.roles.group, self.roles.time) if self.procedure.plan.ensemble else (None, None),
+        )
+        data = Dataset(rows, replace(self.train.reader, inputs=inputs), layout, self.train.runner)
+        return data if self.train.whole is None else data.loaded(), columns
+
+
+def set_up(source: Any, plan: Plan, runner: Runner, notices: list[str]) -> Setup:
+    table = open_table(source, plan.reading, memory_limit=runner.memory_bytes)
+    roles = assign_roles(table, plan)
+    rows = usable_rows(table, roles, plan.log_target, notices)
+    target = describe_target(rows, roles.target, plan, table.name)
+    metric = check_plan(plan, target)
+    layout, n_used = layout_of(rows, target, roles.group, roles.time), rows.n_rows
+    test_rows, test_layout, paths = None, None, table.paths
+    if share := share_to_seal(plan, layout, table.name, notices):
+        trains, tests = hold_out(layout, share, plan.seed)
+        test_rows, test_layout = rows.take(tests), layout.take(tests)
+        rows, layout = rows.take(trains), layout.take(trains)
+        if unused := n_used - rows.n_rows - test_rows.n_rows:
+            notices.append(f"Left {plural(unused, 'row')} unused, to keep both groups and times apart.")
+    screened = screen(rows, roles.features, named=bool(plan.features))
+    used = {column.name for column in (*screened.columns, *roles.special.values())}
+    notices[:0] = [
+        notice.message for notice in table.notices if notice.column in used or notice.column is None
+    ]
+    if plan.test is not None:
+        test_table, test_rows, test_layout = _test_file(plan, roles, target, screened, rows, runner, notices)
+        paths, n_used = paths + test_table.paths, n_used + test_rows.n_rows
+    procedure = Procedure(
+        plan,
+        families_for(plan, target.task, rows.n_rows),
+        degrees_for(screened.inputs, rows.n_rows, len(target.classes), plan.degree, notices),
+        Scoring(metric, plan.log_target, tune_threshold=True, calibrate=True),
+        folds_for(plan, layout, target, metric, notices),
+    )
+    reader = Reader(screened.inputs, target, roles.weight and roles.weight.name)
+    train = Dataset(rows, reader, layout, runner)
+    if _streams(rows, procedure, screened.inputs):
+        where = (
+            "on the cluster"
+            if runner.client
+            else f"past the memory limit of {runner.memory_bytes / 1e6:,.3g} MB"
+        )
+        notices.append(f"{table.name} is {where}, so it was streamed in passes.")
+    else:
+        train = train.loaded()
+    test = None
+    if test_rows is not None and test_layout is not None:
+        test = Dataset(test_rows, reader, test_layout, runner)
+        test = test if test_rows.streamed else test.loaded()
+    method: Any = "nested-cv" if test is None else "holdout" if plan.test is None else "test-file"
+    return Setup(table, roles, screened, procedure, train, test, method, n_used, paths)
+
+
+def _streams(rows: Selection, procedure: Procedure, inputs: Inputs) -> bool:
+    """A wide table's moments would be larger than the table itself, so it is read whole."""
+    if not rows.streamed or count_terms(inputs, 1) > rows.n_rows:
+        return False
+    if procedure.folds is None:
+        raise FoldwiseError(
+            f"--folds {procedure.plan.folds} cannot stream, and this table is past the memory limit. "
+            "Give a number of folds, or raise --memory-limit."
+        )
+    return True
+
+
+def _test_file(
+    plan: Plan,
+    roles: Roles,
+    target: Target,
+    screened: Screened,
+    train: Selection,
+    runner: Runner,
+    notices: list[str],
+) -> tuple[Table, Selection, Layout]:
+    special: Sequence[Column] = [
+        target.typed_column,
+        *(c for role, c in roles.special.items() if role != "target"),
+    ]
+    like = list({column.name: column for column in (*special, *screened.columns)}.values())
+    table = open_table(plan.test, plan.reading, memory_limit=runner.memory_bytes, like=like)
+    require_columns(table, [column.name for column in like])
+    rows = usable_rows(table, roles, plan.log_target, notices)
+    layout = layout_of(rows, target, roles.group, None)
+    if layout.classes is not None and (layout.classes == UNKNOWN).any():
+        strangers = rows.take(layout.classes == UNKNOWN).frame([target.name])[target.name].unique().sort()
+        raise FoldwiseError(
+            f"{target.name!r} of {table.name} holds {listing(strangers)}, which the training rows do not. "
+            "Mend the labels, or move some of those rows to the training file."
+        )
+    for role, column in (("group", roles.group), ("time", roles.time)):
+        if column is not None:
+            before, after = (each.frame([column.name])[column.name] for each in (train, rows))
+            clashes = after.is_in(before.implode()) if role == "group" else after <= before.max()
+            if count := int(np.sum(clashes.to_numpy())):
+                how = (
+                    "belong to groups that are also trained on"
+                    if role == "group"
+                    else "are not later than the training rows"
+                )
+                notices.append(
+                    f"{plural(count, 'row')} of {table.name} {how}, so the test score may flatter."
+                )
+    notices += [f"{table.name}: {notice.message}" for notice in table.notices]
+    return table, rows, layout
