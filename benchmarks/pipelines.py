@@ -1,0 +1,69 @@
+"""The real tables, and the careful scikit-learn pipeline that `fit` is measured against."""
+
+import os
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+from sklearn.compose import ColumnTransformer
+from sklearn.impute import SimpleImputer
+from sklearn.pipeline import Pipeline, make_pipeline
+from sklearn.preprocessing import OneHotEncoder, PolynomialFeatures, StandardScaler
+
+from foldwise.core.columns import Reading
+from foldwise.tables import open_table
+
+
+@dataclass(frozen=True)
+class RealTable:
+    """drop: ids, leaks, free text and dates, which neither side is given."""
+
+    file: str
+    target: str
+    drop: tuple[str, ...] = ()
+    missing: tuple[str, ...] = ()
+
+    def frame(self) -> pl.DataFrame:
+        folder = os.environ.get("FOLDWISE_DATA")
+        if not folder:
+            raise SystemExit("Set FOLDWISE_DATA to the folder of reference tables.")
+        table = open_table(Path(folder) / self.file, Reading(missing=self.missing))
+        return table.frame([name for name in table.columns if name not in self.drop]).drop_nulls(self.target)
+
+
+TABLES = {
+    "telco": RealTable("Telco-Customer-Churn.csv", "Churn", ("customerID",)),
+    "ames": RealTable("AmesHousing.txt", "SalePrice", ("Order", "PID")),
+    "hitters": RealTable("Hitters.csv", "Salary"),
+    "auto": RealTable("Auto.csv", "mpg", ("name",)),
+    "default": RealTable("Default.csv", "default"),
+    "prostate": RealTable("prostate.csv", "lpsa", ("id", "train")),
+    "spam": RealTable("spam_esl.csv", "spam", ("test",)),
+    "penguins": RealTable("penguins.csv", "species"),
+    "riboflavin": RealTable("riboflavin.csv", "y"),
+    "bike": RealTable("bike_day.csv", "cnt", ("instant", "dteday", "casual", "registered")),
+    "wine": RealTable("winequality-red.csv", "quality"),
+    "bank": RealTable("bank.csv", "y"),
+    "air": RealTable("AirQualityUCI.csv", "CO(GT)", ("Date", "Time"), ("-200",)),
+    "seoul-bike": RealTable("SeoulBikeData.csv", "Rented Bike Count", ("Date",)),
+    "german": RealTable("german.csv", "column_21"),
+}
+
+
+def pipeline(X: pl.DataFrame, model: Any, degree: int = 1) -> Pipeline:
+    """Impute, one-hot encode and scale, with products of the numeric columns up to `degree`."""
+    numbers = [name for name, kind in X.schema.items() if kind.is_numeric()]
+    categories = [name for name in X.columns if name not in numbers]
+    products = [StandardScaler(), PolynomialFeatures(degree, include_bias=False)] if degree > 1 else []
+    columns = ColumnTransformer(
+        [
+            ("numbers", make_pipeline(SimpleImputer(), *products), numbers),
+            (
+                "categories",
+                OneHotEncoder(drop="if_binary", handle_unknown="ignore", sparse_output=False),
+                categories,
+            ),
+        ]
+    )
+    return Pipeline([("columns", columns), ("scale", StandardScaler()), ("model", model)])

@@ -1,0 +1,65 @@
+import numpy as np
+import pytest
+from sklearn.linear_model import LogisticRegression
+from sklearn.metrics import fbeta_score
+
+from foldwise import FoldwiseError
+from foldwise.assess.prior import prior_of
+from foldwise.assess.razor import choose
+from foldwise.core.ranking import sweep
+from foldwise.core.thresholds import best_f_cut, demanded_cut
+from foldwise.engines.calibration import calibration
+from foldwise.engines.held_out import Scored
+from foldwise.engines.problem import Path
+
+# The folds differ widely. The second candidate is steadily a little worse, and the third unsteadily.
+FOLDS = np.array([1.0, 5.0, 9.0, 5.0])
+LOSSES = np.array([FOLDS, FOLDS + 0.5, FOLDS + np.array([0.6, -0.4, 0.6, -0.4])])
+
+
+@pytest.mark.parametrize(("rule", "expected"), [("min", 0), ("paired", 2), ("1se", 1)])
+def test_the_razor(rule, expected):
+    assert choose(LOSSES, np.ones(4), np.array([9.0, 1.0, 5.0]), rule) == expected
+
+
+def test_an_undefined_score_never_wins():
+    assert choose(np.array([[0.0, np.nan], [3.0, 3.0]]), np.ones(2), np.array([1.0, 2.0]), "min") == 1
+    with pytest.raises(FoldwiseError, match="defined score"):
+        choose(np.array([[0.0, np.nan]]), np.ones(2), np.ones(1), "min")
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_cuts_equal_a_search_over_every_distinct_score(seed):
+    rng = np.random.default_rng(seed)
+    y = rng.random(60) < 0.4
+    score = np.round(y + rng.normal(0, 0.6, 60), 1)
+    flags, swept = [score >= each for each in np.unique(score)], sweep(y, score)
+    best = max(fbeta_score(y, each, beta=2) for each in flags)
+    assert fbeta_score(y, score > best_f_cut(swept, 2), beta=2) == pytest.approx(best)
+    cut, met = demanded_cut(swept, 0.8, None)
+    assert met and y[score > cut].sum() == max(y[each].sum() for each in flags if y[each].mean() >= 0.8)
+    cut, met = demanded_cut(swept, None, 0.9)
+    assert met and y[score > cut].mean() == max(y[each].mean() for each in flags if each[y].mean() >= 0.9)
+
+
+def test_calibration_equals_a_logistic_fit_to_softened_labels():
+    rng = np.random.default_rng(0)
+    y = (rng.random(200) < 0.3).astype(int)
+    margin = 0.01 * (y + rng.normal(0, 1, 200))
+    slope, shift = calibration(Scored(np.arange(200), y, None, margin[:, None, None]))
+    soft = np.where(y, (y.sum() + 1) / (y.sum() + 2), 1 / (200 - y.sum() + 2))
+    peer = LogisticRegression(C=np.inf, tol=1e-12).fit(
+        np.tile(100 * margin, 2)[:, None], np.repeat([1, 0], 200), np.concatenate([soft, 1 - soft])
+    )
+    assert [slope.item(), shift.item()] == pytest.approx(
+        [100 * peer.coef_.item(), peer.intercept_.item()], rel=1e-4
+    )
+
+
+def test_penalties_as_priors():
+    assert prior_of(Path("ridge"), 4 / 0.5**2, 4.0, 100).gaussian_sd == pytest.approx(0.5)
+    assert prior_of(Path("elasticnet", l1_ratio=1), 4 / (100 * 0.3), 4.0, 100).laplace_scale == pytest.approx(
+        0.3
+    )
+    assert prior_of(Path("logistic"), 9.0, np.nan, 100).gaussian_sd == pytest.approx(3)
+    assert prior_of(Path("ridge"), 0.0, 4.0, 100) is None
