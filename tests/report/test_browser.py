@@ -1,18 +1,15 @@
 import shutil
 
 import pytest
-from report.made_up import awkward, results
+from report.made_up import awkward
+from sklearn.datasets import load_diabetes
 
+import foldwise as fw
 from foldwise.lab import run_lab
 from foldwise.report.page import study_page
 
 CHROMIUM = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
 QUIET = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update"]
-PAGES = {
-    "report": lambda: study_page(results(("No", "Yes"))),
-    "awkward": lambda: study_page(awkward()),
-    "lab": lambda: run_lab(draws=10).page(),
-}
 MEASURE = """() => ({
   overflow: document.documentElement.scrollWidth - document.documentElement.clientWidth,
   charts: [...document.querySelectorAll("figure")].map(figure => {
@@ -40,10 +37,23 @@ def browser():
         yield playwright.chromium.launch(executable_path=CHROMIUM, args=QUIET)
 
 
+def real_report(folder):
+    diabetes = load_diabetes(as_frame=True, scaled=False).frame
+    fw.fit(diabetes, target="target", models="lasso", test_size=0.2, jobs=1).save(folder / "run")
+    return (folder / "run" / "report.html").read_text(encoding="utf-8")
+
+
+PAGES = {
+    "real": real_report,
+    "awkward": lambda _: study_page(awkward()),
+    "lab": lambda _: run_lab(draws=10).page(),
+}
+
+
 @pytest.mark.parametrize("name", PAGES)
 def test_charts_are_drawn_nothing_overflows_and_nothing_is_fetched(browser, tmp_path, name):
     file = tmp_path / "page.html"
-    file.write_text(PAGES[name](), encoding="utf-8")
+    file.write_text(PAGES[name](tmp_path), encoding="utf-8")
     page, fetched, complaints = browser.new_page(offline=True), [], []
     page.on("request", lambda request: fetched.append(request.url))
     # A fetch that the page's own policy blocks shows here, as does a malformed chart.
@@ -54,7 +64,7 @@ def test_charts_are_drawn_nothing_overflows_and_nothing_is_fetched(browser, tmp_
         page.set_viewport_size({"width": width, "height": 800})
         found = page.evaluate(MEASURE)
         assert found["overflow"] == 0
-        assert len(found["charts"]) >= 14
+        assert len(found["charts"]) >= 10
         for chart in found["charts"]:
             assert chart["width"] > 300 and chart["height"] > 70 and chart["marks"] > 1, chart
             assert not chart["cut"], chart

@@ -51,7 +51,7 @@ def test_a_sound_model_is_set_beside_a_constant_and_the_best():
     ("code", "tone", "words"),
     [
         ("leak", "bad", "Do not trust this score yet: income"),
-        ("no-signal", "bad", "No model predicts outcome"),
+        ("no-signal", "bad", "No model is shown to predict outcome"),
         ("drift", "caution", "may not last"),
         ("overfit", "caution", "overfits"),
     ],
@@ -88,7 +88,12 @@ def test_unmet_demands_are_said_plainly():
 
 @pytest.mark.parametrize(
     ("gain", "answer"),
-    [(around(0.2, 0.1), "Yes:"), (around(0.05, 0.1), "Not clearly:"), (around(-0.2, 0.1), "No:")],
+    [
+        (around(0.2, 0.1), "Yes:"),
+        (around(0.05, 0.1), "Not clearly:"),
+        (around(-0.2, 0.1), "No:"),
+        (around(-1e18, 1e17), "No: gradient boosting has 1e18× the MSE."),
+    ],
 )
 def test_a_richer_model_is_judged_by_its_interval(gain, answer):
     of = results()

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from foldwise.assess.results import Results
 from foldwise.core.errors import plural
 from foldwise.core.estimate import Estimate
-from foldwise.report.naming import constant_name, metric_label, model_in_full, model_name
+from foldwise.report.naming import constant_name, metric_label, model_in_full, model_name, settings
 from foldwise.report.words import (
     brief,
     capital,
@@ -88,14 +88,12 @@ def _model(results: Results) -> str:
     )
     if (best.model, best.degree, best.params) == (choice.model, choice.degree, choice.params):
         return f"{text}: the best in cross-validation, at {value_and_range(choice.cv)[0]}."
-    if model_name(best) == model_name(choice):
-        rival = "the same model " + (
-            f"with {plural(best.terms, 'term')}"
-            if best.terms and best.terms != choice.terms
-            else "tuned harder"
-        )
-    else:
-        rival = shorten(model_name(best)) + (f", {plural(best.terms, 'term')}" if best.terms else "")
+    same = model_name(best) == model_name(choice)
+    rival = "the same model" if same else shorten(model_name(best))
+    if best.terms and not (same and best.terms == choice.terms):
+        rival += f", {plural(best.terms, 'term')}"
+    elif same:
+        rival += f", {shorten(settings(best))}"
     digits = next((d for d in (3, 4) if number(choice.cv.value, d) != number(best.cv.value, d)), 5)
     return (
         f"{text}: the simplest that cross-validates about as well ({number(choice.cv.value, digits)}) "
@@ -111,9 +109,8 @@ def _threshold(results: Results) -> str | None:
     if threshold.met:
         text = f"{rule}, for {threshold.aim}."
     else:
-        text = (
-            f"No threshold reaches {threshold.aim}; the nearest gave {percent(threshold.precision)}. {rule}."
-        )
+        nearest = percent(threshold.precision)
+        text = f"No threshold reaches {threshold.aim}; the nearest had precision {nearest}. {rule}."
     precision, recall = card.metrics["precision"], card.metrics["recall"]
     if precision.value is None or card.share_flagged is None:
         return f"{text} It flagged no test row."
@@ -145,10 +142,11 @@ def _fit(results: Results) -> str | None:
     faults = [f"{code}ting" for code in ("overfit", "underfit") if _raised(results, code)]
     if gap is None:
         return f"{capital(series(faults))}." if faults else None
-    return (
-        f"{capital(series(faults)) or 'No clear over- or underfitting'}: "
-        f"{metric_label(gap.loss)} {number(gap.e_in)} in training, {number(gap.e_out)} held out."
-    )
+    label, e_in, e_out = metric_label(gap.loss), gap.e_in, gap.e_out
+    if label == "MSE" and results.metric.name == "rmse":
+        label, e_in, e_out = results.metric.label, e_in**0.5, e_out**0.5
+    answer = capital(series(faults)) or "No clear over- or underfitting"
+    return f"{answer}: {label} {number(e_in)} in training, {number(e_out)} held out."
 
 
 def _more_rows(results: Results) -> str | None:
@@ -159,7 +157,8 @@ def _more_rows(results: Results) -> str | None:
     if gain.value is None:
         return f"Cannot tell: {gain.reason}."
     little = gain.high is not None and gain.high < LITTLE
-    answer = "Yes" if _raised(results, "more-data") else "Little help" if little else "Not clearly"
+    answer = "Little help" if little else "Probably" if (gain.low or 0) > 0 else "Not clearly"
+    answer = "Yes" if _raised(results, "more-data") else answer
     loss = metric_label(learning.loss)
     return f"{answer}: {multiple}× the rows should cut {loss} by {percent_with_range(gain)}."
 
@@ -172,8 +171,11 @@ def _richer_model(results: Results) -> str | None:
     if gain.value is None or gain.low is None or gain.high is None:
         return f"Cannot tell: {gain.reason}."
     if gain.value < 0:
+        answer = "No" if gain.high < LITTLE else "Not clearly"
+        if gain.value < -1:
+            return f"{answer}: gradient boosting has {brief(1 - gain.value, 2)}× the {loss}."
         rise = percent_with_range(Estimate(-gain.value, -gain.high, -gain.low))
-        return f"{'No' if gain.high < LITTLE else 'Not clearly'}: gradient boosting raises {loss} by {rise}."
+        return f"{answer}: gradient boosting raises {loss} by {rise}."
     answer = "Little help" if gain.high < LITTLE else "Yes" if gain.low > 0 else "Not clearly"
     return f"{answer}: gradient boosting cuts {loss} by {percent_with_range(gain)}."
 

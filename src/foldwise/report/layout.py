@@ -53,8 +53,15 @@ def _templates() -> Environment:
         lstrip_blocks=True,
         finalize=lambda value: value if isinstance(value, Markup) else printable(value),
     )
-    environment.filters["quiet_range"] = _quiet_range
+    environment.filters.update(quiet_range=_quiet_range, flags=_flags)
     return environment
+
+
+def _flags(text: str) -> Markup:
+    """Set flags and `commands` as code, which a browser does not break at the hyphens."""
+    pieces = re.split(r"(`[a-z -]{1,30}`|(?<!\S)--[a-z][a-z0-9-]{0,20})", printable(text))
+    code = Markup("<code>{}</code>")
+    return Markup().join(code.format(each.strip("`")) if at % 2 else each for at, each in enumerate(pieces))
 
 
 def _quiet_range(cell: str) -> str:

@@ -1,7 +1,6 @@
 """What candidates, metrics and baselines are called."""
 
 import re
-from numbers import Real
 
 from foldwise.assess.results import Tried
 from foldwise.core.errors import plural
@@ -29,18 +28,25 @@ def model_name(tried: Tried) -> str:
 
 
 def settings(tried: Tried) -> str:
-    return ", ".join(
-        f"{name} {brief(float(value)) if isinstance(value, Real) and not isinstance(value, bool) else value}"
-        for name, value in tried.params.items()
-        if name != "roots"
-    )
+    return ", ".join(f"{name} {_value(value)}" for name, value in tried.params.items() if name != "roots")
+
+
+def details(tried: Tried) -> str:
+    """As in "alpha 0.01; 14 terms"."""
+    terms = plural(tried.terms, "term") if tried.terms is not None and tried.model != "baseline" else ""
+    return "; ".join(filter(None, [shorten(settings(tried), 60), terms]))
+
+
+def _value(value: object) -> str:
+    if not isinstance(value, float):
+        return str(value)
+    # A share just short of 1, as l1_ratio can be, is not the same model as 1.
+    return brief(value, 6 if 0.999 < value < 1 else 3)
 
 
 def model_in_full(tried: Tried) -> str:
     """As in "lasso, degree 2 (alpha 0.01; 14 terms)"."""
-    terms = plural(tried.terms, "term") if tried.terms is not None and tried.model != "baseline" else ""
-    details = "; ".join(filter(None, [shorten(settings(tried), 50), terms]))
-    return shorten(model_name(tried), 50) + (f" ({details})" if details else "")
+    return shorten(model_name(tried), 50) + (f" ({inside})" if (inside := details(tried)) else "")
 
 
 def metric_label(name: str) -> str:

@@ -35,6 +35,6 @@ def score_page(card: Scorecard, *, title: str, notices: Sequence[str] = ()) -> s
 
 def _tiles(card: Scorecard, leading: Iterable[str] = ()) -> list[tuple[str, str, str, str]]:
     """The few metrics that most readers look for."""
-    usual = ("accuracy", "auc", "f1", "log-loss", "balanced-accuracy", "rmse", "r2", "mae")
+    usual = ("auc", "accuracy", "f1", "log-loss", "balanced-accuracy", "rmse", "r2", "mae")
     defined = [name for name in usual if name in card.metrics and card.metrics[name].value is not None]
     return [metric_row(card, name) for name in list(dict.fromkeys([*leading, *defined]))[:MOST_TILES]]

@@ -2,13 +2,13 @@
 
 from collections.abc import Iterator
 
-from foldwise.assess.results import Diagnosis, Results, Tried
+from foldwise.assess.results import Results, Tried
 from foldwise.core.errors import plural
 from foldwise.report import charts
 from foldwise.report.charts import diagnosis, search, terms
 from foldwise.report.grid import Grid
 from foldwise.report.layout import Section
-from foldwise.report.naming import metric_label, model_in_full, model_name, settings
+from foldwise.report.naming import details, metric_label, model_in_full, model_name
 from foldwise.report.score_grids import class_grid, metric_grid
 from foldwise.report.verdict import finding_label
 from foldwise.report.words import (
@@ -52,7 +52,7 @@ def sections(results: Results) -> Iterator[Section]:
     if exhibits := list(terms.exhibits(results)):
         yield Section("terms", "What it rests on", exhibits=exhibits, grids=[_coefficients(results)])
     yield _search(results)
-    points, exhibits = list(_reasons(results.diagnosis)), list(diagnosis.exhibits(results))
+    points, exhibits = list(_reasons(results)), list(diagnosis.exhibits(results))
     if points or exhibits:
         yield Section("diagnosis", "Why it errs", points=points, exhibits=exhibits)
     yield _table(results)
@@ -79,15 +79,9 @@ def _test(results: Results) -> Section:
 def _search(results: Results) -> Section:
     def row(tried: Tried, name: str) -> tuple[str, ...]:
         if tried.failure is not None:
-            return name, f"Failed: {tried.failure}", "", "", ""
+            return name, f"Failed: {tried.failure}", "", ""
         gain = "" if tried is results.choice else with_range(tried.gain)
-        return (
-            name,
-            settings(tried),
-            "" if tried.terms is None else f"{tried.terms:,}",
-            with_range(tried.cv),
-            gain,
-        )
+        return name, details(tried), with_range(tried.cv), gain
 
     rows = [row(results.choice, f"{model_name(results.choice)} (chosen)")]
     rows += [
@@ -98,7 +92,7 @@ def _search(results: Results) -> Section:
     note = "Each model is at its best setting. These scores took part in the choice, so they tend to flatter."
     if any(tried.params.get("roots") for tried in results.candidates):
         note += " With roots, skewed columns also enter as their square roots."
-    header = ("Model", "Settings", "Terms", f"Cross-validated {results.metric.label}", "Gain over the choice")
+    header = ("Model", "Settings", f"Cross-validated {results.metric.label}", "Gain over the choice")
     text = (
         f"Candidates were compared on {plural(results.rows.train, 'training row')} ({results.validation}). "
         f"{_RULES[results.rule]} Here that is {model_in_full(results.choice)}."
@@ -140,7 +134,8 @@ def _coefficients(results: Results) -> Grid:
     return Grid(title, header, rows, note, n_text=1 + by_class, folded=len(rows) > MOST_UNFOLDED)
 
 
-def _reasons(found: Diagnosis) -> Iterator[tuple[str, str]]:
+def _reasons(results: Results) -> Iterator[tuple[str, str]]:
+    found = results.diagnosis
     if gap := found.gap:
         text = (
             f"{metric_label(gap.loss)} is {number(gap.e_in)} on the rows that the model was fitted to and "
@@ -151,9 +146,9 @@ def _reasons(found: Diagnosis) -> Iterator[tuple[str, str]]:
         yield "The gap", f"The {text}"
     if parts := found.error_rate:
         text = (
-            f"The error rate of {number(parts.error)} is {number(parts.bias)} from rows that most refits get "
-            f"wrong, plus {number(parts.variance_unbiased)} where refits stray from a right answer, "
-            f"minus {number(parts.variance_biased)} where they stray into one."
+            f"Taking the likeliest class, the error rate of {number(parts.error)} is {number(parts.bias)} "
+            f"from rows that most refits get wrong, plus {number(parts.variance_unbiased)} where refits "
+            f"stray from a right answer, minus {number(parts.variance_biased)} where they stray into one."
         )
         yield "Wrong labels", text
     if learning := found.learning:
@@ -177,9 +172,10 @@ def _reasons(found: Diagnosis) -> Iterator[tuple[str, str]]:
         yield "The penalty", f"It equals {beliefs} on each coefficient, taken per standard deviation."
     if found.sample_rows is not None:
         yield "Rows used", f"The resampled parts used {found.sample_rows:,} of the training rows."
-    for reason in dict.fromkeys(found.skipped.values()):
-        names = [_PARTS.get(name, name) for name, why in found.skipped.items() if why == reason]
-        yield "Not shown", sentence(f"{series(names, len(names))}: {reason}")
+    skipped = {name: why for name, why in found.skipped.items() if results.classes or name != "error_rate"}
+    for reason in dict.fromkeys(skipped.values()):
+        names = [_PARTS.get(name, name) for name, why in skipped.items() if why == reason]
+        yield "Not shown", f"{sentence(series(names, len(names)))} {sentence(reason)}"
 
 
 def _table(results: Results) -> Section:

@@ -95,7 +95,7 @@ def _conclusion(results: Results) -> tuple[str, Tone, str]:
         names = series([shorten(name, 24) for name in leak.columns], 3) or "a column"
         return f"Do not trust this score yet: {names} may give {target} away.", "bad", leak.next_step
     if nothing := raised.get("no-signal"):
-        return f"No model predicts {target} reliably better than a constant.", "bad", nothing.next_step
+        return f"No model is shown to predict {target} better than a constant.", "bad", nothing.next_step
     if score.value is None:
         headline = (
             f"The test cannot say how well {target} is predicted: {label} is undefined ({score.reason})."
@@ -111,12 +111,12 @@ def _conclusion(results: Results) -> tuple[str, Tone, str]:
         return headline, "bad", "Ask for less, or add columns that tell the classes apart."
 
     cautions = [finding for finding in _live(results) if finding.code in _CAUTIONS]
-    if (doubt := _doubt(results)) is not None:
-        next_step = cautions[0].next_step if cautions else "Test on more rows before you rely on the model."
-        return f"{doubt.format(target)}: {scored}.", "caution", next_step
-    headline = f"{target} can be predicted: {scored}."
+    doubt = _doubt(results)
+    headline = f"{(doubt or '{} can be predicted').format(target)}: {scored}."
     if cautions:
         return f"{headline} {_CAUTIONS[cautions[0].code]}", "caution", cautions[0].next_step
+    if doubt:
+        return headline, "caution", "Test on more rows before you rely on the model."
     use = "Use it with foldwise predict, and check new rows for change with foldwise drift."
     return headline, "good", use
 

@@ -82,6 +82,8 @@ def percent(share: float | None) -> str:
     """A share just above none or just below all is never rounded to either."""
     if share is None or math.isnan(share):
         return UNDEFINED
+    if abs(share) >= 100:
+        return brief(100 * share, 2) + "%"
     margin = min(abs(share), abs(1 - share))
     return _fixed(100 * share, min(_decimals(100 * margin, 1), 4) if 1e-9 < margin < 0.01 else 0) + "%"
 

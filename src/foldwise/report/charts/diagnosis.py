@@ -10,7 +10,7 @@ from matplotlib.ticker import LogLocator
 from foldwise.assess.results import Decomposition, LearningCurve, Prior, Results
 from foldwise.core.arrays import Floats
 from foldwise.report import marks
-from foldwise.report.canvas import BLUE, GREEN, INK, RED
+from foldwise.report.canvas import BLUE, INK, RED, SKY
 from foldwise.report.layout import Exhibit
 from foldwise.report.naming import metric_label
 
@@ -48,8 +48,8 @@ def exhibits(results: Results) -> Iterator[Exhibit]:
 def _decomposition(parts: Decomposition, axes: Axes) -> None:
     x = marks.setting_axis(axes, parts.setting, parts.values)
     few = len(x) <= 15
-    axes.plot(x, parts.error, "o-" if few else "-", color=BLUE, label="error")
-    axes.plot(x, parts.bias_and_noise, "s--" if few else "--", color=GREEN, label="bias² + noise")
+    axes.plot(x, parts.error, "o-" if few else "-", color=INK, label="error")
+    axes.plot(x, parts.bias_and_noise, "s--" if few else "--", color=SKY, label="bias² + noise")
     axes.plot(x, parts.variance, "^-." if few else "-.", color=RED, label="variance")
     marks.mark_choice(axes, x[parts.chosen])
     reach = 5 * parts.error[parts.chosen]

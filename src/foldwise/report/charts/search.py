@@ -23,7 +23,7 @@ def exhibits(results: Results) -> Iterator[Exhibit]:
     if rivals := _rivals(results):
         yield Exhibit(
             "candidates",
-            "Each candidate against the choice",
+            "Each candidate at its best, against the choice",
             "A dot right of the line scored better than the choice on the same folds; "
             "where its 95% interval crosses the line, the difference may be luck.",
             partial(_candidates, rivals, metric),

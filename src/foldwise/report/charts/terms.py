@@ -36,10 +36,12 @@ def exhibits(results: Results) -> Iterator[Exhibit]:
             partial(_paths, paths, curve),
         )
     if survival := results.diagnosis.survival:
-        shown = dict(islice(survival.items(), MOST_TERMS))
+        # The weightiest terms matter most; the likeliest to survive could all be at 100%.
+        weighty = {each.term: each.survival for each in results.coefficients if each.survival is not None}
+        shown = dict(islice((weighty or survival).items(), MOST_TERMS))
         yield Exhibit(
             "stability",
-            "How often each term survives" + part_of(len(shown), len(survival)),
+            "How often the leading terms survive",
             "A bar is the share of resamples in which an L1 penalty keeps the term; "
             "a short one may be gone from the next sample's model.",
             partial(_survival, shown),
