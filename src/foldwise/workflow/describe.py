@@ -11,6 +11,7 @@ from foldwise.core.estimate import Estimate
 from foldwise.core.measure.intervals import cv_interval, paired_interval, standard_error
 from foldwise.workflow.bench import Entry
 from foldwise.workflow.families import ForeignFamily
+from foldwise.workflow.nested_interval import NestedInterval
 from foldwise.workflow.search import Pick, Search
 
 
@@ -27,6 +28,10 @@ class Description:
             if training is not None and self.found.procedure.scoring.metric.is_squared
             else np.nan
         )
+
+    @cached_property
+    def nested(self) -> NestedInterval:
+        return NestedInterval(self.found)
 
     def natural(self, loss: Floats | float) -> Floats:
         return self.found.procedure.scoring.metric.from_loss(loss, self.target_variance)
@@ -50,6 +55,8 @@ class Description:
         cv = cv_interval(
             pick.losses, found.split_weight, metric, found.bench.data.n_rows, self.target_variance
         )
+        if pick == found.choice:
+            cv = self.nested.around(cv)
         failure = entry.trials.failures.get(at)
         return Tried(
             entry.family.name,

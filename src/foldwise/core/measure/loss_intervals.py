@@ -4,6 +4,8 @@ Losses are skewed to the right, and a sample that lacks its share of large ones 
 than it should. So the upper end reaches further than the lower.
 """
 
+from dataclasses import replace
+
 import numpy as np
 
 from foldwise.core.arrays import Floats
@@ -13,6 +15,15 @@ from foldwise.core.measure.sample import Sample
 
 OVERFLOW = "the errors are too large to add up"
 CONSTANT_TARGET = "the target does not vary"
+
+
+def squared_error_scores(sample: Sample, squared_errors: Floats, y: Floats) -> dict[str, Estimate]:
+    mse = mean_error(sample, squared_errors)
+    value, low, high = (
+        None if end is None else float(np.sqrt(end)) for end in (mse.value, mse.low, mse.high)
+    )
+    rmse = replace(mse, value=value, low=low, high=high)
+    return {"rmse": rmse, "mse": mse, "r2": r_squared(sample, squared_errors, y)}
 
 
 def mean_error(sample: Sample, losses: Floats) -> Estimate:

@@ -26,11 +26,13 @@ class Sample:
 
     weight: (rows,) positive, with mean 1, so that no interval depends on the weights' scale.
     groups, folds: (rows,) numbered from 0 without gaps, or None.
+    overlap: the factor on a variance for models that share training rows, where it has been measured.
     """
 
     weight: Floats
     groups: Ints | None = None
     folds: Ints | None = None
+    overlap: float = 1.0
 
     @classmethod
     def of(cls, n_rows: int, weight: Floats | None, groups: Array | None, folds: Array | None) -> Self:
@@ -74,7 +76,7 @@ class Sample:
         It allows for their shared training rows, and never leaves less than the folds' own spread shows.
         """
         if self.folds is None:
-            return 1.0
+            return self.overlap
         by_fold, variance = np.bincount(self.folds, self.weight * influence), self.variance(influence)
         k = len(by_fold)
         if k == self.n_units or variance == 0:

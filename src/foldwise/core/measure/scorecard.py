@@ -12,12 +12,11 @@ from foldwise.core.estimate import Estimate
 from foldwise.core.measure import curves
 from foldwise.core.measure.baselines import class_baseline, number_baseline
 from foldwise.core.measure.curves import CalibrationBin, Curve, ThresholdCurves
-from foldwise.core.measure.loss_intervals import mean_error, mean_surprise, r_squared
+from foldwise.core.measure.loss_intervals import mean_error, mean_surprise, squared_error_scores
 from foldwise.core.measure.ranking_intervals import ranking_scores
 from foldwise.core.measure.rate_intervals import Average, Measured, f_score, rate
 from foldwise.core.measure.sample import Sample
 from foldwise.core.metrics import (
-    METRICS,
     WORST_LOG_LOSS,
     absolute_errors,
     brier_losses,
@@ -110,18 +109,9 @@ def scorecard(
 
 
 def _for_numbers(sample: Sample, y: Floats, scores: Floats, seed: int) -> Scorecard:
-    squared = squared_errors(y, scores)
-    mse = mean_error(sample, squared)
-    roots = [
-        None if end is None else float(METRICS["rmse"].from_loss(end))
-        for end in (mse.value, mse.low, mse.high)
-    ]
-    metrics = {
-        "rmse": replace(mse, value=roots[0], low=roots[1], high=roots[2]),
-        "mse": mse,
-        "mae": mean_error(sample, absolute_errors(y, scores)),
-        "r2": r_squared(sample, squared, y),
-    }
+    squared = squared_error_scores(sample, squared_errors(y, scores), y)
+    explained = squared.pop("r2")
+    metrics = {**squared, "mae": mean_error(sample, absolute_errors(y, scores)), "r2": explained}
     return Scorecard(
         metrics, number_baseline(sample, y), len(y), scatter=curves.scatter(scores[:, 0], y, seed)
     )
