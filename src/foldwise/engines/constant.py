@@ -13,7 +13,7 @@ from foldwise.engines.problem import Batch, Problem
 def block_totals(problem: Problem) -> Floats:
     """(blocks, classes) the weight of each class; for regression (blocks, 2), the weight and the sum of y."""
     if "block_totals" not in problem.shared:
-        summarise = partial(_totals, problem.splits.n_blocks, problem.n_classes)
+        summarise = partial(batch_totals, problem.splits.n_blocks, problem.n_classes)
         problem.shared["block_totals"] = problem.rows.reduce(summarise, add)
     return np.asarray(problem.shared["block_totals"])
 
@@ -38,7 +38,7 @@ def fit_constant(problem: Problem) -> Fits:
     return Fits(np.zeros(1), fit(-1), np.zeros(1), [fit(split) for split in range(len(splits))])
 
 
-def _totals(n_blocks: int, n_classes: int, batch: Batch) -> Floats:
+def batch_totals(n_blocks: int, n_classes: int, batch: Batch) -> Floats:
     weight = np.ones(len(batch.y)) if batch.weight is None else batch.weight
     if not n_classes:
         return np.column_stack(

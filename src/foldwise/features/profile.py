@@ -1,6 +1,6 @@
 """Sums over each block of rows, from which every split learns its own preparation."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from typing import Self
 
 import numpy as np
@@ -11,6 +11,8 @@ from foldwise.features.variables import Values, root
 
 # Beyond this skewness, a column that is never negative is also offered as its square root.
 SKEWED = 1.0
+# Columns are summed in slabs of about this many cells, whose temporaries stay in the processor's cache.
+SLAB_CELLS = 2**16
 
 
 @dataclass(frozen=True)
@@ -41,36 +43,26 @@ class Profile:
         origin: Floats,
         level_counts: Ints,
     ) -> Self:
-        from scipy.sparse import csr_array
-
-        weight = np.ones(len(block)) if weight is None else weight
-        by_block = csr_array((weight, (block, np.arange(len(block)))), shape=(n_blocks, len(block)))
-        present = ~np.isnan(values.numbers)
-        shifted = np.where(present, values.numbers - origin, 0.0)
-        squared = shifted * shifted
-        powers = np.stack(
-            [by_block @ part for part in (present, shifted, squared, squared * shifted)], axis=1
-        )
-        low, high = (np.full((n_blocks, len(origin)), end) for end in (np.inf, -np.inf))
-        filled = np.flatnonzero(np.diff(by_block.indptr))
-        ordered = values.numbers[by_block.indices]
-        low[filled] = np.fmin(np.inf, np.fmin.reduceat(ordered, by_block.indptr[filled]))
-        high[filled] = np.fmax(-np.inf, np.fmax.reduceat(ordered, by_block.indptr[filled]))
+        order = np.argsort(block, kind="stable")
+        counts = np.bincount(block, minlength=n_blocks)
+        filled = np.flatnonzero(counts)
+        starts = (np.cumsum(counts) - counts)[filled]
+        ordered_weight = None if weight is None else weight[order]
+        sums = np.zeros((n_blocks, 8, len(origin)))
+        sums[:, 6], sums[:, 7] = np.inf, -np.inf
+        step = max(SLAB_CELLS // max(len(block), 1), 1)
+        for slab in (slice(at, at + step) for at in range(0, len(origin), step)):
+            ordered = values.numbers.T[slab].take(order, axis=1)
+            sums[filled, :, slab] = _run_sums(ordered, origin[slab, None], ordered_weight, starts)
         levels = [
             np.bincount(block.astype(np.int64) * count + codes, weight, n_blocks * count).reshape(
                 n_blocks, count
             )
             for codes, count in zip(values.codes.T, level_counts, strict=True)
         ]
-        roots = by_block @ np.where(present, root(values.numbers), 0.0)
+        missing, roots, low, high = sums[:, 4:].swapaxes(0, 1)
         return cls(
-            origin,
-            powers,
-            by_block @ ~present,
-            roots,
-            low,
-            high,
-            np.hstack([np.zeros((n_blocks, 0)), *levels]),
+            origin, sums[:, :4], missing, roots, low, high, np.hstack([np.zeros((n_blocks, 0)), *levels])
         )
 
     def __add__(self, other: Self) -> Self:
@@ -83,6 +75,9 @@ class Profile:
             np.maximum(self.high, other.high),
             self.levels + other.levels,
         )
+
+    def without_columns(self) -> Self:
+        return type(self)(*(getattr(self, each.name)[..., :0] for each in fields(self)))
 
     def over_training(self, splits: Splits) -> Self:
         """One entry for each split's training rows, and a last one for all the rows."""
@@ -133,3 +128,31 @@ class Profile:
         central_third = third - 3 * first * second + 2 * first**3
         long_tailed = central_third > SKEWED * np.maximum(self.variance, 0.0) ** 1.5
         return np.asarray(self.many_valued & (self.low >= 0) & long_tailed)
+
+
+def _run_sums(numbers: Floats, origin: Floats, weight: Floats | None, starts: Ints) -> Floats:
+    """(runs, 8, columns): the four powers, missing, roots, low and high of each run of rows.
+
+    numbers: (columns, rows), which is overwritten.
+    """
+
+    def total(cells: Floats | Bools) -> Floats:
+        return np.add.reduceat(cells if weight is None else cells * weight, starts, axis=1, dtype=float)
+
+    sums = np.zeros((8, len(numbers), len(starts)))
+    sums[6] = np.minimum.reduceat(numbers, starts, axis=1)
+    sums[7] = np.fmax(-np.inf, np.fmax.reduceat(numbers, starts, axis=1))
+    shifted = numbers - origin
+    if np.isnan(sums[6]).any():
+        absent = np.isnan(numbers)
+        sums[6] = np.fmin(np.inf, np.fmin.reduceat(numbers, starts, axis=1))
+        sums[0], sums[4] = total(~absent), total(absent)
+        numbers[absent] = shifted[absent] = 0.0
+    else:
+        sums[0] = (
+            np.diff(starts, append=numbers.shape[1]) if weight is None else np.add.reduceat(weight, starts)
+        )
+    sums[5], sums[1] = total(root(numbers)), total(shifted)
+    sums[2] = total(np.square(shifted, out=numbers))
+    sums[3] = total(np.multiply(numbers, shifted, out=numbers))
+    return sums.transpose(2, 0, 1)

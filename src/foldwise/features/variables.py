@@ -82,4 +82,5 @@ def codes_of(texts: pl.Series, levels: Sequence[str | None]) -> Ints:
 
 def root(numbers: Floats) -> Floats:
     """The signed square root. It tames a long tail and, unlike a logarithm, needs no learned shift."""
-    return np.asarray(np.copysign(np.sqrt(np.abs(numbers)), numbers))
+    size = np.abs(numbers, dtype=float)
+    return np.asarray(np.copysign(np.sqrt(size, out=size), numbers, out=size))

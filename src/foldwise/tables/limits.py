@@ -11,6 +11,8 @@ MAX_SHEET_CELLS = 100_000_000
 MAX_SPELLINGS = 10_000
 # A streamed file is cut into parts of this many batches, so that workers can share it.
 BATCHES_PER_PART = 8
+# Longer batches are no quicker, and would leave memory for fewer threads.
+MOST_BATCH_ROWS = 100_000
 
 
 def check_width(name: str, n_columns: int) -> None:
@@ -31,4 +33,4 @@ def check_unpacked(name: str, size: int) -> None:
 
 def batch_rows(memory_limit: int, n_columns: int) -> int:
     """The rows that fill a tenth of the limit as float64."""
-    return max(1, memory_limit // (10 * 8 * n_columns))
+    return min(max(1, memory_limit // (10 * 8 * n_columns)), MOST_BATCH_ROWS)

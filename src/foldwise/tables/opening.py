@@ -34,13 +34,15 @@ def open_table(
     memory_limit: int | None = None,
     like: Sequence[Column] = (),
     as_text: Sequence[str] = (),
+    fewest_parts: int = 0,
 ) -> Table:
     """Read and type a table.
 
     source: a path, a pattern, a folder, "-", a pandas, polars or Arrow table, or a dict of columns.
     memory_limit: in bytes. CSV and Parquet files that would take more are streamed.
     like: a model's columns. Those that are present take its names and types.
-    as_text: the columns that `Table.text_batches` will be asked for.
+    as_text: the columns that `Table.text_batches` will be asked for, listed as for `Table.find_all`.
+    fewest_parts: with a `memory_limit`, stream whatever the size, in about this many parts or more.
     """
     _check(reading)
     codes = chain(reading.missing, *(column.missing for column in like))
@@ -48,7 +50,9 @@ def open_table(
     files, streamed = [], False
     if isinstance(source, str | os.PathLike):
         files = find_files(os.fspath(source))
-        streamed = memory_limit is not None and _should_stream(files, memory_limit)
+        streamed = memory_limit is not None and _should_stream(files, 0 if fewest_parts else memory_limit)
+        if memory_limit is not None and streamed and fewest_parts:
+            memory_limit = _limit_for_parts(files, memory_limit, fewest_parts)
         expected = [column.name for column in like]
         sources = [_read(file, reading, expected, memory_limit if streamed else None) for file in files]
         whole = sources[0] if len(files) == 1 else _joined(Path(source).name, sources)
@@ -65,7 +69,7 @@ def open_table(
     parts = [Part(whole.name, start, run, by_name) for start, run in zip(starts, whole.runs, strict=False)]
     paths = tuple(file.content for file in files if isinstance(file.content, Path))
     table = Table(whole.name, parts, (), paths, streamed)
-    kept = [by_name[name].source for name in dict.fromkeys(map(table.find, as_text))]
+    kept = [by_name[name].source for name in dict.fromkeys(table.find_all(as_text))]
     if not streamed:
         parts = [_loaded(parts, rules, kept)]
     wanted = {column.name for column in like} or by_name
@@ -105,6 +109,15 @@ def _should_stream(files: Sequence[File], memory_limit: int) -> bool:
                 parquet.loaded_size(file) if kind == "parquet" else _MEMORY_PER_BYTE * file.size(memory_limit)
             )
     return size > memory_limit
+
+
+def _limit_for_parts(files: Sequence[File], memory_limit: int, n_parts: int) -> int:
+    """A part holds a little less than the limit, as text or as numbers."""
+    size = sum(
+        parquet.loaded_size(file) if _format(file) == "parquet" else file.size(memory_limit * n_parts)
+        for file in files
+    )
+    return min(memory_limit, size // n_parts + 1)
 
 
 def _read(file: File, reading: Reading, expected: Sequence[str], memory_limit: int | None) -> Source:

@@ -3,7 +3,6 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property, partial, reduce
-from operator import add
 from typing import Any, TypeVar
 
 import numpy as np
@@ -12,6 +11,7 @@ from foldwise.core.arrays import Bools, Floats, Ints
 from foldwise.core.errors import FoldwiseError
 from foldwise.core.splits import Splits
 from foldwise.engines.calibration import calibrated
+from foldwise.engines.constant import batch_totals
 from foldwise.engines.cross_validate import cross_validate
 from foldwise.engines.held_out import Scored, held_out_scores
 from foldwise.engines.problem import Batch, Problem, Rows, RowsInMemory
@@ -38,15 +38,28 @@ class Bench:
         self._prepared: dict[Design, tuple[Preparation, Problem]] = {}
 
     @cached_property
-    def learned(self) -> Profile:
-        """What each split's training rows say about the columns."""
+    def _block_sums(self) -> tuple[Profile, Floats]:
+        """Each block's profile and its totals of the target, from one pass."""
         data = self.data
         first = (
             data.whole.values if data.whole else self.inputs.values(data.rows.head(data.reader.names, 1_000))
         )
         origin = np.ma.median(np.ma.masked_invalid(first.numbers[:1_000]), axis=0).filled(0.0)
-        summarise = partial(_profile, self.splits.n_blocks, origin, self._level_counts)
-        learned = data.reduce(summarise, add, self.splits.block).over_training(self.splits)
+        summarise = partial(_profile, self.splits.n_blocks, self.n_classes, origin, self._level_counts)
+        return data.reduce(summarise, _add_pairs, self.splits.block)
+
+    def target_only(self) -> "Bench":
+        """The baseline's bench. Streamed rows are not read again for sums that this bench needs anyway."""
+        bench = Bench(self.data.target_only(), self.splits)
+        if self.data.whole is None:
+            profile, totals = self._block_sums
+            bench._block_sums = profile.without_columns(), totals
+        return bench
+
+    @cached_property
+    def learned(self) -> Profile:
+        """What each split's training rows say about the columns."""
+        learned = self._block_sums[0].over_training(self.splits)
         for at in np.flatnonzero(np.maximum(learned.high[-1], -learned.low[-1]) > LARGEST_NUMBER)[:1]:
             raise FoldwiseError(
                 f"Column {self.inputs.numbers[at].name!r} holds numbers beyond {LARGEST_NUMBER:g}, too large to "
@@ -77,9 +90,8 @@ class Bench:
             rows = RowsInMemory(_batch(basis, replace(data.whole, block=self.splits.block)))
         threaded = data.whole is not None and cells >= FEWEST_CELLS_FOR_THREADS
         term_map = None if preparation.is_plain else preparation.term_map
-        return Problem(
-            rows, self.splits, self.n_classes, term_map, self.approximate, data.runner.jobs if threaded else 1
-        )
+        jobs, shared = data.runner.jobs if threaded else 1, {"block_totals": self._block_sums[1]}
+        return Problem(rows, self.splits, self.n_classes, term_map, self.approximate, jobs, shared)
 
     def on_rows(self, mask: Bools) -> "Bench":
         """The same splits on some of the rows, held in memory."""
@@ -113,10 +125,7 @@ class Bench:
         else:
             problem = self.prepared(design)[1]
             if family.name == "svm" and problem.rows.whole is None:
-                raise FoldwiseError(
-                    "The model 'svm' cannot stream, and this table is past the memory limit. "
-                    "Raise --memory-limit, or use logistic-l1 or logistic-l2."
-                )
+                raise self.data.runner.cannot_stream("The model 'svm'", "use logistic-l1 or logistic-l2")
             trials = cross_validate(problem, family.path, scoring, with_training=with_training)
         return Entry(self, family, design, trials)
 
@@ -175,8 +184,16 @@ class Entry:
         return calibrated(held) if self.gives_margins else held
 
 
-def _profile(n_blocks: int, origin: Floats, level_counts: Ints, chunk: Chunk) -> Profile:
-    return Profile.of(chunk.values, chunk.weight, chunk.block, n_blocks, origin, level_counts)
+def _profile(
+    n_blocks: int, n_classes: int, origin: Floats, level_counts: Ints, chunk: Chunk
+) -> tuple[Profile, Floats]:
+    profile = Profile.of(chunk.values, chunk.weight, chunk.block, n_blocks, origin, level_counts)
+    batch = Batch(chunk.values.numbers, chunk.y, chunk.weight, chunk.block)
+    return profile, batch_totals(n_blocks, n_classes, batch)
+
+
+def _add_pairs(earlier: tuple[Profile, Floats], later: tuple[Profile, Floats]) -> tuple[Profile, Floats]:
+    return earlier[0] + later[0], earlier[1] + later[1]
 
 
 def _batch(basis: Basis, chunk: Chunk) -> Batch:
@@ -199,7 +216,9 @@ class _BasisRows:
     def reduce(
         self, summarise: Callable[[Batch], Summary], merge: Callable[[Summary, Summary], Summary]
     ) -> Summary:
-        most_rows = max(self.data.runner.memory_bytes // (80 * max(self.n_columns, 1)), 1_000)
+        # With fewer than ten rows a column, merging the blocks' moments would cost more than making them.
+        width = max(self.n_columns, 1)
+        most_rows = max(self.data.runner.memory_bytes // (80 * width), 10 * width, 1_000)
         return self.data.reduce(
             partial(_in_pieces, self.basis, most_rows, summarise, merge), merge, self.block
         )

@@ -1,6 +1,9 @@
 """Run tasks on dask.distributed, which also retries those of a worker that dies."""
 
-from collections.abc import Callable, Iterator, Sequence
+import pickle
+import warnings
+from collections.abc import Callable, Iterator
+from concurrent.futures import CancelledError
 from contextlib import contextmanager
 from typing import Any
 from uuid import uuid4
@@ -25,13 +28,15 @@ def connected(scheduler: Any) -> Iterator[Any]:
         from distributed import Client
     except ImportError:
         raise FoldwiseError(
-            "--scheduler needs Dask, which is not installed. Install foldwise with its dask extra: pip install '.[dask]'"
+            "--scheduler needs Dask, which is not installed. "
+            "Install foldwise with its dask extra: pip install '.[dask]'"
         ) from None
     try:
         client = Client(scheduler, timeout=CONNECT_SECONDS, set_as_default=False)
     except (OSError, ValueError) as error:
         raise FoldwiseError(
-            f"No Dask scheduler answers at {scheduler!r} ({error}). Start one with `dask scheduler`, or check the address."
+            f"No Dask scheduler answers at {scheduler!r} ({error}). "
+            "Start one with `dask scheduler`, or check the address."
         ) from None
     try:
         yield client
@@ -39,50 +44,73 @@ def connected(scheduler: Any) -> Iterator[Any]:
         client.close()
 
 
-def results(client: Any, work: Callable[[Any], Any], tasks: Sequence[Any]) -> Iterator[Any]:
-    """In the tasks' order."""
-    from concurrent.futures import CancelledError
+def count_threads(client: Any) -> int:
+    """Of all the workers together, once there is one."""
+    with _cluster_errors():
+        if client.status != "running":
+            raise OSError(f"the client is {client.status}")
+        try:
+            client.wait_for_workers(1, timeout=WORKER_SECONDS)
+        except TimeoutError:
+            raise FoldwiseError(
+                "The Dask scheduler has no worker. Start one with `dask worker ADDRESS`."
+            ) from None
+        return max(int(sum(client.nthreads().values())), 1)
 
-    from distributed import KilledWorker
 
-    _await_worker(client)
-    run = uuid4().hex
-    futures = client.map(
-        _call, [_Sealed(work, task) for task in tasks], key=[f"foldwise-{run}-{n}" for n in range(len(tasks))]
-    )
+def submitter(client: Any, work: Callable[[Any], Any]) -> Callable[[Any], Any]:
+    """From a task to its future. Both travel as bytes, which Dask does not search for tasks of its own."""
+    import cloudpickle
+
     try:
-        for future in futures:
-            while True:
-                try:
-                    yield future.result(timeout=WORKER_SECONDS)
-                    break
-                except TimeoutError:
-                    if future.done():
-                        raise
-                    _await_worker(client)
-            future.release()
-    except (KilledWorker, CancelledError, OSError, ImportError) as error:
+        pickled = cloudpickle.dumps(work)
+    except (pickle.PicklingError, TypeError) as error:
         raise FoldwiseError(
-            f"The cluster could not finish a task ({error!r}). Every worker needs foldwise, enough memory, "
-            "and the table at the same path."
+            f"An estimator cannot be sent to the workers ({error}). "
+            "Make it picklable, or leave out --scheduler."
         ) from error
 
+    def submit(task: Any) -> Any:
+        with _cluster_errors():
+            return client.submit(_call, pickled, pickle.dumps(task), key=f"foldwise-{uuid4().hex}")
 
-class _Sealed:
-    """Keeps Dask from searching a task's tuples and dataclasses for tasks of its own."""
-
-    def __init__(self, work: Callable[[Any], Any], task: Any) -> None:
-        self.work, self.task = work, task
-
-
-def _call(sealed: _Sealed) -> Any:
-    return sealed.work(sealed.task)
+    return submit
 
 
-def _await_worker(client: Any) -> None:
+def result(client: Any, future: Any) -> Any:
+    """Wait for as long as some worker is left. The task's warnings are raised again here."""
+    with _cluster_errors():
+        while True:
+            try:
+                value, caught = pickle.loads(future.result(timeout=WORKER_SECONDS))
+                break
+            except TimeoutError:
+                if future.status == "error":
+                    raise
+                count_threads(client)
+    for category, message in caught:
+        warnings.warn(message, category, stacklevel=2)
+    return value
+
+
+def _call(work: bytes, task: bytes) -> bytes:
+    import cloudpickle
+
+    # A warning is the only way in which an estimator says that it did not converge.
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always", UserWarning)
+        value = pickle.loads(work)(pickle.loads(task))
+    return bytes(cloudpickle.dumps((value, {(each.category, str(each.message)) for each in caught})))
+
+
+@contextmanager
+def _cluster_errors() -> Iterator[None]:
+    from distributed import KilledWorker
+
     try:
-        client.wait_for_workers(1, timeout=WORKER_SECONDS)
-    except TimeoutError:
+        yield
+    except (KilledWorker, CancelledError, OSError, ImportError) as error:
         raise FoldwiseError(
-            "The Dask scheduler has no worker. Start one with `dask worker ADDRESS`."
-        ) from None
+            f"The cluster could not finish a task ({error!r}). The scheduler must be running, "
+            "and every worker needs foldwise, enough memory, and the table at the same path."
+        ) from error

@@ -1,10 +1,11 @@
 """Rows as arrays, held in memory or read again for each pass, behind one interface."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
-from functools import partial, reduce
+from functools import partial
+from itertools import accumulate, pairwise
 from operator import add
-from typing import Self, TypeVar
+from typing import Any, Self, TypeVar
 
 import numpy as np
 import polars as pl
@@ -14,7 +15,7 @@ from foldwise.core.folds import Layout
 from foldwise.features.variables import Inputs, Values
 from foldwise.model.target import Target
 from foldwise.workflow.runner import Runner
-from foldwise.workflow.selection import Piece, Selection
+from foldwise.workflow.selection import Piece, Selection, joined
 
 Summary = TypeVar("Summary")
 
@@ -56,6 +57,14 @@ class Reader:
         )
 
 
+@dataclass
+class SetAside:
+    """Rows that the next pass over every column also brings back, which spares them a pass of their own."""
+
+    mask: Bools
+    frame: pl.DataFrame | None = None
+
+
 @dataclass(frozen=True)
 class Dataset:
     """`whole` holds every row, unless they stream."""
@@ -65,6 +74,7 @@ class Dataset:
     layout: Layout
     runner: Runner
     whole: Chunk | None = None
+    set_aside: SetAside | None = None
 
     @property
     def n_rows(self) -> int:
@@ -73,11 +83,33 @@ class Dataset:
     def loaded(self) -> Self:
         if self.whole is not None:
             return self
-        return replace(self, whole=self.reader.chunk(self.rows.frame(self.reader.names)))
+        return replace(self, whole=self.reader.chunk(self.frame()))
+
+    def frame(self) -> pl.DataFrame:
+        """Every row's typed columns."""
+        if not self.rows.streamed:
+            return self.rows.frame(self.reader.names)
+        pieces = self._one_pass(partial(_piece_frame, self.reader.names), self.rows.pieces)
+        return joined(list(pieces))
+
+    def expecting_sample(self, most: int, seed: int) -> Self:
+        """The same rows, told what `sample` will be asked for."""
+        return (
+            self
+            if self.whole is not None
+            else replace(self, set_aside=SetAside(self.sample_mask(most, seed)))
+        )
+
+    def sample(self, mask: Bools) -> tuple[Self, pl.DataFrame]:
+        """Some rows in memory, and their typed columns."""
+        some, ready = self.take(mask), self.set_aside
+        frame = ready.frame if ready is not None and np.array_equal(ready.mask, mask) else None
+        frame = some.frame() if frame is None else frame
+        return replace(some, whole=self.reader.chunk(frame)), frame
 
     def take(self, mask: Bools) -> Self:
         whole = None if self.whole is None else self.whole.take(mask)
-        return replace(self, rows=self.rows.take(mask), layout=self.layout.take(mask), whole=whole)
+        return type(self)(self.rows.take(mask), self.reader, self.layout.take(mask), self.runner, whole)
 
     def sample_mask(self, most: int, seed: int) -> Bools:
         mask = np.full(self.n_rows, self.n_rows <= most)
@@ -90,7 +122,7 @@ class Dataset:
         whole = self.whole
         if whole is not None:
             whole = replace(whole, values=Values(whole.values.numbers[:, :0], whole.values.codes[:, :0]))
-        return replace(self, reader=replace(self.reader, inputs=Inputs((), ())), whole=whole)
+        return replace(self, reader=replace(self.reader, inputs=Inputs((), ())), whole=whole, set_aside=None)
 
     def target_sd(self) -> float:
         weight, mean, variance = np.array(self.target_only().reduce(_target_moments, add)).T
@@ -108,13 +140,41 @@ class Dataset:
         block = np.zeros(self.n_rows, np.int8) if block is None else block
         if self.whole is not None:
             return summarise(replace(self.whole, block=block))
-        starts = np.cumsum([0, *(piece.n_rows for piece in self.rows.pieces)]).tolist()
-        tasks = [
-            (piece, block[start : start + piece.n_rows], start)
-            for piece, start in zip(self.rows.pieces, starts, strict=False)
-        ]
-        work = partial(_summarise_piece, self.reader, summarise, merge)
-        return reduce(merge, self.runner.one_pass(work, tasks, [piece.n_rows for piece in self.rows.pieces]))
+        wanted = self.set_aside if self.set_aside is not None and self.set_aside.frame is None else None
+        edges = accumulate((piece.n_rows for piece in self.rows.pieces), initial=0)
+        tasks = (
+            _Task(piece, block[start:stop], start, np.flatnonzero(wanted.mask[start:stop] if wanted else []))
+            for piece, (start, stop) in zip(self.rows.pieces, pairwise(edges), strict=True)
+        )
+        total, frames = None, []
+        for summary, brought in self._one_pass(
+            partial(_summarise_piece, self.reader, summarise, merge), tasks
+        ):
+            total = summary if total is None else merge(total, summary)
+            frames += brought
+        if wanted:
+            wanted.frame = joined(frames)
+        assert total is not None
+        return total
+
+    def _one_pass(self, work: Callable[[Any], Any], tasks: Iterable[Any]) -> Iterator[Any]:
+        pieces = self.rows.pieces
+        task_bytes = 8 * len(self.reader.names) * max(piece.part.n_rows for piece in pieces)
+        return self.runner.one_pass(work, tasks, [piece.n_rows for piece in pieces], task_bytes)
+
+
+@dataclass(frozen=True)
+class _Task:
+    """A piece with its rows' blocks, its first row's position, and the rows of it to bring back."""
+
+    piece: Piece
+    block: Ints
+    start: int
+    wanted: Ints
+
+
+def _piece_frame(names: list[str], piece: Piece) -> pl.DataFrame:
+    return joined(list(piece.frames(names)))
 
 
 def _target_moments(chunk: Chunk) -> list[tuple[float, float, float]]:
@@ -126,12 +186,14 @@ def _summarise_piece(
     reader: Reader,
     summarise: Callable[[Chunk], Summary],
     merge: Callable[[Summary, Summary], Summary],
-    task: tuple[Piece, Ints, int],
-) -> Summary:
-    piece, block, start = task
-    total, done = None, 0
-    for frame in piece.frames(reader.names):
-        summary = summarise(reader.chunk(frame, block[done : done + frame.height], start + done))
-        total, done = summary if total is None else merge(total, summary), done + frame.height
+    task: _Task,
+) -> tuple[Summary, list[pl.DataFrame]]:
+    total, done, brought = None, 0, []
+    for frame in task.piece.frames(reader.names):
+        end = done + frame.height
+        summary = summarise(reader.chunk(frame, task.block[done:end], task.start + done))
+        if len(wanted := task.wanted[(done <= task.wanted) & (task.wanted < end)]):
+            brought.append(frame[wanted - done])
+        total, done = summary if total is None else merge(total, summary), end
     assert total is not None
-    return total
+    return total, brought

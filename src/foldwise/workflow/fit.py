@@ -57,7 +57,8 @@ def _study(data: Any, plan: Plan, runner: Runner) -> Study:
     runner.progress.step("Reading the table", 0.0)
     setup = set_up(data, plan, runner, notices)
     searched = 0.15 if setup.test is None else 0.6
-    found = search(setup.procedure, setup.train, _stage(runner.progress, 0.02, searched))
+    train = setup.train.expecting_sample(SAMPLE_ROWS, plan.seed)
+    found = search(setup.procedure, train, _stage(runner.progress, 0.02, searched))
     tuning, pick = tune(found), fitted_pick(found)
     predictor = predictor_of(pick, tuning, plan.ensemble)
     if setup.test is None:
@@ -69,8 +70,9 @@ def _study(data: Any, plan: Plan, runner: Runner) -> Study:
         tested_on = _describe_test(setup, setup.test.n_rows)
 
     in_sample = setup.train.sample_mask(SAMPLE_ROWS, plan.seed)
-    frame = setup.train.rows.take(in_sample).frame(setup.train.reader.names)
-    sample = replace(setup.train.take(in_sample), whole=(rows := setup.train.reader.chunk(frame)))
+    sample, frame = train.sample(in_sample)
+    rows = sample.whole
+    assert rows is not None
     description = Description(found)
     diagnosis, luck = Diagnosis(skipped={"diagnosis": "It was turned off."}), np.inf
     if plan.diagnose:
@@ -95,9 +97,7 @@ def _study(data: Any, plan: Plan, runner: Runner) -> Study:
             predictor_of(pick, tuning, plan.ensemble),
             member_of(pick, pick.entry.bench.splits.full, tuning),
         )
-        frame = everything.rows.take(everything.sample_mask(SAMPLE_ROWS, plan.seed)).frame(
-            everything.reader.names
-        )
+        frame = everything.take(everything.sample_mask(SAMPLE_ROWS, plan.seed)).frame()
         shown_rows = everything.reader.chunk(frame)
     coefficients, intercepts = (
         coefficient_table(shown, inputs, setup.target, shown_rows, _survival_of_choice(found, diagnosis))

@@ -1,15 +1,21 @@
 """Where work runs (threads here, or a Dask cluster), and who hears of its progress."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections import deque
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from dataclasses import dataclass
+from functools import partial
+from itertools import accumulate
 from typing import Any
 
 from joblib import cpu_count
 
+from foldwise.core.errors import FoldwiseError
 from foldwise.core.plan import Plan
 from foldwise.workflow import cluster
+
+AHEAD_PER_THREAD = 3
 
 
 class Progress:
@@ -28,28 +34,69 @@ class Runner:
     client: Any = None
     passes: int = 0
 
+    @property
+    def fewest_parts(self) -> int:
+        """Into how many parts a file must be cut to keep the cluster busy; 0 without one."""
+        return 0 if self.client is None else 2 * cluster.count_threads(self.client)
+
+    def cannot_stream(self, what: str, instead: str) -> FoldwiseError:
+        why, remedy = "is past the memory limit", "Raise --memory-limit"
+        if self.client is not None:
+            why, remedy = "streams on the cluster", "Leave out --scheduler"
+        return FoldwiseError(f"{what} cannot stream, and this table {why}. {remedy}, or {instead}.")
+
     def map(self, work: Callable[[Any], Any], tasks: Iterable[Any]) -> list[Any]:
-        return list(self._results(work, list(tasks)))
+        tasks = list(tasks)
+        return list(self._results(work, tasks, self.jobs, ahead=len(tasks)))
 
     def one_pass(
-        self, work: Callable[[Any], Any], tasks: Sequence[Any], sizes: Sequence[int]
+        self, work: Callable[[Any], Any], tasks: Iterable[Any], sizes: Sequence[int], task_bytes: int
     ) -> Iterator[Any]:
-        """Results in the tasks' order, however they finish; `sizes` are their rows."""
+        """Results in the tasks' order, however they finish. `sizes` are their rows.
+
+        Threads share the memory limit, so beyond two there are only as many as tasks of that size fit in it.
+        """
         self.passes += 1
-        done = 0
-        for result, size in zip(self._results(work, tasks), sizes, strict=True):
-            done += size
-            self.progress.rows(self.passes, done, sum(sizes))
+        threads, total = min(self.jobs, max(self.memory_bytes // task_bytes, 2)), sum(sizes)
+        self.progress.rows(self.passes, 0, total)
+        for result, done in zip(self._results(work, tasks, threads), accumulate(sizes), strict=True):
+            self.progress.rows(self.passes, done, total)
             yield result
 
-    def _results(self, work: Callable[[Any], Any], tasks: Sequence[Any]) -> Iterator[Any]:
+    def _results(
+        self, work: Callable[[Any], Any], tasks: Iterable[Any], threads: int, ahead: int = 0
+    ) -> Iterator[Any]:
         if self.client is not None:
-            yield from cluster.results(self.client, work, tasks)
-        elif self.jobs == 1:
+            ahead = ahead or AHEAD_PER_THREAD * cluster.count_threads(self.client)
+            for future in _started_ahead(cluster.submitter(self.client, work), tasks, ahead):
+                yield cluster.result(self.client, future)
+        elif threads == 1:
             yield from map(work, tasks)
         else:
-            with ThreadPoolExecutor(self.jobs) as pool:
-                yield from pool.map(work, tasks)
+            with ThreadPoolExecutor(threads) as pool:
+                futures = _started_ahead(
+                    partial(pool.submit, work), tasks, ahead or AHEAD_PER_THREAD * threads
+                )
+                # Closed before the pool is, so that an error does not wait for tasks that have not begun.
+                with closing(futures):
+                    yield from (future.result() for future in futures)
+
+
+def _started_ahead(
+    submit: Callable[[Any], Any], tasks: Iterable[Any], ahead: int
+) -> Generator[Any, None, None]:
+    """Each task's future in turn. Only so many exist at once, so results that finish early cannot pile up."""
+    pending: deque[Any] = deque()
+    try:
+        for task in tasks:
+            pending.append(submit(task))
+            if len(pending) >= ahead:
+                yield pending.popleft()
+        while pending:
+            yield pending.popleft()
+    finally:
+        for future in pending:
+            future.cancel()
 
 
 @contextmanager

@@ -103,9 +103,9 @@ def _complexity(entry: Entry) -> Floats:
 
 def bench_for(family: Family, bench: Bench, seed: int) -> Bench:
     """The bench on which a family runs: the baseline reads only the target, and other estimators cannot stream."""
-    data, splits = bench.data, bench.splits
+    data = bench.data
     if family is BASELINE:
-        return Bench(data.target_only(), splits)
+        return bench.target_only()
     if data.whole is None and isinstance(family, ForeignFamily):
         return bench.on_rows(data.sample_mask(FOREIGN_SAMPLE_ROWS, seed))
     return bench

@@ -2,35 +2,39 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Self
 
 import numpy as np
 import polars as pl
 
-from foldwise.core.arrays import Bools, Ints
+from foldwise.core.arrays import Array, Bools, Ints
 from foldwise.tables import Part, Table
 
 
 @dataclass(frozen=True)
 class Piece:
-    """The kept rows of one part. It pickles, so that a worker can read it."""
+    """The kept rows of one part, at a bit a row. It pickles, so that a worker can read it."""
 
     part: Part
-    keep: Bools
+    bits: Array
+    n_rows: int
+
+    @classmethod
+    def of(cls, part: Part, keep: Bools) -> Self:
+        return cls(part, np.packbits(keep), int(np.count_nonzero(keep)))
+
+    @property
+    def keep(self) -> Bools:
+        return np.unpackbits(self.bits, count=self.part.n_rows).view(bool)
 
     def frames(self, names: Sequence[str]) -> Iterator[pl.DataFrame]:
-        start = 0
+        left = self.keep
         for frame in self.part.read(names):
-            keep, start = self.keep[start : start + frame.height], start + frame.height
+            keep, left = left[: frame.height], left[frame.height :]
             if keep.all():
                 yield frame
             elif keep.any():
                 yield frame.filter(keep) if frame.width else pl.DataFrame(height=int(keep.sum()))
-
-    @cached_property
-    def n_rows(self) -> int:
-        return int(np.count_nonzero(self.keep))
 
 
 @dataclass(frozen=True)
@@ -40,7 +44,7 @@ class Selection:
 
     @classmethod
     def of(cls, table: Table) -> Self:
-        return cls(tuple(Piece(part, np.ones(part.n_rows, bool)) for part in table.parts), table.streamed)
+        return cls(tuple(Piece.of(part, np.ones(part.n_rows, bool)) for part in table.parts), table.streamed)
 
     @property
     def n_rows(self) -> int:
@@ -53,9 +57,9 @@ class Selection:
         """mask: (rows of this selection,)."""
         pieces, start = [], 0
         for piece in self.pieces:
-            keep = piece.keep.copy()
-            keep[piece.keep], start = mask[start : start + piece.n_rows], start + piece.n_rows
-            pieces.append(Piece(piece.part, keep))
+            keep = piece.keep
+            keep[keep.copy()], start = mask[start : start + piece.n_rows], start + piece.n_rows
+            pieces.append(Piece.of(piece.part, keep))
         return type(self)(tuple(piece for piece in pieces if piece.n_rows), self.streamed)
 
     def frames(self, names: Sequence[str]) -> Iterator[pl.DataFrame]:
@@ -63,8 +67,7 @@ class Selection:
             yield from piece.frames(names)
 
     def frame(self, names: Sequence[str]) -> pl.DataFrame:
-        frames = list(self.frames(names))
-        return frames[0] if len(frames) == 1 else pl.concat(frames, rechunk=True)
+        return joined(list(self.frames(names)))
 
     def head(self, names: Sequence[str], count: int) -> pl.DataFrame:
         """The first rows, without reading the rest."""
@@ -73,10 +76,14 @@ class Selection:
             frames.append(frame.head(count - n_rows))
             if (n_rows := n_rows + frame.height) >= count:
                 break
-        return frames[0] if len(frames) == 1 else pl.concat(frames)
+        return joined(frames)
 
     def row_numbers(self) -> Ints:
         """Each row's place among its table's data rows, counted from 1."""
         return np.concatenate(
             [piece.part.first_row + 1 + np.flatnonzero(piece.keep) for piece in self.pieces]
         )
+
+
+def joined(frames: Sequence[pl.DataFrame]) -> pl.DataFrame:
+    return frames[0] if len(frames) == 1 else pl.concat(frames, rechunk=True)

@@ -18,7 +18,7 @@ from foldwise.model.target import Target
 from foldwise.tables import Table, open_table
 from foldwise.workflow.dataset import Dataset, Reader
 from foldwise.workflow.designs import count_terms, degrees_for
-from foldwise.workflow.families import families_for
+from foldwise.workflow.families import LinearFamily, families_for
 from foldwise.workflow.roles import Roles, assign_roles, describe_target, layout_of, usable_rows
 from foldwise.workflow.runner import Runner
 from foldwise.workflow.screening import Screened, gather_levels, screen
@@ -60,7 +60,9 @@ class Setup:
 
 
 def set_up(source: Any, plan: Plan, runner: Runner, notices: list[str]) -> Setup:
-    table = open_table(source, plan.reading, memory_limit=runner.memory_bytes)
+    table = open_table(
+        source, plan.reading, memory_limit=runner.memory_bytes, fewest_parts=runner.fewest_parts
+    )
     roles = assign_roles(table, plan)
     rows = usable_rows(table, roles, plan.log_target, notices)
     target = describe_target(rows, roles.target, plan, table.name)
@@ -90,15 +92,20 @@ def set_up(source: Any, plan: Plan, runner: Runner, notices: list[str]) -> Setup
     )
     reader = Reader(screened.inputs, target, roles.weight and roles.weight.name)
     train = Dataset(rows, reader, layout, runner)
-    if _streams(rows, procedure, screened.inputs):
-        where = (
-            "on the cluster"
+    if _streams(rows, procedure, screened.inputs, runner):
+        notices.append(
+            f"{table.name} was streamed in passes, on the cluster's workers."
             if runner.client
-            else f"past the memory limit of {runner.memory_bytes / 1e6:,.3g} MB"
+            else f"{table.name} is past the memory limit of {runner.memory_bytes / 1e6:,g} MB, "
+            "so it was streamed in passes."
         )
-        notices.append(f"{table.name} is {where}, so it was streamed in passes.")
     else:
         train = train.loaded()
+        if runner.client:
+            notices.append(
+                "Only CSV and Parquet files with more rows than terms stream on workers, "
+                f"and {table.name} is not one. Linear models were fitted here, not on the cluster."
+            )
     test = None
     if test_rows is not None and test_layout is not None:
         test = Dataset(test_rows, reader, test_layout, runner)
@@ -107,15 +114,14 @@ def set_up(source: Any, plan: Plan, runner: Runner, notices: list[str]) -> Setup
     return Setup(table, roles, screened, procedure, train, test, method, n_used, paths)
 
 
-def _streams(rows: Selection, procedure: Procedure, inputs: Inputs) -> bool:
+def _streams(rows: Selection, procedure: Procedure, inputs: Inputs, runner: Runner) -> bool:
     """A wide table's moments would be larger than the table itself, so it is read whole."""
     if not rows.streamed or count_terms(inputs, 1) > rows.n_rows:
         return False
     if procedure.folds is None:
-        raise FoldwiseError(
-            f"--folds {procedure.plan.folds} cannot stream, and this table is past the memory limit. "
-            "Give a number of folds, or raise --memory-limit."
-        )
+        raise runner.cannot_stream(f"--folds {procedure.plan.folds}", "give a number of folds")
+    if any(family.name == "svm" and isinstance(family, LinearFamily) for family in procedure.families):
+        raise runner.cannot_stream("The model 'svm'", "use logistic-l1 or logistic-l2")
     return True
 
 
@@ -133,7 +139,9 @@ def _test_file(
         *(c for role, c in roles.special.items() if role != "target"),
     ]
     like = list({column.name: column for column in (*special, *screened.columns)}.values())
-    table = open_table(plan.test, plan.reading, memory_limit=runner.memory_bytes, like=like)
+    table = open_table(
+        plan.test, plan.reading, memory_limit=runner.memory_bytes, like=like, fewest_parts=runner.fewest_parts
+    )
     require_columns(table, [column.name for column in like])
     rows = usable_rows(table, roles, plan.log_target, notices)
     layout = layout_of(rows, target, roles.group, None)
