@@ -15,6 +15,12 @@ from foldwise.core.columns import Reading
 from foldwise.tables import open_table
 
 
+def data_folder() -> Path:
+    if not (folder := os.environ.get("FOLDWISE_DATA")):
+        raise SystemExit("Set FOLDWISE_DATA to the folder of reference tables.")
+    return Path(folder)
+
+
 @dataclass(frozen=True)
 class RealTable:
     """drop: ids, leaks, free text and dates, which neither side is given."""
@@ -25,10 +31,7 @@ class RealTable:
     missing: tuple[str, ...] = ()
 
     def frame(self) -> pl.DataFrame:
-        folder = os.environ.get("FOLDWISE_DATA")
-        if not folder:
-            raise SystemExit("Set FOLDWISE_DATA to the folder of reference tables.")
-        table = open_table(Path(folder) / self.file, Reading(missing=self.missing))
+        table = open_table(data_folder() / self.file, Reading(missing=self.missing))
         return table.frame([name for name in table.columns if name not in self.drop]).drop_nulls(self.target)
 
 

@@ -55,6 +55,17 @@ def test_mapped_basis_equals_the_recipe_learned_from_the_training_rows_alone(des
         assert not np.delete(mapped, positions, axis=1).any()
 
 
+def test_rare_levels_are_pooled_by_each_splits_own_counts():
+    codes = np.column_stack([np.arange(4000) % 2, np.arange(4000) % 3, np.arange(4000) % 3])
+    codes[:10, 1] = 3
+    values = Values(np.zeros((4000, 1)), codes)
+    preparation = prepare(values, Splits(np.repeat([0, 1], [1, 3999])), Design(pools_rare=True))
+    kept = [
+        {(each.variable, each.level) for each in preparation.recipe(split)[0].factors} for split in (0, 2)
+    ]
+    assert kept[1] - kept[0] == {(1, 3)}
+
+
 def test_profiles_of_pieces_add_up():
     values, block = messy_values(np.random.default_rng(0)), np.arange(60) // 20
     origin = np.zeros(5)

@@ -19,7 +19,7 @@ def choose(losses: Floats, weights: Floats, complexity: Floats, rule: Rule) -> i
     ones, the better wins. Complexity NaN means that no order is known: such a candidate wins only as the best.
     """
     losses, weights = losses[:, weights > 0], weights[weights > 0]
-    defined = np.isfinite(losses).all(axis=1) & (len(weights) > 0)
+    defined = np.asarray(np.isfinite(losses).all(axis=1) & (len(weights) > 0))
     if not defined.any():
         raise FoldwiseError(
             "No candidate has a defined score in every fold. Use fewer folds, or a metric such as log-loss."

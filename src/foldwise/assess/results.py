@@ -28,7 +28,7 @@ class Finding:
 class Tried:
     """One candidate. The constant is the model `baseline`, of degree 0.
 
-    params: such as alpha, C, q and l1_ratio; `roots` is true where skewed columns also enter as square roots.
+    params: such as alpha, C, q and l1_ratio; `roots` and `pools_rare` as in `Design`, where true.
     terms, complexity: non-zero coefficients and effective degrees of freedom; None unless the model is linear.
     gain: how much better it scores than the choice on the same folds; below zero is worse.
     failure: why it could not be fitted.

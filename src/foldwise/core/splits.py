@@ -95,7 +95,7 @@ class Splits:
         """Combine (blocks, ...) values over each split's training blocks into (splits + 1, ...), the full last."""
         if self.train is not None:
             counts = (self.train_blocks(split).astype(int) for split in range(len(self) + 1))
-            return np.array([combine.reduce(values.repeat(count, axis=0), initial=empty) for count in counts])
+            return np.stack([combine.reduce(values.repeat(count, axis=0), initial=empty) for count in counts])
         # The blocks before with the blocks after: taking one block off the total would lose digits.
         padding = np.full((1, *values.shape[1:]), empty)
         before = combine.accumulate(np.concatenate([padding, values]))

@@ -17,14 +17,25 @@ from foldwise.features.profile import Profile
 from foldwise.features.recipe import Factor, Recipe
 from foldwise.features.variables import root
 
+# A category is rare when it falls short of both.
+RARE_ROWS, RARE_SHARE = 10, 0.005
+
 
 @dataclass(frozen=True)
 class Design:
     """Products of numbers up to `degree`. With `roots`, skewed numbers also enter as square roots, and
-    products use the root in place of the number, so that a long tail is not squared."""
+    products use the root in place of the number, so that a long tail is not squared. With `pools_rare`,
+    rare categories get no term of their own, which would only fit their few rows' noise."""
 
     degree: int = 1
     roots: bool = False
+    pools_rare: bool = False
+
+
+def rare_levels(learned: Profile, level_counts: Ints) -> Bools:
+    """(splits + 1, levels) those that each split saw, but seldom."""
+    total = learned.levels.sum(axis=1, keepdims=True) / max(len(level_counts), 1)
+    return np.asarray((learned.levels > 0) & (learned.levels < np.minimum(RARE_ROWS, RARE_SHARE * total)))
 
 
 def count_products(n_numbers: int, degree: int) -> int:
@@ -41,6 +52,8 @@ class Preparation:
         rooted, flagged = np.flatnonzero(skewed.any(axis=0)), np.flatnonzero(learned.missing[-1] > 0)
         self._number_of = np.concatenate([np.arange(n_numbers), rooted])
         self._levels, shares, self._seen, level_used = _encode(learned.levels, level_counts)
+        if design.pools_rare:
+            level_used &= ~rare_levels(learned, level_counts)
         self._has_dummy = (level_used | ~self._seen).any(axis=0) & self._seen[-1]
         dummies, shares, dummy_used = (
             self._levels[self._has_dummy],

@@ -28,7 +28,11 @@ def model_name(tried: Tried) -> str:
 
 
 def settings(tried: Tried) -> str:
-    return ", ".join(f"{name} {_value(value)}" for name, value in tried.params.items() if name != "roots")
+    return ", ".join(
+        f"{name} {_value(value)}"
+        for name, value in tried.params.items()
+        if name not in ("roots", "pools_rare")
+    )
 
 
 def details(tried: Tried) -> str:

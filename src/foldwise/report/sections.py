@@ -92,6 +92,8 @@ def _search(results: Results) -> Section:
     note = "Each model is at its best setting. These scores took part in the choice, so they tend to flatter."
     if any(tried.params.get("roots") for tried in results.candidates):
         note += " With roots, skewed columns also enter as their square roots."
+    if any(tried.params.get("pools_rare") for tried in (results.choice, *results.candidates)):
+        note += " Where it helped, categories with under 10 rows were pooled."
     header = ("Model", "Settings", f"Cross-validated {results.metric.label}", "Gain over the choice")
     text = (
         f"Candidates were compared on {plural(results.rows.train, 'training row')} ({results.validation}). "

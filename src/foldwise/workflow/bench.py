@@ -34,7 +34,7 @@ class Bench:
     def __init__(self, data: Dataset, splits: Splits, approximate: bool = False) -> None:
         self.data, self.splits, self.approximate = data, splits, approximate
         self.inputs, self.n_classes = data.reader.inputs, len(data.reader.target.classes)
-        self._level_counts = np.array([len(each.levels or ()) for each in self.inputs.categories], int)
+        self.level_counts = np.array([len(each.levels or ()) for each in self.inputs.categories], int)
         self._prepared: dict[Design, tuple[Preparation, Problem]] = {}
 
     @cached_property
@@ -45,7 +45,7 @@ class Bench:
             data.whole.values if data.whole else self.inputs.values(data.rows.head(data.reader.names, 1_000))
         )
         origin = np.ma.median(np.ma.masked_invalid(first.numbers[:1_000]), axis=0).filled(0.0)
-        summarise = partial(_profile, self.splits.n_blocks, self.n_classes, origin, self._level_counts)
+        summarise = partial(_profile, self.splits.n_blocks, self.n_classes, origin, self.level_counts)
         return data.reduce(summarise, _add_pairs, self.splits.block)
 
     def target_only(self) -> "Bench":
@@ -72,11 +72,11 @@ class Bench:
         learned = self.learned
         if self.inputs.numbers:
             return float(learned.powers[-1, 0, 0] + learned.missing[-1, 0])
-        return float(learned.levels[-1, : self._level_counts[0]].sum())
+        return float(learned.levels[-1, : self.level_counts[0]].sum())
 
     def prepared(self, design: Design) -> tuple[Preparation, Problem]:
         if design not in self._prepared:
-            preparation = Preparation(design, self.learned, self._level_counts)
+            preparation = Preparation(design, self.learned, self.level_counts)
             self._prepared[design] = preparation, self._problem(preparation)
         return self._prepared[design]
 
@@ -171,7 +171,8 @@ class Entry:
             return dict(family.settings[candidate])
         assert self.trials.fits is not None
         strength = {family.setting: float(self.trials.fits.strengths[candidate])} if family.setting else {}
-        return {**strength, **family.params, **({"roots": True} if self.design.roots else {})}
+        taming = {name: True for name in ("roots", "pools_rare") if getattr(self.design, name)}
+        return {**strength, **family.params, **taming}
 
     def raw_held_out(self, candidates: Ints) -> list[Scored]:
         if self.trials.fits is None:

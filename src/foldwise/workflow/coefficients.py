@@ -52,7 +52,7 @@ def coefficient_paths(pick: Pick, sample: Chunk) -> CoefficientPaths | None:
     bench, target = entry.bench, entry.bench.data.reader.target
     preparation = bench.prepared(entry.design)[0]
     coef = fits.full.all_coef(preparation.n_terms)
-    recipe, positions = preparation.recipe(bench.splits.full, keep=coef.any(axis=(0, 1)))
+    recipe, positions = preparation.recipe(bench.splits.full, keep=np.asarray(coef.any(axis=(0, 1))))
     if not len(positions):
         return None
     per_sd = (coef[:, :, positions] * _term_sd(recipe, sample)).reshape(len(coef), -1)

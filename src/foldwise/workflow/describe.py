@@ -81,7 +81,8 @@ class Description:
 
     def penalty_curve(self) -> Curve | None:
         entry, family = self.found.choice.entry, self.found.choice.entry.family
-        if entry.is_baseline:  # show the path that came nearest to beating it
+        # Where the constant wins, the nearest path is shown, and its strongest penalty stands for the constant.
+        if entry.is_baseline:
             entry = self.found.pick(self.found.entries[1:], "min").entry
             family = entry.family
         if isinstance(family, ForeignFamily):
@@ -98,21 +99,28 @@ class Description:
             setting, values[order], [Pick(entry, at) for at in order], int(np.argmax(order == chosen))
         )
 
+    @property
+    def _shown_model(self) -> str:
+        """The chosen model or, where the constant wins, the one that came nearest to beating it."""
+        found = self.found
+        return (
+            found.pick(found.entries[1:], "min") if found.choice.entry.is_baseline else found.choice
+        ).entry.family.name
+
     def by_degree(self) -> list[Pick]:
-        """The chosen model's best at each degree, with the choice itself at its own."""
+        """That model's best at each degree, with the choice itself at its own."""
         choice = self.found.choice
-        name = (
-            self.found.pick(self.found.entries[1:], "min").entry.family.name
-            if choice.entry.is_baseline
-            else choice.entry.family.name
-        )
-        picks = [each for each in self.leaders if each.entry.family.name == name]
+        picks = [each for each in self.leaders if each.entry.family.name == self._shown_model]
         if choice.entry.is_baseline:
             return picks
         return [choice if each.entry.design.degree == choice.entry.design.degree else each for each in picks]
 
     def degree_curve(self) -> Curve | None:
-        picks, choice = [self.leaders[-1], *self.by_degree()], self.found.choice
+        choice = self.found.choice
+        picks = [
+            self.leaders[-1],
+            *(each for each in self.leaders if each.entry.family.name == self._shown_model),
+        ]
         if isinstance(picks[-1].entry.family, ForeignFamily):
             return None
         chosen = 0 if choice.entry.is_baseline else choice.entry.design.degree
@@ -135,7 +143,7 @@ def _varied_setting(family: ForeignFamily) -> tuple[str | None, Floats]:
     varied = [key for key in family.settings[0] if len({repr(each.get(key)) for each in family.settings}) > 1]
     values = [each.get(varied[0]) for each in family.settings] if len(varied) == 1 else [None]
     if all(isinstance(value, int | float | np.number) for value in values):
-        return varied[0], np.array(values, float)
+        return varied[0], np.asarray(values, np.float64)
     if family.order is None:
         return None, np.zeros(len(family.settings))
     return "complexity rank", np.unique(family.order, return_inverse=True)[1] + 1.0

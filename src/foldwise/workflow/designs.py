@@ -1,4 +1,4 @@
-"""Which polynomial degrees to try. That follows from the table's shape alone, never from memory or the clock."""
+"""Which degrees to try. That follows from the table's shape alone, never from memory or the clock."""
 
 from foldwise.core.errors import FoldwiseError
 from foldwise.features.preparation import Design, count_products
@@ -43,8 +43,6 @@ def degrees_for(
     return [1]
 
 
-def designs_for(degrees: list[int], with_roots: bool) -> list[Design]:
-    """Roots are one more choice at degree 1, and replace skewed numbers in the products of degree 2."""
-    if not with_roots:
-        return [Design(degree) for degree in degrees]
-    return [Design(1), *(Design(degree, roots=True) for degree in degrees)]
+def designs_for(degrees: list[int], roots: bool, pools_rare: bool) -> list[Design]:
+    """Plain degree 1 is always among them, since its coefficients are the easiest to read."""
+    return list(dict.fromkeys([Design(), *(Design(degree, roots, pools_rare) for degree in degrees)]))

@@ -9,6 +9,7 @@ from foldwise.assess.findings.evidence import Evidence, Rows
 from foldwise.assess.results import Finding, Results
 from foldwise.core.arrays import Bools, Ints
 from foldwise.core.measure.intervals import paired_interval
+from foldwise.features.preparation import Design
 from foldwise.model.drift import Drift, compare
 from foldwise.model.members import Foreign, Linear
 from foldwise.model.reference import Reference
@@ -69,10 +70,7 @@ def _flags(found: Search) -> dict[str, tuple[str, ...]]:
     parted = [
         entry.family.name
         for entry in found.entries
-        if entry.trials.fits
-        and entry.trials.fits.separable
-        and entry.design.degree == 1
-        and not entry.design.roots
+        if entry.trials.fits and entry.trials.fits.separable and entry.design == Design()
         if n_rows > 3 * entry.trials.fits.full.coef.shape[2]
     ]
     unfinished = (pick.entry.family.name for pick in picks if not pick.entry.trials.converged[pick.candidate])

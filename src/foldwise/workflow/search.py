@@ -13,7 +13,7 @@ from foldwise.core.folds import k_fold
 from foldwise.core.plan import Plan
 from foldwise.core.splits import Splits
 from foldwise.engines.scoring import Scoring
-from foldwise.features.preparation import Design
+from foldwise.features.preparation import Design, rare_levels
 from foldwise.workflow.bench import Bench, Entry
 from foldwise.workflow.dataset import Dataset
 from foldwise.workflow.designs import designs_for
@@ -115,8 +115,11 @@ def search(procedure: Procedure, data: Dataset, report: Callable[[str, float], N
     """report: hears of each step. Only a search that reports also measures training losses, for the curves."""
     plan = procedure.plan
     bench = Bench(data, procedure.splits(data), approximate=plan.folds == "alo")
-    with_roots = plan.degree is None and not bench.needs_whole_rows(len(bench.inputs.numbers))
-    designs = designs_for(procedure.degrees, with_roots and bool(bench.learned.skewed[-1].any()))
+    tames = plan.degree is None and not bench.needs_whole_rows(len(bench.inputs.numbers))
+    has_rare = rare_levels(bench.learned, bench.level_counts)[-1].any()
+    designs = designs_for(
+        procedure.degrees, tames and bool(bench.learned.skewed[-1].any()), tames and bool(has_rare)
+    )
     steps: list[tuple[Family, Design]] = [(BASELINE, Design())]
     for family in procedure.families:
         if family.name == "elasticnet" and plan.l1_ratio is None:

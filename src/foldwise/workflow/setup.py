@@ -90,7 +90,7 @@ def set_up(source: Any, plan: Plan, runner: Runner, notices: list[str]) -> Setup
         Scoring(metric, plan.log_target, tune_threshold=True, calibrate=True),
         folds_for(plan, layout, target, metric, notices),
     )
-    reader = Reader(screened.inputs, target, roles.weight and roles.weight.name)
+    reader = Reader(screened.inputs, target, roles.weight.name if roles.weight else None)
     train = Dataset(rows, reader, layout, runner)
     if _streams(rows, procedure, screened.inputs, runner):
         notices.append(
