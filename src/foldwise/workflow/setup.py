@@ -24,7 +24,7 @@ from foldwise.workflow.runner import Runner
 from foldwise.workflow.screening import Screened, gather_levels, screen
 from foldwise.workflow.search import Procedure
 from foldwise.workflow.selection import Selection
-from foldwise.workflow.validation import check_plan, folds_for, share_to_seal
+from foldwise.workflow.validation import FEWEST_UNITS, check_plan, folds_for, share_to_seal
 
 
 @dataclass(frozen=True)
@@ -73,6 +73,11 @@ def set_up(source: Any, plan: Plan, runner: Runner, notices: list[str]) -> Setup
         trains, tests = hold_out(layout, share, plan.seed)
         test_rows, test_layout = rows.take(tests), layout.take(tests)
         rows, layout = rows.take(trains), layout.take(trains)
+        if rows.n_rows < FEWEST_UNITS - 1:
+            raise FoldwiseError(
+                f"--test-size {share:g} leaves {plural(rows.n_rows, 'row')} of {table.name} to train on. "
+                "Give a smaller share, or more rows."
+            )
         if unused := n_used - rows.n_rows - test_rows.n_rows:
             notices.append(f"Left {plural(unused, 'row')} unused, to keep both groups and times apart.")
     screened = screen(rows, roles.features, named=bool(plan.features))
