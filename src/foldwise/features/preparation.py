@@ -17,6 +17,8 @@ from foldwise.features.profile import Profile
 from foldwise.features.recipe import Factor, Recipe
 from foldwise.features.variables import root
 
+# Products of such a column would rest on a handful of rows, and swing wildly on the next one like them.
+TOO_SKEWED_TO_MULTIPLY = 5.0
 # A category is rare when it falls short of both.
 RARE_ROWS, RARE_SHARE = 10, 0.005
 
@@ -66,7 +68,8 @@ class Preparation:
         factor_used = np.hstack(
             [learned.varies, skewed[:, rooted], (missing > 0) & (missing < 1), dummy_used]
         )
-        multiplies = np.hstack([learned.varies & ~skewed, skewed[:, rooted]])
+        tame = ~(design.roots & (np.abs(learned.skewness) > TOO_SKEWED_TO_MULTIPLY))
+        multiplies = np.hstack([learned.varies & ~skewed & tame, (skewed & tame)[:, rooted]])
         self.products = self._products(design.degree, multiplies, learned.many_valued)
         self.used: Bools = np.hstack([factor_used, self._products_used(multiplies, learned.many_valued)])
         # Of the splits' means, the nearest to the rough centre is one that no far outlier has dragged.

@@ -123,11 +123,15 @@ class Profile:
         return np.asarray(self.varies & (self.variance < most * (1 - 1e-9)))
 
     @property
-    def skewed(self) -> Bools:
+    def skewness(self) -> Floats:
         first, second, third = (self._average(self.powers[:, power]) for power in (1, 2, 3))
         central_third = third - 3 * first * second + 2 * first**3
-        long_tailed = central_third > SKEWED * np.maximum(self.variance, 0.0) ** 1.5
-        return np.asarray(self.many_valued & (self.low >= 0) & long_tailed)
+        cubed_sd = np.maximum(self.variance, 0.0) ** 1.5
+        return np.asarray(central_third / np.where(cubed_sd > 0, cubed_sd, np.inf))
+
+    @property
+    def skewed(self) -> Bools:
+        return np.asarray(self.many_valued & (self.low >= 0) & (self.skewness > SKEWED))
 
 
 def _run_sums(numbers: Floats, origin: Floats, weight: Floats | None, starts: Ints) -> Floats:
