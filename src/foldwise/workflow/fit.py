@@ -22,7 +22,7 @@ from foldwise.workflow.families import ForeignFamily
 from foldwise.workflow.predictors import fitted_pick, member_of, predictor_of, tune
 from foldwise.workflow.review import review
 from foldwise.workflow.runner import Progress, Runner, running
-from foldwise.workflow.search import FOREIGN_SAMPLE_ROWS, Search, search
+from foldwise.workflow.search import Search, search
 from foldwise.workflow.setup import Setup, set_up
 from foldwise.workflow.study import Study
 from foldwise.workflow.testing import nested_score, sealed_score
@@ -200,6 +200,6 @@ def _search_notices(setup: Setup, found: Search) -> list[str]:
             )
         if entry.bench.data.n_rows < setup.train.n_rows:
             notices.append(
-                f"{family.name} cannot stream, so it was fitted to a sample of {FOREIGN_SAMPLE_ROWS:,} rows."
+                f"{family.name} cannot stream, so it was fitted to a sample of {entry.bench.data.n_rows:,} rows."
             )
     return notices
