@@ -95,11 +95,12 @@ def _from_rows(
     losses, training = np.empty((n_candidates, len(splits))), np.empty(n_candidates)
     step = max(MOST_SCORES // (len(splits.block) * fits.full.intercept.shape[1]), 1)
     for some in (slice(start, start + step) for start in range(0, n_candidates, step)):
-        held = held_out_scores(problem, fits, some)
-        losses[some] = scoring.losses(calibrated(held) if calibrate else held, fits.left_out is not None)
+        held = held_out_scores(problem, fits, some) if len(splits) else []
+        if held:
+            losses[some] = scoring.losses(calibrated(held) if calibrate else held, fits.left_out is not None)
         if with_training:
             (own,) = gather(problem, [scorer(problem, fits.full, splits.full, some)])
-            if calibrate:
+            if calibrate and held:
                 slope, shift = calibration(Scored.joined(held))
                 own = replace(own, scores=slope * own.scores + shift)
             training[some] = scoring.losses([own])[:, 0]
