@@ -65,7 +65,10 @@ class Search:
         self.models, self.costs = Models.at(start), Costs.of(design)
         self.every = np.arange(len(splits))
         self.wasted = self.stale_cost = 0.0
-        self._tolerance = min(max(TOLERANCE_PER_ROW * design.passes.n_rows, TIGHTEST), LOOSEST)
+        # Beside several common classes, a rare one barely shows in the objective, so its rows set the bound.
+        shares = design.shares[-1][design.shares[-1] > 0]
+        n_rows = design.passes.n_rows * (len(shares) * shares.min() / shares.sum() if len(shares) > 2 else 1)
+        self._tolerance = min(max(TOLERANCE_PER_ROW * n_rows, TIGHTEST), LOOSEST)
         self._unpenalised = False
         self._scale = design.penalised[splits] / design.moments.weight[splits, None]
         self._ridge_scale = self._scale * design.penalised[splits]
