@@ -29,7 +29,7 @@ def _per_row(values: Array, like: Array) -> Array:
 def log_probabilities(scores: Floats) -> Floats:
     """(rows, ..., classes); for one output, the negative class and then the positive."""
     if scores.shape[-1] == 1:
-        return -np.logaddexp(0.0, np.concatenate([scores, -scores], axis=-1))
+        return np.asarray(-np.logaddexp(0.0, np.concatenate([scores, -scores], axis=-1)))
     shifted = scores - scores.max(axis=-1, keepdims=True)
     return np.asarray(shifted - np.log(np.exp(shifted).sum(axis=-1, keepdims=True)))
 
@@ -145,7 +145,7 @@ class Metric:
     def loss(self, y: Array, scores: Floats, weight: Floats | None = None) -> Floats:
         """(candidates,) from scores of shape (rows, candidates, outputs). Above two classes, a macro mean."""
         if self.row_losses is None:
-            return 1.0 - np.array([self._rate(y, scores[:, i], weight) for i in range(scores.shape[1])])
+            return np.array([1.0 - self._rate(y, scores[:, i], weight) for i in range(scores.shape[1])])
         weight = np.ones(len(y)) if weight is None else weight
         return ratio(weight @ self.row_losses(y, scores), weight.sum())
 

@@ -3,13 +3,14 @@
 import warnings
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cache
 from typing import Any
 
 import numpy as np
 from sklearn.base import clone
 from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import has_fit_parameter
-from threadpoolctl import threadpool_limits
+from threadpoolctl import ThreadpoolController
 
 from foldwise.core.arrays import Array, Floats, Ints
 from foldwise.core.splits import Splits
@@ -21,6 +22,12 @@ from foldwise.features.variables import Values
 from foldwise.model.members import Feed, estimator_scores, gives_margins
 
 Mapper = Callable[[Callable[[Any], Any], Iterable[Any]], list[Any]]
+
+
+@cache
+def _openmp() -> Any:
+    """scikit-learn's own threads, which would compete with those that the splits run on."""
+    return ThreadpoolController().select(user_api="openmp")
 
 
 @dataclass(frozen=True)
@@ -40,12 +47,12 @@ class Refits:
         feed, train, scored = task
         X_train, X_scored = feed(self.values.take(train)), feed(self.values.take(scored))
         scores = np.zeros((len(scored), len(self.settings), self.n_classes if self.n_classes > 2 else 1))
-        estimators, failures = [], {}
+        estimators, failures, openmp = [], {}, _openmp()
         for number, setting in enumerate(self.settings):
             estimator = None
             try:
                 estimator = clone(self.estimator).set_params(**setting)
-                with threadpool_limits(1, user_api="openmp"):
+                with openmp.limit(limits=1):
                     estimator.fit(X_train.copy(), self.y[train], **self._weight_argument(estimator, train))
                     own = estimator_scores(estimator, X_scored.copy(), self.n_classes)
                 if not np.isfinite(own).all():

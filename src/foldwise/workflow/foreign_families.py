@@ -1,4 +1,4 @@
-"""scikit-learn estimators as families: the user's candidates, the two built in, and the boosting yardstick."""
+"""scikit-learn estimators as families: the user's candidates, two built in, and the boosting yardstick."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -30,7 +30,10 @@ def _boosting(task: Task, n_rows: int, **settings: Any) -> Any:
 
 def built_in(name: str, task: Task, n_rows: int) -> Candidate:
     if name == "boosting":
-        grid = {"max_leaf_nodes": [4, 31], "max_iter": [50, 200]}
+        grid = [
+            {"max_leaf_nodes": [leaves], "max_iter": [trees]}
+            for leaves, trees in ((4, 50), (8, 100), (31, 100))
+        ]
         return Candidate(
             _boosting(task, n_rows), grid, name, lambda at: at["max_leaf_nodes"] * at["max_iter"]
         )
