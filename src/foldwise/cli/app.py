@@ -1,56 +1,61 @@
 """The commands, and how every ending becomes an exit status."""
 
-import os
 import sys
 import warnings
 from collections.abc import Sequence
 
-from cyclopts import App, CycloptsError, Parameter
+from cyclopts import App, CycloptsError, Parameter, UnusedCliTokensError
 
 from foldwise.cli.fitting import demo, fit
-from foldwise.cli.output import notice, say
+from foldwise.cli.output import console, notice, say, set_up_streams, silence
 from foldwise.cli.predicting import drift, predict
 from foldwise.cli.scoring import score
 from foldwise.cli.teaching import lab
-from foldwise.core.errors import FoldwiseError
+from foldwise.core.errors import FoldwiseError, listing
 from foldwise.core.version import __version__
 
-BAD_INPUT, INTERRUPTED = 2, 130
+BAD_INPUT = 2
 
 app = App(
     name="foldwise",
     version=__version__,
-    help="""Will this model hold on data it has not seen, how complex should it be, and how strongly regularised?
-
-    Example: `foldwise fit churn.csv --target Churn`, then `foldwise predict foldwise-run/model.json new.csv`""",
+    help=(
+        "Will this model hold on data it has not seen, how complex should it be, and how strongly "
+        "regularised?\n\nExample: `foldwise fit churn.csv --target Churn`, then "
+        "`foldwise predict foldwise-run/model.json new.csv`"
+    ),
     default_parameter=Parameter(negative=(), show_default=False),
     result_action="return_value",
+    suppress_keyboard_interrupt=False,
 )
 for place, command in enumerate((demo, fit, predict, drift, score, lab)):
     app.command(command, sort_key=place)
 
 
-def main(arguments: Sequence[str] | None = None) -> int:
-    """0 done, 1 a requested gate failed, 2 bad input."""
+def run(arguments: Sequence[str]) -> int:
+    set_up_streams()
+    command = f"foldwise {arguments[0]}" if arguments and arguments[0] in app else "foldwise"
     try:
         with warnings.catch_warnings():
             warnings.showwarning = lambda message, *_, **__: notice(str(message))
-            status = app(arguments, exit_on_error=False, print_error=False)
-        sys.stdout.flush()
-    except BrokenPipeError:
-        # Python would otherwise complain when it flushes the closed pipe at exit.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        return 0
+            status = app(arguments, console=console(), exit_on_error=False, print_error=False)
+        return int(status or 0)
+    except UnusedCliTokensError as error:
+        problem = (
+            f"Did not expect {listing(error.unused_tokens or ())}. Put commas between the items of a list, "
+            f"and quotes around a pattern or a name with spaces. See `{command} --help`."
+        )
     except CycloptsError as error:
-        say(f"Error: {error} See `foldwise COMMAND --help`.", "bold red")
-        return BAD_INPUT
-    except (FoldwiseError, OSError) as error:
-        say(f"Error: {error}", "bold red")
-        return BAD_INPUT
+        problem = f"{error} See `{command} --help`."
+    except FoldwiseError as error:
+        problem = str(error)
+    except OSError as error:
+        problem = f"{error}. Check the paths and the free space."
+        try:
+            sys.stdout.flush()
+        except OSError:
+            silence(sys.stdout)
     except MemoryError:
-        say("Error: memory ran out. Lower --memory-limit or --degree, or use fewer columns.", "bold red")
-        return BAD_INPUT
-    except KeyboardInterrupt:
-        say("Stopped. Earlier output is intact.")
-        return INTERRUPTED
-    return int(status or 0)
+        problem = "Memory ran out. Lower --memory-limit or --degree, or use fewer columns."
+    say(f"Error: {problem}", "bold red")
+    return BAD_INPUT

@@ -2,17 +2,14 @@
 
 import shlex
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Any
 
-from cyclopts import Parameter
-
-from foldwise.cli.flags import PlanFlags, given, read_config
-from foldwise.cli.output import as_json, console, notices, say
+from foldwise.cli.flags import Data, PlanFlags, given, read_config
+from foldwise.cli.output import console, notices, print_json, say
 from foldwise.core.errors import FoldwiseError
 from foldwise.core.folder import check_destination
 from foldwise.core.plan import Plan
 
-Data = Annotated[str, Parameter(allow_leading_hyphen=True)]
 DEMO_TABLE, DEMO_TARGET = "diabetes.csv", "progression"
 
 
@@ -41,8 +38,9 @@ def fit(
         Print summary.json in place of the verdict.
     """
     options = read_config(config)
-    folder = Path(str(options.pop("out", "foldwise-run")))
-    return _fit(data, options | given(flags), out or folder, json)
+    if not isinstance(folder := options.pop("out", "foldwise-run"), str):
+        raise FoldwiseError(f"In {config}, out cannot be {folder!r}. Give a folder's name in quotes.")
+    return _fit(data, options | given(flags), out or Path(folder).expanduser(), json)
 
 
 def demo(*, out: Path = Path("foldwise-demo"), json: bool = False) -> int:
@@ -106,7 +104,7 @@ def _fit(data: str, options: dict[str, Any], out: Path, json: bool) -> int:
     results = study._results
     notices(results.notices)
     if json:
-        print(as_json(study.summary()), end="")
+        print_json(study.summary())
     else:
         show_verdict(verdict(results), console())
     say(f"Wrote report.html, model.json and summary.json to {out}")

@@ -10,6 +10,9 @@ from cyclopts import Group, Parameter
 from foldwise.core.errors import FoldwiseError
 from foldwise.core.plan import Options, Plan
 
+# A table's path, or - for standard input.
+Data = Annotated[str, Parameter(allow_leading_hyphen=True)]
+
 _GROUPS = {
     name: Group(name, sort_key=place)
     for place, name in enumerate(
@@ -17,6 +20,21 @@ _GROUPS = {
     )
 }
 _REPEATABLE = ("features", "drop", "models", "missing")
+_PLACEHOLDERS = {
+    name: placeholder
+    for placeholder, names in {
+        "COLUMN": ("target", "features", "drop", "weight", "group", "time"),
+        "N": ("degree", "folds", "seed", "jobs", "header_row"),
+        "NUMBER": ("q", "require"),
+        "SHARE": ("l1_ratio", "test_size", "min_precision", "min_recall"),
+        "CHARACTER": ("separator", "decimal"),
+        "FILE": ("test",),
+        "SIZE": ("memory_limit",),
+        "ADDRESS": ("scheduler",),
+        "CODE": ("missing",),
+    }.items()
+    for name in names
+}
 
 
 def _flags(options: type[Options]) -> Any:
@@ -26,9 +44,10 @@ def _flags(options: type[Options]) -> Any:
         kind: Any = bool if info.annotation is bool else list[str] if name in _REPEATABLE else str
         parameter = Parameter(
             help=f"{info.description} Default: {info.default}."
-            if info.default and kind is str and not info.is_required()
+            if info.default is not None and kind is str and not info.is_required()
             else info.description,
             group=_GROUPS[str(info.json_schema_extra["group"])],
+            metavar=None if kind is bool else _PLACEHOLDERS.get(name, "NAME"),
             negative=f"--no-{name}" if info.default is True else (),
             allow_leading_hyphen=name == "missing",
         )
@@ -51,8 +70,15 @@ def read_config(path: Path | None) -> dict[str, Any]:
         return {}
     try:
         options = tomllib.loads(path.read_text("utf-8-sig"))
-    except (OSError, ValueError) as error:
+    except OSError as error:
+        raise FoldwiseError(f"Cannot read {path}: {error.strerror}. Check the path after --config.") from None
+    except (ValueError, RecursionError) as error:
         raise FoldwiseError(
-            f"Cannot read the settings in {path}: {error}. Give a TOML file saved as UTF-8."
+            f'{path} is not TOML: {error}. Write lines such as target = "Churn", and save them as UTF-8.'
         ) from None
+    for name, value in options.items():
+        if isinstance(value, dict):
+            raise FoldwiseError(
+                f"{path} has a section {name!r}. Put every option at the top, with no section."
+            )
     return {name.replace("-", "_"): value for name, value in options.items()}

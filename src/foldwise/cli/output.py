@@ -1,8 +1,12 @@
 """Results go to standard output; progress and notices go to standard error."""
 
+import io
 import json
-from collections.abc import Iterable
-from typing import Any
+import os
+import sys
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from typing import IO, Any
 
 from rich.console import Console
 from rich.text import Text
@@ -17,7 +21,30 @@ def console(stderr: bool = False) -> Console:
 
 class _Console(Console):
     def on_broken_pipe(self) -> None:
-        raise BrokenPipeError
+        silence(self.file)
+
+
+def set_up_streams() -> None:
+    """Pipes and files get UTF-8, and a terminal spells out what it cannot show."""
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(encoding=None if stream.isatty() else "utf-8", errors="backslashreplace")
+
+
+def silence(stream: IO[str]) -> None:
+    """Discard what is still written to the stream, so that Python does not complain of it at exit."""
+    with open(os.devnull, "w") as nowhere:
+        os.dup2(nowhere.fileno(), stream.fileno())
+
+
+@contextmanager
+def until_pipe_closes() -> Iterator[None]:
+    """A reader that leaves early, as `head` does, ends the printing but not the command or its gate."""
+    try:
+        yield
+        sys.stdout.flush()
+    except BrokenPipeError:
+        silence(sys.stdout)
 
 
 def say(message: str, style: str = "") -> None:
@@ -35,6 +62,11 @@ def notices(messages: Iterable[str]) -> None:
 
 def as_json(content: Any) -> str:
     return json.dumps(content, indent=2, ensure_ascii=False, allow_nan=False) + "\n"
+
+
+def print_json(content: Any) -> None:
+    with until_pipe_closes():
+        sys.stdout.write(as_json(content))
 
 
 def stamped(content: dict[str, Any]) -> dict[str, Any]:

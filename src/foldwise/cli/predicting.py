@@ -1,19 +1,21 @@
 """`foldwise predict` and `foldwise drift`."""
 
+from collections import deque
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from foldwise.cli.fitting import Data
-from foldwise.cli.flags import ReadingFlags, given
-from foldwise.cli.output import as_json, console, notices
-from foldwise.core.errors import FoldwiseError
+from foldwise.cli.flags import Data, ReadingFlags, given
+from foldwise.cli.output import console, notices, print_json, until_pipe_closes
+from foldwise.core.folder import check_replaceable
 from foldwise.core.plan import Options
 
 if TYPE_CHECKING:
     import polars as pl
 
     from foldwise.model.prediction import Prediction
+
+PREDICTION, PROBABILITY_PREFIX = "prediction", "probability_"
 
 
 def predict(
@@ -39,7 +41,7 @@ def predict(
     data
         The new rows. Columns are matched by name.
     out
-        A .csv or .parquet file. Default: CSV on standard output.
+        A .csv or .parquet file, new or of earlier predictions. Default: CSV on standard output.
     keep
         Columns to copy through, such as an id.
     strict
@@ -51,49 +53,46 @@ def predict(
     """
     from foldwise.model.prediction import Prediction
     from foldwise.model.storage import load
-    from foldwise.tables import write_table
+    from foldwise.tables.writing import write_table, written_names
 
-    contents, kept = load(model, trust=_split(trust))._contents, _split(keep)
-    prediction = Prediction(contents, data, Options.of(given(flags)), keep=kept)
-    inputs = (*prediction.table.paths, model / "model.json" if model.is_dir() else model)
-    if out is not None and out.exists() and any(out.samefile(path) for path in inputs):
-        raise FoldwiseError(f"{out} is an input and would be overwritten. Choose another --out.")
-    batches = _predictions(prediction, kept)
-    if json:
-        frames = list(batches)
-        batches = iter(frames)
-        print(as_json([row for frame in frames for row in frame.to_dicts()]), end="")
+    contents = load(model, trust=_split(trust))._contents
+    prediction = Prediction(contents, data, Options.of(given(flags)), keep=keep or ())
+    batches = _predictions(prediction, prediction.table.find_all(keep or ()))
+    if out is not None:
+        check_replaceable(out, prediction.table.paths, lambda path: PREDICTION in written_names(path))
+    frames = list(batches) if json else batches
     if out is not None or not json:
-        write_table(batches, out)
+        with until_pipe_closes():
+            write_table(frames, out)
+    if json:
+        print_json([row for frame in frames for row in frame.to_dicts()])
+    if strict:
+        # The gate covers every row, even if the reader left early.
+        deque(batches, maxlen=0)
     notices(prediction.notices())
     return int(strict and bool(prediction.gross_shifts()))
 
 
 def _split(lists: Sequence[str] | None) -> list[str]:
-    return [name for entry in lists or () for name in entry.split(",") if name.strip()]
+    return [name.strip() for entry in lists or () for name in entry.split(",") if name.strip()]
 
 
 def _predictions(prediction: "Prediction", keep: Sequence[str]) -> Iterator["pl.DataFrame"]:
     import polars as pl
 
     contents, texts = prediction.contents, prediction.table.text_batches(keep) if keep else None
-    for _, scores in prediction.batches():
-        columns = {"prediction": contents.predictions(scores)}
-        if classes := sorted(contents.target.classes):
-            columns |= dict(
-                zip(
-                    (f"probability_{label}" for label in classes),
-                    contents.sorted_probabilities(scores).T,
-                    strict=True,
-                )
-            )
-        frame = pl.DataFrame(columns)
-        if texts is not None:
-            kept = next(texts)
-            frame = kept.rename({name: f"{name}_input" for name in kept.columns if name in columns}).hstack(
-                frame
-            )
-        yield frame
+    labels = [f"{PROBABILITY_PREFIX}{label}" for label in sorted(contents.target.classes)]
+    for scores in prediction.finite_scores():
+        columns = {PREDICTION: contents.predictions(scores)}
+        if labels:
+            columns |= dict(zip(labels, contents.sorted_probabilities(scores).T, strict=True))
+        kept: dict[str, pl.Series] = {}
+        for column in next(texts) if texts else ():
+            name = column.name
+            while name in columns or name in kept:
+                name += "_input"
+            kept[name] = column
+        yield pl.DataFrame({**kept, **columns})
 
 
 def drift(
@@ -130,7 +129,7 @@ def drift(
     found, noticed = measure_drift(load(model, trust=_split(trust))._contents, data, Options.of(given(flags)))
     notices(noticed)
     if json:
-        print(as_json(found.summary()), end="")
+        print_json(found.summary())
     else:
         show_drift(found, console())
     return int(fail and found.drifted)

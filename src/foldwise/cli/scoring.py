@@ -3,14 +3,12 @@
 from pathlib import Path
 from typing import Any, Literal
 
-from foldwise.cli.fitting import Data
-from foldwise.cli.flags import ReadingFlags, given
-from foldwise.cli.output import as_json, console, notices, say, stamped
-from foldwise.core.errors import FoldwiseError
+from foldwise.cli.flags import Data, ReadingFlags, given
+from foldwise.cli.output import as_json, console, notices, print_json, say, stamped
+from foldwise.cli.predicting import PROBABILITY_PREFIX
+from foldwise.core.errors import FoldwiseError, listing
 from foldwise.core.folder import write_together
 from foldwise.core.plan import Options
-
-PROBABILITY_PREFIX = "probability_"
 
 
 def score(
@@ -68,13 +66,18 @@ def score(
     from foldwise.tables import open_table
     from foldwise.workflow.score import score as score_predictions
 
-    if score is None and predicted is None:
+    if not (score or predicted):
         raise FoldwiseError("There is nothing to score. Name a column with --score or --predicted.")
     options = Options.of(given(flags))
     table = open_table(data, options.reading, memory_limit=options.memory_bytes)
     roles = {"truth": truth, "predicted": predicted, "weight": weight, "groups": group}
     named = {role: table.find(name) for role, name in roles.items() if name is not None}
     scores = table.find_all([score]) if score else []
+    for name in (*(name for role, name in named.items() if role != "groups"), *scores):
+        if table.columns[name].kind == "date":
+            raise FoldwiseError(
+                f"Column {name!r} of {table.name} holds dates. Name one of numbers or labels."
+            )
     frame = table.frame([*named.values(), *scores])
     arguments: dict[str, Any] = {role: frame[name] for role, name in named.items()}
     if scores:
@@ -83,9 +86,14 @@ def score(
     if positive is None and len(scores) == 1 and scores[0].startswith(PROBABILITY_PREFIX):
         positive = scores[0].removeprefix(PROBABILITY_PREFIX)
     betas = [0.5, 2.0, *([] if beta is None else [beta])]
-    result = score_predictions(
-        **arguments, positive=positive, task=task, beta=betas, threshold=threshold, scale=scale
-    )
+    try:
+        result = score_predictions(
+            **arguments, positive=positive, task=task, beta=betas, threshold=threshold, scale=scale
+        )
+    except FoldwiseError as error:
+        columns = {role: [name] for role, name in named.items()} | {"score": scores}
+        key = ", ".join(f"{role} = {listing(names)}" for role, names in columns.items() if names)
+        raise FoldwiseError(f"In {table.name} ({key}): {error}") from None
     noticed = [each.message for each in table.notices if each.column in (None, *frame.columns)] + list(
         result.notices
     )
@@ -101,6 +109,6 @@ def score(
         say(f"Wrote score.html and score.json to {out}")
     notices(noticed)
     if json:
-        print(as_json(stamped(result.summary())), end="")
+        print_json(stamped(result.summary()))
     else:
         show_scorecard(result.card, console(), title=table.name)

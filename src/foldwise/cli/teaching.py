@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from foldwise.cli.output import as_json, console, say, stamped
+from foldwise.cli.output import as_json, console, print_json, say, stamped
 from foldwise.core.folder import check_destination, write_together
 from foldwise.lab import NAMES, run_lab
 
@@ -55,10 +55,10 @@ def lab(
             seed=seed,
             progress=lambda each: progress.step(each, NAMES.index(each) / len(NAMES)),
         )
-        numbers = as_json(stamped(course.summary()))
-        write_together(out, {"lab.json": numbers.encode(), "lab.html": course.page().encode()})
+        numbers = stamped(course.summary())
+        write_together(out, {"lab.json": as_json(numbers).encode(), "lab.html": course.page().encode()})
     if json:
-        print(numbers, end="")
+        print_json(numbers)
     else:
         console().print(str(course), soft_wrap=True)
     say(f"Wrote lab.html and lab.json to {out}")

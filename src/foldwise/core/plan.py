@@ -1,5 +1,6 @@
 """What was asked: the one class behind the flags of `fit`, its keywords and its TOML keys."""
 
+import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, fields
 from typing import Annotated, Any, Literal, Self
@@ -84,7 +85,9 @@ class Options(BaseModel):
         except ValidationError as error:
             first = error.errors()[0]
             name = str(first["loc"][0])
-            problem = f"cannot be {given[name]!r}: {first['msg'].lower()}" if name in given else "is needed"
+            wanted = re.sub(r"^input|, unable to parse.*|valid ", "", first["msg"].lower()).strip()
+            wanted = re.sub(r"^should", "it should", wanted).replace("a integer", "a whole number")
+            problem = f"cannot be {given[name]!r}: {wanted}" if name in given else "is needed"
             raise FoldwiseError(f"{flag(name)} {problem}. {cls.model_fields[name].description}") from None
 
     @property
@@ -111,7 +114,9 @@ class Plan(Options):
     time: str | None = _option(
         "Columns", "Always train on earlier rows of this column and test on later ones."
     )
-    task: Task | None = _option("Columns", "regression, binary or multiclass. Default: told from the target.")
+    task: Task | None = _option(
+        "Columns", "One of regression, binary and multiclass. Default: told from the target."
+    )
     positive: Annotated[str | None, BeforeValidator(_label)] = _option(
         "Columns", "Of two classes, the one to detect. Default: a yes-like label, or else the rarer."
     )
@@ -153,7 +158,8 @@ class Plan(Options):
 
     metric: str | None = _option(
         "Choice",
-        "rmse, mse, mae, r2, log-loss, brier, auc, average-precision, accuracy, or f1, f2, f0.5 and so on. "
+        "What to optimise: rmse, mse, mae, r2, log-loss, brier, auc, average-precision, accuracy, "
+        "or f1, f2, f0.5 and so on. "
         "Default: rmse or log-loss.",
     )
     rule: Literal["paired", "1se", "min"] = _option(

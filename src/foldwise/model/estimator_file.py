@@ -1,5 +1,7 @@
 """scikit-learn estimators, stored through skops beside the model file."""
 
+import io
+import re
 import warnings
 import zipfile
 from collections.abc import Iterable
@@ -9,9 +11,16 @@ from typing import Any
 
 from foldwise.core.errors import FoldwiseError, FoldwiseWarning
 
-# Beyond what skops trusts by itself: the compiled parts of scikit-learn's trees and neighbours.
+# Beyond what skops trusts by itself: foldwise's estimators, and common parts of scikit-learn's.
 TRUSTED = (
+    *(f"foldwise.estimators.regression.{name}" for name in ("Bridge", "ElasticNet", "Lasso", "Ridge")),
+    *(f"foldwise.estimators.classification.{name}" for name in ("Logistic", "SVM")),
     "numpy.dtype",
+    "sklearn.compose._column_transformer.make_column_selector",
+    "sklearn.feature_selection._univariate_selection.f_classif",
+    "sklearn.feature_selection._univariate_selection.f_regression",
+    "sklearn.neural_network._stochastic_optimizers.AdamOptimizer",
+    "sklearn.neural_network._stochastic_optimizers.SGDOptimizer",
     "sklearn.ensemble._hist_gradient_boosting.predictor.TreePredictor",
     "sklearn.metrics._dist_metrics.EuclideanDistance64",
     "sklearn.metrics._dist_metrics.ManhattanDistance64",
@@ -20,6 +29,7 @@ TRUSTED = (
     "sklearn.tree._tree.Tree",
 )
 MOST_UNPACKED_BYTES = 8 * 2**30
+_SCHEMA = "schema.json"
 
 
 def library_version() -> str:
@@ -30,11 +40,37 @@ def dump(estimators: list[Any], model_digest: str) -> bytes:
     import skops.io
 
     try:
-        return bytes(skops.io.dumps({"model": model_digest, "estimators": estimators}))
+        archive = _repeatable(skops.io.dumps({"model": model_digest, "estimators": estimators}))
+        # skops stores a lambda without complaint, and fails only when it is loaded.
+        skops.io.loads(archive, trusted=skops.io.get_untrusted_types(data=archive))
     except Exception as error:  # skops passes on whatever an unusual object raises
         raise FoldwiseError(
-            f"skops cannot store {type(estimators[0]).__name__}: {error}. Use parts that can be imported by name."
+            f"skops cannot store {type(estimators[0]).__name__}: {error}. "
+            "Use parts that can be imported by name, and no lambda."
         ) from error
+    return archive
+
+
+def _repeatable(archive: bytes) -> bytes:
+    """Without the clock and the memory addresses that skops puts in, and marked as foldwise's."""
+    numbers: dict[str, int] = {}
+
+    def number(address: str) -> int:
+        return numbers.setdefault(address, len(numbers) + 1)
+
+    def renamed(name: str) -> str:
+        return f"{number(name)}{Path(name).suffix}"
+
+    result = io.BytesIO()
+    with zipfile.ZipFile(io.BytesIO(archive)) as old, zipfile.ZipFile(result, "w") as new:
+        schema = re.sub(r'(?<="__id__": )\d+', lambda at: str(number(at[0])), old.read(_SCHEMA).decode())
+        schema = re.sub(r'(?<="file": ")[^"]+', lambda at: renamed(at[0]), schema)
+        new.writestr(zipfile.ZipInfo("foldwise"), b"")
+        new.writestr(zipfile.ZipInfo(_SCHEMA), schema, zipfile.ZIP_DEFLATED)
+        for name in old.namelist():
+            if name != _SCHEMA:
+                new.writestr(zipfile.ZipInfo(renamed(name)), old.read(name), zipfile.ZIP_DEFLATED)
+    return result.getvalue()
 
 
 def read(path: Path, model_digest: str, saved_with: str | None, trust: Iterable[str]) -> list[Any]:
@@ -53,10 +89,12 @@ def read(path: Path, model_digest: str, saved_with: str | None, trust: Iterable[
         with warnings.catch_warnings(action="ignore"):
             stored = None if unknown else skops.io.load(path, trusted=sorted(trusted))
     except Exception as error:  # a damaged archive or a changed library can fail in any way
-        raise FoldwiseError(
-            f"Cannot load {path}: {error}. It was saved with scikit-learn {saved_with}, and this is "
-            f"{library_version()}. Install that version, restore the file, or fit again."
-        ) from error
+        remedy = (
+            "Restore the file"
+            if saved_with == library_version()
+            else f"It was saved with scikit-learn {saved_with}, and this is {library_version()}. Install that"
+        )
+        raise FoldwiseError(f"Cannot load {path}: {error}. {remedy}, or fit again.") from error
     if unknown:
         raise FoldwiseError(
             f"{path} holds types that are not trusted: {', '.join(unknown)}. Loading them can run code. "

@@ -6,8 +6,10 @@ from typing import Annotated, Any
 import numpy as np
 import polars as pl
 from pydantic import Field
+from threadpoolctl import threadpool_limits
 
 from foldwise.core.arrays import Floats
+from foldwise.core.errors import FoldwiseError
 from foldwise.core.metrics import probabilities, scores_from_probabilities
 from foldwise.features.recipe import Recipe
 from foldwise.features.variables import Inputs, Values
@@ -71,9 +73,16 @@ class Foreign:
     shift: tuple[float, ...] = (0.0,)
 
     def scores(self, values: Values) -> Floats:
-        return np.asarray(
-            self.slope * estimator_scores(self.estimator, self.feed(values), self.n_classes) + self.shift
-        )
+        try:
+            # Boosting's threads meet after every tree, which takes seconds when the cores are shared.
+            with threadpool_limits(1, user_api="openmp"):
+                scores = estimator_scores(self.estimator, self.feed(values), self.n_classes)
+        except ValueError as error:
+            raise FoldwiseError(
+                f"The model's {type(self.estimator).__name__} refused the rows: {error}. "
+                "Mend them, or fit an estimator that accepts such values."
+            ) from error
+        return np.asarray(self.slope * scores + self.shift)
 
 
 def gives_margins(estimator: Any, n_classes: int) -> bool:

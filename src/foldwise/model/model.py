@@ -4,13 +4,12 @@ import os
 import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from foldwise.core.arrays import Array, Floats
-from foldwise.core.errors import FoldwiseWarning
+from foldwise.core.errors import FoldwiseWarning, plural
 from foldwise.core.plan import Options
 from foldwise.model.contents import Contents
 from foldwise.model.prediction import Prediction
@@ -52,7 +51,7 @@ class Model:
         return self._contents.sorted_probabilities(self._scores(rows, reading))
 
     def drift(self, rows: Any, **reading: Any) -> "Drift":
-        """Compare new rows with the training rows and, if they hold the target, their score with the promised."""
+        """Compare new rows with the training rows and, given the target, their score with the promise."""
         from foldwise.model.monitoring import measure_drift
 
         drift, notices = measure_drift(self._contents, rows, Options.of(reading))
@@ -60,21 +59,22 @@ class Model:
         return drift
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Write the model as JSON; a scikit-learn estimator goes beside it, in a .skops file."""
+        """Write a JSON file, or model.json in a folder. A scikit-learn estimator goes beside it."""
         from foldwise.core.folder import write_together
-        from foldwise.model.storage import model_files
+        from foldwise.model.storage import model_files, model_path
 
-        write_together(Path(path).parent, model_files(self._contents, Path(path).name))
+        file = model_path(path)
+        write_together(file.parent, model_files(self._contents, file.name))
 
     def _scores(self, rows: Any, reading: dict[str, Any]) -> Floats:
         prediction = Prediction(self._contents, rows, Options.of(reading))
-        scores = np.concatenate([scores for _, scores in prediction.batches()])
+        scores = np.concatenate(list(prediction.finite_scores()))
         _warn(prediction.notices(), 4)
         return scores
 
     def __repr__(self) -> str:
-        contents = self._contents
-        return f"<foldwise.Model: {contents.name} for {contents.target.name!r} from {len(contents.columns)} columns>"
+        name, target = self._contents.name, self._contents.target.name
+        return f"<foldwise.Model: {name} for {target!r} from {plural(len(self.columns), 'column')}>"
 
 
 def _warn(notices: Sequence[str], stacklevel: int) -> None:

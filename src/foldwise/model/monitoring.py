@@ -6,17 +6,18 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from foldwise.core.arrays import Floats
-from foldwise.core.errors import plural
+from foldwise.core.arrays import Floats, Ints
+from foldwise.core.errors import FoldwiseError, plural
 from foldwise.core.estimate import Estimate
 from foldwise.core.measure.scorecard import scorecard
 from foldwise.core.metrics import decide, metric_named
 from foldwise.core.plan import Options
-from foldwise.features.variables import DAYS_A_YEAR, UNKNOWN, Values
+from foldwise.features.variables import DAYS_A_YEAR, UNKNOWN, Values, Variable
 from foldwise.model.contents import Contents
 from foldwise.model.drift import Drift, compare
+from foldwise.model.members import Foreign
 from foldwise.model.prediction import Prediction
-from foldwise.model.reference import NumberSummary
+from foldwise.model.reference import CategorySummary, NumberSummary
 
 # Effects cost a prediction a column, so they are measured on evenly spaced rows, for the likeliest columns.
 EFFECT_ROWS, EFFECT_COLUMNS = 2_000, 100
@@ -37,11 +38,14 @@ def measure_drift(contents: Contents, rows: Any, options: Options) -> tuple[Drif
             outcomes.append(frame[outcome_names])
             scores.append(own)
     suspects = [column.name for column in compare(contents.reference, prediction.tally, {}).columns]
-    effects = _effects(contents, pl.concat(spaced), suspects[:EFFECT_COLUMNS])
+    with np.errstate(over="ignore", invalid="ignore"):
+        effects = _effects(contents, pl.concat(spaced), suspects[:EFFECT_COLUMNS])
     drift = compare(contents.reference, prediction.tally, effects)
     notices = [notice.message for notice in prediction.table.notices]
     if outcomes:
-        now, unscored = _score_now(contents, pl.concat(outcomes), np.concatenate(scores))
+        now, unscored = _score_now(
+            contents, pl.concat(outcomes), np.concatenate(scores), prediction.table.name
+        )
         drift = replace(drift, metric=promise.metric, promised=promise.score, now=now)
         if unscored:
             notices.append(
@@ -53,13 +57,20 @@ def measure_drift(contents: Contents, rows: Any, options: Options) -> tuple[Drif
 def _effects(contents: Contents, frame: pl.DataFrame, names: list[str]) -> dict[str, float]:
     """How far each column moves the mean score, in SDs of the training scores.
 
-    A number is moved back to its training mean, and a category made neutral.
+    A number is moved back to its training mean, and a category made neutral. An estimator that does its own
+    encoding has no neutral category, so it gets the training mix.
     """
     inputs, values = contents.inputs, contents.inputs.values(frame)
     mean, effects = contents.predictor.scores(values).mean(axis=0), {}
+    members = contents.predictor.members
+    takes_raw = any(isinstance(member, Foreign) and member.feed.recipe is None for member in members)
     for name in names:
         numbers, codes, summary = values.numbers.copy(), values.codes.copy(), contents.reference.columns[name]
-        codes[:, [variable.column == name for variable in inputs.categories]] = UNKNOWN
+        for column, variable in zip(codes.T, inputs.categories, strict=True):
+            if variable.column == name and not takes_raw:
+                column[:] = UNKNOWN
+            elif variable.column == name and isinstance(summary, CategorySummary):
+                column[:] = _as_in_training(summary, variable, len(column))
         for column, variable in zip(numbers.T, inputs.numbers, strict=True):
             if variable.column == name and isinstance(summary, NumberSummary):
                 usual = summary.mean if variable.part is None else 1970 + summary.mean / DAYS_A_YEAR
@@ -70,24 +81,43 @@ def _effects(contents: Contents, frame: pl.DataFrame, names: list[str]) -> dict[
     return effects
 
 
-def _score_now(contents: Contents, outcomes: pl.DataFrame, scores: Floats) -> tuple[Estimate, int]:
+def _as_in_training(summary: CategorySummary, variable: Variable, n_rows: int) -> Ints:
+    """Codes in the training rows' proportions, in a fixed random order."""
+    counts = [
+        summary.missing if level is None else summary.counts.get(level, 0) for level in variable.levels or ()
+    ]
+    places = (np.random.default_rng(0).permutation(n_rows) + 0.5) / n_rows
+    return np.searchsorted(np.cumsum(counts), places * sum(counts))
+
+
+def _score_now(
+    contents: Contents, outcomes: pl.DataFrame, scores: Floats, source: str
+) -> tuple[Estimate, int]:
     target, promise, metric = contents.target, contents.promise, metric_named(contents.promise.metric)
     y = target.encode(outcomes[target.name])
     known = target.is_known(y)
-    if not known.any():
-        return Estimate.undefined(f"no row has a known {target.name!r}"), 0
-    outcomes, scores = outcomes.filter(known), scores[known]
     weight, group = (
         outcomes[column.name] if column and column.name in outcomes.columns else None
         for column in (promise.weight, promise.group)
     )
+    if weight is not None:
+        for row in (weight < 0).arg_true().head(1):
+            raise FoldwiseError(
+                f"Column {weight.name!r} of {source} holds {weight[row]:g} in data row {row + 1:,}. "
+                "Weights cannot be negative: mend it."
+            )
+    weights = None if weight is None else weight.fill_null(0.0).to_numpy()[known]
+    if not known.any() or (weights is not None and not weights.any()):
+        lacking = "a weight above zero" if known.any() else f"a known {target.name!r}"
+        return Estimate.undefined(f"no row has {lacking}"), int((~known).sum())
+    scores = scores[known]
     card = scorecard(
         y[known],
         target.in_own_units(scores),
         classes=target.class_names,
         decided=decide(scores, contents.predictor.cut),
-        weight=None if weight is None else weight.fill_null(0.0).to_numpy(),
-        groups=None if group is None else group.rank("dense").fill_null(0).to_numpy(),
+        weight=weights,
+        groups=None if group is None else group.filter(known).rank("dense").fill_null(0).to_numpy(),
         betas=(metric.beta or 1.0,),
     )
     return card.metrics[metric.name], int((~known).sum())

@@ -55,7 +55,20 @@ class Prediction:
             values = self.contents.inputs.values(frame)
             self.tally.add(frame)
             self._note_unseen(frame, values)
-            yield frame, self.contents.predictor.scores(values)
+            with np.errstate(over="ignore", invalid="ignore"):
+                scores = self.contents.predictor.scores(values)
+            yield frame, scores
+
+    def finite_scores(self) -> Iterator[Floats]:
+        """Each batch's scores. One that overflowed would pass for a number or a class, so it is refused."""
+        for _, scores in self.batches():
+            for row in np.flatnonzero(~np.isfinite(scores).all(axis=1))[:1]:
+                raise FoldwiseError(
+                    f"The prediction for data row {self.tally.n_rows - len(scores) + row + 1:,} of "
+                    f"{self.table.name} is too large to hold. "
+                    + (" ".join(self.gross_shifts()) or "Check that row's values.")
+                )
+            yield scores
 
     def gross_shifts(self) -> list[str]:
         return gross_shifts(self.contents.reference, self.tally)
@@ -64,7 +77,7 @@ class Prediction:
         """Complete once the batches have been read."""
         unseen = [
             f"Column {name!r} has {plural(counts.total(), 'row')} with a category not seen in training "
-            f"({listing(level for level, _ in counts.most_common())}); they get a neutral value."
+            f"({listing(level for level, _ in counts.most_common())}), which is given a neutral value."
             for name, counts in self._unseen.items()
         ]
         return [*(notice.message for notice in self.table.notices), *unseen, *self.gross_shifts()]

@@ -103,7 +103,12 @@ def find_files(source: str) -> list[File]:
         if path.exists() and not (path.is_file() or path.is_dir()):
             with path.open("rb") as pipe:
                 return [_drained(path.name, pipe)]
-        return [File(part.name, part.resolve(), part.stat().st_size) for part in _paths(path)]
+        return [File(_shown(part), part.resolve(), part.stat().st_size) for part in _paths(path)]
+
+
+def _shown(path: Path) -> str:
+    """The name as valid text, whatever bytes it is made of."""
+    return path.name.encode(errors="replace").decode()
 
 
 def _paths(path: Path) -> list[Path]:

@@ -1,5 +1,7 @@
 """Write batches as CSV or Parquet, without holding them all."""
 
+import csv
+import io
 import sys
 from collections.abc import Iterable, Iterator
 from itertools import chain
@@ -37,6 +39,17 @@ def write_table(batches: Iterable[pl.DataFrame], destination: Path | None) -> No
             file.writelines(text.encode() for text in _csv(batches))
         else:
             _write_parquet(iter(batches), file)
+
+
+def written_names(path: Path) -> list[str]:
+    """The column names, if `write_table` could have written the file."""
+    try:
+        with path.open("rb") as file:
+            if path.suffix.lower() == ".parquet":
+                return list(pl.read_parquet_schema(file))
+            return next(csv.reader(io.StringIO(file.read(1 << 20).decode(errors="replace"), newline="")), [])
+    except (pl.exceptions.PolarsError, csv.Error):
+        return []
 
 
 def _defused(text: pl.Expr) -> pl.Expr:
