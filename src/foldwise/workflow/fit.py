@@ -61,8 +61,10 @@ def _study(data: Any, plan: Plan, runner: Runner) -> Study:
     found = search(setup.procedure, train, _stage(runner.progress, 0.02, searched))
     tuning, pick = tune(found), fitted_pick(found)
     predictor = predictor_of(pick, tuning, plan.ensemble)
+    description = Description(found)
     if setup.test is None:
-        card, k = nested_score(setup.procedure, setup.train, _stage(runner.progress, searched, 0.7))
+        report = _stage(runner.progress, searched, 0.7)
+        card, k = nested_score(setup.procedure, setup.train, report, description.nested.overlap)
         tested_on = f"nested cross-validation over {k} outer folds"
     else:
         runner.progress.step("Scoring the test rows", searched)
@@ -73,7 +75,6 @@ def _study(data: Any, plan: Plan, runner: Runner) -> Study:
     sample, frame = train.sample(in_sample)
     rows = sample.whole
     assert rows is not None
-    description = Description(found)
     diagnosis, luck = Diagnosis(skipped={"diagnosis": "It was turned off."}), np.inf
     if plan.diagnose:
         same_rows = in_sample.all() and setup.train.whole is not None

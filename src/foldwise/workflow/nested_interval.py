@@ -8,7 +8,7 @@ import numpy as np
 from foldwise.core.arrays import Floats
 from foldwise.core.estimate import Estimate
 from foldwise.core.folds import k_fold
-from foldwise.core.measure.loss_intervals import squared_error_scores
+from foldwise.core.measure.loss_intervals import r_squared, squared_error_scores
 from foldwise.core.measure.nested import Repeat, nested_splits, repeat_of, variance_factor
 from foldwise.core.measure.sample import Sample
 from foldwise.engines.held_out import Scored
@@ -31,8 +31,8 @@ class NestedInterval:
         if estimate.value is None or self.overlap is None:
             return estimate
         y, losses = self._held_out
-        scores = squared_error_scores(Sample(np.ones(len(y)), overlap=self.overlap), losses, y)
-        ends = scores[self.found.procedure.scoring.metric.name]
+        sample, name = Sample(np.ones(len(y)), overlap=self.overlap), self.found.procedure.scoring.metric.name
+        ends = r_squared(sample, losses, y) if name == "r2" else squared_error_scores(sample, losses)[name]
         if ends.low is None or ends.high is None:
             return estimate
         return Estimate.of(estimate.value, ends.low, ends.high)

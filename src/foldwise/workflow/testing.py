@@ -37,11 +37,12 @@ def _outcomes(predictor: Predictor, chunk: Chunk) -> list[Outcome]:
 
 
 def sealed_score(procedure: Procedure, predictor: Predictor, test: Dataset) -> Scorecard:
-    return _card(procedure, test, test.reduce(partial(_outcomes, predictor), add), test.layout.groups, None)
+    outcomes = test.for_scoring(predictor).reduce(partial(_outcomes, predictor), add)
+    return _card(procedure, test, outcomes, test.layout.groups, None)
 
 
 def nested_score(
-    procedure: Procedure, data: Dataset, report: Callable[[str, float], None]
+    procedure: Procedure, data: Dataset, report: Callable[[str, float], None], overlap: float | None
 ) -> tuple[Scorecard, int]:
     """Each outer fold is predicted by a search that never saw it. Also returns the number of outer folds."""
     layout = data.layout
@@ -61,11 +62,16 @@ def nested_score(
         )
     groups = None if layout.groups is None else layout.groups[np.concatenate(held)]
     folds = np.repeat(np.arange(len(outer)), [len(rows) for rows in held])
-    return _card(procedure, data, outcomes, groups, folds), len(outer)
+    return _card(procedure, data, outcomes, groups, folds, overlap), len(outer)
 
 
 def _card(
-    procedure: Procedure, data: Dataset, outcomes: list[Outcome], groups: Ints | None, folds: Ints | None
+    procedure: Procedure,
+    data: Dataset,
+    outcomes: list[Outcome],
+    groups: Ints | None,
+    folds: Ints | None,
+    overlap: float | None = None,
 ) -> Scorecard:
     def joined(name: str) -> Array | None:
         parts = [getattr(each, name) for each in outcomes]
@@ -85,6 +91,7 @@ def _card(
         weight=weight,
         groups=groups,
         folds=folds,
+        overlap=overlap,
         betas=sorted({1.0, procedure.scoring.metric.beta or 1.0}),
         seed=procedure.plan.seed,
     )

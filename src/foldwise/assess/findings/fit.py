@@ -5,7 +5,8 @@ from foldwise.assess.results import Finding
 from foldwise.core.errors import listing, plural
 from foldwise.core.measure.intervals import t_quantile, wilson
 
-# The folds also chose the model, so on their own they must clear zero by this many half-widths.
+# The folds also chose the model, so unless the test score leans the same way, their gain must clear zero by
+# this many half-widths.
 SEARCH_ALLOWANCE = 2.0
 SURVIVAL_ROUNDS = 30
 
@@ -15,10 +16,9 @@ def no_signal(evidence: Evidence) -> Finding | None:
     name, chance = ("R²", 0.0) if results.task == "regression" else ("AUC", 0.5)
     skill = results.test.metrics["r2" if results.task == "regression" else "auc"]
     test_shows_skill = skill.low is not None and skill.low > chance
+    allowance = 1.0 if skill.value is not None and skill.value > chance else SEARCH_ALLOWANCE
     folds_show_skill = (
-        gain.value is not None
-        and gain.low is not None
-        and gain.value > SEARCH_ALLOWANCE * (gain.value - gain.low)
+        gain.value is not None and gain.low is not None and gain.value > allowance * (gain.value - gain.low)
     )
     is_constant = results.choice.terms == 0
     if not is_constant and (test_shows_skill or folds_show_skill):

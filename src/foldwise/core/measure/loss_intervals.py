@@ -17,13 +17,13 @@ OVERFLOW = "the errors are too large to add up"
 CONSTANT_TARGET = "the target does not vary"
 
 
-def squared_error_scores(sample: Sample, squared_errors: Floats, y: Floats) -> dict[str, Estimate]:
+def squared_error_scores(sample: Sample, squared_errors: Floats) -> dict[str, Estimate]:
     mse = mean_error(sample, squared_errors)
     value, low, high = (
         None if end is None else float(np.sqrt(end)) for end in (mse.value, mse.low, mse.high)
     )
     rmse = replace(mse, value=value, low=low, high=high)
-    return {"rmse": rmse, "mse": mse, "r2": r_squared(sample, squared_errors, y)}
+    return {"rmse": rmse, "mse": mse}
 
 
 def mean_error(sample: Sample, losses: Floats) -> Estimate:

@@ -79,7 +79,8 @@ class Sample:
             return self.overlap
         by_fold, variance = np.bincount(self.folds, self.weight * influence), self.variance(influence)
         k = len(by_fold)
+        least = max(overlap_factor(k), self.overlap)
         if k == self.n_units or variance == 0:
-            return overlap_factor(k)
+            return least
         spread = by_fold @ by_fold * k / (k - 1) * (t_quantile(k - 1) / t_quantile()) ** 2
-        return max(overlap_factor(k), float(spread / variance))
+        return max(least, float(spread / variance))

@@ -12,7 +12,7 @@ from foldwise.core.estimate import Estimate
 from foldwise.core.measure import curves
 from foldwise.core.measure.baselines import class_baseline, number_baseline
 from foldwise.core.measure.curves import CalibrationBin, Curve, ThresholdCurves
-from foldwise.core.measure.loss_intervals import mean_error, mean_surprise, squared_error_scores
+from foldwise.core.measure.loss_intervals import mean_error, mean_surprise, r_squared, squared_error_scores
 from foldwise.core.measure.ranking_intervals import ranking_scores
 from foldwise.core.measure.rate_intervals import Average, Measured, f_score, rate
 from foldwise.core.measure.sample import Sample
@@ -75,6 +75,7 @@ def scorecard(
     weight: Floats | None = None,
     groups: Ints | None = None,
     folds: Ints | None = None,
+    overlap: float | None = None,
     betas: Sequence[float] = (1.0,),
     has_probabilities: bool = True,
     seed: int = 0,
@@ -86,6 +87,7 @@ def scorecard(
     decided: (rows,) predicted class numbers; by default the likeliest class.
     groups: (rows,) codes of rows that were drawn together.
     folds: (rows,) the outer fold that predicted each row, under nested cross-validation.
+    overlap: for numbers, the factor on the variance of a mean over folds, where refits have measured it.
     has_probabilities: False where the scores only rank.
     """
     if weight is not None and not (kept := weight > 0).all():
@@ -98,7 +100,7 @@ def scorecard(
     if not classes:
         assert scores is not None
         with np.errstate(over="ignore", invalid="ignore"):  # what overflows is reported as undefined
-            return _for_numbers(sample, np.asarray(y, float), scores, seed)
+            return _for_numbers(sample, np.asarray(y, float), scores, overlap, seed)
     if decided is None:
         assert scores is not None
         decided = decide(scores)
@@ -108,10 +110,15 @@ def scorecard(
     return replace(card, confusion=tuple(map(tuple, counts.tolist())))
 
 
-def _for_numbers(sample: Sample, y: Floats, scores: Floats, seed: int) -> Scorecard:
-    squared = squared_error_scores(sample, squared_errors(y, scores), y)
-    explained = squared.pop("r2")
-    metrics = {**squared, "mae": mean_error(sample, absolute_errors(y, scores)), "r2": explained}
+def _for_numbers(sample: Sample, y: Floats, scores: Floats, overlap: float | None, seed: int) -> Scorecard:
+    squared = squared_errors(y, scores)
+    measured = sample if overlap is None else replace(sample, folds=None, overlap=overlap)
+    metrics = {
+        **squared_error_scores(measured, squared),
+        "mae": mean_error(measured, absolute_errors(y, scores)),
+        # The rows' luck partly cancels in R2 but the search's does not, so it keeps the wider allowance.
+        "r2": r_squared(replace(sample, overlap=measured.overlap), squared, y),
+    }
     return Scorecard(
         metrics, number_baseline(sample, y), len(y), scatter=curves.scatter(scores[:, 0], y, seed)
     )
