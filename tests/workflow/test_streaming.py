@@ -117,6 +117,28 @@ def test_a_test_file_streams_too(files):
     assert_same(streamed(files / "shops.parquet", **options), fw.fit(ROWS, **options), 1e-8)
 
 
+def test_the_test_rows_are_read_without_the_columns_that_the_choice_dropped(tmp_path, batches):
+    rng = np.random.default_rng(0)
+    rows = pl.DataFrame(rng.normal(size=(900, 3)), ["a", "b", "c"]).with_columns(
+        y=pl.col("b") + rng.normal(size=900), kind=rng.choice(["p", "q", "r"], 900)
+    )
+    rows.write_parquet(tmp_path / "rows.parquet")
+    options = SQUARED | {"target": "y", "features": None, "models": "lasso", "degree": 1, "rule": "1se"}
+    study = streamed(tmp_path / "rows.parquet", "50KB", **options)
+    assert study.coefficients["term"].to_list() == ["b"]
+    assert sum(height for height, width in batches if width == 2) == len(rows)
+    assert_same(study, fw.fit(rows, **options), 1e-8)
+
+
+def test_more_terms_than_rows_are_read_whole(tmp_path):
+    rows = pl.DataFrame(np.random.default_rng(0).normal(size=(60, 16)))
+    rows.write_parquet(tmp_path / "wide.parquet")
+    options = SQUARED | {"target": "column_0", "features": None, "models": "ridge", "degree": 2}
+    study = fw.fit(tmp_path / "wide.parquet", memory_limit="7KB", **options)
+    assert "streamed" not in notices(study)
+    assert_same(study, fw.fit(rows, **options), 1e-8)
+
+
 def test_jobs_change_no_bit(files):
     one, three = (streamed(files / "parts", **SQUARED | {"models": "ridge", "jobs": jobs}) for jobs in (1, 3))
     assert one.summary() == three.summary()

@@ -1,6 +1,6 @@
 """Typed columns as plain arrays of numbers and category codes. Nothing here is learned."""
 
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from dataclasses import dataclass
 from typing import Literal, Self
 
@@ -61,13 +61,15 @@ class Inputs:
     numbers: tuple[Variable, ...]
     categories: tuple[Variable, ...]
 
-    def values(self, frame: pl.DataFrame) -> Values:
+    def values(self, frame: pl.DataFrame, unread: Container[str] = ()) -> Values:
+        """unread: columns that the frame lacks because nothing will look at them. They come out as zeros."""
         numbers = np.empty((frame.height, len(self.numbers)), order="F")
-        for position, variable in enumerate(self.numbers):
-            numbers[:, position] = variable.series(frame).to_numpy()
-        codes = np.empty((frame.height, len(self.categories)), np.int32, order="F")
-        for position, variable in enumerate(self.categories):
-            codes[:, position] = codes_of(variable.series(frame), variable.levels or ())
+        for position, each in enumerate(self.numbers):
+            numbers[:, position] = 0.0 if each.column in unread else each.series(frame).to_numpy()
+        codes = np.zeros((frame.height, len(self.categories)), np.int32, order="F")
+        for position, each in enumerate(self.categories):
+            if each.column not in unread:
+                codes[:, position] = codes_of(each.series(frame), each.levels or ())
         return Values(numbers, codes)
 
 

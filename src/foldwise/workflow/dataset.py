@@ -13,6 +13,7 @@ import polars as pl
 from foldwise.core.arrays import Array, Bools, Floats, Ints
 from foldwise.core.folds import Layout
 from foldwise.features.variables import Inputs, Values
+from foldwise.model.members import Linear, Predictor
 from foldwise.model.target import Target
 from foldwise.workflow.runner import Runner
 from foldwise.workflow.selection import Piece, Selection, joined
@@ -40,16 +41,18 @@ class Reader:
     inputs: Inputs
     target: Target
     weight: str | None
+    unread: frozenset[str] = frozenset()
 
     @property
     def names(self) -> list[str]:
-        columns = [variable.column for variable in (*self.inputs.numbers, *self.inputs.categories)]
+        variables = (*self.inputs.numbers, *self.inputs.categories)
+        columns = [variable.column for variable in variables if variable.column not in self.unread]
         return list(dict.fromkeys([*columns, self.target.name, *([self.weight] if self.weight else [])]))
 
     def chunk(self, frame: pl.DataFrame, block: Ints | None = None, start: int = 0) -> Chunk:
         y = self.target.encode(frame[self.target.name])
         return Chunk(
-            self.inputs.values(frame),
+            self.inputs.values(frame, self.unread),
             np.log(y) if self.target.log else y,
             frame[self.weight].to_numpy() if self.weight else None,
             np.zeros(frame.height, np.int8) if block is None else block,
@@ -94,11 +97,9 @@ class Dataset:
 
     def expecting_sample(self, most: int, seed: int) -> Self:
         """The same rows, told what `sample` will be asked for."""
-        return (
-            self
-            if self.whole is not None
-            else replace(self, set_aside=SetAside(self.sample_mask(most, seed)))
-        )
+        if self.whole is not None:
+            return self
+        return replace(self, set_aside=SetAside(self.sample_mask(most, seed)))
 
     def sample(self, mask: Bools) -> tuple[Self, pl.DataFrame]:
         """Some rows in memory, and their typed columns."""
@@ -123,6 +124,15 @@ class Dataset:
         if whole is not None:
             whole = replace(whole, values=Values(whole.values.numbers[:, :0], whole.values.codes[:, :0]))
         return replace(self, reader=replace(self.reader, inputs=Inputs((), ())), whole=whole, set_aside=None)
+
+    def for_scoring(self, predictor: Predictor) -> Self:
+        """The same rows, without reading the columns in which linear members have no term."""
+        unread = set(self.reader.names)
+        for member in predictor.members:
+            if not isinstance(member, Linear):
+                return self
+            unread -= {factor.source(self.reader.inputs).column for factor in member.recipe.factors}
+        return replace(self, reader=replace(self.reader, unread=frozenset(unread)), set_aside=None)
 
     def target_sd(self) -> float:
         weight, mean, variance = np.array(self.target_only().reduce(_target_moments, add)).T

@@ -97,7 +97,7 @@ def _drift_in_time(setup: Setup, results: Results, sample: Dataset) -> Drift | N
         each.name: each.kind for each in (setup.roles.target, *setup.screened.columns) if each.kind != "date"
     }
     before, after = (
-        each.rows.take(each.sample_mask(TEST_SAMPLE_ROWS, 0)).frame(list(kinds)) for each in (earlier, later)
+        each.take(each.sample_mask(TEST_SAMPLE_ROWS, 0)).frame()[list(kinds)] for each in (earlier, later)
     )
     reference = Reference.of(before, kinds, earlier.layout.n_units if setup.roles.group else None)
     drift = compare(reference, reference.tally().add(after), {})

@@ -121,7 +121,7 @@ def set_up(source: Any, plan: Plan, runner: Runner, notices: list[str]) -> Setup
 
 def _streams(rows: Selection, procedure: Procedure, inputs: Inputs, runner: Runner) -> bool:
     """A wide table's moments would be larger than the table itself, so it is read whole."""
-    if not rows.streamed or count_terms(inputs, 1) > rows.n_rows:
+    if not rows.streamed or count_terms(inputs, max(procedure.degrees)) > rows.n_rows:
         return False
     if procedure.folds is None:
         raise runner.cannot_stream(f"--folds {procedure.plan.folds}", "give a number of folds")
