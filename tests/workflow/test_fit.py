@@ -177,6 +177,12 @@ def test_the_test_score_of_an_ensemble_is_its_own():
     assert 1e-6 < np.abs(predicted - single.model.predict(test)).mean() < 0.1
 
 
+def test_an_ensemble_with_as_many_folds_as_rows():
+    table = {"x": [1, 2, 3, 4, 5], "y": [2, 4, 6, 8, 10]}
+    study = fw.fit(table, "y", models="ols", degree=1, folds=5, ensemble=True, **QUICK)
+    assert study.model.predict({"x": [6]}) == pytest.approx([12])
+
+
 class Broken(RegressorMixin, BaseEstimator):
     def fit(self, X, y):
         raise RuntimeError("out of order")

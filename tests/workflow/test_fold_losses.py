@@ -42,7 +42,7 @@ def plain_pipeline(model, degree):
 
 def fold_losses(table, model, strength, degree, metric, folds):
     plan = Plan.of({"target": "y", "models": [model], "folds": folds, "test_size": 0, "l1_ratio": 0.3})
-    setup = set_up(table, plan, Runner(1, 2**30, Progress()), [])
+    setup = set_up(table, plan, Runner(1, 2**30, Progress()))
     bench, family = Bench(setup.train, setup.procedure.splits(setup.train)), setup.procedure.families[0]
     family = family if strength is None else family.at(np.array([strength]))
     return bench, bench.run(family, Design(degree), Scoring(METRICS[metric])).trials.losses[0]

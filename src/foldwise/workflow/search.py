@@ -39,7 +39,11 @@ class Procedure:
         layout = data.layout
         if self.folds is None and layout.groups is None:
             return Splits.each_row(layout.n_rows)
-        return k_fold(layout, min(self.folds or layout.n_units, layout.n_units), self.plan.seed)
+        splits = k_fold(layout, min(self.folds or layout.n_units, layout.n_units), self.plan.seed)
+        if self.plan.ensemble and splits.leave_one_out:
+            # Spelled out, since the engines keep no fold models for what they know to be leave-one-out.
+            return Splits(splits.block, 1 - np.eye(len(splits)), np.eye(len(splits), dtype=bool))
+        return splits
 
 
 @dataclass(frozen=True)
@@ -102,7 +106,7 @@ def _complexity(entry: Entry) -> Floats:
 
 
 def bench_for(family: Family, bench: Bench, seed: int) -> Bench:
-    """The bench on which a family runs: the baseline reads only the target, and other estimators cannot stream."""
+    """Where a family runs: the baseline reads only the target, and other estimators cannot stream."""
     data = bench.data
     if family is BASELINE:
         return bench.target_only()
@@ -112,7 +116,7 @@ def bench_for(family: Family, bench: Bench, seed: int) -> Bench:
 
 
 def search(procedure: Procedure, data: Dataset, report: Callable[[str, float], None] | None = None) -> Search:
-    """report: hears of each step. Only a search that reports also measures training losses, for the curves."""
+    """report: hears of each step. Only a search that reports measures training losses, for the curves."""
     plan = procedure.plan
     bench = Bench(data, procedure.splits(data), approximate=plan.folds == "alo")
     tames = plan.degree is None and not bench.needs_whole_rows(len(bench.inputs.numbers))

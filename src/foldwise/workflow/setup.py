@@ -40,6 +40,7 @@ class Setup:
     test_method: Literal["holdout", "test-file", "nested-cv"]
     n_used: int
     input_paths: tuple[Path, ...]
+    notices: tuple[str, ...]
 
     @property
     def target(self) -> Target:
@@ -53,13 +54,15 @@ class Setup:
         layout = layout_of(
             rows,
             self.target,
-            *(self.roles.group, self.roles.time) if self.procedure.plan.ensemble else (None, None),
+            self.roles.group,
+            self.roles.time,
         )
         data = Dataset(rows, replace(self.train.reader, inputs=inputs), layout, self.train.runner)
         return data if self.train.whole is None else data.loaded(), columns
 
 
-def set_up(source: Any, plan: Plan, runner: Runner, notices: list[str]) -> Setup:
+def set_up(source: Any, plan: Plan, runner: Runner) -> Setup:
+    notices: list[str] = []
     table = open_table(
         source, plan.reading, memory_limit=runner.memory_bytes, fewest_parts=runner.fewest_parts
     )
@@ -116,7 +119,7 @@ def set_up(source: Any, plan: Plan, runner: Runner, notices: list[str]) -> Setup
         test = Dataset(test_rows, reader, test_layout, runner)
         test = test if test_rows.streamed else test.loaded()
     method: Any = "nested-cv" if test is None else "holdout" if plan.test is None else "test-file"
-    return Setup(table, roles, screened, procedure, train, test, method, n_used, paths)
+    return Setup(table, roles, screened, procedure, train, test, method, n_used, paths, tuple(notices))
 
 
 def _streams(rows: Selection, procedure: Procedure, inputs: Inputs, runner: Runner) -> bool:
