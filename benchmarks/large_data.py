@@ -115,7 +115,7 @@ def busy_seconds():
 
 
 def measured(work, *arguments, helpers=()):
-    """`others` is the mean number of cores that were busy with anything else, which a quiet run has near 0."""
+    """`others` is the mean number of cores that were busy with anything else: near 0 in a quiet run."""
 
     def clocks():
         helping = [sum(helper.cpu_times()[:2]) for helper in helpers]
