@@ -28,7 +28,7 @@ def identifier(evidence: Evidence) -> Finding | None:
     return Finding(
         "identifier",
         f"Set aside {listing(evidence.identifiers)}: a value that names a row says nothing about a new one.",
-        "Carry it into the predictions with `predict --keep`, or name it in --features to use it all the same.",
+        "Carry it into the predictions with `predict --keep`, or name it in --features to use it anyway.",
         evidence.identifiers,
     )
 
@@ -47,15 +47,15 @@ def redundant(evidence: Evidence) -> Finding | None:
     more = f" So do {len(sets) - 2} more sets of columns." if len(sets) > 2 else ""
     return Finding(
         "redundant",
-        f"{'; and '.join(listing(each) for each in sets[:2])} repeat one another, so their shares of the credit "
-        f"are arbitrary.{more}",
+        f"{'; and '.join(listing(each) for each in sets[:2])} repeat one another, so their shares of the "
+        f"credit are arbitrary.{more}",
         "Predictions are unharmed; to read the coefficients, leave one of each set out with --drop.",
         tuple(dict.fromkeys(name for each in sets for name in each)),
     )
 
 
 def _dependent_sets(numbers: Floats) -> list[list[int]]:
-    """Pairs that are all but equal and, where rows are ample, larger sets in which one is a sum of the rest."""
+    """Pairs that are all but equal and, given ample rows, larger sets in which one is a sum of the rest."""
     n_rows, n_columns = numbers.shape
     level = NEARLY_EQUAL if n_rows >= FEWEST_ROWS_FOR_NEARLY else 1 - 1e-12
     sets = np.argwhere(np.triu(np.abs(numbers.T @ numbers) / n_rows >= level, 1)).tolist()

@@ -26,7 +26,10 @@ def no_signal(evidence: Evidence) -> Finding | None:
     if is_constant:
         found = f"No model beat a constant on {results.metric.label} by more than chance."
     else:
-        found = f"The model is not shown to beat a constant: its test {name} is {span(skill, '.2f')}, and chance is {chance:g}."
+        found = (
+            f"The model is not shown to beat a constant: its test {name} is {span(skill, '.2f')}, "
+            f"and chance is {chance:g}."
+        )
     by_labels = results.metric.name == "accuracy" or results.metric.beta is not None
     return Finding(
         "no-signal",
@@ -48,8 +51,8 @@ def overfit(evidence: Evidence) -> Finding | None:
     tuned = results.choice.model != "ols" and results.choice.terms is not None
     return Finding(
         "overfit",
-        f"It fits its own rows better than new ones: {gap.loss} {gap.e_in:.3g} in training and {gap.e_out:.3g} "
-        f"held out, a gap of {span(gap.gap)}.",
+        f"It fits its own rows better than new ones: {gap.loss} {gap.e_in:.3g} in training and "
+        f"{gap.e_out:.3g} held out, a gap of {span(gap.gap)}.",
         "The test score allows for that; to close the gap, add rows or use fewer columns."
         if tuned
         else "Use a simpler or more strongly penalised model, such as the default ones, or add rows.",
@@ -62,8 +65,8 @@ def underfit(evidence: Evidence) -> Finding | None:
         return None
     return Finding(
         "underfit",
-        f"Gradient boosting lowers {yardstick.loss} by {span(yardstick.gain, '.0%')} on the same folds, so there "
-        "is a pattern that this model cannot follow.",
+        f"Gradient boosting lowers {yardstick.loss} by {span(yardstick.gain, '.0%')} on the same folds, "
+        "so there is a pattern that this model cannot follow.",
         "Try --models boosting, or a higher --degree if you need coefficients.",
     )
 
@@ -97,9 +100,10 @@ def unstable(evidence: Evidence) -> Finding | None:
     names = list(dict.fromkeys(each.term for each in shaky))
     return Finding(
         "unstable",
-        f"{len(names):,} of its {plural(len({each.term for each in terms}), 'term')} come and go as the rows are "
-        f"resampled, such as {listing(names[:3])}.",
-        "Trust the predictions more than the list of terms; a ridge or L2 model spreads the credit more steadily.",
+        f"{len(names):,} of its {plural(len({each.term for each in terms}), 'term')} come and go as the "
+        f"rows are resampled, such as {listing(names[:3])}.",
+        "Trust the predictions more than the list of terms; a ridge or L2 model spreads the credit "
+        "more steadily.",
         tuple(dict.fromkeys(column for each in shaky[:10] for column in each.columns)),
     )
 
@@ -115,7 +119,8 @@ def drift(evidence: Evidence) -> Finding | None:
     return Finding(
         "drift",
         f"The latest rows differ from the earlier ones. {' '.join(sentences[:2])}",
-        "Expect the score to keep moving: use --refit-all, refit often, and watch new rows with `foldwise drift`.",
+        "Expect the score to keep moving: use --refit-all, refit often, and watch new rows with "
+        "`foldwise drift`.",
         tuple(column.name for column in found.shifted),
     )
 

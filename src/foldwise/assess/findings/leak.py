@@ -32,8 +32,8 @@ def leak(evidence: Evidence) -> Finding | None:
         return None
     return Finding(
         "leak",
-        f"{listing(columns)}, {how}, {'gives' if len(columns) == 1 else 'give'} {results.target!r} away almost "
-        "exactly, as happens when a column is recorded after the outcome.",
+        f"{listing(columns)}, {how}, {'gives' if len(columns) == 1 else 'give'} {results.target!r} away "
+        "almost exactly, as happens when a column is recorded after the outcome.",
         f'If that would not be known when you predict, fit again with --drop "{",".join(columns)}".',
         columns,
     )

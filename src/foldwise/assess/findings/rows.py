@@ -28,8 +28,8 @@ def duplicates(evidence: Evidence) -> Finding | None:
         return None
     return Finding(
         "duplicates",
-        f"{count:,} of {len(table):,} rows ({count / len(table):.0%}) have an exact copy on the other side of a "
-        "split, so a model can be scored on rows that it trained on.",
+        f"{count:,} of {len(table):,} rows ({count / len(table):.0%}) have an exact copy on the other "
+        "side of a split, so a model can be scored on rows that it trained on.",
         "Remove the copies if they are one record, or tie them together with --group.",
     )
 
@@ -70,7 +70,8 @@ def outliers(evidence: Evidence) -> Finding | None:
     return Finding(
         "outliers",
         f"{plural(len(found), 'row')} {'drags' if len(found) == 1 else 'drag'} the fit, missing it by up to "
-        f"{surprise[found].max():,.0f} times the usual error: {'the worst are ' if len(found) > len(worst) else ''}"
+        f"{surprise[found].max():,.0f} times the usual error: "
+        f"{'the worst are ' if len(found) > len(worst) else ''}"
         f"data {'row' if len(found) == 1 else 'rows'} {numbers}.",
         "Check them for mistakes; if they are real, try --metric mae or --log-target.",
     )

@@ -1,0 +1,1 @@
+"""Simulations with known truth: do the numbers of `fw.fit` come true?"""

@@ -1,0 +1,206 @@
+"""Each finding is raised where its fault is planted, and not on a clean twin."""
+
+import numpy as np
+import pytest
+from sklearn.linear_model import LinearRegression, LogisticRegression, Ridge
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import PolynomialFeatures
+
+import foldwise as fw
+from foldwise.workflow.diagnosis import yardstick
+from foldwise.workflow.diagnosis.case import NotApplicable
+
+
+def findings(table, target="y", **options):
+    options = {"degree": 1, "diagnose": False, "jobs": 1} | options
+    return {each["code"]: each for each in fw.fit(table, target, **options).summary()["findings"]}
+
+
+def columns(X):
+    return {f"x{at}": column for at, column in enumerate(X.T)}
+
+
+def linear(n=600, seed=0, n_columns=4):
+    random = np.random.default_rng(seed)
+    X = random.normal(size=(n, n_columns))
+    return columns(X) | {"y": X[:, 0] - X[:, 1] + random.normal(size=n)}
+
+
+def labelled(table, cut=0.0):
+    return table | {"y": np.where(table["y"] > cut, "yes", "no")}
+
+
+def sine(n, seed):
+    random = np.random.default_rng(seed)
+    x = random.uniform(size=n)
+    return x, np.sin(2 * np.pi * x) + 0.3 * random.normal(size=n)
+
+
+@pytest.fixture
+def no_yardstick(monkeypatch):
+    """Boosting is most of the cost of a diagnosis, and only `underfit` reads it."""
+
+    def skip(_):
+        raise NotApplicable("Not under test.")
+
+    monkeypatch.setattr(yardstick, "against_boosting", skip)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_correct_model_on_ample_rows_raises_nothing(seed):
+    table = linear(1500, seed)
+    assert findings(labelled(table) if seed else table, diagnose=True) == {}
+
+
+@pytest.mark.parametrize("copy", [lambda y: 3 * y + 1, np.exp])
+def test_a_leak_alone(copy):
+    table = linear()
+    assert findings(table | {"after": copy(table["y"])})["leak"]["columns"] == ["after"]
+
+
+def test_a_category_or_a_blank_leaks_a_class():
+    table = linear()
+    is_yes = table["y"] > 0
+    for after in (np.where(is_yes, "closed", "open"), np.where(is_yes, linear(seed=1)["x0"], np.nan)):
+        assert findings(labelled(table) | {"after": after})["leak"]["columns"] == ["after"]
+
+
+def test_a_few_columns_leak_together():
+    table, part = linear(), linear(seed=1)["y"]
+    assert findings(table | {"a": part, "b": table["y"] - part})["leak"]["columns"] == ["a", "b"]
+
+
+def test_a_strong_honest_column_is_no_leak():
+    table = linear()
+    assert "leak" not in findings(table | {"y": table["y"] + 5 * table["x0"]})
+
+
+def test_duplicates_are_counted():
+    table = {name: np.r_[column, column[:100]] for name, column in linear().items()}
+    count = int(findings(table)["duplicates"]["message"].split()[0])
+    assert 160 <= count <= 200  # a pair that shares a fold does no harm
+
+
+def test_coarse_columns_that_repeat_by_chance_are_no_duplicates():
+    assert "duplicates" not in findings({name: np.sign(column) for name, column in linear().items()})
+
+
+def test_an_identifier_is_set_aside():
+    found = findings(linear() | {"order": [f"A{at:05}" for at in range(600)]})
+    assert found["identifier"]["columns"] == ["order"]
+
+
+def test_a_repeated_id_should_be_the_group():
+    table = linear() | {"patient_id": np.arange(600) // 6}
+    assert '--group "patient_id"' in findings(table)["identifier"]["message"]
+    assert "identifier" not in findings(table, group="patient_id")
+
+
+def test_imbalance_gives_the_share():
+    table = linear(1000)
+    found = findings(labelled(table, np.quantile(table["y"], 0.94)))
+    assert "6.0% of the rows are 'yes'" in found["imbalance"]["message"]
+
+
+@pytest.mark.parametrize("models", [None, "ols"])
+def test_no_signal_in_noise(models):
+    assert "no-signal" in findings(linear() | {"y": linear(seed=1)["y"]}, models=models)
+
+
+def test_a_strong_signal_in_few_rows_is_seen():
+    tables = (linear(30, seed, n_columns=2) for seed in range(20))
+    raised = ["no-signal" in findings(t | {"y": t["y"] + t["x0"]}, models="ols") for t in tables]
+    assert sum(raised) <= 1
+
+
+def test_outliers_are_named_by_row_number():
+    table = linear(80)
+    table["y"][[6, 41]] += [60, -45]
+    assert "data rows 7, 42." in findings(table)["outliers"]["message"]
+
+
+def test_a_column_in_other_units_is_redundant():
+    celsius = np.array([0.1, 0.2, 0.3, 0.7])
+    table = {"celsius": celsius, "kelvin": celsius + 273.15, "y": np.array([1.0, 2, 2, 5])}
+    found = findings(table, models="ols", folds=2, task="regression")
+    assert found["redundant"]["columns"] == ["celsius", "kelvin"]
+
+
+def test_a_sum_of_columns_is_redundant():
+    table = linear()
+    found = findings(table | {"total": table["x0"] + table["x2"]})
+    assert found["redundant"]["columns"] == ["x0", "x2", "total"]
+
+
+def test_separable_classes():
+    table = linear()
+    margin = table["x0"] + table["x1"]
+    assert "separable" in findings(labelled(table | {"y": margin, "x0": table["x0"] + np.sign(margin) / 4}))
+
+
+@pytest.mark.parametrize(("alphas", "on_edge"), [([1e5, 1e4, 1e3], True), ([1e4, 1.0, 1e-3, 1e-6], False)])
+def test_grid_edge(alphas, on_edge):
+    candidate = fw.Candidate(Ridge(), {"alpha": alphas}, complexity="-alpha")
+    assert ("grid-edge" in findings(linear(), models=[candidate])) == on_edge
+
+
+@pytest.mark.parametrize(("steps", "stopped"), [(1, True), (200, False)])
+def test_not_converged(steps, stopped):
+    candidate = fw.Candidate(LogisticRegression(max_iter=steps))
+    assert ("not-converged" in findings(labelled(linear()), models=[candidate])) == stopped
+
+
+@pytest.mark.parametrize(("n", "seed"), [(100, 0), (100, 1), (600, 2)])
+def test_a_line_underfits_a_sine(n, seed):
+    x, y = sine(n, seed)
+    found = findings({"x": x, "y": y}, diagnose=True)
+    assert "underfit" in found and "overfit" not in found
+
+
+@pytest.mark.usefixtures("no_yardstick")
+@pytest.mark.parametrize(("as_pipeline", "seeds"), [(False, 20), (True, 4)])
+def test_degree_12_overfits_30_points(as_pipeline, seeds):
+    pipeline = fw.Candidate(make_pipeline(PolynomialFeatures(12), LinearRegression()))
+    for seed in range(seeds):
+        x, y = sine(30, seed)
+        inputs = {"x": x} if as_pipeline else columns(x[:, None] ** np.arange(1, 13))
+        assert "overfit" in findings(
+            inputs | {"y": y}, models=[pipeline if as_pipeline else "ols"], diagnose=True
+        ), seed
+
+
+@pytest.mark.usefixtures("no_yardstick")
+def test_more_data_where_many_weak_columns_share_few_rows():
+    random = np.random.default_rng(0)
+    X = random.normal(size=(600, 150))
+    table = columns(X) | {"y": X.sum(axis=1) / 6 + random.normal(size=600)}
+    assert "more-data" in findings(table, models="ridge", diagnose=True)
+
+
+@pytest.mark.usefixtures("no_yardstick")
+def test_near_copies_make_the_lasso_unstable():
+    random = np.random.default_rng(0)
+    hidden = random.normal(size=100)
+    X = hidden[:, None] + 0.15 * random.normal(size=(100, 20))
+    table = columns(X) | {"y": hidden + random.normal(size=100)}
+    assert "unstable" in findings(table, models="lasso", diagnose=True)
+
+
+def test_drift_names_the_column_that_moves_with_time():
+    table = linear() | {"day": np.arange(600)}
+    assert "drift" not in findings(table, time="day")
+    moving = table | {"x2": table["x2"] + table["day"] / 200}
+    assert findings(moving, time="day")["drift"]["columns"] == ["x2"]
+
+
+def test_default_is_imbalanced_and_otherwise_clean(data):
+    found = findings(data / "Default.csv", "default", degree=None, diagnose=True)
+    assert "imbalance" in found
+    assert not {"leak", "drift", "overfit", "no-signal"} & set(found)
+
+
+def test_bike_rentals_leak_and_drift(data):
+    path = data / "bike_day.csv"
+    assert findings(path, "cnt")["leak"]["columns"] == ["casual", "registered"]
+    found = findings(path, "cnt", time="dteday", drop=["casual", "registered"])
+    assert "drift" in found and "leak" not in found
