@@ -156,7 +156,8 @@ class Dataset:
             _Task(piece, block[start:stop], start, np.flatnonzero(wanted.mask[start:stop] if wanted else []))
             for piece, (start, stop) in zip(self.rows.pieces, pairwise(edges), strict=True)
         )
-        total, frames = None, []
+        total: Summary | None = None
+        frames = []
         for summary, brought in self._one_pass(
             partial(_summarise_piece, self.reader, summarise, merge), tasks
         ):

@@ -5,7 +5,6 @@ from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
-from functools import partial
 from itertools import accumulate
 from typing import Any
 
@@ -75,7 +74,7 @@ class Runner:
         else:
             with ThreadPoolExecutor(threads) as pool:
                 futures = _started_ahead(
-                    partial(pool.submit, work), tasks, ahead or AHEAD_PER_THREAD * threads
+                    lambda task: pool.submit(work, task), tasks, ahead or AHEAD_PER_THREAD * threads
                 )
                 # Closed before the pool is, so that an error does not wait for tasks that have not begun.
                 with closing(futures):
