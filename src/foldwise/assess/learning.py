@@ -10,7 +10,7 @@ from foldwise.core.splits import Splits
 
 EIGHTHS = (1, 2, 4, 8)
 MULTIPLES = (2, 10)
-# The loss above its floor falls as rows^-rate: 1 for a settled model, and nearer 1/2 while a penalty is easing.
+# The loss above its floor falls as rows^-rate: 1 for a settled model, nearer 1/2 while a penalty eases.
 FAST, USUAL, SLOW = 1.0, 0.8, 0.5
 
 

@@ -16,7 +16,7 @@ def choose(losses: Floats, weights: Floats, complexity: Floats, rule: Rule) -> i
 
     `paired` allows one standard error of each candidate's fold-by-fold difference from the best, `1se` one of
     the best's own losses, and `min` nothing. A candidate with an undefined loss never wins. Of equally simple
-    ones, the better wins. Complexity NaN means that no order is known: such a candidate wins only as the best.
+    ones, the better wins. Complexity NaN means that no order is known: that one wins only as the best.
     """
     losses, weights = losses[:, weights > 0], weights[weights > 0]
     defined = np.asarray(np.isfinite(losses).all(axis=1) & (len(weights) > 0))

@@ -79,7 +79,7 @@ def _candidate(tried: Tried) -> dict[str, Any]:
 
 
 def plain(value: Any) -> Any:
-    """Numbers, text, lists and dicts only. What is not finite becomes None, and a strange setting its repr."""
+    """Numbers, text, lists and dicts only. What is not finite becomes None, and any other its repr."""
     if isinstance(value, np.ndarray | np.generic):
         value = value.tolist()
     if isinstance(value, Estimate):

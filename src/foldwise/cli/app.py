@@ -2,7 +2,7 @@
 
 import sys
 import warnings
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from cyclopts import App, CycloptsError, Parameter, UnusedCliTokensError
 
@@ -28,7 +28,8 @@ app = App(
     result_action="return_value",
     suppress_keyboard_interrupt=False,
 )
-for place, command in enumerate((demo, fit, predict, drift, score, lab)):
+_COMMANDS: tuple[Callable[..., int | None], ...] = (demo, fit, predict, drift, score, lab)
+for place, command in enumerate(_COMMANDS):
     app.command(command, sort_key=place)
 
 

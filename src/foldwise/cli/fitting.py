@@ -20,7 +20,7 @@ def fit(
     out: Path | None = None,
     config: Path | None = None,
     json: bool = False,
-    flags: PlanFlags | None = None,  # type: ignore[valid-type]
+    flags: PlanFlags | None = None,
 ) -> int:
     """Choose a model, score it on rows that it never saw, and explain its error.
 

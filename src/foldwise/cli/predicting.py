@@ -28,7 +28,7 @@ def predict(
     strict: bool = False,
     json: bool = False,
     trust: list[str] | None = None,
-    flags: ReadingFlags | None = None,  # type: ignore[valid-type]
+    flags: ReadingFlags | None = None,
 ) -> int:
     """Write a prediction for each row of a table, in order.
 
@@ -103,7 +103,7 @@ def drift(
     fail: bool = False,
     json: bool = False,
     trust: list[str] | None = None,
-    flags: ReadingFlags | None = None,  # type: ignore[valid-type]
+    flags: ReadingFlags | None = None,
 ) -> int:
     """Tell whether new rows still resemble the training rows and, if they hold the target, score as promised.
 

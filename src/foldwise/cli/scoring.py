@@ -27,7 +27,7 @@ def score(
     group: str | None = None,
     out: Path | None = None,
     json: bool = False,
-    flags: ReadingFlags | None = None,  # type: ignore[valid-type]
+    flags: ReadingFlags | None = None,
 ) -> None:
     """Give every metric of any model's predictions, each with an interval and a baseline.
 

@@ -9,7 +9,7 @@ from foldwise.core.arrays import Array, Bools, Ints
 from foldwise.core.errors import FoldwiseError
 from foldwise.core.splits import Splits
 
-# The share of the rows that the first split in time trains on. Much less would favour models that are too simple.
+# The first split in time trains on this share of the rows. Much less would favour too simple a model.
 FIRST_TRAINING_SHARE = 0.4
 
 

@@ -92,7 +92,7 @@ class Splits:
         return Splits(block, train[whole], valid[whole])
 
     def over_training(self, values: Floats, combine: np.ufunc = np.add, empty: float = 0.0) -> Floats:
-        """Combine (blocks, ...) values over each split's training blocks into (splits + 1, ...), the full last."""
+        """Combine (blocks, ...) values over each split's training blocks, and then all: (splits + 1, ...)."""
         if self.train is not None:
             counts = (self.train_blocks(split).astype(int) for split in range(len(self) + 1))
             return np.stack([combine.reduce(values.repeat(count, axis=0), initial=empty) for count in counts])

@@ -41,7 +41,7 @@ def calibrated(held: list[Scored]) -> list[Scored]:
 
 
 def _fit(scored: Scored, margins: Floats) -> Floats:
-    """[slope, shifts...] by damped Newton steps, on Platt's softened labels so that the slope stays finite."""
+    """[slope, shifts...] by damped Newton steps, on Platt's softened labels, which keep them finite."""
     outputs = margins.shape[1]
     n_classes, weight = max(outputs, 2), scored.weights
     doubt = 1 / (np.bincount(scored.y, weight, n_classes) + 2)[scored.y, None]

@@ -32,7 +32,7 @@ def _openmp() -> Any:
 
 @dataclass(frozen=True)
 class Refits:
-    """An estimator's settings, and the rows to fit them to. It pickles, so that workers can take the splits."""
+    """An estimator's settings, and the rows to fit them to. It pickles, so workers can take splits."""
 
     estimator: Any
     settings: Sequence[Mapping[str, Any]]
@@ -43,7 +43,7 @@ class Refits:
     keep_estimators: bool = False
 
     def __call__(self, task: tuple[Feed, Ints, Ints]) -> tuple[Floats, list[Any], dict[int, str]]:
-        """From a split's feed, training rows and rows to score: their scores, the estimators, and failures."""
+        """From a split's feed, training rows and rows to score: the scores, estimators and failures."""
         feed, train, scored = task
         X_train, X_scored = feed(self.values.take(train)), feed(self.values.take(scored))
         scores = np.zeros((len(scored), len(self.settings), self.n_classes if self.n_classes > 2 else 1))

@@ -21,7 +21,7 @@ CONSTANT = -1
 
 @dataclass(frozen=True)
 class Expansion:
-    """Basis column `column[i]` (or the CONSTANT) enters `term[i]`, `count[i]` times the product of `shifts[i]`.
+    """Column `column[i]` (or the CONSTANT) enters `term[i]`, `count[i]` times the product of `shifts[i]`.
 
     shifts: (entries, degree) sources, padded with -1.
     monomials: the basis columns that this needs beyond the factors' own.

@@ -48,7 +48,7 @@ class Preparation:
     """Factors are numbered as the basis's first columns are. Terms are the factors, and then the products."""
 
     def __init__(self, design: Design, learned: Profile, level_counts: Ints) -> None:
-        """`learned` holds an entry for each split, and `level_counts` the number of levels of each category."""
+        """`learned` holds an entry for each split, and `level_counts` each category's number of levels."""
         n_numbers = len(learned.origin)
         skewed = learned.skewed & design.roots
         rooted, flagged = np.flatnonzero(skewed.any(axis=0)), np.flatnonzero(learned.missing[-1] > 0)

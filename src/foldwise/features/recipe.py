@@ -14,7 +14,7 @@ FactorKind = Literal["value", "root", "missing", "level"]
 
 @dataclass(frozen=True)
 class Factor:
-    """A number, its root, whether it is missing, or whether a category is at a level; minus its training mean.
+    """A number, its root, whether it is missing, or whether a category is at a level; minus its mean.
 
     Where the input is missing or never seen in training, the factor is 0. That is mean imputation for a
     number, and for a category the average over the levels.

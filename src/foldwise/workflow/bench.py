@@ -44,7 +44,7 @@ class Bench:
         first = (
             data.whole.values if data.whole else self.inputs.values(data.rows.head(data.reader.names, 1_000))
         )
-        origin = np.ma.median(np.ma.masked_invalid(first.numbers[:1_000]), axis=0).filled(0.0)
+        origin = _medians(first.numbers[:1_000])
         summarise = partial(_profile, self.splits.n_blocks, self.n_classes, origin, self.level_counts)
         return data.reduce(summarise, _add_pairs, self.splits.block)
 
@@ -62,7 +62,8 @@ class Bench:
         learned = self._block_sums[0].over_training(self.splits)
         for at in np.flatnonzero(np.maximum(learned.high[-1], -learned.low[-1]) > LARGEST_NUMBER)[:1]:
             raise FoldwiseError(
-                f"Column {self.inputs.numbers[at].name!r} holds numbers beyond {LARGEST_NUMBER:g}, too large to "
+                f"Column {self.inputs.numbers[at].name!r} holds numbers beyond {LARGEST_NUMBER:g}, too "
+                "large to "
                 "square and add up. Rescale it, or name the code with --missing."
             )
         return learned
@@ -183,6 +184,11 @@ class Entry:
         """Each split's held-out scores, with margins turned into log-odds."""
         held = self.raw_held_out(candidates)
         return calibrated(held) if self.gives_margins else held
+
+
+def _medians(numbers: Floats) -> Floats:
+    """Of each column's values that are present, or 0 where none is."""
+    return np.asarray(np.nanmedian(np.where(np.isnan(numbers).all(axis=0), 0.0, numbers), axis=0))
 
 
 def _profile(

@@ -81,7 +81,7 @@ class Description:
 
     def penalty_curve(self) -> Curve | None:
         entry, family = self.found.choice.entry, self.found.choice.entry.family
-        # Where the constant wins, the nearest path is shown, and its strongest penalty stands for the constant.
+        # Where the constant wins, the nearest path is shown, and its strongest penalty stands for it.
         if entry.is_baseline:
             entry = self.found.pick(self.found.entries[1:], "min").entry
             family = entry.family
@@ -146,4 +146,4 @@ def _varied_setting(family: ForeignFamily) -> tuple[str | None, Floats]:
         return varied[0], np.asarray(values, np.float64)
     if family.order is None:
         return None, np.zeros(len(family.settings))
-    return "complexity rank", np.unique(family.order, return_inverse=True)[1] + 1.0
+    return "complexity rank", np.unique(family.order, return_inverse=True)[1].astype(float) + 1

@@ -25,8 +25,10 @@ def degrees_for(
     is_wide = top == 1 and n_terms > 2 * n_rows
     if n_terms > (limit := MOST_WIDE_TERMS if is_wide else MOST_TERMS):
         raise FoldwiseError(
-            f"Degree {top} of {n_numbers:,} numeric columns, with the categories, makes {n_terms:,} terms; the limit "
-            f"is {limit:,}. {'Lower --degree, or use' if top > 1 else 'Use'} fewer columns with --features or --drop."
+            f"Degree {top} of {n_numbers:,} numeric columns, with the categories, makes {n_terms:,} terms; "
+            "the limit "
+            f"is {limit:,}. "
+            f"{'Lower --degree, or use' if top > 1 else 'Use'} fewer columns with --features or --drop."
         )
     if not n_numbers:
         return [1]

@@ -86,7 +86,7 @@ def families_for(plan: Plan, task: Task, n_rows: int) -> list[Family]:
 
 
 def even_elastic_net(target_sd: float) -> LinearFamily:
-    """An even mix for a standardised target. At a plain 0.5, a target in dollars would make it all but ridge."""
+    """An even mix for a standardised target. At a plain 0.5, a target in dollars would make it a ridge."""
     return _elastic_net(target_sd / (target_sd + 1) if target_sd else 0.5)
 
 

@@ -67,7 +67,7 @@ def tune(found: Search) -> Tuning:
 
 
 def fitted_pick(found: Search, data: Dataset | None = None) -> Pick:
-    """The choice with its fitted models: on the search's rows, or refitted with the same settings to `data`."""
+    """The choice with its fitted models: on the search's rows, or refitted as it stands to `data`."""
     procedure, pick = found.procedure, found.choice
     if data is None and not isinstance(pick.entry.family, ForeignFamily):
         return pick

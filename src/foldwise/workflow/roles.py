@@ -105,7 +105,8 @@ def _check_values(role: str, values: pl.Series, log_target: bool, where: str, st
     for broken, remedy in rules:
         for row in broken.arg_true().head(1):
             raise FoldwiseError(
-                f"Column {values.name!r} {where} holds {values[row]:g} in data row {start + row + 1:,}. {remedy}"
+                f"Column {values.name!r} {where} holds {values[row]:g} in data row {start + row + 1:,}. "
+                f"{remedy}"
             )
 
 

@@ -1,4 +1,4 @@
-"""Choose the inputs from the training rows: set aside ids, constants and free text, and list the categories."""
+"""Choose the inputs from the training rows: set aside ids, constants and free text, and list levels."""
 
 import re
 from collections.abc import Sequence

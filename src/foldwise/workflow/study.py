@@ -44,8 +44,12 @@ class Study:
             {
                 **{name: getattr(each, name) for name in ("model", "degree", "terms", "complexity")},
                 "params": json.dumps(plain(each.params)),
-                **{"cv": each.cv.value, "cv_low": each.cv.low, "cv_high": each.cv.high},
-                **{"gain": each.gain.value, "gain_low": each.gain.low, "gain_high": each.gain.high},
+                "cv": each.cv.value,
+                "cv_low": each.cv.low,
+                "cv_high": each.cv.high,
+                "gain": each.gain.value,
+                "gain_low": each.gain.low,
+                "gain_high": each.gain.high,
                 "failure": each.failure,
             }
             for each in self._results.candidates
@@ -70,7 +74,7 @@ class Study:
 
     @property
     def curves(self) -> dict[str, pl.DataFrame]:
-        """Those that apply of `penalty`, `degree`, `learning`, `bias-variance-penalty` and `bias-variance-degree`."""
+        """Where they apply: penalty, degree, learning, bias-variance-penalty and bias-variance-degree."""
         results, diagnosis = self._results, self._results.diagnosis
         curves = {
             "penalty": results.penalty_curve,
@@ -113,8 +117,8 @@ class Study:
 
     def _repr_html_(self) -> str:
         # A frame keeps the report's styles out of the notebook's.
-        style = "width: 100%; height: 760px; border: 0"
-        return f'<iframe title="foldwise report" sandbox style="{style}" srcdoc="{html.escape(self._page())}"></iframe>'
+        style, page = "width: 100%; height: 760px; border: 0", html.escape(self._page())
+        return f'<iframe title="foldwise report" sandbox style="{style}" srcdoc="{page}"></iframe>'
 
     def __repr__(self) -> str:
         from foldwise.report.verdict import verdict

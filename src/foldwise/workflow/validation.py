@@ -46,7 +46,8 @@ def share_to_seal(plan: Plan, layout: Layout, source: str, notices: list[str]) -
     unit = "row" if layout.groups is None else "group"
     if layout.n_units < FEWEST_UNITS - (plan.test is not None):
         raise FoldwiseError(
-            f"{source} has {plural(layout.n_units, f'usable {unit}')}, too few for any folds. Give at least {FEWEST_UNITS}."
+            f"{source} has {plural(layout.n_units, f'usable {unit}')}, too few for any folds. "
+            f"Give at least {FEWEST_UNITS}."
         )
     if plan.test is not None or plan.test_size is not None:
         return plan.test_size or 0.0
@@ -77,7 +78,8 @@ def folds_for(plan: Plan, layout: Layout, target: Target, metric: Metric, notice
     if k is None and metric.row_losses is None:
         k = min(10, layout.n_units)
         notices.append(
-            f"{metric.label} is undefined on one row and biased when pooled, so stratified folds replace {plan.folds}."
+            f"{metric.label} is undefined on one row and biased when pooled, so stratified folds replace "
+            f"{plan.folds}."
         )
     if k is None and layout.n_units > MOST_ROWS_LEFT_OUT:
         raise FoldwiseError(
@@ -87,7 +89,8 @@ def folds_for(plan: Plan, layout: Layout, target: Target, metric: Metric, notice
         unit = "row" if layout.groups is None else "group"
         if unit == "row" or "folds" in plan.model_fields_set:
             raise FoldwiseError(
-                f"There are fewer {unit}s than folds: {plural(layout.n_units, f'training {unit}')} for {k} folds. "
+                f"There are fewer {unit}s than folds: "
+                f"{plural(layout.n_units, f'training {unit}')} for {k} folds. "
                 f"Use --folds {layout.n_units} or fewer, or give more {unit}s."
             )
         k = layout.n_units
