@@ -10,14 +10,14 @@ from sklearn.linear_model import ElasticNet, LogisticRegression, Ridge
 from wide_cases import MODELS, fit, scores, wide_rows, worst_kkt_residual
 
 from foldwise.core.splits import Splits
+from foldwise.engines import split_terms
 from foldwise.engines.problem import Path
-from foldwise.engines.wide import design
 from foldwise.solvers import column_descent, column_newton, column_relaxation, column_ridge
 
 
 @pytest.fixture
 def never_densify(monkeypatch):
-    monkeypatch.setattr(design, "FEW_CELLS", 0)
+    monkeypatch.setattr(split_terms, "FEW_CELLS", 0)
 
 
 @pytest.mark.parametrize("seed", range(4))

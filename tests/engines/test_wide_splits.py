@@ -7,18 +7,19 @@ import pytest
 import scipy.sparse
 from wide_cases import MODELS, fit, scores, wide_rows, worst_kkt_residual
 
+import foldwise
 from foldwise.core.errors import FoldwiseError
 from foldwise.core.splits import Splits
+from foldwise.engines import split_terms
 from foldwise.engines.fits import ABSENT_CLASS_SCORE
 from foldwise.engines.problem import Path
-from foldwise.engines.wide import design
 
 SOME = ["ridge", "lasso", "elasticnet", "bridge-1.5", "logistic-l2", "logistic-l1", "multinomial-mix"]
 
 
 @pytest.fixture(autouse=True)
 def never_densify(monkeypatch):
-    monkeypatch.setattr(design, "FEW_CELLS", 0)
+    monkeypatch.setattr(split_terms, "FEW_CELLS", 0)
 
 
 def case(name, seed=0, **rows):
@@ -188,3 +189,9 @@ def test_known_answers_on_columns_with_large_offsets(store):
     logistic, y = Path("logistic", np.ones(1), standardize=False), np.array([0, 0, 1, 0, 1, 0, 1, 1])
     coef = fit(store(1.7e9 + np.arange(8.0)[:, None]), y, logistic, 2).full.coef
     assert coef.item() == pytest.approx(0.5068473, rel=1e-6)
+
+
+def test_values_too_large_to_square_are_refused():
+    X, y = wide_rows(0, 0, (30, 120))[:2]
+    with pytest.raises(FoldwiseError, match="too large"):
+        foldwise.Lasso().fit(X * 1e200, y)

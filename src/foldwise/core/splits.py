@@ -95,7 +95,9 @@ class Splits:
         """Combine (blocks, ...) values over each split's training blocks, and then all: (splits + 1, ...)."""
         if self.train is not None:
             counts = (self.train_blocks(split).astype(int) for split in range(len(self) + 1))
-            return np.stack([combine.reduce(values.repeat(count, axis=0), initial=empty) for count in counts])
+            return np.asarray(
+                [combine.reduce(values.repeat(n, axis=0), initial=empty) for n in counts], float
+            )
         # The blocks before with the blocks after: taking one block off the total would lose digits.
         padding = np.full((1, *values.shape[1:]), empty)
         before = combine.accumulate(np.concatenate([padding, values]))

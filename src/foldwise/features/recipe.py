@@ -74,7 +74,7 @@ class Recipe:
         return terms
 
     def term_name(self, term: int, inputs: Inputs) -> str:
-        """Such as `weight`, `origin = 2` or `(weight − 2978)² × (year − 75.98)`."""
+        """Such as `weight` or `origin = 2`; a product shows each factor's centre and power."""
         powers = Counter(self.factors[each] for each in self.terms[term])
         if len(self.terms[term]) == 1:
             return next(iter(powers)).name(inputs)

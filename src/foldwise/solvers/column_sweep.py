@@ -4,6 +4,7 @@ import numpy as np
 
 from foldwise.core.arrays import Array, Floats, Matrix
 from foldwise.solvers.column_losses import Penalty
+from foldwise.solvers.gram_bridge import best_alone
 from foldwise.solvers.kernel import kernel
 
 DENSE = np.zeros(0, np.int32)
@@ -35,18 +36,7 @@ def coordinate_minimum(pull: float, curvature: float, power: float, q: float) ->
     z, t = abs(pull) / curvature, power / curvature
     if q == 1 or t == 0:
         return float(np.sign(pull) * max(z - t, 0.0))
-    if q < 1 and z <= (2 - q) / (2 - 2 * q) * (2 * t * (1 - q)) ** (1 / (2 - q)):
-        return 0.0
-    w = z if q < 1 else min(z, (z / (t * q)) ** (1 / (q - 1)))
-    for _ in range(100):
-        if w < 1e-280:
-            return 0.0
-        slope = t * q * w ** (q - 1)
-        step = (w + slope - z) / (w + (q - 1) * slope)
-        w *= np.exp(-step)
-        if step < 1e-9:
-            break
-    return float(np.sign(pull) * w)
+    return best_alone(pull / curvature, t, q, 0.0)
 
 
 @kernel

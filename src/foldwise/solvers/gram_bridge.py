@@ -43,7 +43,7 @@ def bridge_path(
             length = fill_slopes(gram, u, active, size, slope)
             moved = 0.0
             for j in range(n_terms):
-                best = _best_alone(u[j] + slope[j], weights[s, j], q, u[j])
+                best = best_alone(u[j] + slope[j], weights[s, j], q, u[j])
                 change, u[j] = best - u[j], best
                 moved = max(moved, abs(change))
                 if change != 0:
@@ -67,7 +67,7 @@ def _curvature(value: float, weight: float, q: float) -> float:
 
 
 @kernel
-def _best_alone(free: float, weight: float, q: float, guess: float) -> float:
+def best_alone(free: float, weight: float, q: float, guess: float) -> float:
     """The global minimiser of (t - free)^2/2 + weight |t|^q."""
     goal, pull = abs(free), weight * q
     if goal == 0 or (q < 1 and goal <= (2 * weight * (1 - q)) ** (1 / (2 - q)) * (2 - q) / (2 - 2 * q)):

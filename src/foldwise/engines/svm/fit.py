@@ -10,25 +10,18 @@ from foldwise.core.errors import FoldwiseError
 from foldwise.core.threads import map_threads, one_blas_thread
 from foldwise.engines.fits import Fits, PathFit
 from foldwise.engines.problem import Path, Problem
+from foldwise.engines.split_terms import terms_of
 from foldwise.engines.svm.full import FullFit
 from foldwise.engines.svm.path import MOST_TERMS
 from foldwise.engines.svm.training import Training
-from foldwise.engines.wide.design import columns_of, terms_of
 from foldwise.solvers.hinge_influence import own_influence
-
-# The squares of larger values cannot be summed.
-LARGEST_VALUE = 1e145
 
 
 def fit_svm(problem: Problem, path: Path) -> Fits:
     """`complexity` is the rank of the rows on the margin, summed over the outputs."""
     if problem.rows.whole is None:
         raise FoldwiseError("The SVM needs all its rows in memory. Raise --memory-limit, or leave out svm.")
-    splits, columns = problem.splits, columns_of(problem)
-    if columns.size and (largest := max(columns.max(), -columns.min())) > LARGEST_VALUE:
-        raise FoldwiseError(
-            f"X holds a value of size {largest:g}, too large to square and add up. Rescale it."
-        )
+    splits = problem.splits
     # The matrices are small, and sums in one order give the same result for any number of jobs.
     with one_blas_thread():
         full = FullFit.of(problem, path)

@@ -11,7 +11,7 @@ import scipy.sparse
 from foldwise.core.arrays import Floats, Ints, Matrix
 from foldwise.engines.fits import PathFit
 from foldwise.engines.problem import Path, Problem
-from foldwise.engines.wide.design import Design, design_of
+from foldwise.engines.split_terms import Design, design_of
 from foldwise.solvers.hinge import Hinge, Solution
 
 

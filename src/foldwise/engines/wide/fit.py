@@ -9,7 +9,7 @@ from foldwise.core.arrays import Bools, Floats
 from foldwise.core.threads import map_threads
 from foldwise.engines.fits import Fits
 from foldwise.engines.problem import Path, Problem
-from foldwise.engines.wide.design import Design, design_of, terms_of
+from foldwise.engines.split_terms import Design, design_of, terms_of
 from foldwise.engines.wide.grids import default_strengths
 from foldwise.engines.wide.solve import solve
 from foldwise.solvers.column_ridge import left_out_residuals

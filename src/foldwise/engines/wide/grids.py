@@ -4,7 +4,7 @@ import numpy as np
 
 from foldwise.core.arrays import Floats
 from foldwise.engines.problem import Path
-from foldwise.engines.wide.design import Design
+from foldwise.engines.split_terms import Design
 from foldwise.solvers.column_descent import Descent
 from foldwise.solvers.column_losses import Penalty
 

@@ -8,7 +8,7 @@ import numpy as np
 from foldwise.core.arrays import Floats, Ints, Matrix
 from foldwise.engines.fits import ABSENT_CLASS_SCORE, Fits
 from foldwise.engines.problem import Path
-from foldwise.engines.wide.design import Design
+from foldwise.engines.split_terms import Design
 from foldwise.engines.wide.grids import first_entry, penalty_of
 from foldwise.engines.wide.pieces import Piece, joined
 from foldwise.solvers.column_bridge import dense_bridge_path

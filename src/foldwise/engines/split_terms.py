@@ -14,6 +14,7 @@ from foldwise.solvers.kernel import kernel
 
 # Sparse rows of no more cells than this are solved as dense ones, by direct methods.
 FEW_CELLS = 250_000
+LARGEST_VALUE = 1e145
 # A term whose spread is below this share of its size varies by rounding alone.
 ROUNDING = 4 * np.finfo(float).eps
 
@@ -57,8 +58,14 @@ def columns_of(problem: Problem) -> Matrix:
         else:
             columns = scipy.sparse.csr_array(X.T, dtype=float, copy=True)
             columns.sum_duplicates()
-        if not np.isfinite(columns.data if scipy.sparse.issparse(columns) else columns).all():
+        values = columns.data if scipy.sparse.issparse(columns) else columns
+        largest = np.maximum(values.max(initial=0), -values.min(initial=0))
+        if not np.isfinite(largest):
             raise FoldwiseError("X holds NaN or infinity. Fill in or drop those values first.")
+        if float(largest) > LARGEST_VALUE:
+            raise FoldwiseError(
+                f"X holds a value of size {largest:g}, too large to square and add up. Rescale it."
+            )
         problem.shared["wide_columns"] = columns
     return problem.shared["wide_columns"]
 
