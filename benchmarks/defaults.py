@@ -70,7 +70,8 @@ def main(names: list[str]) -> None:
             flush=True,
         )
     print(
-        f"\nGeometric mean of the ratios: {np.exp(np.mean(np.log(ratios))):.3f}; the worst: {max(ratios):.3f}."
+        f"\nGeometric mean of the ratios: {np.exp(np.mean(np.log(ratios))):.3f}; the worst: "
+        f"{max(ratios):.3f}."
     )
 
 

@@ -74,7 +74,8 @@ def main(finish: bool) -> None:
                 break
         bound = "" if done == planned else "over "
         print(
-            f"| {name} | {own:.1f} s | {bound}{other:.0f} s | {done} of {planned} | {bound}{other / own:.1f}x |",
+            f"| {name} | {own:.1f} s | {bound}{other:.0f} s | {done} of {planned} | "
+            f"{bound}{other / own:.1f}x |",
             flush=True,
         )
 

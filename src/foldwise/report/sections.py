@@ -183,11 +183,11 @@ def _reasons(results: Results) -> Iterator[tuple[str, str]]:
 def _table(results: Results) -> Section:
     counts = results.rows
     text = f"Of {plural(counts.read, 'row')} read from {results.source}, {counts.used:,} were used"
-    text += (
-        "."
-        if results.test_method == "nested-cv"
-        else f": {counts.train:,} to train and {counts.test:,} to test."
-    )
+    text += {
+        "nested-cv": ".",
+        "holdout": f": {counts.train:,} to train and {counts.test:,} to test.",
+        "test-file": f" to train, and {counts.test:,} more from the test file to test.",
+    }[results.test_method]
     # Columns with a role or a reason come first, so that thousands of plain ones cannot push them out.
     names = sorted(results.columns, key=lambda name: results.columns[name] in ("number", "category", "date"))
     rows = [(name, results.columns[name], results.set_aside.get(name, "")) for name in names[:MOST_LISTED]]

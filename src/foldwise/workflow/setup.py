@@ -90,7 +90,7 @@ def set_up(source: Any, plan: Plan, runner: Runner) -> Setup:
     ]
     if plan.test is not None:
         test_table, test_rows, test_layout = _test_file(plan, roles, target, screened, rows, runner, notices)
-        paths, n_used = paths + test_table.paths, n_used + test_rows.n_rows
+        paths += test_table.paths
     procedure = Procedure(
         plan,
         families_for(plan, target.task, rows.n_rows),
