@@ -48,10 +48,11 @@ def test_help_and_predict_load_no_heavy_library():
     assert done.returncode == 0, done.stderr
 
 
-def test_another_process_with_other_threads_writes_the_same_bytes(cli):
+def test_another_process_with_other_threads_writes_the_same_bytes(cli, monkeypatch):
+    monkeypatch.setattr("foldwise.workflow.bench.FEWEST_CELLS_FOR_THREADS", 0)
     command = f"fit shops.csv --target closed --drop sales --metric f2 --seed 5 {QUICK_FLAGS}"
-    assert cli(f"{command} --jobs 1 --out one").status == 0
-    arguments = [sys.executable, "-m", "foldwise", *command.split(), "--jobs", "2", "--out", "two"]
+    assert cli(f"{command} --jobs 2 --out one").status == 0
+    arguments = [sys.executable, "-m", "foldwise", *command.split(), "--jobs", "1", "--out", "two"]
     subprocess.run(arguments, env=os.environ | {"PYTHONHASHSEED": "7"}, check=True, capture_output=True)
     for name in ("summary.json", "model.json", "report.html"):
         assert Path("one", name).read_bytes() == Path("two", name).read_bytes(), name
@@ -65,6 +66,22 @@ def test_json_is_alone_on_standard_output_and_require_gates_on_the_worse_end(cli
     failed = cli(f"{FIT} --out failed --require {(rmse['value'] + rmse['high']) / 2}")
     assert failed.status == 1
     assert Path("failed/model.json").exists()
+
+
+def test_demo_prints_the_command_that_it_runs(cli):
+    ending = cli("demo --json")
+    assert ending.status == 0
+    assert "$ foldwise fit foldwise-demo/diabetes.csv --target progression" in ending.err
+    assert ending.json["rows"]["read"] == 442
+    assert 0.4 < ending.json["test"]["r2"]["value"] < 0.55
+
+
+def test_lab_writes_its_page_and_may_replace_it(cli):
+    for _ in range(2):
+        ending = cli("lab two-points --draws 200 --json")
+        assert (ending.status, ending.out) == (0, Path("foldwise-lab/lab.json").read_text("utf-8"))
+    assert "<svg" in Path("foldwise-lab/lab.html").read_text("utf-8")
+    cli("lab two-point").refused("Did you mean 'two-points'")
 
 
 def test_flags_win_over_settings(cli):

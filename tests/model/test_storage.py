@@ -158,6 +158,13 @@ def test_a_swapped_damaged_or_missing_archive(tmp_path, forest):
         fw.load(tmp_path)
 
 
+def test_an_archive_that_unpacks_past_the_limit(tmp_path, forest, monkeypatch):
+    forest.save(tmp_path)
+    monkeypatch.setattr(estimator_file, "MOST_UNPACKED_BYTES", 1000)
+    with pytest.raises(fw.FoldwiseError, match="unpacks to more than"):
+        fw.load(tmp_path)
+
+
 def test_another_version_of_scikit_learn_is_told(tmp_path, forest, monkeypatch):
     forest.save(tmp_path)
     monkeypatch.setattr(estimator_file, "library_version", lambda: "99.0")

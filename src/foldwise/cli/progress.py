@@ -32,7 +32,7 @@ class _Compiling(event.Listener):  # type: ignore[misc]
     def on_start(self, _: Any) -> None:
         if not self.told:
             self.told = True
-            notice("Compiling a solver, which happens only the first time that it is used.")
+            notice("Compiling a solver. Later runs reuse it, if there is a writable folder to keep it in.")
 
     def on_end(self, _: Any) -> None: ...
 

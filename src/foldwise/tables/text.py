@@ -58,8 +58,8 @@ def open_text(file: File, encoding: str) -> Iterator[TextIO]:
 
 def not_text(name: str) -> FoldwiseError:
     return FoldwiseError(
-        f"{name} holds binary data, and is no .xlsx workbook or Parquet file. "
-        "Save it as one of these or as CSV. If it is text, name its encoding with --encoding."
+        f"{name} holds binary data, and is no .xlsx workbook or Parquet file. Save it as one of these or as "
+        "CSV. If it is text, remove any NUL characters, or name its encoding with --encoding."
     )
 
 
