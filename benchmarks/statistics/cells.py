@@ -23,7 +23,7 @@ NUMBERS = {
     "least squares, 100 rows x 50": (World(columns=50), 100, {"models": "ols"}),
 }
 CLASSES = {
-    "balanced, 100 rows": (BALANCED, 100, {}),
+    "balanced, 100 rows, L1 only": (BALANCED, 100, {"models": "logistic-l1"}),
     "balanced, 1,000 rows": (BALANCED, 1000, {}),
     "balanced, 5,000 rows": (BALANCED, 5000, {}),
     "5% positives, 2,000 rows": (RARE, 2000, {}),

@@ -10,8 +10,11 @@ from foldwise.core.splits import Splits
 
 EIGHTHS = (1, 2, 4, 8)
 MULTIPLES = (2, 10)
-# The loss above its floor falls as rows^-rate: 1 for a settled model, nearer 1/2 while a penalty eases.
+# The loss above its floor falls as rows^-rate: 1 for a settled model, nearer 1/2 while a penalty is easing.
 FAST, USUAL, SLOW = 1.0, 0.8, 0.5
+# How far the loss lies above its floor, in gaps between held-out and training loss. For least squares it is
+# half a gap; a penalty adds bias that more rows remove. These were set on simulated and real tables.
+USUAL_GAPS, MOST_GAPS = 0.75, 2.5
 
 
 def shrinking_splits(splits: Splits, groups: Ints | None, seed: int) -> Splits:
@@ -39,36 +42,33 @@ def learning_curve(
     now: Estimate,
     base_rows: int,
 ) -> LearningCurve:
-    """rows, training: (sizes,). held_out: (sizes, splits). now: the loss at `base_rows`, with its interval.
-
-    The slope comes from the last two doublings, paired by split. The interval runs from the least that a fast
-    rate allows to the most that a slow one does.
-    """
+    """rows, training: (sizes,). held_out: (sizes, splits). now: the loss at `base_rows`."""
     mean = held_out @ weights / weights.sum()
+    relative, gap = held_out / mean[-1], float(np.maximum(1 - training[-1] / mean[-1], 0.0))
     gain, projected = {}, {}
     for multiple in MULTIPLES:
         fast, usual, slow = (
-            _gain(rows, held_out / mean[-1], weights, rate, multiple, base_rows)
-            for rate in (FAST, USUAL, SLOW)
+            _by_slope(rows / base_rows, relative, weights, rate, multiple) for rate in (FAST, USUAL, SLOW)
         )
-        # No more can be gained than the gap to the training loss, which more rows only raise.
-        most = (
-            float(np.clip(np.nan_to_num(1 - training[-1] / mean[-1], nan=1.0), 0.0, 1.0))
-            * (1 - multiple**-SLOW)
-            / (1 - 10**-SLOW)
-        )
-        low, value, high = np.clip(np.array([fast.low, usual.value, slow.high], float), 0.0, most)
+        shares = np.maximum(np.array([usual.value, fast.low, slow.high], float), 0.0)
+        if not np.isnan(gap):
+            shares = _with_gap(shares, gap, multiple)
+        value, low, high = np.minimum(shares, 1.0)
         gain[multiple] = Estimate.of(value, low, high)
         ends = np.array([now.value, now.low, now.high], float) * (1 - np.array([value, high, low]))
         projected[multiple] = Estimate.of(*ends)
     return LearningCurve(loss, rows, mean, training, base_rows, projected, gain)
 
 
-def _gain(
-    rows: Floats, relative: Floats, weights: Floats, rate: float, multiple: int, base_rows: int
-) -> Estimate:
-    position = (rows / base_rows) ** -rate
-    # Small fits break down faster than any power law, so the flatter of the two slopes is the safer.
-    slopes = [(relative[at] - relative[-1]) / (position[at] - position[-1]) for at in (-2, -3)]
-    slope = min(slopes, key=lambda each: float(each @ weights))
+def _by_slope(sizes: Floats, relative: Floats, weights: Floats, rate: float, multiple: int) -> Estimate:
+    """The gain if the curve goes on as it did from a quarter of the rows to all, paired by split."""
+    position = sizes**-rate
+    slope = (relative[-3] - relative[-1]) / (position[-3] - position[-1])
     return paired_interval(slope * (1 - multiple**-rate), weights)
+
+
+def _with_gap(shares: Floats, gap: float, multiple: int) -> Floats:
+    """The gain and its two ends. The slope is noisy and the gap is blind to bias, so both count."""
+    by_slope, by_gap = min(shares[0], 2 * gap), USUAL_GAPS * gap * (1 - multiple**-USUAL)
+    value, most = (by_slope + by_gap) / 2, MOST_GAPS * gap * (1 - multiple**-SLOW)
+    return np.array([value, min(by_slope, by_gap) / 3, max(min(shares[2], most), 2 * value)])
