@@ -1,10 +1,10 @@
 """Where work runs (threads here, or a Dask cluster), and who hears of its progress."""
 
 from collections import deque
-from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing, contextmanager
-from dataclasses import dataclass
+from contextlib import contextmanager
+from dataclasses import dataclass, field
 from itertools import accumulate
 from typing import Any
 
@@ -32,6 +32,8 @@ class Runner:
     progress: Progress
     client: Any = None
     passes: int = 0
+    # Threads last from pass to pass: new ones would each get a heap of their own, which keeps freed memory.
+    pools: dict[int, ThreadPoolExecutor] = field(default_factory=dict)
 
     @property
     def fewest_parts(self) -> int:
@@ -72,18 +74,14 @@ class Runner:
         elif threads == 1:
             yield from map(work, tasks)
         else:
-            with ThreadPoolExecutor(threads) as pool:
-                futures = _started_ahead(
-                    lambda task: pool.submit(work, task), tasks, ahead or AHEAD_PER_THREAD * threads
-                )
-                # Closed before the pool is, so that an error does not wait for tasks that have not begun.
-                with closing(futures):
-                    yield from (future.result() for future in futures)
+            if threads not in self.pools:
+                self.pools[threads] = ThreadPoolExecutor(threads)
+            pool, ahead = self.pools[threads], ahead or AHEAD_PER_THREAD * threads
+            for future in _started_ahead(lambda task: pool.submit(work, task), tasks, ahead):
+                yield future.result()
 
 
-def _started_ahead(
-    submit: Callable[[Any], Any], tasks: Iterable[Any], ahead: int
-) -> Generator[Any, None, None]:
+def _started_ahead(submit: Callable[[Any], Any], tasks: Iterable[Any], ahead: int) -> Iterator[Any]:
     """Each task's future in turn. Only so many exist at once, so results that finish early cannot pile up."""
     pending: deque[Any] = deque()
     try:
@@ -102,4 +100,9 @@ def _started_ahead(
 def running(plan: Plan, progress: Progress) -> Iterator[Runner]:
     jobs = plan.jobs if plan.jobs and plan.jobs > 0 else cpu_count()
     with cluster.connected(plan.scheduler) as client:
-        yield Runner(jobs, plan.memory_bytes, progress, client)
+        runner = Runner(jobs, plan.memory_bytes, progress, client)
+        try:
+            yield runner
+        finally:
+            for pool in runner.pools.values():
+                pool.shutdown(cancel_futures=True)
