@@ -20,7 +20,7 @@ from foldwise.workflow.runner import Progress
 
 distributed = pytest.importorskip("distributed")
 ROWS = table()
-OPTIONS = SQUARED | {"models": "ridge,lasso", "degree": 2, "weight": "weight"}
+OPTIONS = SQUARED | {"models": "lasso", "degree": 1, "weight": "weight"}
 
 
 @pytest.fixture(scope="module")

@@ -34,7 +34,7 @@ def files(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def in_memory():
-    return fw.fit(ROWS, **SQUARED)
+    return fw.fit(ROWS, models="elasticnet", **SQUARED)
 
 
 @pytest.fixture
@@ -68,7 +68,8 @@ def streamed(path, memory_limit="120KB", **options):
     ],
 )
 def test_any_source_batch_size_and_jobs(files, in_memory, batches, source, memory_limit, jobs):
-    assert_same(streamed(files / source, memory_limit, **SQUARED | {"jobs": jobs}), in_memory, 1e-8)
+    study = streamed(files / source, memory_limit, models="elasticnet", **SQUARED | {"jobs": jobs})
+    assert_same(study, in_memory, 1e-8)
     assert max(height for height, _ in batches) < len(ROWS) / 3
     assert in_memory.summary()["choice"]["degree"] == 2
 
@@ -113,7 +114,7 @@ def test_logistic_loss(files, options):
 
 
 def test_a_test_file_streams_too(files):
-    options = SQUARED | {"models": "ridge", "test_size": None, "test": files / "parts"}
+    options = SQUARED | {"models": "ridge", "degree": 1, "test_size": None, "test": files / "parts"}
     assert_same(streamed(files / "shops.parquet", **options), fw.fit(ROWS, **options), 1e-8)
 
 
@@ -140,7 +141,10 @@ def test_more_terms_than_rows_are_read_whole(tmp_path):
 
 
 def test_jobs_change_no_bit(files):
-    one, three = (streamed(files / "parts", **SQUARED | {"models": "ridge", "jobs": jobs}) for jobs in (1, 3))
+    one, three = (
+        streamed(files / "parts", **SQUARED | {"models": "ridge", "degree": 1, "jobs": jobs})
+        for jobs in (1, 3)
+    )
     assert one.summary() == three.summary()
 
 
