@@ -22,6 +22,11 @@ def test_the_razor(rule, expected):
     assert choose(LOSSES, np.ones(4), np.array([9.0, 1.0, 5.0]), rule) == expected
 
 
+def test_a_disastrous_fold_does_not_excuse_itself():
+    erratic = FOLDS + np.array([-0.1, 100.0, -0.1, 0.0])
+    assert choose(np.array([FOLDS, erratic]), np.ones(4), np.array([9.0, 1.0]), "paired") == 0
+
+
 def test_an_undefined_score_never_wins():
     assert choose(np.array([[0.0, np.nan], [3.0, 3.0]]), np.ones(2), np.array([1.0, 2.0]), "min") == 1
     with pytest.raises(FoldwiseError, match="defined score"):

@@ -14,9 +14,10 @@ Rule = Literal["paired", "1se", "min"]
 def choose(losses: Floats, weights: Floats, complexity: Floats, rule: Rule) -> int:
     """The chosen candidate, from losses of shape (candidates, splits) and the splits' weights.
 
-    `paired` allows one standard error of each candidate's fold-by-fold difference from the best, `1se` one of
-    the best's own losses, and `min` nothing. A candidate with an undefined loss never wins. Of equally simple
-    ones, the better wins. Complexity NaN means that no order is known: that one wins only as the best.
+    `1se` allows one standard error of the best's losses; `paired` one of each candidate's fold-by-fold
+    difference from the best, if that is less; and `min` nothing. A candidate with an undefined loss never
+    wins. Of equally simple ones, the better wins. Complexity NaN means that no order is known: that one wins
+    only as the best.
     """
     losses, weights = losses[:, weights > 0], weights[weights > 0]
     defined = np.asarray(np.isfinite(losses).all(axis=1) & (len(weights) > 0))
@@ -32,6 +33,9 @@ def choose(losses: Floats, weights: Floats, complexity: Floats, rule: Rule) -> i
     best = int(np.lexsort((order, mean > mean.min() + rounding))[0])
     if rule == "min" or np.isnan(complexity[best]):
         return best
-    allowed = standard_error(losses - losses[best] if rule == "paired" else losses[best], weights)
+    allowed = standard_error(losses[best], weights)
+    if rule == "paired":
+        # One disastrous fold raises the paired error as much as the mean, and would excuse itself.
+        allowed = np.minimum(allowed, standard_error(losses - losses[best], weights))
     as_good = (mean <= mean[best] + allowed + rounding) & ~np.isnan(complexity)
     return int(np.lexsort((mean, order, ~as_good))[0])

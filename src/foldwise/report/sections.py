@@ -28,7 +28,7 @@ MOST_UNFOLDED = 25
 
 _RULES = {
     "paired": "The choice is the simplest whose fold-by-fold difference from the best is within one "
-    "standard error.",
+    "standard error, counting no more than the best's own.",
     "1se": "The choice is the simplest within one standard error of the best.",
     "min": "The choice is the one that scored best.",
 }
