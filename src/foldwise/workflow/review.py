@@ -8,6 +8,7 @@ from foldwise.assess.findings import findings
 from foldwise.assess.findings.evidence import Evidence, Rows
 from foldwise.assess.results import Finding, Results
 from foldwise.core.arrays import Bools, Ints
+from foldwise.core.estimate import Estimate
 from foldwise.core.measure.intervals import paired_interval
 from foldwise.features.preparation import Design
 from foldwise.model.drift import Drift, compare
@@ -48,7 +49,7 @@ def review(
         sample.rows.row_numbers(),
         np.zeros(0, int) if classes is None else np.bincount(classes, minlength=len(results.classes)),
         member.recipe.matrix(rows.values) if isinstance(member, Linear) else None,
-        paired_interval(found.entries[0].trials.losses[0] - found.choice.losses, found.split_weight),
+        _gain_over_baseline(found),
         luck,
         setup.screened.repeated_ids,
         tuple(name for name, why in setup.screened.set_aside.items() if why == IDENTIFIER),
@@ -56,6 +57,17 @@ def review(
         _drift_in_time(setup, results, sample),
     )
     return findings(evidence)
+
+
+def _gain_over_baseline(found: Search) -> Estimate:
+    constant, chosen = found.entries[0].trials.losses[0], found.choice.losses
+    gain = constant - chosen
+    # As a share of each fold's losses, so that one fold of large errors does not drown the others.
+    # A share of a single row's loss would say only who came nearer.
+    if not found.bench.splits.leave_one_out:
+        size = np.abs(constant) + np.abs(chosen)
+        gain = gain / np.where(size > 0, size, 1.0)
+    return paired_interval(gain, found.split_weight)
 
 
 def _flags(found: Search) -> dict[str, tuple[str, ...]]:

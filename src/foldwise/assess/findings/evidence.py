@@ -28,7 +28,7 @@ class Evidence:
     row_numbers: of `train`, counted from 1 in the table.
     class_rows: how many training rows each class has.
     chosen_terms: (rows, terms) the non-zero terms of a linear choice on `train`.
-    gain_over_baseline: the choice's paired gain in loss over the constant, on the folds.
+    gain_over_baseline: the choice's paired gain over the constant, as a share of each fold's losses.
     training_luck: how far the gap's training loss could be off by the luck of the rows.
     flags: code of a solver's complaint -> the names of the models that made it.
     drift: with a time column, the latest rows against the earlier ones.
