@@ -205,3 +205,10 @@ def test_bike_rentals_leak_and_drift(data):
     assert findings(path, "cnt")["leak"]["columns"] == ["casual", "registered"]
     found = findings(path, "cnt", time="dteday", drop=["casual", "registered"])
     assert "drift" in found and "leak" not in found
+
+
+def test_an_exact_fit_gets_no_advice_on_its_rounding_errors():
+    table = linear()
+    study = fw.fit(table | {"y": table["x0"] + table["x1"]}, "y", degree=1, jobs=1)
+    assert [each["code"] for each in study.summary()["findings"]] == ["leak"]
+    assert "More rows?" not in repr(study) and "Richer model?" not in repr(study)

@@ -277,5 +277,11 @@ class Results:
     seed: int = 0
 
     @property
+    def is_exact(self) -> bool:
+        """What error is left is rounding, or the last trace of the penalty."""
+        r2 = self.test.metrics.get("r2")
+        return r2 is not None and r2.value is not None and r2.value > 1 - 1e-6
+
+    @property
     def positive(self) -> str | None:
         return self.classes[1] if self.task == "binary" else None

@@ -151,7 +151,7 @@ def _fit(results: Results) -> str | None:
 
 def _more_rows(results: Results) -> str | None:
     learning = results.diagnosis.learning
-    if learning is None or not learning.gain:
+    if learning is None or not learning.gain or results.is_exact:
         return None
     multiple, gain = min(learning.gain.items())
     if gain.value is None:
@@ -165,7 +165,7 @@ def _more_rows(results: Results) -> str | None:
 
 def _richer_model(results: Results) -> str | None:
     yardstick = results.diagnosis.yardstick
-    if yardstick is None:
+    if yardstick is None or results.is_exact:
         return None
     gain, loss = yardstick.gain, metric_label(yardstick.loss)
     if gain.value is None or gain.low is None or gain.high is None:

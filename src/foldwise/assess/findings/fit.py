@@ -42,18 +42,17 @@ def no_signal(evidence: Evidence) -> Finding | None:
 
 def overfit(evidence: Evidence) -> Finding | None:
     """The gap's whole interval lies beyond what the luck of the rows does to the training loss."""
-    gap = evidence.results.diagnosis.gap
-    if gap is None or gap.gap.low is None or gap.gap.low <= evidence.training_luck or _is_exact(evidence):
+    results, gap = evidence.results, evidence.results.diagnosis.gap
+    if gap is None or gap.gap.low is None or gap.gap.low <= evidence.training_luck:
         return None
-    results = evidence.results
-    if results.choice.terms == 0:
+    if results.choice.terms == 0 or results.is_exact:
         return None
     tuned = results.choice.model != "ols" and results.choice.terms is not None
     return Finding(
         "overfit",
         f"It fits its own rows better than new ones: {gap.loss} {gap.e_in:.3g} in training and "
         f"{gap.e_out:.3g} held out, a gap of {span(gap.gap)}.",
-        "The test score allows for that; to close the gap, add rows or use fewer columns."
+        "Quote the test score, which is free of this gap. To close it, add rows or use fewer columns."
         if tuned
         else "Use a simpler or more strongly penalised model, such as the default ones, or add rows.",
     )
@@ -73,7 +72,7 @@ def underfit(evidence: Evidence) -> Finding | None:
 
 def more_data(evidence: Evidence) -> Finding | None:
     learning = evidence.results.diagnosis.learning
-    if learning is None or not learning.gain[2].low or _is_exact(evidence):
+    if learning is None or not learning.gain[2].low or evidence.results.is_exact:
         return None
     # A gain smaller than the standard error of the loss itself could never be seen.
     now = learning.projected[2]
@@ -123,9 +122,3 @@ def drift(evidence: Evidence) -> Finding | None:
         "`foldwise drift`.",
         tuple(column.name for column in found.shifted),
     )
-
-
-def _is_exact(evidence: Evidence) -> bool:
-    """What error is left is rounding, or the last trace of the penalty."""
-    r2 = evidence.results.test.metrics.get("r2")
-    return r2 is not None and r2.value is not None and r2.value > 1 - 1e-6

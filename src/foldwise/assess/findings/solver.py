@@ -29,7 +29,7 @@ def separable(evidence: Evidence) -> Finding | None:
 
 
 def grid_edge(evidence: Evidence) -> Finding | None:
-    if not (models := evidence.flags["grid-edge"]):
+    if not (models := evidence.flags["grid-edge"]) or evidence.results.is_exact:
         return None
     return Finding(
         "grid-edge",

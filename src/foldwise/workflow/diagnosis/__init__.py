@@ -6,9 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from foldwise.assess.results import (
-    Diagnosis,
-)
+from foldwise.assess.results import Diagnosis
 from foldwise.core.errors import FoldwiseError
 from foldwise.workflow.diagnosis import gap, learning, penalty, yardstick
 from foldwise.workflow.diagnosis.case import Case, NotApplicable

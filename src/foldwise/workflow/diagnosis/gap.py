@@ -3,9 +3,7 @@
 import numpy as np
 
 from foldwise.assess.gap import generalisation_gap, predicted_optimism
-from foldwise.assess.results import (
-    Gap,
-)
+from foldwise.assess.results import Gap
 from foldwise.engines.held_out import Scored
 from foldwise.workflow.diagnosis.case import Case
 from foldwise.workflow.predictors import Tuning, member_of

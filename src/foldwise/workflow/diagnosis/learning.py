@@ -5,9 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from foldwise.assess.learning import EIGHTHS, learning_curve, shrinking_splits
-from foldwise.assess.results import (
-    LearningCurve,
-)
+from foldwise.assess.results import LearningCurve
 from foldwise.core.measure.intervals import cv_interval
 from foldwise.engines.held_out import fold_scorers, mean_losses
 from foldwise.workflow.bench import Bench

@@ -1,8 +1,8 @@
 """Gradient boosting beside the choice, on the same folds."""
 
-from foldwise.assess.results import (
-    Yardstick,
-)
+from dataclasses import replace
+
+from foldwise.assess.results import Yardstick
 from foldwise.core.measure.intervals import paired_interval
 from foldwise.features.preparation import Design
 from foldwise.workflow.diagnosis.case import Case, NotApplicable
@@ -29,6 +29,8 @@ def against_boosting(case: Case) -> Yardstick:
             f"Boosting failed: {trials.failures[0]}" if trials.failures else "No error is left."
         )
     gain = paired_interval((choice.losses - trials.losses[0]) / own, trials.split_weight)
+    if gain.high is not None:
+        gain = replace(gain, high=min(gain.high, 1.0))  # no model removes more than all of the loss
     screened = (
         f", on the {YARDSTICK_TERMS} terms most related to the target in each fold"
         if n_terms > YARDSTICK_TERMS
