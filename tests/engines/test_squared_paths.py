@@ -21,7 +21,7 @@ from squared_cases import (
 from foldwise.core.errors import FoldwiseError
 from foldwise.core.splits import Splits
 from foldwise.engines.problem import Path
-from foldwise.engines.squared import fit_squared, squared_errors, term_covariance
+from foldwise.engines.squared import fit_squared, squared_errors
 
 CONVEX = [name for name in MODELS if name != "bridge-0.5"]
 
@@ -159,7 +159,6 @@ def test_further_paths_do_not_read_the_rows_again():
     problem = problem_of(X, y, k_fold(60), batch_size=25)
     for name in MODELS:
         squared_errors(problem, fit_squared(problem, path_of(name, n_strengths=10)))
-    term_covariance(problem, 2)
     assert problem.rows.passes == 1
 
 
@@ -236,19 +235,6 @@ def test_column_major_rows_in_many_chunks():
     X, y = awkward_table(np.random.default_rng(13), 9000, 3)
     splits = Splits(np.sort(np.arange(9000) % 7 // 2))
     check_every_split(np.asfortranarray(X), y, splits, None, path_of("lasso", n_strengths=3), jobs=2)
-
-
-def test_term_covariance():
-    rng = np.random.default_rng(13)
-    splits, weight = k_fold(40), rng.random(40)
-    X, y, term_map = imputed_table(rng, splits)
-    for split in (1, splits.full):
-        rows = splits.train_rows(split)
-        mean, covariance, total = term_covariance(problem_of(X, y, splits, weight, term_map=term_map), split)
-        terms = X[rows] @ term_map(split)
-        assert total == pytest.approx(weight[rows].sum())
-        assert_allclose(mean, np.average(terms, axis=0, weights=weight[rows]))
-        assert_allclose(covariance, np.cov(terms.T, aweights=weight[rows], bias=True))
 
 
 @pytest.mark.parametrize(("value", "words"), [(np.nan, "NaN"), (-np.inf, "-inf"), (1e200, "1e\\+200")])

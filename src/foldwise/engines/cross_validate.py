@@ -76,7 +76,7 @@ def _scored(problem: Problem, fits: Fits, path: Path | None, scoring: Scoring, w
 def _from_moments(
     problem: Problem, fits: Fits, path: Path | None, scoring: Scoring
 ) -> tuple[Floats, Floats] | None:
-    if path is None or not scoring.metric.is_squared or scoring.log_target or is_wide(problem):
+    if path is None or not scoring.metric.is_squared or scoring.log_target or is_wide(problem, path):
         return None
     from foldwise.engines.squared import squared_errors
 

@@ -58,7 +58,7 @@ def columns_of(problem: Problem) -> Matrix:
         else:
             columns = scipy.sparse.csr_array(X.T, dtype=float, copy=True)
             columns.sum_duplicates()
-        values = columns.data if scipy.sparse.issparse(columns) else columns
+        values = np.asarray(columns.data if scipy.sparse.issparse(columns) else columns)
         largest = np.maximum(values.max(initial=0), -values.min(initial=0))
         if not np.isfinite(largest):
             raise FoldwiseError("X holds NaN or infinity. Fill in or drop those values first.")

@@ -6,7 +6,7 @@ from foldwise.core.arrays import Floats
 from foldwise.core.metrics import ratio
 from foldwise.engines.fits import Fits
 from foldwise.engines.problem import Problem
-from foldwise.engines.squared.sums import main_rounds, round_moments, stacks, term_maps
+from foldwise.engines.squared.sums import all_kept, main_rounds, round_moments, stacks, term_maps
 from foldwise.solvers.moments import Moments
 from foldwise.solvers.normal_equations import CONDITION_LIMIT
 
@@ -14,10 +14,11 @@ from foldwise.solvers.normal_equations import CONDITION_LIMIT
 def squared_errors(problem: Problem, fits: Fits) -> tuple[Floats, Floats] | None:
     """Held-out MSE (strengths, splits) and the full fit's training MSE (strengths,), both weighted.
 
-    None under leave-one-out, and where rows in memory should be scored one by one because the fit is too
-    nearly perfect for moments. Streamed rows then use rooted moments. A split with no weight gives NaN.
+    None under leave-one-out, and where rows in memory should be scored one by one: because their moments
+    were too many to keep, or the fit is too nearly perfect for moments. Streamed rows then use rooted
+    moments. A split with no weight gives NaN.
     """
-    if problem.splits.leave_one_out:
+    if problem.splits.leave_one_out or (problem.rows.whole is not None and not all_kept(problem)):
         return None
     by_split, errors = [*fits.folds, fits.full], []
     for round_ in main_rounds(problem):

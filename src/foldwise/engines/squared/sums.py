@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from foldwise.core.arrays import Floats, Ints, Matrix
+from foldwise.core.arrays import Ints, Matrix
 from foldwise.core.errors import FoldwiseError
 from foldwise.engines.problem import Batch, Problem
 from foldwise.engines.squared.rounds import Round, plan_rounds
@@ -42,6 +42,11 @@ def _kept(
             store[key] = sums
             store["bytes"] += sums.spread.nbytes
     return sums
+
+
+def all_kept(problem: Problem) -> bool:
+    """Whether the sums made so far are all still at hand."""
+    return bool(_store(problem)["bytes"] < KEPT_BYTES or len(main_rounds(problem)) == 1)
 
 
 def main_rounds(problem: Problem) -> list[Round]:
@@ -122,13 +127,3 @@ def split_terms(problem: Problem, split: int, rooted: bool = False) -> TermMomen
     return TermMoments(
         terms.weight[one], terms.mean[one], terms.spread[one], terms.reach[one], terms.offset[one], rooted
     )
-
-
-def term_covariance(problem: Problem, split: int) -> tuple[Floats, Floats, float]:
-    """Means (terms,), weighted covariance (terms, terms) and total weight of a split's training terms.
-
-    The divisor is the total weight. A constant term's row and column are exactly zero.
-    """
-    terms = split_terms(problem, split)
-    varies, weight = terms.varying_norms()[0, :-1] > 0, float(terms.weight[0])
-    return terms.mean[0, :-1].copy(), terms.spread[0, :-1, :-1] * np.outer(varies, varies / weight), weight

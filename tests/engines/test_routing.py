@@ -1,0 +1,30 @@
+"""Whichever engine a path is sent to, its losses are those of a fit to each split's rows."""
+
+import numpy as np
+import pytest
+from sklearn.linear_model import Lasso, Ridge
+
+from foldwise.assess.resampling import resampling
+from foldwise.core.metrics import metric_named
+from foldwise.engines.cross_validate import cross_validate
+from foldwise.engines.linear import is_wide
+from foldwise.engines.problem import Batch, Path, Problem, RowsInMemory
+from foldwise.engines.squared import sums
+
+
+@pytest.mark.parametrize(
+    ("model", "peer", "wide"), [("elasticnet", Lasso(0.1, tol=1e-12), True), ("ridge", Ridge(0.1), False)]
+)
+def test_resamples_of_many_columns(model, peer, wide, monkeypatch):
+    monkeypatch.setattr(sums, "KEPT_BYTES", 1)
+    random = np.random.default_rng(0)
+    X = random.normal(size=(1_000, 420))
+    y = X[:, :5].sum(axis=1) + random.normal(size=len(X))
+    splits = resampling(len(X), None, 0, 30, "halves")
+    problem = Problem(RowsInMemory(Batch(X, y, None, splits.block)), splits)
+    path = Path(model, strengths=np.array([0.1]), l1_ratio=1.0, standardize=False)
+    assert is_wide(problem, path) == wide
+    for split, loss in enumerate(cross_validate(problem, path, metric_named("mse")).losses[0]):
+        train, valid = splits.train_rows(split), splits.valid_rows(split)
+        errors = peer.fit(X[train], y[train]).predict(X[valid]) - y[valid]
+        assert loss == pytest.approx(np.mean(errors**2), rel=1e-6)
