@@ -14,11 +14,9 @@ from sklearn.svm import SVC
 from sklearn.tree import DecisionTreeClassifier, ExtraTreeRegressor
 
 import foldwise as fw
-from foldwise.assess.decomposition import Round, decompose, decompose_path
+from foldwise.assess.decomposition import Round, decompose
 from foldwise.assess.refits import scheme_for
 from foldwise.assess.resampling import resampling, variance_scale
-from foldwise.engines.linear import fit_path
-from foldwise.engines.problem import Batch, Path, Problem, RowsInMemory
 
 SCHEMES = ["tenths", "bootstrap", "halves"]
 
@@ -114,10 +112,6 @@ def test_a_path_matches_plain_refits_in_the_order_given():
         plain = fw.bias_variance(make_pipeline(StandardScaler(), sk.Lasso(alpha, tol=1e-12)), X, y, rounds=20)
         assert path.error[at] == pytest.approx(plain.error, rel=1e-6)
         assert path.variance[at] == pytest.approx(plain.variance, rel=0.06)
-    splits = resampling(len(y), None, 0, 20)
-    problem = Problem(RowsInMemory(Batch(X, y, None, splits.block)), splits)
-    fits = fit_path(problem, Path("elasticnet", np.array([0.3, 0.1, 0.01]), l1_ratio=1))
-    assert terms(decompose_path(problem, fits)) == pytest.approx(terms(path)[:, [0, 2, 1]])
 
 
 @pytest.mark.parametrize(

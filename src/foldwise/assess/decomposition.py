@@ -9,9 +9,7 @@ import numpy as np
 from foldwise.assess.resampling import linear_correction, variance_scale
 from foldwise.core.arrays import Array, Floats, Ints
 from foldwise.core.errors import FoldwiseError
-from foldwise.core.metrics import probabilities
 from foldwise.engines.fits import Fits
-from foldwise.engines.held_out import held_out_scores
 from foldwise.engines.problem import Problem
 
 # One number for a model, or (strengths,) along a path.
@@ -93,18 +91,6 @@ def decompose(
     return BiasVariance(
         "brier", error, variance, error - variance, _zero_one(y, votes / count[:, None, None], share)
     )
-
-
-def decompose_path(problem: Problem, fits: Fits) -> BiasVariance:
-    """For a regression or logistic path, fitted to a problem whose splits came from `resampling`."""
-    splits, held = problem.splits, held_out_scores(problem, fits)
-    y, weight = np.zeros(len(splits.block)), np.zeros(len(splits.block))
-    for each in held:
-        y[each.rows], weight[each.rows] = each.y, each.weights
-    rounds = [
-        Round(each.rows, probabilities(each.scores) if problem.n_classes else each.scores) for each in held
-    ]
-    return decompose(y, rounds, path_scale(problem, fits), weight)
 
 
 def path_scale(problem: Problem, fits: Fits, on_new_rows: bool = False) -> Floats:

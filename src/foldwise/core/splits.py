@@ -76,7 +76,7 @@ class Splits:
         if split == self.full:
             return np.ones(self.n_blocks)
         if self.train is None:
-            return (np.arange(self.n_blocks) != split).astype(float)
+            return np.where(np.arange(self.n_blocks) == split, 0.0, 1.0)
         return np.asarray(self.train[split])
 
     def valid_blocks(self, split: int) -> Bools:
