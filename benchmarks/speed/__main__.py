@@ -8,7 +8,7 @@ import argparse
 import warnings
 from itertools import chain
 
-from threadpoolctl import threadpool_limits
+from threadpoolctl import threadpool_info, threadpool_limits
 
 from benchmarks.speed.runner import COLUMNS, THREAD_COLUMNS, THREADED, peer_rows, thread_row
 from benchmarks.speed.workloads import WORKLOADS
@@ -36,6 +36,8 @@ def main():
         parser.error(f"There is no workload {name!r}. {suggestion(name, NAMES)}")
     # A loose answer shows in the gap, and foldwise's own doubts beside its time.
     warnings.simplefilter("ignore")
+    kernels = {str(pool.get("architecture")) for pool in threadpool_info() if pool["user_api"] == "blas"}
+    print(f"BLAS kernels: {', '.join(sorted(kernels))}\n")
     with threadpool_limits(1):
         if with_peers := [name for name in names if name in WORKLOADS]:
             rows = (row for name in with_peers for row in peer_rows(name, options.scale, options.all_peers))

@@ -45,14 +45,19 @@ class Splits:
         for number, pair in enumerate(pairs, 1):
             if not all(len(side) for side in pair):
                 raise FoldwiseError(f"Split {number} has no rows on one side. Use fewer folds.")
-            trains, validates = (np.bincount(rows[np.asarray(side)], minlength=n_rows) for side in pair)
-            roles.append((2 * trains + (validates > 0)).astype(np.int32))
+            role = 2 * np.bincount(rows[np.asarray(pair[0])], minlength=n_rows).astype(np.int32)
+            role[np.asarray(pair[1])] += 1
+            roles.append(role)
         if not roles:
             raise FoldwiseError("cv holds no split. Give a number of folds, or (train, test) index pairs.")
-        role = np.array(roles)
-        if role.max() <= 2 and role.min() >= 1 and ((role == 1).sum(axis=0) == 1).all():
-            return cls(role.argmin(axis=0))
-        patterns, block = np.unique(role, axis=1, return_inverse=True)
+        if all(role.min() >= 1 and role.max() <= 2 for role in roles):
+            held_out = [np.flatnonzero(role == 1) for role in roles]
+            block = np.full(n_rows, -1)
+            for number, some in enumerate(held_out):
+                block[some] = number
+            if sum(map(len, held_out)) == n_rows and block.min() >= 0:
+                return cls(block)
+        patterns, block = np.unique(roles, axis=1, return_inverse=True)
         return cls(block.ravel(), (patterns // 2).astype(float), patterns % 2 == 1)
 
     @cached_property

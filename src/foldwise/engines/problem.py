@@ -97,6 +97,7 @@ class Path:
     strengths: alpha or C, distinct, from the strongest penalty to the weakest. None asks the engine for a
         geometric grid of `n_strengths` (or its own default) that follows the data.
     standardize: penalise the coefficients of terms scaled to unit variance within each split.
+    needs_complexity: if not, an engine may give the number of terms where degrees of freedom are dear.
     """
 
     model: Literal["ridge", "elasticnet", "bridge", "logistic", "svm"]
@@ -106,3 +107,4 @@ class Path:
     q: float = 2.0
     standardize: bool = True
     fit_intercept: bool = True
+    needs_complexity: bool = True

@@ -88,6 +88,7 @@ class PathEstimator(BaseEstimator):  # type: ignore[misc]
             else np.unique(given)[:: 1 if self._strength == "C" else -1].copy(),
             standardize=parameters.flag("standardize", self.standardize),
             fit_intercept=parameters.flag("fit_intercept", self.fit_intercept),
+            needs_complexity=False,
         )
         parameters.require(self.rule in get_args(Rule), "rule", self.rule, '"min", "1se" or "paired"')
         rows, classes, groups = self._read(X, y, sample_weight, groups)

@@ -6,6 +6,7 @@ from scipy.linalg import lapack
 from foldwise.core.arrays import Floats, Ints
 from foldwise.engines.logistic.design import Design
 from foldwise.engines.logistic.search import Costs
+from foldwise.engines.problem import Path
 
 # Every model is an anchor while that takes fewer multiplications than this.
 CHEAP = 2e8
@@ -30,18 +31,18 @@ def anchors(design: Design, coef: Floats) -> tuple[Ints, Floats]:
     return chosen, blend * fading[chosen] / fading[:, None]
 
 
-def degrees_of_freedom(design: Design, coef: Floats, C: Floats, l1_ratio: float) -> Floats:
+def degrees_of_freedom(design: Design, coef: Floats, C: Floats, path: Path) -> Floats:
     """Of the full fit's models: the trace of H (H + ridge)^-1 over the active terms, less the intercepts'."""
     is_term = design.penalised[-1] > 0
     freedom: Floats = np.count_nonzero(coef[:, is_term], axis=1).astype(float)
-    wanted = np.flatnonzero((freedom > 0) & ((l1_ratio < 1) | np.isinf(C)))
-    if not len(wanted):
+    wanted = np.flatnonzero((freedom > 0) & ((path.l1_ratio < 1) | np.isinf(C)))
+    if not len(wanted) or not path.needs_complexity:
         return freedom
     chosen, blend = anchors(design, coef[wanted])
     hessians = design.hessians(coef[wanted[chosen]], design.full(len(chosen)))
     for i, weights in zip(wanted, blend, strict=True):
         hessian = np.tensordot(weights[weights > 0], hessians[weights > 0], 1)
-        active, root, ridge = inverse_root(design, hessian, coef[i], C[i], l1_ratio)
+        active, root, ridge = inverse_root(design, hessian, coef[i], C[i], path.l1_ratio)
         freedom[i] = max((1 - ridge * np.vecdot(root, root))[is_term[active]].sum(), 0.0)
     return freedom
 

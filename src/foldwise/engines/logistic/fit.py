@@ -50,7 +50,7 @@ def _fit(problem: Problem, path: Path) -> Fits:
         full = Outcome(*(part[:, -1] for part in outcome))  # type: ignore[arg-type]
     strengths = strengths[: len(full.loss)]
     *folds, full_fit = _path_fits(design, outcome)
-    complexity = degrees_of_freedom(design, full.coef, strengths, ratio)
+    complexity = degrees_of_freedom(design, full.coef, strengths, path)
     fits = Fits(strengths, full_fit, complexity, separable=bool(full.separable.any()))
     path = replace(path, strengths=strengths)
     if splits.leave_one_out:
