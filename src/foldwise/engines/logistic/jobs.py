@@ -10,14 +10,20 @@ from math import prod
 
 import numpy as np
 
-from foldwise.core.arrays import Floats
+from foldwise.core.arrays import Floats, Ints
 from foldwise.engines.logistic.passes import PIECE_CELLS, Job, Piece, cuts
 from foldwise.solvers.log_loss import count_pairs, pair_curvatures, residuals
+
+# Where the models use less than this share of the columns, copying those out is quicker than reading all.
+FEW_COLUMNS = 1 / 3
 
 
 def gradients(coef: Floats, counts: Floats) -> Job:
     """(models, 2 + outputs x (columns + 1)): the loss, the weight of the mistakes, and the gradient."""
-    return Job(partial(_add_gradients, coef, counts), (len(coef), 2 + coef[0].size), 2 * coef.size)
+    used = np.flatnonzero(coef.any(axis=(0, 1)))
+    columns = used if len(used) < FEW_COLUMNS * coef.shape[2] else slice(None)
+    add = partial(_add_gradients, np.ascontiguousarray(coef[:, :, columns]), columns, counts)
+    return Job(add, (len(coef), 2 + coef[0].size), 2 * coef.size)
 
 
 def hessians(coef: Floats, counts: Floats) -> Job:
@@ -42,9 +48,9 @@ def _hessian_shape(coef: Floats) -> tuple[int, int, int, int]:
     return count, count_pairs(outputs), width, width
 
 
-def _add_gradients(coef: Floats, counts: Floats, piece: Piece, total: Floats) -> None:
+def _add_gradients(coef: Floats, columns: Ints | slice, counts: Floats, piece: Piece, total: Floats) -> None:
     for some in cuts(range(len(coef)), max(2 * PIECE_CELLS // (coef.shape[1] * len(piece.y)), 1)):
-        scores = piece.scores(coef[some])
+        scores = piece.scores(coef[some], columns)
         total[some, :2] += residuals(scores, piece.y, piece.weight, piece.block, counts[some])
         total[some, 2:] += (scores.reshape(-1, len(piece.y)) @ piece.Z).reshape(len(scores), -1)
 

@@ -32,9 +32,10 @@ class Piece(NamedTuple):
     weight: Floats
     block: Array
 
-    def scores(self, coef: Floats) -> Floats:
-        """(models, outputs, rows) from coefficients (models, outputs, columns + 1)."""
-        return (coef.reshape(-1, coef.shape[2]) @ self.Z.T).reshape(*coef.shape[:2], -1)
+    def scores(self, coef: Floats, columns: Ints | slice = slice(None)) -> Floats:
+        """(models, outputs, rows) from coefficients (models, outputs, columns) on those columns of Z."""
+        models, outputs, width = coef.shape
+        return (coef.reshape(models * outputs, width) @ self.Z.T[columns]).reshape(models, outputs, -1)
 
 
 class Job(NamedTuple):
