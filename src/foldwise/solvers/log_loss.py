@@ -1,26 +1,21 @@
 """The log-loss of many models on the same rows, with its first and second derivatives in the scores.
 
 Scores are (models, outputs, rows): the log-odds for two classes, else one logit for each class. Row i counts
-weight[i] x counts[m, block[i]] in model m. The exponentials are numpy's, which are vectorised.
+weight[i] x counts[m, block[i]] in model m.
 """
 
 import numpy as np
 
 from foldwise.core.arrays import Array, Floats
+from foldwise.solvers.elementary import LEAST_EXPONENT, exp_of_negative, log1p_of_fraction
 from foldwise.solvers.kernel import kernel
-
-# exp() of less than this adds nothing to any sum, and would lead on to slow subnormal numbers.
-LEAST_EXPONENT = -200.0
 
 
 def residuals(scores: Floats, y: Floats, weight: Floats, block: Array, counts: Floats) -> Floats:
     """Overwrite the scores with the loss's derivatives. Returns (models, 2): loss, and weight of mistakes."""
     sums = np.zeros((len(scores), 2))
     if scores.shape[1] == 1:
-        odds = np.empty(scores.shape)
-        _lesser_log_odds(scores, odds)
-        np.exp(odds, out=odds)
-        _binary(scores, odds, np.log1p(odds), y, weight, block, counts, sums)
+        _binary(scores, y, weight, block, counts, sums)
         return sums
     weights, rest = np.empty((2, len(scores), len(y)))
     _below_top(scores, y, weight, block, counts, weights, sums)
@@ -64,36 +59,21 @@ def assemble(pairs: Floats, outputs: int) -> Floats:
 
 
 @kernel
-def _lesser_log_odds(scores: Floats, out: Floats) -> None:
-    for m in range(len(scores)):
-        for i in range(scores.shape[2]):
-            out[m, 0, i] = max(-abs(scores[m, 0, i]), LEAST_EXPONENT)
-
-
-@kernel
-def _binary(
-    scores: Floats,
-    odds: Floats,
-    logs: Floats,
-    y: Floats,
-    weight: Floats,
-    block: Array,
-    counts: Floats,
-    sums: Floats,
-) -> None:
+def _binary(scores: Floats, y: Floats, weight: Floats, block: Array, counts: Floats, sums: Floats) -> None:
     weights = np.empty(len(y))
     for m in range(len(scores)):
         for i in range(len(y)):
             weights[i] = weight[i] * counts[m, block[i]]
         loss, mistakes = 0.0, 0.0
-        score, odd, log = scores[m, 0], odds[m, 0], logs[m, 0]
+        score = scores[m, 0]
         for i in range(len(y)):
             sign = 1 - 2 * y[i]
             against = sign * score[i]
             wrong = 1.0 if against >= 0 else 0.0
-            loss += weights[i] * (wrong * against + log[i])
+            odds = exp_of_negative(-abs(against))
+            loss += weights[i] * (wrong * against + log1p_of_fraction(odds))
             mistakes += weights[i] * wrong
-            score[i] = sign * weights[i] * max(wrong, odd[i]) / (1 + odd[i])
+            score[i] = sign * weights[i] * max(wrong, odds) / (1 + odds)
         sums[m, 0], sums[m, 1] = loss, mistakes
 
 
