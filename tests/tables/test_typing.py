@@ -138,6 +138,12 @@ def test_missing_codes(column):
     assert column(["a", "Refused", "9.0"], missing=("refused", "9"))[0] == ["a", None, None]
 
 
+def test_date_serials_stay_numbers_with_a_notice(read):
+    table = read("OrderDate,updates,day\n45415,45000,3\n45416.5,46000,4\n")
+    assert table.frame().row(0) == (45415, 45000, 3)
+    assert [notice.column for notice in table.notices] == ["OrderDate"]
+
+
 def test_a_model_reads_new_rows_its_own_way(read):
     trained = read(
         "code;n;paid;day;zone\n007;1.234,5;true;13/02/2024;NA\nA1;-1;false;14/02/2024;EU\n", missing=("-1",)

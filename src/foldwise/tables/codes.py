@@ -1,16 +1,21 @@
-"""Spot numbers such as -200 or 9999 that evidently stand for "no value"."""
+"""Spot numbers that evidently stand for something else: -200 for "no value", or 45415 for a date."""
 
 import re
 from collections import defaultdict
 from collections.abc import Iterable
+from itertools import compress
 
 import numpy as np
 import polars as pl
 
+from foldwise.core.arrays import Floats
 from foldwise.core.errors import listing
 from foldwise.tables.source import Notice
 
 _ROWS_SEEN, _CELLS_SEEN = 10_000, 2_000_000
+_DATE_NAME = re.compile(r"(?<![a-z])(date|day|datum|timestamp)(?![a-z])|날짜|일자")
+# Spreadsheets count days from the end of 1899. These are the years 1954 to 2064.
+_SERIALS = 20_000, 60_000
 
 
 def code_notices(batches: Iterable[pl.DataFrame]) -> list[Notice]:
@@ -22,6 +27,23 @@ def code_notices(batches: Iterable[pl.DataFrame]) -> list[Notice]:
         if batch.height >= wanted:
             break
     names, values = head[0].columns, np.vstack([batch.to_numpy() for batch in head])
+    return [*_missing_codes(names, values), *_date_serials(names, values)]
+
+
+def _date_serials(names: list[str], values: Floats) -> list[Notice]:
+    in_range = (np.fmin.reduce(values) > _SERIALS[0]) & (np.fmax.reduce(values) < _SERIALS[1])
+    return [
+        Notice(
+            f"Column {name!r} looks like a spreadsheet's dates without their format, but was kept as "
+            "numbers. To use its months and weekdays, format it as dates and save the file again.",
+            name,
+        )
+        for name in compress(names, in_range)
+        if _DATE_NAME.search(re.sub("(?<=[a-z])(?=[A-Z])", " ", name).lower())
+    ]
+
+
+def _missing_codes(names: list[str], values: Floats) -> list[Notice]:
     suspects = defaultdict(list)
     for extremes, pattern in (
         (np.fmin.reduce(values), r"-(99+|[1-9]00+)\.0"),
@@ -40,7 +62,7 @@ def code_notices(batches: Iterable[pl.DataFrame]) -> list[Notice]:
     ]
 
 
-def _stands_apart(code: float, values: np.ndarray) -> bool:
+def _stands_apart(code: float, values: Floats) -> bool:
     others = values[np.isfinite(values) & (values != code)]
     if len(np.unique(others)) < 2:
         return False
