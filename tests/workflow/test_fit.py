@@ -56,6 +56,13 @@ def test_columns_and_rows_are_accounted_for():
     assert any("8 rows" in notice for notice in summary["notices"])
 
 
+@pytest.mark.parametrize(("share", "noticed"), [(0.02, True), (0.25, False)])
+def test_a_tiny_test_size_is_obeyed_with_a_notice(share, noticed):
+    summary = fw.fit(mixed_table(), "y", test_size=share, **QUICK).summary()
+    assert summary["rows"]["test"] == round(240 * share)
+    assert any("too few for a firm score" in notice for notice in summary["notices"]) == noticed
+
+
 def test_rules_trade_score_for_simplicity():
     table = mixed_table()
     found = {rule: fw.fit(table, "y", rule=rule, **SEALED).summary() for rule in ("min", "paired", "1se")}

@@ -12,6 +12,7 @@ from foldwise.model.target import Target
 DEFAULT_TEST_SHARE = 0.2
 # A sealed set with fewer rows, groups, or rows of the rarest class than these says too little.
 FEWEST_TEST_ROWS, FEWEST_LATEST_ROWS, FEWEST_TEST_GROUPS, FEWEST_TEST_CLASS_ROWS = 100, 20, 10, 10
+FEWEST_ASKED_ROWS = 20
 MOST_ROWS_NESTED_UNASKED = 20_000
 MOST_ROWS_LEFT_OUT = 20_000
 FEWEST_UNITS = 4
@@ -48,6 +49,11 @@ def share_to_seal(plan: Plan, layout: Layout, source: str, notices: list[str]) -
         raise FoldwiseError(
             f"{source} has {plural(layout.n_units, f'usable {unit}')}, too few for any folds. "
             f"Give at least {FEWEST_UNITS}."
+        )
+    if plan.test_size and layout.n_rows * plan.test_size < FEWEST_ASKED_ROWS:
+        notices.append(
+            f"--test-size {plan.test_size:g} seals under {FEWEST_ASKED_ROWS} rows, too few for a firm score. "
+            "With --test-size 0, nested cross-validation scores them all."
         )
     if plan.test is not None or plan.test_size is not None:
         return plan.test_size or 0.0
