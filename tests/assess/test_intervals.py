@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
+from foldwise.core.folds import Layout
 from foldwise.core.measure.intervals import cv_interval, paired_interval
 from foldwise.core.metrics import METRICS
 
@@ -43,3 +44,26 @@ def test_leave_one_out_r2_is_pooled():
     r2 = cv_interval(np.square(errors), np.ones(5), METRICS["r2"], 5, y.var())
     assert r2.value == pytest.approx(0.094260, abs=1e-6)
     assert r2.low < r2.value < r2.high < 1
+
+
+def test_stratified_folds_that_agree_still_leave_the_mix_of_classes_in_doubt():
+    y = np.repeat([0, 1], [950, 50])
+    losses = -np.log(np.where(y, 0.05, 0.95))
+    folds = np.full(10, losses.mean())
+    found = cv_interval(folds, np.ones(10), METRICS["log-loss"], 1000, strata=np.bincount(y))
+    half = stats.t.ppf(0.975, 9) * losses.std() / np.sqrt(1000) / losses.mean()
+    assert ends(found) == pytest.approx(losses.mean() * np.exp([0, -half, half]))
+
+
+@pytest.mark.parametrize(("name", "counts"), [("log-loss", [50, 50]), ("auc", [95, 5]), ("brier", [4, 1])])
+def test_nothing_is_added_for_even_classes_ranks_or_leave_one_out(name, counts):
+    given = (LOSSES / 5, np.ones(5), METRICS[name], sum(counts))
+    assert ends(cv_interval(*given, strata=np.array(counts))) == pytest.approx(ends(cv_interval(*given)))
+
+
+def test_groups_are_dealt_by_class_only_where_each_has_one():
+    classes, groups = np.array([0, 0, 0, 0, 1, 1]), np.array([0, 0, 1, 1, 2, 2])
+    assert list(Layout(6, classes).dealt_by_class()) == [4, 2]
+    assert list(Layout(6, classes, groups).dealt_by_class()) == [2, 1]
+    assert Layout(6, classes, np.roll(groups, 1)).dealt_by_class() is None
+    assert Layout(6, classes, times=np.arange(6)).dealt_by_class() is None

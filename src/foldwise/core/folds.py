@@ -35,6 +35,15 @@ class Layout:
         """How many things can be dealt independently: groups, or else rows."""
         return self.n_rows if self.groups is None else len(np.unique(self.groups))
 
+    def dealt_by_class(self) -> Ints | None:
+        """The rows or groups of each class, where every split gets the same mix of them."""
+        if self.classes is None or self.times is not None:
+            return None
+        if self.groups is None:
+            return np.bincount(self.classes)
+        counts = np.array([len(np.unique(self.groups[self.classes == k])) for k in np.unique(self.classes)])
+        return counts if counts.sum() == self.n_units else None
+
 
 def k_fold(layout: Layout, k: int, seed: int) -> Splits:
     """k splits, none empty. Plain rows get the folds of scikit-learn's shuffled `KFold`."""

@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from foldwise.assess.results import Curve, Tried
-from foldwise.core.arrays import Floats
+from foldwise.core.arrays import Floats, Ints
 from foldwise.core.estimate import Estimate
 from foldwise.core.measure.intervals import cv_interval, paired_interval, standard_error
 from foldwise.workflow.bench import Entry
@@ -33,6 +33,10 @@ class Description:
     def nested(self) -> NestedInterval:
         return NestedInterval(self.found)
 
+    @cached_property
+    def _strata(self) -> Ints | None:
+        return self.found.bench.data.layout.dealt_by_class()
+
     def natural(self, loss: Floats | float) -> Floats:
         return self.found.procedure.scoring.metric.from_loss(loss, self.target_variance)
 
@@ -53,7 +57,12 @@ class Description:
         entry, found, at = pick.entry, self.found, pick.candidate
         fits, metric = entry.trials.fits, found.procedure.scoring.metric
         cv = cv_interval(
-            pick.losses, found.split_weight, metric, found.bench.data.n_rows, self.target_variance
+            pick.losses,
+            found.split_weight,
+            metric,
+            found.bench.data.n_rows,
+            self.target_variance,
+            self._strata,
         )
         if pick == found.choice:
             cv = self.nested.around(cv)

@@ -46,6 +46,13 @@ class Setup:
     def target(self) -> Target:
         return self.train.reader.target
 
+    @property
+    def stratified_share(self) -> float:
+        """The share of the table that was sealed class by class, or 1 where no such draw was made."""
+        if self.test is None or self.test_method != "holdout" or self.test.layout.dealt_by_class() is None:
+            return 1.0
+        return self.test.n_rows / self.n_used
+
     def every_row(self) -> tuple[Dataset, tuple[Column, ...]]:
         """The training and test rows together, and the columns with the levels of both."""
         assert self.test is not None

@@ -36,9 +36,9 @@ def _outcomes(predictor: Predictor, chunk: Chunk) -> list[Outcome]:
     return [Outcome(chunk.y.copy(), chunk.weight, scores, decided)]
 
 
-def sealed_score(procedure: Procedure, predictor: Predictor, test: Dataset) -> Scorecard:
+def sealed_score(procedure: Procedure, predictor: Predictor, test: Dataset, sealed_share: float) -> Scorecard:
     outcomes = test.for_scoring(predictor).reduce(partial(_outcomes, predictor), add)
-    return _card(procedure, test, outcomes, test.layout.groups, None)
+    return _card(procedure, test, outcomes, test.layout.groups, None, sealed_share=sealed_share)
 
 
 def nested_score(
@@ -72,6 +72,7 @@ def _card(
     groups: Ints | None,
     folds: Ints | None,
     overlap: float | None = None,
+    sealed_share: float = 1.0,
 ) -> Scorecard:
     def joined(name: str) -> Array | None:
         parts = [getattr(each, name) for each in outcomes]
@@ -92,6 +93,7 @@ def _card(
         groups=groups,
         folds=folds,
         overlap=overlap,
+        sealed_share=sealed_share,
         betas=sorted({1.0, procedure.scoring.metric.beta or 1.0}),
         seed=procedure.plan.seed,
     )

@@ -3,9 +3,9 @@
 import numpy as np
 from scipy.special import stdtrit
 
-from foldwise.core.arrays import Floats
+from foldwise.core.arrays import Floats, Ints
 from foldwise.core.estimate import CONFIDENCE, Estimate
-from foldwise.core.metrics import Metric
+from foldwise.core.metrics import Metric, brier_losses, log_losses, scores_from_probabilities
 
 TAIL = (1 - CONFIDENCE) / 2
 NO_SPLIT = "no split has a defined score"
@@ -39,12 +39,22 @@ def overlap_factor(n_splits: int) -> float:
 
 
 def cv_interval(
-    losses: Floats, weights: Floats, metric: Metric, n_rows: float, target_variance: float = np.nan
+    losses: Floats,
+    weights: Floats,
+    metric: Metric,
+    n_rows: float,
+    target_variance: float = np.nan,
+    strata: Ints | None = None,
 ) -> Estimate:
-    """The metric, from (splits,) losses and held-out weights. Undefined splits are left out."""
+    """The metric, from (splits,) losses and held-out weights. Undefined splits are left out.
+
+    strata: the count of each class, where the folds are stratified.
+    """
     mean, error, k = _over_splits(losses, weights)
     if not k:
         return Estimate.undefined(NO_SPLIT)
+    if strata is not None and k < strata.sum():
+        error = float(np.hypot(error, mean * _mix_error(strata[strata > 0], metric)))
     quantile = t_quantile(k - 1)
     if metric.is_rate:
         # Folds that happen to agree are no surer than the rows behind them.
@@ -63,6 +73,20 @@ def paired_interval(differences: Floats, weights: Floats) -> Estimate:
     mean, error, k = _over_splits(differences, weights)
     half = t_quantile(k - 1) * error
     return Estimate.of(mean, mean - half, mean + half, ONE_SPLIT if k else NO_SPLIT)
+
+
+def _mix_error(counts: Ints, metric: Metric) -> float:
+    """The relative error of a mean loss that is due to the table's mix of classes.
+
+    Stratified folds all have that mix, so their spread hides it. A rare class bears about the same share of
+    a model's loss as of a constant's, which needs no pass over the rows. Brier's stands in for errors.
+    """
+    if metric.row_losses is None or len(counts) < 2:
+        return 0.0
+    share, classes = counts / counts.sum(), np.arange(len(counts))
+    constant = np.tile(scores_from_probabilities(share), (len(counts), 1))
+    losses = (log_losses if metric.row_losses is log_losses else brier_losses)(classes, constant)
+    return float(np.sqrt(share @ np.square(losses / (share @ losses) - 1) / counts.sum()))
 
 
 def _over_splits(values: Floats, weights: Floats) -> tuple[float, float, int]:

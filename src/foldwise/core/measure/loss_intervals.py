@@ -79,7 +79,7 @@ def _relative(values: Floats, mean: float) -> Floats:
 
 def _spread(sample: Sample, influence: Floats) -> tuple[float, float]:
     """The half-width of a plain t-interval, and the skewness of the estimate."""
-    totals, units = sample.totals(influence), sample.effective_units
+    totals, units = sample.deviations(influence), sample.effective_units
     variance = float(totals @ totals)
     if sample.n_units < 2:
         return np.nan, 0.0

@@ -27,12 +27,15 @@ class Sample:
     weight: (rows,) positive, with mean 1, so that no interval depends on the weights' scale.
     groups, folds: (rows,) numbered from 0 without gaps, or None.
     overlap: the factor on a variance for models that share training rows, where it has been measured.
+    strata, sealed_share: the (rows,) classes and the share of its table, for a stratified draw of rows.
     """
 
     weight: Floats
     groups: Ints | None = None
     folds: Ints | None = None
     overlap: float = 1.0
+    strata: Ints | None = None
+    sealed_share: float = 1.0
 
     @classmethod
     def of(cls, n_rows: int, weight: Floats | None, groups: Array | None, folds: Array | None) -> Self:
@@ -66,9 +69,23 @@ class Sample:
         weighted = self.weight * values
         return np.asarray(weighted if self.groups is None else np.bincount(self.groups, weighted))
 
-    def variance(self, influence: Floats) -> float:
+    def deviations(self, influence: Floats) -> Floats:
+        """(units,) whose squares add up to a statistic's variance.
+
+        A stratified draw has the mix of classes of its whole table, and that mix varies less than the draw's
+        size suggests. A class of few rows hides some of its own spread, so less is taken off for it.
+        """
         totals = self.totals(influence)
-        return float(totals @ totals)
+        if self.strata is None:
+            return totals
+        counts = np.maximum(np.bincount(self.strata), 1)
+        kept = np.sqrt(self.sealed_share + (1 - self.sealed_share) / counts)
+        totals -= ((1 - kept) * np.bincount(self.strata, totals) / counts)[self.strata]
+        return totals
+
+    def variance(self, influence: Floats) -> float:
+        deviations = self.deviations(influence)
+        return float(deviations @ deviations)
 
     def widening(self, influence: Floats) -> float:
         """The factor on a variance for predictions that come from the models of several folds.

@@ -76,6 +76,7 @@ def scorecard(
     groups: Ints | None = None,
     folds: Ints | None = None,
     overlap: float | None = None,
+    sealed_share: float = 1.0,
     betas: Sequence[float] = (1.0,),
     has_probabilities: bool = True,
     seed: int = 0,
@@ -88,6 +89,7 @@ def scorecard(
     groups: (rows,) codes of rows that were drawn together.
     folds: (rows,) the outer fold that predicted each row, under nested cross-validation.
     overlap: for numbers, the factor on the variance of a mean over folds, where refits have measured it.
+    sealed_share: the share of a table that these rows are, where they were drawn from it class by class.
     has_probabilities: False where the scores only rank.
     """
     if weight is not None and not (kept := weight > 0).all():
@@ -105,6 +107,8 @@ def scorecard(
         assert scores is not None
         decided = decide(scores)
     y = y.astype(np.min_scalar_type(-len(classes)))
+    if sealed_share < 1 and groups is None:
+        sample = replace(sample, strata=y, sealed_share=sealed_share)
     card = _for_classes(sample, y, scores, decided, tuple(classes), betas, has_probabilities)
     counts = confusion(y, decided, len(classes), weight)
     return replace(card, confusion=tuple(map(tuple, counts.tolist())))

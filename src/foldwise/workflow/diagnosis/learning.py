@@ -50,5 +50,5 @@ def learning(case: Case) -> LearningCurve:
         )
     rows = (shrunk.train @ np.bincount(shrunk.block)).reshape(shape[1:]).mean(axis=1)
     held_out = losses[tuned, sizes]
-    now = cv_interval(held_out[-1], weights, case.metric, layout.n_rows)
+    now = cv_interval(held_out[-1], weights, case.metric, layout.n_rows, strata=layout.dealt_by_class())
     return learning_curve(case.loss, rows, held_out, training, weights, now, case.found.bench.data.n_rows)
