@@ -93,7 +93,7 @@ def imbalance(evidence: Evidence) -> Finding | None:
         next_step = "Read the scores of each class, or choose with --metric f1."
     return Finding(
         "imbalance",
-        f"Only {shares[rare]:.1%} of the rows are {results.classes[rare]!r}, so always answering "
+        f"Only {shares[rare]:.1%} of the rows are {results.classes[rare]!r}, and always answering "
         f"{results.classes[common]!r} is already {shares[common]:.1%} accurate.",
         next_step,
         (results.target,),
