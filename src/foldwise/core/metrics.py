@@ -80,6 +80,11 @@ def brier_losses(y: Array, scores: Floats) -> Floats:
     return np.asarray(errors[..., 1] if scores.shape[-1] == 1 else errors.sum(axis=-1))
 
 
+def constant_losses(share: Floats, row_losses: Callable[[Array, Floats], Floats]) -> Floats:
+    """(classes,) what a row of each class loses when the classes' shares are predicted."""
+    return row_losses(np.arange(len(share)), np.tile(scores_from_probabilities(share), (len(share), 1)))
+
+
 def mistakes(y: Array, scores: Floats) -> Floats:
     decided = decide(scores)
     return np.asarray(decided != _per_row(y, decided), dtype=float)

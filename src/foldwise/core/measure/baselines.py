@@ -12,10 +12,10 @@ from foldwise.core.measure.sample import Sample
 from foldwise.core.metrics import (
     absolute_errors,
     brier_losses,
+    constant_losses,
     defined_mean,
     f_beta,
     log_losses,
-    scores_from_probabilities,
     squared_errors,
 )
 
@@ -37,7 +37,6 @@ def number_baseline(sample: Sample, y: Floats) -> dict[str, Estimate]:
 def class_baseline(sample: Sample, y: Ints, n_classes: int, betas: Sequence[float]) -> dict[str, Estimate]:
     share = np.bincount(y, sample.weight, n_classes) / sample.weight.sum()
     present, classes = np.count_nonzero(share), np.arange(n_classes)
-    best = np.tile(scores_from_probabilities(share), (n_classes, 1))
     binary = n_classes == 2
     # Of two classes, flag every row (for specificity, none); of more, name the commonest class.
     named, averaged = (share[1], 1) if binary else (share.max(), present)
@@ -51,8 +50,8 @@ def class_baseline(sample: Sample, y: Ints, n_classes: int, betas: Sequence[floa
         **{f"f{beta:g}": f_beta(named, 1.0, named, beta) / averaged for beta in betas},
         "auc": 0.5 if present > 1 else np.nan,
         "average-precision": defined_mean(precisions),
-        "log-loss": share @ log_losses(classes, best),
-        "brier": share @ brier_losses(classes, best),
+        "log-loss": share @ constant_losses(share, log_losses),
+        "brier": share @ constant_losses(share, brier_losses),
     }
     undefined = Estimate.undefined("it needs rows of both classes")
     return {

@@ -5,7 +5,7 @@ from scipy.special import stdtrit
 
 from foldwise.core.arrays import Floats, Ints
 from foldwise.core.estimate import CONFIDENCE, Estimate
-from foldwise.core.metrics import Metric, brier_losses, log_losses, scores_from_probabilities
+from foldwise.core.metrics import Metric, brier_losses, constant_losses, log_losses
 
 TAIL = (1 - CONFIDENCE) / 2
 NO_SPLIT = "no split has a defined score"
@@ -83,9 +83,8 @@ def _mix_error(counts: Ints, metric: Metric) -> float:
     """
     if metric.row_losses is None or len(counts) < 2:
         return 0.0
-    share, classes = counts / counts.sum(), np.arange(len(counts))
-    constant = np.tile(scores_from_probabilities(share), (len(counts), 1))
-    losses = (log_losses if metric.row_losses is log_losses else brier_losses)(classes, constant)
+    share = counts / counts.sum()
+    losses = constant_losses(share, log_losses if metric.row_losses is log_losses else brier_losses)
     return float(np.sqrt(share @ np.square(losses / (share @ losses) - 1) / counts.sum()))
 
 
