@@ -66,7 +66,7 @@ def _study(data: Any, plan: Plan, runner: Runner) -> Study:
         card, outer_folds = nested_score(procedure, setup.train, report, description.nested.overlap)
     else:
         progress.step("Scoring the test rows", searched)
-        card, outer_folds = sealed_score(procedure, tested.predictor, setup.test, setup.stratified_share), 0
+        card, outer_folds = sealed_score(procedure, tested.predictor, setup.test, setup.drawn_share), 0
 
     diagnosis, luck = Diagnosis(skipped={"diagnosis": "It was turned off."}), np.inf
     if plan.diagnose:

@@ -47,9 +47,9 @@ class Setup:
         return self.train.reader.target
 
     @property
-    def stratified_share(self) -> float:
-        """The share of the table that was sealed class by class, or 1 where no such draw was made."""
-        if self.test is None or self.test_method != "holdout" or self.test.layout.dealt_by_class() is None:
+    def drawn_share(self) -> float:
+        """The share of the table that was sealed at random, or 1 where no such draw was made."""
+        if self.test is None or self.test_method != "holdout" or self.roles.time is not None:
             return 1.0
         return self.test.n_rows / self.n_used
 

@@ -90,6 +90,7 @@ def scorecard(
     folds: (rows,) the outer fold that predicted each row, under nested cross-validation.
     overlap: for numbers, the factor on the variance of a mean over folds, where refits have measured it.
     sealed_share: the share of a table that these rows are, where they were drawn from it class by class.
+        It has no effect on numbers or groups.
     has_probabilities: False where the scores only rank.
     """
     if weight is not None and not (kept := weight > 0).all():
