@@ -3,7 +3,6 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterable
-from itertools import compress
 
 import numpy as np
 import polars as pl
@@ -31,15 +30,15 @@ def code_notices(batches: Iterable[pl.DataFrame]) -> list[Notice]:
 
 
 def _date_serials(names: list[str], values: Floats) -> list[Notice]:
-    in_range = (np.fmin.reduce(values) > _SERIALS[0]) & (np.fmax.reduce(values) < _SERIALS[1])
     return [
         Notice(
             f"Column {name!r} looks like a spreadsheet's dates without their format, but was kept as "
             "numbers. To use its months and weekdays, format it as dates and save the file again.",
             name,
         )
-        for name in compress(names, in_range)
+        for name, column in zip(names, values.T, strict=True)
         if _DATE_NAME.search(re.sub("(?<=[a-z])(?=[A-Z])", " ", name).lower())
+        and _SERIALS[0] < np.fmin.reduce(column) <= np.fmax.reduce(column) < _SERIALS[1]
     ]
 
 
