@@ -23,8 +23,8 @@ import polars as pl
 import psutil
 from polars.io.plugins import register_io_source
 
-from foldwise.core.plan import Plan
-from foldwise.workflow.runner import Progress
+from foldwise.workflow.plan import Plan
+from foldwise.workflow.running.runner import Progress
 
 N_COLUMNS, N_SIGNALS, WRITE_ROWS, WARM_UP_ROWS = 50, 10, 250_000, 30_000
 OPTIONS = {"degree": 1, "folds": 10, "memory_limit": "200MB"}

@@ -5,9 +5,10 @@ from dataclasses import replace
 import numpy as np
 import squared_cases
 
-from foldwise.core.metrics import log_losses, probabilities
-from foldwise.engines.logistic import fit_logistic
+from foldwise.engines.newton import fit_logistic
 from foldwise.engines.problem import Path, RowsInMemory
+from foldwise.metrics.definitions import log_losses
+from foldwise.objectives.links import probabilities
 
 
 def problem_of(X, y, splits=None, weight=None, batch_size=None, **options):

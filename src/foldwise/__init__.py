@@ -8,13 +8,13 @@ from foldwise.core.version import __version__ as __version__
 if TYPE_CHECKING:
     from foldwise.assess.bias_variance import bias_variance
     from foldwise.core.errors import FoldwiseError, FoldwiseWarning
-    from foldwise.core.plan import Candidate
     from foldwise.estimators import SVM, Bridge, ElasticNet, Lasso, Logistic, Ridge
     from foldwise.lab.simulate import simulate
     from foldwise.model.model import Model
     from foldwise.model.storage import load
     from foldwise.workflow.fit import fit
-    from foldwise.workflow.score import score
+    from foldwise.workflow.plan import Candidate
+    from foldwise.workflow.score.scores import score
     from foldwise.workflow.study import Study
 
 __all__ = [
@@ -38,7 +38,7 @@ __all__ = [
 
 # Names load on first use, so that `--help` and `predict` never pay for numba, scikit-learn or matplotlib.
 _HOMES = {
-    "Candidate": "core.plan",
+    "Candidate": "workflow.plan",
     "FoldwiseError": "core.errors",
     "FoldwiseWarning": "core.errors",
     "Model": "model.model",
@@ -46,7 +46,7 @@ _HOMES = {
     "bias_variance": "assess.bias_variance",
     "fit": "workflow.fit",
     "load": "model.storage",
-    "score": "workflow.score",
+    "score": "workflow.score.scores",
     "simulate": "lab.simulate",
     **dict.fromkeys(["SVM", "Bridge", "ElasticNet", "Lasso", "Logistic", "Ridge"], "estimators"),
 }

@@ -3,8 +3,8 @@ import pytest
 from scipy import stats
 
 from foldwise.core.folds import Layout
-from foldwise.core.measure.intervals import cv_interval, paired_interval
-from foldwise.core.metrics import METRICS
+from foldwise.metrics.definitions import METRICS
+from foldwise.metrics.intervals import cv_interval, paired_interval
 
 LOSSES = np.array([1.0, 1.4, 0.7, 1.2, 0.9])
 HALF = stats.t.ppf(0.975, 4) * LOSSES.std(ddof=1) * np.sqrt(1 / 5 + 1 / 4)

@@ -6,11 +6,11 @@ import pytest
 from scipy import special, stats
 from sklearn import metrics as sk
 
-from foldwise.core.measure.ranking_intervals import ranking_scores
-from foldwise.core.measure.sample import Sample
-from foldwise.core.measure.scorecard import scorecard
-from foldwise.core.metrics import metric_named
-from foldwise.core.ranking import sweep
+from foldwise.metrics.definitions import metric_named
+from foldwise.metrics.ranking import sweep
+from foldwise.metrics.ranking_intervals import ranking_scores
+from foldwise.metrics.sample import Sample
+from foldwise.metrics.scorecard import scorecard
 
 
 def made(n_classes, n=200, seed=0):

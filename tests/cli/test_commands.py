@@ -13,7 +13,8 @@ import pytest
 from shops import FIT, QUICK_FLAGS, shops
 from sklearn.metrics import roc_auc_score
 
-from foldwise.core.plan import Plan, flag
+from foldwise.core.options import flag
+from foldwise.workflow.plan import Plan
 
 COMMANDS = ["demo", "fit", "predict", "drift", "score", "lab"]
 MANUAL = Path(__file__).parents[2] / "docs/command-line.md"
@@ -49,7 +50,7 @@ def test_help_and_predict_load_no_heavy_library():
 
 
 def test_another_process_with_other_threads_writes_the_same_bytes(cli, monkeypatch):
-    monkeypatch.setattr("foldwise.workflow.bench.FEWEST_CELLS_FOR_THREADS", 0)
+    monkeypatch.setattr("foldwise.workflow.search.bench.FEWEST_CELLS_FOR_THREADS", 0)
     command = f"fit shops.csv --target closed --drop sales --metric f2 --seed 5 {QUICK_FLAGS}"
     assert cli(f"{command} --jobs 2 --out one").status == 0
     arguments = [sys.executable, "-m", "foldwise", *command.split(), "--jobs", "1", "--out", "two"]

@@ -6,11 +6,11 @@ from sklearn.metrics import fbeta_score
 from foldwise import FoldwiseError
 from foldwise.assess.prior import prior_of
 from foldwise.assess.razor import choose
-from foldwise.core.ranking import sweep
-from foldwise.core.thresholds import best_f_cut, demanded_cut
 from foldwise.engines.calibration import calibration
 from foldwise.engines.held_out import Scored
 from foldwise.engines.problem import Path
+from foldwise.metrics.ranking import sweep
+from foldwise.metrics.thresholds import best_f_cut, demanded_cut
 
 # The folds differ widely. The second candidate is steadily a little worse, and the third unsteadily.
 FOLDS = np.array([1.0, 5.0, 9.0, 5.0])

@@ -8,10 +8,11 @@ from numpy.testing import assert_allclose
 from squared_cases import k_fold
 
 from foldwise.core.errors import FoldwiseError
-from foldwise.core.metrics import decide, log_losses, probabilities
 from foldwise.core.splits import Splits
 from foldwise.engines.fits import ABSENT_CLASS_SCORE
-from foldwise.engines.logistic import fit_logistic, search
+from foldwise.engines.newton import fit_logistic, search
+from foldwise.metrics.definitions import decide, log_losses
+from foldwise.objectives.links import probabilities
 
 IN_MEMORY_AND_STREAMED = pytest.mark.parametrize("batch_size", [None, 4])
 

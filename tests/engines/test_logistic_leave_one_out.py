@@ -7,10 +7,11 @@ from logistic_cases import classes_table, path_of, problem_of, scores_of
 from numpy.testing import assert_allclose, assert_array_equal
 
 from foldwise.core.errors import FoldwiseError
-from foldwise.core.metrics import log_losses, probabilities
 from foldwise.core.splits import Splits
 from foldwise.engines.fits import ABSENT_CLASS_SCORE
-from foldwise.engines.logistic import fit_logistic
+from foldwise.engines.newton import fit_logistic
+from foldwise.metrics.definitions import log_losses
+from foldwise.objectives.links import probabilities
 
 
 def exact_and_approximate(X, y, path, weight=None):

@@ -21,9 +21,10 @@ from squared_cases import k_fold
 
 from foldwise.core.folds import Layout
 from foldwise.core.folds import k_fold as dealt_folds
-from foldwise.core.metrics import log_losses, probabilities
 from foldwise.core.splits import Splits
-from foldwise.engines.logistic import anchors, fit_logistic, passes
+from foldwise.engines.newton import anchors, fit_logistic, passes
+from foldwise.metrics.definitions import log_losses
+from foldwise.objectives.links import probabilities
 
 
 def random_splits(rng, n_rows):

@@ -9,7 +9,7 @@ from logistic_cases import classes_table, held_out_losses, path_of, problem_of
 from numpy.testing import assert_allclose
 from squared_cases import Streamed, k_fold
 
-from foldwise.engines.logistic import fit_logistic, stream
+from foldwise.engines.newton import fit_logistic, stream
 
 
 @dataclass

@@ -5,11 +5,11 @@ import pytest
 from sklearn.linear_model import Lasso, Ridge
 
 from foldwise.assess.resampling import resampling
-from foldwise.core.metrics import metric_named
 from foldwise.engines.cross_validate import cross_validate
 from foldwise.engines.linear import is_wide
 from foldwise.engines.problem import Batch, Path, Problem, RowsInMemory
 from foldwise.engines.squared import sums
+from foldwise.metrics.definitions import metric_named
 
 
 @pytest.mark.parametrize(

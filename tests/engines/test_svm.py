@@ -13,7 +13,7 @@ from foldwise.core.splits import Splits
 from foldwise.engines.fits import ABSENT_CLASS_SCORE
 from foldwise.engines.problem import Batch, Path, Problem, RowsInMemory
 from foldwise.engines.svm import fit_svm
-from foldwise.solvers import hinge_interior
+from foldwise.solvers.hinge import interior as hinge_interior
 
 GRID = np.array([1e-3, 0.05, 1.0, 30.0])
 

@@ -6,8 +6,8 @@ import numpy as np
 
 from foldwise.assess import results as r
 from foldwise.core.estimate import Estimate
-from foldwise.core.measure.scorecard import scorecard
-from foldwise.core.metrics import metric_named
+from foldwise.metrics.definitions import metric_named
+from foldwise.metrics.scorecard import scorecard
 
 AWKWARD = (
     "<script>alert(1)</script>",

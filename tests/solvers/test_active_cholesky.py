@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
-from foldwise.solvers.active_cholesky import factorise, minimise_quadratic, rank_one
+from foldwise.solvers.linalg.active_cholesky import factorise, minimise_quadratic, rank_one
 
 
 @pytest.mark.parametrize("seed", range(20))

@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
-from foldwise.solvers.column_lasso import dense_lasso_path
-from foldwise.solvers.column_screen import move_dual, screen_of
+from foldwise.solvers.columns.lasso import dense_lasso_path
+from foldwise.solvers.columns.screen import move_dual, screen_of
 
 
 @pytest.mark.parametrize("n_rows", [3, 64, 700])

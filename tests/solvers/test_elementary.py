@@ -2,8 +2,8 @@ import numpy as np
 from numpy.testing import assert_allclose
 from scipy.special import expit
 
-from foldwise.solvers.elementary import LEAST_EXPONENT, exp_of_negative, log1p_of_fraction
-from foldwise.solvers.log_loss import residuals
+from foldwise.solvers.newton.elementary import LEAST_EXPONENT, exp_of_negative, log1p_of_fraction
+from foldwise.solvers.newton.log_loss import residuals
 
 
 def test_exp_errs_no_more_than_the_rounding_of_its_argument():

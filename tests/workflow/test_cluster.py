@@ -13,10 +13,10 @@ from streaming_cases import LOGISTIC, SQUARED, assert_same, notices, table
 
 import foldwise as fw
 from benchmarks.large_data import local_cluster
-from foldwise.core.plan import Plan
 from foldwise.tables import Part
 from foldwise.workflow import cluster, fit
-from foldwise.workflow.runner import Progress
+from foldwise.workflow.plan import Plan
+from foldwise.workflow.running.runner import Progress
 
 distributed = pytest.importorskip("distributed")
 ROWS = table()

@@ -12,13 +12,13 @@ from sklearn.preprocessing import OneHotEncoder, PolynomialFeatures, StandardSca
 from sklearn.svm import SVC
 
 import foldwise as fw
-from foldwise.core.metrics import METRICS
-from foldwise.core.plan import Plan
 from foldwise.engines.scoring import Scoring
 from foldwise.features.preparation import Design
-from foldwise.workflow.bench import Bench
-from foldwise.workflow.runner import Progress, Runner
-from foldwise.workflow.setup import set_up
+from foldwise.metrics.definitions import METRICS
+from foldwise.workflow.plan import Plan
+from foldwise.workflow.prepare.setup import set_up
+from foldwise.workflow.running.runner import Progress, Runner
+from foldwise.workflow.search.bench import Bench
 
 TIGHT = {"tol": 1e-12, "max_iter": 200_000}
 LOSSES = {

@@ -16,12 +16,14 @@ from foldwise.assess.decomposition import BiasVariance, Round, Term, ZeroOne, de
 from foldwise.assess.refits import Experiment, refit_any
 from foldwise.assess.resampling import variance_scale
 from foldwise.core.arrays import Array
-from foldwise.core.errors import FoldwiseError, listing
-from foldwise.core.metrics import decide, probabilities
+from foldwise.core.errors import FoldwiseError
+from foldwise.core.messages import listing
 from foldwise.core.vectors import aligned, as_codes, as_numbers, as_vector
 from foldwise.engines.held_out import fold_scorers
 from foldwise.engines.linear import fit_path
 from foldwise.engines.problem import Problem, RowsInMemory
+from foldwise.metrics.definitions import decide
+from foldwise.objectives.links import probabilities
 
 FEWEST_ROUNDS = 20
 

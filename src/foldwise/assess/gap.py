@@ -5,7 +5,7 @@ import numpy as np
 from foldwise.assess.results import Gap
 from foldwise.core.arrays import Floats, Ints
 from foldwise.core.estimate import Estimate
-from foldwise.core.measure.intervals import TAIL
+from foldwise.metrics.intervals import TAIL
 
 ROUNDS = 400
 # Rows are resampled in at most this many bundles, which is as good for a mean and far quicker.

@@ -5,8 +5,8 @@ import numpy as np
 from foldwise.assess.results import LearningCurve
 from foldwise.core.arrays import Floats, Ints
 from foldwise.core.estimate import Estimate
-from foldwise.core.measure.intervals import paired_interval
 from foldwise.core.splits import Splits
+from foldwise.metrics.intervals import paired_interval
 
 EIGHTHS = (1, 2, 4, 8)
 MULTIPLES = (2, 10)

@@ -6,7 +6,7 @@ import numpy as np
 
 from foldwise.core.arrays import Floats
 from foldwise.core.errors import FoldwiseError
-from foldwise.core.measure.intervals import standard_error
+from foldwise.metrics.intervals import standard_error
 
 Rule = Literal["paired", "1se", "min"]
 

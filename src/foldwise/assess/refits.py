@@ -14,8 +14,8 @@ from foldwise.assess.decomposition import BiasVariance, Round, decompose
 from foldwise.assess.resampling import Scheme, linear_correction, resampling, variance_scale
 from foldwise.core.arrays import Array, Floats, Ints
 from foldwise.core.errors import FoldwiseError
-from foldwise.core.metrics import ratio
 from foldwise.core.splits import Splits
+from foldwise.metrics.definitions import ratio
 
 # A fixed penalty on a smooth loss, solved exactly.
 SMOOTH = (LinearRegression, Ridge, Lasso, LassoLars, ElasticNet, LogisticRegression)

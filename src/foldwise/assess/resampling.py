@@ -9,8 +9,8 @@ import numpy as np
 from foldwise.core.arrays import Floats, Ints
 from foldwise.core.errors import FoldwiseError
 from foldwise.core.folds import Layout, k_fold
-from foldwise.core.metrics import ratio
 from foldwise.core.splits import Splits
+from foldwise.metrics.definitions import ratio
 
 # tenths: leave out a tenth. For linear models with a fixed penalty, which move smoothly with the rows.
 # bootstrap: for models that jump, such as trees and neighbours, whose variance `tenths` overstates.

@@ -6,8 +6,9 @@ from typing import Any, Literal
 
 from foldwise.core.arrays import Floats
 from foldwise.core.estimate import Estimate
-from foldwise.core.measure.scorecard import Scorecard
-from foldwise.core.metrics import Metric, Task
+from foldwise.core.labels import Task
+from foldwise.metrics.definitions import Metric
+from foldwise.metrics.scorecard import Scorecard
 
 
 @dataclass(frozen=True)

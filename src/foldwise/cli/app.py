@@ -11,7 +11,8 @@ from foldwise.cli.output import console, notice, say, set_up_streams, silence
 from foldwise.cli.predicting import drift, predict
 from foldwise.cli.scoring import score
 from foldwise.cli.teaching import lab
-from foldwise.core.errors import FoldwiseError, listing
+from foldwise.core.errors import FoldwiseError
+from foldwise.core.messages import listing
 from foldwise.core.version import __version__
 
 BAD_INPUT = 2

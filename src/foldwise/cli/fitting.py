@@ -8,7 +8,7 @@ from foldwise.cli.flags import Data, PlanFlags, given, read_config
 from foldwise.cli.output import console, notices, print_json, say
 from foldwise.core.errors import FoldwiseError
 from foldwise.core.folder import check_destination
-from foldwise.core.plan import Plan
+from foldwise.workflow.plan import Plan
 
 DEMO_TABLE, DEMO_TARGET = "diabetes.csv", "progression"
 

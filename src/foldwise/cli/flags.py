@@ -8,7 +8,8 @@ from typing import Annotated, Any
 from cyclopts import Group, Parameter
 
 from foldwise.core.errors import FoldwiseError
-from foldwise.core.plan import Options, Plan
+from foldwise.core.options import Options
+from foldwise.workflow.plan import Plan
 
 # A table's path, or - for standard input.
 Data = Annotated[str, Parameter(allow_leading_hyphen=True)]

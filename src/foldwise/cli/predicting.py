@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from foldwise.cli.flags import Data, ReadingFlags, given
 from foldwise.cli.output import console, notices, print_json, until_pipe_closes
 from foldwise.core.folder import check_replaceable
-from foldwise.core.plan import Options
+from foldwise.core.options import Options
 
 if TYPE_CHECKING:
     import polars as pl

@@ -10,7 +10,7 @@ from rich.progress import Progress as RichProgress
 
 from foldwise.cli.output import console, notice
 from foldwise.report.words import printable
-from foldwise.workflow.runner import Progress
+from foldwise.workflow.running.runner import Progress
 
 
 class _Bar(Progress):

@@ -6,9 +6,10 @@ from typing import Any, Literal
 from foldwise.cli.flags import Data, ReadingFlags, given
 from foldwise.cli.output import as_json, console, notices, print_json, say, stamped
 from foldwise.cli.predicting import PROBABILITY_PREFIX
-from foldwise.core.errors import FoldwiseError, listing
+from foldwise.core.errors import FoldwiseError
 from foldwise.core.folder import write_together
-from foldwise.core.plan import Options
+from foldwise.core.messages import listing
+from foldwise.core.options import Options
 
 
 def score(
@@ -64,7 +65,7 @@ def score(
     """
     from foldwise.report.terminal import show_scorecard
     from foldwise.tables import open_table
-    from foldwise.workflow.score import score as score_predictions
+    from foldwise.workflow.score.scores import score as score_predictions
 
     if not (score or predicted):
         raise FoldwiseError("There is nothing to score. Name a column with --score or --predicted.")

@@ -4,13 +4,16 @@ import math
 from collections.abc import Iterable, Sequence
 from decimal import Decimal, InvalidOperation
 from numbers import Real
+from typing import Literal
 
 import numpy as np
 
 from foldwise.core.arrays import Array, Ints
 from foldwise.core.columns import folded
-from foldwise.core.errors import FoldwiseError, listing, suggestion
-from foldwise.core.metrics import Task
+from foldwise.core.errors import FoldwiseError, suggestion
+from foldwise.core.messages import listing
+
+Task = Literal["regression", "binary", "multiclass"]
 
 AFFIRMATIVE = frozenset({"yes", "y", "true", "t", "positive", "pos", "예", "양성"})
 NEGATIVE = frozenset({"no", "n", "false", "f", "negative", "neg", "아니오", "아니요", "음성"})

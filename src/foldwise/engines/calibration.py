@@ -5,8 +5,8 @@ from dataclasses import replace
 import numpy as np
 
 from foldwise.core.arrays import Floats
-from foldwise.core.metrics import probabilities
 from foldwise.engines.held_out import Scored
+from foldwise.objectives.links import probabilities
 
 NEWTON_STEPS = 100
 

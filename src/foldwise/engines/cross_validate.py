@@ -5,7 +5,6 @@ from dataclasses import replace
 import numpy as np
 
 from foldwise.core.arrays import Floats
-from foldwise.core.metrics import Metric
 from foldwise.engines.calibration import calibrated, calibration
 from foldwise.engines.constant import fit_constant, split_weights
 from foldwise.engines.fits import Fits
@@ -14,6 +13,7 @@ from foldwise.engines.linear import fit_path, is_wide
 from foldwise.engines.problem import Path, Problem
 from foldwise.engines.scoring import Scoring
 from foldwise.engines.trials import Trials
+from foldwise.metrics.definitions import Metric
 
 MOST_WIDENINGS = 3
 DECADES_PER_WIDENING = 2

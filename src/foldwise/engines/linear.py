@@ -36,7 +36,7 @@ def fit_path(problem: Problem, path: Path) -> Fits:
 
         return fit_wide(problem, path)
     if path.model == "logistic":
-        from foldwise.engines.logistic import fit_logistic
+        from foldwise.engines.newton import fit_logistic
 
         return fit_logistic(problem, path)
     from foldwise.engines.squared import fit_squared

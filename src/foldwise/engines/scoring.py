@@ -5,10 +5,11 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from foldwise.core.arrays import Array, Floats
-from foldwise.core.metrics import Metric, from_logs
-from foldwise.core.ranking import sweep
-from foldwise.core.thresholds import best_f_cut
 from foldwise.engines.held_out import Scored
+from foldwise.metrics.definitions import Metric
+from foldwise.metrics.ranking import sweep
+from foldwise.metrics.thresholds import best_f_cut
+from foldwise.objectives.links import from_logs
 
 
 @dataclass(frozen=True)

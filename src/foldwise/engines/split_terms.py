@@ -9,7 +9,7 @@ from foldwise.core.arrays import Bools, Floats, Ints, Matrix
 from foldwise.core.errors import FoldwiseError
 from foldwise.engines.fits import PathFit
 from foldwise.engines.problem import Path, Problem
-from foldwise.solvers.column_losses import Loss
+from foldwise.solvers.columns.losses import Loss
 from foldwise.solvers.kernel import kernel
 
 # Sparse rows of no more cells than this are solved as dense ones, by direct methods.

@@ -11,7 +11,8 @@ from sklearn.utils.validation import check_is_fitted
 
 from foldwise.assess.razor import Rule, choose
 from foldwise.core.arrays import Array, Bools, Floats
-from foldwise.core.errors import FoldwiseError, FoldwiseWarning, listing
+from foldwise.core.errors import FoldwiseError, FoldwiseWarning
+from foldwise.core.messages import listing
 from foldwise.core.splits import Splits
 from foldwise.core.vectors import aligned
 from foldwise.engines.cross_validate import cross_validate

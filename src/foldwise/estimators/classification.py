@@ -7,13 +7,15 @@ from sklearn.base import ClassifierMixin
 
 from foldwise.assess.razor import Rule
 from foldwise.core.arrays import Array, Floats
-from foldwise.core.errors import FoldwiseError, listing
-from foldwise.core.metrics import decide, log_probabilities
+from foldwise.core.errors import FoldwiseError
+from foldwise.core.messages import listing
 from foldwise.core.vectors import aligned
 from foldwise.engines.problem import Batch, Path
 from foldwise.estimators import parameters
 from foldwise.estimators.base import PathEstimator
 from foldwise.estimators.inputs import checked_column, coded
+from foldwise.metrics.definitions import decide
+from foldwise.objectives.links import log_probabilities
 
 # A row whose score is this near to the margin lies on it.
 ON_MARGIN = 1e-6

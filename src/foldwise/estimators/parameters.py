@@ -9,7 +9,7 @@ from joblib import effective_n_jobs
 
 from foldwise.core.arrays import Floats
 from foldwise.core.errors import FoldwiseError
-from foldwise.core.metrics import Metric, metric_named
+from foldwise.metrics.definitions import Metric, metric_named
 
 SCIKIT_LEARN_METRICS = {
     "neg_mean_squared_error": "mse",

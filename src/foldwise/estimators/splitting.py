@@ -7,14 +7,15 @@ import numpy as np
 from sklearn.model_selection import LeaveOneOut
 
 from foldwise.core.arrays import Array, Floats
-from foldwise.core.errors import FoldwiseError, listing
+from foldwise.core.errors import FoldwiseError
 from foldwise.core.folds import Layout, k_fold
-from foldwise.core.metrics import Metric
+from foldwise.core.messages import listing
 from foldwise.core.splits import Splits
 from foldwise.engines.constant import block_totals
 from foldwise.engines.problem import Batch, Problem
 from foldwise.estimators.inputs import as_foldwise_errors, coded
 from foldwise.estimators.parameters import is_whole, require
+from foldwise.metrics.definitions import Metric
 
 CV_FORMS = 'a number of folds, "loo", "alo", a scikit-learn splitter, or a list of (train, test) index pairs'
 

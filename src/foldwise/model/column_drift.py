@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from foldwise.core.columns import Kind
-from foldwise.core.errors import listing
+from foldwise.core.messages import listing
 from foldwise.model.reference import CategoryTally, NumberTally, Reference
 from foldwise.model.shift_tests import ranks_differ, shares_differ
 

@@ -8,11 +8,12 @@ from foldwise.core.arrays import Array, Floats
 from foldwise.core.columns import Column
 from foldwise.core.errors import FoldwiseError
 from foldwise.core.estimate import Estimate
-from foldwise.core.metrics import decide, probabilities
 from foldwise.features.variables import Inputs
+from foldwise.metrics.definitions import decide
 from foldwise.model.members import Predictor
 from foldwise.model.reference import Reference
 from foldwise.model.target import Target
+from foldwise.objectives.links import probabilities
 
 
 @dataclass(frozen=True)

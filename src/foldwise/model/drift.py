@@ -9,7 +9,7 @@ import numpy as np
 
 from foldwise.core.errors import FoldwiseError, plural
 from foldwise.core.estimate import Estimate
-from foldwise.core.metrics import metric_named
+from foldwise.metrics.definitions import metric_named
 from foldwise.model.column_drift import ColumnDrift, examine, gross_shift, shown
 from foldwise.model.reference import Reference, Tally
 from foldwise.model.shift_tests import holm

@@ -10,9 +10,9 @@ from threadpoolctl import threadpool_limits
 
 from foldwise.core.arrays import Floats
 from foldwise.core.errors import FoldwiseError
-from foldwise.core.metrics import probabilities, scores_from_probabilities
 from foldwise.features.recipe import Recipe
 from foldwise.features.variables import Inputs, Values
+from foldwise.objectives.links import probabilities, scores_from_probabilities
 
 # Rows are scored in pieces, since terms can far outnumber columns.
 PIECE_ROWS = 10_000

@@ -10,7 +10,7 @@ import numpy as np
 
 from foldwise.core.arrays import Array, Floats
 from foldwise.core.errors import FoldwiseWarning, plural
-from foldwise.core.plan import Options
+from foldwise.core.options import Options
 from foldwise.model.contents import Contents
 from foldwise.model.prediction import Prediction
 

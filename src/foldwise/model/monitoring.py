@@ -9,10 +9,10 @@ import polars as pl
 from foldwise.core.arrays import Floats, Ints
 from foldwise.core.errors import FoldwiseError, plural
 from foldwise.core.estimate import Estimate
-from foldwise.core.measure.scorecard import scorecard
-from foldwise.core.metrics import decide, metric_named
-from foldwise.core.plan import Options
+from foldwise.core.options import Options
 from foldwise.features.variables import DAYS_A_YEAR, UNKNOWN, Values, Variable
+from foldwise.metrics.definitions import decide, metric_named
+from foldwise.metrics.scorecard import scorecard
 from foldwise.model.contents import Contents
 from foldwise.model.drift import Drift, compare
 from foldwise.model.members import Foreign

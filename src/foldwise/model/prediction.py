@@ -9,8 +9,9 @@ import polars as pl
 
 from foldwise.core.arrays import Floats
 from foldwise.core.columns import Column
-from foldwise.core.errors import FoldwiseError, listing, plural, suggestion
-from foldwise.core.plan import Options
+from foldwise.core.errors import FoldwiseError, plural, suggestion
+from foldwise.core.messages import listing
+from foldwise.core.options import Options
 from foldwise.features.variables import UNKNOWN, Values
 from foldwise.model.contents import Contents
 from foldwise.model.drift import gross_shifts

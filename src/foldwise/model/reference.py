@@ -11,7 +11,8 @@ from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from foldwise.core.arrays import Floats, Ints
 from foldwise.core.columns import Kind
-from foldwise.core.errors import FoldwiseError, listing
+from foldwise.core.errors import FoldwiseError
+from foldwise.core.messages import listing
 
 BINS = 10
 MOST_LEVELS = 1_000

@@ -4,7 +4,7 @@ import re
 
 from foldwise.assess.results import Tried
 from foldwise.core.errors import plural
-from foldwise.core.metrics import METRICS
+from foldwise.metrics.definitions import METRICS
 from foldwise.report.words import brief, shorten
 
 _MODELS = {

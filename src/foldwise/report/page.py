@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 
 from foldwise.assess.results import Results
-from foldwise.core.measure.scorecard import Scorecard
+from foldwise.metrics.scorecard import Scorecard
 from foldwise.report.charts import scores
 from foldwise.report.layout import Section, render
 from foldwise.report.score_grids import class_grid, metric_grid, metric_row, subject

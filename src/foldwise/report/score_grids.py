@@ -1,7 +1,7 @@
 """A scorecard as tables of text, for the page and the terminal alike."""
 
 from foldwise.core.errors import plural
-from foldwise.core.measure.scorecard import Scorecard
+from foldwise.metrics.scorecard import Scorecard
 from foldwise.report.grid import Grid
 from foldwise.report.naming import metric_label
 from foldwise.report.words import capital, count, number, part_of, shorten, value_and_range, with_range

@@ -16,7 +16,7 @@ from foldwise.report.screen import TONES, WIDTH, paragraph, show
 from foldwise.report.words import printable
 
 if TYPE_CHECKING:
-    from foldwise.core.measure.scorecard import Scorecard
+    from foldwise.metrics.scorecard import Scorecard
     from foldwise.model.drift import Drift
     from foldwise.report.verdict import Verdict
 

@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from foldwise.core.arrays import Floats
-from foldwise.core.errors import listing
+from foldwise.core.messages import listing
 from foldwise.tables.source import Notice
 
 _ROWS_SEEN, _CELLS_SEEN = 10_000, 2_000_000

@@ -10,7 +10,8 @@ import numpy as np
 import polars as pl
 
 from foldwise.core.columns import folded
-from foldwise.core.errors import FoldwiseError, listing, plural
+from foldwise.core.errors import FoldwiseError, plural
+from foldwise.core.messages import listing
 from foldwise.tables.evidence import tag_cells
 from foldwise.tables.source import Notice
 

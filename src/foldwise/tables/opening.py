@@ -9,7 +9,8 @@ from pathlib import Path
 import polars as pl
 
 from foldwise.core.columns import Column, Reading
-from foldwise.core.errors import FoldwiseError, listing
+from foldwise.core.errors import FoldwiseError
+from foldwise.core.messages import listing
 from foldwise.tables import parquet
 from foldwise.tables.codes import code_notices
 from foldwise.tables.convert import Rule, convert

@@ -6,7 +6,8 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from foldwise.core.columns import Column, Kind, Reading, folded
-from foldwise.core.errors import listing, plural
+from foldwise.core.errors import plural
+from foldwise.core.messages import listing
 from foldwise.tables import missing
 from foldwise.tables.body import TOTAL
 from foldwise.tables.conventions import Conventions, Unreadable, few_words, holds

@@ -8,7 +8,7 @@ from typing import Protocol
 
 import polars as pl
 
-from foldwise.core.errors import listing
+from foldwise.core.messages import listing
 from foldwise.tables.evidence import Evidence
 
 

@@ -9,7 +9,8 @@ from pathlib import Path
 import polars as pl
 
 from foldwise.core.columns import Column, folded
-from foldwise.core.errors import FoldwiseError, listing, suggestion
+from foldwise.core.errors import FoldwiseError, suggestion
+from foldwise.core.messages import listing
 from foldwise.tables.convert import Rule, as_text, convert
 from foldwise.tables.evidence import is_unusable
 from foldwise.tables.source import Cells, Notice

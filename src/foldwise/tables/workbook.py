@@ -12,7 +12,8 @@ import fastexcel
 import polars as pl
 
 from foldwise.core.columns import Reading, folded
-from foldwise.core.errors import FoldwiseError, listing, suggestion
+from foldwise.core.errors import FoldwiseError, suggestion
+from foldwise.core.messages import listing
 from foldwise.tables import limits
 from foldwise.tables.body import Body, dropped_notices
 from foldwise.tables.evidence import gather

@@ -7,20 +7,20 @@ from typing import Any
 import numpy as np
 
 from foldwise.assess.results import Diagnosis
-from foldwise.core.plan import Plan
 from foldwise.core.threads import one_blas_thread
-from foldwise.workflow.assemble import assemble
-from foldwise.workflow.describe import Description
 from foldwise.workflow.diagnosis import diagnose
 from foldwise.workflow.diagnosis.case import Case
-from foldwise.workflow.final import Final
-from foldwise.workflow.predictors import fitted_pick, tune
-from foldwise.workflow.review import review
-from foldwise.workflow.runner import Progress, Runner, running
-from foldwise.workflow.search import search
-from foldwise.workflow.setup import set_up
+from foldwise.workflow.evaluate.assemble import assemble
+from foldwise.workflow.evaluate.describe import Description
+from foldwise.workflow.evaluate.final import Final
+from foldwise.workflow.evaluate.review import review
+from foldwise.workflow.evaluate.testing import nested_score, sealed_score
+from foldwise.workflow.plan import Plan
+from foldwise.workflow.prepare.setup import set_up
+from foldwise.workflow.running.runner import Progress, Runner, running
+from foldwise.workflow.search.predictors import fitted_pick, tune
+from foldwise.workflow.search.procedure import search
 from foldwise.workflow.study import Study
-from foldwise.workflow.testing import nested_score, sealed_score
 
 # Diagnosis, checks and the drift reference read at most this many training rows, however the table is run.
 SAMPLE_ROWS = 20_000

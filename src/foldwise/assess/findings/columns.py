@@ -6,7 +6,7 @@ from scipy.linalg import qr, solve_triangular
 from foldwise.assess.findings.evidence import Evidence
 from foldwise.assess.results import Finding
 from foldwise.core.arrays import Floats
-from foldwise.core.errors import listing
+from foldwise.core.messages import listing
 
 MOST_COLUMNS_COMPARED = 1_000
 NEARLY_EQUAL, FEWEST_ROWS_FOR_NEARLY = 0.995, 30

@@ -2,8 +2,9 @@
 
 from foldwise.assess.findings.evidence import Evidence, span
 from foldwise.assess.results import Finding
-from foldwise.core.errors import listing, plural
-from foldwise.core.measure.intervals import t_quantile, wilson
+from foldwise.core.errors import plural
+from foldwise.core.messages import listing
+from foldwise.metrics.intervals import t_quantile, wilson
 
 # The folds also chose the model, so unless the test score leans the same way, their gain must clear zero by
 # this many half-widths.

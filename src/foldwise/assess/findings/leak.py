@@ -8,8 +8,8 @@ from scipy.stats import rankdata
 from foldwise.assess.findings.evidence import Evidence, standardise
 from foldwise.assess.results import Finding
 from foldwise.core.arrays import Array, Floats, Ints
-from foldwise.core.errors import listing
-from foldwise.core.ranking import auc
+from foldwise.core.messages import listing
+from foldwise.metrics.ranking import auc
 
 # The share of the target that may stay unexplained. Honest columns seldom come near these.
 ALONE, TOGETHER = 0.01, 1e-4

@@ -2,7 +2,7 @@
 
 from foldwise.assess.findings.evidence import Evidence
 from foldwise.assess.results import Finding
-from foldwise.core.errors import listing
+from foldwise.core.messages import listing
 
 
 def not_converged(evidence: Evidence) -> Finding | None:

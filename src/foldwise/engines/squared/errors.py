@@ -3,12 +3,12 @@
 import numpy as np
 
 from foldwise.core.arrays import Floats
-from foldwise.core.metrics import ratio
 from foldwise.engines.fits import Fits
 from foldwise.engines.problem import Problem
 from foldwise.engines.squared.sums import all_kept, main_rounds, round_moments, stacks, term_maps
-from foldwise.solvers.moments import Moments
-from foldwise.solvers.normal_equations import CONDITION_LIMIT
+from foldwise.metrics.definitions import ratio
+from foldwise.solvers.gram.moments import Moments
+from foldwise.solvers.gram.normal_equations import CONDITION_LIMIT
 
 
 def squared_errors(problem: Problem, fits: Fits) -> tuple[Floats, Floats] | None:

@@ -4,7 +4,7 @@ import numpy as np
 
 from foldwise.core.arrays import Floats
 from foldwise.engines.problem import Path
-from foldwise.solvers.normal_equations import Equations
+from foldwise.solvers.gram.normal_equations import Equations
 
 N_STRENGTHS = 100
 

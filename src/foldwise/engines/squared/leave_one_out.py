@@ -14,9 +14,9 @@ from foldwise.engines.squared.refit import factor_full, fit_round
 from foldwise.engines.squared.rounds import plan_rounds
 from foldwise.engines.squared.solve import is_ridge, ridge_alphas, solve
 from foldwise.engines.squared.sums import main_rounds, round_moments, stacks, term_maps
-from foldwise.solvers.moments import Moments
-from foldwise.solvers.normal_equations import Equations, TermMoments
-from foldwise.solvers.root_ridge import Reduced
+from foldwise.solvers.gram.moments import Moments
+from foldwise.solvers.gram.normal_equations import Equations, TermMoments
+from foldwise.solvers.gram.root_ridge import Reduced
 
 # A row is subtracted from the total only if it leaves this share of every column's sum of squares.
 SMALLEST_REST = 0.1

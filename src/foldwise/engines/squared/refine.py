@@ -9,8 +9,8 @@ from foldwise.core.arrays import Floats
 from foldwise.engines.fits import PathFit
 from foldwise.engines.problem import Batch, Path, Problem
 from foldwise.engines.squared.refit import factor_full
-from foldwise.solvers.block_moments import kernel_inputs
-from foldwise.solvers.residual_sums import residual_sums
+from foldwise.solvers.gram.block_moments import kernel_inputs
+from foldwise.solvers.gram.residual_sums import residual_sums
 
 MOST_PASSES = 5
 # Each pass gains several digits, so after a relative correction this small there is nothing left to gain.

@@ -9,9 +9,9 @@ from foldwise.engines.problem import Path, Problem
 from foldwise.engines.squared.rounds import Round
 from foldwise.engines.squared.solve import Solved, reduced, solve
 from foldwise.engines.squared.sums import round_moments, split_terms, stacks, training_terms
-from foldwise.solvers.moments import Moments
-from foldwise.solvers.normal_equations import Equations
-from foldwise.solvers.root_ridge import Reduced
+from foldwise.solvers.gram.moments import Moments
+from foldwise.solvers.gram.normal_equations import Equations
+from foldwise.solvers.gram.root_ridge import Reduced
 
 
 def fit_round(problem: Problem, round_: Round, path: Path, strengths: Floats) -> tuple[list[PathFit], Floats]:

@@ -10,9 +10,9 @@ from foldwise.core.arrays import Ints, Matrix
 from foldwise.core.errors import FoldwiseError
 from foldwise.engines.problem import Batch, Problem
 from foldwise.engines.squared.rounds import Round, plan_rounds
-from foldwise.solvers.block_moments import block_moments
-from foldwise.solvers.moments import Moments
-from foldwise.solvers.normal_equations import TermMoments
+from foldwise.solvers.gram.block_moments import block_moments
+from foldwise.solvers.gram.moments import Moments
+from foldwise.solvers.gram.normal_equations import TermMoments
 
 Sums = TypeVar("Sums", Moments, TermMoments)
 

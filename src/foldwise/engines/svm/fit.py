@@ -14,7 +14,7 @@ from foldwise.engines.split_terms import terms_of
 from foldwise.engines.svm.full import FullFit
 from foldwise.engines.svm.path import MOST_TERMS
 from foldwise.engines.svm.training import Training
-from foldwise.solvers.hinge_influence import own_influence
+from foldwise.solvers.hinge.influence import own_influence
 
 
 def fit_svm(problem: Problem, path: Path) -> Fits:

@@ -12,8 +12,8 @@ from foldwise.engines.fits import PathFit
 from foldwise.engines.problem import Path, Problem
 from foldwise.engines.svm.path import on_rows, solve_path
 from foldwise.engines.svm.training import Training
-from foldwise.solvers.hinge import Solution
-from foldwise.solvers.hinge_working_set import rows_in_doubt
+from foldwise.solvers.hinge.problem import Solution
+from foldwise.solvers.hinge.working_set import rows_in_doubt
 
 N_STRENGTHS = 15
 # A row whose margin is this far above 1 is surely no support vector.

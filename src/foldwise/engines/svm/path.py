@@ -7,9 +7,9 @@ import numpy as np
 
 from foldwise.core.arrays import Bools, Floats, Ints
 from foldwise.engines.fits import ABSENT_CLASS_SCORE
-from foldwise.solvers.hinge import CERTIFIED, Hinge, Solution
-from foldwise.solvers.hinge_descent import descend
-from foldwise.solvers.hinge_working_set import solve_afresh, solve_near_margin
+from foldwise.solvers.hinge.descent import descend
+from foldwise.solvers.hinge.problem import CERTIFIED, Hinge, Solution
+from foldwise.solvers.hinge.working_set import solve_afresh, solve_near_margin
 
 # Sparse rows get a terms x terms matrix at once up to the first size, and up to the second if descent fails.
 FEW_TERMS, MOST_TERMS = 500, 4000

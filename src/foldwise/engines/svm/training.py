@@ -12,7 +12,7 @@ from foldwise.core.arrays import Floats, Ints, Matrix
 from foldwise.engines.fits import PathFit
 from foldwise.engines.problem import Path, Problem
 from foldwise.engines.split_terms import Design, design_of
-from foldwise.solvers.hinge import Hinge, Solution
+from foldwise.solvers.hinge.problem import Hinge, Solution
 
 
 @dataclass(frozen=True)

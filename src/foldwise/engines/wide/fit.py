@@ -12,7 +12,7 @@ from foldwise.engines.problem import Path, Problem
 from foldwise.engines.split_terms import Design, design_of, terms_of
 from foldwise.engines.wide.grids import default_strengths
 from foldwise.engines.wide.solve import solve
-from foldwise.solvers.column_ridge import left_out_residuals
+from foldwise.solvers.columns.ridge import left_out_residuals
 
 
 def fit_wide(problem: Problem, path: Path) -> Fits:

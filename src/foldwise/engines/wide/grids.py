@@ -5,8 +5,8 @@ import numpy as np
 from foldwise.core.arrays import Floats
 from foldwise.engines.problem import Path
 from foldwise.engines.split_terms import Design
-from foldwise.solvers.column_descent import Descent
-from foldwise.solvers.column_losses import Penalty
+from foldwise.solvers.columns.descent import Descent
+from foldwise.solvers.columns.losses import Penalty
 
 
 def penalty_of(path: Path, strength: float, total: float) -> Penalty:

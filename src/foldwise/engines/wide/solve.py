@@ -11,13 +11,13 @@ from foldwise.engines.problem import Path
 from foldwise.engines.split_terms import Design
 from foldwise.engines.wide.grids import first_entry, penalty_of
 from foldwise.engines.wide.pieces import Piece, joined
-from foldwise.solvers.column_bridge import dense_bridge_path
-from foldwise.solvers.column_descent import Descent, Point
-from foldwise.solvers.column_lasso import dense_lasso_path
-from foldwise.solvers.column_losses import Loss, Penalty
-from foldwise.solvers.column_newton import estimated_freedom
-from foldwise.solvers.column_relaxation import sparse_lasso_path
-from foldwise.solvers.column_ridge import dense_ridge_path, sparse_ridge_path, spectrum
+from foldwise.solvers.columns.bridge import dense_bridge_path
+from foldwise.solvers.columns.descent import Descent, Point
+from foldwise.solvers.columns.lasso import dense_lasso_path
+from foldwise.solvers.columns.losses import Loss, Penalty
+from foldwise.solvers.columns.newton import estimated_freedom
+from foldwise.solvers.columns.relaxation import sparse_lasso_path
+from foldwise.solvers.columns.ridge import dense_ridge_path, sparse_ridge_path, spectrum
 
 
 def solve(design: Design, path: Path, n_classes: int, measure: bool = False) -> Fits:

@@ -7,12 +7,12 @@ from matplotlib.axes import Axes
 
 from foldwise.core.arrays import Floats, Ints
 from foldwise.core.folds import Layout, k_fold
-from foldwise.core.metrics import METRICS
 from foldwise.engines.cross_validate import cross_validate
 from foldwise.engines.problem import Path
 from foldwise.lab.fitting import problem_of
 from foldwise.lab.lesson import Lesson
 from foldwise.lab.wave import draw_fits, points_in_words, polynomial, powers, sample
+from foldwise.metrics.definitions import METRICS
 from foldwise.report import marks
 from foldwise.report.canvas import BLUE, GREY, ORANGE, SKY
 from foldwise.report.grid import Grid

@@ -7,12 +7,12 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from foldwise.core.arrays import Floats, Ints
-from foldwise.core.measure.scorecard import Scorecard, scorecard
-from foldwise.core.metrics import f_beta
-from foldwise.core.ranking import Sweep, sweep
-from foldwise.core.thresholds import best_f_cut
 from foldwise.estimators import Logistic
 from foldwise.lab.lesson import Lesson
+from foldwise.metrics.definitions import f_beta
+from foldwise.metrics.ranking import Sweep, sweep
+from foldwise.metrics.scorecard import Scorecard, scorecard
+from foldwise.metrics.thresholds import best_f_cut
 from foldwise.report import marks
 from foldwise.report.canvas import BLUE, GREEN, GREY, INK, ORANGE
 from foldwise.report.grid import Grid

@@ -15,7 +15,7 @@ from foldwise.lab.wave import decomposition_grid, draw_simulation, points_in_wor
 from foldwise.report.canvas import BLUE, INK, ORANGE, PALE
 from foldwise.report.layout import Exhibit
 from foldwise.report.words import brief, number
-from foldwise.solvers.block_moments import block_moments
+from foldwise.solvers.gram.block_moments import block_moments
 
 MODELS = ("constant", "line")
 BATCH_DRAWS, BATCH_ROWS = 2_000, 200_000

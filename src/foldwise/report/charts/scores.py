@@ -7,9 +7,9 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.colors import LinearSegmentedColormap
 
-from foldwise.core.measure.curves import Curve, ThresholdCurves
-from foldwise.core.measure.scorecard import Scorecard
-from foldwise.core.metrics import ratio
+from foldwise.metrics.curves import Curve, ThresholdCurves
+from foldwise.metrics.definitions import ratio
+from foldwise.metrics.scorecard import Scorecard
 from foldwise.report import marks
 from foldwise.report.canvas import BLUE, COLOURS, DASHES, GREEN, GREY, INK, ORANGE, PALE, WASH, fitted, tick
 from foldwise.report.layout import Exhibit

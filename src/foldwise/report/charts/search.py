@@ -7,7 +7,7 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from foldwise.assess.results import Curve, Results, Tried
-from foldwise.core.metrics import Metric
+from foldwise.metrics.definitions import Metric
 from foldwise.report import marks
 from foldwise.report.canvas import BLUE, GREY, INK, RED
 from foldwise.report.layout import Exhibit

@@ -11,8 +11,8 @@ from foldwise.core.errors import FoldwiseError
 from foldwise.workflow.diagnosis import gap, learning, penalty, yardstick
 from foldwise.workflow.diagnosis.case import Case, NotApplicable
 from foldwise.workflow.diagnosis.decomposition import Decomposer
-from foldwise.workflow.predictors import Tuning
-from foldwise.workflow.search import Pick
+from foldwise.workflow.search.predictors import Tuning
+from foldwise.workflow.search.procedure import Pick
 
 
 def diagnose(

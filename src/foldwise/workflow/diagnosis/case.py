@@ -4,12 +4,12 @@ from functools import cached_property
 
 from foldwise.core.arrays import Bools
 from foldwise.core.folds import k_fold
-from foldwise.core.metrics import METRICS
 from foldwise.engines.scoring import Scoring
-from foldwise.workflow.bench import Bench
-from foldwise.workflow.dataset import Dataset
-from foldwise.workflow.predictors import refit
-from foldwise.workflow.search import Pick, Search
+from foldwise.metrics.definitions import METRICS
+from foldwise.workflow.prepare.dataset import Dataset
+from foldwise.workflow.search.bench import Bench
+from foldwise.workflow.search.predictors import refit
+from foldwise.workflow.search.procedure import Pick, Search
 
 
 class NotApplicable(Exception):

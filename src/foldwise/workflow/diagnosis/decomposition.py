@@ -13,11 +13,11 @@ from foldwise.assess.results import (
     ErrorRateParts,
 )
 from foldwise.core.arrays import Floats, Ints
-from foldwise.core.metrics import probabilities
-from foldwise.workflow.bench import Bench, Entry
+from foldwise.objectives.links import probabilities
 from foldwise.workflow.diagnosis.case import Case, NotApplicable
-from foldwise.workflow.families import ForeignFamily, LinearFamily
-from foldwise.workflow.search import Pick
+from foldwise.workflow.search.bench import Bench, Entry
+from foldwise.workflow.search.families import ForeignFamily, LinearFamily
+from foldwise.workflow.search.procedure import Pick
 
 DECOMPOSITION_ROUNDS, DECOMPOSITION_POINTS = 20, 9
 

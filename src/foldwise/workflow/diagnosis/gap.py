@@ -6,7 +6,7 @@ from foldwise.assess.gap import generalisation_gap, predicted_optimism
 from foldwise.assess.results import Gap
 from foldwise.engines.held_out import Scored
 from foldwise.workflow.diagnosis.case import Case
-from foldwise.workflow.predictors import Tuning, member_of
+from foldwise.workflow.search.predictors import Tuning, member_of
 
 
 def gap(case: Case, tuning: Tuning) -> tuple[Gap, float]:

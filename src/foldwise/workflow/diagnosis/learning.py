@@ -6,11 +6,11 @@ import numpy as np
 
 from foldwise.assess.learning import EIGHTHS, learning_curve, shrinking_splits
 from foldwise.assess.results import LearningCurve
-from foldwise.core.measure.intervals import cv_interval
 from foldwise.engines.held_out import fold_scorers, mean_losses
-from foldwise.workflow.bench import Bench
+from foldwise.metrics.intervals import cv_interval
 from foldwise.workflow.diagnosis.case import Case, NotApplicable
-from foldwise.workflow.families import LinearFamily
+from foldwise.workflow.search.bench import Bench
+from foldwise.workflow.search.families import LinearFamily
 
 # Shrunken training sets are tuned anew among the chosen penalty times these.
 NEARBY_PENALTIES = np.array([16.0, 4.0, 2.0, 1.0, 0.4])

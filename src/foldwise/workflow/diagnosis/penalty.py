@@ -6,9 +6,9 @@ from foldwise.assess.findings.fit import SURVIVAL_ROUNDS
 from foldwise.assess.prior import prior_of
 from foldwise.assess.resampling import resampling
 from foldwise.assess.results import Prior
-from foldwise.workflow.bench import Bench
 from foldwise.workflow.diagnosis.case import Case, NotApplicable
-from foldwise.workflow.families import LinearFamily
+from foldwise.workflow.search.bench import Bench
+from foldwise.workflow.search.families import LinearFamily
 
 
 def survival(case: Case) -> dict[str, float]:

@@ -3,16 +3,16 @@
 from dataclasses import replace
 
 from foldwise.assess.results import Yardstick
-from foldwise.core.measure.intervals import paired_interval
 from foldwise.features.preparation import Design
+from foldwise.metrics.intervals import paired_interval
 from foldwise.workflow.diagnosis.case import Case, NotApplicable
-from foldwise.workflow.predictors import refit
+from foldwise.workflow.search.predictors import refit
 
 YARDSTICK_ROWS = 5_000
 
 
 def against_boosting(case: Case) -> Yardstick:
-    from foldwise.workflow.foreign_families import YARDSTICK_TERMS, yardstick
+    from foldwise.workflow.search.foreign_families import YARDSTICK_TERMS, yardstick
 
     if case.choice.entry.family.name == "boosting":
         raise NotApplicable("The choice is itself gradient boosting.")

@@ -1,0 +1,55 @@
+"""Everything that foldwise says to a user is a `Message`: a code, an English template and values.
+
+Logic reads the code and the values, and never the words. A template is in the syntax of `str.format`, with
+two more formats:
+
+    {rows:row|rows}   the count with its noun, as in "1 row" or "1,200 rows"
+    {names:list}      the first five values, quoted, and a count of the rest; `list3` shows three
+"""
+
+import re
+from collections.abc import Iterable, Mapping
+from string import Formatter
+from typing import Any, Self
+
+
+class Message(str):
+    """The text itself, so that it goes wherever text does.
+
+    The code and the template must be literals, which lets tools collect them. A message takes its language
+    when it is made, so none is made when a module is imported.
+    """
+
+    code: str
+    template: str
+    values: Mapping[str, Any]
+
+    def __new__(cls, code: str, template: str, /, **values: Any) -> Self:
+        message = super().__new__(cls, _FORMATTER.format(template, **values))
+        message.code, message.template, message.values = code, template, values
+        return message
+
+    def __getnewargs_ex__(self) -> tuple[tuple[str, str], dict[str, Any]]:
+        return (self.code, self.template), dict(self.values)
+
+
+def listing(values: Iterable[object], most: int = 5) -> str:
+    """Quote the first few values, and count the rest."""
+    quoted = [repr(str(value)) for value in values]
+    shown = ", ".join(quoted[:most])
+    if len(quoted) <= most:
+        return shown
+    return Message("and-more", "{shown} and {rest:,} more", shown=shown, rest=len(quoted) - most)
+
+
+class _Formatter(Formatter):
+    def format_field(self, value: Any, format_spec: str) -> str:
+        if "|" in format_spec:
+            one, many = format_spec.split("|")
+            return f"{value:,} {one if value == 1 else many}"
+        if listed := re.fullmatch(r"list(\d*)", format_spec):
+            return listing(value, int(listed[1] or 5))
+        return format(value, format_spec)
+
+
+_FORMATTER = _Formatter()

@@ -1,5 +1,0 @@
-"""Logistic regression, binary and multinomial, on dense rows."""
-
-from foldwise.engines.logistic.fit import fit_logistic
-
-__all__ = ["fit_logistic"]

@@ -1,0 +1,1 @@
+"""What a fit minimises: a loss on a response, plus a penalty."""

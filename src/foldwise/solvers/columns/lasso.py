@@ -1,0 +1,163 @@
+"""Lasso and elastic net paths on dense wide terms.
+
+The few terms that are non-zero, or nearly so, sit in a pool with their inner products. An active-set method
+solves the pool exactly, and a safe screen of the other terms certifies the result or refills the pool.
+"""
+
+import numpy as np
+
+from foldwise.core.arrays import Array, Floats, Ints
+from foldwise.solvers.columns.screen import Screen, move_dual, screen_of
+from foldwise.solvers.kernel import kernel
+from foldwise.solvers.linalg.active_cholesky import add_multiple, dot, factorise, minimise_quadratic
+from foldwise.solvers.linalg.gram_cholesky import ZERO
+
+# The largest KKT residual as a share of the L1 penalty, beside what rounding leaves of the term times y.
+TOLERANCE = 1e-9
+ROUNDING = 1e-14
+DAMPING = 1e-13
+MOST_ROUNDS = 100
+# Zero terms that pull with these shares of the penalty may soon enter.
+JOINS_POOL, STAYS_POOLED = 0.96, 0.92
+EMPTY = -1
+
+
+def dense_lasso_path(terms: Floats, y: Floats, share: Floats, l1: Floats, l2: Floats) -> tuple[Ints, Floats]:
+    """Minimise sum(share * residual^2) / 2 + l1 |w|_1 + l2 / 2 |w|^2, along falling penalties.
+
+    terms: (terms, rows). Returns the terms ever used, and their certified coefficients (strengths, used).
+    It stops short where it cannot certify, or where the non-zero terms far outnumber the rows.
+    """
+    used, coef = np.zeros(len(terms), np.intp), np.zeros((len(terms), len(l1)))
+    done, n_used = _path(screen_of(terms), y, share, l1, l2, used, coef)
+    order = np.argsort(used[:n_used])
+    return used[order], np.ascontiguousarray(coef[order, :done].T)
+
+
+@kernel
+def _path(
+    screen: Screen, y: Floats, share: Floats, l1: Floats, l2: Floats, used: Ints, coef: Floats
+) -> tuple[int, int]:
+    terms, norm, bound, pull = screen.terms, screen.norm, screen.bound, screen.pull
+    n_terms, n_rows = terms.shape
+    # Slot i of the pool holds term pool[i] with the coefficient x[i]; `order[:size]` are the active slots.
+    pool, order, x = np.full(32, EMPTY), np.zeros(32, np.intp), np.zeros(32)
+    gram, factor, size, n_used = np.zeros((32, 32)), np.zeros((32, 32)), ZERO, 0
+    slot_of, place = np.full(n_terms, EMPTY), np.full(n_terms, EMPTY)
+    waiting, dual, residual = np.zeros(n_terms, np.intp), np.zeros(n_rows), y.copy()
+    slope, noise = np.zeros(32), ROUNDING * np.sqrt(dot(share * y, share * y))
+    for s in range(len(l1)):
+        for round_ in range(MOST_ROUNDS + 1):
+            ridge, kinks, gradient = np.zeros(len(pool)), np.full(len(pool), np.inf), np.zeros(len(pool))
+            for i in range(len(pool)):
+                if pool[i] != EMPTY:
+                    ridge[i], kinks[i] = l2[s] + DAMPING * gram[i, i], l1[s]
+                    gradient[i] = slope[i] + l2[s] * x[i]
+            if round_ == 0 and l2[s] > 0 and not factorise(gram, ridge, factor, order, size):
+                return s, n_used
+            size, reached = minimise_quadratic(gram, ridge, kinks, gradient, x, factor, order, size)
+            if not reached or round_ == MOST_ROUNDS or size > 2 * n_rows + 200:
+                return s, n_used
+            for r in range(n_rows):
+                residual[r] = y[r]
+            for i in order[:size]:
+                add_multiple(residual, -x[i], terms[pool[i]])
+            for r in range(n_rows):
+                dual[r] = share[r] * residual[r] / l1[s]
+            for j in pool:
+                if j != EMPTY:
+                    bound[j] = np.inf
+            n_read = move_dual(screen, dual, waiting)
+
+            faults, count, free = ZERO, ZERO, ZERO
+            is_active = np.zeros(len(pool), np.bool_)
+            for i in order[:size]:
+                is_active[i] = True
+            for j in waiting[:n_read]:
+                waiting[count] = j
+                count += int(bound[j] > JOINS_POOL and slot_of[j] == EMPTY)
+            for j in waiting[:count]:
+                faults += bound[j] > 1 + TOLERANCE + noise * norm[j] / l1[s]
+            for i in range(len(pool)):
+                j = pool[i]
+                if j != EMPTY:
+                    slope[i] = -pull[j] * l1[s]
+                    miss = abs(slope[i] + l2[s] * x[i] + l1[s] * np.sign(x[i])) - l1[s] * (x[i] == 0)
+                    faults += miss > TOLERANCE * l1[s] + noise * norm[j]
+                    if not is_active[i] and bound[j] < STAYS_POOLED:
+                        pool[i] = slot_of[j] = EMPTY
+                free += pool[i] == EMPTY
+
+            count = _keep_strongest(waiting, count, bound, 16 + size // 2)
+            if count > free:
+                slots = len(pool) + count - free + 32
+                gram, factor = _widened(gram, slots), _widened(factor, slots)
+                pool, order = _longer(pool, slots, EMPTY), _longer(order, slots, EMPTY)
+                x, slope = _longer(x, slots, 0), _longer(slope, slots, 0)
+            i = 0
+            for j in waiting[:count]:
+                while pool[i] != EMPTY:
+                    i += 1
+                pool[i], slot_of[j], slope[i] = j, i, -pull[j] * l1[s]
+            _fill_gram(terms, share, pool, slot_of, waiting[:count], gram)
+            if not faults:
+                break
+        for i in order[:size]:
+            if place[pool[i]] == EMPTY:
+                place[pool[i]], used[n_used] = n_used, pool[i]
+                n_used += 1
+            coef[place[pool[i]], s] = x[i]
+    return len(l1), n_used
+
+
+@kernel
+def _keep_strongest(waiting: Ints, count: int, bound: Floats, most: int) -> int:
+    """Move the hardest pullers, up to `most`, to the front; return how many."""
+    for front in range(most if count > most else 0):
+        best = front
+        for at in range(front, count):
+            if bound[waiting[at]] > bound[waiting[best]]:
+                best = at
+        waiting[front], waiting[best] = waiting[best], waiting[front]
+    return min(count, most)
+
+
+@kernel
+def _fill_gram(terms: Floats, share: Floats, pool: Ints, slot_of: Ints, new: Ints, gram: Floats) -> None:
+    n_rows = len(share)
+    weighted = np.zeros((len(new) + 3, n_rows))
+    for k in range(len(new)):
+        for r in range(n_rows):
+            weighted[k, r] = share[r] * terms[new[k], r]
+    for i in range(len(pool)):
+        if pool[i] == EMPTY:
+            continue
+        j = np.uintp(pool[i])
+        # Four newcomers share each load of the pooled term.
+        for k in range(0, len(new), 4):
+            a = b = c = d = 0.0
+            for r in range(n_rows):
+                a += terms[j, r] * weighted[k, r]
+                b += terms[j, r] * weighted[k + 1, r]
+                c += terms[j, r] * weighted[k + 2, r]
+                d += terms[j, r] * weighted[k + 3, r]
+            for which in range(min(4, len(new) - k)):
+                other = slot_of[new[k + which]]
+                gram[i, other] = gram[other, i] = (a, b, c, d)[which]
+
+
+@kernel
+def _widened(matrix: Floats, size: int) -> Floats:
+    wider = np.zeros((size, size))
+    for i in range(len(matrix)):
+        for j in range(len(matrix)):
+            wider[i, j] = matrix[i, j]
+    return wider
+
+
+@kernel
+def _longer(vector: Array, size: int, filler: int) -> Array:
+    longer = np.empty(size, vector.dtype)
+    for i in range(size):
+        longer[i] = vector[i] if i < len(vector) else filler
+    return longer

@@ -1,0 +1,1 @@
+"""Squared loss, from the inner products of the terms."""

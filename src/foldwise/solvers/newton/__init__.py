@@ -1,0 +1,1 @@
+"""Proximal Newton steps for any smooth loss."""

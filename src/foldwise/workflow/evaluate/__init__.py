@@ -1,0 +1,1 @@
+"""Test the choice, and gather what the summary and the report show."""

@@ -1,0 +1,119 @@
+"""Gather what the checks look at, and run them."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from foldwise.assess.findings import findings
+from foldwise.assess.findings.evidence import Evidence, Rows
+from foldwise.assess.results import Finding, Results
+from foldwise.core.arrays import Bools, Ints
+from foldwise.core.estimate import Estimate
+from foldwise.features.preparation import Design
+from foldwise.metrics.intervals import paired_interval
+from foldwise.model.drift import Drift, compare
+from foldwise.model.members import Foreign, Linear
+from foldwise.model.reference import Reference
+from foldwise.workflow.prepare.dataset import Dataset
+from foldwise.workflow.prepare.screening import IDENTIFIER
+from foldwise.workflow.prepare.setup import Setup
+from foldwise.workflow.search.families import ForeignFamily
+from foldwise.workflow.search.procedure import Search
+
+TEST_SAMPLE_ROWS = 5_000
+
+
+def review(
+    setup: Setup,
+    found: Search,
+    results: Results,
+    sample: Dataset,
+    in_sample: Bools,
+    member: Linear | Foreign,
+    luck: float,
+) -> tuple[Finding, ...]:
+    rows, test = sample.whole, setup.test
+    assert rows is not None
+    tested = None
+    # The copies of a row are seldom both in a sample, so a large test set is not read again to look for them.
+    if test is not None and in_sample.all():
+        whole = test.take(test.sample_mask(TEST_SAMPLE_ROWS, 0)).loaded().whole
+        assert whole is not None
+        tested = Rows(whole.values, whole.y, np.full(len(whole.y), -1))
+    classes = setup.train.layout.classes
+    evidence = Evidence(
+        results,
+        sample.reader.inputs,
+        Rows(rows.values, rows.y, found.bench.splits.block[in_sample]),
+        tested,
+        sample.rows.row_numbers(),
+        np.zeros(0, int) if classes is None else np.bincount(classes, minlength=len(results.classes)),
+        member.recipe.matrix(rows.values) if isinstance(member, Linear) else None,
+        _gain_over_baseline(found),
+        luck,
+        setup.screened.repeated_ids,
+        tuple(name for name, why in setup.screened.set_aside.items() if why == IDENTIFIER),
+        _flags(found),
+        _drift_in_time(setup, results, sample),
+    )
+    return findings(evidence)
+
+
+def _gain_over_baseline(found: Search) -> Estimate:
+    constant, chosen = found.entries[0].trials.losses[0], found.choice.losses
+    gain = constant - chosen
+    # As a share of each fold's losses, so that one fold of large errors does not drown the others.
+    # A share of a single row's loss would say only who came nearer.
+    if not found.bench.splits.leave_one_out:
+        size = np.abs(constant) + np.abs(chosen)
+        gain = gain / np.where(size > 0, size, 1.0)
+    return paired_interval(gain, found.split_weight)
+
+
+def _flags(found: Search) -> dict[str, tuple[str, ...]]:
+    picks, best = (found.choice, found.best), found.best.entry
+    family, on_edge = best.family, best.trials.on_edge
+    if isinstance(family, ForeignFamily) and family.order is not None and len(set(family.order)) > 1:
+        on_edge = (
+            family.order[found.best.candidate] == family.order.max() < np.inf and found.choice == found.best
+        )
+    n_rows = found.bench.data.n_rows
+    # With about as many terms as rows any labels can be parted, which says nothing.
+    parted = [
+        entry.family.name
+        for entry in found.entries
+        if entry.trials.fits and entry.trials.fits.separable and entry.design == Design()
+        if n_rows > 3 * entry.trials.fits.full.coef.shape[2]
+    ]
+    unfinished = (pick.entry.family.name for pick in picks if not pick.entry.trials.converged[pick.candidate])
+    return {
+        "not-converged": tuple(dict.fromkeys(unfinished)),
+        "separable": tuple(parted),
+        "grid-edge": (family.name,) if on_edge else (),
+    }
+
+
+def _drift_in_time(setup: Setup, results: Results, sample: Dataset) -> Drift | None:
+    """The target and the inputs of the latest rows against those of the earlier ones, and their scores."""
+    if setup.roles.time is None:
+        return None
+    earlier, later = sample, setup.test
+    if later is None:
+        times: Ints | None = sample.layout.times
+        assert times is not None
+        is_late = times > np.quantile(times, 0.8)
+        if not is_late.any():
+            return None
+        earlier, later = sample.take(~is_late), sample.take(is_late)
+    kinds = {
+        each.name: each.kind for each in (setup.roles.target, *setup.screened.columns) if each.kind != "date"
+    }
+    before, after = (
+        each.take(each.sample_mask(TEST_SAMPLE_ROWS, 0)).frame()[list(kinds)] for each in (earlier, later)
+    )
+    reference = Reference.of(before, kinds, earlier.layout.n_units if setup.roles.group else None)
+    drift = compare(reference, reference.tally().add(after), {})
+    if setup.test is None:
+        return drift
+    name = results.metric.name
+    return replace(drift, metric=name, promised=results.choice.cv, now=results.test.metrics[name])

@@ -1,0 +1,115 @@
+"""What was asked: the one class behind the flags of `fit`, its keywords and its TOML keys."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Annotated, Any, Literal
+
+from pydantic import BeforeValidator, Field, InstanceOf
+
+from foldwise.core.labels import Task
+from foldwise.core.options import Names, Options, option, split_commas
+
+
+@dataclass(frozen=True)
+class Candidate:
+    """A scikit-learn estimator or pipeline, and the settings to try, to be judged beside foldwise's models.
+
+    grid: parameter -> values, or a list of such mappings, as for `GridSearchCV`.
+    complexity: orders the settings for the razor: a parameter that grows with complexity ("max_depth"), one
+        that shrinks ("-alpha"), or a function of the settings. Without it, the best mean wins.
+    raw: give the estimator the typed columns as a dataframe, and not foldwise's imputed, encoded and scaled
+        matrix. By default only a pipeline that starts with a `ColumnTransformer` gets them.
+    """
+
+    estimator: Any
+    grid: Mapping[str, Iterable[Any]] | Sequence[Mapping[str, Iterable[Any]]] = field(default_factory=dict)
+    name: str | None = None
+    complexity: str | Callable[[Mapping[str, Any]], float] | None = None
+    raw: bool | None = None
+
+
+def _label(value: Any) -> Any:
+    return value if value is None else str(value)
+
+
+Share = Annotated[float, Field(gt=0, le=1)]
+
+
+class Plan(Options):
+    target: str = option("Columns", "The column to predict.", ...)
+    features: Names = option("Columns", "Use only these columns.", ())
+    drop: Names = option("Columns", "Leave these columns out.", ())
+    weight: str | None = option("Columns", "A column that says how much each row counts.")
+    group: str | None = option(
+        "Columns", "Keep rows that share this column's value, such as a patient, together."
+    )
+    time: str | None = option(
+        "Columns", "Always train on earlier rows of this column and test on later ones."
+    )
+    task: Task | None = option(
+        "Columns", "One of regression, binary and multiclass. Default: told from the target."
+    )
+    positive: Annotated[str | None, BeforeValidator(_label)] = option(
+        "Columns", "Of two classes, the one to detect. Default: a yes-like label, or else the rarer."
+    )
+    log_target: bool = option("Columns", "Model the target's logarithm; errors stay in its own units.", False)
+
+    models: Annotated[tuple[str | InstanceOf[Candidate], ...], BeforeValidator(split_commas)] = option(
+        "Candidates",
+        "Any of ridge, lasso, elasticnet, bridge, ols, logistic-l1, logistic-l2, svm, svm-rbf, boosting. "
+        "Default: the first three, or both logistic models.",
+        (),
+    )
+    degree: int | None = option(
+        "Candidates",
+        "Try plain polynomials of degree 1 to this. Default: up to 2, where affordable.",
+        ge=1,
+        le=30,
+    )
+    q: float = option("Candidates", "The power of the bridge penalty.", 1.5, gt=0)
+    l1_ratio: float | None = option(
+        "Candidates",
+        "The elastic net's share of L1. Default: an even mix, whatever the target's units.",
+        ge=0,
+        le=1,
+    )
+
+    folds: Annotated[int, Field(ge=2)] | Literal["loo", "alo"] = option(
+        "Validation", "A number of folds, loo (leave one out) or alo (its approximation).", 10
+    )
+    test_size: float | None = option(
+        "Validation",
+        "The share of rows to seal; 0 uses nested CV. Default: 0.2, or 0 on small tables.",
+        ge=0,
+        lt=1,
+    )
+    test: Any = option("Validation", "A separate file of test rows.")
+    seed: int = option("Validation", "The same seed and input give the same result.", 0, ge=0, lt=2**31)
+
+    metric: str | None = option(
+        "Choice",
+        "What to optimise: rmse, mse, mae, r2, log-loss, brier, auc, average-precision, accuracy, "
+        "or f1, f2, f0.5 and so on. "
+        "Default: rmse or log-loss.",
+    )
+    rule: Literal["paired", "1se", "min"] = option(
+        "Choice",
+        "Take the simplest model within one paired or plain standard error (paired, 1se), or the best (min).",
+        "paired",
+    )
+    min_precision: Share | None = option(
+        "Choice", "Set the threshold so that this share of flagged rows is right."
+    )
+    min_recall: Share | None = option(
+        "Choice", "Set the threshold so that this share of positives is flagged."
+    )
+    require: float | None = option("Choice", "Exit with 1 unless the test interval's worse end reaches this.")
+
+    ensemble: bool = option("Model", "Average the fold models in place of one refit.", False)
+    refit_all: bool = option("Model", "After the test, refit the choice on every row.", False)
+
+    diagnose: bool = option(
+        "Running", "Explain the error: bias and variance, more rows, a richer model.", True
+    )
+    jobs: int | None = option("Running", "Threads to use. Default, or -1: every core.", ge=-1)
+    scheduler: Any = option("Running", "The address of a Dask scheduler to run on.")

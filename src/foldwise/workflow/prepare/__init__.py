@@ -1,0 +1,1 @@
+"""From a table and a plan to training rows and sealed test rows. Nothing is fitted here."""

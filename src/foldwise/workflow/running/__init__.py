@@ -1,0 +1,1 @@
+"""Where the work runs: on threads here, or on a Dask cluster."""

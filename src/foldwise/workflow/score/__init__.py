@@ -1,0 +1,1 @@
+"""Score predictions that any model made."""

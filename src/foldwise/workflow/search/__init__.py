@@ -1,0 +1,1 @@
+"""Cross-validate every family of models, and choose one."""
