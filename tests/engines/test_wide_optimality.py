@@ -12,7 +12,10 @@ from wide_cases import MODELS, fit, scores, wide_rows, worst_kkt_residual
 from foldwise.core.splits import Splits
 from foldwise.engines import split_terms
 from foldwise.engines.problem import Path
-from foldwise.solvers import column_descent, column_newton, column_relaxation, column_ridge
+from foldwise.solvers.columns import descent as column_descent
+from foldwise.solvers.columns import newton as column_newton
+from foldwise.solvers.columns import relaxation as column_relaxation
+from foldwise.solvers.columns import ridge as column_ridge
 
 
 @pytest.fixture

@@ -14,8 +14,9 @@ from streaming_cases import LOGISTIC, SQUARED, assert_same, notices, table
 import foldwise as fw
 from benchmarks.large_data import local_cluster
 from foldwise.tables import Part
-from foldwise.workflow import cluster, fit
+from foldwise.workflow import fit
 from foldwise.workflow.plan import Plan
+from foldwise.workflow.running import cluster
 from foldwise.workflow.running.runner import Progress
 
 distributed = pytest.importorskip("distributed")

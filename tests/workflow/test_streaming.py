@@ -13,9 +13,10 @@ from streaming_cases import LOGISTIC, SQUARED, assert_close, assert_same, notice
 import foldwise as fw
 from foldwise.cli.app import run as command
 from foldwise.tables import Part
-from foldwise.workflow import fit, search
+from foldwise.workflow import fit
 from foldwise.workflow.plan import Plan
 from foldwise.workflow.running.runner import AHEAD_PER_THREAD, Progress, Runner
+from foldwise.workflow.search import procedure as search
 
 ROWS = table()
 
