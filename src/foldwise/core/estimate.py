@@ -4,7 +4,13 @@ import math
 from dataclasses import dataclass
 from typing import Self
 
+from foldwise.core.messages import Message
+
 CONFIDENCE = 0.95
+
+
+def too_few_rows() -> Message:
+    return Message("reason-too-few-rows", "too few rows")
 
 
 @dataclass(frozen=True)
@@ -21,14 +27,15 @@ class Estimate:
         return cls(None, reason=reason)
 
     @classmethod
-    def of(cls, value: float, low: float, high: float, reason: str = "too few rows") -> Self:
+    def of(cls, value: float, low: float, high: float, reason: str | None = None) -> Self:
         """Build from raw arithmetic: whatever is not finite becomes undefined, for the given reason."""
         if not math.isfinite(value):
-            return cls.undefined(reason)
+            return cls.undefined(reason or too_few_rows())
         if not (math.isfinite(low) and math.isfinite(high)):
-            return cls(float(value), reason=f"no interval: {reason}")
+            why = Message("reason-no-interval", "no interval: {reason}", reason=reason or too_few_rows())
+            return cls(float(value), reason=why)
         return cls(float(value), float(min(low, value)), float(max(high, value)))
 
     def as_dict(self) -> dict[str, float | str | None]:
         numbers: dict[str, float | str | None] = {"value": self.value, "low": self.low, "high": self.high}
-        return numbers if self.reason is None else {**numbers, "reason": self.reason}
+        return numbers if self.reason is None else {**numbers, "reason": str(self.reason)}

@@ -6,32 +6,64 @@ import numpy as np
 
 from foldwise.core.arrays import Floats, Ints
 from foldwise.core.estimate import Estimate
+from foldwise.metrics import reasons
 from foldwise.metrics.definitions import (
-    absolute_errors,
+    Deviances,
     brier_losses,
     constant_losses,
     defined_mean,
     f_beta,
     log_losses,
-    squared_errors,
+    ratio,
 )
-from foldwise.metrics.loss_intervals import CONSTANT_TARGET, OVERFLOW
 from foldwise.metrics.ranking_intervals import ranked_parts
 from foldwise.metrics.sample import Sample
+from foldwise.objectives.loss import NumberLoss
+from foldwise.objectives.response import Response
 
 
-def number_baseline(sample: Sample, y: Floats) -> dict[str, Estimate]:
-    varies = np.ptp(y) > 0
-    mse = sample.mean(squared_errors(y, np.array([[sample.mean(y)]]))) if varies else 0.0
-    median = np.quantile(
-        y, 0.5, weights=sample.weight if np.ptp(sample.weight) else None, method="inverted_cdf"
-    )
-    return {
-        "rmse": Estimate(mse**0.5) if np.isfinite(mse) else Estimate.undefined(OVERFLOW),
-        "mse": Estimate(mse) if np.isfinite(mse) else Estimate.undefined(OVERFLOW),
-        "mae": Estimate(sample.mean(absolute_errors(y, np.array([[median]])))),
-        "r2": Estimate(0.0) if varies else Estimate.undefined(CONSTANT_TARGET),
+def null_deviances(loss: NumberLoss, y: Floats, weight: Floats | None, exposure: Floats | None) -> Floats:
+    """(rows,) the deviances of the best constant, or with an exposure, of the best constant rate."""
+    size = np.ones(len(y)) if exposure is None else exposure
+    exposed = size > 0
+    # Rounding would leave a trace of deviance where one rate fits every row.
+    if not exposed.any() or np.ptp(rates := y[exposed] / size[exposed]) <= 1e-15 * np.abs(rates).max():
+        return np.zeros(len(y))
+    response = Response(y, weight, np.log(np.where(exposed, size, 1.0))).take(exposed)
+    rate = loss.link.mean(loss.best_constant(loss.constant_sums(response).sum(axis=0)))
+    return Deviances(loss)(y, size[:, None] * rate)
+
+
+def number_baseline(
+    sample: Sample, y: Floats, loss: NumberLoss | None = None, exposure: Floats | None = None
+) -> dict[str, Estimate]:
+    """With an exposure the constant is a rate, and each row is predicted its exposure times that rate."""
+    size = np.ones(len(y)) if exposure is None else exposure
+    varies, exposed = np.ptp(y) > 0, size > 0
+    mean_rate = median_rate = 0.0
+    if exposed.any():
+        mean_rate = sample.mean(size * y) / sample.mean(size * size)
+        mass = (sample.weight * size)[exposed]
+        median_rate = np.quantile(
+            y[exposed] / size[exposed], 0.5, weights=mass if np.ptp(mass) else None, method="inverted_cdf"
+        )
+    mse = sample.mean(np.square(y - size * mean_rate)) if varies or np.ptp(size) else 0.0
+    r2 = 0.0 if exposure is None else 1 - ratio(mse, sample.mean(np.square(y - sample.mean(y))))
+    baseline = {
+        "rmse": _finite(mse**0.5),
+        "mse": _finite(mse),
+        "mae": _finite(sample.mean(np.abs(y - size * median_rate))),
+        "r2": _finite(float(r2)) if varies else Estimate.undefined(reasons.constant_target()),
     }
+    if loss is not None:
+        deviance = sample.mean(null_deviances(loss, y, sample.weight, exposure))
+        baseline["deviance"] = _finite(deviance)
+        baseline["d2"] = Estimate(0.0) if deviance > 0 else Estimate.undefined(reasons.constant_target())
+    return baseline
+
+
+def _finite(value: float) -> Estimate:
+    return Estimate(value) if np.isfinite(value) else Estimate.undefined(reasons.overflow())
 
 
 def class_baseline(sample: Sample, y: Ints, n_classes: int, betas: Sequence[float]) -> dict[str, Estimate]:
@@ -53,7 +85,7 @@ def class_baseline(sample: Sample, y: Ints, n_classes: int, betas: Sequence[floa
         "log-loss": share @ constant_losses(share, log_losses),
         "brier": share @ constant_losses(share, brier_losses),
     }
-    undefined = Estimate.undefined("it needs rows of both classes")
+    undefined = Estimate.undefined(reasons.one_class())
     return {
         name: Estimate(float(value)) if np.isfinite(value) else undefined for name, value in values.items()
     }

@@ -7,21 +7,20 @@ value is NaN here, and becomes an undefined `Estimate` before anyone sees it.
 
 import re
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from foldwise.core.arrays import Array, Floats, Ints
 from foldwise.core.errors import FoldwiseError, suggestion
+from foldwise.core.messages import Message
 from foldwise.metrics.ranking import auc, average_precision
 from foldwise.objectives.links import log_probabilities, probabilities, scores_from_probabilities
+from foldwise.objectives.loss import NumberLoss
+from foldwise.objectives.response import per_row
 
 # As in scikit-learn, a probability counts as at least machine epsilon, so one sure mistake stays finite.
 WORST_LOG_LOSS = float(-np.log(np.finfo(float).eps))
-
-
-def _per_row(values: Array, like: Array) -> Array:
-    return values.reshape(-1, *[1] * (like.ndim - 1))
 
 
 def decide(scores: Floats, cut: float | Floats = 0.0) -> Ints:
@@ -32,26 +31,40 @@ def decide(scores: Floats, cut: float | Floats = 0.0) -> Ints:
 
 
 def squared_errors(y: Array, scores: Floats) -> Floats:
-    return np.asarray(np.square(scores - _per_row(y, scores))[..., 0])
+    return np.asarray(np.square(scores - per_row(y, scores))[..., 0])
 
 
 def absolute_errors(y: Array, scores: Floats) -> Floats:
-    return np.asarray(np.abs(scores - _per_row(y, scores))[..., 0])
+    return np.asarray(np.abs(scores - per_row(y, scores))[..., 0])
+
+
+@dataclass(frozen=True)
+class Deviances:
+    """Each row's deviance, for predictions in the target's own units, exposure included."""
+
+    loss: NumberLoss
+
+    def __call__(self, y: Array, predicted: Floats) -> Floats:
+        """Infinite where the loss does not allow the prediction, as for a negative count."""
+        with np.errstate(divide="ignore", invalid="ignore"):
+            deviances = self.loss.deviance(per_row(y, predicted), predicted)
+            is_outside = np.isnan(deviances) | np.isnan(self.loss.link.score(predicted))
+        return np.where(is_outside, np.inf, deviances)[..., 0]
 
 
 def log_losses(y: Array, scores: Floats) -> Floats:
     if scores.shape[-1] == 1:
-        against = scores * _per_row(1.0 - 2.0 * y, scores)
+        against = scores * per_row(1.0 - 2.0 * y, scores)
         losses = np.maximum(against, 0.0) + np.log1p(np.exp(-np.abs(against)))
     else:
-        losses = -np.take_along_axis(log_probabilities(scores), _per_row(y, scores).astype(int), axis=-1)
+        losses = -np.take_along_axis(log_probabilities(scores), per_row(y, scores).astype(int), axis=-1)
     return np.asarray(np.minimum(losses[..., 0], WORST_LOG_LOSS))
 
 
 def brier_losses(y: Array, scores: Floats) -> Floats:
     """For two classes the squared error of the positive's probability; else summed over the classes."""
     probability = probabilities(scores)
-    errors = np.square(probability - (_per_row(y, scores) == np.arange(probability.shape[-1])))
+    errors = np.square(probability - (per_row(y, scores) == np.arange(probability.shape[-1])))
     return np.asarray(errors[..., 1] if scores.shape[-1] == 1 else errors.sum(axis=-1))
 
 
@@ -62,7 +75,7 @@ def constant_losses(share: Floats, row_losses: Callable[[Array, Floats], Floats]
 
 def mistakes(y: Array, scores: Floats) -> Floats:
     decided = decide(scores)
-    return np.asarray(decided != _per_row(y, decided), dtype=float)
+    return np.asarray(decided != per_row(y, decided), dtype=float)
 
 
 def ratio(top: Array | float, bottom: Array | float) -> Floats:
@@ -102,17 +115,26 @@ class Metric:
     """A metric, and the non-negative loss through which candidates are compared on it.
 
     RMSE and R2 are views of the mean squared error, so that they stay right when a fold holds one row.
-    Rates are compared through one minus the rate.
+    D2 is a view of the mean deviance in the same way. Rates are compared through one minus the rate.
     """
 
     name: str
-    label: str
     for_classes: bool
     higher_is_better: bool = False
     needs_probabilities: bool = False
     row_losses: Callable[[Array, Floats], Floats] | None = None
     ranking: Callable[[Array, Floats, Floats | None], float] | None = None
     beta: float | None = None
+    needs_loss: bool = False
+
+    @property
+    def label(self) -> Message:
+        return metric_label(self.name)
+
+    @property
+    def is_share_explained(self) -> bool:
+        """Whether it is one minus the ratio of the loss to the baseline's, as R2 and D2 are."""
+        return self.higher_is_better and not self.for_classes
 
     @property
     def is_rate(self) -> bool:
@@ -142,36 +164,70 @@ class Metric:
             defined_mean(np.array([self.ranking(y == k, ranks[:, k], weight) for k in range(outputs)]))
         )
 
-    def from_loss(self, loss: Array | float, target_variance: float = np.nan) -> Floats:
-        """The metric in its natural sign and units. Only R2 needs the target's variance."""
+    def from_loss(self, loss: Array | float, baseline_loss: float = np.nan) -> Floats:
+        """The metric in its natural sign and units.
+
+        baseline_loss: for R2 the target's variance, and for D2 the mean deviance of the best constant.
+        """
         if self.name == "rmse":
             return np.asarray(np.sqrt(loss))
-        if self.name == "r2":
-            return 1.0 - ratio(loss, target_variance)
+        if self.is_share_explained:
+            return 1.0 - ratio(loss, baseline_loss)
         return np.asarray(1.0 - loss if self.is_rate else loss)
 
 
 METRICS = {
     metric.name: metric
     for metric in (
-        Metric("rmse", "RMSE", False, row_losses=squared_errors),
-        Metric("mse", "MSE", False, row_losses=squared_errors),
-        Metric("mae", "MAE", False, row_losses=absolute_errors),
-        Metric("r2", "R²", False, higher_is_better=True, row_losses=squared_errors),
-        Metric("log-loss", "log-loss", True, needs_probabilities=True, row_losses=log_losses),
-        Metric("brier", "Brier score", True, needs_probabilities=True, row_losses=brier_losses),
-        Metric("auc", "AUC", True, higher_is_better=True, ranking=auc),
-        Metric("average-precision", "average precision", True, True, ranking=average_precision),
-        Metric("accuracy", "accuracy", True, higher_is_better=True, row_losses=mistakes),
+        Metric("rmse", False, row_losses=squared_errors),
+        Metric("mse", False, row_losses=squared_errors),
+        Metric("mae", False, row_losses=absolute_errors),
+        Metric("r2", False, higher_is_better=True, row_losses=squared_errors),
+        Metric("deviance", False, row_losses=squared_errors, needs_loss=True),
+        Metric("d2", False, higher_is_better=True, row_losses=squared_errors, needs_loss=True),
+        Metric("log-loss", True, needs_probabilities=True, row_losses=log_losses),
+        Metric("brier", True, needs_probabilities=True, row_losses=brier_losses),
+        Metric("auc", True, higher_is_better=True, ranking=auc),
+        Metric("average-precision", True, higher_is_better=True, ranking=average_precision),
+        Metric("accuracy", True, higher_is_better=True, row_losses=mistakes),
     )
 }
 
 
-def metric_named(name: str) -> Metric:
-    """Look a metric up; `f<beta>` works for any positive beta."""
+def metric_named(name: str, loss: NumberLoss | None = None) -> Metric:
+    """Look a metric up; `f<beta>` works for any positive beta.
+
+    loss: whose deviance `deviance` and `d2` measure. Without one it is the squared error.
+    """
     key = name.strip().lower().replace("_", "-")
     if key in METRICS:
-        return METRICS[key]
+        metric = METRICS[key]
+        return replace(metric, row_losses=Deviances(loss)) if loss and metric.needs_loss else metric
     if re.fullmatch(r"f\d{0,6}\.?\d{1,6}", key) and (beta := float(key[1:])) > 0:
-        return Metric(f"f{beta:g}", f"F{beta:g}", True, higher_is_better=True, beta=beta)
-    raise FoldwiseError(f"There is no metric {name!r}. {suggestion(key, [*METRICS, 'f1', 'f2', 'f0.5'])}")
+        return Metric(f"f{beta:g}", True, higher_is_better=True, beta=beta)
+    hint = suggestion(key, [*METRICS, "f1", "f2", "f0.5"])
+    raise FoldwiseError(
+        Message("no-such-metric", "There is no metric {name!r}. {hint}", name=name, hint=hint)
+    )
+
+
+def metric_label(name: str) -> Message:
+    """What any entry of a scorecard is called."""
+    labels = {
+        "rmse": Message("metric-rmse", "RMSE"),
+        "mse": Message("metric-mse", "MSE"),
+        "mae": Message("metric-mae", "MAE"),
+        "r2": Message("metric-r2", "R²"),
+        "deviance": Message("metric-deviance", "deviance"),
+        "d2": Message("metric-d2", "D²"),
+        "log-loss": Message("metric-log-loss", "log-loss"),
+        "brier": Message("metric-brier", "Brier score"),
+        "auc": Message("metric-auc", "AUC"),
+        "average-precision": Message("metric-average-precision", "average precision"),
+        "accuracy": Message("metric-accuracy", "accuracy"),
+        "balanced-accuracy": Message("metric-balanced-accuracy", "balanced accuracy"),
+        "precision": Message("metric-precision", "precision"),
+        "recall": Message("metric-recall", "recall"),
+        "specificity": Message("metric-specificity", "specificity"),
+    }
+    return labels.get(name) or Message("metric-f-beta", "F{beta:g}", beta=float(name.removeprefix("f")))

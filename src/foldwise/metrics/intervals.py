@@ -5,11 +5,10 @@ from scipy.special import stdtrit
 
 from foldwise.core.arrays import Floats, Ints
 from foldwise.core.estimate import CONFIDENCE, Estimate
+from foldwise.metrics import reasons
 from foldwise.metrics.definitions import Metric, brier_losses, constant_losses, log_losses
 
 TAIL = (1 - CONFIDENCE) / 2
-NO_SPLIT = "no split has a defined score"
-ONE_SPLIT = "a single split shows no spread"
 
 
 def t_quantile(degrees: float = np.inf) -> float:
@@ -48,11 +47,12 @@ def cv_interval(
 ) -> Estimate:
     """The metric, from (splits,) losses and held-out weights. Undefined splits are left out.
 
+    target_variance: the baseline's mean loss, which R2 and D2 need.
     strata: the count of each class, where the folds are stratified.
     """
     mean, error, k = _over_splits(losses, weights)
     if not k:
-        return Estimate.undefined(NO_SPLIT)
+        return Estimate.undefined(reasons.no_split())
     if strata is not None and k < strata.sum():
         error = float(np.hypot(error, mean * _mix_error(strata[strata > 0], metric)))
     quantile = t_quantile(k - 1)
@@ -65,14 +65,16 @@ def cv_interval(
         ends = (mean / factor, mean * factor)
     value = float(metric.from_loss(mean, target_variance))
     low, high = np.sort(metric.from_loss(np.array(ends), target_variance))
-    return Estimate.of(value, low, high, ONE_SPLIT if np.isfinite(value) else "the target does not vary")
+    return Estimate.of(
+        value, low, high, reasons.one_split() if np.isfinite(value) else reasons.constant_target()
+    )
 
 
 def paired_interval(differences: Floats, weights: Floats) -> Estimate:
     """The mean of (splits,) differences between two candidates' losses on the same splits."""
     mean, error, k = _over_splits(differences, weights)
     half = t_quantile(k - 1) * error
-    return Estimate.of(mean, mean - half, mean + half, ONE_SPLIT if k else NO_SPLIT)
+    return Estimate.of(mean, mean - half, mean + half, reasons.one_split() if k else reasons.no_split())
 
 
 def _mix_error(counts: Ints, metric: Metric) -> float:

@@ -10,11 +10,9 @@ import numpy as np
 
 from foldwise.core.arrays import Floats
 from foldwise.core.estimate import Estimate
+from foldwise.metrics import reasons
 from foldwise.metrics.intervals import t_quantile
 from foldwise.metrics.sample import Sample
-
-OVERFLOW = "the errors are too large to add up"
-CONSTANT_TARGET = "the target does not vary"
 
 
 def squared_error_scores(sample: Sample, squared_errors: Floats) -> dict[str, Estimate]:
@@ -30,7 +28,7 @@ def mean_error(sample: Sample, losses: Floats) -> Estimate:
     """For regression, whose losses have no bound."""
     mean = sample.mean(losses)
     if not np.isfinite(mean):
-        return Estimate.undefined(OVERFLOW)
+        return Estimate.undefined(reasons.overflow())
     half, skew = _spread(sample, _relative(losses, mean))
     return Estimate.of(
         mean, mean * np.exp(-half), mean * (1 + half * _reach(skew, sample.n_units)), sample.too_few
@@ -56,13 +54,16 @@ def mean_surprise(sample: Sample, losses: Floats, usual: float, surprise: float,
 
 
 def r_squared(sample: Sample, squared_errors: Floats, y: Floats) -> Estimate:
-    """Through the logarithm of the ratio of the two mean squares, so that the upper end stays below 1."""
     if np.ptp(y) == 0:
-        return Estimate.undefined(CONSTANT_TARGET)
-    spread = np.square(y - sample.mean(y))
+        return Estimate.undefined(reasons.constant_target())
+    return share_explained(sample, squared_errors, np.square(y - sample.mean(y)))
+
+
+def share_explained(sample: Sample, squared_errors: Floats, spread: Floats) -> Estimate:
+    """Through the logarithm of the ratio of the two mean losses, so that the upper end stays below 1."""
     error, variance = sample.mean(squared_errors), sample.mean(spread)
     if not (np.isfinite(error) and 0 < variance < np.inf):
-        return Estimate.undefined(OVERFLOW)
+        return Estimate.undefined(reasons.overflow())
     of_error = _relative(squared_errors, error)
     half, skew = _spread(sample, of_error - _relative(spread, variance))
     # A heavy tail of errors hides in the ratio, as it is also in the target, so it is looked for directly.

@@ -7,7 +7,10 @@ from typing import Self
 import numpy as np
 
 from foldwise.core.arrays import Array, Floats, Ints
+from foldwise.core.estimate import too_few_rows
+from foldwise.core.messages import Message
 from foldwise.metrics.intervals import overlap_factor, t_quantile
+from foldwise.metrics.reasons import too_few_groups
 
 # How correlated the rows of a group are taken to be where they cannot show it, as when none is wrong.
 PRIOR_CORRELATION = 0.25
@@ -58,8 +61,8 @@ class Sample:
         return rows / (1 + PRIOR_CORRELATION * (rows / self.effective_units - 1))
 
     @property
-    def too_few(self) -> str:
-        return "too few rows" if self.groups is None else "too few groups"
+    def too_few(self) -> Message:
+        return too_few_rows() if self.groups is None else too_few_groups()
 
     def mean(self, values: Array) -> float:
         return float(self.weight @ values / len(values))

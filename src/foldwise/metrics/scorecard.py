@@ -9,11 +9,12 @@ import numpy as np
 from foldwise.core.arrays import Array, Bools, Floats, Ints
 from foldwise.core.errors import FoldwiseError
 from foldwise.core.estimate import Estimate
-from foldwise.metrics import curves
-from foldwise.metrics.baselines import class_baseline, number_baseline
+from foldwise.metrics import curves, reasons
+from foldwise.metrics.baselines import class_baseline, null_deviances, number_baseline
 from foldwise.metrics.curves import CalibrationBin, Curve, ThresholdCurves
 from foldwise.metrics.definitions import (
     WORST_LOG_LOSS,
+    Deviances,
     absolute_errors,
     brier_losses,
     class_rankings,
@@ -22,20 +23,25 @@ from foldwise.metrics.definitions import (
     log_losses,
     squared_errors,
 )
-from foldwise.metrics.loss_intervals import mean_error, mean_surprise, r_squared, squared_error_scores
+from foldwise.metrics.loss_intervals import (
+    mean_error,
+    mean_surprise,
+    r_squared,
+    share_explained,
+    squared_error_scores,
+)
 from foldwise.metrics.ranking import sweep
 from foldwise.metrics.ranking_intervals import ranking_scores
 from foldwise.metrics.rate_intervals import Average, Measured, f_score, rate
 from foldwise.metrics.sample import Sample
 from foldwise.objectives.links import log_probabilities, probabilities
+from foldwise.objectives.loss import NumberLoss
 
 # From which rows truly are of a class, which were named so, and its label.
 Measure = Callable[[Bools, Bools, str], Measured]
 
 PIECE_ROWS = 50_000
 SURPRISE_ROWS = 10_000
-ONLY_LABELS = Estimate.undefined("only labels were predicted, not scores")
-ONLY_RANKS = Estimate.undefined("the scores are not probabilities")
 
 
 @dataclass(frozen=True)
@@ -63,6 +69,7 @@ class Scorecard:
     thresholds: ThresholdCurves | None = None
     calibration: tuple[CalibrationBin, ...] = ()
     scatter: Curve | None = None
+    dispersion: Estimate | None = None
 
 
 def scorecard(
@@ -78,6 +85,8 @@ def scorecard(
     sealed_share: float = 1.0,
     betas: Sequence[float] = (1.0,),
     has_probabilities: bool = True,
+    loss: NumberLoss | None = None,
+    exposure: Floats | None = None,
     seed: int = 0,
 ) -> Scorecard:
     """Score predictions of rows that the model never saw.
@@ -95,14 +104,16 @@ def scorecard(
     if weight is not None and not (kept := weight > 0).all():
         y, weight = y[kept], weight[kept]
         scores = None if scores is None else scores[kept]
-        decided, groups, folds = (None if a is None else a[kept] for a in (decided, groups, folds))
+        decided, groups, folds, exposure = (
+            None if a is None else a[kept] for a in (decided, groups, folds, exposure)
+        )
     if not len(y):
         raise FoldwiseError("There is no row to score. Give at least one, with a weight above zero.")
     sample = Sample.of(len(y), weight, groups, folds)
     if not classes:
         assert scores is not None
         with np.errstate(over="ignore", invalid="ignore"):  # what overflows is reported as undefined
-            return _for_numbers(sample, np.asarray(y, float), scores, overlap, seed)
+            return _for_numbers(sample, np.asarray(y, float), scores, overlap, loss, exposure, seed)
     if decided is None:
         assert scores is not None
         decided = decide(scores)
@@ -114,7 +125,15 @@ def scorecard(
     return replace(card, confusion=tuple(map(tuple, counts.tolist())))
 
 
-def _for_numbers(sample: Sample, y: Floats, scores: Floats, overlap: float | None, seed: int) -> Scorecard:
+def _for_numbers(
+    sample: Sample,
+    y: Floats,
+    scores: Floats,
+    overlap: float | None,
+    loss: NumberLoss | None,
+    exposure: Floats | None,
+    seed: int,
+) -> Scorecard:
     squared = squared_errors(y, scores)
     measured = sample if overlap is None else replace(sample, folds=None, overlap=overlap)
     metrics = {
@@ -123,8 +142,15 @@ def _for_numbers(sample: Sample, y: Floats, scores: Floats, overlap: float | Non
         # The rows' luck partly cancels in R2 but the search's does not, so it keeps the wider allowance.
         "r2": r_squared(replace(sample, overlap=measured.overlap), squared, y),
     }
+    if loss is not None:
+        deviances = Deviances(loss)(y, scores)
+        metrics["deviance"] = mean_error(measured, deviances)
+        metrics["d2"] = share_explained(sample, deviances, null_deviances(loss, y, sample.weight, exposure))
     return Scorecard(
-        metrics, number_baseline(sample, y), len(y), scatter=curves.scatter(scores[:, 0], y, seed)
+        metrics,
+        number_baseline(sample, y, loss, exposure),
+        len(y),
+        scatter=curves.scatter(scores[:, 0], y, seed),
     )
 
 
@@ -172,9 +198,11 @@ def _for_classes(
     }
     calibration: tuple[CalibrationBin, ...] = ()
     if scores is None:
-        metrics |= dict.fromkeys(["auc", "average-precision", "log-loss", "brier"], ONLY_LABELS)
+        metrics |= dict.fromkeys(
+            ["auc", "average-precision", "log-loss", "brier"], Estimate.undefined(reasons.only_labels())
+        )
     elif not has_probabilities:
-        metrics |= dict.fromkeys(["log-loss", "brier"], ONLY_RANKS)
+        metrics |= dict.fromkeys(["log-loss", "brier"], Estimate.undefined(reasons.only_ranks()))
     else:
         losses, calibration = _for_probabilities(sample, y, scores)
         metrics |= losses

@@ -1,0 +1,39 @@
+"""Why a metric, or its interval, is undefined."""
+
+from foldwise.core.messages import Message
+
+
+def overflow() -> Message:
+    return Message("reason-overflow", "the errors are too large to add up")
+
+
+def constant_target() -> Message:
+    return Message("reason-constant-target", "the target does not vary")
+
+
+def one_class() -> Message:
+    return Message("reason-one-class", "it needs rows of both classes")
+
+
+def no_split() -> Message:
+    return Message("reason-no-split", "no split has a defined score")
+
+
+def one_split() -> Message:
+    return Message("reason-one-split", "a single split shows no spread")
+
+
+def too_few_groups() -> Message:
+    return Message("reason-too-few-groups", "too few groups")
+
+
+def only_labels() -> Message:
+    return Message("reason-only-labels", "only labels were predicted, not scores")
+
+
+def only_ranks() -> Message:
+    return Message("reason-only-ranks", "the scores are not probabilities")
+
+
+def impossible_prediction() -> Message:
+    return Message("reason-impossible-prediction", "the loss does not allow some of the predictions")
