@@ -4,24 +4,29 @@ from dataclasses import replace
 
 import numpy as np
 import squared_cases
+from path_cases import path_named
 
 from foldwise.engines.newton import fit_logistic
-from foldwise.engines.problem import Path, RowsInMemory
+from foldwise.engines.problem import RowsInMemory
 from foldwise.metrics.definitions import log_losses
 from foldwise.objectives.links import probabilities
+from foldwise.objectives.losses import default_loss
+from foldwise.objectives.response import Response
 
 
 def problem_of(X, y, splits=None, weight=None, batch_size=None, **options):
     y = np.asarray(y)
-    problem = squared_cases.problem_of(X, y, splits, weight, n_classes=max(int(y.max()) + 1, 2), **options)
-    batch = replace(problem.rows.whole, y=y)
+    problem = squared_cases.problem_of(
+        X, y, splits, weight, loss=default_loss(max(int(y.max()) + 1, 2)), **options
+    )
+    batch = replace(problem.rows.whole, response=Response(y, weight))
     return replace(
         problem, rows=squared_cases.Streamed(batch, batch_size) if batch_size else RowsInMemory(batch)
     )
 
 
 def path_of(strengths=None, **options):
-    return Path("logistic", None if strengths is None else np.array(strengths, float), **options)
+    return path_named("logistic", None if strengths is None else np.array(strengths, float), **options)
 
 
 def fit_raw(X, y, C, **options):

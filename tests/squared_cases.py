@@ -5,9 +5,11 @@ from functools import reduce
 
 import numpy as np
 import scipy.sparse
+from path_cases import path_named
 
 from foldwise.core.splits import Splits
-from foldwise.engines.problem import Batch, Path, Problem, RowsInMemory
+from foldwise.engines.problem import Batch, Problem, RowsInMemory
+from foldwise.objectives.response import Response
 
 MODELS = {
     "ridge": {"model": "ridge"},
@@ -23,7 +25,7 @@ MODELS = {
 
 
 def path_of(name, strengths=None, **options):
-    return Path(
+    return path_named(
         strengths=None if strengths is None else np.array(strengths, float), **MODELS[name], **options
     )
 
@@ -43,16 +45,16 @@ class Streamed:
 
     def reduce(self, summarise, merge):
         self.passes += 1
-        X, y, weight, block = self.batch.X, self.batch.y, self.batch.weight, self.batch.block
-        cuts = [slice(start, start + self.size) for start in range(0, len(y), self.size)]
-        parts = [Batch(X[c], y[c], None if weight is None else weight[c], block[c], c.start) for c in cuts]
+        X, response, block = self.batch.X, self.batch.response, self.batch.block
+        cuts = [slice(start, start + self.size) for start in range(0, len(block), self.size)]
+        parts = [Batch(X[c], response.take(c), block[c], c.start) for c in cuts]
         return reduce(merge, map(summarise, parts))
 
 
 def problem_of(X, y, splits=None, weight=None, batch_size=None, **options):
     X = X if isinstance(X, np.ndarray) and X.dtype.kind == "f" else np.array(X, float)
     splits = Splits.none(len(y)) if splits is None else splits
-    batch = Batch(X if X.ndim == 2 else X[:, None], np.array(y, float), weight, splits.block)
+    batch = Batch(X if X.ndim == 2 else X[:, None], Response(np.array(y, float), weight), splits.block)
     return Problem(
         RowsInMemory(batch) if batch_size is None else Streamed(batch, batch_size), splits, **options
     )

@@ -1,36 +1,43 @@
 """Awkward wide problems, and their optimality conditions worked out the slow way."""
 
+from dataclasses import replace
+
 import numpy as np
 import scipy.sparse
 import scipy.special
+from path_cases import path_named
 
 from foldwise.core.splits import Splits
-from foldwise.engines.problem import Batch, Path, Problem, RowsInMemory
+from foldwise.engines.problem import Batch, Problem, RowsInMemory
 from foldwise.engines.wide import fit_wide
+from foldwise.objectives.losses import default_loss
+from foldwise.objectives.response import Response
 
 # name -> (path, classes)
 MODELS = {
-    "ridge": (Path("ridge"), 0),
-    "lasso": (Path("elasticnet", l1_ratio=1.0), 0),
-    "elasticnet": (Path("elasticnet", l1_ratio=0.3), 0),
-    "nearly-ridge": (Path("elasticnet", l1_ratio=0.002), 0),
-    "bridge-0.5": (Path("bridge", q=0.5), 0),
-    "bridge-1": (Path("bridge", q=1.0), 0),
-    "bridge-1.1": (Path("bridge", q=1.1), 0),
-    "bridge-1.5": (Path("bridge", q=1.5), 0),
-    "bridge-3": (Path("bridge", q=3.0), 0),
-    "logistic-l2": (Path("logistic"), 2),
-    "logistic-l1": (Path("logistic", l1_ratio=1.0), 2),
-    "multinomial-l2": (Path("logistic"), 3),
-    "multinomial-mix": (Path("logistic", l1_ratio=0.5), 3),
-    "multinomial-l1": (Path("logistic", l1_ratio=1.0), 4),
+    "ridge": (path_named("ridge"), 0),
+    "lasso": (path_named("elasticnet", l1_ratio=1.0), 0),
+    "elasticnet": (path_named("elasticnet", l1_ratio=0.3), 0),
+    "nearly-ridge": (path_named("elasticnet", l1_ratio=0.002), 0),
+    "bridge-0.5": (path_named("bridge", q=0.5), 0),
+    "bridge-1": (path_named("bridge", q=1.0), 0),
+    "bridge-1.1": (path_named("bridge", q=1.1), 0),
+    "bridge-1.5": (path_named("bridge", q=1.5), 0),
+    "bridge-3": (path_named("bridge", q=3.0), 0),
+    "logistic-l2": (path_named("logistic"), 2),
+    "logistic-l1": (path_named("logistic", l1_ratio=1.0), 2),
+    "multinomial-l2": (path_named("logistic"), 3),
+    "multinomial-mix": (path_named("logistic", l1_ratio=0.5), 3),
+    "multinomial-l1": (path_named("logistic", l1_ratio=1.0), 4),
 }
 
 
 def fit(X, y, path, n_classes=0, splits=None, weight=None, **options):
     splits = splits if splits is not None else Splits.none(len(y))
+    loss = default_loss(n_classes)
+    path = replace(path, loss=loss)
     return fit_wide(
-        Problem(RowsInMemory(Batch(X, y, weight, splits.block)), splits, n_classes, **options), path
+        Problem(RowsInMemory(Batch(X, Response(y, weight), splits.block)), splits, loss, **options), path
     )
 
 

@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from path_cases import path_named
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import fbeta_score
 
@@ -8,9 +9,9 @@ from foldwise.assess.prior import prior_of
 from foldwise.assess.razor import choose
 from foldwise.engines.calibration import calibration
 from foldwise.engines.held_out import Scored
-from foldwise.engines.problem import Path
 from foldwise.metrics.ranking import sweep
 from foldwise.metrics.thresholds import best_f_cut, demanded_cut
+from foldwise.objectives.response import Response
 
 # The folds differ widely. The second candidate is steadily a little worse, and the third unsteadily.
 FOLDS = np.array([1.0, 5.0, 9.0, 5.0])
@@ -51,7 +52,7 @@ def test_calibration_equals_a_logistic_fit_to_softened_labels():
     rng = np.random.default_rng(0)
     y = (rng.random(200) < 0.3).astype(int)
     margin = 0.01 * (y + rng.normal(0, 1, 200))
-    slope, shift = calibration(Scored(np.arange(200), y, None, margin[:, None, None]))
+    slope, shift = calibration(Scored(np.arange(200), Response(y), margin[:, None, None]))
     soft = np.where(y, (y.sum() + 1) / (y.sum() + 2), 1 / (200 - y.sum() + 2))
     peer = LogisticRegression(C=np.inf, tol=1e-12).fit(
         np.tile(100 * margin, 2)[:, None], np.repeat([1, 0], 200), np.concatenate([soft, 1 - soft])
@@ -62,9 +63,9 @@ def test_calibration_equals_a_logistic_fit_to_softened_labels():
 
 
 def test_penalties_as_priors():
-    assert prior_of(Path("ridge"), 4 / 0.5**2, 4.0, 100).gaussian_sd == pytest.approx(0.5)
-    assert prior_of(Path("elasticnet", l1_ratio=1), 4 / (100 * 0.3), 4.0, 100).laplace_scale == pytest.approx(
-        0.3
-    )
-    assert prior_of(Path("logistic"), 9.0, np.nan, 100).gaussian_sd == pytest.approx(3)
-    assert prior_of(Path("ridge"), 0.0, 4.0, 100) is None
+    assert prior_of(path_named("ridge"), 4 / 0.5**2, 4.0, 100).gaussian_sd == pytest.approx(0.5)
+    assert prior_of(
+        path_named("elasticnet", l1_ratio=1), 4 / (100 * 0.3), 4.0, 100
+    ).laplace_scale == pytest.approx(0.3)
+    assert prior_of(path_named("logistic"), 9.0, np.nan, 100).gaussian_sd == pytest.approx(3)
+    assert prior_of(path_named("ridge"), 0.0, 4.0, 100) is None

@@ -2,14 +2,16 @@
 
 import numpy as np
 import pytest
+from path_cases import path_named
 from sklearn.linear_model import Lasso, Ridge
 
 from foldwise.assess.resampling import resampling
 from foldwise.engines.cross_validate import cross_validate
 from foldwise.engines.linear import is_wide
-from foldwise.engines.problem import Batch, Path, Problem, RowsInMemory
+from foldwise.engines.problem import Batch, Problem, RowsInMemory
 from foldwise.engines.squared import sums
 from foldwise.metrics.definitions import metric_named
+from foldwise.objectives.response import Response
 
 
 @pytest.mark.parametrize(
@@ -21,8 +23,8 @@ def test_resamples_of_many_columns(model, peer, wide, monkeypatch):
     X = random.normal(size=(1_000, 420))
     y = X[:, :5].sum(axis=1) + random.normal(size=len(X))
     splits = resampling(len(X), None, 0, 30, "halves")
-    problem = Problem(RowsInMemory(Batch(X, y, None, splits.block)), splits)
-    path = Path(model, strengths=np.array([0.1]), l1_ratio=1.0, standardize=False)
+    problem = Problem(RowsInMemory(Batch(X, Response(y), splits.block)), splits)
+    path = path_named(model, strengths=np.array([0.1]), l1_ratio=1.0, standardize=False)
     assert is_wide(problem, path) == wide
     for split, loss in enumerate(cross_validate(problem, path, metric_named("mse")).losses[0]):
         train, valid = splits.train_rows(split), splits.valid_rows(split)

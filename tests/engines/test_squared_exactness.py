@@ -7,10 +7,10 @@ import numpy as np
 import pytest
 import scipy.sparse
 from numpy.testing import assert_allclose
+from path_cases import path_named
 from squared_cases import Objective, k_fold, path_of, predictions, problem_of
 
 from foldwise.core.splits import Splits
-from foldwise.engines.problem import Path
 from foldwise.engines.squared import fit_squared, squared_errors
 from foldwise.engines.squared.refit import full_equations
 from foldwise.engines.squared.solve import solve
@@ -193,7 +193,7 @@ def test_textbook_lambda_search():
     y, block = np.sin(2 * np.pi * x) + rng.normal(0, 0.3, 12), np.empty(12, int)
     block[np.random.RandomState(0).permutation(12)] = np.repeat(range(5), [3, 3, 2, 2, 2])
     problem = problem_of(x[:, None] ** np.arange(1, 10), y, Splits(block), batch_size=12)
-    fits = fit_squared(problem, Path("ridge", np.array([100, 1, 1e-2, 1e-4, 1e-6])))
+    fits = fit_squared(problem, path_named("ridge", np.array([100, 1, 1e-2, 1e-4, 1e-6])))
     assert_allclose(
         squared_errors(problem, fits)[0].mean(axis=1), [0.223, 0.192, 0.114, 0.172, 0.345], atol=5e-4
     )

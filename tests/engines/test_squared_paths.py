@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from path_cases import path_named
 from sklearn.model_selection import RepeatedKFold, ShuffleSplit, TimeSeriesSplit
 from squared_cases import (
     MODELS,
@@ -20,7 +21,6 @@ from squared_cases import (
 
 from foldwise.core.errors import FoldwiseError
 from foldwise.core.splits import Splits
-from foldwise.engines.problem import Path
 from foldwise.engines.squared import fit_squared, squared_errors
 
 CONVEX = [name for name in MODELS if name != "bridge-0.5"]
@@ -78,7 +78,7 @@ def test_elastic_net_on_many_terms_reaches_a_free_fit_in_any_unit_of_y(y_unit):
 def test_bridge_does_not_stall_where_correlated_coefficients_change_sign(q):
     rng = np.random.default_rng(10)
     X = 30 + rng.normal(size=(30, 24))
-    y, path = X @ rng.normal(size=24), Path("bridge", n_strengths=3, q=q, fit_intercept=False)
+    y, path = X @ rng.normal(size=24), path_named("bridge", n_strengths=3, q=q, fit_intercept=False)
     problem = problem_of(X, y)
     path = replace(path, strengths=fit_squared(problem, path).strengths * 1e-4)
     assert_optimal(X, y, np.ones(30), path, path.strengths, fit_squared(problem, path).full)

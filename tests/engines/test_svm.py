@@ -13,6 +13,8 @@ from foldwise.core.splits import Splits
 from foldwise.engines.fits import ABSENT_CLASS_SCORE
 from foldwise.engines.problem import Batch, Path, Problem, RowsInMemory
 from foldwise.engines.svm import fit_svm
+from foldwise.objectives.losses import default_loss
+from foldwise.objectives.response import Response
 from foldwise.solvers.hinge import interior as hinge_interior
 
 GRID = np.array([1e-3, 0.05, 1.0, 30.0])
@@ -28,8 +30,11 @@ def rows(n, p, seed=0, positives=0.5, classes=2):
 
 def fit(X, y, splits=None, weight=None, grid=GRID, standardize=False, fit_intercept=True, **more):
     splits = Splits.none(len(y)) if splits is None else splits
-    problem = Problem(RowsInMemory(Batch(X, y, weight, splits.block)), splits, max(y.max() + 1, 2), **more)
-    return fit_svm(problem, Path("svm", grid, standardize=standardize, fit_intercept=fit_intercept))
+    n_classes = max(int(y.max()) + 1, 2)
+    problem = Problem(
+        RowsInMemory(Batch(X, Response(y, weight), splits.block)), splits, default_loss(n_classes), **more
+    )
+    return fit_svm(problem, Path.svm(n_classes, grid, standardize=standardize, fit_intercept=fit_intercept))
 
 
 def scores(path_fit, X):

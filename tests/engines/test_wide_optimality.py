@@ -6,12 +6,12 @@ import cvxpy
 import numpy as np
 import pytest
 import scipy.sparse
+from path_cases import path_named
 from sklearn.linear_model import ElasticNet, LogisticRegression, Ridge
 from wide_cases import MODELS, fit, scores, wide_rows, worst_kkt_residual
 
 from foldwise.core.splits import Splits
 from foldwise.engines import split_terms
-from foldwise.engines.problem import Path
 from foldwise.solvers.columns import descent as column_descent
 from foldwise.solvers.columns import newton as column_newton
 from foldwise.solvers.columns import relaxation as column_relaxation
@@ -74,10 +74,10 @@ def test_objective_equals_that_of_a_convex_solver(name, sparse, never_densify):
 @pytest.mark.parametrize(
     ("path", "n_classes", "peer"),
     [
-        (Path("ridge"), 0, Ridge(0.5, solver="svd")),
-        (Path("elasticnet", l1_ratio=0.5), 0, ElasticNet(alpha=0.5, tol=1e-13, max_iter=10**6)),
-        (Path("logistic"), 2, LogisticRegression(C=0.5, solver="newton-cholesky", tol=1e-12)),
-        (Path("logistic"), 3, LogisticRegression(C=0.5, solver="newton-cholesky", tol=1e-12)),
+        (path_named("ridge"), 0, Ridge(0.5, solver="svd")),
+        (path_named("elasticnet", l1_ratio=0.5), 0, ElasticNet(alpha=0.5, tol=1e-13, max_iter=10**6)),
+        (path_named("logistic"), 2, LogisticRegression(C=0.5, solver="newton-cholesky", tol=1e-12)),
+        (path_named("logistic"), 3, LogisticRegression(C=0.5, solver="newton-cholesky", tol=1e-12)),
     ],
 )
 def test_coefficients_equal_scikit_learns(path, n_classes, peer, sparse, never_densify):
@@ -104,7 +104,7 @@ def test_no_penalty_gives_the_least_norm(name, sparse, never_densify):
 def test_least_squares_keeps_a_small_column_beside_a_huge_one():
     X = np.zeros((6, 20))
     X[:, 7], X[:, 2] = 1e7 * np.arange(1, 7), [0, 1, 1, 0, 0, 1]
-    path = Path("ridge", np.zeros(1), standardize=False)
+    path = path_named("ridge", np.zeros(1), standardize=False)
     coef = fit(X, np.array([1.0, 12, 13, 4, 5, 16]), path).full.all_coef(20)[0, 0]
     np.testing.assert_allclose(coef[[7, 2]], [1e-7, 10], rtol=1e-9)
 
@@ -125,7 +125,7 @@ def test_complexity_is_the_trace_of_the_hat_matrix(name):
 def test_estimated_complexity_is_near_the_true_one_for_sparse_ridge():
     rng = np.random.default_rng(0)
     X, y = scipy.sparse.random_array((400, 900), density=0.03, rng=rng), rng.normal(size=400)
-    path = Path("ridge", n_strengths=8)
+    path = path_named("ridge", n_strengths=8)
     np.testing.assert_allclose(fit(X.tocsr(), y, path).complexity, fit(X.toarray(), y, path).complexity, 0.03)
 
 
@@ -133,7 +133,7 @@ def test_a_large_support_is_still_optimal():
     rng = np.random.default_rng(0)
     X, y = rng.normal(size=(130, 1500)), rng.normal(size=130)
     for rows in (X, scipy.sparse.csr_array(X * (np.abs(X) > 1.8))):
-        path = Path("elasticnet", l1_ratio=1.0, n_strengths=20)
+        path = path_named("elasticnet", l1_ratio=1.0, n_strengths=20)
         fits = fit(rows, y, path)
         dense = rows if rows is X else rows.toarray()
         assert fits.complexity[-1] > 110

@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 import scipy.sparse
+from path_cases import path_named
 from wide_cases import MODELS, fit, scores, wide_rows, worst_kkt_residual
 
 import foldwise
@@ -12,7 +13,6 @@ from foldwise.core.errors import FoldwiseError
 from foldwise.core.splits import Splits
 from foldwise.engines import split_terms
 from foldwise.engines.fits import ABSENT_CLASS_SCORE
-from foldwise.engines.problem import Path
 
 SOME = ["ridge", "lasso", "elasticnet", "bridge-1.5", "logistic-l2", "logistic-l1", "multinomial-mix"]
 
@@ -111,7 +111,7 @@ def test_with_nothing_to_learn_the_fit_is_the_best_constant(name, sparse):
 @pytest.mark.parametrize("n_classes", [2, 3])
 def test_separable_classes_have_no_unpenalised_optimum(n_classes, sparse):
     X, y = wide_rows(0, n_classes, density=0.5)
-    path = Path("logistic", np.array([1.0, np.inf]), l1_ratio=0.5)
+    path = path_named("logistic", np.array([1.0, np.inf]), l1_ratio=0.5)
     fits = fit(scipy.sparse.csr_array(X) if sparse else X, y, path, n_classes)
     assert fits.separable
     assert fits.full.converged.tolist() == [True, False]
@@ -123,14 +123,14 @@ def test_one_word_seen_in_a_single_class_is_separation_too(rare_word):
     rng = np.random.default_rng(0)
     X, y = rng.normal(size=(200, 5)) * (rng.random((200, 5)) < 0.3), rng.integers(2, size=200)
     X[:, 0] *= y if rare_word else 1
-    fits = fit(scipy.sparse.csr_array(abs(X)), y, Path("logistic", np.array([np.inf])), 2)
+    fits = fit(scipy.sparse.csr_array(abs(X)), y, path_named("logistic", np.array([np.inf])), 2)
     assert (fits.separable, fits.full.converged[0]) == (rare_word, not rare_word)
 
 
 @pytest.mark.parametrize(("n_classes", "absent"), [(2, 1), (3, 0), (4, 2)])
 def test_a_class_that_a_fold_lacks_gets_no_probability(n_classes, absent):
     X, y = wide_rows(0, n_classes)
-    path = Path("logistic", np.array([0.5]))
+    path = path_named("logistic", np.array([0.5]))
     fold = fit(X, y, path, n_classes, Splits((y != absent).astype(int))).folds[0]
     assert (scores(X, fold)[:, 0, absent if n_classes > 2 else 0] == ABSENT_CLASS_SCORE).all()
     assert fold.converged.all()
@@ -159,7 +159,7 @@ def test_repeated_rows_that_disagree_converge_under_a_faint_penalty(name, streng
 
 def test_a_class_that_weighs_nothing_does_not_spoil_the_grid():
     X, y = wide_rows(0, 3)
-    fits = fit(X, y, Path("logistic", l1_ratio=1.0, n_strengths=4), 3, weight=1.0 * (y != 1))
+    fits = fit(X, y, path_named("logistic", l1_ratio=1.0, n_strengths=4), 3, weight=1.0 * (y != 1))
     assert fits.complexity[0] == 0 < fits.complexity[1]
 
 
@@ -178,15 +178,15 @@ def test_values_that_are_not_finite_are_refused(store, value):
     X, y = wide_rows(0)
     X[3, 5] = value
     with pytest.raises(FoldwiseError, match="NaN or infinity"):
-        fit(store(X), y, Path("ridge"))
+        fit(store(X), y, path_named("ridge"))
 
 
 @pytest.mark.parametrize("store", [np.asarray, scipy.sparse.csr_array])
 def test_known_answers_on_columns_with_large_offsets(store):
-    lasso = Path("elasticnet", np.array([0.1]), l1_ratio=1.0, standardize=False)
+    lasso = path_named("elasticnet", np.array([0.1]), l1_ratio=1.0, standardize=False)
     x = np.arange(1.0, 6)
     assert fit(store(1e6 + x[:, None]), 2 * x, lasso).full.coef.item() == pytest.approx(1.95, rel=1e-7)
-    logistic, y = Path("logistic", np.ones(1), standardize=False), np.array([0, 0, 1, 0, 1, 0, 1, 1])
+    logistic, y = path_named("logistic", np.ones(1), standardize=False), np.array([0, 0, 1, 0, 1, 0, 1, 1])
     coef = fit(store(1.7e9 + np.arange(8.0)[:, None]), y, logistic, 2).full.coef
     assert coef.item() == pytest.approx(0.5068473, rel=1e-6)
 

@@ -24,6 +24,7 @@ from foldwise.engines.linear import fit_path
 from foldwise.engines.problem import Problem, RowsInMemory
 from foldwise.metrics.definitions import decide
 from foldwise.objectives.links import probabilities
+from foldwise.objectives.losses import default_loss
 
 FEWEST_ROUNDS = 20
 
@@ -120,7 +121,9 @@ def _along_path(estimator: Any, experiment: Experiment, given: Any) -> BiasVaria
     smooth = not votes_only and path.q >= 1
     splits = experiment.splits("tenths" if smooth else "bootstrap")
     problem = Problem(
-        RowsInMemory(replace(batch, block=splits.block)), splits, 0 if trained is None else len(trained)
+        RowsInMemory(replace(batch, block=splits.block)),
+        splits,
+        default_loss(0 if trained is None else len(trained)),
     )
     fits = fit_path(problem, path)
     if (missed := strengths[~np.all([fit.converged for fit in fits.folds], axis=0)]).size:

@@ -25,10 +25,7 @@ def calibrated(held: list[Scored]) -> list[Scored]:
     if len(held) == 1:  # leave-one-out: ten interleaved parts stand in for the splits
         whole = held[0]
         part = np.arange(len(whole.y)) % 10
-        parts = [
-            Scored(whole.rows[at], whole.y[at], whole.weights[at], whole.scores[at])
-            for at in (part == number for number in np.unique(part))
-        ]
+        parts = [whole.take(part == number) for number in np.unique(part)]
         scores = np.empty_like(whole.scores)
         for number, each in enumerate(calibrated(parts)):
             scores[part == number] = each.scores

@@ -1,33 +1,52 @@
 """The baseline: the best constant, fitted to each split like any other model."""
 
-from functools import partial
+from functools import partial, reduce
 from operator import add
+from typing import Any
 
 import numpy as np
 
-from foldwise.core.arrays import Floats
-from foldwise.engines.fits import ABSENT_CLASS_SCORE, Fits, PathFit
+from foldwise.core.arrays import Floats, Ints
+from foldwise.engines.fits import Fits, PathFit
 from foldwise.engines.problem import Batch, Problem
+from foldwise.objectives.loss import Loss
+from foldwise.objectives.response import Response
+
+# Rows are summed in pieces of about this many numbers, since each row has a sum for every class.
+PIECE_SIZE = 2_000_000
 
 
-def block_totals(problem: Problem) -> Floats:
-    """(blocks, classes) the weight of each class; for regression (blocks, 2), the weight and the sum of y."""
-    if "block_totals" not in problem.shared:
-        summarise = partial(batch_totals, problem.splits.n_blocks, problem.n_classes)
-        problem.shared["block_totals"] = problem.rows.reduce(summarise, add)
-    return np.asarray(problem.shared["block_totals"])
+def batch_totals(n_blocks: int, loss: Loss, batch: Batch) -> Floats:
+    """(blocks, 1 + sums) each block's weight, and then its totals of the loss's `constant_sums`."""
+    step = PIECE_SIZE // loss.outputs
+    pieces = (slice(start, start + step) for start in range(0, max(len(batch.y), 1), step))
+    return reduce(add, (_totals(n_blocks, loss, batch.response.take(at), batch.block[at]) for at in pieces))
+
+
+def known_totals(loss: Loss, totals: Floats) -> dict[Any, Floats]:
+    """An entry for `Problem.shared`, from a caller who has added up `batch_totals` in a pass of its own."""
+    return {("block_totals", loss): totals}
+
+
+def block_totals(problem: Problem, loss: Loss | None = None) -> Floats:
+    """(blocks, sums) the totals of `constant_sums`, for the problem's own loss unless another is given."""
+    return _cached_totals(problem, loss or problem.loss)[:, 1:]
+
+
+def block_weights(problem: Problem) -> Floats:
+    return _cached_totals(problem, problem.loss)[:, 0]
 
 
 def split_weights(problem: Problem) -> Floats:
     """(splits,) the weight of each split's held-out rows."""
-    totals, valid = block_totals(problem), problem.splits.valid
-    weight = totals.sum(axis=1) if problem.n_classes else totals[:, 0]
+    weight, valid = block_weights(problem), problem.splits.valid
     return np.asarray(weight if valid is None else valid @ weight)
 
 
 def fit_constant(problem: Problem) -> Fits:
     splits = problem.splits
-    constants = _constants(splits.over_training(block_totals(problem)), problem.n_classes)
+    with np.errstate(divide="ignore", invalid="ignore"):  # Training rows that weigh nothing have no constant.
+        constants = problem.loss.best_constant(splits.over_training(block_totals(problem)))
 
     def fit(split: int) -> PathFit:
         no_coef = np.zeros((1, constants.shape[1], 0))
@@ -38,19 +57,13 @@ def fit_constant(problem: Problem) -> Fits:
     return Fits(np.zeros(1), fit(-1), np.zeros(1), [fit(split) for split in range(len(splits))])
 
 
-def batch_totals(n_blocks: int, n_classes: int, batch: Batch) -> Floats:
-    weight = np.ones(len(batch.y)) if batch.weight is None else batch.weight
-    if not n_classes:
-        return np.column_stack(
-            [np.bincount(batch.block, part, n_blocks) for part in (weight, weight * batch.y)]
-        )
-    cells = batch.block.astype(np.int64) * n_classes + batch.y
-    return np.bincount(cells, weight, n_blocks * n_classes).reshape(n_blocks, n_classes).astype(float)
+def _cached_totals(problem: Problem, loss: Loss) -> Floats:
+    key = ("block_totals", loss)
+    if key not in problem.shared:
+        problem.shared[key] = problem.rows.reduce(partial(batch_totals, problem.splits.n_blocks, loss), add)
+    return np.asarray(problem.shared[key])
 
 
-def _constants(totals: Floats, n_classes: int) -> Floats:
-    with np.errstate(divide="ignore", invalid="ignore"):
-        if not n_classes:
-            return totals[:, 1:] / totals[:, :1]
-        logits = np.maximum(np.log(totals / totals.sum(axis=1, keepdims=True)), ABSENT_CLASS_SCORE)
-    return np.asarray(logits[:, 1:] - logits[:, :1] if n_classes == 2 else logits)
+def _totals(n_blocks: int, loss: Loss, response: Response, block: Ints) -> Floats:
+    columns = (response.weights, *loss.constant_sums(response).T)
+    return np.column_stack([np.bincount(block, column, n_blocks) for column in columns])

@@ -14,6 +14,7 @@ from foldwise.engines.problem import Path, Problem
 from foldwise.engines.scoring import Scoring
 from foldwise.engines.trials import Trials
 from foldwise.metrics.definitions import Metric
+from foldwise.objectives.losses.squared import Squared
 
 MOST_WIDENINGS = 3
 DECADES_PER_WIDENING = 2
@@ -68,7 +69,7 @@ def _scored(problem: Problem, fits: Fits, path: Path | None, scoring: Scoring, w
     if fits.left_out_converged is not None:
         converged = converged & fits.left_out_converged
     losses, training = _from_moments(problem, fits, path, scoring) or _from_rows(
-        problem, fits, scoring, path is not None and path.model == "svm", with_training
+        problem, fits, scoring, path is not None and path.loss.gives_margins, with_training
     )
     return Trials(losses, split_weights(problem), fits.complexity, converged, training, fits)
 
@@ -76,7 +77,9 @@ def _scored(problem: Problem, fits: Fits, path: Path | None, scoring: Scoring, w
 def _from_moments(
     problem: Problem, fits: Fits, path: Path | None, scoring: Scoring
 ) -> tuple[Floats, Floats] | None:
-    if path is None or not scoring.metric.is_squared or scoring.log_target or is_wide(problem, path):
+    if path is None or not isinstance(path.loss, Squared) or is_wide(problem, path):
+        return None
+    if not scoring.metric.is_squared or scoring.log_target:
         return None
     from foldwise.engines.squared import squared_errors
 

@@ -6,9 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from foldwise.core.arrays import Bools, Floats, Ints
-
-# The score of a class that a split's training rows lack: its probability rounds to zero.
-ABSENT_CLASS_SCORE = -1e3
+from foldwise.objectives.losses.logistic import ABSENT_CLASS_SCORE as ABSENT_CLASS_SCORE
 
 
 @dataclass(frozen=True)
@@ -42,9 +40,10 @@ class Fits:
 
     complexity: (strengths,) effective degrees of freedom of the full fit, not counting intercepts.
     folds: one for each split; empty under leave-one-out, where `left_out` stands in.
-    left_out: (rows, strengths, outputs) each row's score from the fit without it.
+    left_out: (rows, strengths, outputs) each row's score from the fit without it, before any offset.
     left_out_converged: (strengths,) whether all those fits met their certificate; None means yes.
-    separable: the classes can be told apart without error, so an unpenalised fit has no finite optimum.
+    separable: the unpenalised terms have no finite optimum: they tell the classes apart without error, or
+        they single out rows whose counts are all zero.
     """
 
     strengths: Floats

@@ -20,6 +20,7 @@ from foldwise.engines.scoring import Scoring
 from foldwise.engines.trials import Trials
 from foldwise.features.variables import Values
 from foldwise.model.members import Feed, estimator_scores, gives_margins
+from foldwise.objectives.response import Response
 
 Mapper = Callable[[Callable[[Any], Any], Iterable[Any]], list[Any]]
 
@@ -93,7 +94,7 @@ def cross_validate_estimator(
         outcomes = run(refits, [(feed(split), *pair) for split, pair in enumerate(rows)])
     converged = not any(each.category.__name__ == "ConvergenceWarning" for each in caught)
     scored = [
-        Scored(at, refits.y[at], None if refits.weight is None else refits.weight[at], scores)
+        Scored(at, Response(refits.y, refits.weight).take(at), scores)
         for (_, at), (scores, _, _) in zip(rows, outcomes, strict=True)
     ]
     failures = {number: cause for *_, failed in reversed(outcomes) for number, cause in failed.items()}

@@ -11,6 +11,7 @@ import numpy as np
 from foldwise.core.arrays import Array, Bools, Floats, Ints, Matrix
 from foldwise.engines.fits import Fits, PathFit
 from foldwise.engines.problem import Batch, Problem
+from foldwise.objectives.response import Response
 
 # Rows are scored in pieces of about this many numbers, so that no large copy of X is made.
 PIECE_SIZE = 200_000
@@ -18,32 +19,40 @@ PIECE_SIZE = 200_000
 
 @dataclass(frozen=True)
 class Scored:
-    """Rows with their truth and their scores of shape (rows, candidates, outputs)."""
+    """Rows with their truth, and their scores of shape (rows, candidates, outputs), offset included."""
 
     rows: Ints
-    y: Array
-    weight: Floats | None
+    response: Response
     scores: Floats
 
     @classmethod
     def of(cls, batch: Batch, rows: Ints, scores: Floats) -> Self:
-        return cls(
-            batch.start + rows, batch.y[rows], None if batch.weight is None else batch.weight[rows], scores
-        )
+        """Some rows of a batch, from scores that still lack the offset."""
+        response = batch.response.take(rows)
+        return cls(batch.start + rows, response, response.with_offset(scores))
 
     @classmethod
     def joined(cls, pieces: Sequence["Scored"]) -> Self:
-        weights = [piece.weight for piece in pieces if piece.weight is not None]
         return cls(
             np.concatenate([piece.rows for piece in pieces]),
-            np.concatenate([piece.y for piece in pieces]),
-            np.concatenate(weights) if weights else None,
+            Response.joined([piece.response for piece in pieces]),
             np.concatenate([piece.scores for piece in pieces]),
         )
 
+    def take(self, at: Array | slice) -> Self:
+        return type(self)(self.rows[at], self.response.take(at), self.scores[at])
+
+    @property
+    def y(self) -> Array:
+        return self.response.y
+
+    @property
+    def weight(self) -> Floats | None:
+        return self.response.weight
+
     @property
     def weights(self) -> Floats:
-        return np.ones(len(self.y)) if self.weight is None else self.weight
+        return self.response.weights
 
 
 @dataclass(frozen=True)

@@ -1,9 +1,11 @@
-"""Send a path to the engine that suits its model and the shape of the rows."""
+"""Send a path to the engine that suits its loss and the shape of the rows."""
 
 import scipy.sparse
 
 from foldwise.engines.fits import Fits
 from foldwise.engines.problem import Path, Problem
+from foldwise.objectives.losses.hinge import Hinge
+from foldwise.objectives.losses.squared import Squared
 
 # Resamples share few sums. Past this many columns, and below this many rows a column, making their moments
 # costs more than an L1 fit to the rows themselves.
@@ -18,7 +20,7 @@ def is_wide(problem: Problem, path: Path) -> bool:
     n_rows, n_columns = batch.X.shape
     if scipy.sparse.issparse(batch.X) or n_columns > max(2 * n_rows, 100):
         return True
-    if path.model != "elasticnet" or not path.l1_ratio or problem.splits.train is None:
+    if not isinstance(path.loss, Squared) or not path.penalty.l1_ratio or problem.splits.train is None:
         return False
     from foldwise.engines.squared.sums import main_rounds
 
@@ -27,18 +29,20 @@ def is_wide(problem: Problem, path: Path) -> bool:
 
 
 def fit_path(problem: Problem, path: Path) -> Fits:
-    if path.model == "svm":
+    if isinstance(path.loss, Hinge):
         from foldwise.engines.svm import fit_svm
 
         return fit_svm(problem, path)
+    if not path.loss.is_smooth:
+        raise TypeError(f"No engine fits the {path.loss.name} loss, which is not smooth.")
     if is_wide(problem, path):
         from foldwise.engines.wide import fit_wide
 
         return fit_wide(problem, path)
-    if path.model == "logistic":
-        from foldwise.engines.newton import fit_logistic
+    if isinstance(path.loss, Squared):
+        from foldwise.engines.squared import fit_squared
 
-        return fit_logistic(problem, path)
-    from foldwise.engines.squared import fit_squared
+        return fit_squared(problem, path)
+    from foldwise.engines.newton import fit_newton
 
-    return fit_squared(problem, path)
+    return fit_newton(problem, path)

@@ -1,11 +1,17 @@
 """What an engine is asked: rows, splits, and the path of models to fit to them."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
-from typing import Any, Literal, Protocol, TypeVar
+from dataclasses import dataclass, field, replace
+from typing import Any, Protocol, Self, TypeVar
 
 from foldwise.core.arrays import Array, Floats, Ints, Matrix
 from foldwise.core.splits import Splits
+from foldwise.objectives.loss import ClassLoss, Loss
+from foldwise.objectives.losses.hinge import Hinge
+from foldwise.objectives.losses.logistic import LogLoss
+from foldwise.objectives.losses.squared import Squared
+from foldwise.objectives.penalty import ALPHA, ALPHA_OF_SUM, C, Penalty, Strength
+from foldwise.objectives.response import Response
 
 Summary = TypeVar("Summary")
 
@@ -15,17 +21,22 @@ class Batch:
     """Some rows. Nothing may write to these arrays: they can be the user's own.
 
     X: (rows, columns), finite; dense float64 or float32 in either order, or sparse (CSR or CSC).
-    y: (rows,) float64 for regression, else class numbers from 0; of two classes, 1 is the positive.
-    weight: (rows,) at least 0, or None for all ones. A weight of 3 means three copies of the row.
     block: (rows,) as in `Splits`; a batch need not hold every block.
     start: the position of the batch's first row among all rows.
     """
 
     X: Matrix
-    y: Array
-    weight: Floats | None
+    response: Response
     block: Ints
     start: int = 0
+
+    @property
+    def y(self) -> Array:
+        return self.response.y
+
+    @property
+    def weight(self) -> Floats | None:
+        return self.response.weight
 
 
 class Rows(Protocol):
@@ -70,41 +81,90 @@ class Problem:
         imputation, encoding and centring. Every split has the same number of terms, and a term that a split
         does not use is all zeros. None means that the terms are the columns. A map implies an intercept
         and dense X.
-    n_classes: 0 for regression.
+    loss: the loss whose best constant is the baseline. Each path brings the loss that it minimises.
     approximate: with leave-one-out splits, allows the one-step approximation in place of refits.
     shared: sums that one path made and the next can reuse, such as the blocks' moments.
     """
 
     rows: Rows
     splits: Splits
-    n_classes: int = 0
+    loss: Loss = field(default_factory=Squared)
     term_map: Callable[[int], Matrix] | None = None
     approximate: bool = False
     jobs: int = 1
-    shared: dict[str, Any] = field(default_factory=dict, compare=False)
+    shared: dict[Any, Any] = field(default_factory=dict, compare=False)
+
+    @property
+    def n_classes(self) -> int:
+        return self.loss.n_classes if isinstance(self.loss, ClassLoss) else 0
 
 
 @dataclass(frozen=True)
 class Path:
-    """One model over a grid of strengths. With n the sum of the training weights and r the `l1_ratio`:
+    """One model over a grid of strengths: the weighted mean loss, plus a multiple of the penalty.
 
-    ridge       RSS + alpha |w|^2; alpha = 0 is least squares (of least norm, where it is not unique)
-    elasticnet  RSS/(2n) + alpha (r |w|_1 + (1-r)/2 |w|^2); r = 1 is the lasso
-    bridge      RSS + alpha sum |w_j|^q
-    logistic    C sum(log-loss) + r |w|_1 + (1-r)/2 |w|^2; C = inf is unpenalised
-    svm         |w|^2/2 + C sum(hinge)
-
+    strength: how a strength sets that multiple.
     strengths: alpha or C, distinct, from the strongest penalty to the weakest. None asks the engine for a
         geometric grid of `n_strengths` (or its own default) that follows the data.
     standardize: penalise the coefficients of terms scaled to unit variance within each split.
     needs_complexity: if not, an engine may give the number of terms where degrees of freedom are dear.
     """
 
-    model: Literal["ridge", "elasticnet", "bridge", "logistic", "svm"]
+    loss: Loss
+    penalty: Penalty = field(default_factory=Penalty)
+    strength: Strength = ALPHA
     strengths: Floats | None = None
     n_strengths: int | None = None
-    l1_ratio: float = 0.0
-    q: float = 2.0
     standardize: bool = True
     fit_intercept: bool = True
     needs_complexity: bool = True
+
+    @classmethod
+    def ridge(cls, strengths: Floats | None = None, **options: Any) -> Self:
+        """RSS + alpha |w|^2. At alpha = 0 it is least squares, of least norm where that is not unique."""
+        return cls.bridge(2.0, strengths, **options)
+
+    @classmethod
+    def bridge(cls, q: float, strengths: Floats | None = None, **options: Any) -> Self:
+        """RSS + alpha sum |w_j|^q."""
+        return cls(Squared(), Penalty(q=q), ALPHA_OF_SUM, strengths, **options)
+
+    @classmethod
+    def elastic_net(cls, l1_ratio: float, strengths: Floats | None = None, **options: Any) -> Self:
+        """RSS/(2n) + alpha (r |w|_1 + (1-r)/2 |w|^2). At r = 1 it is the lasso."""
+        return cls.glm(Squared(), l1_ratio, strengths, **options)
+
+    @classmethod
+    def glm(cls, loss: Loss, l1_ratio: float = 0.0, strengths: Floats | None = None, **options: Any) -> Self:
+        """deviance/(2n) + alpha (r |w|_1 + (1-r)/2 |w|^2)."""
+        return cls(loss, Penalty(l1_ratio), ALPHA, strengths, **options)
+
+    @classmethod
+    def logistic(
+        cls, n_classes: int = 2, l1_ratio: float = 0.0, strengths: Floats | None = None, **options: Any
+    ) -> Self:
+        """C sum(log-loss) + r |w|_1 + (1-r)/2 |w|^2. At C = inf it is unpenalised."""
+        return cls(LogLoss(n_classes), Penalty(l1_ratio), C, strengths, **options)
+
+    @classmethod
+    def svm(cls, n_classes: int = 2, strengths: Floats | None = None, **options: Any) -> Self:
+        """C sum(hinge) + |w|^2/2."""
+        return cls(Hinge(n_classes), Penalty(), C, strengths, **options)
+
+    def weighted(self, weights: Floats | None) -> Self:
+        """The same path, with a weight on each term's penalty."""
+        return replace(self, penalty=replace(self.penalty, weights=weights))
+
+    @property
+    def model(self) -> str:
+        if isinstance(self.loss, ClassLoss):
+            return "svm" if self.loss.gives_margins else "logistic"
+        return "elasticnet" if self.strength == ALPHA else "ridge" if self.q == 2 else "bridge"
+
+    @property
+    def l1_ratio(self) -> float:
+        return self.penalty.l1_ratio
+
+    @property
+    def q(self) -> float:
+        return self.penalty.q

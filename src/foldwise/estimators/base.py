@@ -27,6 +27,8 @@ from foldwise.estimators.inputs import (
     refuse_non_finite,
 )
 from foldwise.estimators.splitting import check_splits, make_splits
+from foldwise.objectives.losses import default_loss
+from foldwise.objectives.response import Response
 
 # The engines notice NaN in the sums that they make anyway, so a larger X is searched only once they have.
 MOST_CELLS_CHECKED_FIRST = 100_000
@@ -82,6 +84,7 @@ class PathEstimator(BaseEstimator):  # type: ignore[misc]
         for name in [name for name in vars(self) if name.endswith("_") and not name.startswith("_")]:
             delattr(self, name)
         given = parameters.strengths(self._strength, getattr(self, self._strength), self._unpenalised)
+        rows, classes, groups = self._read(X, y, sample_weight, groups)
         path = replace(
             self._path(),
             strengths=None
@@ -92,10 +95,12 @@ class PathEstimator(BaseEstimator):  # type: ignore[misc]
             needs_complexity=False,
         )
         parameters.require(self.rule in get_args(Rule), "rule", self.rule, '"min", "1se" or "paired"')
-        rows, classes, groups = self._read(X, y, sample_weight, groups)
         n_classes = 0 if classes is None else len(classes)
         problem = Problem(
-            RowsInMemory(rows), Splits.none(len(rows.y)), n_classes, jobs=parameters.jobs(self.n_jobs)
+            RowsInMemory(rows),
+            Splits.none(len(rows.y)),
+            default_loss(n_classes),
+            jobs=parameters.jobs(self.n_jobs),
         )
         try:
             if given is not None and given.ndim == 0:
@@ -122,7 +127,7 @@ class PathEstimator(BaseEstimator):  # type: ignore[misc]
         weight = checked_weights(weight, n_rows)
         y, classes = self._target(y, n_rows, weight)
         groups = None if groups is None else checked_column("groups", groups, n_rows)
-        return Batch(X, y, weight, np.zeros(n_rows, np.int8)), classes, groups
+        return Batch(X, Response(y, weight), np.zeros(n_rows, np.int8)), classes, groups
 
     def _search(
         self,

@@ -79,7 +79,7 @@ class Logistic(PathClassifier):
         self._share(cv, rule, scoring, standardize, fit_intercept, random_state, n_jobs)
 
     def _path(self) -> Path:
-        return Path("logistic", l1_ratio=parameters.share("l1_ratio", self.l1_ratio))
+        return Path.logistic(len(self.classes_), parameters.share("l1_ratio", self.l1_ratio))
 
     def predict_log_proba(self, X: Any) -> Floats:
         """(rows, classes) in the order of `classes_`."""
@@ -117,7 +117,7 @@ class SVM(PathClassifier):
         self._share(cv, rule, scoring, standardize, fit_intercept, random_state, n_jobs)
 
     def _path(self) -> Path:
-        return Path("svm")
+        return Path.svm(len(self.classes_))
 
     def _describe(self, rows: Batch) -> None:
         sides = np.where(rows.y[:, None] == np.arange(len(self.classes_))[-len(self.coef_) :], 1.0, -1.0)

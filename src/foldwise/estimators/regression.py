@@ -53,7 +53,7 @@ class Ridge(PathRegressor):
     """
 
     def _path(self) -> Path:
-        return Path("ridge")
+        return Path.ridge()
 
 
 class Lasso(PathRegressor):
@@ -63,7 +63,7 @@ class Lasso(PathRegressor):
     """
 
     def _path(self) -> Path:
-        return Path("elasticnet", l1_ratio=1.0)
+        return Path.elastic_net(1.0)
 
 
 class ElasticNet(PathRegressor):
@@ -90,7 +90,7 @@ class ElasticNet(PathRegressor):
         self._share(cv, rule, scoring, standardize, fit_intercept, random_state, n_jobs)
 
     def _path(self) -> Path:
-        return Path("elasticnet", l1_ratio=parameters.share("l1_ratio", self.l1_ratio))
+        return Path.elastic_net(parameters.share("l1_ratio", self.l1_ratio))
 
 
 class Bridge(PathRegressor):
@@ -117,4 +117,4 @@ class Bridge(PathRegressor):
         self._share(cv, rule, scoring, standardize, fit_intercept, random_state, n_jobs)
 
     def _path(self) -> Path:
-        return Path("bridge", q=parameters.number("q", self.q, lambda q: 0 < q < np.inf, "a number above 0"))
+        return Path.bridge(parameters.number("q", self.q, lambda q: 0 < q < np.inf, "a number above 0"))

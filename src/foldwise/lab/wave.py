@@ -39,7 +39,7 @@ def powers(x: Floats, degree: int) -> Floats:
 
 def polynomial(x: Floats, y: Floats, degree: int, alpha: float = 0.0) -> Function:
     """Ridge regression on the standardised powers; with no penalty, least squares."""
-    fit = fit_path(problem_of(powers(x, degree), y), Path("ridge", np.array([alpha]))).full
+    fit = fit_path(problem_of(powers(x, degree), y), Path.ridge(np.array([alpha]))).full
     return lambda at: powers(at, degree) @ fit.coef[0, 0] + fit.intercept[0, 0]
 
 

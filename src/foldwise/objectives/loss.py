@@ -12,7 +12,7 @@ import numpy as np
 
 from foldwise.core.arrays import Array, Bools, Floats
 from foldwise.core.messages import Message
-from foldwise.objectives.links import IDENTITY, LOG, Link
+from foldwise.objectives.links import IDENTITY, LOG, LOGIT, Link
 from foldwise.objectives.response import Response, per_row
 
 
@@ -22,6 +22,9 @@ class Loss(ABC):
 
     name: ClassVar[str]
     link: ClassVar[Link] = IDENTITY
+    is_smooth: ClassVar[bool] = True
+    # Margins rank the rows, but they need calibration before they are probabilities.
+    gives_margins: ClassVar[bool] = False
 
     @property
     def outputs(self) -> int:
@@ -47,6 +50,21 @@ class Loss(ABC):
     @abstractmethod
     def best_constant(self, totals: Floats) -> Floats:
         """(..., outputs) the scores that lose least, from (..., sums) totals of `constant_sums`."""
+
+
+@dataclass(frozen=True)
+class ClassLoss(Loss):
+    """y holds class numbers. Two classes have one score, the positive's, and more have one each."""
+
+    link = LOGIT
+    n_classes: int = 2
+
+    @property
+    def outputs(self) -> int:
+        return self.n_classes if self.n_classes > 2 else 1
+
+    def constant_sums(self, response: Response) -> Floats:
+        return np.asarray((response.y[:, None] == np.arange(self.n_classes)) * response.weights[:, None])
 
 
 @dataclass(frozen=True)

@@ -2,4 +2,6 @@
 
 from foldwise.engines.newton.fit import fit_logistic
 
-__all__ = ["fit_logistic"]
+fit_newton = fit_logistic
+
+__all__ = ["fit_logistic", "fit_newton"]

@@ -28,7 +28,7 @@ def run(rows: int = 12, noise: float = 0.3, degree: int = 9, seed: int = 1) -> L
     x, y = sample(np.random.default_rng(seed), rows, noise)
     splits = k_fold(Layout(rows), min(FOLDS, rows), seed=0)
     problem = problem_of(powers(x, degree), y, splits)
-    losses = cross_validate(problem, Path("ridge", LAMBDAS[::-1].copy()), METRICS["mse"]).losses[::-1]
+    losses = cross_validate(problem, Path.ridge(LAMBDAS[::-1].copy()), METRICS["mse"]).losses[::-1]
     mean, sd = losses.mean(axis=1), losses.std(axis=1)
     best = int(mean.argmin())
     shown = LAMBDAS[[-1, min(max(best, 1), len(LAMBDAS) - 2), 0]]

@@ -35,7 +35,7 @@ def run(rows: int = 20, seed: int = 0) -> Lesson:
         "test_without_outlier": [model.score(*test) for model in clean],
     }
     problem = problem_of(X, y, n_classes=2)
-    logistic = fit_path(problem, Path("logistic", np.append(CS, np.inf), standardize=False))
+    logistic = fit_path(problem, Path.logistic(strengths=np.append(CS, np.inf), standardize=False))
     lengths = np.linalg.norm(logistic.full.coef[:-1, 0], axis=1)
     return Lesson(
         "Margins, outliers and separable classes",

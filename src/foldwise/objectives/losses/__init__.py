@@ -4,8 +4,8 @@ from dataclasses import fields
 
 from foldwise.core.errors import FoldwiseError, suggestion
 from foldwise.core.messages import Message
-from foldwise.objectives.loss import NumberLoss
-from foldwise.objectives.losses import poisson, squared, tweedie
+from foldwise.objectives.loss import Loss, NumberLoss
+from foldwise.objectives.losses import logistic, poisson, squared, tweedie
 
 NUMBER_LOSSES: dict[str, type[NumberLoss]] = {
     kind.name: kind
@@ -15,6 +15,11 @@ NUMBER_LOSSES: dict[str, type[NumberLoss]] = {
         tweedie.Tweedie,
     )
 }
+
+
+def default_loss(n_classes: int) -> Loss:
+    """The log-loss for classes, and the squared loss where there are none."""
+    return logistic.LogLoss(n_classes) if n_classes else squared.Squared()
 
 
 def loss_named(name: str, **settings: float | None) -> NumberLoss:

@@ -5,25 +5,19 @@ from dataclasses import dataclass
 import numpy as np
 
 from foldwise.core.arrays import Array, Floats
-from foldwise.objectives.links import LOGIT, log_probabilities, probabilities
-from foldwise.objectives.loss import Loss
-from foldwise.objectives.response import Response, per_row
+from foldwise.objectives.links import log_probabilities, probabilities
+from foldwise.objectives.loss import ClassLoss
+from foldwise.objectives.response import per_row
 
 # The score of a class that the training rows lack: its probability rounds to zero.
 ABSENT_CLASS_SCORE = -1e3
 
 
 @dataclass(frozen=True)
-class LogLoss(Loss):
+class LogLoss(ClassLoss):
     """Above two classes the scores are coupled, and `curvature` is the diagonal of their Hessian."""
 
     name = "log-loss"
-    link = LOGIT
-    n_classes: int = 2
-
-    @property
-    def outputs(self) -> int:
-        return self.n_classes if self.n_classes > 2 else 1
 
     def value(self, y: Array, scores: Floats) -> Floats:
         own = per_row(y, scores).astype(int)
@@ -36,9 +30,6 @@ class LogLoss(Loss):
     def curvature(self, y: Array, scores: Floats) -> Floats:
         logs = log_probabilities(scores)[..., -self.outputs :]
         return -np.exp(logs) * np.expm1(logs)
-
-    def constant_sums(self, response: Response) -> Floats:
-        return np.asarray((response.y[:, None] == np.arange(self.n_classes)) * response.weights[:, None])
 
     def best_constant(self, totals: Floats) -> Floats:
         with np.errstate(divide="ignore"):

@@ -11,7 +11,7 @@ from foldwise.core.arrays import Bools, Floats, Ints
 from foldwise.core.errors import FoldwiseError
 from foldwise.core.splits import Splits
 from foldwise.engines.calibration import calibrated
-from foldwise.engines.constant import batch_totals
+from foldwise.engines.constant import batch_totals, known_totals
 from foldwise.engines.cross_validate import cross_validate
 from foldwise.engines.held_out import Scored, held_out_scores
 from foldwise.engines.problem import Batch, Problem, Rows, RowsInMemory
@@ -21,6 +21,8 @@ from foldwise.features.basis import Basis
 from foldwise.features.preparation import Design, Preparation
 from foldwise.features.profile import Profile
 from foldwise.model.members import Feed, gives_margins
+from foldwise.objectives.losses import default_loss
+from foldwise.objectives.response import Response
 from foldwise.workflow.prepare.dataset import Chunk, Dataset
 from foldwise.workflow.prepare.roles import LARGEST_NUMBER
 from foldwise.workflow.search.families import Family, ForeignFamily, LinearFamily
@@ -91,8 +93,9 @@ class Bench:
             rows = RowsInMemory(_batch(basis, replace(data.whole, block=self.splits.block)))
         threaded = data.whole is not None and cells >= FEWEST_CELLS_FOR_THREADS
         term_map = None if preparation.is_plain else preparation.term_map
-        jobs, shared = data.runner.jobs if threaded else 1, {"block_totals": self._block_sums[1]}
-        return Problem(rows, self.splits, self.n_classes, term_map, self.approximate, jobs, shared)
+        loss = default_loss(self.n_classes)
+        jobs, shared = data.runner.jobs if threaded else 1, known_totals(loss, self._block_sums[1])
+        return Problem(rows, self.splits, loss, term_map, self.approximate, jobs, shared)
 
     def on_rows(self, mask: Bools) -> "Bench":
         """The same splits on some of the rows, held in memory."""
@@ -127,7 +130,10 @@ class Bench:
             problem = self.prepared(design)[1]
             if family.name == "svm" and problem.rows.whole is None:
                 raise self.data.runner.cannot_stream("The model 'svm'", "use logistic-l1 or logistic-l2")
-            trials = cross_validate(problem, family.path, scoring, with_training=with_training)
+            path = family.path
+            if path is not None and self.n_classes:
+                path = replace(path, loss=replace(path.loss, n_classes=self.n_classes))  # type: ignore[call-arg]
+            trials = cross_validate(problem, path, scoring, with_training=with_training)
         return Entry(self, family, design, trials)
 
     def feed(self, family: ForeignFamily, split: int) -> Feed:
@@ -195,8 +201,8 @@ def _profile(
     n_blocks: int, n_classes: int, origin: Floats, level_counts: Ints, chunk: Chunk
 ) -> tuple[Profile, Floats]:
     profile = Profile.of(chunk.values, chunk.weight, chunk.block, n_blocks, origin, level_counts)
-    batch = Batch(chunk.values.numbers, chunk.y, chunk.weight, chunk.block)
-    return profile, batch_totals(n_blocks, n_classes, batch)
+    batch = Batch(chunk.values.numbers, Response(chunk.y, chunk.weight), chunk.block)
+    return profile, batch_totals(n_blocks, default_loss(n_classes), batch)
 
 
 def _add_pairs(earlier: tuple[Profile, Floats], later: tuple[Profile, Floats]) -> tuple[Profile, Floats]:
@@ -204,7 +210,7 @@ def _add_pairs(earlier: tuple[Profile, Floats], later: tuple[Profile, Floats]) -
 
 
 def _batch(basis: Basis, chunk: Chunk) -> Batch:
-    return Batch(basis.matrix(chunk.values), chunk.y, chunk.weight, chunk.block, chunk.start)
+    return Batch(basis.matrix(chunk.values), Response(chunk.y, chunk.weight), chunk.block, chunk.start)
 
 
 @dataclass(frozen=True)

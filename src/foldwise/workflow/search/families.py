@@ -91,21 +91,19 @@ def even_elastic_net(target_sd: float) -> LinearFamily:
 
 
 def _elastic_net(l1_ratio: float) -> LinearFamily:
-    return LinearFamily(
-        "elasticnet", Path("elasticnet", n_strengths=40, l1_ratio=l1_ratio), {"l1_ratio": l1_ratio}
-    )
+    return LinearFamily("elasticnet", Path.elastic_net(l1_ratio, n_strengths=40), {"l1_ratio": l1_ratio})
 
 
 def _linear(name: str, plan: Plan) -> LinearFamily:
     if name == "elasticnet":
         return _elastic_net(0.5 if plan.l1_ratio is None else plan.l1_ratio)
     paths = {
-        "ridge": Path("ridge", n_strengths=40),
-        "lasso": Path("elasticnet", n_strengths=40, l1_ratio=1.0),
-        "bridge": Path("bridge", n_strengths=30, q=plan.q),
-        "ols": Path("ridge", strengths=np.zeros(1)),
-        "logistic-l2": Path("logistic", n_strengths=25),
-        "logistic-l1": Path("logistic", n_strengths=25, l1_ratio=1.0),
-        "svm": Path("svm"),
+        "ridge": Path.ridge(n_strengths=40),
+        "lasso": Path.elastic_net(1.0, n_strengths=40),
+        "bridge": Path.bridge(plan.q, n_strengths=30),
+        "ols": Path.ridge(strengths=np.zeros(1)),
+        "logistic-l2": Path.logistic(n_strengths=25),
+        "logistic-l1": Path.logistic(n_strengths=25, l1_ratio=1.0),
+        "svm": Path.svm(),
     }
     return LinearFamily(name, paths[name], {"q": plan.q} if name == "bridge" else {})
