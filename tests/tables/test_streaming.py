@@ -10,7 +10,8 @@ import pytest
 from polars.testing import assert_frame_equal
 
 from foldwise.core.errors import FoldwiseError
-from foldwise.tables import open_table, parquet
+from foldwise.tables import open_table
+from foldwise.tables.formats import parquet
 
 ROWS = [f'{row:04};{row % 9 + 1}.234;01/02/2024;"서울\n{"aA"[row % 3 == 0]}";{row}' for row in range(300)]
 # What settles each column comes last.

@@ -20,14 +20,16 @@ _GROUPS = {
         ("Columns", "Candidates", "Validation", "Choice", "Model", "Reading", "Running")
     )
 }
-_REPEATABLE = ("features", "drop", "models", "missing")
 _PLACEHOLDERS = {
     name: placeholder
     for placeholder, names in {
-        "COLUMN": ("target", "features", "drop", "weight", "group", "time"),
-        "N": ("degree", "folds", "seed", "jobs", "header_row"),
-        "NUMBER": ("q", "require"),
-        "SHARE": ("l1_ratio", "test_size", "min_precision", "min_recall"),
+        "COLUMN": (
+            *("target", "features", "drop", "force", "weight", "exposure", "group", "time", "by"),
+            *("categories", "numbers", "dates"),
+        ),
+        "N": ("degree", "folds", "seed", "jobs", "header_row", "pairs"),
+        "NUMBER": ("q", "require", "power", "cost_ratio"),
+        "SHARE": ("l1_ratio", "test_size", "min_precision", "min_recall", "flag_share"),
         "CHARACTER": ("separator", "decimal"),
         "FILE": ("test",),
         "SIZE": ("memory_limit",),
@@ -42,7 +44,7 @@ def _flags(options: type[Options]) -> Any:
     fields = []
     for name, info in options.model_fields.items():
         assert isinstance(info.json_schema_extra, dict)
-        kind: Any = bool if info.annotation is bool else list[str] if name in _REPEATABLE else str
+        kind: Any = bool if info.annotation is bool else list[str] if info.default == () else str
         parameter = Parameter(
             help=f"{info.description} Default: {info.default}."
             if info.default is not None and kind is str and not info.is_required()

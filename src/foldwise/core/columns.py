@@ -4,6 +4,8 @@ import unicodedata
 from dataclasses import dataclass
 from typing import Literal
 
+from foldwise.core.messages import Message
+
 Kind = Literal["number", "category", "date"]
 
 
@@ -26,6 +28,40 @@ class Column:
     # The codes that the user named as missing, which hold for new rows too.
     missing: tuple[str, ...] = ()
 
+    # Format 1 lacks the fields below, so each default must read a column as that format's release did.
+
+    # The zone on whose clock times are read: a name such as Asia/Seoul, or an offset such as +09:00.
+    # None stands for UTC. A time that names no zone is taken to be on this clock already.
+    zone: str | None = None
+    # Whether a number among dates, such as 20240325 or the serial 45376, is a date.
+    numeric_dates: bool = False
+    # What follows each number, such as kg.
+    unit: str | None = None
+    # The words that stood for a gap among the training file's numbers or dates.
+    gap_words: tuple[str, ...] = ()
+    # Whether the categories are whole numbers. They are read as text, and a target's are given back as int.
+    integer: bool = False
+    # Whether full-width and half-width forms of a label are one category.
+    fold_width: bool = False
+
+
+@dataclass(frozen=True)
+class ColumnReading:
+    """How a column of one table was read, for the user to check. A model does not store it."""
+
+    name: str
+    kind: Kind
+    # A cell as it was typed; empty if the column has none.
+    example: str
+    # Among all the table's rows. None for a streamed table, where counting would take another pass.
+    n_missing: int | None = None
+    # Where the kind is a guess, the notice that says why and names the flag that overrides it.
+    guess: Message | None = None
+    # Whether --categories, --numbers or --dates gave the kind.
+    stated: bool = False
+    # Whether it stands where R and pandas write row labels: first, and without a name.
+    is_corner: bool = False
+
 
 @dataclass(frozen=True)
 class Reading:
@@ -39,6 +75,10 @@ class Reading:
     sheet: str | None = None
     missing: tuple[str, ...] = ()
     date_order: Literal["dmy", "mdy"] | None = None
+    # The columns whose kind the user stated. Each entry is one name, or several with commas between.
+    categories: tuple[str, ...] = ()
+    numbers: tuple[str, ...] = ()
+    dates: tuple[str, ...] = ()
 
 
 def folded(text: str) -> str:

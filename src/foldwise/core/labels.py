@@ -1,22 +1,23 @@
 """What a target's values say: the task, which spellings are one label, and which class is positive."""
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from decimal import Decimal, InvalidOperation
 from numbers import Real
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 
 from foldwise.core.arrays import Array, Ints
-from foldwise.core.columns import folded
+from foldwise.core.columns import Column, folded
 from foldwise.core.errors import FoldwiseError, suggestion
-from foldwise.core.messages import listing
+from foldwise.core.messages import Message, listing
 
 Task = Literal["regression", "binary", "multiclass"]
 
 AFFIRMATIVE = frozenset({"yes", "y", "true", "t", "positive", "pos", "예", "양성"})
 NEGATIVE = frozenset({"no", "n", "false", "f", "negative", "neg", "아니오", "아니요", "음성"})
+_MOST_CLASS_CODES = 10
 
 
 def label_text(value: object) -> str:
@@ -101,3 +102,24 @@ def positive_class(labels: Sequence[object], counts: Sequence[float] | Array, na
         math.inf if no and key != "f" else count for key, no, count in zip(keys, says_no, counts, strict=True)
     ]
     return min(reversed(range(len(labels))), key=rarity.__getitem__)
+
+
+def typed_label(column: Column, value: str | float) -> bool | int | float | str:
+    """A target's value as its source held it, where reading made it text or a float."""
+    if column.boolean:
+        return value == "True"
+    return int(value) if column.integer else value
+
+
+def class_code_notice(name: str, counts: Mapping[Any, int]) -> Message | None:
+    """For a regression target whose few whole values may be codes of classes. `counts` maps value to rows."""
+    few = 2 < len(counts) <= _MOST_CLASS_CODES and sum(counts.values()) >= 3 * len(counts)
+    if not few or not all(float(value).is_integer() for value in counts):
+        return None
+    return Message(
+        "target-may-be-classes",
+        "The target {name!r} holds only the whole numbers {values:list10}, and was fitted as a quantity. "
+        "If they are codes of classes, use --task multiclass.",
+        name=name,
+        values=[label_text(value) for value in sorted(counts)],
+    )

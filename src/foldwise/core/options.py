@@ -45,6 +45,9 @@ class Options(BaseModel):
     sheet: str | None = option("Reading", "The sheet of a workbook.")
     missing: Words = option("Reading", "More codes that mean missing, such as -200.", ())
     date_order: Literal["dmy", "mdy"] | None = option("Reading", "Whether 01/02/2024 is dmy or mdy.")
+    categories: Names = option("Reading", "Read these columns as categories, such as zip codes.", ())
+    numbers: Names = option("Reading", "Read these columns as numbers; words in them become missing.", ())
+    dates: Names = option("Reading", "Read these columns as dates, such as 20240325 or 45376.", ())
     memory_limit: ByteSize | None = option(
         "Running", "Stream tables larger than this, such as 200MB. Default: a quarter of free memory.", gt=0
     )

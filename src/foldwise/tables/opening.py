@@ -8,20 +8,20 @@ from pathlib import Path
 
 import polars as pl
 
-from foldwise.core.columns import Column, Reading
+from foldwise.core.columns import Column, ColumnReading, Reading
 from foldwise.core.errors import FoldwiseError
 from foldwise.core.messages import listing
-from foldwise.tables import parquet
-from foldwise.tables.codes import code_notices
-from foldwise.tables.convert import Rule, convert
-from foldwise.tables.delimited import read_text
-from foldwise.tables.evidence import merge
 from foldwise.tables.files import File, find_files
-from foldwise.tables.frames import read_frame
-from foldwise.tables.rules import decide
+from foldwise.tables.formats import parquet
+from foldwise.tables.formats.delimited import read_text
+from foldwise.tables.formats.frames import read_frame
+from foldwise.tables.formats.workbook import read_workbook
 from foldwise.tables.source import Loaded, Source
 from foldwise.tables.table import Part, Table
-from foldwise.tables.workbook import read_workbook
+from foldwise.tables.typing.convert import Rule, convert
+from foldwise.tables.typing.evidence import merge
+from foldwise.tables.typing.rules import decide
+from foldwise.tables.typing.suspects import code_notices
 
 # The text, its cells and the typed columns are all held while a file loads.
 _MEMORY_PER_BYTE = 4
@@ -77,7 +77,8 @@ def open_table(
     numeric = [rule for rule in rules if rule.column.kind == "number" and not rule.problem]
     if numeric := [rule for rule in numeric if rule.column.name in wanted]:
         notices += code_notices(batch for part in parts for batch in part.converted(numeric))
-    return replace(table, parts=tuple(parts), notices=(*whole.notices, *notices))
+    readings = {name: ColumnReading(name, rule.column.kind, "") for name, rule in by_name.items()}
+    return replace(table, parts=tuple(parts), notices=(*whole.notices, *notices), readings=readings)
 
 
 def _check(reading: Reading) -> None:

@@ -9,7 +9,7 @@ from typing import Protocol
 import polars as pl
 
 from foldwise.core.messages import listing
-from foldwise.tables.evidence import Evidence
+from foldwise.tables.typing.evidence import Evidence
 
 
 @dataclass(frozen=True)

@@ -2,18 +2,18 @@
 
 import math
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 
 import polars as pl
 
-from foldwise.core.columns import Column, folded
+from foldwise.core.columns import Column, ColumnReading, folded
 from foldwise.core.errors import FoldwiseError, suggestion
 from foldwise.core.messages import listing
-from foldwise.tables.convert import Rule, as_text, convert
-from foldwise.tables.evidence import is_unusable
 from foldwise.tables.source import Cells, Notice
+from foldwise.tables.typing.convert import Rule, as_text, convert
+from foldwise.tables.typing.evidence import is_unusable
 
 
 @dataclass(frozen=True)
@@ -73,6 +73,7 @@ class Table:
     notices: tuple[Notice, ...]
     paths: tuple[Path, ...]
     streamed: bool
+    readings: Mapping[str, ColumnReading] = field(default_factory=dict)
 
     @cached_property
     def columns(self) -> dict[str, Column]:

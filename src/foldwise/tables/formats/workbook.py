@@ -15,11 +15,11 @@ from foldwise.core.columns import Reading, folded
 from foldwise.core.errors import FoldwiseError, suggestion
 from foldwise.core.messages import listing
 from foldwise.tables import limits
-from foldwise.tables.body import Body, dropped_notices
-from foldwise.tables.evidence import gather
 from foldwise.tables.files import File
-from foldwise.tables.header import SAMPLE_ROWS, find_header
+from foldwise.tables.sniffing.body import Body, dropped_notices
+from foldwise.tables.sniffing.header import SAMPLE_ROWS, find_header
 from foldwise.tables.source import Loaded, Notice, Source, column_names
+from foldwise.tables.typing.evidence import gather
 
 _DAMAGE = (
     fastexcel.FastExcelError,

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from typing import Self
 
 from foldwise.core.columns import Column, Reading, folded
-from foldwise.tables.evidence import Evidence
-from foldwise.tables.numbers import OTHER_MARK
+from foldwise.tables.typing.evidence import Evidence
+from foldwise.tables.typing.numbers import OTHER_MARK
 
 _MARKS = {"point": ".", "comma": ","}
 

@@ -11,9 +11,9 @@ import polars as pl
 
 from foldwise.core.errors import FoldwiseError
 from foldwise.tables import limits
-from foldwise.tables.convert import as_text
-from foldwise.tables.evidence import gather
 from foldwise.tables.source import Loaded, Source, column_names
+from foldwise.tables.typing.convert import as_text
+from foldwise.tables.typing.evidence import gather
 
 _KINDS = "a path, a pandas, polars or Arrow table, or a dict of columns"
 

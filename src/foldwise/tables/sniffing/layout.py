@@ -9,11 +9,11 @@ from typing import TextIO
 
 from foldwise.core.columns import Reading
 from foldwise.tables import limits
-from foldwise.tables.header import SAMPLE_ROWS, Row, find_header, is_filled
-from foldwise.tables.records import Grid, records
-from foldwise.tables.separator import find_separator, named_separator
+from foldwise.tables.sniffing.header import SAMPLE_ROWS, Row, find_header, is_filled
+from foldwise.tables.sniffing.records import Grid, records
+from foldwise.tables.sniffing.separator import find_separator, named_separator
+from foldwise.tables.sniffing.text import SAMPLE_BYTES, read_lines, refuse_other_formats
 from foldwise.tables.source import Notice, column_names
-from foldwise.tables.text import SAMPLE_BYTES, read_lines, refuse_other_formats
 
 
 @dataclass(frozen=True)

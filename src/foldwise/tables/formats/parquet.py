@@ -9,11 +9,11 @@ import polars as pl
 
 from foldwise.core.errors import FoldwiseError
 from foldwise.tables import limits
-from foldwise.tables.evidence import Evidence, gather, is_stored_number, may_be_long, merge
 from foldwise.tables.files import File, reading_errors
-from foldwise.tables.frames import read_frame
-from foldwise.tables.numbers import EXACT_BELOW
+from foldwise.tables.formats.frames import read_frame
 from foldwise.tables.source import Cells, Source, column_names
+from foldwise.tables.typing.evidence import Evidence, gather, is_stored_number, may_be_long, merge
+from foldwise.tables.typing.numbers import EXACT_BELOW
 
 # Each read decodes the pages at its two ends in vain, so reads are longer than batches.
 _BATCHES_PER_READ = 4

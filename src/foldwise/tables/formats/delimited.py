@@ -8,14 +8,14 @@ import polars as pl
 
 from foldwise.core.columns import Reading
 from foldwise.tables import limits
-from foldwise.tables.body import Body, dropped_notices
-from foldwise.tables.evidence import Evidence, gather, merge
 from foldwise.tables.files import File
-from foldwise.tables.layout import find_layout
-from foldwise.tables.records import Grid
-from foldwise.tables.separator import ALIGNED_CELL, NONE
+from foldwise.tables.sniffing.body import Body, dropped_notices
+from foldwise.tables.sniffing.layout import find_layout
+from foldwise.tables.sniffing.records import Grid
+from foldwise.tables.sniffing.separator import ALIGNED_CELL, NONE
+from foldwise.tables.sniffing.text import encoding_of, not_text, open_text, read_line, read_lines
 from foldwise.tables.source import Cells, Loaded, Source
-from foldwise.tables.text import encoding_of, not_text, open_text, read_line, read_lines
+from foldwise.tables.typing.evidence import Evidence, gather, merge
 
 _LARGEST_BLOCK = 16 << 20
 

@@ -8,12 +8,12 @@ from dataclasses import dataclass, field, replace
 from foldwise.core.columns import Column, Kind, Reading, folded
 from foldwise.core.errors import plural
 from foldwise.core.messages import listing
-from foldwise.tables import missing
-from foldwise.tables.body import TOTAL
-from foldwise.tables.conventions import Conventions, Unreadable, few_words, holds
-from foldwise.tables.convert import TRUTH, Rule
-from foldwise.tables.evidence import Evidence
+from foldwise.tables.sniffing.body import TOTAL
 from foldwise.tables.source import Notice, Source
+from foldwise.tables.typing import missing
+from foldwise.tables.typing.conventions import Conventions, Unreadable, few_words, holds
+from foldwise.tables.typing.convert import TRUTH, Rule
+from foldwise.tables.typing.evidence import Evidence
 
 _YES_AND_NO = dict.fromkeys(["1", "1.0", "t", "y", "yes"], "True") | dict.fromkeys(
     ["0", "0.0", "f", "n", "no"], "False"

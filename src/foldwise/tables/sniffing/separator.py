@@ -8,7 +8,7 @@ from collections.abc import Sequence
 import polars as pl
 
 from foldwise.core.errors import FoldwiseError
-from foldwise.tables.evidence import tag_cells
+from foldwise.tables.typing.evidence import tag_cells
 
 # Columns aligned by any run of white space, or by wider gaps when cells hold single spaces.
 SPACES, GAPS = "spaces", "gaps"

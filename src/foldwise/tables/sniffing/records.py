@@ -9,8 +9,8 @@ from itertools import chain
 import polars as pl
 
 from foldwise.core.errors import FoldwiseError, plural
-from foldwise.tables.header import is_filled
-from foldwise.tables.separator import ALIGNED_CELL, NONE
+from foldwise.tables.sniffing.header import is_filled
+from foldwise.tables.sniffing.separator import ALIGNED_CELL, NONE
 
 
 def records(

@@ -8,10 +8,10 @@ from functools import lru_cache
 import polars as pl
 
 from foldwise.core.columns import Column, folded
-from foldwise.tables import missing
-from foldwise.tables.dates import parse_dates
-from foldwise.tables.evidence import is_stored_date, is_stored_number, is_unusable, stacked
-from foldwise.tables.numbers import EXACT_BELOW, parse_numbers
+from foldwise.tables.typing import missing
+from foldwise.tables.typing.dates import parse_dates
+from foldwise.tables.typing.evidence import is_stored_date, is_stored_number, is_unusable, stacked
+from foldwise.tables.typing.numbers import EXACT_BELOW, parse_numbers
 
 TRUTH = {"true": "True", "false": "False", "wahr": "True", "falsch": "False"}
 

@@ -8,8 +8,8 @@ import numpy as np
 import polars as pl
 
 from foldwise.core.columns import folded
-from foldwise.tables import dates, missing, numbers
 from foldwise.tables.limits import MAX_SPELLINGS
+from foldwise.tables.typing import dates, missing, numbers
 
 _CELLS_AT_ONCE = 500_000
 

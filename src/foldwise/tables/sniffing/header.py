@@ -12,8 +12,8 @@ import polars as pl
 from foldwise.core.columns import folded
 from foldwise.core.errors import FoldwiseError, plural
 from foldwise.core.messages import listing
-from foldwise.tables.evidence import tag_cells
 from foldwise.tables.source import Notice
+from foldwise.tables.typing.evidence import tag_cells
 
 Row = Sequence[str]
 SAMPLE_ROWS = 100
