@@ -61,7 +61,8 @@ def test_rare_levels_are_pooled_by_each_splits_own_counts():
     values = Values(np.zeros((4000, 1)), codes)
     preparation = prepare(values, Splits(np.repeat([0, 1], [1, 3999])), Design(pools_rare=True))
     kept = [
-        {(each.variable, each.level) for each in preparation.recipe(split)[0].factors} for split in (0, 2)
+        {(term.variable, level) for term in preparation.recipe(split)[0].parts for level in term.levels}
+        for split in (0, 2)
     ]
     assert kept[1] - kept[0] == {(1, 3)}
 

@@ -17,7 +17,7 @@ from sklearn.preprocessing import FunctionTransformer, OneHotEncoder
 
 import foldwise as fw
 from foldwise.cli import main
-from foldwise.model import estimator_file, storage
+from foldwise.model.format import estimator_file, files
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
 NEW = shops(30, seed=1)
@@ -114,7 +114,7 @@ def test_layout_and_line_ends_do_not_matter(tmp_path):
 
 def test_the_size_limit_holds_both_ways(tmp_path, monkeypatch):
     model = fw.load(FIXTURES / "version-1-closed.json")
-    monkeypatch.setattr(storage, "MOST_BYTES", 1000)
+    monkeypatch.setattr(files, "MOST_BYTES", 1000)
     with pytest.raises(fw.FoldwiseError, match="limit"):
         fw.load(FIXTURES / "version-1-closed.json")
     with pytest.raises(fw.FoldwiseError, match="limit"):

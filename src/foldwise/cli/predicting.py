@@ -51,8 +51,8 @@ def predict(
     trust
         Full names of further types that the model's .skops file may hold.
     """
+    from foldwise.model.model import load
     from foldwise.model.prediction import Prediction
-    from foldwise.model.storage import load
     from foldwise.tables.writing import write_table, written_names
 
     contents = load(model, trust=_split(trust))._contents
@@ -122,8 +122,8 @@ def drift(
     trust
         Full names of further types that the model's .skops file may hold.
     """
+    from foldwise.model.model import load
     from foldwise.model.monitoring import measure_drift
-    from foldwise.model.storage import load
     from foldwise.report.terminal import show_drift
 
     found, noticed = measure_drift(load(model, trust=_split(trust))._contents, data, Options.of(given(flags)))

@@ -4,40 +4,50 @@ A split's terms come in two equal forms: a `Recipe`, which a model keeps, and a 
 `Basis`, which lets the engines read the rows once for all splits.
 """
 
+from collections.abc import Container
 from dataclasses import dataclass
-from itertools import combinations_with_replacement
+from functools import cached_property
+from itertools import combinations_with_replacement, groupby
 from math import comb
+from typing import Literal
 
 import numpy as np
 
 from foldwise.core.arrays import Bools, Floats, Ints, Matrix
 from foldwise.features.basis import Basis
+from foldwise.features.encoding import Encoding
+from foldwise.features.encoding import rare_levels as rare_levels
 from foldwise.features.expansion import CONSTANT, expand
+from foldwise.features.holding import Holding
 from foldwise.features.profile import Profile
-from foldwise.features.recipe import Factor, Recipe
-from foldwise.features.variables import root
+from foldwise.features.recipe import Recipe
+from foldwise.features.terms.indicators import Indicators
+from foldwise.features.terms.product import Factor, Product
+from foldwise.features.terms.term import Term
+from foldwise.features.variables import Inputs, Variable, root
 
 # Products of such a column would rest on a handful of rows, and swing wildly on the next one like them.
 TOO_SKEWED_TO_MULTIPLY = 5.0
-# A category is rare when it falls short of both.
-RARE_ROWS, RARE_SHARE = 10, 0.005
 
 
 @dataclass(frozen=True)
 class Design:
     """Products of numbers up to `degree`. With `roots`, skewed numbers also enter as square roots, and
     products use the root in place of the number, so that a long tail is not squared. With `pools_rare`,
-    rare categories get no term of their own, which would only fit their few rows' noise."""
+    rare categories get no term of their own, which would only fit their few rows' noise.
+
+    holds: the terms that hold their numbers at the edge of the training range. A date's trend never does.
+    forced: columns that enter as plain terms alone, with no root or product and no level pooled. Their
+        categories have a reference level, since they will not be penalised.
+    references: every category has a reference level, as a fit with no penalty needs.
+    """
 
     degree: int = 1
     roots: bool = False
     pools_rare: bool = False
-
-
-def rare_levels(learned: Profile, level_counts: Ints) -> Bools:
-    """(splits + 1, levels) those that each split saw, but seldom."""
-    total = learned.levels.sum(axis=1, keepdims=True) / max(len(level_counts), 1)
-    return np.asarray((learned.levels > 0) & (learned.levels < np.minimum(RARE_ROWS, RARE_SHARE * total)))
+    holds: Literal["none", "products", "all"] = "none"
+    forced: frozenset[str] = frozenset()
+    references: bool = False
 
 
 def count_products(n_numbers: int, degree: int) -> int:
@@ -47,28 +57,31 @@ def count_products(n_numbers: int, degree: int) -> int:
 class Preparation:
     """Factors are numbered as the basis's first columns are. Terms are the factors, and then the products."""
 
-    def __init__(self, design: Design, learned: Profile, level_counts: Ints) -> None:
-        """`learned` holds an entry for each split, and `level_counts` each category's number of levels."""
-        n_numbers = len(learned.origin)
-        skewed = learned.skewed & design.roots
+    def __init__(self, design: Design, learned: Profile, inputs: Inputs | Ints) -> None:
+        """`learned` holds an entry for each split."""
+        if not isinstance(inputs, Inputs):
+            inputs = Inputs(
+                (Variable(""),) * len(learned.origin), tuple(Variable("", None, ("",) * n) for n in inputs)
+            )
+        self._design, self._learned, self._inputs = design, learned, inputs
+        free = ~_of_columns(inputs.numbers, design.forced)
+        skewed = learned.skewed & design.roots & free
         rooted, flagged = np.flatnonzero(skewed.any(axis=0)), np.flatnonzero(learned.missing[-1] > 0)
-        self._number_of = np.concatenate([np.arange(n_numbers), rooted])
-        self._levels, shares, self._seen, level_used = _encode(learned.levels, level_counts)
-        if design.pools_rare:
-            level_used &= ~rare_levels(learned, level_counts)
-        self._has_dummy = (level_used | ~self._seen).any(axis=0) & self._seen[-1]
-        dummies, shares, dummy_used = (
-            self._levels[self._has_dummy],
-            shares[:, self._has_dummy],
-            level_used[:, self._has_dummy],
+        self._number_of = np.concatenate([np.arange(len(inputs.numbers)), rooted])
+        forced = _of_columns(inputs.categories, design.forced)
+        self._encoding = encoding = Encoding.of(
+            learned, inputs.level_counts, design.pools_rare & ~forced, design.references | forced
         )
+        self._has_dummy = (encoding.used | ~encoding.seen).any(axis=0) & encoding.seen[-1]
+        dummies = encoding.levels[self._has_dummy]
+        shares, dummy_used = encoding.shares[:, self._has_dummy], encoding.used[:, self._has_dummy]
         missing = learned.missing_share[:, flagged]
         # (splits + 1, factors): each split's means, and the factors that it uses.
         self._centres = np.hstack([learned.mean, learned.root_mean[:, rooted], missing, shares])
         factor_used = np.hstack(
             [learned.varies, skewed[:, rooted], (missing > 0) & (missing < 1), dummy_used]
         )
-        tame = ~(design.roots & (np.abs(learned.skewness) > TOO_SKEWED_TO_MULTIPLY))
+        tame = free & ~(design.roots & (np.abs(learned.skewness) > TOO_SKEWED_TO_MULTIPLY))
         multiplies = np.hstack([learned.varies & ~skewed & tame, (skewed & tame)[:, rooted]])
         self.products = self._products(design.degree, multiplies, learned.many_valued)
         self.used: Bools = np.hstack([factor_used, self._products_used(multiplies, learned.many_valued)])
@@ -94,7 +107,7 @@ class Preparation:
         basis = self.basis
         learns_nothing = not (len(basis.flagged) or len(basis.rooted) or basis.monomials)
         dummies_used = self.used[:, len(basis.origin) :]
-        return bool(learns_nothing and self._seen[:, self._has_dummy].all() and dummies_used.all())
+        return bool(learns_nothing and self._encoding.seen[:, self._has_dummy].all() and dummies_used.all())
 
     def term_map(self, split: int) -> Matrix:
         """(columns, terms): the split's terms are `X @ term_map(split) + offsets(split)`."""
@@ -103,29 +116,62 @@ class Preparation:
     def offsets(self, split: int) -> Floats:
         return self._mapped(split)[1]
 
+    def terms_of(self, columns: Container[str]) -> Bools:
+        """(terms,) the values, missing flags and levels of those columns, but no root or product."""
+        basis, numbers = self.basis, _of_columns(self._inputs.numbers, columns)
+        levels = _of_columns(self._inputs.categories, columns)[basis.dummies[:, 0]]
+        roots, products = np.zeros(len(basis.rooted), bool), np.zeros(len(self.products), bool)
+        return np.concatenate([numbers, roots, numbers[basis.flagged], levels, products])
+
+    @cached_property
+    def holding(self) -> Holding | None:
+        """None where no term is held."""
+        if not self._held.any():
+            return None
+        basis, learned = self.basis, self._learned
+        # A number that does not vary in a split has no term there, and may have no range.
+        ends = np.where(learned.varies, learned.low, -np.inf), np.where(learned.varies, learned.high, np.inf)
+        low, high = (np.hstack([end, root(end[:, basis.rooted])]) - basis.origin for end in ends)
+        return Holding(self._held, basis, low, high)
+
+    @cached_property
+    def _held(self) -> Bools:
+        held, numbers = np.zeros(self.n_terms, bool), self._inputs.numbers
+        held[self._centres.shape[1] :] = self._design.holds != "none"
+        if self._design.holds == "all":
+            held[: len(self.basis.origin)] = True
+            held[: len(numbers)] = [number.part is None for number in numbers]
+        return held
+
     def recipe(self, split: int, keep: Bools | None = None) -> tuple[Recipe, Ints]:
         """The split's recipe for the terms that it uses (of those in `keep`), and those terms' positions."""
         positions = np.flatnonzero(self.used[split] if keep is None else self.used[split] & keep)
-        n_factors = self._centres.shape[1]
-        terms = [(at,) if at < n_factors else self.products[at - n_factors] for at in positions.tolist()]
-        renumbered = {factor: new for new, factor in enumerate(sorted({f for term in terms for f in term}))}
-        unseen = tuple((category, level) for category, level in self._levels[~self._seen[split]].tolist())
-        return Recipe(
-            tuple(self._factor(each, float(self._centres[split, each])) for each in renumbered),
-            tuple(tuple(renumbered[each] for each in term) for term in terms),
-            unseen,
-        ), positions
+        first_dummy, n_factors = len(self.basis.origin) + len(self.basis.flagged), self._centres.shape[1]
+        singles, dummies, products = np.split(positions, positions.searchsorted([first_dummy, n_factors]))
+        terms: list[Term] = [Product((self._factor(split, at, self._held[at]),)) for at in singles.tolist()]
+        for category, own in groupby(dummies.tolist(), lambda at: self.basis.dummies[at - first_dummy, 0]):
+            places = np.array(list(own))
+            levels, centres = self.basis.dummies[places - first_dummy, 1], self._centres[split, places]
+            unseen = self._encoding.unseen(split, category)
+            terms.append(Indicators(int(category), tuple(levels.tolist()), tuple(centres.tolist()), unseen))
+        for at in products.tolist():
+            sources = self.products[at - n_factors]
+            terms.append(Product(tuple(self._factor(split, each, self._held[at]) for each in sources)))
+        return Recipe(tuple(terms)), positions
 
-    def _factor(self, position: int, centre: float) -> Factor:
-        basis = self.basis
-        if position < len(basis.origin):
-            number = int(self._number_of[position])
-            return Factor("value" if number == position else "root", number, centre)
-        position -= len(basis.origin)
-        if position < len(basis.flagged):
-            return Factor("missing", int(basis.flagged[position]), centre)
-        category, level = basis.dummies[position - len(basis.flagged)].tolist()
-        return Factor("level", category, centre, level)
+    def scales(self, split: int) -> Floats:
+        """(terms,) each number's training SD. Other terms get 1, so that a rare level swamps no distance."""
+        sd, scales = np.sqrt(np.maximum(self._learned.variance[split], 0.0)), np.ones(self.n_terms)
+        scales[: len(sd)] = np.where(sd > 0, sd, 1.0)
+        return scales
+
+    def _factor(self, split: int, position: int, held: bool) -> Factor:
+        basis, learned, centre = self.basis, self._learned, float(self._centres[split, position])
+        if position >= len(basis.origin):
+            return Factor("missing", int(basis.flagged[position - len(basis.origin)]), centre)
+        number = int(self._number_of[position])
+        hold = (float(learned.low[split, number]), float(learned.high[split, number])) if held else None
+        return Factor("value" if number == position else "root", number, centre, hold)
 
     def _products(self, degree: int, multiplies: Bools, many_valued: Bools) -> list[tuple[int, ...]]:
         """Every product of sources that some split uses."""
@@ -151,7 +197,7 @@ class Preparation:
 
         basis, centres, expansion = self.basis, self._centres[split], self._expansion
         indicators = np.arange(len(basis.origin), len(centres))
-        dummies, unseen = indicators[len(basis.flagged) :], ~self._seen[split, self._has_dummy]
+        dummies, unseen = indicators[len(basis.flagged) :], ~self._encoding.seen[split, self._has_dummy]
         # A level that the split never saw stands for the average of the levels that it did.
         strangers, siblings = np.nonzero(basis.dummies[unseen, :1] == basis.dummies[:, 0])
         rows = [expansion.column, indicators, np.full(len(indicators), CONSTANT), dummies[unseen][strangers]]
@@ -172,18 +218,5 @@ class Preparation:
         return self._maps[split]
 
 
-def _encode(weights: Floats, level_counts: Ints) -> tuple[Ints, Floats, Bools, Bools]:
-    """Every (category, level), and for each split their shares, which it saw and which get a term.
-
-    Of just two levels only the second gets a term, since the first would mirror it.
-    """
-    category = np.repeat(np.arange(len(level_counts)), level_counts)
-    level = np.arange(len(category)) - np.repeat(np.cumsum(level_counts) - level_counts, level_counts)
-    membership = (category[:, None] == np.arange(len(level_counts))).astype(float)
-    seen = weights > 0
-    n_seen = (seen @ membership)[:, category]
-    earlier_categories = (np.cumsum(seen @ membership, axis=1))[:, category] - n_seen
-    is_first_seen = np.cumsum(seen, axis=1) - earlier_categories == 1
-    used = seen & ((n_seen > 2) | ~is_first_seen)
-    shares = weights / (weights @ membership)[:, category]
-    return np.column_stack([category, level]), shares, seen, used
+def _of_columns(variables: tuple[Variable, ...], columns: Container[str]) -> Bools:
+    return np.array([variable.column in columns for variable in variables], bool)

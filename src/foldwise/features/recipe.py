@@ -1,93 +1,91 @@
-"""Learned preparation, applied the plain way: from values to the terms that a model weighs."""
+"""Learned preparation, applied the plain way: from values to the columns that a model weighs."""
 
-from collections import Counter
+from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any
 
 import numpy as np
 
 from foldwise.core.arrays import Floats
-from foldwise.features.variables import UNKNOWN, Inputs, Values, Variable, root
-
-FactorKind = Literal["value", "root", "missing", "level"]
-
-
-@dataclass(frozen=True)
-class Factor:
-    """A number, its root, whether it is missing, or whether a category is at a level; minus its mean.
-
-    Where the input is missing or never seen in training, the factor is 0. That is mean imputation for a
-    number, and for a category the average over the levels.
-
-    variable: a position in `Inputs.categories` for a level, and else in `Inputs.numbers`.
-    """
-
-    kind: FactorKind
-    variable: int
-    centre: float
-    level: int = 0
-
-    def source(self, inputs: Inputs) -> Variable:
-        return (inputs.categories if self.kind == "level" else inputs.numbers)[self.variable]
-
-    def name(self, inputs: Inputs) -> str:
-        variable = self.source(inputs)
-        level = (variable.levels or ())[self.level] if self.kind == "level" else None
-        if self.kind in ("missing", "level"):
-            return f"{variable.name} is missing" if level is None else f"{variable.name} = {level}"
-        return variable.name if self.kind == "value" else f"√{variable.name}"
+from foldwise.features.terms.term import Term
+from foldwise.features.variables import Inputs, Values
 
 
 @dataclass(frozen=True)
 class Recipe:
-    """terms: each a product of factors, given by their positions.
+    """Terms side by side. Their columns are numbered in turn."""
 
-    unseen: (category, level) pairs that the inputs know but the training rows did not hold.
-    """
+    parts: tuple[Term, ...]
 
-    factors: tuple[Factor, ...]
-    terms: tuple[tuple[int, ...], ...]
-    unseen: tuple[tuple[int, int], ...] = ()
+    @property
+    def width(self) -> int:
+        return sum(term.width for term in self.parts)
+
+    def spans(self) -> Iterator[tuple[Term, slice]]:
+        """Each term, and where its columns lie."""
+        start = 0
+        for term in self.parts:
+            yield term, slice(start, start + term.width)
+            start += term.width
 
     def matrix(self, values: Values) -> Floats:
-        """(rows, terms)."""
-        known = values.codes != UNKNOWN
-        for category, level in self.unseen:
-            known[:, category] &= values.codes[:, category] != level
-        factors = np.empty((len(values), len(self.factors)), order="F")
-        for position, factor in enumerate(self.factors):
-            if factor.kind == "level":
-                at_level = values.codes[:, factor.variable] == factor.level
-                factors[:, position] = (at_level - factor.centre) * known[:, factor.variable]
-                continue
-            numbers = values.numbers[:, factor.variable]
-            absent = np.isnan(numbers)
-            if factor.kind == "missing":
-                factors[:, position] = absent - factor.centre
-            else:
-                numbers = root(numbers) if factor.kind == "root" else numbers
-                factors[:, position] = np.where(absent, 0.0, numbers - factor.centre)
-        terms = np.ones((len(values), len(self.terms)), order="F")
-        for position, term in enumerate(self.terms):
-            for each in term:
-                terms[:, position] *= factors[:, each]
-        return terms
+        """(rows, width)."""
+        matrix, values = np.empty((len(values), self.width), order="F"), values.afresh()
+        for term, span in self.spans():
+            matrix[:, span] = term.matrix(values)
+        return matrix
 
-    def term_name(self, term: int, inputs: Inputs) -> str:
-        """Such as `weight` or `origin = 2`; a product shows each factor's centre and power."""
-        powers = Counter(self.factors[each] for each in self.terms[term])
-        if len(self.terms[term]) == 1:
-            return next(iter(powers)).name(inputs)
-        superscript = str.maketrans("0123456789", "⁰¹²³⁴⁵⁶⁷⁸⁹")
-        return " × ".join(
-            f"({factor.name(inputs)} {'−' if factor.centre >= 0 else '+'} {abs(factor.centre):.6g})"
-            + (str(power).translate(superscript) if power > 1 else "")
-            for factor, power in powers.items()
-        )
+    def names(self, inputs: Inputs) -> list[str]:
+        return [name for term in self.parts for name in term.names(inputs)]
 
-    def term_key(self, term: int, inputs: Inputs) -> str:
-        """The name without its centres, which is the same whatever rows the recipe was learned from."""
-        return " × ".join(self.factors[each].name(inputs) for each in self.terms[term])
+    def keys(self, inputs: Inputs) -> list[str]:
+        """The names without anything learned, which are the same whatever the training rows."""
+        return [key for term in self.parts for key in term.keys(inputs)]
 
-    def term_columns(self, term: int, inputs: Inputs) -> tuple[str, ...]:
-        return tuple(dict.fromkeys(self.factors[each].source(inputs).column for each in self.terms[term]))
+    def sources(self, inputs: Inputs) -> list[tuple[str, ...]]:
+        """For each column, the table's columns that it is made from."""
+        return [columns for term in self.parts for columns in [term.columns(inputs)] * term.width]
+
+    def shifts(self) -> Floats:
+        """(width,) what has been subtracted from each column that its name does not show."""
+        return np.concatenate([np.zeros(0), *(term.shifts() for term in self.parts)])
+
+    # The rest serves callers that still count in factors, and goes when they have moved.
+
+    @property
+    def terms(self) -> list[tuple[int, ...]]:
+        return [(column,) for column in range(self.width)]
+
+    @property
+    def factors(self) -> list[Any]:
+        from types import SimpleNamespace
+
+        def old(term: Any, centre: float, at: int) -> Any:
+            factor = term.factors[at] if hasattr(term, "factors") else None
+            return SimpleNamespace(
+                kind=factor.kind if factor else "level",
+                variable=factor.variable if factor else 0,
+                centre=centre,
+                source=lambda inputs: (
+                    inputs.numbers[factor.variable] if factor else term.variables(inputs)[0]
+                ),
+            )
+
+        own = [old(term, centre, 0) for term in self.parts for centre in term.shifts()]
+        return own + [
+            old(term, 0.0, at) for term in self.parts for at in range(1, len(getattr(term, "factors", ())))
+        ]
+
+    def _owner(self, column: int) -> tuple[Term, int]:
+        return next((term, column - span.start) for term, span in self.spans() if column < span.stop)
+
+    def term_name(self, column: int, inputs: Inputs) -> str:
+        term, at = self._owner(column)
+        return term.names(inputs)[at]
+
+    def term_key(self, column: int, inputs: Inputs) -> str:
+        term, at = self._owner(column)
+        return term.keys(inputs)[at]
+
+    def term_columns(self, column: int, inputs: Inputs) -> tuple[str, ...]:
+        return self._owner(column)[0].columns(inputs)

@@ -1,8 +1,8 @@
 """Typed columns as plain arrays of numbers and category codes. Nothing here is learned."""
 
-from collections.abc import Container, Sequence
-from dataclasses import dataclass
-from typing import Literal, Self
+from collections.abc import Callable, Container, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Literal, Self, TypeVar
 
 import numpy as np
 import polars as pl
@@ -13,6 +13,7 @@ Part = Literal["year", "month", "weekday", "hour"]
 DATE_PARTS: tuple[Part, ...] = ("year", "month", "weekday", "hour")
 DAYS_A_YEAR = 365.2425
 UNKNOWN = -1
+Derived = TypeVar("Derived")
 _DATE_FORMATS = {"month": "%b", "weekday": "%a", "hour": "%H"}
 
 
@@ -31,6 +32,10 @@ class Variable:
     def name(self) -> str:
         return self.column if self.part is None else f"{self.column} ({self.part})"
 
+    def level_name(self, code: int) -> str:
+        level = (self.levels or ())[code]
+        return f"{self.name} is missing" if level is None else f"{self.name} = {level}"
+
     def series(self, frame: pl.DataFrame) -> pl.Series:
         column = frame.get_column(self.column)
         if self.part is None:
@@ -46,12 +51,24 @@ class Values:
 
     numbers: Floats
     codes: Ints
+    _shared: dict[Any, Any] = field(default_factory=dict, init=False, repr=False, compare=False)
 
     def __len__(self) -> int:
         return len(self.numbers)
 
     def take(self, rows: Array | slice) -> Self:
         return type(self)(self.numbers[rows], self.codes[rows])
+
+    def shared(self, derive: Callable[["Values"], Derived]) -> Derived:
+        """`derive(self)`, worked out once for all the terms that ask with an equal `derive`."""
+        if derive not in self._shared:
+            self._shared[derive] = derive(self)
+        derived: Derived = self._shared[derive]
+        return derived
+
+    def afresh(self) -> Self:
+        """The same arrays, for work whose shared results must not outlive it."""
+        return type(self)(self.numbers, self.codes)
 
 
 @dataclass(frozen=True)
@@ -60,6 +77,10 @@ class Inputs:
 
     numbers: tuple[Variable, ...]
     categories: tuple[Variable, ...]
+
+    @property
+    def level_counts(self) -> Ints:
+        return np.array([len(each.levels or ()) for each in self.categories], int)
 
     def values(self, frame: pl.DataFrame, unread: Container[str] = ()) -> Values:
         """unread: columns that the frame lacks because nothing will look at them. They come out as zeros."""

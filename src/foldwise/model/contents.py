@@ -1,6 +1,7 @@
-"""Everything that a model consists of. This is also the layout of its file."""
+"""Everything that a model consists of."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -8,12 +9,14 @@ from foldwise.core.arrays import Array, Floats
 from foldwise.core.columns import Column
 from foldwise.core.errors import FoldwiseError
 from foldwise.core.estimate import Estimate
+from foldwise.core.messages import Message
 from foldwise.features.variables import Inputs
 from foldwise.metrics.definitions import decide
 from foldwise.model.members import Predictor
 from foldwise.model.reference import Reference
 from foldwise.model.target import Target
-from foldwise.objectives.links import probabilities
+from foldwise.objectives.links import LOG
+from foldwise.objectives.loss import NumberLoss
 
 
 @dataclass(frozen=True)
@@ -28,7 +31,14 @@ class Promise:
 
 @dataclass(frozen=True)
 class Contents:
-    """score_sd: the spread of the training rows' scores, in which drift's effects are measured."""
+    """columns: the input columns, which the exposure is not among.
+
+    score_sd: the spread of the training rows' scores, in which drift's effects are measured.
+    loss: the one whose deviance the promise is in, if any.
+    exposure: the column that multiplies each row's mean.
+    ranges: numeric columns' least and greatest training values. Where one is lacking, the reference's serve,
+        though those may come from a sample of the rows.
+    """
 
     name: str
     target: Target
@@ -38,19 +48,36 @@ class Contents:
     promise: Promise
     reference: Reference
     score_sd: float
+    loss: NumberLoss | None = None
+    exposure: Column | None = None
+    ranges: Mapping[str, tuple[float, float]] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        if self.target.log:  # Until the workflow passes a link.
+            object.__setattr__(self, "predictor", replace(self.predictor, link=LOG))
+
+    @property
+    def needed(self) -> tuple[Column, ...]:
+        """The columns that new rows must have."""
+        is_extra = self.exposure and all(column.name != self.exposure.name for column in self.columns)
+        return (*self.columns, self.exposure) if self.exposure and is_extra else self.columns
 
     @property
     def threshold(self) -> float | None:
         return self.predictor.threshold if self.target.task == "binary" else None
 
-    def predictions(self, scores: Floats) -> Array:
-        if self.target.task == "regression":
-            return self.target.in_own_units(scores)[:, 0]
+    def predictions(self, scores: Floats, exposure: Floats | None = None) -> Array:
+        if not self.predictor.for_classes:
+            return self.predictor.means(scores, exposure)[:, 0]
         return np.array(self.target.classes)[decide(scores, self.predictor.cut)]
 
     def sorted_probabilities(self, scores: Floats) -> Floats:
-        if self.target.task == "regression":
+        if not self.predictor.for_classes:
             raise FoldwiseError(
-                f"This model predicts the number {self.target.name!r}, so it has no probabilities."
+                Message(
+                    "no-probabilities",
+                    "This model predicts the number {target!r}, so it has no probabilities.",
+                    target=self.target.name,
+                )
             )
-        return probabilities(scores)[:, np.argsort(np.array(self.target.classes))]
+        return self.predictor.means(scores)[:, np.argsort(np.array(self.target.classes))]

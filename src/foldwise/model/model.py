@@ -2,7 +2,7 @@
 
 import os
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -10,8 +10,10 @@ import numpy as np
 
 from foldwise.core.arrays import Array, Floats
 from foldwise.core.errors import FoldwiseWarning, plural
+from foldwise.core.folder import write_together
 from foldwise.core.options import Options
 from foldwise.model.contents import Contents
+from foldwise.model.format.files import model_files, model_path, read_contents
 from foldwise.model.prediction import Prediction
 
 if TYPE_CHECKING:
@@ -60,9 +62,6 @@ class Model:
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write a JSON file, or model.json in a folder. A scikit-learn estimator goes beside it."""
-        from foldwise.core.folder import write_together
-        from foldwise.model.storage import model_files, model_path
-
         file = model_path(path)
         write_together(file.parent, model_files(self._contents, file.name))
 
@@ -75,6 +74,14 @@ class Model:
     def __repr__(self) -> str:
         name, target = self._contents.name, self._contents.target.name
         return f"<foldwise.Model: {name} for {target!r} from {plural(len(self.columns), 'column')}>"
+
+
+def load(path: str | os.PathLike[str], *, trust: Iterable[str] = ()) -> Model:
+    """Open a model.json, or the folder that holds one.
+
+    trust: full names of further types, such as your own estimator's, that its .skops file may hold.
+    """
+    return Model(read_contents(model_path(path), trust))
 
 
 def _warn(notices: Sequence[str], stacklevel: int) -> None:

@@ -3,16 +3,15 @@
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Annotated, Literal, Self
+from typing import Literal, Self
 
 import numpy as np
 import polars as pl
-from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from foldwise.core.arrays import Floats, Ints
 from foldwise.core.columns import Kind
 from foldwise.core.errors import FoldwiseError
-from foldwise.core.messages import listing
+from foldwise.core.messages import Message
 
 BINS = 10
 MOST_LEVELS = 1_000
@@ -24,11 +23,8 @@ NEAREST_FENCE = 4.0
 FENCE_RISK = 1e-3
 
 
-class _Stored(BaseModel):
-    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
-
-
-class NumberSummary(_Stored):
+@dataclass(frozen=True, kw_only=True)
+class NumberSummary:
     """A column of numbers, or of dates as days since 1970.
 
     edges: the distinct deciles, from the least value to the greatest; empty if every value was missing.
@@ -36,17 +32,15 @@ class NumberSummary(_Stored):
     """
 
     kind: Literal["number", "date"]
-    missing: int = Field(ge=0)
+    missing: int
     mean: float = 0.0
-    sd: float = Field(default=0.0, ge=0)
+    sd: float = 0.0
     edges: tuple[float, ...] = ()
     counts: tuple[int, ...] = (0,)
 
-    @model_validator(mode="after")
-    def _cells_match_edges(self) -> Self:
+    def __post_init__(self) -> None:
         if len(self.counts) != 2 * len(self.edges) + 1 or bool(self.edges) != (sum(self.counts) > 0):
             raise ValueError("the counts do not match the edges")
-        return self
 
     @classmethod
     def of(cls, column: pl.Series, kind: Literal["number", "date"]) -> Self:
@@ -62,8 +56,8 @@ class NumberSummary(_Stored):
             missing=len(column) - len(values),
             mean=float(scaled.mean()) * unit,
             sd=float(scaled.std()) * unit,
-            edges=edges.tolist(),
-            counts=_cells(values, edges).tolist(),
+            edges=tuple(edges.tolist()),
+            counts=tuple(_cells(values, edges).tolist()),
         )
 
     def fences(self, n_columns: int, worth: float) -> tuple[float, float]:
@@ -88,13 +82,14 @@ class NumberSummary(_Stored):
         return least - reaches[0], most + reaches[1]
 
 
-class CategorySummary(_Stored):
+@dataclass(frozen=True, kw_only=True)
+class CategorySummary:
     """counts: of the commonest categories. others: the rows of all the rest."""
 
     kind: Literal["category"] = "category"
-    missing: int = Field(ge=0)
+    missing: int
     counts: dict[str, int]
-    others: int = Field(default=0, ge=0)
+    others: int = 0
 
     @classmethod
     def of(cls, column: pl.Series) -> Self:
@@ -103,12 +98,13 @@ class CategorySummary(_Stored):
         return cls(missing=column.null_count(), counts=dict(ranked[:MOST_LEVELS]), others=others)
 
 
-class Reference(_Stored):
+@dataclass(frozen=True, kw_only=True)
+class Reference:
     """Summaries of the training columns. n_effective: as many independent rows would tell as much."""
 
-    n_rows: int = Field(gt=0)
-    n_effective: float = Field(gt=0)
-    columns: dict[str, Annotated[NumberSummary | CategorySummary, Field(discriminator="kind")]]
+    n_rows: int
+    n_effective: float
+    columns: dict[str, NumberSummary | CategorySummary]
 
     @classmethod
     def of(cls, frame: pl.DataFrame, kinds: Mapping[str, Kind], n_effective: float | None = None) -> Self:
@@ -204,7 +200,11 @@ class Tally:
     def add(self, frame: pl.DataFrame) -> Self:
         if absent := sorted(self.columns.keys() - set(frame.columns)):
             raise FoldwiseError(
-                f"The new rows lack {listing(absent)}. Give every column that the model uses."
+                Message(
+                    "drift-lacks-columns",
+                    "The new rows lack {names:list}. Give every column that the model uses.",
+                    names=absent,
+                )
             )
         for name, column in self.columns.items():
             column.add(frame[name])

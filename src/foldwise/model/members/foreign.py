@@ -1,37 +1,18 @@
-"""The fitted predictors inside a model: linear ones, and scikit-learn estimators."""
+"""A member that is a scikit-learn estimator."""
 
 from dataclasses import dataclass
-from typing import Annotated, Any
+from typing import Any
 
 import numpy as np
 import polars as pl
-from pydantic import Field
 from threadpoolctl import threadpool_limits
 
 from foldwise.core.arrays import Floats
 from foldwise.core.errors import FoldwiseError
+from foldwise.core.messages import Message
 from foldwise.features.recipe import Recipe
 from foldwise.features.variables import Inputs, Values
-from foldwise.objectives.links import probabilities, scores_from_probabilities
-
-# Rows are scored in pieces, since terms can far outnumber columns.
-PIECE_ROWS = 10_000
-
-
-@dataclass(frozen=True)
-class Linear:
-    """coef: (outputs, terms). intercept: (outputs,)."""
-
-    recipe: Recipe
-    coef: tuple[tuple[float, ...], ...]
-    intercept: tuple[float, ...]
-
-    def scores(self, values: Values) -> Floats:
-        # Not a matrix product, whose rounding depends on how many rows come together.
-        scores = np.tile(self.intercept, (len(values), 1))
-        for term, weights in zip(self.recipe.matrix(values).T, np.array(self.coef).T, strict=True):
-            scores += term[:, None] * weights
-        return scores
+from foldwise.objectives.links import scores_from_probabilities
 
 
 @dataclass(frozen=True)
@@ -67,10 +48,13 @@ class Foreign:
 
     feed: Feed
     n_classes: int
-    # Stored apart from the JSON, in scikit-learn's own form.
-    estimator: Annotated[Any, Field(exclude=True)] = None
+    estimator: Any
     slope: float = 1.0
     shift: tuple[float, ...] = (0.0,)
+
+    def columns(self, inputs: Inputs) -> set[str]:
+        """The table's columns that it may read."""
+        return {variable.column for variable in (*inputs.numbers, *inputs.categories)}
 
     def scores(self, values: Values) -> Floats:
         try:
@@ -79,8 +63,13 @@ class Foreign:
                 scores = estimator_scores(self.estimator, self.feed(values), self.n_classes)
         except ValueError as error:
             raise FoldwiseError(
-                f"The model's {type(self.estimator).__name__} refused the rows: {error}. "
-                "Mend them, or fit an estimator that accepts such values."
+                Message(
+                    "estimator-refused-rows",
+                    "The model's {estimator} refused the rows: {cause}. "
+                    "Mend them, or fit an estimator that accepts such values.",
+                    estimator=type(self.estimator).__name__,
+                    cause=str(error),
+                )
             ) from error
         return np.asarray(self.slope * scores + self.shift)
 
@@ -106,29 +95,3 @@ def estimator_scores(estimator: Any, X: Any, n_classes: int) -> Floats:
     scores = np.tile(margins.min(axis=1, keepdims=True) - 1, n_classes)
     scores[:, known] = margins
     return np.asarray(scores[:, 1:] - scores[:, :1] if n_classes == 2 else scores)
-
-
-@dataclass(frozen=True)
-class Predictor:
-    """One member, or the fold models of an ensemble. Of two classes, a score above `cut` is positive."""
-
-    members: tuple[Linear | Foreign, ...]
-    for_classes: bool
-    cut: float = 0.0
-
-    @property
-    def threshold(self) -> float:
-        return float(probabilities(np.array([[self.cut]]))[0, 1])
-
-    def scores(self, values: Values) -> Floats:
-        """(rows, outputs): the members' mean prediction, or the scores of their mean probabilities."""
-        pieces = (values.take(slice(at, at + PIECE_ROWS)) for at in range(0, max(len(values), 1), PIECE_ROWS))
-        return np.concatenate([self._averaged(piece) for piece in pieces])
-
-    def _averaged(self, values: Values) -> Floats:
-        scores = [member.scores(values) for member in self.members]
-        if len(scores) == 1:
-            return scores[0]
-        if self.for_classes:
-            return scores_from_probabilities(np.mean([probabilities(each) for each in scores], axis=0))
-        return np.asarray(np.mean(scores, axis=0))

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from foldwise.core.errors import FoldwiseError, FoldwiseWarning
+from foldwise.core.messages import Message
 
 # Beyond what skops trusts by itself: foldwise's estimators, and common parts of scikit-learn's.
 TRUSTED = (
@@ -45,8 +46,13 @@ def dump(estimators: list[Any], model_digest: str) -> bytes:
         skops.io.loads(archive, trusted=skops.io.get_untrusted_types(data=archive))
     except Exception as error:  # skops passes on whatever an unusual object raises
         raise FoldwiseError(
-            f"skops cannot store {type(estimators[0]).__name__}: {error}. "
-            "Use parts that can be imported by name, and no lambda."
+            Message(
+                "estimator-cannot-be-stored",
+                "skops cannot store {estimator}: {cause}. "
+                "Use parts that can be imported by name, and no lambda.",
+                estimator=type(estimators[0]).__name__,
+                cause=str(error),
+            )
         ) from error
     return archive
 
@@ -73,38 +79,84 @@ def _repeatable(archive: bytes) -> bytes:
     return result.getvalue()
 
 
-def read(path: Path, model_digest: str, saved_with: str | None, trust: Iterable[str]) -> list[Any]:
+def read(
+    path: Path, model_digest: str, count: int, saved_with: str | None, trust: Iterable[str]
+) -> list[Any]:
+    """The `count` estimators of the model with that digest."""
     import skops.io
 
     trusted = {*TRUSTED, *([trust] if isinstance(trust, str) else trust)}
     if not path.is_file():
         raise FoldwiseError(
-            f"{path} is missing. It holds the model's estimator: keep it beside the model file."
+            Message(
+                "archive-missing",
+                "{path} is missing. It holds the model's estimator: keep it beside the model file.",
+                path=path,
+            )
         )
     try:
         with zipfile.ZipFile(path) as archive:
             if sum(entry.file_size for entry in archive.infolist()) > MOST_UNPACKED_BYTES:
-                raise ValueError(f"it unpacks to more than {MOST_UNPACKED_BYTES >> 30} GB")
+                raise ValueError(
+                    Message(
+                        "archive-too-large",
+                        "it unpacks to more than {limit} GB",
+                        limit=MOST_UNPACKED_BYTES >> 30,
+                    )
+                )
         unknown = sorted(set(skops.io.get_untrusted_types(file=path)) - trusted)
         with warnings.catch_warnings(action="ignore"):
             stored = None if unknown else skops.io.load(path, trusted=sorted(trusted))
     except Exception as error:  # a damaged archive or a changed library can fail in any way
-        remedy = (
-            "Restore the file"
-            if saved_with == library_version()
-            else f"It was saved with scikit-learn {saved_with}, and this is {library_version()}. Install that"
-        )
-        raise FoldwiseError(f"Cannot load {path}: {error}. {remedy}, or fit again.") from error
+        raise FoldwiseError(_cannot_load(path, str(error), saved_with)) from error
     if unknown:
         raise FoldwiseError(
-            f"{path} holds types that are not trusted: {', '.join(unknown)}. Loading them can run code. "
-            "If you know where the file came from, name them with --trust, or trust=[...] in Python."
+            Message(
+                "archive-not-trusted",
+                "{path} holds types that are not trusted: {types}. Loading them can run code. "
+                "If you know where the file came from, name them with --trust, or trust=[...] in Python.",
+                path=path,
+                types=", ".join(unknown),
+            )
         )
-    if not isinstance(stored, dict) or stored.get("model") != model_digest:
+    if (
+        not isinstance(stored, dict)
+        or stored.get("model") != model_digest
+        or len(stored["estimators"]) != count
+    ):
         raise FoldwiseError(
-            f"{path} belongs to another model. Keep each model file with its own .skops file."
+            Message(
+                "archive-of-another-model",
+                "{path} belongs to another model. Keep each model file with its own .skops file.",
+                path=path,
+            )
         )
     if saved_with != library_version():
-        message = f"{path.name} was saved with scikit-learn {saved_with}, and this is {library_version()}."
-        warnings.warn(f"{message} Check its predictions.", FoldwiseWarning, stacklevel=3)
+        message = Message(
+            "archive-version-differs",
+            "{name} was saved with scikit-learn {saved}, and this is {installed}. Check its predictions.",
+            name=path.name,
+            saved=saved_with,
+            installed=library_version(),
+        )
+        warnings.warn(message, FoldwiseWarning, stacklevel=4)
     return list(stored["estimators"])
+
+
+def _cannot_load(path: Path, cause: str, saved_with: str | None) -> Message:
+    if saved_with == library_version():
+        return Message(
+            "archive-damaged",
+            "Cannot load {path}: {cause}. Restore the file, or fit again.",
+            path=path,
+            cause=cause,
+        )
+    return Message(
+        "archive-needs-version",
+        "Cannot load {path}: {cause}. It was saved with scikit-learn {saved}, and this is {installed}. "
+        "Install that, or fit again.",
+        path=path,
+        cause=cause,
+        saved=saved_with,
+        installed=library_version(),
+    )

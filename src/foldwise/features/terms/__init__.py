@@ -1,0 +1,12 @@
+"""The kinds of term, one in each file. `TERMS` lists those that a model file may hold."""
+
+from foldwise.features.terms import indicators, product
+from foldwise.features.terms.term import Term
+
+TERMS: dict[str, type[Term]] = {
+    kind.kind: kind
+    for kind in (
+        product.Product,
+        indicators.Indicators,
+    )
+}

@@ -1,0 +1,1 @@
+"""The model file: its layout, its older versions, and reading and writing it."""

@@ -1,0 +1,145 @@
+"""Between the stored types and the classes that compute. Parts that do not fit together raise ValueError."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict
+from functools import cache
+from typing import Any
+
+from pydantic import TypeAdapter
+
+from foldwise.core.estimate import Estimate
+from foldwise.features.recipe import Recipe
+from foldwise.features.terms import TERMS
+from foldwise.features.terms.term import Term
+from foldwise.features.variables import Inputs, Variable
+from foldwise.metrics.definitions import metric_named
+from foldwise.model.contents import Contents, Promise
+from foldwise.model.format import layout
+from foldwise.model.members import Feed, Foreign, Linear, Predictor
+from foldwise.model.reference import CategorySummary, NumberSummary, Reference
+from foldwise.model.target import Target
+from foldwise.objectives.links import LINKS
+from foldwise.objectives.losses import loss_named
+
+
+def stored_model(contents: Contents) -> layout.StoredModel:
+    predictor, loss = contents.predictor, contents.loss
+    return layout.StoredModel(
+        name=contents.name,
+        target=layout.StoredTarget.model_validate(contents.target),
+        columns=contents.columns,
+        exposure=contents.exposure,
+        inputs=layout.StoredInputs.model_validate(contents.inputs),
+        ranges=dict(contents.ranges),
+        predictor=layout.StoredPredictor.model_validate(
+            {
+                "members": [_stored_member(member) for member in predictor.members],
+                "link": predictor.link.name,
+                "cut": predictor.cut,
+                "floor": predictor.floor,
+                "bounds": predictor.bounds,
+            }
+        ),
+        loss=None if loss is None else layout.StoredLoss(name=loss.name, settings=asdict(loss)),
+        promise=layout.StoredPromise.model_validate(contents.promise),
+        reference=layout.StoredReference.model_validate(contents.reference),
+        score_sd=contents.score_sd,
+    )
+
+
+def stored_term(term: Term) -> layout.StoredTerm:
+    return {"kind": term.kind, **_adapter(term.kind).dump_python(term, mode="json")}
+
+
+def _stored_member(member: Linear | Foreign) -> layout.StoredLinear | layout.StoredEstimator:
+    if isinstance(member, Linear):
+        terms = tuple(map(stored_term, member.recipe.parts))
+        return layout.StoredLinear(terms=terms, coef=member.coef, intercept=member.intercept)
+    recipe = member.feed.recipe
+    return layout.StoredEstimator(
+        terms=None if recipe is None else tuple(map(stored_term, recipe.parts)),
+        scale=member.feed.scale,
+        slope=member.slope,
+        shift=member.shift,
+    )
+
+
+def restored_contents(stored: layout.StoredModel, estimators: Sequence[Any]) -> Contents:
+    """estimators: one for each member that is not linear."""
+    target, predictor, promise = Target(**dict(stored.target)), stored.predictor, stored.promise
+    inputs = Inputs(
+        tuple(Variable(**dict(each)) for each in stored.inputs.numbers),
+        tuple(Variable(**dict(each)) for each in stored.inputs.categories),
+    )
+    waiting = iter(estimators)
+    members = tuple(_member(each, inputs, target, waiting) for each in predictor.members)
+    summaries = {
+        name: CategorySummary(**dict(each)) if each.kind == "category" else NumberSummary(**dict(each))
+        for name, each in stored.reference.columns.items()
+    }
+    contents = Contents(
+        stored.name,
+        target,
+        stored.columns,
+        inputs,
+        Predictor(members, LINKS[predictor.link], predictor.cut, predictor.floor, predictor.bounds),
+        Promise(promise.metric, Estimate(**dict(promise.score)), promise.weight, promise.group),
+        Reference(
+            n_rows=stored.reference.n_rows, n_effective=stored.reference.n_effective, columns=summaries
+        ),
+        stored.score_sd,
+        None if stored.loss is None else loss_named(stored.loss.name, **stored.loss.settings),
+        stored.exposure,
+        stored.ranges,
+    )
+    _check(contents)
+    return contents
+
+
+def restored_term(stored: layout.StoredTerm, inputs: Inputs) -> Term:
+    term = _adapter(stored["kind"]).validate_python(stored)
+    # Naming its columns looks up every variable and level that the term refers to.
+    if len(term.names(inputs)) != term.width:
+        raise ValueError("a term does not fit the inputs")
+    return term
+
+
+def _member(
+    stored: layout.StoredLinear | layout.StoredEstimator,
+    inputs: Inputs,
+    target: Target,
+    estimators: Iterator[Any],
+) -> Linear | Foreign:
+    recipe = Recipe(tuple(restored_term(term, inputs) for term in stored.terms or ()))
+    if stored.kind == "linear":
+        return Linear(recipe, stored.coef, stored.intercept)
+    if len(stored.scale) != recipe.width:
+        raise ValueError("each column of the terms needs a scale")
+    feed = Feed(None, inputs=inputs) if stored.terms is None else Feed(recipe, stored.scale)
+    return Foreign(feed, len(target.classes), next(estimators, None), stored.slope, stored.shift)
+
+
+def _check(contents: Contents) -> None:
+    target, predictor, inputs = contents.target, contents.predictor, contents.inputs
+    kinds = {column.name: column.kind for column in contents.columns}
+    n_classes, (low, high) = len(target.classes), predictor.limits
+    outputs = n_classes if n_classes > 2 else 1
+    metric_named(contents.promise.metric, contents.loss)
+    agreements = [
+        {"regression": n_classes == 0, "binary": n_classes == 2, "multiclass": n_classes > 2}[target.task],
+        predictor.for_classes == (n_classes > 0),
+        low <= high,
+        all(each.outputs == outputs for each in predictor.members if isinstance(each, Linear)),
+        all(len(each.shift) in (1, outputs) for each in predictor.members if isinstance(each, Foreign)),
+        all(kinds[each.column] == ("date" if each.part else "number") for each in inputs.numbers),
+        all(kinds[each.column] == ("date" if each.part else "category") for each in inputs.categories),
+        all(each.levels for each in inputs.categories),
+        kinds == {name: summary.kind for name, summary in contents.reference.columns.items()},
+    ]
+    if not all(agreements):
+        raise ValueError("the model's parts do not fit together")
+
+
+@cache
+def _adapter(kind: str) -> TypeAdapter[Term]:
+    return TypeAdapter(TERMS[kind])

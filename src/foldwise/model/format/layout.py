@@ -1,0 +1,119 @@
+"""Format version 2, as types that only hold data. docs/model-format.md describes each key.
+
+A change here changes what users have on disk: it needs a new version, and a migration from this one.
+"""
+
+from typing import Annotated, Any, Literal
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from foldwise.core.columns import Column
+
+VERSION = 2
+Range = tuple[float, float]
+# A term's `kind`, which `features.terms.TERMS` knows, and then that kind's own keys.
+StoredTerm = dict[str, Any]
+
+
+class _Stored(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, from_attributes=True)
+
+
+class StoredTarget(_Stored):
+    column: Column
+    task: Literal["regression", "binary", "multiclass"]
+    classes: tuple[bool | int | float | str, ...]
+    log: bool
+
+
+class StoredVariable(_Stored):
+    column: str
+    part: Literal["year", "month", "weekday", "hour"] | None
+    levels: tuple[str | None, ...] | None
+
+
+class StoredInputs(_Stored):
+    numbers: tuple[StoredVariable, ...]
+    categories: tuple[StoredVariable, ...]
+
+
+class StoredLinear(_Stored):
+    kind: Literal["linear"] = "linear"
+    terms: tuple[StoredTerm, ...]
+    coef: tuple[tuple[float, ...], ...]
+    intercept: tuple[float, ...]
+
+
+class StoredEstimator(_Stored):
+    """With no `terms`, the estimator is given the typed columns."""
+
+    kind: Literal["estimator"] = "estimator"
+    terms: tuple[StoredTerm, ...] | None
+    scale: tuple[float, ...]
+    slope: float
+    shift: tuple[float, ...]
+
+
+class StoredPredictor(_Stored):
+    members: tuple[Annotated[StoredLinear | StoredEstimator, Field(discriminator="kind")], ...] = Field(
+        min_length=1
+    )
+    link: Literal["identity", "log", "logit"]
+    cut: float
+    floor: bool
+    bounds: Range | None
+
+
+class StoredLoss(_Stored):
+    name: str
+    settings: dict[str, float]
+
+
+class StoredEstimate(_Stored):
+    value: float | None
+    low: float | None
+    high: float | None
+    reason: str | None
+
+
+class StoredPromise(_Stored):
+    metric: str
+    score: StoredEstimate
+    weight: Column | None
+    group: Column | None
+
+
+class StoredNumbers(_Stored):
+    kind: Literal["number", "date"]
+    missing: int = Field(ge=0)
+    mean: float
+    sd: float = Field(ge=0)
+    edges: tuple[float, ...]
+    counts: tuple[int, ...]
+
+
+class StoredCategories(_Stored):
+    kind: Literal["category"]
+    missing: int = Field(ge=0)
+    counts: dict[str, int]
+    others: int = Field(ge=0)
+
+
+class StoredReference(_Stored):
+    n_rows: int = Field(gt=0)
+    n_effective: float = Field(gt=0)
+    columns: dict[str, Annotated[StoredNumbers | StoredCategories, Field(discriminator="kind")]]
+
+
+class StoredModel(_Stored):
+    name: str
+    target: StoredTarget
+    columns: tuple[Column, ...]
+    exposure: Column | None
+    inputs: StoredInputs
+    ranges: dict[str, Range]
+    predictor: StoredPredictor
+    loss: StoredLoss | None
+    promise: StoredPromise
+    reference: StoredReference
+    score_sd: float

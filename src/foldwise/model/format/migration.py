@@ -1,0 +1,72 @@
+"""Older formats, each rewritten as the next. This works on plain JSON, apart from every class."""
+
+from collections.abc import Callable
+from itertools import groupby
+from typing import Any
+
+Json = dict[str, Any]
+
+
+def from_version_1(model: Json) -> Json:
+    """Version 1 had no holds, floor, bounds, exposure or loss, and gains none, so it predicts as it did."""
+    target, predictor = model["target"], model["predictor"]
+    link = "logit" if predictor["for_classes"] else "log" if target["log"] else "identity"
+    members = [_member(member) for member in predictor["members"]]
+    return model | {
+        "exposure": None,
+        "ranges": {},
+        "loss": None,
+        "predictor": {
+            "members": members,
+            "link": link,
+            "cut": predictor["cut"],
+            "floor": False,
+            "bounds": None,
+        },
+    }
+
+
+def _member(member: Json) -> Json:
+    if "feed" not in member:
+        terms = _terms(member["recipe"])
+        return {"kind": "linear", "terms": terms, "coef": member["coef"], "intercept": member["intercept"]}
+    feed = member["feed"]
+    return {
+        "kind": "estimator",
+        "terms": feed["recipe"] and _terms(feed["recipe"]),
+        "scale": feed["scale"],
+        "slope": member["slope"],
+        "shift": member["shift"],
+    }
+
+
+def _terms(recipe: Json) -> list[Json]:
+    """Each level was a term of its own, and never part of a product. A category's levels stood together."""
+    products = ([recipe["factors"][at] for at in term] for term in recipe["terms"])
+    terms: list[Json] = []
+    for category, run in groupby(products, _category):
+        if category is None:
+            terms += [{"kind": "product", "factors": list(map(_factor, factors))} for factors in run]
+            continue
+        levels = [factor for (factor,) in run]
+        terms.append(
+            {
+                "kind": "indicators",
+                "variable": category,
+                "levels": [factor["level"] for factor in levels],
+                "centres": [factor["centre"] for factor in levels],
+                "unseen": [level for variable, level in recipe["unseen"] if variable == category],
+            }
+        )
+    return terms
+
+
+def _category(factors: list[Json]) -> int | None:
+    return int(factors[0]["variable"]) if factors[0]["kind"] == "level" else None
+
+
+def _factor(factor: Json) -> Json:
+    return {key: factor[key] for key in ("kind", "variable", "centre")} | {"hold": None}
+
+
+MIGRATIONS: dict[int, Callable[[Json], Json]] = {1: from_version_1}

@@ -1,0 +1,51 @@
+"""A member that is linear in its coefficients. An additive model is one of these too, with other terms."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from foldwise.core.arrays import Floats
+from foldwise.features.recipe import Recipe
+from foldwise.features.terms.term import Term
+from foldwise.features.variables import Inputs, Values
+
+
+@dataclass(frozen=True)
+class Linear:
+    """The intercept plus the score of each of the recipe's terms.
+
+    coef: (outputs, the recipe's width).
+    intercept: (outputs,) the score of an average row, since terms are centred on the training rows.
+    """
+
+    recipe: Recipe
+    coef: tuple[tuple[float, ...], ...]
+    intercept: tuple[float, ...]
+
+    def __post_init__(self) -> None:
+        if [len(row) for row in self.coef] != [self.recipe.width] * len(self.intercept):
+            raise ValueError("each output needs a coefficient for each column of the terms")
+
+    @property
+    def outputs(self) -> int:
+        return len(self.intercept)
+
+    def weighted(self) -> Iterator[tuple[Term, Floats]]:
+        """Each term with its (width, outputs) coefficients."""
+        return ((term, self._by_column[span]) for term, span in self.recipe.spans())
+
+    def columns(self, inputs: Inputs) -> set[str]:
+        """The table's columns that it reads."""
+        return {column for term, _ in self.weighted() for column in term.columns(inputs)}
+
+    def scores(self, values: Values) -> Floats:
+        scores, values = np.tile(self.intercept, (len(values), 1)), values.afresh()
+        for term, coef in self.weighted():
+            scores += term.score(values, coef)
+        return scores
+
+    @cached_property
+    def _by_column(self) -> Floats:
+        return np.array(self.coef, float).T
