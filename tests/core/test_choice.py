@@ -69,3 +69,26 @@ def test_penalties_as_priors():
     ).laplace_scale == pytest.approx(0.3)
     assert prior_of(path_named("logistic"), 9.0, np.nan, 100).gaussian_sd == pytest.approx(3)
     assert prior_of(path_named("ridge"), 0.0, 4.0, 100) is None
+
+
+def test_a_tie_by_rounding_goes_to_the_earlier_candidate():
+    losses = np.array([[1.0, 2.0], [1.0, 2.0 - 4e-15]])
+    for rule in ("min", "1se", "paired"):
+        assert choose(losses, np.ones(2), np.array([3.0, 3.0]), rule) == 0
+
+
+@pytest.mark.parametrize("unit", [1.0, 1e-200, 1e200])
+def test_neither_repeats_nor_units_change_the_allowance(unit):
+    best = np.array([1.0, 2.0, 3.0, 4.0, 5.0])
+    error = best.std(ddof=1) / np.sqrt(5)
+    losses = unit * (best + error * np.array([1.01, 0.99, 0.5, 0.0])[:, None])
+    for repeats in (1, 20):
+        table = np.tile(losses, repeats)
+        assert choose(table, np.ones(5 * repeats), np.arange(4.0), "1se", repeats=repeats) == 1
+
+
+def test_ties_are_broken_among_those_as_good_on_the_metric():
+    ranking = np.array([[0.3, 0.4], [0.1, 0.2], [0.1, 0.2], [0.1, 0.2]])
+    log_loss = np.array([[0.1, 0.1], [0.6, 0.7], [0.3, 0.4], [0.3, 0.4]])
+    assert choose(ranking, np.ones(2), np.arange(4.0), "paired") == 1
+    assert choose(ranking, np.ones(2), np.arange(4.0), "paired", tie_losses=log_loss) == 2

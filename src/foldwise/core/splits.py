@@ -9,6 +9,7 @@ import numpy as np
 
 from foldwise.core.arrays import Array, Bools, Floats, Ints
 from foldwise.core.errors import FoldwiseError
+from foldwise.core.messages import Message
 
 
 @dataclass(frozen=True)
@@ -44,12 +45,22 @@ class Splits:
         roles = []
         for number, pair in enumerate(pairs, 1):
             if not all(len(side) for side in pair):
-                raise FoldwiseError(f"Split {number} has no rows on one side. Use fewer folds.")
+                raise FoldwiseError(
+                    Message(
+                        "split-side-empty",
+                        "Split {number} has no rows on one side. Use fewer folds.",
+                        number=number,
+                    )
+                )
             role = 2 * np.bincount(rows[np.asarray(pair[0])], minlength=n_rows).astype(np.int32)
             role[np.asarray(pair[1])] += 1
             roles.append(role)
         if not roles:
-            raise FoldwiseError("cv holds no split. Give a number of folds, or (train, test) index pairs.")
+            raise FoldwiseError(
+                Message(
+                    "cv-no-split", "cv holds no split. Give a number of folds, or (train, test) index pairs."
+                )
+            )
         if all(role.min() >= 1 and role.max() <= 2 for role in roles):
             held_out = [np.flatnonzero(role == 1) for role in roles]
             block = np.full(n_rows, -1)
@@ -75,6 +86,14 @@ class Splits:
     def leave_one_out(self) -> bool:
         """Each split leaves out one row: split i, the row whose block is i."""
         return self.train is None and self.n_blocks == len(self.block)
+
+    @property
+    def repeats(self) -> float:
+        """How many times a row is held out, on average over those that ever are."""
+        if self.valid is None or not self.valid.any():
+            return 1.0
+        times = self.valid.sum(axis=0)[self.block]
+        return float(times[times > 0].mean())
 
     def train_blocks(self, split: int) -> Floats:
         """(blocks,) how many times each block counts in the split's training rows."""

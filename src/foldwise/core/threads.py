@@ -1,8 +1,10 @@
 """Run independent pieces of work on threads, without oversubscribing BLAS."""
 
+import sys
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, nullcontext
+from contextvars import copy_context
 from functools import cache
 from typing import Any, TypeVar
 
@@ -25,9 +27,23 @@ def one_blas_thread() -> AbstractContextManager[Any]:
     return limit
 
 
+def in_callers_context(work: Callable[[Item], Result]) -> Callable[[Item], Result]:
+    """`work`, for any thread to run under this thread's context variables and scikit-learn settings."""
+    context = copy_context()
+    # Importing scikit-learn is slow, and nobody can have configured it before it is loaded.
+    sklearn = sys.modules.get("sklearn")
+    config = sklearn.get_config() if sklearn else {}
+
+    def run(item: Item) -> Result:
+        with sklearn.config_context(**config) if sklearn else nullcontext():
+            return context.copy().run(work, item)
+
+    return run
+
+
 def map_threads(work: Callable[[Item], Result], items: Iterable[Item], jobs: int) -> list[Result]:
     """`work(item)` for each item, in order."""
     if jobs <= 1:
         return [work(item) for item in items]
     with one_blas_thread(), ThreadPoolExecutor(jobs) as pool:
-        return list(pool.map(work, items))
+        return list(pool.map(in_callers_context(work), items))

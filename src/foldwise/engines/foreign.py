@@ -2,24 +2,28 @@
 
 import warnings
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
-from functools import cache
+from copy import deepcopy
+from dataclasses import dataclass, field, replace
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
+from sklearn import config_context, get_config
 from sklearn.base import clone
-from sklearn.pipeline import Pipeline
-from sklearn.utils.validation import has_fit_parameter
 from threadpoolctl import ThreadpoolController
 
-from foldwise.core.arrays import Array, Floats, Ints
+from foldwise.core.arrays import Floats, Ints
+from foldwise.core.messages import Message
 from foldwise.core.splits import Splits
-from foldwise.engines.calibration import calibrated, calibration
+from foldwise.engines.foreign_arguments import fit_weighted, number_class_weights
 from foldwise.engines.held_out import Scored
+from foldwise.engines.judging import trials_of
 from foldwise.engines.scoring import Scoring
+from foldwise.engines.smearing import smearing_shift
 from foldwise.engines.trials import Trials
 from foldwise.features.variables import Values
 from foldwise.model.members import Feed, estimator_scores, gives_margins
+from foldwise.objectives.links import IDENTITY, LOG, Link
 from foldwise.objectives.response import Response
 
 Mapper = Callable[[Callable[[Any], Any], Iterable[Any]], list[Any]]
@@ -32,48 +36,72 @@ def _openmp() -> Any:
 
 
 @dataclass(frozen=True)
+class Refitted:
+    """One split's fits. scores: (rows, settings, outputs), before any offset. smearing: (settings,)."""
+
+    scores: Floats
+    smearing: Floats
+    estimators: list[Any]
+    failures: dict[int, str]
+
+
+@dataclass(frozen=True)
 class Refits:
-    """An estimator's settings, and the rows to fit them to. It pickles, so workers can take splits."""
+    """An estimator's settings, and the rows to fit them to. It pickles, so workers can take splits.
+
+    Under an offset the estimator is fitted to y / exposure, with each weight times the exposure.
+
+    classes: the user's labels, in the order of their class numbers; empty for a number.
+    config: scikit-learn's settings, which belong to the thread that set them unless they are carried along.
+    """
 
     estimator: Any
     settings: Sequence[Mapping[str, Any]]
     values: Values
-    y: Array
-    weight: Floats | None
-    n_classes: int
+    response: Response
+    classes: Sequence[Any]
     keep_estimators: bool = False
+    config: Mapping[str, Any] = field(default_factory=get_config)
 
-    def __call__(self, task: tuple[Feed, Ints, Ints]) -> tuple[Floats, list[Any], dict[int, str]]:
-        """From a split's feed, training rows and rows to score: the scores, estimators and failures."""
+    def __call__(self, scoring: Scoring, task: tuple[Feed, Ints, Ints]) -> Refitted:
+        """The task is a split's feed, its training rows and the rows to score."""
         feed, train, scored = task
         X_train, X_scored = feed(self.values.take(train)), feed(self.values.take(scored))
-        scores = np.zeros((len(scored), len(self.settings), self.n_classes if self.n_classes > 2 else 1))
-        estimators, failures, openmp = [], {}, _openmp()
+        response, count, n_classes = self.response.take(train), len(self.settings), len(self.classes)
+        scores = np.zeros((len(scored), count, n_classes if n_classes > 2 else 1))
+        found = Refitted(scores, np.zeros(count), [None] * count, {})
         for number, setting in enumerate(self.settings):
-            estimator = None
             try:
-                estimator = clone(self.estimator).set_params(**setting)
-                with openmp.limit(limits=1):
-                    estimator.fit(X_train.copy(), self.y[train], **self._weight_argument(estimator, train))
-                    own = estimator_scores(estimator, X_scored.copy(), self.n_classes)
-                if not np.isfinite(own).all():
-                    raise ValueError("it predicted values that are not finite")
-                scores[:, number] = own
-            except Exception as error:  # a user's estimator may raise anything, and the others must go on
-                failures[number] = f"{type(error).__name__}: {str(error).strip().partition(chr(10))[0]}"
-            estimators.append(estimator if self.keep_estimators else None)
-        return scores, estimators, failures
+                with config_context(**self.config), _openmp().limit(limits=1):
+                    estimator = self._fitted(setting, X_train, response)
+                    if scoring.smears:
+                        own = Scored(train, response, self._scores(estimator, X_train, scoring.link)[:, None])
+                        found.smearing[number] = smearing_shift(own)[0]
+                    scores[:, number] = (
+                        self._scores(estimator, X_scored, scoring.link) + found.smearing[number]
+                    )
+                found.estimators[number] = estimator if self.keep_estimators else None
+            except Exception as error:  # A user's estimator may raise anything, and the others must go on.
+                found.failures[number] = f"{type(error).__name__}: {str(error).strip().partition(chr(10))[0]}"
+        return found
 
-    def _weight_argument(self, estimator: Any, train: Ints) -> dict[str, Floats]:
-        if self.weight is None:
-            return {}
-        prefix = ""
-        while isinstance(estimator, Pipeline):
-            name, estimator = estimator.steps[-1]
-            prefix += f"{name}__"
-        if not has_fit_parameter(getattr(estimator, "regressor", estimator), "sample_weight"):
-            raise TypeError(f"{type(estimator).__name__} cannot be fitted with weights")
-        return {f"{prefix}sample_weight": self.weight[train]}
+    def _fitted(self, setting: Mapping[str, Any], X: Any, response: Response) -> Any:
+        # A setting may itself be an estimator, which the splits must not share.
+        estimator = clone(self.estimator).set_params(**clone(dict(setting), safe=False))
+        number_class_weights(estimator, self.classes)
+        y, weight = response.y, response.weight
+        if response.offset is not None:
+            exposure = np.exp(response.offset)
+            y, weight = y / exposure, response.weights * exposure
+        # An estimator may write to what it is given.
+        fit_weighted(estimator, deepcopy(X), y.copy(), None if weight is None else weight.copy())
+        return estimator
+
+    def _scores(self, estimator: Any, X: Any, link: Link) -> Floats:
+        scores = estimator_scores(estimator, deepcopy(X), len(self.classes))
+        if not np.isfinite(scores).all():
+            raise ValueError(Message("estimator-not-finite", "it predicted values that are not finite"))
+        return LOG.score(np.maximum(scores, np.finfo(float).tiny)) if link == LOG else scores
 
 
 def cross_validate_estimator(
@@ -85,36 +113,39 @@ def cross_validate_estimator(
     *,
     with_training: bool,
 ) -> Trials:
-    """Score every setting on every split. A setting that fails anywhere has no loss, and so never wins."""
+    """Score every setting on every split. A setting that fails anywhere has no loss, and so never wins.
+
+    Under an offset, or where the scoring has a log link, scores are the logarithms of the predictions.
+    """
+    response, count = refits.response, len(refits.settings)
+    scoring = scoring.through(LOG if response.offset is not None or scoring.link == LOG else IDENTITY)
     rows = [(splits.train_rows(split), splits.valid_rows(split)) for split in range(len(splits))]
     if with_training:
-        rows.append((np.arange(len(refits.y)),) * 2)
+        rows.append((np.arange(len(response)),) * 2)
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always")
-        outcomes = run(refits, [(feed(split), *pair) for split, pair in enumerate(rows)])
+        outcomes = run(partial(refits, scoring), [(feed(split), *pair) for split, pair in enumerate(rows)])
     converged = not any(each.category.__name__ == "ConvergenceWarning" for each in caught)
     scored = [
-        Scored(at, Response(refits.y, refits.weight).take(at), scores)
-        for (_, at), (scores, _, _) in zip(rows, outcomes, strict=True)
+        Scored(at, own := response.take(at), own.with_offset(outcome.scores))
+        for (_, at), outcome in zip(rows, outcomes, strict=True)
     ]
-    failures = {number: cause for *_, failed in reversed(outcomes) for number, cause in failed.items()}
-    held, own = scored[: len(splits)], scored[len(splits) :]
-    split_weight = np.array([each.weights.sum() for each in held])
-    held = [Scored.joined(held)] if splits.leave_one_out else held
-    judged, n_settings = held, len(refits.settings)
-    if held and gives_margins(refits.estimator, refits.n_classes):
-        slope, shift = calibration(Scored.joined(held))
-        judged, own = calibrated(held), [replace(each, scores=slope * each.scores + shift) for each in own]
-    losses = scoring.losses(judged, splits.leave_one_out) if held else np.zeros((n_settings, 0))
-    training = scoring.losses(own)[:, 0] if own else np.full(n_settings, np.nan)
-    losses[list(failures)] = training[list(failures)] = np.nan
-    return Trials(
-        losses,
-        split_weight,
-        np.full(n_settings, np.nan),
-        np.full(n_settings, converged),
-        training,
+    trials = trials_of(
+        scored[: len(splits)],
+        scored[-1] if with_training else None,
+        scoring,
+        np.full(count, np.nan),
+        np.full(count, converged),
+        leave_one_out=splits.leave_one_out,
+        calibrate=gives_margins(refits.estimator, len(refits.classes)),
+    )
+    failures = {number: cause for each in reversed(outcomes) for number, cause in each.failures.items()}
+    training = np.full(count, np.nan) if trials.training is None else trials.training
+    trials.losses[list(failures)] = training[list(failures)] = np.nan
+    return replace(
+        trials,
+        training=training,
         failures=failures,
-        held=held,
-        estimators=[estimators for _, estimators, _ in outcomes],
+        estimators=[each.estimators for each in outcomes],
+        smearing=np.array([each.smearing for each in outcomes]),
     )

@@ -3,18 +3,20 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
-from operator import add
 from typing import Self
 
 import numpy as np
 
 from foldwise.core.arrays import Array, Bools, Floats, Ints, Matrix
 from foldwise.engines.fits import Fits, PathFit
-from foldwise.engines.problem import Batch, Problem
+from foldwise.engines.problem import Batch, Holding, Problem
 from foldwise.objectives.response import Response
 
 # Rows are scored in pieces of about this many numbers, so that no large copy of X is made.
 PIECE_SIZE = 200_000
+
+# (rows, candidates) losses, from y and scores.
+RowLosses = Callable[[Array, Floats], Floats]
 
 
 @dataclass(frozen=True)
@@ -54,6 +56,29 @@ class Scored:
     def weights(self) -> Floats:
         return self.response.weights
 
+    def loss_sum(self, row_losses: RowLosses) -> Floats:
+        """(candidates,) weighted. A row of no weight adds nothing, even where its loss is infinite."""
+        counted = self if self.weight is None or self.weight.all() else self.take(self.weight > 0)
+        return np.asarray(counted.weights @ row_losses(counted.y, counted.scores))
+
+
+@dataclass(frozen=True)
+class HeldTerms:
+    """How a split scores the rows beyond its training range.
+
+    free, held: (columns, candidates x outputs) the coefficients that act on a row as it is, and as clipped.
+    """
+
+    holding: Holding
+    split: int
+    free: Floats
+    held: Floats
+
+    def rescore(self, X: Floats, scores: Floats) -> None:
+        # Adding a correction instead would lose every digit of a row that is very far out.
+        if (outside := self.holding.outside(X, self.split)).any():
+            scores[outside] = X[outside] @ self.free + self.holding.rows(X[outside], self.split) @ self.held
+
 
 @dataclass(frozen=True)
 class Scorer:
@@ -66,9 +91,12 @@ class Scorer:
     intercept: Floats
     used: Ints | None
     blocks: Bools
+    held: HeldTerms | None = None
 
     def __call__(self, X: Matrix) -> Floats:
         flat = np.asarray((X if self.used is None else X[:, self.used]) @ self.coef)
+        if self.held is not None:
+            self.held.rescore(X, flat)
         return np.asarray(flat.reshape(X.shape[0], *self.intercept.shape) + self.intercept)
 
     def pieces(self, batch: Batch) -> Iterator[Scored]:
@@ -81,15 +109,30 @@ class Scorer:
 
 
 def scorer(problem: Problem, fit: PathFit, split: int, candidates: Ints | slice = slice(None)) -> Scorer:
-    """For the full fit, the rows to score are all of them."""
-    intercept, used = fit.intercept[candidates], fit.used
+    """For the full fit, the rows to score are all of them, and none lies beyond its range."""
+    splits, holding, used = problem.splits, problem.holding, fit.used
+    intercept = fit.intercept[candidates]
     coef = fit.coef[candidates].reshape(intercept.size, fit.coef.shape[2]).T
-    if problem.term_map is not None and len(coef):
-        terms = problem.term_map(split)
-        coef, used = (terms if used is None else terms.tocsc()[:, used]) @ coef, None
-    splits = problem.splits
     blocks = np.ones(splits.n_blocks, bool) if split == splits.full else splits.valid_blocks(split)
-    return Scorer(coef, intercept, used, blocks)
+    held = None
+    if holding is not None and split != splits.full:
+        is_held = (holding.terms if used is None else holding.terms[used])[:, None]
+        if (coef * is_held).any():
+            parts = (_on_columns(problem, split, coef * mask, used) for mask in (~is_held, is_held))
+            held = HeldTerms(holding, split, *parts)
+    if problem.term_map is not None and len(coef):
+        coef, used = _on_columns(problem, split, coef, used), None
+    return Scorer(coef, intercept, used, blocks, held)
+
+
+def _on_columns(problem: Problem, split: int, coef: Floats, used: Ints | None) -> Floats:
+    """Coefficients of terms, or of the used ones, as they act on all the columns."""
+    if problem.term_map is not None:
+        terms = problem.term_map(split)
+        return np.asarray((terms if used is None else terms.tocsc()[:, used]) @ coef)
+    spread = np.zeros((problem.rows.n_columns, coef.shape[1]))
+    spread[slice(None) if used is None else used] = coef
+    return spread
 
 
 def fold_scorers(problem: Problem, fits: Fits, candidates: Ints | slice = slice(None)) -> list[Scorer]:
@@ -111,12 +154,17 @@ def held_out_scores(problem: Problem, fits: Fits, candidates: Ints | slice = sli
     return [Scored.of(problem.rows.whole, rows, fits.left_out[:, candidates][rows])]
 
 
-def mean_losses(
-    problem: Problem, scorers: Sequence[Scorer], row_losses: Callable[[Array, Floats], Floats]
-) -> Floats:
+def mean_losses(problem: Problem, scorers: Sequence[Scorer], row_losses: RowLosses) -> Floats:
     """(candidates, scorers) weighted mean losses, in one pass that keeps no row."""
-    sums = problem.rows.reduce(partial(_loss_sums, scorers, row_losses), add)
-    return np.asarray(sums[:-1] / np.where(sums[-1] > 0, sums[-1], np.nan))
+    return mean_losses_of_each(problem, [(scorers, row_losses)])[0]
+
+
+def mean_losses_of_each(
+    problem: Problem, asked: Sequence[tuple[Sequence[Scorer], RowLosses]]
+) -> list[Floats]:
+    """Several `mean_losses`, which share their pass."""
+    totals = problem.rows.reduce(partial(_each_loss_sums, asked), _add_each) if asked else []
+    return [sums[:-1] / np.where(sums[-1] > 0, sums[-1], np.nan) for sums in totals]
 
 
 def _pieces(scorers: Sequence[Scorer], batch: Batch) -> list[list[Scored]]:
@@ -127,13 +175,19 @@ def _extend_each(earlier: list[list[Scored]], later: list[list[Scored]]) -> list
     return [first + second for first, second in zip(earlier, later, strict=True)]
 
 
-def _loss_sums(
-    scorers: Sequence[Scorer], row_losses: Callable[[Array, Floats], Floats], batch: Batch
-) -> Floats:
+def _add_each(earlier: list[Floats], later: list[Floats]) -> list[Floats]:
+    return [first + second for first, second in zip(earlier, later, strict=True)]
+
+
+def _each_loss_sums(asked: Sequence[tuple[Sequence[Scorer], RowLosses]], batch: Batch) -> list[Floats]:
+    return [_loss_sums(scorers, row_losses, batch) for scorers, row_losses in asked]
+
+
+def _loss_sums(scorers: Sequence[Scorer], row_losses: RowLosses, batch: Batch) -> Floats:
     """(candidates + 1, scorers); the last row holds the weights."""
     sums = np.zeros((len(scorers[0].intercept) + 1, len(scorers)))
     for column, each in enumerate(scorers):
         for piece in each.pieces(batch):
-            sums[:-1, column] += piece.weights @ row_losses(piece.y, piece.scores)
+            sums[:-1, column] += piece.loss_sum(row_losses)
             sums[-1, column] += piece.weights.sum()
     return sums

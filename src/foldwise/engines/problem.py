@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from typing import Any, Protocol, Self, TypeVar
 
-from foldwise.core.arrays import Array, Floats, Ints, Matrix
+from foldwise.core.arrays import Array, Bools, Floats, Ints, Matrix
 from foldwise.core.splits import Splits
 from foldwise.objectives.loss import ClassLoss, Loss
 from foldwise.objectives.losses.hinge import Hinge
@@ -72,6 +72,20 @@ class RowsInMemory:
         return summarise(self.whole)
 
 
+class Holding(Protocol):
+    """Terms whose inputs are held at the edge of the training range. It must pickle."""
+
+    @property
+    def terms(self) -> Bools:
+        """(terms,) those that are held."""
+
+    def outside(self, X: Floats, split: int) -> Bools:
+        """(rows,) those with an input beyond the split's training range."""
+
+    def rows(self, X: Floats, split: int) -> Matrix:
+        """The rows of X as they would be with their inputs clipped to the split's training range."""
+
+
 @dataclass(frozen=True)
 class Problem:
     """Rows and splits, shared by every path that is fitted to them.
@@ -84,6 +98,7 @@ class Problem:
     loss: the loss whose best constant is the baseline. Each path brings the loss that it minimises.
     approximate: with leave-one-out splits, allows the one-step approximation in place of refits.
     shared: sums that one path made and the next can reuse, such as the blocks' moments.
+    holding: changes how held-out rows are scored, and never a fit.
     """
 
     rows: Rows
@@ -93,6 +108,7 @@ class Problem:
     approximate: bool = False
     jobs: int = 1
     shared: dict[Any, Any] = field(default_factory=dict, compare=False)
+    holding: Holding | None = None
 
     @property
     def n_classes(self) -> int:

@@ -1,15 +1,16 @@
 """From held-out scores to each split's loss."""
 
 from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 
 from foldwise.core.arrays import Array, Floats
 from foldwise.engines.held_out import Scored
-from foldwise.metrics.definitions import Metric
+from foldwise.metrics.definitions import METRICS, Metric
 from foldwise.metrics.ranking import sweep
 from foldwise.metrics.thresholds import best_f_cut
-from foldwise.objectives.links import from_logs
+from foldwise.objectives.links import IDENTITY, Link, from_logs
 
 
 @dataclass(frozen=True)
@@ -18,18 +19,46 @@ class Scoring:
 
     tune_threshold: F-beta is taken at each candidate's best cut of its held-out scores.
     calibrate: margins become log-odds even where the metric needs no probabilities.
+    smearing: under `log_target`, each fit is shifted so that it predicts the mean, and not the median.
+    floor: a prediction below 0 counts as 0.
+    break_ties: where the metric cannot see probabilities, their log-loss is measured too, for the razor.
+    link: how the scores of a number become predictions. A path is scored through its own loss's link.
     """
 
     metric: Metric
     log_target: bool = False
     tune_threshold: bool = False
     calibrate: bool = False
+    smearing: bool = False
+    floor: bool = False
+    break_ties: bool = False
+    link: Link = IDENTITY
+
+    def through(self, link: Link) -> Self:
+        return replace(self, link=link)
+
+    @property
+    def smears(self) -> bool:
+        return self.log_target and self.smearing
+
+    @property
+    def is_squared_error_of_scores(self) -> bool:
+        return self.metric.is_squared and self.link == IDENTITY and not (self.log_target or self.floor)
+
+    @property
+    def tie_breaker(self) -> "Scoring | None":
+        return Scoring(METRICS["log-loss"]) if self.break_ties and self.metric.is_rate else None
+
+    def predictions(self, scores: Floats) -> Floats:
+        """What the metric takes: numbers in the target's own units, or the scores of classes as they are."""
+        if self.metric.for_classes:
+            return scores
+        means = from_logs(scores) if self.log_target else self.link.mean(scores)
+        return np.maximum(means, 0.0) if self.floor else means
 
     def row_losses(self, y: Array, scores: Floats) -> Floats:
         assert self.metric.row_losses is not None
-        if self.log_target:
-            y, scores = from_logs(y), from_logs(scores)
-        return self.metric.row_losses(y, scores)
+        return self.metric.row_losses(from_logs(y) if self.log_target else y, self.predictions(scores))
 
     def losses(self, held: list[Scored], each_row: bool = False) -> Floats:
         """(candidates, splits). With `each_row`, every row of the one `Scored` is a split of its own."""
@@ -40,10 +69,8 @@ class Scoring:
             return np.column_stack([self.metric.loss(each.y, each.scores, each.weight) for each in held])
         if each_row:
             return self.row_losses(held[0].y, held[0].scores).T
-        with np.errstate(invalid="ignore"):  # a split whose rows all weigh nothing has no loss
-            return np.column_stack(
-                [each.weights @ self.row_losses(each.y, each.scores) / each.weights.sum() for each in held]
-            )
+        with np.errstate(invalid="ignore"):  # A split whose rows all weigh nothing has no loss.
+            return np.column_stack([each.loss_sum(self.row_losses) / each.weights.sum() for each in held])
 
     def _at_best_cuts(self, held: list[Scored]) -> list[Scored]:
         if not self.tune_threshold or self.metric.beta is None or held[0].scores.shape[2] > 1:

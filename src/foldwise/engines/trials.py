@@ -9,6 +9,7 @@ import numpy as np
 from foldwise.core.arrays import Bools, Floats
 from foldwise.engines.fits import Fits
 from foldwise.engines.held_out import Scored
+from foldwise.objectives.links import IDENTITY, Link
 
 
 @dataclass(frozen=True)
@@ -25,6 +26,10 @@ class Trials:
     failures: candidate -> why it could not be fitted.
     held, estimators: for other estimators, each split's held-out scores and, on request, its fitted
         candidates (the full fit's last).
+    tie_losses: (candidates, splits) log-losses, where the scoring breaks ties by them.
+    link: how the scores of a number become predictions.
+    smearing: (splits + 1, candidates) what to add to other estimators' scores; the full fit's is last, if it
+        was made. The held-out scores, and the intercepts of `fits`, include their shifts already.
     """
 
     losses: Floats
@@ -37,6 +42,9 @@ class Trials:
     failures: Mapping[int, str] = field(default_factory=dict)
     held: Sequence[Scored] = ()
     estimators: Sequence[Sequence[Any]] = ()
+    tie_losses: Floats | None = None
+    link: Link = IDENTITY
+    smearing: Floats | None = None
 
     @property
     def usable_splits(self) -> Bools:

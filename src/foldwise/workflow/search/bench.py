@@ -120,7 +120,12 @@ class Bench:
             whole = self.data.whole
             assert whole is not None
             refits = Refits(
-                family.estimator, family.settings, whole.values, whole.y, whole.weight, self.n_classes, keep
+                family.estimator,
+                family.settings,
+                whole.values,
+                Response(whole.y, whole.weight),
+                self.data.reader.target.classes,
+                keep,
             )
             feed = partial(self.feed, family)
             trials = cross_validate_estimator(
