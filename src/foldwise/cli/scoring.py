@@ -8,7 +8,7 @@ from foldwise.cli.output import as_json, console, notices, print_json, say, stam
 from foldwise.cli.predicting import PROBABILITY_PREFIX
 from foldwise.core.errors import FoldwiseError
 from foldwise.core.folder import write_together
-from foldwise.core.messages import listing
+from foldwise.core.messages import Message, listing
 from foldwise.core.options import Options
 
 
@@ -26,6 +26,11 @@ def score(
     scale: Literal["probability", "log-odds", "rank"] | None = None,
     weight: str | None = None,
     group: str | None = None,
+    loss: str | None = None,
+    power: float | None = None,
+    exposure: str | None = None,
+    by: list[str] | None = None,
+    cost_ratio: float | None = None,
     out: Path | None = None,
     json: bool = False,
     flags: ReadingFlags | None = None,
@@ -58,6 +63,16 @@ def score(
         A column that says how much each row counts.
     group
         A column that ties rows together, such as a patient; intervals then allow for it.
+    loss
+        For numbers, the loss whose deviance and D² to give, such as poisson or tweedie.
+    power
+        The power of the tweedie loss, between 1 and 2. Default: 1.5.
+    exposure
+        A column of time or size at risk, which the predictions already include. Implies --loss poisson.
+    by
+        Columns whose levels are scored one by one, with commas between.
+    cost_ratio
+        How many false alarms a miss costs. Gives the cost for each row, and sets the default threshold.
     out
         A folder to write score.html and score.json to.
     json
@@ -68,18 +83,28 @@ def score(
     from foldwise.workflow.score.scores import score as score_predictions
 
     if not (score or predicted):
-        raise FoldwiseError("There is nothing to score. Name a column with --score or --predicted.")
+        raise FoldwiseError(
+            Message(
+                "score-no-column", "There is nothing to score. Name a column with --score or --predicted."
+            )
+        )
     options = Options.of(given(flags))
     table = open_table(data, options.reading, memory_limit=options.memory_bytes)
-    roles = {"truth": truth, "predicted": predicted, "weight": weight, "groups": group}
+    roles = {"truth": truth, "predicted": predicted, "weight": weight, "groups": group, "exposure": exposure}
     named = {role: table.find(name) for role, name in roles.items() if name is not None}
     scores = table.find_all([score]) if score else []
+    subgroups = table.find_all(by) if by else []
     for name in (*(name for role, name in named.items() if role != "groups"), *scores):
         if table.columns[name].kind == "date":
             raise FoldwiseError(
-                f"Column {name!r} of {table.name} holds dates. Name one of numbers or labels."
+                Message(
+                    "score-dates",
+                    "Column {column!r} of {table} holds dates. Name one of numbers or labels.",
+                    column=name,
+                    table=table.name,
+                )
             )
-    frame = table.frame([*named.values(), *scores])
+    frame = table.frame([*named.values(), *scores, *subgroups])
     arguments: dict[str, Any] = {role: frame[name] for role, name in named.items()}
     if scores:
         arguments["score"] = frame[scores] if len(scores) > 1 else frame[scores[0]]
@@ -89,12 +114,29 @@ def score(
     betas = [0.5, 2.0, *([] if beta is None else [beta])]
     try:
         result = score_predictions(
-            **arguments, positive=positive, task=task, beta=betas, threshold=threshold, scale=scale
+            **arguments,
+            positive=positive,
+            task=task,
+            beta=betas,
+            threshold=threshold,
+            scale=scale,
+            loss=loss,
+            power=power,
+            by={name: frame[name] for name in subgroups},
+            cost_ratio=cost_ratio,
         )
     except FoldwiseError as error:
         columns = {role: [name] for role, name in named.items()} | {"score": scores}
         key = ", ".join(f"{role} = {listing(names)}" for role, names in columns.items() if names)
-        raise FoldwiseError(f"In {table.name} ({key}): {error}") from None
+        raise FoldwiseError(
+            Message(
+                "score-in-table",
+                "In {table} ({columns}): {error}",
+                table=table.name,
+                columns=key,
+                error=error.args[0],
+            )
+        ) from None
     noticed = [each.message for each in table.notices if each.column in (None, *frame.columns)] + list(
         result.notices
     )
@@ -107,7 +149,7 @@ def score(
             {"score.json": as_json(stamped(result.summary())).encode(), "score.html": page.encode()},
             table.paths,
         )
-        say(f"Wrote score.html and score.json to {out}")
+        say(Message("score-wrote", "Wrote score.html and score.json to {folder}", folder=str(out)))
     notices(noticed)
     if json:
         print_json(stamped(result.summary()))

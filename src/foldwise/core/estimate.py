@@ -1,7 +1,8 @@
 """A number with its 95% interval, or the reason why there is none."""
 
 import math
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 from typing import Self
 
 from foldwise.core.messages import Message
@@ -35,6 +36,15 @@ class Estimate:
             why = Message("reason-no-interval", "no interval: {reason}", reason=reason or too_few_rows())
             return cls(float(value), reason=why)
         return cls(float(value), float(min(low, value)), float(max(high, value)))
+
+    def map(self, change: Callable[[float], float]) -> Self:
+        """The estimate of a rising or falling function of the value."""
+        if self.value is None:
+            return self
+        if self.low is None or self.high is None:
+            return replace(self, value=change(self.value))
+        low, high = sorted([change(self.low), change(self.high)])
+        return replace(self, value=change(self.value), low=low, high=high)
 
     def as_dict(self) -> dict[str, float | str | None]:
         numbers: dict[str, float | str | None] = {"value": self.value, "low": self.low, "high": self.high}

@@ -86,9 +86,13 @@ def class_baseline(sample: Sample, y: Ints, n_classes: int, betas: Sequence[floa
         "brier": share @ constant_losses(share, brier_losses),
     }
     undefined = Estimate.undefined(reasons.one_class())
-    return {
+    baseline = {
         name: Estimate(float(value)) if np.isfinite(value) else undefined for name, value in values.items()
     }
+    if not binary:
+        # As for a model, the mean leaves out the classes that are never predicted.
+        baseline["precision"] = Estimate(float(named), reason=reasons.some_classes(1, n_classes))
+    return baseline
 
 
 def _prevalence(sample: Sample, y: Ints, of_class: int) -> float:

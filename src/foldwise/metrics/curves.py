@@ -89,7 +89,7 @@ def calibration_bins(sample: Sample, chance: Floats, came_true: Bools) -> tuple[
     for at in np.flatnonzero(np.bincount(number)):
         rows = number == at
         predicted = float(np.average(chance[rows], weights=sample.weight[rows]))
-        bins.append(CalibrationBin(predicted, rate(sample, came_true, rows, "").estimate, int(rows.sum())))
+        bins.append(CalibrationBin(predicted, rate(sample, came_true, rows).estimate, int(rows.sum())))
     return tuple(bins)
 
 

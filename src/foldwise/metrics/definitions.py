@@ -34,6 +34,11 @@ def squared_errors(y: Array, scores: Floats) -> Floats:
     return np.asarray(np.square(scores - per_row(y, scores))[..., 0])
 
 
+def squared_deviations(y: Floats, weight: Floats | None) -> Floats:
+    """(rows,) the squared errors of the mean, which are exactly zero where y does not vary."""
+    return np.square(y - np.average(y, weights=weight)) if np.ptp(y) else np.zeros(len(y))
+
+
 def absolute_errors(y: Array, scores: Floats) -> Floats:
     return np.asarray(np.abs(scores - per_row(y, scores))[..., 0])
 

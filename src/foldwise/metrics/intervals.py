@@ -11,9 +11,9 @@ from foldwise.metrics.definitions import Metric, brier_losses, constant_losses, 
 TAIL = (1 - CONFIDENCE) / 2
 
 
-def t_quantile(degrees: float = np.inf) -> float:
+def t_quantile(degrees: float = np.inf, tail: float = TAIL) -> float:
     """How many standard errors an interval spans on each side; NaN without a degree of freedom."""
-    return float(stdtrit(degrees, 1 - TAIL))
+    return float(stdtrit(degrees, 1 - tail))
 
 
 def wilson(rate: float, n: float, quantile: float) -> tuple[float, float]:

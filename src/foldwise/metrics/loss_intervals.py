@@ -1,76 +1,102 @@
-"""Intervals for mean losses and R2.
+"""Intervals for mean losses, their ratios and their differences.
 
 Losses are skewed to the right, and a sample that lacks its share of large ones looks both better and surer
-than it should. So the upper end reaches further than the lower.
+than it should. So the end on the skewed side lies further away than the other.
 """
 
-from dataclasses import replace
+import math
 
 import numpy as np
 
 from foldwise.core.arrays import Floats
 from foldwise.core.estimate import Estimate
 from foldwise.metrics import reasons
+from foldwise.metrics.definitions import squared_deviations
 from foldwise.metrics.intervals import t_quantile
-from foldwise.metrics.sample import Sample
+from foldwise.metrics.sample import Measured, Sample
 
 
 def squared_error_scores(sample: Sample, squared_errors: Floats) -> dict[str, Estimate]:
-    mse = mean_error(sample, squared_errors)
-    value, low, high = (
-        None if end is None else float(np.sqrt(end)) for end in (mse.value, mse.low, mse.high)
-    )
-    rmse = replace(mse, value=value, low=low, high=high)
-    return {"rmse": rmse, "mse": mse}
-
-
-def mean_error(sample: Sample, losses: Floats) -> Estimate:
-    """For regression, whose losses have no bound."""
-    mean = sample.mean(losses)
-    if not np.isfinite(mean):
-        return Estimate.undefined(reasons.overflow())
-    half, skew = _spread(sample, _relative(losses, mean))
-    return Estimate.of(
-        mean, mean * np.exp(-half), mean * (1 + half * _reach(skew, sample.n_units)), sample.too_few
-    )
-
-
-def mean_surprise(sample: Sample, losses: Floats, usual: float, surprise: float, most: float) -> Estimate:
-    """For the log-loss and the Brier score, which are at `most` some bound.
-
-    The upper end is a score limit like Wilson's: a higher mean would come from more rows of unlikely classes,
-    each losing about `surprise`, and those would raise the variance too. It holds where none was seen.
-    Likewise the lower end allows for rows of the likeliest class, which lose about `usual`.
-    """
-    mean = sample.mean(losses)
-    influence = _relative(losses, mean)
-    half, skew = _spread(sample, influence)
-    quantile = t_quantile(sample.n_units - 1)
-    unseen = quantile**2 * sample.widening(influence) / sample.effective_rows
-    lift = max(unseen * (surprise - mean), mean * half * quantile * skew * 1.5, 0.0) / 2
-    high = np.minimum(mean + lift + np.hypot(lift, mean * half), most)
-    low = np.minimum(mean * np.exp(-half), (mean + unseen * usual) / (1 + unseen))
-    return Estimate.of(mean, low, high, sample.too_few)
+    mse = mean_loss(sample, squared_errors)
+    return {"rmse": root(mse).estimate, "mse": mse.estimate}
 
 
 def r_squared(sample: Sample, squared_errors: Floats, y: Floats) -> Estimate:
-    if np.ptp(y) == 0:
-        return Estimate.undefined(reasons.constant_target())
-    return share_explained(sample, squared_errors, np.square(y - sample.mean(y)))
+    return share_explained(sample, squared_errors, squared_deviations(y, sample.weight)).estimate
 
 
-def share_explained(sample: Sample, squared_errors: Floats, spread: Floats) -> Estimate:
-    """Through the logarithm of the ratio of the two mean losses, so that the upper end stays below 1."""
-    error, variance = sample.mean(squared_errors), sample.mean(spread)
-    if not (np.isfinite(error) and 0 < variance < np.inf):
-        return Estimate.undefined(reasons.overflow())
-    of_error = _relative(squared_errors, error)
-    half, skew = _spread(sample, of_error - _relative(spread, variance))
-    # A heavy tail of errors hides in the ratio, as it is also in the target, so it is looked for directly.
-    sides = (max(skew, _spread(sample, of_error)[1]), -skew)
-    worse, better = (max(np.exp(half), 1 + half * _reach(side, sample.n_units)) for side in sides)
-    unexplained = error / variance
-    return Estimate.of(1 - unexplained, 1 - unexplained * worse, 1 - unexplained / better, sample.too_few)
+def root(measured: Measured) -> Measured:
+    estimate = measured.estimate.map(math.sqrt)
+    return Measured(estimate, measured.influence / (2 * (estimate.value or 1.0)))
+
+
+def mean_loss(sample: Sample, losses: Floats) -> Measured:
+    """For regression, whose losses have no bound."""
+    mean = sample.mean(losses)
+    if not np.isfinite(mean):
+        return Measured(Estimate.undefined(reasons.overflow()))
+    influence = _relative(losses, mean)
+    half, skewness = _spread(sample, influence)
+    high = mean * (1 + half * _skewed_side(skewness, sample))
+    return Measured(Estimate.of(mean, mean * np.exp(-half), high, sample.too_few), mean * influence)
+
+
+def mean_bounded_loss(
+    sample: Sample, losses: Floats, if_right: float, if_wrong: float, most: float
+) -> Measured:
+    """For the losses of classes, which are at `most` some bound.
+
+    The upper end is a score limit like Wilson's: a higher mean would come from more rows of unlikely classes,
+    each losing about `if_wrong`, and those would raise the variance too. It holds where none was seen.
+    Likewise the lower end allows for rows of the likeliest class, which lose about `if_right`.
+    """
+    mean = sample.mean(losses)
+    influence = _relative(losses, mean)
+    half, skewness = _spread(sample, influence)
+    quantile = t_quantile(sample.n_units - 1)
+    unseen = quantile**2 * sample.widening(influence) / sample.effective_rows
+    shift = max(unseen * (if_wrong - mean), mean * half * quantile * skewness * 1.5, 0.0) / 2
+    high = np.minimum(mean + shift + np.hypot(shift, mean * half), most)
+    low = np.minimum(mean * np.exp(-half), (mean + unseen * if_right) / (1 + unseen))
+    return Measured(Estimate.of(mean, low, high, sample.too_few), mean * influence)
+
+
+def share_explained(sample: Sample, losses: Floats, baseline_losses: Floats) -> Measured:
+    """R2 or D2: one less the ratio of the mean losses, so that the upper end stays below 1."""
+    if not baseline_losses.any():
+        return Measured(Estimate.undefined(reasons.constant_target()))
+    unexplained = ratio_of_means(sample, losses, baseline_losses)
+    return Measured(unexplained.estimate.map(lambda end: 1 - end), -unexplained.influence)
+
+
+def ratio_of_means(sample: Sample, top: Floats, bottom: Floats) -> Measured:
+    """Of values that are never negative, through the logarithm of the ratio."""
+    top_mean, bottom_mean = sample.mean(top), sample.mean(bottom)
+    if not (np.isfinite(top_mean) and 0 < bottom_mean < np.inf):
+        return Measured(Estimate.undefined(reasons.overflow()))
+    of_top = _relative(top, top_mean)
+    influence = of_top - _relative(bottom, bottom_mean)
+    half, skewness = _spread(sample, influence)
+    # A heavy tail that is on both sides of the ratio hides in it, so it is looked for in the top alone too.
+    sides = (max(skewness, _spread(sample, of_top)[1]), -skewness)
+    up, down = (max(np.exp(half), 1 + half * _skewed_side(side, sample)) for side in sides)
+    ratio = top_mean / bottom_mean
+    return Measured(Estimate.of(ratio, ratio / down, ratio * up, sample.too_few), ratio * influence)
+
+
+def symmetric_interval(sample: Sample, value: float, influence: Floats) -> Estimate:
+    half = _spread(sample, influence)[0]
+    return Estimate.of(value, value - half, value + half, sample.too_few)
+
+
+def skewed_interval(sample: Sample, value: float, influence: Floats, added_variance: float = 0.0) -> Estimate:
+    """For a statistic of either sign, which may be skewed either way."""
+    unit = np.abs(influence).max() or 1.0
+    half, skewness = _spread(sample, influence / unit)
+    half = np.hypot(half * unit, t_quantile() * np.sqrt(added_variance))
+    # Hall's first-order correction for skewness, which here only ever widens.
+    shift = half * skewness * (2 * t_quantile() ** 2 + 1) / (6 * t_quantile())
+    return Estimate.of(value, value - half + min(shift, 0), value + half + max(shift, 0), sample.too_few)
 
 
 def _relative(values: Floats, mean: float) -> Floats:
@@ -79,7 +105,7 @@ def _relative(values: Floats, mean: float) -> Floats:
 
 
 def _spread(sample: Sample, influence: Floats) -> tuple[float, float]:
-    """The half-width of a plain t-interval, and the skewness of the estimate."""
+    """The half-width of a t-interval on Kish's degrees of freedom, and the skewness of the estimate."""
     totals, units = sample.deviations(influence), sample.effective_units
     variance = float(totals @ totals)
     if sample.n_units < 2:
@@ -89,11 +115,12 @@ def _spread(sample: Sample, influence: Floats) -> tuple[float, float]:
     return float(half), float(np.square(totals) @ totals / variance**1.5) if variance > 1e-30 else 0.0
 
 
-def _reach(skew: float, n_units: int) -> float:
+def _skewed_side(skewness: float, sample: Sample) -> float:
     """How many plain half-widths the end on the skewed side lies away.
 
     The linear term is Edgeworth's correction, rounded up. The square allows for a tail that is heavier than
     it looks; it acts in full on few units, or once their own skewness is twice that of squared normal errors.
     """
-    skew = max(skew + 0.5 / n_units, 0.0)  # a few units understate their own skewness
-    return float(1 + 1.5 * skew + 10 * skew**2 * min(skew * np.sqrt(n_units) / 5 + 8 / n_units, 1.0))
+    units = sample.n_units
+    skewness = max(skewness + 0.5 / units, 0.0)  # A few units understate their own skewness.
+    return float(1 + 1.5 * skewness + 10 * skewness**2 * min(skewness * np.sqrt(units) / 5 + 8 / units, 1.0))

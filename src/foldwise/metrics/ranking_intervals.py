@@ -4,10 +4,12 @@ import numpy as np
 
 from foldwise.core.arrays import Bools, Floats
 from foldwise.core.estimate import Estimate
+from foldwise.core.messages import Message
+from foldwise.metrics import reasons
 from foldwise.metrics.intervals import wilson
 from foldwise.metrics.ranking import Sweep, sweep
-from foldwise.metrics.rate_intervals import Measured, design_effect
-from foldwise.metrics.sample import Sample, effective_count
+from foldwise.metrics.rate_intervals import design_effect
+from foldwise.metrics.sample import Measured, Sample, effective_count
 
 
 def ranking_scores(sample: Sample, positive: Bools, score: Floats, whole: Sweep) -> dict[str, Measured]:
@@ -16,8 +18,10 @@ def ranking_scores(sample: Sample, positive: Bools, score: Floats, whole: Sweep)
     parts = ranked_parts(sample, positive)
     if not parts:
         pooled = whole.positives > 0 and whole.negatives > 0
-        reason = "no fold holds both classes, and ranking across folds is biased"
-        undefined = Measured(Estimate.undefined(reason if pooled else "it needs rows of both classes"))
+        reason = Message(
+            "reason-no-fold-with-both", "no fold holds both classes, and ranking across folds is biased"
+        )
+        undefined = Measured(Estimate.undefined(reason if pooled else reasons.one_class()))
         return {"auc": undefined, "average-precision": undefined}
     values, influences, used = np.zeros(3), np.zeros((2, n_rows)), np.zeros(n_rows, bool)
     for rows, share in parts:
@@ -58,10 +62,10 @@ def _auc_influence(swept: Sweep) -> Floats:
 def _precision_influence(swept: Sweep) -> Floats:
     """(entries, 2). A row moves the precision at every positive that scores no more than it does."""
     precision = swept.hits / swept.flagged
-    pull = np.diff(swept.hits, prepend=0.0) / swept.flagged
-    influence = np.empty((len(pull), 2))
-    influence[::-1, 0] = -np.cumsum((pull * precision)[::-1])
-    influence[::-1, 1] = np.cumsum(pull[::-1])
+    leverage = np.diff(swept.hits, prepend=0.0) / swept.flagged
+    influence = np.empty((len(leverage), 2))
+    influence[::-1, 0] = -np.cumsum((leverage * precision)[::-1])
+    influence[::-1, 1] = np.cumsum(leverage[::-1])
     influence[:, 1] += influence[:, 0] + precision - swept.average_precision
     influence /= swept.positives
     return influence

@@ -2,37 +2,40 @@
 
 import math
 from collections.abc import Iterable
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 
 import numpy as np
 
 from foldwise.core.arrays import Bools, Floats
 from foldwise.core.estimate import Estimate
+from foldwise.core.messages import Message
+from foldwise.metrics import reasons
 from foldwise.metrics.definitions import f_beta
 from foldwise.metrics.intervals import t_quantile, wilson
-from foldwise.metrics.sample import PRIOR_CORRELATION, Sample, effective_count
+from foldwise.metrics.sample import PRIOR_CORRELATION, Measured, Sample, effective_count
 
 
-@dataclass(frozen=True)
-class Measured:
-    """An estimate with its (rows,) influence, from which averages over classes get their intervals."""
-
-    estimate: Estimate
-    influence: Floats = field(default_factory=lambda: np.zeros(0))
-
-
-def rate(sample: Sample, hit: Bools, among: Bools, undefined: str) -> Measured:
-    """The weighted share of the rows `among` that are `hit`."""
+def rate(sample: Sample, hit: Bools, among: Bools | None = None, if_none: Message | None = None) -> Measured:
+    """The weighted share of the rows `among`, or else of all rows, that are `hit`."""
+    among = np.ones(len(hit), bool) if among is None else among
     total = float(sample.weight @ among)
     if total == 0:
-        return Measured(Estimate.undefined(undefined))
+        return Measured(Estimate.undefined(if_none or sample.too_few))
     value = min(float(sample.weight @ (hit & among)) / total, 1.0)
     influence = among * (hit - value) / total
-    n = effective_count(sample.weight * among)
+    return Measured(rate_interval(sample, value, influence, among), influence)
+
+
+def rate_interval(
+    sample: Sample, value: float, influence: Floats, among: Bools | None = None, trials: float | None = None
+) -> Estimate:
+    """Wilson's interval on Kish's count of the rows `among`, rescaled to the variance of the influence."""
+    among = np.ones(len(influence), bool) if among is None else among
+    n = trials or effective_count(sample.weight * among)
     effect, quantile = design_effect(
         sample, influence, among, value * (1 - value) / n, n * value * (1 - value)
     )
-    return Measured(Estimate.of(value, *wilson(value, n / effect, quantile), sample.too_few), influence)
+    return Estimate.of(value, *wilson(value, n / effect, quantile), sample.too_few)
 
 
 def f_score(sample: Sample, positive: Bools, flagged: Bools, beta: float) -> Measured:
@@ -41,7 +44,8 @@ def f_score(sample: Sample, positive: Bools, flagged: Bools, beta: float) -> Mea
     hits, positives, flags = (float(sample.weight @ rows) for rows in (hit, positive, flagged))
     value = float(f_beta(hits, flags, positives, beta))
     if np.isnan(value):
-        return Measured(Estimate.undefined("no row is positive and none is flagged"))
+        reason = Message("reason-nothing-flagged", "no row is positive and none is flagged")
+        return Measured(Estimate.undefined(reason))
     gain, costs = 1 + beta**2, np.array([beta**2, 1.0])
     errors = np.maximum([positives - hits, flags - hits], 0.0)
     unit = effective_count(sample.weight * among) / float(sample.weight @ among)
@@ -74,7 +78,11 @@ class Average:
             self._separate += self._sample.variance(measured.influence)
 
     @property
-    def estimate(self) -> Estimate:
+    def measured(self) -> Measured:
+        defined = sum(each.value is not None for each in self._estimates)
+        return Measured(self._estimate(), self._influence / max(defined, 1))
+
+    def _estimate(self) -> Estimate:
         defined = [(e.value, e.low, e.high) for e in self._estimates if e.value is not None]
         if not defined:
             return self._estimates[0]
@@ -92,9 +100,7 @@ class Average:
         estimate = Estimate.of(values.mean(), low, high, self._sample.too_few)
         if len(defined) == len(self._estimates) or estimate.reason:
             return estimate
-        return replace(
-            estimate, reason=f"over the {len(defined)} of {len(self._estimates)} classes that define it"
-        )
+        return replace(estimate, reason=reasons.some_classes(len(defined), len(self._estimates)))
 
 
 def design_effect(

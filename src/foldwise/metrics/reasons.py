@@ -37,3 +37,24 @@ def only_ranks() -> Message:
 
 def impossible_prediction() -> Message:
     return Message("reason-impossible-prediction", "the loss does not allow some of the predictions")
+
+
+def never_predicted(label: str) -> Message:
+    return Message("reason-never-predicted", "no row was predicted {label!r}", label=label)
+
+
+def never_true(label: str) -> Message:
+    return Message("reason-never-true", "no row is {label!r}", label=label)
+
+
+def always_true(label: str) -> Message:
+    return Message("reason-always-true", "every row is {label!r}", label=label)
+
+
+def some_classes(defined: int, classes: int) -> Message:
+    return Message(
+        "reason-some-classes",
+        "over the {defined} of {classes} classes that define it",
+        defined=defined,
+        classes=classes,
+    )

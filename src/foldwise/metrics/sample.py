@@ -1,16 +1,17 @@
 """How the scored rows were drawn, and so how much a statistic of them varies from sample to sample."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Self
 
 import numpy as np
 
 from foldwise.core.arrays import Array, Floats, Ints
-from foldwise.core.estimate import too_few_rows
+from foldwise.core.estimate import Estimate, too_few_rows
 from foldwise.core.messages import Message
 from foldwise.metrics.intervals import overlap_factor, t_quantile
 from foldwise.metrics.reasons import too_few_groups
+from foldwise.metrics.serial import long_run_variance
 
 # How correlated the rows of a group are taken to be where they cannot show it, as when none is wrong.
 PRIOR_CORRELATION = 0.25
@@ -22,13 +23,21 @@ def effective_count(weights: Floats) -> float:
 
 
 @dataclass(frozen=True)
+class Measured:
+    """An estimate with its (rows,) influence, from which averages and differences get their intervals."""
+
+    estimate: Estimate
+    influence: Floats = field(default_factory=lambda: np.zeros(0))
+
+
+@dataclass(frozen=True)
 class Sample:
     """A *unit* is what is drawn independently: a group, or else a row.
 
     A statistic's *influence* is (rows,): its error is about the weighted sum of these, which is zero here.
 
     weight: (rows,) positive, with mean 1, so that no interval depends on the weights' scale.
-    groups, folds: (rows,) numbered from 0 without gaps, or None.
+    groups, folds, times: (rows,) numbered from 0 without gaps, or None.
     overlap: the factor on a variance for models that share training rows, where it has been measured.
     strata, sealed_share: the (rows,) classes and the share of its table, for a stratified draw of rows.
     """
@@ -36,15 +45,25 @@ class Sample:
     weight: Floats
     groups: Ints | None = None
     folds: Ints | None = None
+    times: Ints | None = None
     overlap: float = 1.0
     strata: Ints | None = None
     sealed_share: float = 1.0
 
     @classmethod
-    def of(cls, n_rows: int, weight: Floats | None, groups: Array | None, folds: Array | None) -> Self:
-        groups, folds = (None if a is None else np.unique(a, return_inverse=True)[1] for a in (groups, folds))
+    def of(
+        cls,
+        n_rows: int,
+        weight: Floats | None,
+        groups: Array | None,
+        folds: Array | None,
+        times: Array | None = None,
+    ) -> Self:
+        groups, folds, times = (
+            None if a is None else np.unique(a, return_inverse=True)[1] for a in (groups, folds, times)
+        )
         weight = np.ones(n_rows) if weight is None else weight / weight.mean()
-        return cls(weight, groups, folds if folds is not None and folds.any() else None)
+        return cls(weight, groups, *(a if a is not None and a.any() else None for a in (folds, times)))
 
     @cached_property
     def n_units(self) -> int:
@@ -91,10 +110,18 @@ class Sample:
         return float(deviations @ deviations)
 
     def widening(self, influence: Floats) -> float:
-        """The factor on a variance for predictions that come from the models of several folds.
+        """The factor, at least 1, on a variance for units that are not independent after all."""
+        return max(self._for_folds(influence), self._for_times(influence))
 
-        It allows for their shared training rows, and never leaves less than the folds' own spread shows.
-        """
+    def _for_times(self, influence: Floats) -> float:
+        """It turns a normal interval into the t-interval on the long-run variance, where that is wider."""
+        if self.times is None or not (variance := self.variance(influence)) > 0:
+            return 1.0
+        long_run, degrees = long_run_variance(np.bincount(self.times, self.weight * influence))
+        return long_run / variance * (t_quantile(degrees) / t_quantile()) ** 2
+
+    def _for_folds(self, influence: Floats) -> float:
+        """It allows for the models' shared training rows, and is never less than the folds' own spread."""
         if self.folds is None:
             return self.overlap
         by_fold, variance = np.bincount(self.folds, self.weight * influence), self.variance(influence)

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from foldwise.core.arrays import Floats
 from foldwise.metrics.definitions import f_beta
 from foldwise.metrics.ranking import Sweep
 
@@ -23,3 +24,24 @@ def demanded_cut(swept: Sweep, min_precision: float | None, min_recall: float | 
         return swept.cut(int(np.where(meets, recall, -1.0).argmax())), True
     most_precise = np.where(recalls_enough, precision, -1.0)
     return swept.cut(int(np.flatnonzero(most_precise == most_precise.max())[-1])), bool(meets.any())
+
+
+def cost_cut(ratio: float) -> float:
+    """The log-odds above which flagging is cheaper, where a miss costs `ratio` false alarms (Elkan, 2001)."""
+    return float(-np.log(ratio))
+
+
+def cheapest_cut(swept: Sweep, ratio: float) -> float:
+    """The cut that cost least on these rows, for scores that are not probabilities."""
+    return _least(swept, swept.false_alarms + ratio * (swept.positives - swept.hits), ratio * swept.positives)
+
+
+def share_cut(swept: Sweep, share: float) -> float:
+    """The cut that flags most nearly this share of the rows. Rows that tie stay together."""
+    wanted = share * swept.flagged[-1]
+    return _least(swept, np.abs(swept.flagged - wanted), wanted)
+
+
+def _least(swept: Sweep, penalties: Floats, of_flagging_none: float) -> float:
+    entry = int(penalties.argmin())
+    return swept.cut(entry) if penalties[entry] <= of_flagging_none else float(swept.score[0])

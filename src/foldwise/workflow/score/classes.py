@@ -1,4 +1,4 @@
-"""Read anyone's labels and scores into class numbers and the scores of `core.metrics`."""
+"""Read anyone's labels and scores into class numbers and the scores of `metrics.definitions`."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -9,9 +9,10 @@ import numpy as np
 from foldwise.core.arrays import Array, Floats, Ints
 from foldwise.core.columns import folded
 from foldwise.core.errors import FoldwiseError
-from foldwise.core.labels import find_label, label_key, label_text, merge_labels, positive_class
-from foldwise.core.messages import listing
+from foldwise.core.labels import find_label, label_text, merge_labels, positive_class
+from foldwise.core.messages import Message
 from foldwise.metrics.definitions import decide
+from foldwise.metrics.thresholds import cost_cut
 from foldwise.objectives.links import scores_from_probabilities
 from foldwise.workflow.score.rows import Coded
 
@@ -47,23 +48,50 @@ def read_labels(
     classes, number = merge_labels(values, counts)
     if len(classes) > MOST_CLASSES:
         raise FoldwiseError(
-            f"There are {len(classes):,} different labels ({listing(classes, 3)}), too many for classes. "
-            "For regression, give numbers, not text."
+            Message(
+                "score-too-many-labels",
+                "There are {count:,} different labels ({labels:list3}), too many for classes. "
+                "For regression, give numbers, not text.",
+                count=len(classes),
+                labels=classes,
+            )
         )
     of_truth, of_predicted, of_columns = np.split(number, np.cumsum([len(each) for each, _ in sources])[:2])
     if len(set(of_truth)) < len(of_truth):
-        notices.append("Labels that differ only in case, outer spaces or number format count as one.")
+        notices.append(
+            Message(
+                "score-labels-merged",
+                "Labels that differ only in case, outer spaces or number format count as one.",
+            )
+        )
     if strays := [classes[at] for at in np.setdiff1d(of_predicted, np.append(of_truth, of_columns))]:
         known = [classes[at] for at in np.unique(of_truth)]
         if len(strays) == len(set(of_predicted)) and len(classes) > 2:
             raise FoldwiseError(
-                f"The predicted labels ({listing(strays)}) match none of the true ones ({listing(known)}). "
-                "Use the same labels in both; probabilities go in score."
+                Message(
+                    "score-labels-match-none",
+                    "The predicted labels ({strays:list}) match none of the true ones ({known:list}). "
+                    "Use the same labels in both; probabilities go in score.",
+                    strays=strays,
+                    known=known,
+                )
             )
         if len(classes) > 2:
-            notices.append(f"Some predicted labels never occur in the truth: {listing(strays)}.")
+            notices.append(
+                Message(
+                    "score-stray-labels",
+                    "Some predicted labels never occur in the truth: {strays:list}.",
+                    strays=strays,
+                )
+            )
     if len(classes) == 1:
-        notices.append(f"Every row is {classes[0]!r}, so the metrics that need both classes are undefined.")
+        notices.append(
+            Message(
+                "score-one-class",
+                "Every row is {label!r}, so the metrics that need both classes are undefined.",
+                label=classes[0],
+            )
+        )
         named_is_absent = positive is not None and find_label(classes, positive) is None
         classes.append(label_text(positive) if named_is_absent else _opposite(classes[0]))
     order = np.arange(len(classes))
@@ -71,12 +99,21 @@ def read_labels(
         order = order[:: 1 if positive_class(classes, np.bincount(number, counts, 2), positive) else -1]
         if positive is None:
             notices.append(
-                f"The positive class is {classes[order[1]]!r}. To choose the other, name it as positive."
+                Message(
+                    "score-positive-guessed",
+                    "The positive class is {label!r}. To choose the other, name it as positive.",
+                    label=classes[order[1]],
+                )
             )
     elif positive is not None:
         raise FoldwiseError(
-            f"A positive class needs two classes, and there are {len(classes)} ({listing(classes)}). "
-            "Leave it out: every class is scored against the rest."
+            Message(
+                "score-positive-of-many",
+                "A positive class needs two classes, and there are {count} ({classes:list}). "
+                "Leave it out: every class is scored against the rest.",
+                count=len(classes),
+                classes=classes,
+            )
         )
     if columns is None:
         # As scikit-learn orders them: numbers by size, and text by its characters.
@@ -88,37 +125,46 @@ def read_labels(
     )
 
 
-def column_labels(score: Any, truth: Coded) -> list[str] | None:
-    """The classes that a table's columns name, plainly or as `probability_<class>`, if none is lacking."""
-    names = list(getattr(score, "columns", ()))
-    labels = [
-        name[len("probability_") :] if folded(name).startswith("probability_") else name
-        for name in map(str, names)
-    ]
-    return labels if set(map(label_key, truth[0])) <= set(map(label_key, labels)) else None
-
-
 def read_scores(
-    score: Floats, labels: Labels, scale: Scale | None, threshold: float | None
+    score: Floats, labels: Labels, scale: Scale | None, threshold: float | None, cost_ratio: float | None
 ) -> tuple[Floats, Scale, float | None, Ints | None]:
-    """From (rows,) or (rows, classes): the scores, their scale, the threshold, and the classes decided."""
+    """From (rows,) or (rows, classes): the scores, their scale, the threshold, and the classes decided.
+
+    cost_ratio: sets the threshold of probabilities and log-odds, unless one is given.
+    """
     n_classes = len(labels.classes)
     if score.ndim == 1 and n_classes > 2:
         raise FoldwiseError(
-            f"There are {n_classes} classes ({listing(labels.classes)}) but one score a row. "
-            "Give one column for each class, or give the predicted labels."
+            Message(
+                "score-one-column-for-many",
+                "There are {count} classes ({classes:list}) but one score a row. "
+                "Give one column for each class, or give the predicted labels.",
+                count=n_classes,
+                classes=labels.classes,
+            )
         )
     if score.ndim == 2:
         if score.shape[1] != n_classes or sorted(labels.columns) != list(range(n_classes)):
             raise FoldwiseError(
-                f"score has {score.shape[1]} columns, but the classes are {listing(labels.classes)}. "
-                "Give one column for each class, and name them in order with classes."
+                Message(
+                    "score-columns-and-classes",
+                    "score has {columns} columns, but the classes are {classes:list}. "
+                    "Give one column for each class, and name them in order with classes.",
+                    columns=score.shape[1],
+                    classes=labels.classes,
+                )
             )
         score = score[:, np.argsort(labels.columns)]
     scale = _scale(score, scale)
     if n_classes > 2:
         if threshold is not None:
-            raise FoldwiseError(f"A threshold needs two classes, and there are {n_classes}. Leave it out.")
+            raise FoldwiseError(
+                Message(
+                    "score-threshold-of-many",
+                    "A threshold needs two classes, and there are {count}. Leave it out.",
+                    count=n_classes,
+                )
+            )
         return (
             scores_from_probabilities(score) if scale == "probability" else score,
             scale,
@@ -129,30 +175,53 @@ def read_scores(
     if scale == "probability":
         scores = scores_from_probabilities(score if are_pairs else np.column_stack([1 - score, score]))
         own = score[:, 1] if are_pairs else score
-        threshold = 0.5 if threshold is None else threshold
+        threshold = 1 / (1 + (cost_ratio or 1.0)) if threshold is None else threshold
         if not 0 <= threshold <= 1:
             raise FoldwiseError(
-                f"The threshold is {threshold:g}, but the scores are probabilities. Give 0 to 1."
+                Message(
+                    "score-threshold-not-probability",
+                    "The threshold is {threshold:g}, but the scores are probabilities. Give 0 to 1.",
+                    threshold=threshold,
+                )
             )
     else:
         own = score[:, 1] - score[:, 0] if are_pairs else score
         scores = own[:, None]
-        if threshold is None and (scale == "log-odds" or are_pairs or own.min() < 0 < own.max()):
+        if threshold is None and scale == "log-odds":
+            threshold = 0.0 if cost_ratio is None else cost_cut(cost_ratio)
+        elif threshold is None and (are_pairs or own.min() < 0 < own.max()):
             threshold = 0.0
     return scores, scale, threshold, None if threshold is None else (own >= threshold).astype(np.int8)
 
 
+def for_other_class(score: Floats, scale: Scale | None) -> Floats:
+    """From (rows,) scores for one of two classes, those for the other."""
+    return np.maximum(1 - score, 0.0) if _scale(score, scale) == "probability" else -score
+
+
 def _scale(score: Array, asked: Scale | None) -> Scale:
     if asked is not None and asked not in get_args(Scale):
-        raise FoldwiseError(f"There is no scale {asked!r}. Choose from {listing(get_args(Scale))}.")
+        raise FoldwiseError(
+            Message(
+                "score-no-such-scale",
+                "There is no scale {name!r}. Choose from {scales:list}.",
+                name=asked,
+                scales=list(get_args(Scale)),
+            )
+        )
     possible = (score >= 0) & (score <= 1 + 1e-6)
     if score.ndim == 2:
         possible = possible.all(axis=1) & (np.abs(score.sum(axis=1) - 1) <= ROUNDING)
     if asked == "probability" and not possible.all():
         row = int(possible.argmin())
         raise FoldwiseError(
-            f"score is {score[row].tolist()} in row {row + 1:,} (counted from 1), but probabilities "
-            "lie in 0 to 1, and sum to 1 over the classes. Correct it, or leave out the scale."
+            Message(
+                "score-not-probability",
+                "score is {value} in row {row:,} (counted from 1), but probabilities "
+                "lie in 0 to 1, and sum to 1 over the classes. Correct it, or leave out the scale.",
+                value=score[row].tolist(),
+                row=row + 1,
+            )
         )
     return asked or ("probability" if possible.all() else "rank")
 
@@ -163,4 +232,4 @@ def _opposite(label: str) -> str:
     for pair in OPPOSITES:
         if (at := find_label(pair, label)) is not None:
             return pair[1 - at]
-    return f"other than {label}"
+    return Message("label-other-than", "other than {label}", label=label)

@@ -1,11 +1,14 @@
 """The columns that a caller gives to `fw.score`, checked and matched row by row."""
 
+from decimal import Decimal
 from typing import Any
 
 import numpy as np
 
 from foldwise.core.arrays import Array, Floats, Ints
-from foldwise.core.errors import FoldwiseError, plural
+from foldwise.core.errors import FoldwiseError
+from foldwise.core.labels import label_key
+from foldwise.core.messages import Message
 from foldwise.core.vectors import MISSING, aligned, as_array, as_codes, as_numbers, as_vector
 
 FEW_VALUES = 20
@@ -26,8 +29,13 @@ class Given:
         for name, array in self.arrays.items():
             if len(array) != len(truth):
                 raise FoldwiseError(
-                    f"truth has {plural(len(truth), 'row')} but {name} has {len(array):,}. "
-                    "Give one for each row."
+                    Message(
+                        "score-lengths-differ",
+                        "truth has {rows:row|rows} but {name} has {other:,}. Give one for each row.",
+                        rows=len(truth),
+                        name=name,
+                        other=len(array),
+                    )
                 )
         self.known = (
             ~np.isnan(truth)
@@ -35,9 +43,38 @@ class Given:
             else as_codes("truth", truth, allow_missing=True)[1] != MISSING
         )
         if not self.known.any():
-            raise FoldwiseError("truth holds no value, so there is nothing to score. Give at least one row.")
+            raise FoldwiseError(
+                Message(
+                    "score-no-truth",
+                    "truth holds no value, so there is nothing to score. Give at least one row.",
+                )
+            )
         if not self.known.all():
-            notices.append(f"Left out {plural(int((~self.known).sum()), 'row')} with no truth.")
+            notices.append(
+                Message(
+                    "score-left-out", "Left out {rows:row|rows} with no truth.", rows=int((~self.known).sum())
+                )
+            )
+
+    @property
+    def has_matrix(self) -> bool:
+        return "score" in self.arrays and self.arrays["score"].ndim == 2
+
+    def parse_numbers(self, *names: str) -> bool:
+        """Turn text that spells a number into that number, and say whether there was any."""
+        parsed = False
+        for name in names:
+            if (array := self.arrays.get(name)) is None or array.ndim > 1 or array.dtype.kind not in "OU":
+                continue
+            distinct, codes = as_codes(name, array, allow_missing=True)
+            keys = [label_key(value) if isinstance(value, str) else None for value in distinct]
+            values = [
+                float(key) if isinstance(key, Decimal) else value
+                for key, value in zip(keys, distinct, strict=True)
+            ]
+            self.arrays[name] = np.array([*values, None], object)[codes]
+            parsed |= any(isinstance(key, Decimal) for key in keys)
+        return parsed
 
     def values(self, name: str) -> Array:
         """Rows with no truth repeat the first that has one, so that errors keep the caller's row numbers."""
@@ -65,12 +102,19 @@ class Given:
             return as_codes(name, array)[0]
         return list(np.unique(as_numbers(name, array))[: FEW_VALUES + 1])
 
-    def weights(self) -> Floats | None:
-        if "weight" not in self.arrays:
+    def amounts(self, name: str) -> Floats | None:
+        """Weights or exposures, which are never negative, if they were given."""
+        if name not in self.arrays:
             return None
-        weight = as_numbers("weight", self.values("weight"))
-        if weight.min() < 0:
+        amounts = as_numbers(name, self.values(name))
+        if (negative := (amounts < 0) & self.known).any():
             raise FoldwiseError(
-                f"weight is {weight.min():g} in row {weight.argmin() + 1:,} (counted from 1). Give 0 or more."
+                Message(
+                    "score-negative-amount",
+                    "{name} is {value:g} in row {row:,} (counted from 1). Give 0 or more.",
+                    name=name,
+                    value=float(amounts[negative][0]),
+                    row=int(negative.argmax()) + 1,
+                )
             )
-        return weight[self.known]
+        return amounts[self.known]

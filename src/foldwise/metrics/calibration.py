@@ -1,0 +1,122 @@
+"""Whether probabilities, counts and costs can be taken at their face value."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from foldwise.core.arrays import Array, Bools, Floats
+from foldwise.core.estimate import Estimate
+from foldwise.core.messages import Message
+from foldwise.metrics import reasons
+from foldwise.metrics.definitions import WORST_LOG_LOSS, class_rankings, decide
+from foldwise.metrics.intervals import t_quantile
+from foldwise.metrics.loss_intervals import ratio_of_means, symmetric_interval
+from foldwise.metrics.measures import in_pieces
+from foldwise.metrics.predictions import Predictions
+from foldwise.metrics.rate_intervals import rate_interval
+from foldwise.metrics.sample import Sample
+from foldwise.objectives.links import LOG, probabilities
+from foldwise.objectives.loss import Loss
+from foldwise.objectives.losses.logistic import LogLoss
+
+# No fitted model is calibrated exactly, so a slope or a ratio this near to 1 is never called wrong.
+TOLERANCE = 0.05
+# Each end of each of the two intervals is stretched until it errs this often.
+FALSE_ALARMS = 0.005
+MOST_STEPS = 30
+
+
+@dataclass(frozen=True)
+class CalibrationLine:
+    """Both are 1 for calibrated predictions. Above two classes, they are of the likeliest class.
+
+    slope: Cox's, on the link's scale. Below 1 the predictions are too extreme, and above 1 too timid.
+    observed_over_expected: the total that came true, over the total that was predicted.
+    """
+
+    slope: Estimate
+    observed_over_expected: Estimate
+    miscalibrated: bool
+
+
+def stated_odds(rows: Predictions) -> tuple[Bools, Floats]:
+    """(rows,) whether an event came true, and its log-odds: the positive class, or else the likeliest."""
+    assert rows.scores is not None
+    if len(rows.classes) == 2:
+        return rows.y == 1, rows.numbers
+    log_odds = in_pieces(lambda scores: class_rankings(scores).max(axis=1), rows.scores)
+    return rows.y == decide(rows.scores), log_odds
+
+
+def of_probabilities(sample: Sample, came_true: Bools, log_odds: Floats) -> CalibrationLine:
+    log_odds = np.clip(log_odds, -WORST_LOG_LOSS, WORST_LOG_LOSS)
+    chance = probabilities(log_odds[:, None])[:, 1]
+    observed, expected = min(sample.mean(came_true), 1.0), sample.mean(chance)
+    influence = (came_true - observed / expected * chance) / len(chance)
+    ratio = rate_interval(sample, observed, influence).map(lambda end: end / expected)
+    if came_true.all() or not came_true.any():
+        return _line(Estimate.undefined(reasons.one_class()), ratio)
+    return _line(_slope(sample, LogLoss(), came_true, log_odds, np.zeros(len(chance))), ratio)
+
+
+def of_numbers(rows: Predictions) -> CalibrationLine | None:
+    """For losses with a log link. The slope is that of the rate, so the exposure takes no credit for it."""
+    if rows.loss is None or rows.loss.link.name != LOG.name:
+        return None
+    usable = (rows.numbers > 0) & (True if rows.exposure is None else rows.exposure > 0)
+    if not usable.any() or rows.numbers.min() < 0 or not rows.y.any():
+        return None
+    ratio = ratio_of_means(rows.sample, rows.y, rows.numbers).estimate
+    rows = rows if usable.all() else rows.take(usable)
+    offset = np.zeros(len(rows.y)) if rows.exposure is None else np.log(rows.exposure)
+    assert rows.loss is not None
+    return _line(_slope(rows.sample, rows.loss, rows.y, np.log(rows.numbers) - offset, offset), ratio)
+
+
+def _line(slope: Estimate, ratio: Estimate) -> CalibrationLine:
+    return CalibrationLine(slope, ratio, _is_far_from_one(slope) or _is_far_from_one(ratio))
+
+
+def _is_far_from_one(estimate: Estimate) -> bool:
+    value, low, high = estimate.value, estimate.low, estimate.high
+    if value is None or low is None or high is None:
+        return False
+    stretch = t_quantile(tail=FALSE_ALARMS) / t_quantile()
+    return value - stretch * (value - low) > 1 + TOLERANCE or value + stretch * (high - value) < 1 - TOLERANCE
+
+
+def _slope(sample: Sample, loss: Loss, y: Array, score: Floats, offset: Floats) -> Estimate:
+    """The truth regressed on the score under the loss, with a sandwich interval (MacKinnon and White's HC3).
+
+    Scores are centred within folds: a fold's model leans away from the fold's own mean, which is no slope.
+    """
+    fold = np.zeros(len(y), int) if sample.folds is None else sample.folds
+    centre = (np.bincount(fold, sample.weight * score) / np.bincount(fold, sample.weight))[fold]
+    if np.ptp(score - centre) < 1e-9:
+        return Estimate.undefined(Message("reason-flat-predictions", "the predictions do not vary"))
+    terms, offset = np.column_stack([np.ones(len(y)), score - centre]), offset + centre
+
+    def scores_at(line: Floats) -> Floats:
+        return np.asarray(offset + terms @ line)[:, None]
+
+    # From a flat line no probability starts out saturated, where Newton's method would have no curvature.
+    line = np.zeros(2)
+    mean_loss = sample.mean(loss.value(y, scores_at(line)))
+    for _ in range(MOST_STEPS):
+        scores = scores_at(line)
+        gradient, curvature = loss.gradient(y, scores)[:, 0], sample.weight * loss.curvature(y, scores)[:, 0]
+        hessian = terms.T @ (curvature[:, None] * terms)
+        if not np.linalg.det(hessian) > 1e-12 * hessian[0, 0] * hessian[1, 1]:
+            break
+        inverse = np.linalg.inv(hessian)
+        step = inverse @ (terms.T @ (sample.weight * gradient))
+        if (np.abs(step) < 1e-7 * (1 + np.abs(line))).all():
+            leverage = curvature * np.einsum("ij,ij->i", terms @ inverse, terms)
+            influence = -gradient * (terms @ inverse[1]) / np.maximum(1 - leverage, 1e-3)
+            return symmetric_interval(sample, float(line[1] - step[1]), influence)
+        for _ in range(MOST_STEPS):
+            if (reached := sample.mean(loss.value(y, scores_at(line - step)))) <= mean_loss * (1 + 1e-12):
+                break
+            step /= 2
+        line, mean_loss = line - step, reached
+    return Estimate.undefined(Message("reason-no-slope", "no finite slope fits these rows"))
