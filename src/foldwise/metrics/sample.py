@@ -63,7 +63,9 @@ class Sample:
             None if a is None else np.unique(a, return_inverse=True)[1] for a in (groups, folds, times)
         )
         weight = np.ones(n_rows) if weight is None else weight / weight.mean()
-        return cls(weight, groups, *(a if a is not None and a.any() else None for a in (folds, times)))
+        # One fold or one time shows nothing of how folds or times differ.
+        folds, times = (a if a is not None and a.any() else None for a in (folds, times))
+        return cls(weight, groups, folds, times)
 
     @cached_property
     def n_units(self) -> int:

@@ -136,7 +136,7 @@ def _for_classes(rows: Predictions, cost_ratio: float | None) -> Scorecard:
     return replace(
         card,
         share_flagged=rate(sample, flagged).estimate,
-        thresholds=swept and curves.threshold_curves(swept, rows.betas, rows.has_probabilities),
+        thresholds=curves.threshold_curves(swept, rows.betas, rows.has_probabilities) if swept else None,
         gains=gains(sample, positive, rows.numbers) if swept else (),
         costs=None if cost_ratio is None else costs(sample, positive, flagged, cost_ratio),
     )

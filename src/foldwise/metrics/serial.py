@@ -32,7 +32,7 @@ class Autocorrelation:
     is_clear: bool
 
 
-def long_run_variance(series: Floats) -> tuple[float, int]:
+def long_run_variance(series: Array) -> tuple[float, int]:
     """The variance of the sum of a series of two or more values, and its degrees of freedom."""
     n = len(series)
     waves = min(max(int(0.4 * n ** (2 / 3)), FEWEST_WAVES), n - 1)
@@ -51,7 +51,7 @@ def autocorrelation(
     deviations = deviations / (np.abs(deviations).max() or 1.0)
     series = deviations
     if times is not None:
-        series = np.bincount(np.unique(times, return_inverse=True)[1], deviations)
+        series = np.bincount(np.unique(times, return_inverse=True)[1], deviations).astype(float)
     if len(series) < 2 or not np.ptp(values) or not series @ series > 0:
         return Autocorrelation(0.0, float(n_rows), False)
     independent = float(deviations @ deviations)

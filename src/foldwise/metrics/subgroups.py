@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from foldwise.core.arrays import Ints
+from foldwise.core.arrays import Array, Ints
 from foldwise.core.errors import FoldwiseError
 from foldwise.core.estimate import Estimate
 from foldwise.core.labels import label_text, merge_labels
@@ -60,7 +60,7 @@ def levels_of(column: str, values: Any) -> Levels:
         names = [
             _span(numbers[quarter == at].min(), numbers[quarter == at].max()) for at in np.unique(quarter)
         ]
-        number = quarter
+        number: Array = quarter
     else:
         names, number = merge_labels(distinct, np.bincount(codes[present], minlength=len(distinct)))
     if len(names) > MOST_LEVELS:

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Sequence
-from os.path import commonprefix
 from typing import Any
 
 from foldwise.core.errors import FoldwiseError
@@ -23,8 +22,8 @@ def column_labels(names: Sequence[str], true: Sequence[Any], notices: list[str])
     if not names:
         return None
     wanted = set(map(label_key, true))
-    starts = range(len(commonprefix(list(names))) + 1)
-    ends = range(len(commonprefix([name[::-1] for name in names])) + 1)
+    starts = range(_shared_start(names) + 1)
+    ends = range(_shared_start([name[::-1] for name in names]) + 1)
     readings = [[name[start : len(name) - end] for name in names] for end in ends for start in starts]
     readings.append([class_named(name, true) or name for name in names])
     for labels in readings:
@@ -62,6 +61,12 @@ def class_named(name: str, true: Sequence[Any]) -> str | None:
             if find_label(true, label) is not None and (pattern == SURE_PREFIX or _is_word(label)):
                 return label
     return None
+
+
+def _shared_start(names: Sequence[str]) -> int:
+    """How many first characters all the names have in common."""
+    agree = [len(set(characters)) == 1 for characters in zip(*names, strict=False)]
+    return [*agree, False].index(False)
 
 
 def _spelt_as(label: str, true: Sequence[Any]) -> str:

@@ -278,7 +278,8 @@ def _of_classes(rows: Given, asked: _ClassQuestion, shared: dict[str, Any], noti
             notices.append(
                 Message(
                     "score-only-ranks",
-                    'The scores are not probabilities, so they only rank. Log-odds need the scale "log-odds".',
+                    "The scores are not probabilities, so they only rank. "
+                    'Log-odds need the scale "log-odds".',
                 )
             )
     card = scorecard(
