@@ -6,7 +6,7 @@ import numpy as np
 import squared_cases
 from path_cases import path_named
 
-from foldwise.engines.newton import fit_logistic
+from foldwise.engines.newton import fit_newton
 from foldwise.engines.problem import RowsInMemory
 from foldwise.metrics.definitions import log_losses
 from foldwise.objectives.links import probabilities
@@ -27,6 +27,11 @@ def problem_of(X, y, splits=None, weight=None, batch_size=None, **options):
 
 def path_of(strengths=None, **options):
     return path_named("logistic", None if strengths is None else np.array(strengths, float), **options)
+
+
+def fit_logistic(problem, path):
+    """Fit the path with as many classes as the problem has."""
+    return fit_newton(problem, replace(path, loss=problem.loss))
 
 
 def fit_raw(X, y, C, **options):

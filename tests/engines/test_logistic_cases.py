@@ -3,14 +3,14 @@
 import numpy as np
 import polars as pl
 import pytest
-from logistic_cases import classes_table, fit_raw, kkt_residual, path_of, problem_of, scores_of
+from logistic_cases import classes_table, fit_logistic, fit_raw, kkt_residual, path_of, problem_of, scores_of
 from numpy.testing import assert_allclose
 from squared_cases import k_fold
 
 from foldwise.core.errors import FoldwiseError
 from foldwise.core.splits import Splits
 from foldwise.engines.fits import ABSENT_CLASS_SCORE
-from foldwise.engines.newton import fit_logistic, search
+from foldwise.engines.newton import descent
 from foldwise.metrics.definitions import decide, log_losses
 from foldwise.objectives.links import probabilities
 
@@ -131,7 +131,7 @@ def test_values_that_are_not_finite_are_refused(bad):
 
 
 def test_a_fit_that_runs_out_of_steps_says_so(monkeypatch):
-    monkeypatch.setattr(search, "MOST_STEPS", 2)
+    monkeypatch.setattr(descent, "MOST_STEPS", 2)
     assert not fit_raw(*classes_table(np.random.default_rng(0)), 100).full.converged.any()
 
 

@@ -3,13 +3,12 @@
 import numpy as np
 import pytest
 import scipy.sparse
-from logistic_cases import classes_table, path_of, problem_of, scores_of
+from logistic_cases import classes_table, fit_logistic, path_of, problem_of, scores_of
 from numpy.testing import assert_allclose, assert_array_equal
 
 from foldwise.core.errors import FoldwiseError
 from foldwise.core.splits import Splits
 from foldwise.engines.fits import ABSENT_CLASS_SCORE
-from foldwise.engines.newton import fit_logistic
 from foldwise.metrics.definitions import log_losses
 from foldwise.objectives.links import probabilities
 

@@ -6,6 +6,7 @@ import pytest
 import scipy.sparse
 from logistic_cases import (
     classes_table,
+    fit_logistic,
     held_out_losses,
     kkt_residual,
     made_awkward,
@@ -22,7 +23,7 @@ from squared_cases import k_fold
 from foldwise.core.folds import Layout
 from foldwise.core.folds import k_fold as dealt_folds
 from foldwise.core.splits import Splits
-from foldwise.engines.newton import anchors, fit_logistic, passes
+from foldwise.engines.newton import anchors, passes
 from foldwise.metrics.definitions import log_losses
 from foldwise.objectives.links import probabilities
 
@@ -140,7 +141,7 @@ def test_storage_and_threads_change_nothing(monkeypatch, copied):
     expected = fit_logistic(problem_of(X.astype(float), y, splits), path).folds[1].coef
     monkeypatch.setattr(passes, "MOST_COPIED", copied)
     monkeypatch.setattr(passes, "STRIPED_WORK", 0)
-    monkeypatch.setattr(passes, "PIECE_CELLS", 1000)
+    monkeypatch.setattr(passes, "CACHED_CELLS", 1000)
     for stored in (X, np.asfortranarray(X), X.astype(float).repeat(2, axis=1)[:, ::2]):
         stored.flags.writeable = False
         one, two = (fit_logistic(problem_of(stored, y, splits, jobs=jobs), path) for jobs in (1, 2))

@@ -5,11 +5,11 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 import pytest
-from logistic_cases import classes_table, held_out_losses, path_of, problem_of
+from logistic_cases import classes_table, fit_logistic, held_out_losses, path_of, problem_of
 from numpy.testing import assert_allclose
 from squared_cases import Streamed, k_fold
 
-from foldwise.engines.newton import fit_logistic, stream
+from foldwise.engines.newton import stream
 
 
 @dataclass

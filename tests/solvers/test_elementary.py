@@ -2,14 +2,15 @@ import numpy as np
 from numpy.testing import assert_allclose
 from scipy.special import expit
 
-from foldwise.solvers.newton.elementary import LEAST_EXPONENT, exp_of_negative, log1p_of_fraction
-from foldwise.solvers.newton.log_loss import residuals
+from foldwise.solvers.newton.elementary import LEAST_EXPONENT, bounded_exp, log1p_of_fraction
+from foldwise.solvers.newton.log_loss import binomial
 
 
 def test_exp_errs_no_more_than_the_rounding_of_its_argument():
     for x in (0.0, *-np.geomspace(1e-20, -LEAST_EXPONENT, 5_000)):
-        assert abs(exp_of_negative(x) / np.exp(x) - 1) < 1e-15 * max(1, -x)
-    assert exp_of_negative(-np.inf) == exp_of_negative(LEAST_EXPONENT)
+        assert abs(bounded_exp(x) / np.exp(x) - 1) < 1e-15 * max(1, -x)
+        assert abs(bounded_exp(-x) / np.exp(-x) - 1) < 1e-15 * max(1, -x)
+    assert bounded_exp(-np.inf) == bounded_exp(LEAST_EXPONENT)
 
 
 def test_log1p_keeps_its_digits():
@@ -22,6 +23,6 @@ def test_binary_losses_and_slopes_equal_their_formulas():
     scores = random.normal(size=(3, 1, 203)) * np.array([0.1, 3, 40])[:, None, None]
     y, weight = random.integers(2, size=203).astype(float), random.random(203)
     sign, slopes = 1 - 2 * y, scores.copy()
-    sums = residuals(slopes, y, weight, np.zeros(203, np.uint32), np.ones((3, 1)))
-    assert_allclose(sums[:, 0], np.logaddexp(0, sign * scores[:, 0]) @ weight, rtol=1e-13)
+    losses, _ = binomial(slopes, y, np.tile(weight, (3, 1)))
+    assert_allclose(losses, np.logaddexp(0, sign * scores[:, 0]) @ weight, rtol=1e-13)
     assert_allclose(slopes, sign * weight * expit(sign * scores), rtol=1e-13)

@@ -1,7 +1,5 @@
-"""Logistic regression, binary and multinomial, on dense rows."""
+"""Any smooth loss on dense rows, in memory or streamed, by proximal Newton steps."""
 
-from foldwise.engines.newton.fit import fit_logistic
+from foldwise.engines.newton.fit import fit_newton
 
-fit_newton = fit_logistic
-
-__all__ = ["fit_logistic", "fit_newton"]
+__all__ = ["fit_newton"]

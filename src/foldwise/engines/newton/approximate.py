@@ -1,45 +1,44 @@
-"""Approximate leave-one-out: one Newton step from the full fit, on its active terms, for each row."""
+"""Approximate leave-one-out (Rad and Maleki, 2020): one Newton step from the full fit for each row."""
 
 import numpy as np
 
 from foldwise.core.arrays import Bools, Floats
-from foldwise.engines.newton.anchors import inverse_root
-from foldwise.engines.newton.design import Design
+from foldwise.engines.newton.complexity import InverseHessian
+from foldwise.engines.newton.training_sets import TrainingSets
 from foldwise.engines.problem import Batch
-from foldwise.solvers.newton.log_loss import assemble, pair_curvatures, residuals
+from foldwise.solvers.newton.log_loss import assemble
 
 # One step says little of a row that all but decides its own score.
 HIGH_LEVERAGE = 0.7
 
 
 def one_step_scores(
-    design: Design, batch: Batch, coef: Floats, strengths: Floats, l1_ratio: float
+    sets: TrainingSets, batch: Batch, coef: Floats, strengths: Floats
 ) -> tuple[Floats, Bools]:
-    """Scores (rows, strengths, outputs) from the full fit's `coef`, and the rows that need a true refit."""
-    n_rows, outputs, full = len(batch.y), design.outputs, design.full(1)
+    """Scores (rows, strengths, outputs) before any offset, and the rows that need a true refit."""
+    n_rows, outputs, full = len(batch.y), sets.outputs, sets.full(1)
     left_out, doubtful = np.empty((n_rows, len(coef), outputs)), np.zeros(n_rows, bool)
     for i, model in enumerate(coef):
-        active, root, _ = inverse_root(
-            design, design.hessians(model[None], full)[0], model, strengths[i], l1_ratio
-        )
+        active, root, _ = InverseHessian.of(sets, sets.hessians(model[None], full)[0], model, strengths[i])
         padded = np.zeros((len(model), len(active)))
         padded[active] = root
         # (outputs, active, columns + 1): a row's products with these give its part of the inverse Hessian.
-        by_output = padded.reshape(outputs, design.maps.n_terms, len(active)).mT
-        roots = design.maps.to_columns(by_output, design.full(outputs))
-        on_columns, start = design.on_columns(model[None], full), 0
-        for piece in design.passes.cutter.pieces(batch, range(n_rows), by_block=False):
-            rows = slice(start, start := start + len(piece.y))
-            scores, share = piece.scores(on_columns), piece.weight / design.moments.weight[-1]
-            left_out[rows, i] = scores[0].T
-            curvature = assemble((pair_curvatures(scores)[0] * share).T[:, :, None, None], outputs)
-            residuals(scores, piece.y, piece.weight, piece.block, design.counts[-1:])
-            half = (piece.Z @ roots.mT).swapaxes(0, 1)
-            reach = np.vecdot(half[:, :, None], half[:, None])
-            hat = curvature @ reach
-            unsure = np.einsum("roo->r", hat) > HIGH_LEVERAGE
-            doubtful[rows] |= unsure
-            kept = np.eye(outputs) - hat * ~unsure[:, None, None]
-            pull = scores.T / kept if outputs == 1 else np.linalg.solve(kept, scores.T)
-            left_out[rows, i] += np.matvec(reach, pull[:, :, 0])
+        by_output = padded.reshape(outputs, sets.maps.n_terms, len(active)).mT
+        roots = sets.maps.to_columns(by_output, sets.full(outputs))
+        on_columns, start = sets.on_columns(model[None], full), 0
+        for rows in sets.passes.cutter.cut(batch, range(n_rows), by_block=False):
+            place = slice(start, start := start + len(rows))
+            scores, weights = rows.scores(on_columns), rows.weights(sets.counts[-1:] / sets.loss_unit[-1])
+            curvature = assemble((rows.losses.curvatures(scores)[0] * weights).T[:, :, None, None], outputs)
+            rows.losses.differentiate(scores, weights)
+            gradient = scores.T
+
+            half = (rows.Z @ roots.mT).swapaxes(0, 1)
+            variance = np.vecdot(half[:, :, None], half[:, None])
+            leverage = curvature @ variance
+            unsure = np.einsum("roo->r", leverage) > HIGH_LEVERAGE
+            doubtful[place] |= unsure
+            kept = np.eye(outputs) - leverage * ~unsure[:, None, None]
+            step = gradient / kept if outputs == 1 else np.linalg.solve(kept, gradient)
+            left_out[place, i] = rows.Z @ on_columns[0].T + np.matvec(variance, step[:, :, 0])
     return left_out, doubtful

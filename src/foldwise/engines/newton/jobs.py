@@ -11,8 +11,8 @@ from math import prod
 import numpy as np
 
 from foldwise.core.arrays import Floats, Ints
-from foldwise.engines.newton.passes import PIECE_CELLS, Job, Piece, cuts
-from foldwise.solvers.newton.log_loss import count_pairs, pair_curvatures, residuals
+from foldwise.engines.newton.passes import CACHED_CELLS, CentredRows, Job, cuts
+from foldwise.solvers.newton.log_loss import count_pairs
 
 # Where the models use less than this share of the columns, copying those out is quicker than reading all.
 FEW_COLUMNS = 1 / 3
@@ -24,6 +24,11 @@ def gradients(coef: Floats, counts: Floats) -> Job:
     columns = used if len(used) < FEW_COLUMNS * coef.shape[2] else slice(None)
     add = partial(_add_gradients, np.ascontiguousarray(coef[:, :, columns]), columns, counts)
     return Job(add, (len(coef), 2 + coef[0].size), 2 * coef.size)
+
+
+def curvatures(coef: Floats, counts: Floats) -> Job:
+    """(models, 1) for a loss with one output."""
+    return Job(partial(_add_curvatures, coef, counts), (len(coef), 1), coef.size)
 
 
 def hessians(coef: Floats, counts: Floats) -> Job:
@@ -48,43 +53,50 @@ def _hessian_shape(coef: Floats) -> tuple[int, int, int, int]:
     return count, count_pairs(outputs), width, width
 
 
-def _add_gradients(coef: Floats, columns: Ints | slice, counts: Floats, piece: Piece, total: Floats) -> None:
-    for some in cuts(range(len(coef)), max(2 * PIECE_CELLS // (coef.shape[1] * len(piece.y)), 1)):
-        scores = piece.scores(coef[some], columns)
-        total[some, :2] += residuals(scores, piece.y, piece.weight, piece.block, counts[some])
-        total[some, 2:] += (scores.reshape(-1, len(piece.y)) @ piece.Z).reshape(len(scores), -1)
+def _add_gradients(
+    coef: Floats, columns: Ints | slice, counts: Floats, rows: CentredRows, total: Floats
+) -> None:
+    for some in cuts(range(len(coef)), max(2 * CACHED_CELLS // (coef.shape[1] * len(rows)), 1)):
+        scores = rows.scores(coef[some], columns)
+        loss, mistakes = rows.losses.differentiate(scores, rows.weights(counts[some]))
+        total[some, 0] += loss
+        total[some, 1] += mistakes
+        total[some, 2:] += (scores.reshape(-1, len(rows)) @ rows.Z).reshape(len(scores), -1)
 
 
-def _add_block_gradients(coef: Floats, piece: Piece, total: Floats) -> None:
-    scores = piece.scores(coef)
-    residuals(scores, piece.y, piece.weight, piece.block, np.ones((len(coef), len(total))))
-    for block, rows in _runs(piece):
-        total[block] += (scores.reshape(-1, len(piece.y))[:, rows] @ piece.Z[rows]).reshape(coef.shape)
+def _add_curvatures(coef: Floats, counts: Floats, rows: CentredRows, total: Floats) -> None:
+    total += np.matvec(rows.losses.curvatures(rows.scores(coef)), rows.weights(counts))
 
 
-def _add_hessians(coef: Floats, counts: Floats, piece: Piece, total: Floats) -> None:
-    for some in cuts(range(len(coef)), max(PIECE_CELLS // (total.shape[1] * len(piece.y)), 1)):
-        weights = counts[some, None, piece.block] * piece.weight
-        _add_grams(piece.Z, pair_curvatures(piece.scores(coef[some])) * weights, total[some])
+def _add_block_gradients(coef: Floats, rows: CentredRows, total: Floats) -> None:
+    scores = rows.scores(coef)
+    rows.losses.differentiate(scores, np.tile(rows.weight, (len(coef), 1)))
+    for block, run in _runs(rows):
+        total[block] += (scores.reshape(-1, len(rows))[:, run] @ rows.Z[run]).reshape(coef.shape)
 
 
-def _add_block_hessians(coef: Floats, piece: Piece, total: Floats) -> None:
-    curvatures = pair_curvatures(piece.scores(coef)) * piece.weight
-    for block, rows in _runs(piece):
-        _add_grams(piece.Z[rows], curvatures[:, :, rows], total[block])
+def _add_hessians(coef: Floats, counts: Floats, rows: CentredRows, total: Floats) -> None:
+    for some in cuts(range(len(coef)), max(CACHED_CELLS // (total.shape[1] * len(rows)), 1)):
+        weights = rows.losses.curvatures(rows.scores(coef[some])) * rows.weights(counts[some])[:, None]
+        _add_grams(rows.Z, weights, total[some])
 
 
-def _runs(piece: Piece) -> Iterator[tuple[int, slice]]:
+def _add_block_hessians(coef: Floats, rows: CentredRows, total: Floats) -> None:
+    weights = rows.losses.curvatures(rows.scores(coef)) * rows.weight
+    for block, run in _runs(rows):
+        _add_grams(rows.Z[run], weights[:, :, run], total[block])
+
+
+def _runs(rows: CentredRows) -> Iterator[tuple[int, slice]]:
     """Each stretch of rows of one block."""
-    changes = np.flatnonzero(piece.block[1:] != piece.block[:-1]) + 1
-    edges = pairwise([0, *changes.tolist(), len(piece.y)])
-    return ((piece.block[start], slice(start, stop)) for start, stop in edges)
+    changes = np.flatnonzero(rows.block[1:] != rows.block[:-1]) + 1
+    edges = pairwise([0, *changes.tolist(), len(rows)])
+    return ((rows.block[start], slice(start, stop)) for start, stop in edges)
 
 
 def _add_grams(Z: Floats, weights: Floats, total: Floats) -> None:
     """Add Z' diag(w) Z for each w of `weights` (models, pairs, rows)."""
     roots, grams = np.sqrt(weights).reshape(-1, 1, len(Z)), total.reshape(-1, *total.shape[2:])
-    step = max(PIECE_CELLS // Z.size, 1)
-    for start in range(0, len(roots), step):
-        scaled = roots[start : start + step] * Z.T
-        grams[start : start + step] += scaled @ scaled.mT
+    for some in cuts(range(len(roots)), max(CACHED_CELLS // Z.size, 1)):
+        scaled = roots[some] * Z.T
+        grams[some] += scaled @ scaled.mT

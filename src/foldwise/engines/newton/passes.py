@@ -11,11 +11,14 @@ import numpy as np
 from foldwise.core.arrays import Array, Floats, Ints
 from foldwise.core.threads import map_threads
 from foldwise.engines.problem import Batch, Problem
+from foldwise.objectives.loss import Loss
+from foldwise.solvers.kernel import kernel
+from foldwise.solvers.newton.row_losses import RowLosses, row_losses
 
 # A centred copy is kept of rows with at most this many cells; more are centred piece by piece in each pass.
 MOST_COPIED = 2**22
 # A piece of rows, and its scores, should stay in the processor's cache.
-PIECE_CELLS = 2**16
+CACHED_CELLS = 2**16
 FEWEST_PIECE_ROWS = 512
 # Rows that are not copied are sorted by block this many pieces at a time.
 SORTED_PIECES = 16
@@ -24,18 +27,39 @@ SORTED_PIECES = 16
 STRIPED_WORK, STRIPES = 1e7, 4
 
 
-class Piece(NamedTuple):
-    """Some rows, with Z = [X - centre, 1]."""
+@dataclass(frozen=True)
+class CentredRows:
+    """A piece of the rows, with Z = [X - centre, 1]."""
 
     Z: Floats
-    y: Floats
+    losses: RowLosses
     weight: Floats
+    offset: Floats | None
     block: Array
+
+    def __len__(self) -> int:
+        return len(self.Z)
 
     def scores(self, coef: Floats, columns: Ints | slice = slice(None)) -> Floats:
         """(models, outputs, rows) from coefficients (models, outputs, columns) on those columns of Z."""
         models, outputs, width = coef.shape
-        return (coef.reshape(models * outputs, width) @ self.Z.T[columns]).reshape(models, outputs, -1)
+        scores = (coef.reshape(models * outputs, width) @ self.Z.T[columns]).reshape(models, outputs, -1)
+        if self.offset is not None:
+            scores += self.offset
+        return scores
+
+    def weights(self, counts: Floats) -> Floats:
+        """(models, rows) from how much each block counts in each model, (models, blocks)."""
+        return _row_weights(self.weight, self.block, counts)
+
+
+@kernel
+def _row_weights(weight: Floats, block: Array, counts: Floats) -> Floats:
+    weights = np.empty((len(counts), len(weight)))
+    for m in range(len(counts)):
+        for i in range(len(weight)):
+            weights[m, i] = weight[i] * counts[m, block[i]]
+    return weights
 
 
 class Job(NamedTuple):
@@ -44,7 +68,7 @@ class Job(NamedTuple):
     work: multiplications for each row. by_block: it is quicker on rows that are sorted by block.
     """
 
-    add: Callable[[Piece, Floats], None]
+    add: Callable[[CentredRows, Floats], None]
     shape: tuple[int, ...]
     work: int
     by_block: bool = False
@@ -54,39 +78,42 @@ class Job(NamedTuple):
 class Cutter:
     """Cuts batches into pieces. `joined` renumbers the blocks, as in `Round`."""
 
+    loss: Loss
     centre: Floats
     joined: Ints | None
     size: int
 
-    def pieces(self, batch: Batch, rows: range, by_block: bool, order: str | None = None) -> Iterator[Piece]:
+    def cut(
+        self, batch: Batch, rows: range, by_block: bool, order: str | None = None
+    ) -> Iterator[CentredRows]:
         by_column = order == "F" or batch.X.flags.f_contiguous
         for stretch in cuts(rows, len(rows) if order else SORTED_PIECES * self.size):
             block = batch.block[stretch] if self.joined is None else self.joined[batch.block[stretch]]
             ranked = np.argsort(block, kind="stable") if by_block else None
             for some in cuts(range(len(block)), self.size):
                 taken = some if ranked is None else ranked[some]
-                y = batch.y[stretch][taken].astype(float)
-                Z = np.empty((len(y), len(self.centre) + 1), order="F" if by_column else "C")
+                response = batch.response.take(stretch).take(taken)
+                Z = np.empty((len(response), len(self.centre) + 1), order="F" if by_column else "C")
                 np.subtract(batch.X[stretch][taken], self.centre, out=Z[:, :-1])
                 Z[:, -1] = 1
-                weight = np.ones(len(y)) if batch.weight is None else batch.weight[stretch][taken]
-                yield Piece(Z, y, weight.astype(float), block[taken].astype(np.uint32))
+                losses, weight = row_losses(self.loss, response.y), response.weights.astype(float)
+                yield CentredRows(Z, losses, weight, response.offset, block[taken].astype(np.uint32))
 
 
 @dataclass(frozen=True)
 class Passes:
     problem: Problem
     cutter: Cutter
-    copy: list[Piece] | None
+    copy: list[CentredRows] | None
 
     @classmethod
-    def over(cls, problem: Problem, centre: Floats, joined: Ints | None, n_scores: int) -> Self:
+    def over(cls, problem: Problem, loss: Loss, centre: Floats, joined: Ints | None, n_scores: int) -> Self:
         """`n_scores` says how many scores a pass will usually make for each row."""
-        size = max(PIECE_CELLS // max(len(centre) + 1, 2 * n_scores), FEWEST_PIECE_ROWS)
-        cutter, batch = Cutter(centre, joined, size), problem.rows.whole
+        size = max(CACHED_CELLS // max(len(centre) + 1, 2 * n_scores), FEWEST_PIECE_ROWS)
+        cutter, batch = Cutter(loss, centre, joined, size), problem.rows.whole
         if batch is None or batch.X.size > MOST_COPIED:
             return cls(problem, cutter, None)
-        return cls(problem, cutter, list(cutter.pieces(batch, range(len(batch.y)), True, "F")))
+        return cls(problem, cutter, list(cutter.cut(batch, range(len(batch.y)), True, "F")))
 
     @property
     def n_rows(self) -> int:
@@ -118,10 +145,10 @@ def cuts(whole: range, size: int) -> Iterator[slice]:
 
 def _of_batch(jobs: Sequence[Job], cutter: Cutter, batch: Batch, rows: range | None = None) -> list[Floats]:
     by_block = any(job.by_block for job in jobs)
-    return _totals(jobs, cutter.pieces(batch, rows or range(len(batch.y)), by_block))
+    return _totals(jobs, cutter.cut(batch, rows or range(len(batch.y)), by_block))
 
 
-def _totals(jobs: Sequence[Job], pieces: Iterable[Piece]) -> list[Floats]:
+def _totals(jobs: Sequence[Job], pieces: Iterable[CentredRows]) -> list[Floats]:
     totals = [np.zeros(job.shape) for job in jobs]
     for piece in pieces:
         for job, total in zip(jobs, totals, strict=True):

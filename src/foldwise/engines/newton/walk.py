@@ -1,11 +1,11 @@
-"""Walk down the path with all splits abreast, starting each fit where the last ones point."""
+"""Walk down the path with all splits together, starting each fit where the last ones point."""
 
 import numpy as np
 
 from foldwise.core.arrays import Floats
 from foldwise.engines.newton import jobs
-from foldwise.engines.newton.design import Design
-from foldwise.engines.newton.search import OVERHEAD, Outcome, Search
+from foldwise.engines.newton.descent import OVERHEAD, Descent, Solutions, Start
+from foldwise.engines.newton.training_sets import TrainingSets
 from foldwise.solvers.newton.proximal_newton import propose
 
 HIGHEST_ORDER = 5
@@ -45,50 +45,49 @@ class Trail:
 
 
 def walk(
-    design: Design, strengths: Floats, l1_ratio: float, enough: float = 0.0, guide: Floats | None = None
-) -> Outcome:
-    """An outcome with first axes (strengths, splits), which ends once the full fit's loss is below `enough`.
+    sets: TrainingSets, start: Start, strengths: Floats, enough: float = -np.inf, guide: Floats | None = None
+) -> Solutions:
+    """Solutions with first axes (strengths, splits), which end once the full fit's loss is below `enough`.
 
     guide: (strengths, 2, coefficients) the full fit's solutions and gradients, where they are known. Only the
     splits' differences from them then need extrapolating.
     """
-    search = Search(design, design.every, design.null, l1_ratio)
-    search.start_at_null()
-    models, costs, trail, outcomes = search.models, search.costs, Trail(), []
-    price = HESSIAN_OVERHEAD + costs.hessian + len(design.every) * costs.install
-    fresh_loss = models.loss[-1]
-    logs = np.log(strengths)
-    # Between its kinks, a pure L1 path is nearly straight in the penalty 1/C.
-    places = (1 / strengths if l1_ratio == 1 else logs).tolist()
+    descent = Descent.from_start(sets, sets.every, start)
+    iterates, costs, trail, solutions = descent.iterates, descent.costs, Trail(), []
+    price = HESSIAN_OVERHEAD + costs.hessian + len(sets.every) * costs.factorisation
+    fresh_loss = iterates.loss[-1]
+    multiples = sets.path.strength.multiple(strengths, 1.0)
+    with np.errstate(divide="ignore"):
+        logs = -np.log(multiples)
+    # Between its kinks, a pure L1 path is nearly straight in the penalty's multiple.
+    places = (multiples / (multiples[0] or 1.0) if sets.path.penalty.l1_ratio == 1 else logs).tolist()
     for i, place in enumerate(places):
-        search.penalise(strengths[i : i + 1])
+        descent.penalise(strengths[i : i + 1])
         # After a long leap, the last solution is a safer start than where the trail points.
         if i > 1 and logs[i] - logs[i - 1] < 3 * (logs[i - 1] - logs[i - 2]):
             state = trail.ahead(place)
             if guide is not None:
                 state += guide[i, :, None] - state[:, -1:]
         else:
-            state = np.array([models.point, models.gradient])
-        if search.wasted > price or (
-            price < DRIFT_WORTH * len(design.every) * costs.step
-            and models.loss[-1] < (1 - DRIFT) * fresh_loss
+            state = np.array([iterates.point, iterates.gradient])
+        if descent.wasted > price or (
+            price < DRIFT_WORTH * len(sets.every) * costs.step
+            and iterates.loss[-1] < (1 - DRIFT) * fresh_loss
         ):
-            search.set_hessians(search.every, _shared_hessians(design, state[0, -1:]))
-            search.wasted, fresh_loss = 0.0, models.loss[-1]
-        propose(models, search.every, state[0], state[1])
-        outcomes.append(search.run())
-        if models.loss[-1] < enough or logs[i] == np.inf:
+            descent.set_hessians(descent.every, _shared_hessians(sets, state[0, -1:]))
+            descent.wasted, fresh_loss = 0.0, iterates.loss[-1]
+        propose(iterates, descent.every, state[0], state[1])
+        solutions.append(descent.run())
+        if iterates.loss[-1] < enough or logs[i] == np.inf:
             break
-        slope = models.gradient + np.matvec(models.hessian, models.target - models.point)
-        trail.add(place, np.array([models.target, slope]))
-    return Outcome(*map(np.array, zip(*outcomes, strict=True)))
+        gradient = iterates.gradient + np.matvec(iterates.hessian, iterates.target - iterates.point)
+        trail.add(place, np.array([iterates.target, gradient]))
+    return Solutions(*map(np.array, zip(*solutions, strict=True)))
 
 
-def _shared_hessians(design: Design, coef: Floats) -> Floats:
+def _shared_hessians(sets: TrainingSets, coef: Floats) -> Floats:
     """Every split's Hessian at one model of the full fit, from sums over blocks: all for the cost of one."""
-    counts = design.counts
-    (blocks,) = design.passes.run(
-        jobs.block_hessians(design.on_columns(coef, design.full(1)), counts.shape[1])
-    )
+    counts = sets.counts
+    (blocks,) = sets.passes.run(jobs.block_hessians(sets.on_columns(coef, sets.full(1)), counts.shape[1]))
     parts = (counts @ blocks.reshape(len(blocks), -1)).reshape(len(counts), *blocks.shape[2:])
-    return design.hessians_from(parts, design.every)
+    return sets.hessians_from(parts, sets.every)

@@ -1,4 +1,4 @@
-"""exp and log1p on the ranges that a log-loss needs, written so that a kernel's loop over them vectorises.
+"""exp and log1p on the ranges that the losses need, written so that a kernel's loop over them vectorises.
 
 numba's own are scalar calls, and numpy's need a pass and an array each.
 """
@@ -9,8 +9,8 @@ import numpy as np
 
 from foldwise.solvers.kernel import kernel
 
-# exp() of less than this adds nothing to any sum, and would lead on to slow subnormal numbers.
-LEAST_EXPONENT = -200.0
+# Beyond these, exp() would lead on to slow subnormal numbers, or overflow in a sum.
+LEAST_EXPONENT, GREATEST_EXPONENT = -200.0, 200.0
 LOG_2 = math.log(2)
 EXP_SERIES = np.array([1 / math.factorial(power) for power in range(12, -1, -1)])
 ATANH_SERIES = np.array([1 / power for power in range(33, 0, -2)])
@@ -18,9 +18,10 @@ EXPONENT_BIAS, FRACTION_BITS = 1023, 52
 
 
 @kernel
-def exp_of_negative(x: float) -> float:
-    """For x <= 0. Anything below LEAST_EXPONENT, and NaN, counts as that."""
+def bounded_exp(x: float) -> float:
+    """An x beyond the two bounds counts as the nearer one, and NaN as the least."""
     x = x if x > LEAST_EXPONENT else LEAST_EXPONENT
+    x = x if x < GREATEST_EXPONENT else GREATEST_EXPONENT
     doublings = np.floor(x * (1 / LOG_2) + 0.5)
     rest, total = x - doublings * LOG_2, 0.0
     for i in range(len(EXP_SERIES)):

@@ -1,28 +1,13 @@
-"""The log-loss of many models on the same rows, with its first and second derivatives in the scores.
+"""Fused kernels for the log-loss, and its Hessian as a sum over pairs of classes.
 
-Scores are (models, outputs, rows): the log-odds for two classes, else one logit for each class. Row i counts
-weight[i] x counts[m, block[i]] in model m.
+Scores are (models, outputs, rows): the log-odds for two classes, else one logit for each class.
 """
 
 import numpy as np
 
-from foldwise.core.arrays import Array, Floats
+from foldwise.core.arrays import Floats
 from foldwise.solvers.kernel import kernel
-from foldwise.solvers.newton.elementary import LEAST_EXPONENT, exp_of_negative, log1p_of_fraction
-
-
-def residuals(scores: Floats, y: Floats, weight: Floats, block: Array, counts: Floats) -> Floats:
-    """Overwrite the scores with the loss's derivatives. Returns (models, 2): loss, and weight of mistakes."""
-    sums = np.zeros((len(scores), 2))
-    if scores.shape[1] == 1:
-        _binary(scores, y, weight, block, counts, sums)
-        return sums
-    weights, rest = np.empty((2, len(scores), len(y)))
-    _below_top(scores, y, weight, block, counts, weights, sums)
-    np.exp(scores, out=scores)
-    _multinomial(scores, y, weights, rest)
-    sums[:, 0] += np.vecdot(np.log1p(rest, out=rest), weights)
-    return sums
+from foldwise.solvers.newton.elementary import LEAST_EXPONENT, bounded_exp, log1p_of_fraction
 
 
 def count_pairs(outputs: int) -> int:
@@ -59,65 +44,62 @@ def assemble(pairs: Floats, outputs: int) -> Floats:
 
 
 @kernel
-def _binary(scores: Floats, y: Floats, weight: Floats, block: Array, counts: Floats, sums: Floats) -> None:
-    weights = np.empty(len(y))
+def binomial(scores: Floats, y: Floats, weights: Floats) -> tuple[Floats, Floats]:
+    """As `RowLosses.differentiate`."""
+    losses, mistakes = np.empty(len(scores)), np.empty(len(scores))
     for m in range(len(scores)):
-        for i in range(len(y)):
-            weights[i] = weight[i] * counts[m, block[i]]
-        loss, mistakes = 0.0, 0.0
-        score = scores[m, 0]
+        score, weight, loss, mistaken = scores[m, 0], weights[m], 0.0, 0.0
         for i in range(len(y)):
             sign = 1 - 2 * y[i]
             against = sign * score[i]
             wrong = 1.0 if against >= 0 else 0.0
-            odds = exp_of_negative(-abs(against))
-            loss += weights[i] * (wrong * against + log1p_of_fraction(odds))
-            mistakes += weights[i] * wrong
-            score[i] = sign * weights[i] * max(wrong, odds) / (1 + odds)
-        sums[m, 0], sums[m, 1] = loss, mistakes
+            odds = bounded_exp(-abs(against))
+            loss += weight[i] * (wrong * against + log1p_of_fraction(odds))
+            mistaken += weight[i] * wrong
+            score[i] = sign * weight[i] * max(wrong, odds) / (1 + odds)
+        losses[m], mistakes[m] = loss, mistaken
+    return losses, mistakes
+
+
+def multinomial(scores: Floats, y: Floats, weights: Floats) -> tuple[Floats, Floats]:
+    """As `RowLosses.differentiate`."""
+    rest = np.empty(weights.shape)
+    losses, mistakes = _multinomial(scores, y, weights, rest)
+    return losses + np.vecdot(np.log1p(rest, out=rest), weights), mistakes
 
 
 @kernel
-def _below_top(
-    scores: Floats, y: Floats, weight: Floats, block: Array, counts: Floats, weights: Floats, sums: Floats
-) -> None:
-    """Subtract each row's top score, and sum how far the true class lies below it."""
-    own, rival = np.empty(len(y)), np.empty(len(y))
+def _multinomial(scores: Floats, y: Floats, weights: Floats, rest: Floats) -> tuple[Floats, Floats]:
+    """A row's loss is its own class's distance below the top, which this sums, plus log1p(rest).
+
+    The own class is kept apart from the others, so that a row of which the model is sure keeps its digits.
+    """
+    losses, mistakes, n_rows = np.empty(len(scores)), np.empty(len(scores)), len(y)
+    own, top, others, share = np.empty(n_rows), np.empty(n_rows), np.empty(n_rows), np.empty(n_rows)
     for m in range(len(scores)):
-        for i in range(len(y)):
-            weights[m, i], own[i], rival[i] = weight[i] * counts[m, block[i]], 0.0, -np.inf
+        weight, loss, mistaken = weights[m], 0.0, 0.0
+        for i in range(n_rows):
+            own[i], top[i], others[i] = 0.0, -np.inf, 0.0
         for k in range(scores.shape[1]):
             score = scores[m, k]
-            for i in range(len(y)):
+            for i in range(n_rows):
                 own[i] += score[i] if y[i] == k else 0.0
-                rival[i] = max(rival[i], -np.inf if y[i] == k else score[i])
-        loss, mistakes = 0.0, 0.0
-        for i in range(len(y)):
-            loss += weights[m, i] * max(rival[i] - own[i], 0.0)
-            mistakes += weights[m, i] * (rival[i] >= own[i])
-        sums[m, 0], sums[m, 1] = loss, mistakes
+                top[i] = max(top[i], -np.inf if y[i] == k else score[i])
+        for i in range(n_rows):
+            mistaken += weight[i] * (top[i] >= own[i])
+            top[i] = max(top[i], own[i])
+            loss += weight[i] * (top[i] - own[i])
         for k in range(scores.shape[1]):
             score = scores[m, k]
-            for i in range(len(y)):
-                score[i] = max(score[i] - max(own[i], rival[i]), LEAST_EXPONENT)
-
-
-@kernel
-def _multinomial(odds: Floats, y: Floats, weights: Floats, rest: Floats) -> None:
-    """Odds become derivatives, and `rest` their total less one. Both keep their digits in a sure row."""
-    others, share = np.empty(len(y)), np.empty(len(y))
-    for m in range(len(odds)):
-        for i in range(len(y)):
-            others[i], rest[m, i] = 0.0, 0.0
-        for k in range(odds.shape[1]):
-            odd = odds[m, k]
-            for i in range(len(y)):
-                others[i] += 0.0 if y[i] == k else odd[i]
-                rest[m, i] += odd[i] - 1 if y[i] == k else 0.0
-        for i in range(len(y)):
-            rest[m, i] += others[i]
-            share[i] = weights[m, i] / (1 + rest[m, i])
-        for k in range(odds.shape[1]):
-            odd = odds[m, k]
-            for i in range(len(y)):
-                odd[i] = share[i] * (-others[i] if y[i] == k else odd[i])
+            for i in range(n_rows):
+                score[i] = bounded_exp(score[i] - top[i])
+                others[i] += 0.0 if y[i] == k else score[i]
+        for i in range(n_rows):
+            rest[m, i] = others[i] if own[i] == top[i] else others[i] + bounded_exp(own[i] - top[i]) - 1
+            share[i] = weight[i] / (1 + rest[m, i])
+        for k in range(scores.shape[1]):
+            odds = scores[m, k]
+            for i in range(n_rows):
+                odds[i] = share[i] * (-others[i] if y[i] == k else odds[i])
+        losses[m], mistakes[m] = loss, mistaken
+    return losses, mistakes

@@ -1,7 +1,7 @@
 """Proximal Newton steps for many models at once, on Hessians that BFGS keeps current between exact ones.
 
 Each model minimises loss(x) + l1'|x| + l2'x^2 / 2. The caller evaluates the loss at `trial`, so that one
-pass over the rows can serve every model.
+pass over the rows can serve every model. The loss must be scaled so that its curvature is of order 1.
 """
 
 from typing import NamedTuple, Self
@@ -21,7 +21,7 @@ LEAST_CURVATURE = 1e-20
 ROUNDING = 1e-13
 
 
-class Models(NamedTuple):
+class Iterates(NamedTuple):
     """The state of every search; the first axis of each array runs over the models.
 
     point, loss, gradient: the best point so far, and the smooth loss there.
@@ -99,7 +99,17 @@ def _learn(hessian: Floats, factor: Floats, order: Ints, size: int, step: Floats
 
 
 @kernel
-def judge(models: Models, which: Ints, losses: Floats, gradients: Floats) -> Floats:
+def _shortening(before: float, after: float, slope: float) -> float:
+    """The share of a failed step to try next, from the objective at both ends and its final slope."""
+    if after < 2 * before:
+        return 0.4
+    # Where the loss grows exponentially, slope / after is how far the worst row's score has moved.
+    share = min(2 * after / slope, 0.4) if slope > 3 * after else before / after
+    return share if share > 1e-6 else 1e-6
+
+
+@kernel
+def judge(iterates: Iterates, which: Ints, losses: Floats, gradients: Floats) -> Floats:
     """Move each model to its trial if that is no worse, else shorten its steps. Returns the objectives.
 
     losses and gradients: at the trials, one for each of `which`. A trial that failed gives NaN.
@@ -108,34 +118,34 @@ def judge(models: Models, which: Ints, losses: Floats, gradients: Floats) -> Flo
     objectives, step, change = np.empty(len(which)), np.empty(n), np.empty(n)
     for i in range(len(which)):
         m = which[i]
-        point, trial, gradient = models.point[m], models.trial[m], models.gradient[m]
-        before = models.loss[m] + _penalty(models.l1[m], models.l2[m], point)
-        after = losses[i] + _penalty(models.l1[m], models.l2[m], trial)
+        point, trial, gradient = iterates.point[m], iterates.trial[m], iterates.gradient[m]
+        before = iterates.loss[m] + _penalty(iterates.l1[m], iterates.l2[m], point)
+        after = losses[i] + _penalty(iterates.l1[m], iterates.l2[m], trial)
         length = 0.0
         for j in range(n):
             step[j], change[j] = trial[j] - point[j], gradients[i, j] - gradient[j]
             length = max(length, abs(step[j]))
         # By convexity, a slope that still falls proves the descent even where rounding hides it.
-        rise = dot(gradients[i], step) + (after - losses[i]) - (before - models.loss[m])
-        if not (after <= before * (1 + ROUNDING) or rise < 0):
-            objectives[i], models.size[m] = np.nan, -1
-            models.radius[m] = length * (0.4 if after < 2 * before else max(before / after, 1e-6))
+        rise = dot(gradients[i], step) + (after - losses[i]) - (before - iterates.loss[m])
+        if not (after <= before + ROUNDING * (before + 0.1) or rise < 0):
+            objectives[i], iterates.size[m] = np.nan, -1
+            iterates.radius[m] = length * _shortening(before, after, rise)
             for j in range(n):
-                models.target[m, j] = point[j]
+                iterates.target[m, j] = point[j]
             continue
         if before < np.inf:
-            models.size[m] = _learn(
-                models.hessian[m], models.factor[m], models.order[m], models.size[m], step, change
+            iterates.size[m] = _learn(
+                iterates.hessian[m], iterates.factor[m], iterates.order[m], iterates.size[m], step, change
             )
-        objectives[i], models.loss[m] = after, losses[i]
-        models.radius[m] *= 3
+        objectives[i], iterates.loss[m] = after, losses[i]
+        iterates.radius[m] *= 3
         for j in range(n):
             point[j], gradient[j] = trial[j], gradients[i, j]
     return objectives
 
 
 @kernel
-def propose(models: Models, which: Ints, points: Floats, gradients: Floats) -> Floats:
+def propose(iterates: Iterates, which: Ints, points: Floats, gradients: Floats) -> Floats:
     """Set each model's target and trial by a proximal Newton step from points[m], given gradients[m].
 
     Returns the Newton decrements: the squared KKT residual in the norm of the inverse Hessian, which is about
@@ -145,8 +155,8 @@ def propose(models: Models, which: Ints, points: Floats, gradients: Floats) -> F
     decrements, away, slope = np.empty(len(which)), np.empty(n), np.empty(n)
     for i in range(len(which)):
         m = which[i]
-        l1, l2, ridge, hessian = models.l1[m], models.l2[m], models.ridge[m], models.hessian[m]
-        point, x, order, size = points[m], models.target[m], models.order[m], models.size[m]
+        l1, l2, ridge, hessian = iterates.l1[m], iterates.l2[m], iterates.ridge[m], iterates.hessian[m]
+        point, x, order, size = points[m], iterates.target[m], iterates.order[m], iterates.size[m]
         if size < 0:
             size, damping = 0, DAMPING
             for j in range(n):
@@ -156,7 +166,7 @@ def propose(models: Models, which: Ints, points: Floats, gradients: Floats) -> F
             while damping < 1e6:
                 for j in range(n):
                     ridge[j] = l2[j] + damping * (abs(hessian[j, j]) + LEAST_CURVATURE)
-                if factorise(hessian, ridge, models.factor[m], order, size):
+                if factorise(hessian, ridge, iterates.factor[m], order, size):
                     break
                 damping *= 100
         for j in range(n):
@@ -167,8 +177,8 @@ def propose(models: Models, which: Ints, points: Floats, gradients: Floats) -> F
         for j in range(n):
             if away[j] != 0:
                 add_multiple(slope, away[j], hessian[j])
-        models.size[m], solved = minimise_quadratic(
-            hessian, ridge, l1, slope, x, models.factor[m], order, size
+        iterates.size[m], solved = minimise_quadratic(
+            hessian, ridge, l1, slope, x, iterates.factor[m], order, size
         )
         decrement, length = 0.0, 0.0
         for j in range(n):
@@ -177,6 +187,6 @@ def propose(models: Models, which: Ints, points: Floats, gradients: Floats) -> F
             length = max(length, abs(away[j]))
         decrements[i] = abs(decrement) if solved else np.inf
         for j in range(n):
-            short = length > models.radius[m]
-            models.trial[m, j] = point[j] + away[j] * (models.radius[m] / length) if short else x[j]
+            short = length > iterates.radius[m]
+            iterates.trial[m, j] = point[j] + away[j] * (iterates.radius[m] / length) if short else x[j]
     return decrements

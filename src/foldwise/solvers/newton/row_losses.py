@@ -1,0 +1,60 @@
+"""The losses of many models on the same rows, with their first and second derivatives by the scores.
+
+Scores are (models, outputs, rows), and weights (models, rows).
+"""
+
+import numpy as np
+
+from foldwise.core.arrays import Array, Floats
+from foldwise.objectives.loss import Loss, PowerLoss
+from foldwise.objectives.losses.logistic import LogLoss
+from foldwise.solvers.newton import log_loss, power_loss
+
+
+def row_losses(loss: Loss, y: Array) -> "RowLosses":
+    """The one place that chooses a fused kernel, which is only ever a faster way to the same numbers."""
+    if isinstance(loss, LogLoss):
+        return LogLosses(loss, y)
+    if isinstance(loss, PowerLoss):
+        return PowerLosses(loss, y)
+    return RowLosses(loss, y)
+
+
+class RowLosses:
+    """Any smooth loss with one output, by its own methods."""
+
+    def __init__(self, loss: Loss, y: Array) -> None:
+        self.loss, self.y = loss, y.astype(float)
+
+    def differentiate(self, scores: Floats, weights: Floats) -> tuple[Floats, Floats]:
+        """Overwrite the scores with the weighted gradients, and give each model's weighted loss and mistakes.
+
+        A mistake is a row whose own class does not score highest. Without classes, every row counts as one.
+        """
+        by_row = scores.transpose(2, 0, 1)
+        total = np.vecdot(self.loss.value(self.y, by_row).T, weights)
+        by_row[:] = self.loss.gradient(self.y, by_row) * weights.T[:, :, None]
+        return total, weights.sum(axis=1)
+
+    def curvatures(self, scores: Floats) -> Floats:
+        """(models, pairs, rows). One output has a single entry; for more, see `log_loss.pair_curvatures`."""
+        return self.loss.curvature(self.y, scores.transpose(2, 0, 1)).transpose(1, 2, 0)
+
+
+class LogLosses(RowLosses):
+    def differentiate(self, scores: Floats, weights: Floats) -> tuple[Floats, Floats]:
+        fused = log_loss.binomial if scores.shape[1] == 1 else log_loss.multinomial
+        return fused(scores, self.y, weights)
+
+    def curvatures(self, scores: Floats) -> Floats:
+        return log_loss.pair_curvatures(scores)
+
+
+class PowerLosses(RowLosses):
+    def __init__(self, loss: PowerLoss, y: Array) -> None:
+        super().__init__(loss, y)
+        self.power = float(loss.variance_power)
+        self.saturated = power_loss.saturated(self.y, self.power)
+
+    def differentiate(self, scores: Floats, weights: Floats) -> tuple[Floats, Floats]:
+        return power_loss.half_deviance(scores, self.y, weights, self.power, self.saturated)
