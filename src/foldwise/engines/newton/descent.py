@@ -36,8 +36,8 @@ class Solutions(NamedTuple):
     loss: Floats
     separable: Bools
 
-    def at(self, *index: int | slice) -> Self:
-        return self._make(part[index] for part in self)
+    def at(self, *index: int | slice) -> "Solutions":
+        return Solutions(self.coef[index], self.converged[index], self.loss[index], self.separable[index])
 
 
 class Start(NamedTuple):

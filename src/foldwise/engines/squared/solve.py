@@ -6,6 +6,7 @@ import numpy as np
 
 from foldwise.core.arrays import Bools, Floats, Ints
 from foldwise.engines.problem import Path
+from foldwise.solvers.gram.active_terms import hat_traces
 from foldwise.solvers.gram.bridge import bridge_path
 from foldwise.solvers.gram.lasso import lasso_path
 from foldwise.solvers.gram.normal_equations import CONDITION_LIMIT, Equations
@@ -14,7 +15,6 @@ from foldwise.solvers.gram.root_bridge import bridge_from_root
 from foldwise.solvers.gram.root_lasso import lasso_from_root
 from foldwise.solvers.gram.root_ridge import Reduced
 from foldwise.solvers.gram.sweeps import SWEEP_TERMS, sweep_while_quick
-from foldwise.solvers.linalg.gram_cholesky import hat_traces
 
 
 @dataclass(frozen=True)

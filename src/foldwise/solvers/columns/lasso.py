@@ -9,8 +9,9 @@ import numpy as np
 from foldwise.core.arrays import Array, Floats, Ints
 from foldwise.solvers.columns.screen import Screen, move_dual, screen_of
 from foldwise.solvers.kernel import kernel
-from foldwise.solvers.linalg.active_cholesky import add_multiple, dot, factorise, minimise_quadratic
-from foldwise.solvers.linalg.gram_cholesky import ZERO
+from foldwise.solvers.linalg.active_set import minimise_quadratic
+from foldwise.solvers.linalg.cholesky import factorise
+from foldwise.solvers.linalg.vectors import ZERO, add_multiple, dot
 
 # The largest KKT residual as a share of the L1 penalty, beside what rounding leaves of the term times y.
 TOLERANCE = 1e-9

@@ -11,7 +11,7 @@ import numpy as np
 
 from foldwise.core.arrays import Array, Floats, Ints
 from foldwise.solvers.kernel import kernel
-from foldwise.solvers.linalg.active_cholesky import dot
+from foldwise.solvers.linalg.vectors import dot
 
 BYTE = 127
 

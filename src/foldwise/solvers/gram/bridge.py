@@ -3,18 +3,12 @@
 import numpy as np
 
 from foldwise.core.arrays import Bools, Floats, Ints
+from foldwise.solvers.gram.active_terms import fill_slopes, list_non_zero
 from foldwise.solvers.gram.lasso import TOLERANCE
 from foldwise.solvers.gram.moments import EPSILON
 from foldwise.solvers.kernel import kernel
-from foldwise.solvers.linalg.gram_cholesky import (
-    DEPENDENT,
-    ZERO,
-    factorise,
-    fill_slopes,
-    list_non_zero,
-    solve_lower,
-    solve_upper,
-)
+from foldwise.solvers.linalg.cholesky import DEPENDENT, extend, solve_lower, solve_upper
+from foldwise.solvers.linalg.vectors import ZERO
 
 MOST_STEPS = 200
 
@@ -103,10 +97,10 @@ def _newton_step(
         own = weights[j] * abs(u[j]) ** q
         penalty += own
         move[i], curvature[j] = slope[j] - q * own / u[j], _curvature(u[j], weights[j], q)
-    if factorise(gram, curvature, active, ZERO, size, factor) < size:
+    if extend(gram, curvature, active, ZERO, size, factor) < size:
         for i in range(size):
             curvature[active[i]] = max(curvature[active[i]], 10 * DEPENDENT)
-        if factorise(gram, curvature, active, ZERO, size, factor) < size:
+        if extend(gram, curvature, active, ZERO, size, factor) < size:
             return False
     solve_lower(factor, move, ZERO, size)
     solve_upper(factor, move, size)

@@ -8,16 +8,11 @@ from typing import cast
 import numpy as np
 
 from foldwise.core.arrays import Bools, Floats, Ints
+from foldwise.solvers.gram.active_terms import fill_slopes
 from foldwise.solvers.gram.moments import EPSILON
 from foldwise.solvers.kernel import kernel
-from foldwise.solvers.linalg.gram_cholesky import (
-    ZERO,
-    factorise,
-    fill_slopes,
-    remove_term,
-    solve_lower,
-    solve_upper,
-)
+from foldwise.solvers.linalg.cholesky import extend, remove_term, solve_lower, solve_upper
+from foldwise.solvers.linalg.vectors import ZERO
 
 # The largest KKT residual, relative to the norms of the term, of y and of the fit's parts.
 TOLERANCE = 1e-12
@@ -38,10 +33,10 @@ def lasso_path(
         The first few strengths may come solved and certified.
     """
     n_terms = len(l1)
-    factor, work, active = np.empty((n_terms, n_terms)), np.zeros((10, n_terms)), np.empty(n_terms, np.intp)
+    factor, work, active = np.empty((n_terms, n_terms)), np.zeros((9, n_terms)), np.empty(n_terms, np.intp)
     cross, sign, ridge, slope, excess, earlier = gram[n_terms], work[0], work[1], work[2], work[3], work[4]
     # The active terms' optimum is the back substitution of `half_fit - alpha * half_pull`.
-    half_fit, half_pull, move, spare = work[5], work[6], work[7], work[8:]
+    half_fit, half_pull, move, spare = work[5], work[6], work[7], work[8]
     has_ridge = False
     for j in range(n_terms):
         has_ridge |= l2[j] > 0
@@ -53,7 +48,7 @@ def lasso_path(
         if has_ridge:
             for j in range(n_terms):
                 ridge[j] = alpha * l2[j]
-            kept = factorise(gram, ridge, active, ZERO, size, factor)
+            kept = extend(gram, ridge, active, ZERO, size, factor)
             for i in range(kept, size):
                 sign[active[i]] = 0.0
             size, known = kept, ZERO
@@ -98,14 +93,12 @@ def lasso_path(
                     u[j] = sign[j] * max(sign[j] * (u[j] + step * move[i]), 0.0)
                 if leaving != NO_TERM:
                     u[active[leaving]] = sign[active[leaving]] = 0.0
-                    remove_term(factor, leaving, size, spare)
+                    remove_term(factor, active, leaving, size, spare)
                     size, known = size - 1, leaving
-                    for i in range(leaving, size):
-                        active[i] = active[i + 1]
                     if entering != NO_TERM:
                         u[entering] += step * sign[entering]
                         active[size] = entering
-                        if factorise(gram, ridge, active, size, size + 1, factor) > size:
+                        if extend(gram, ridge, active, size, size + 1, factor) > size:
                             size, entering = size + 1, NO_TERM
                     continue
                 length = fill_slopes(gram, u, active, size, slope)
@@ -121,7 +114,7 @@ def lasso_path(
                     if excess[other] > most + tolerance:
                         j, most = other, excess[other]
                 active[size], excess[j], side = j, 0.0, 1.0 if slope[j] > 0 else -1.0
-                if factorise(gram, ridge, active, size, size + 1, factor) > size:
+                if extend(gram, ridge, active, size, size + 1, factor) > size:
                     half_fit[size], half_pull[size] = cross[j], side * l1[j]
                     solve_lower(factor, half_fit, size, size + 1)
                     solve_lower(factor, half_pull, size, size + 1)

@@ -10,8 +10,9 @@ import numpy as np
 
 from foldwise.core.arrays import Floats, Ints
 from foldwise.solvers.kernel import kernel
-from foldwise.solvers.linalg.active_cholesky import add_multiple, dot, factorise, minimise_quadratic, rank_one
-from foldwise.solvers.linalg.gram_cholesky import ZERO
+from foldwise.solvers.linalg.active_set import minimise_quadratic
+from foldwise.solvers.linalg.cholesky import factorise, rank_one
+from foldwise.solvers.linalg.vectors import ZERO, add_multiple, dot
 
 # An L1 weight that holds a coefficient at zero.
 FIXED = 1e300
@@ -27,7 +28,7 @@ class Iterates(NamedTuple):
     point, loss, gradient: the best point so far, and the smooth loss there.
     target: the minimum of the latest quadratic model. trial: the point to evaluate next.
     radius: the longest step allowed; it shrinks when a trial fails.
-    factor, order, size: as in `active_cholesky`; a size of -1 asks for a new factor.
+    factor, order, size: as in `active_set`; a size of -1 asks for a new factor.
     ridge: the l2 and the damping that the factor holds.
     """
 
