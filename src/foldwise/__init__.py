@@ -8,7 +8,7 @@ from foldwise.core.version import __version__ as __version__
 if TYPE_CHECKING:
     from foldwise.assess.bias_variance import bias_variance
     from foldwise.core.errors import FoldwiseError, FoldwiseWarning
-    from foldwise.estimators import SVM, Bridge, ElasticNet, Lasso, Logistic, Ridge
+    from foldwise.estimators import GLM, SVM, Bridge, ElasticNet, Lasso, Logistic, Ridge
     from foldwise.lab.simulate import simulate
     from foldwise.model.model import Model
     from foldwise.model.storage import load
@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from foldwise.workflow.study import Study
 
 __all__ = [
+    "GLM",
     "SVM",
     "Bridge",
     "Candidate",
@@ -48,7 +49,7 @@ _HOMES = {
     "load": "model.storage",
     "score": "workflow.score.scores",
     "simulate": "lab.simulate",
-    **dict.fromkeys(["SVM", "Bridge", "ElasticNet", "Lasso", "Logistic", "Ridge"], "estimators"),
+    **dict.fromkeys(["GLM", "SVM", "Bridge", "ElasticNet", "Lasso", "Logistic", "Ridge"], "estimators"),
 }
 
 

@@ -1,4 +1,4 @@
-"""`fw.bias_variance`: how much of a model's error comes from the luck of its training rows."""
+"""`fw.bias_variance`: how much of a model's error comes from which rows it happened to be trained on."""
 
 import warnings
 from collections.abc import Callable
@@ -13,18 +13,16 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.validation import _num_samples, check_array
 
 from foldwise.assess.decomposition import BiasVariance, Round, Term, ZeroOne, decompose, path_scale
-from foldwise.assess.refits import Experiment, refit_any
+from foldwise.assess.refits import Experiment, PathModel, refit_any, strength_of
 from foldwise.assess.resampling import variance_scale
 from foldwise.core.arrays import Array
 from foldwise.core.errors import FoldwiseError
-from foldwise.core.messages import listing
+from foldwise.core.messages import Message
 from foldwise.core.vectors import aligned, as_codes, as_numbers, as_vector
 from foldwise.engines.held_out import fold_scorers
 from foldwise.engines.linear import fit_path
 from foldwise.engines.problem import Problem, RowsInMemory
 from foldwise.metrics.definitions import decide
-from foldwise.objectives.links import probabilities
-from foldwise.objectives.losses import default_loss
 
 FEWEST_ROUNDS = 20
 
@@ -52,13 +50,25 @@ def bias_variance(
         hasattr(estimator, name) for name in ("fit", "predict", "get_params")
     ):
         raise FoldwiseError(
-            f"{estimator!r} is not an estimator. Give one such as Ridge(), with the brackets."
+            Message(
+                "not-an-estimator",
+                "{value!r} is not an estimator. Give one such as Ridge(), with the brackets.",
+                value=estimator,
+            )
         )
     for name, value, least in (("rounds", rounds, FEWEST_ROUNDS), ("seed", seed, 0)):
         if not isinstance(value, Integral) or not least <= int(value) < 2**32:
-            raise FoldwiseError(f"{name} is {value!r}. Give a whole number, {least} or more.")
+            raise FoldwiseError(
+                Message(
+                    "whole-number-too-small",
+                    "{name} is {value!r}. Give a whole number, {least} or more.",
+                    name=name,
+                    value=value,
+                    least=least,
+                )
+            )
     if (X_test is None) != (y_test is None):
-        raise FoldwiseError("Give both X_test and y_test, or neither.")
+        raise FoldwiseError(Message("test-rows-half-given", "Give both X_test and y_test, or neither."))
     X, y, groups = aligned(X=X, y=y, groups=groups)
     X_test, y_test = aligned(X_test=X_test, y_test=y_test)
     y, y_test, classes = _targets(is_classifier(estimator), y, y_test)
@@ -69,17 +79,29 @@ def bias_variance(
         ("X_test", X_test, "y_test", y_test),
     ):
         if values is not None and not (getattr(rows, "shape", ()) or isinstance(rows, list | tuple)):
-            raise FoldwiseError(f"{table} is not a table. Give an array, a dataframe or a list of rows.")
+            raise FoldwiseError(
+                Message(
+                    "rows-not-a-table",
+                    "{table} is not a table. Give an array, a dataframe or a list of rows.",
+                    table=table,
+                )
+            )
         if values is not None and _num_samples(rows) != len(values):
             raise FoldwiseError(
-                f"{table} has {_num_samples(rows):,} rows but {name} has {len(values):,}. "
-                "Give one for each row."
+                Message(
+                    "table-length-differs",
+                    "{table} has {rows:,} rows but {name} has {length:,}. Give one for each row.",
+                    table=table,
+                    rows=_num_samples(rows),
+                    name=name,
+                    length=len(values),
+                )
             )
     X, X_test = (
         scipy.sparse.csr_array(rows) if scipy.sparse.issparse(rows) else rows for rows in (X, X_test)
     )
     experiment = Experiment(X, y, classes, groups, X_test, y_test, rounds, seed)
-    if hasattr(estimator, "_path") and not isinstance(given := getattr(estimator, estimator._strength), str):
+    if isinstance(estimator, PathModel) and not isinstance(given := strength_of(estimator), str):
         return _along_path(estimator, experiment, given)
     return _each_term(refit_any(estimator, experiment), lambda term: float(term[0]))
 
@@ -91,58 +113,63 @@ def _targets(are_classes: bool, y: Any, y_test: Any) -> tuple[Array, Array | Non
     labels, codes = as_codes("y", y if y_test is None else np.concatenate([y, as_vector("y_test", y_test)]))
     if len(set(map(type, labels))) > 1:
         raise FoldwiseError(
-            f"The classes are of mixed types ({listing(labels)}). Give all text or all numbers."
+            Message(
+                "resampled-classes-mixed",
+                "The classes are of mixed types ({labels:list}). Give all text or all numbers.",
+                labels=labels,
+            )
         )
     if not len(y) or np.ptp(codes[: len(y)]) == 0:
-        raise FoldwiseError("y has only one class. Give rows of at least 2 classes.")
+        raise FoldwiseError(
+            Message("resampled-one-class", "y has only one class. Give rows of at least 2 classes.")
+        )
     classes, place = np.unique(labels, return_inverse=True)
     return place[codes[: len(y)]], None if y_test is None else place[codes[len(y) :]], classes
 
 
 def _along_path(estimator: Any, experiment: Experiment, given: Any) -> BiasVariance:
     """One of foldwise's own estimators: its engine fits every strength to every resample in one call."""
-    name, classes = estimator._strength, experiment.classes
+    name, classes = estimator.objective().strength.name, experiment.classes
     grid = as_numbers(name, np.atleast_1d(given), finite=False)
     if not len(grid):
-        raise FoldwiseError(f"{name} is empty. Give a number, or a sequence of them.")
-    rising, places = np.unique(grid, return_inverse=True)
+        raise FoldwiseError(
+            Message("strengths-empty", "{name} is empty. Give a number, or a sequence of them.", name=name)
+        )
     target = experiment.y if classes is None else classes[experiment.y]
     # Plain fits at the grid's ends let the estimator refuse bad settings and bad rows in its own words.
-    for end in {rising[0], rising[-1]}:
+    for end in {grid.min(), grid.max()}:
         model = clone(estimator).set_params(**{name: float(end)}).fit(experiment.X, target)
     if experiment.on_new_rows:
         model.predict(experiment.X_test)
-    batch, trained, _ = model._read(experiment.X, target, None, None)
-    strengths, places = (rising, places) if name == "C" else (rising[::-1].copy(), len(rising) - 1 - places)
-    path = replace(
-        model._path(), strengths=strengths, standardize=model.standardize, fit_intercept=model.fit_intercept
-    )
-    votes_only = path.model == "svm"
-    smooth = not votes_only and path.q >= 1
-    splits = experiment.splits("tenths" if smooth else "bootstrap")
-    problem = Problem(
-        RowsInMemory(replace(batch, block=splits.block)),
-        splits,
-        default_loss(0 if trained is None else len(trained)),
-    )
+    batch, path = model.set_params(**{name: grid}).pose(experiment.X, target)
+    path = replace(path, needs_complexity=True)
+    splits = experiment.splits("tenths" if path.is_smooth else "bootstrap")
+    problem = Problem(RowsInMemory(replace(batch, block=splits.block)), splits, path.loss)
     fits = fit_path(problem, path)
-    if (missed := strengths[~np.all([fit.converged for fit in fits.folds], axis=0)]).size:
-        message = f"Some refits did not converge at {name} = {listing(f'{each:g}' for each in missed)}."
-        warnings.warn(f"{message} Use a stronger penalty.", ConvergenceWarning, stacklevel=3)
+    if (missed := fits.strengths[~np.all([fit.converged for fit in fits.folds], axis=0)]).size:
+        message = Message(
+            "refits-not-converged",
+            "Some refits did not converge at {name} = {values:list}. Use a stronger penalty.",
+            name=name,
+            values=[f"{each:g}" for each in missed],
+        )
+        warnings.warn(message, ConvergenceWarning, stacklevel=3)
 
     X, y, asked = experiment.asked(splits)
     X = check_array(X, accept_sparse="csr", dtype=(np.float64, np.float32), ensure_all_finite=False)
     rounds = []
     for scorer, rows in zip(fold_scorers(problem, fits), asked, strict=True):
-        predictions = scorer(X[rows])
+        scores = scorer(X[rows])
+        if path.loss.gives_margins:
+            predictions = np.eye(len(model.classes_))[decide(scores)]
+        else:
+            predictions = path.loss.link.mean(scores)
         if classes is not None:
-            chance = np.eye(len(trained))[decide(predictions)] if votes_only else probabilities(predictions)
-            predictions = chance @ (trained[:, None] == classes)
+            predictions = predictions @ (model.classes_[:, None] == classes)
         rounds.append(Round(rows, predictions))
     on_new_rows = experiment.on_new_rows
-    found = decompose(
-        y, rounds, path_scale(problem, fits, on_new_rows) if smooth else variance_scale(splits, on_new_rows)
-    )
+    scale = path_scale(problem, fits, on_new_rows) if path.is_smooth else variance_scale(splits, on_new_rows)
+    found, places = decompose(y, rounds, scale), (grid[:, None] == fits.strengths).argmax(axis=1)
     if np.ndim(given) == 0:
         return _each_term(found, lambda term: float(term[0]))
     return replace(_each_term(found, lambda term: term[places]), strengths=grid)

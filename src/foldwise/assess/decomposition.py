@@ -9,6 +9,7 @@ import numpy as np
 from foldwise.assess.resampling import linear_correction, variance_scale
 from foldwise.core.arrays import Array, Floats, Ints
 from foldwise.core.errors import FoldwiseError
+from foldwise.core.messages import Message
 from foldwise.engines.fits import Fits
 from foldwise.engines.problem import Problem
 
@@ -69,7 +70,11 @@ def decompose(
         mean[each.rows] += each.predictions
     share = (count > 1) * (1.0 if weight is None else weight)
     if not share.any():
-        raise FoldwiseError("No row was left out of two refits, so no variance shows. Use more rounds.")
+        raise FoldwiseError(
+            Message(
+                "too-few-rounds", "No row was left out of two refits, so no variance shows. Use more rounds."
+            )
+        )
     share, count = share / share.sum(), np.maximum(count, 2)
     mean /= count[:, None, None]
     for each in rounds:
@@ -80,6 +85,7 @@ def decompose(
     squares = 0.5 if n_classes == 2 else 1.0
     spread = spread.sum(axis=2) * squares
     error = share @ np.square(mean - truth[:, None]).sum(axis=2) * squares + (share / count) @ spread
+    # Dividing by count - 1 also keeps the variance of the refits' mean out of `bias_and_noise`.
     variance = scale * ((share / (count - 1)) @ spread)
     if not n_classes:
         return BiasVariance("mse", error, variance, error - variance)

@@ -21,7 +21,7 @@ def generalisation_gap(
     optimism: float | None,
     seed: int,
 ) -> tuple[Gap, float]:
-    """The gap, and how far the training loss itself could be off by the luck of the rows.
+    """The gap, and the margin of error of the training loss itself.
 
     own, held: (rows,) each row's loss under the fit that saw it, and under one that did not. The interval is
     a percentile bootstrap, whose lower end stays firm when a few held-out losses are enormous.
@@ -34,8 +34,8 @@ def generalisation_gap(
     )
     e_in, e_out = sums.sum(axis=0)[:2] / weight.sum()
     low, high = np.quantile((draws[:, 1] - draws[:, 0]) / draws[:, 2], [TAIL, 1 - TAIL])
-    luck = np.ptp(np.quantile(draws[:, 0] / draws[:, 2], [TAIL, 1 - TAIL])) / 2
-    return Gap(loss, float(e_in), float(e_out), Estimate.of(e_out - e_in, low, high), optimism), float(luck)
+    margin = np.ptp(np.quantile(draws[:, 0] / draws[:, 2], [TAIL, 1 - TAIL])) / 2
+    return Gap(loss, float(e_in), float(e_out), Estimate.of(e_out - e_in, low, high), optimism), float(margin)
 
 
 def predicted_optimism(

@@ -23,7 +23,7 @@ def shrinking_splits(splits: Splits, groups: Ints | None, seed: int) -> Splits:
     eighth = np.random.default_rng(seed).permutation(int(unit.max()) + 1)[unit] % 8
     kept, block = np.unique(splits.block.astype(int) * 8 + eighth, return_inverse=True)
     parent, eighth = np.divmod(kept, 8)
-    # Each split starts at another eighth, so that no one lucky subset shapes the whole curve.
+    # Each split starts at another eighth, so that no one subset shapes the whole curve.
     train = [
         splits.train_blocks(split)[parent] * ((eighth - split) % 8 < share)
         for share in EIGHTHS

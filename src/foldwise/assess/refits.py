@@ -1,7 +1,7 @@
 """Refit any scikit-learn estimator on resamples, and keep its predictions."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Protocol, runtime_checkable
 
 import numpy as np
 from sklearn.base import clone
@@ -14,13 +14,31 @@ from foldwise.assess.decomposition import BiasVariance, Round, decompose
 from foldwise.assess.resampling import Scheme, linear_correction, resampling, variance_scale
 from foldwise.core.arrays import Array, Floats, Ints
 from foldwise.core.errors import FoldwiseError
+from foldwise.core.messages import Message
 from foldwise.core.splits import Splits
+from foldwise.engines.problem import Batch, Path
 from foldwise.metrics.definitions import ratio
 
 # A fixed penalty on a smooth loss, solved exactly.
 SMOOTH = (LinearRegression, Ridge, Lasso, LassoLars, ElasticNet, LogisticRegression)
 # The terms are means over rows, so on a large table this many rows' predictions tell them closely.
 MOST_PREDICTED = 20_000
+
+
+@runtime_checkable
+class PathModel(Protocol):
+    """One of foldwise's linear estimators, whose engine can fit every resample in one call."""
+
+    def objective(self) -> Path: ...
+
+    def pose(self, X: Any, y: Any) -> tuple[Batch, Path]: ...
+
+    def get_params(self) -> dict[str, Any]: ...
+
+
+def strength_of(estimator: PathModel) -> Any:
+    """Its `alpha` or `C`, as it was given."""
+    return estimator.get_params()[estimator.objective().strength.name]
 
 
 @dataclass(frozen=True)
@@ -64,8 +82,8 @@ def take(X: Any, rows: Ints | slice) -> Any:
 
 def is_smooth(estimator: Any) -> bool:
     """Whether it is a linear model with one fixed penalty and a smooth loss."""
-    if hasattr(estimator, "_path"):
-        return estimator._path().model != "svm" and not _is_tuned(estimator)
+    if isinstance(estimator, PathModel):
+        return estimator.objective().is_smooth and not _is_tuned(estimator)
     return type(estimator) in SMOOTH and getattr(estimator, "solver", "") not in ("sag", "saga")
 
 
@@ -101,7 +119,13 @@ def refit_any(estimator: Any, experiment: Experiment) -> BiasVariance:
                 errors += _seen_and_unseen_error(model, experiment, train, splits.valid_rows(split))
         except (ValueError, TypeError) as error:
             raise FoldwiseError(
-                f"{type(estimator).__name__} failed on resample {split + 1}: {error}"
+                Message(
+                    "resample-failed",
+                    "{name} failed on resample {number}: {cause}",
+                    name=type(estimator).__name__,
+                    number=split + 1,
+                    cause=str(error),
+                )
             ) from error
     scale: float | Floats = variance_scale(splits, experiment.on_new_rows)
     if coefs:
@@ -115,8 +139,8 @@ def refit_any(estimator: Any, experiment: Experiment) -> BiasVariance:
 
 
 def _is_tuned(estimator: Any) -> bool:
-    if hasattr(estimator, "_path"):
-        strength = getattr(estimator, estimator._strength)
+    if isinstance(estimator, PathModel):
+        strength = strength_of(estimator)
         return isinstance(strength, str) or np.ndim(strength) > 0
     return "cv" in estimator.get_params(deep=False)
 
@@ -151,7 +175,7 @@ def _predictions(model: Any, X: Any, classes: Array | None) -> Floats:
     else:
         predictions = (np.reshape(model.predict(X), (-1, 1)) == classes).astype(float)
     if not np.isfinite(predictions).all():
-        raise ValueError("it predicted NaN or infinity.")
+        raise ValueError(Message("resample-not-finite", "it predicted NaN or infinity."))
     return predictions[:, None]
 
 

@@ -9,6 +9,7 @@ import numpy as np
 from foldwise.core.arrays import Floats, Ints
 from foldwise.core.errors import FoldwiseError
 from foldwise.core.folds import Layout, k_fold
+from foldwise.core.messages import Message
 from foldwise.core.splits import Splits
 from foldwise.metrics.definitions import ratio
 
@@ -29,10 +30,21 @@ def resampling(
     layout = Layout(n_rows, groups=groups)
     n_blocks = min(layout.n_units, MOST_BLOCKS[scheme])
     if n_blocks < FEWEST_UNITS:
-        unit = "rows" if groups is None else "groups"
-        raise FoldwiseError(
-            f"Resampling needs at least {FEWEST_UNITS} {unit}, and there are {n_blocks}. Give more."
-        )
+        if groups is None:
+            message = Message(
+                "resampling-few-rows",
+                "Resampling needs at least {least} rows, and there are {count}. Give more.",
+                least=FEWEST_UNITS,
+                count=n_blocks,
+            )
+        else:
+            message = Message(
+                "resampling-few-groups",
+                "Resampling needs at least {least} groups, and there are {count}. Give more.",
+                least=FEWEST_UNITS,
+                count=n_blocks,
+            )
+        raise FoldwiseError(message)
     block, random = k_fold(layout, n_blocks, seed).block, np.random.default_rng(seed)
     if scheme == "bootstrap":
         train = np.ones((rounds, n_blocks))

@@ -1,5 +1,6 @@
 """One value a row, from whatever a caller holds: a list, or a numpy, pandas, polars or Arrow column."""
 
+import warnings
 from numbers import Number
 from typing import Any
 
@@ -7,7 +8,8 @@ import numpy as np
 from narwhals.dependencies import is_pandas_dataframe, is_pandas_series
 
 from foldwise.core.arrays import Array, Floats, Ints
-from foldwise.core.errors import FoldwiseError
+from foldwise.core.errors import FoldwiseError, FoldwiseWarning
+from foldwise.core.messages import Message
 
 MISSING = -1
 
@@ -23,9 +25,22 @@ def aligned(**inputs: Any) -> list[Any]:
             continue
         if not (len(own) == len(wanted) and own.is_unique and wanted.is_unique and own.isin(wanted).all()):
             raise FoldwiseError(
-                f"{indexed[0]} and {name} have different indexes, so their rows cannot be matched. "
-                f"Give them the same index, or pass {name}.to_numpy() to match rows by position."
+                Message(
+                    "indexes-differ",
+                    "{first} and {name} have different indexes, so their rows cannot be matched. "
+                    "Give them the same index, or pass {name}.to_numpy() to match rows by position.",
+                    first=indexed[0],
+                    name=name,
+                )
             )
+        message = Message(
+            "index-reordered",
+            "The index of {name} is in another order than that of {first}, so {name} was reordered to "
+            "match it. To match rows by position, as scikit-learn does, pass {name}.to_numpy().",
+            first=indexed[0],
+            name=name,
+        )
+        warnings.warn(message, FoldwiseWarning, stacklevel=3)
         inputs[name] = inputs[name].reindex(wanted)
     return list(inputs.values())
 
@@ -37,19 +52,36 @@ def as_array(name: str, values: Any) -> Array:
         array = np.asarray(values)
     except ValueError as error:
         raise FoldwiseError(
-            f"The rows of {name} differ in length. Give each the same number of values."
+            Message(
+                "vector-ragged",
+                "The rows of {name} differ in length. Give each the same number of values.",
+                name=name,
+            )
         ) from error
     if array.dtype.kind == "U" and not isinstance(values, np.ndarray):
         array = np.asarray(values, dtype=object)  # so that NaN among text does not become the text "nan"
     if array.ndim not in (1, 2):
-        raise FoldwiseError(f"{name} is not a column of values. Give a list, an array or a series.")
+        raise FoldwiseError(
+            Message(
+                "vector-not-column",
+                "{name} is not a column of values. Give a list, an array or a series.",
+                name=name,
+            )
+        )
     return array[:, 0] if array.shape[1:] == (1,) else array
 
 
 def as_vector(name: str, values: Any) -> Array:
     array = as_array(name, values)
     if array.ndim > 1:
-        raise FoldwiseError(f"{name} has {array.shape[1]:,} columns. Give one value for each row.")
+        raise FoldwiseError(
+            Message(
+                "vector-many-columns",
+                "{name} has {count:,} columns. Give one value for each row.",
+                name=name,
+                count=array.shape[1],
+            )
+        )
     return array
 
 
@@ -60,12 +92,21 @@ def as_numbers(name: str, values: Any, *, finite: bool = True) -> Floats:
         distinct, codes = as_codes(name, array)
         for code, value in enumerate(distinct):
             if not isinstance(value, Number | np.bool_):
-                raise _refusal(name, f"{value!r}, not a number,", int((codes == code).argmax()))
+                raise FoldwiseError(
+                    Message(
+                        "vector-not-number",
+                        "{name} is {value!r}, not a number, in row {row:,} (counted from 1). "
+                        "Correct it, or drop the row.",
+                        name=name,
+                        value=value,
+                        row=int((codes == code).argmax()) + 1,
+                    )
+                )
         array = np.array(distinct, float)[codes]
     numbers = np.asarray(array, float)
     if (bad := ~np.isfinite(numbers) if finite else np.isnan(numbers)).any():
         row = int(bad.argmax())
-        raise _refusal(name, "missing" if np.isnan(numbers[row]) else "infinite", row)
+        raise FoldwiseError((_missing if np.isnan(numbers[row]) else _infinite)(name, row))
     return numbers
 
 
@@ -79,7 +120,11 @@ def as_codes(name: str, values: Any, *, allow_missing: bool = False) -> tuple[li
                 (place.setdefault(value, len(place)) for value in array.tolist()), int, len(array)
             )
         except TypeError as error:
-            raise FoldwiseError(f"{name} holds lists or tables. Give one value for each row.") from error
+            raise FoldwiseError(
+                Message(
+                    "vector-nested", "{name} holds lists or tables. Give one value for each row.", name=name
+                )
+            ) from error
         distinct = list(place)
     else:
         unique, codes = np.unique(array, return_inverse=True)
@@ -88,7 +133,7 @@ def as_codes(name: str, values: Any, *, allow_missing: bool = False) -> tuple[li
     present = np.array([not _is_missing(value) for value in distinct], bool)
     codes = np.where(present, np.cumsum(present) - 1, MISSING)[codes]
     if not allow_missing and not present.all():
-        raise _refusal(name, "missing", int(codes.argmin()))
+        raise FoldwiseError(_missing(name, int(codes.argmin())))
     return [value for value, kept in zip(distinct, present, strict=True) if kept], codes
 
 
@@ -98,7 +143,19 @@ def _is_missing(value: object) -> bool:
     return not value.strip() if isinstance(value, str) else bool(value != value)
 
 
-def _refusal(name: str, fault: str, row: int) -> FoldwiseError:
-    return FoldwiseError(
-        f"{name} is {fault} in row {row + 1:,} (counted from 1). Correct it, or drop the row."
+def _missing(name: str, row: int) -> Message:
+    return Message(
+        "vector-missing",
+        "{name} is missing in row {row:,} (counted from 1). Correct it, or drop the row.",
+        name=name,
+        row=row + 1,
+    )
+
+
+def _infinite(name: str, row: int) -> Message:
+    return Message(
+        "vector-infinite",
+        "{name} is infinite in row {row:,} (counted from 1). Correct it, or drop the row.",
+        name=name,
+        row=row + 1,
     )

@@ -53,7 +53,7 @@ def cross_validate_paths(
         asked, pending = pending, {}
         for (number, path), each, judged in zip(asked.items(), fitted, _judged(problem, fitted), strict=True):
             trials = each.trials(judged)
-            wider = _widened(each.fits, trials.mean)
+            wider = path and _widened(path, each.fits, trials.mean)
             done[number] = replace(trials, on_edge=wider is not None)
             can_widen = wider is not None and trials.converged[-1]
             if path and can_widen and (widenings > 0 or path.strengths is None):
@@ -61,15 +61,16 @@ def cross_validate_paths(
     return list(done.values())
 
 
-def _widened(fits: Fits, mean: Floats) -> Floats | None:
+def _widened(path: Path, fits: Fits, mean: Floats) -> Floats | None:
     """The grid continued past the end at which the loss is least and still falling, if there is one."""
     grid = fits.strengths
     if len(grid) < 2 or np.isnan(mean).all():
         return None
     best = int(np.nanargmin(mean))
     at_weak_end = best == len(grid) - 1
-    # Nothing lies beyond a model with no terms left, or beyond one with no penalty.
-    if not (at_weak_end or (best == 0 and fits.complexity[0] > 0.01)) or not 0 < grid[best] < np.inf:
+    # Nothing lies beyond a model with no penalised terms left, or beyond one with no penalty.
+    can_shrink = best == 0 and fits.complexity[0] > path.penalty.n_forced + 0.01
+    if not (at_weak_end or can_shrink) or not 0 < grid[best] < np.inf:
         return None
     with np.errstate(divide="ignore"):
         decades = np.log10(grid / grid[best])

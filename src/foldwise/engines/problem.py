@@ -167,6 +167,11 @@ class Path:
         """C sum(hinge) + |w|^2/2."""
         return cls(Hinge(n_classes), Penalty(), C, strengths, **options)
 
+    @property
+    def is_smooth(self) -> bool:
+        """Whether a fit moves only a little when its rows do."""
+        return self.loss.is_smooth and self.penalty.is_convex
+
     def weighted(self, weights: Floats | None) -> Self:
         """The same path, with a weight on each term's penalty."""
         return replace(self, penalty=replace(self.penalty, weights=weights))

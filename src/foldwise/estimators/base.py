@@ -1,4 +1,4 @@
-"""What the six estimators share: fit one strength, or cross-validate a path and choose from it."""
+"""What the estimators share: fit one strength, or cross-validate a path and choose from it."""
 
 import warnings
 from dataclasses import replace
@@ -6,13 +6,12 @@ from typing import Any, ClassVar, Self, get_args
 
 import numpy as np
 from sklearn.base import BaseEstimator
-from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.validation import check_is_fitted
 
 from foldwise.assess.razor import Rule, choose
 from foldwise.core.arrays import Array, Bools, Floats
 from foldwise.core.errors import FoldwiseError, FoldwiseWarning
-from foldwise.core.messages import listing
+from foldwise.core.messages import Message
 from foldwise.core.splits import Splits
 from foldwise.core.vectors import aligned
 from foldwise.engines.cross_validate import cross_validate
@@ -25,27 +24,25 @@ from foldwise.estimators.inputs import (
     checked_matrix,
     checked_weights,
     refuse_non_finite,
+    refuse_tiny_columns,
 )
+from foldwise.estimators.notices import Notice, convergence_notices, edge_notices
 from foldwise.estimators.splitting import check_splits, make_splits
-from foldwise.objectives.losses import default_loss
 from foldwise.objectives.response import Response
 
 # The engines notice NaN in the sums that they make anyway, so a larger X is searched only once they have.
 MOST_CELLS_CHECKED_FIRST = 100_000
 
-Notice = tuple[str, type[Warning]]
-
 
 class PathEstimator(BaseEstimator):  # type: ignore[misc]
-    """Subclasses say which path to fit, how to read y, and what shape the coefficients take."""
+    """Subclasses say which path to fit, and how to read y."""
 
-    _strength: ClassVar[str]
-    # The strength that means no penalty, where there is one.
-    _unpenalised: ClassVar[float | None]
     _default_scoring: ClassVar[str]
 
     coef_: Floats
     intercept_: Any
+    # The default of the estimators that have no such parameter, and of those pickled without it.
+    penalty_weights: Any = None
 
     def _share(
         self,
@@ -65,15 +62,20 @@ class PathEstimator(BaseEstimator):  # type: ignore[misc]
         self.random_state = random_state
         self.n_jobs = n_jobs
 
-    def _path(self) -> Path:
+    def objective(self) -> Path:
+        """The loss and the penalty, as far as the parameters alone settle them."""
         raise NotImplementedError
 
-    def _target(self, y: Any, n_rows: int, weight: Floats | None) -> tuple[Array, Array | None]:
-        """y as the engines take it, and the classes if there are any."""
+    def _response(self, y: Any, n_rows: int, weight: Floats | None, exposure: Any) -> Response:
+        """y as the engines take it. A classifier sets `classes_` here."""
         raise NotImplementedError
 
-    def _describe(self, rows: Batch) -> None:
+    def _fitted_objective(self) -> Path:
+        return self.objective()
+
+    def _describe(self, rows: Batch) -> list[Notice]:
         """Set whatever else the fitted model shows."""
+        return []
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
         """Fit to X (rows, columns) and y (rows,).
@@ -81,65 +83,79 @@ class PathEstimator(BaseEstimator):  # type: ignore[misc]
         A `sample_weight` of 3 counts as three copies of the row, in fitting, scaling and scoring alike.
         Rows that share a value of `groups` stay in one fold.
         """
-        for name in [name for name in vars(self) if name.endswith("_") and not name.startswith("_")]:
-            delattr(self, name)
-        given = parameters.strengths(self._strength, getattr(self, self._strength), self._unpenalised)
-        rows, classes, groups = self._read(X, y, sample_weight, groups)
-        path = replace(
-            self._path(),
-            strengths=None
-            if given is None
-            else np.unique(given)[:: 1 if self._strength == "C" else -1].copy(),
-            standardize=parameters.flag("standardize", self.standardize),
-            fit_intercept=parameters.flag("fit_intercept", self.fit_intercept),
-            needs_complexity=False,
-        )
-        parameters.require(self.rule in get_args(Rule), "rule", self.rule, '"min", "1se" or "paired"')
-        n_classes = 0 if classes is None else len(classes)
-        problem = Problem(
-            RowsInMemory(rows),
-            Splits.none(len(rows.y)),
-            default_loss(n_classes),
-            jobs=parameters.jobs(self.n_jobs),
-        )
+        return self._fit(X, y, sample_weight, groups)
+
+    def pose(self, X: Any, y: Any) -> tuple[Batch, Path]:
+        """The rows and the path that `fit` would hand to an engine. It forgets any earlier fit."""
+        rows, _ = self._read(X, y, None, None, None)
+        return rows, self._path(rows)
+
+    def _fit(self, X: Any, y: Any, weight: Any, groups: Any, exposure: Any = None) -> Self:
+        rows, groups = self._read(X, y, weight, groups, exposure)
+        path = self._path(rows)
+        parameters.require(self.rule in get_args(Rule), "rule", self.rule, parameters.one_of(get_args(Rule)))
+        splits, given = Splits.none(len(rows.y)), self._given(path)
+        problem = Problem(RowsInMemory(rows), splits, path.loss, jobs=parameters.jobs(self.n_jobs))
         try:
             if given is not None and given.ndim == 0:
                 fits = fit_path(problem, path)
-                notices = self._keep(fits, 0, fits.full.converged, rows, n_classes)
+                notices = self._keep(path, fits, 0, fits.full.converged, rows)
             else:
-                notices = self._search(problem, path, given, rows, classes, groups)
+                notices = self._search(problem, path, rows, groups)
         except ValueError:
             self._refuse_non_finite(rows.X)
             raise
         for message, category in notices:
-            warnings.warn(message, category, stacklevel=2)
+            warnings.warn(message, category, stacklevel=3)
         return self
 
-    def _read(self, X: Any, y: Any, weight: Any, groups: Any) -> tuple[Batch, Array | None, Array | None]:
-        """The rows as one block, their classes and their groups."""
+    def _read(self, X: Any, y: Any, weight: Any, groups: Any, exposure: Any) -> tuple[Batch, Array | None]:
+        """The rows as one block, and their groups."""
+        for name in [name for name in vars(self) if name.endswith("_") and not name.startswith("_")]:
+            delattr(self, name)
         if y is None:
-            raise FoldwiseError(f"{type(self).__name__} requires y to be passed, but the target y is None.")
-        X, y, weight, groups = aligned(X=X, y=y, sample_weight=weight, groups=groups)
+            raise FoldwiseError(
+                Message(
+                    "estimator-needs-y",
+                    "{name} requires y to be passed, but the target y is None.",
+                    name=type(self).__name__,
+                )
+            )
+        X, y, weight, groups, exposure = aligned(
+            X=X, y=y, sample_weight=weight, groups=groups, exposure=exposure
+        )
         X = checked_matrix(self, X, fitting=True)
         if X.size <= MOST_CELLS_CHECKED_FIRST:
             self._refuse_non_finite(X)
         n_rows = X.shape[0]
-        weight = checked_weights(weight, n_rows)
-        y, classes = self._target(y, n_rows, weight)
+        response = self._response(y, n_rows, checked_weights(weight, n_rows), exposure)
         groups = None if groups is None else checked_column("groups", groups, n_rows)
-        return Batch(X, Response(y, weight), np.zeros(n_rows, np.int8)), classes, groups
+        return Batch(X, response, np.zeros(n_rows, np.int8)), groups
 
-    def _search(
-        self,
-        problem: Problem,
-        path: Path,
-        given: Floats | None,
-        rows: Batch,
-        classes: Array | None,
-        groups: Array | None,
-    ) -> list[Notice]:
-        scoring = self._default_scoring if self.scoring is None else self.scoring
-        metric = parameters.metric(scoring, problem.n_classes)
+    def _given(self, path: Path) -> Floats | None:
+        name = path.strength.name
+        # Without a penalty, a loss that is not smooth has no one optimum.
+        return parameters.strengths(
+            name, getattr(self, name), path.strength.unpenalised if path.loss.is_smooth else None
+        )
+
+    def _path(self, rows: Batch) -> Path:
+        path, names = self._fitted_objective(), getattr(self, "feature_names_in_", None)
+        given = self._given(path)
+        path = replace(
+            path.weighted(parameters.penalty_weights(self.penalty_weights, rows.X.shape[1], names)),
+            strengths=None if given is None else path.strength.strongest_first(given),
+            standardize=parameters.flag("standardize", self.standardize),
+            fit_intercept=parameters.flag("fit_intercept", self.fit_intercept),
+            needs_complexity=False,
+        )
+        is_unpenalised = given is not None and bool((given == path.strength.unpenalised).any())
+        refuse_tiny_columns(rows.X, names, each_counts=path.standardize or is_unpenalised)
+        return path
+
+    def _search(self, problem: Problem, path: Path, rows: Batch, groups: Array | None) -> list[Notice]:
+        classes, given = getattr(self, "classes_", None), self._given(path)
+        metric = parameters.metric(self._default_scoring if self.scoring is None else self.scoring, path.loss)
         splits = make_splits(self.cv, rows, classes is not None, groups, parameters.seed(self.random_state))
         problem = replace(
             problem,
@@ -147,68 +163,40 @@ class PathEstimator(BaseEstimator):  # type: ignore[misc]
             splits=splits,
             approximate=isinstance(self.cv, str) and self.cv == "alo",
         )
-        remarks = check_splits(problem, metric, classes)
+        notices: list[Notice] = [
+            (remark, FoldwiseWarning) for remark in check_splits(problem, metric, classes)
+        ]
         trials = cross_validate(problem, path, metric)
         fits = trials.fits
         assert fits is not None
         votes = trials.split_weight if splits.leave_one_out else (trials.split_weight > 0).astype(float)
         # The path runs from the strongest penalty to the weakest, so a place on it orders the models.
         places = np.arange(len(fits.strengths))
-        chosen = choose(trials.losses, votes, places.astype(float), self.rule)
-        if (given is not None or trials.on_edge) and (edge := self._edge(fits, trials.losses, votes)):
-            remarks.append(edge)
+        chosen = choose(trials.losses, votes, places.astype(float), self.rule, repeats=splits.repeats)
+        coef = fits.full.all_coef(rows.X.shape[1])
+        if given is not None or trials.on_edge:
+            notices += edge_notices(path, fits.strengths, coef, trials.losses, votes)
 
         if given is not None:
             rising = np.argsort(fits.strengths)
             places = rising[np.searchsorted(fits.strengths[rising], given)]
-        outputs = slice(None) if problem.n_classes else 0
-        setattr(self, f"{self._strength}s_", fits.strengths[places])
-        self.coef_path_ = fits.full.all_coef(rows.X.shape[1])[places, outputs]
+        outputs = 0 if classes is None else slice(None)
+        setattr(self, f"{path.strength.name}s_", fits.strengths[places])
+        self.coef_path_ = coef[places, outputs]
         self.intercept_path_ = fits.full.intercept[places, outputs]
         self.cv_losses_ = trials.losses[places]
         self.cv_approximate_ = problem.approximate
-        notices: list[Notice] = [(remark, FoldwiseWarning) for remark in remarks]
-        return notices + self._keep(fits, chosen, trials.converged, rows, problem.n_classes)
+        return notices + self._keep(path, fits, chosen, trials.converged, rows)
 
-    def _edge(self, fits: Fits, losses: Floats, votes: Floats) -> str | None:
-        """A remark, if an end of the grid beats every other strength and something lies beyond it."""
-        total = np.nan_to_num(losses[:, votes > 0] @ votes[votes > 0], nan=np.inf)
-        best = int(total.argmin())
-        if len(total) < 2 or (total <= total[best] * (1 + 1e-12)).sum() > 1:
-            return None
-        strength = fits.strengths[best]
-        open_above = best == 0 and fits.full.coef[0].any()
-        if not (open_above or (best == len(total) - 1 and strength != self._unpenalised)):
-            return None
-        way = "larger" if strength == fits.strengths.max() else "smaller"
-        return (
-            f"The best {self._strength}, {strength:g}, is on the edge of the grid. "
-            f"A {way} one may do better: extend the grid."
-        )
-
-    def _keep(self, fits: Fits, chosen: int, converged: Bools, rows: Batch, n_classes: int) -> list[Notice]:
+    def _keep(self, path: Path, fits: Fits, chosen: int, converged: Bools, rows: Batch) -> list[Notice]:
         one = replace(fits.full, coef=fits.full.coef[chosen : chosen + 1])
         coef, intercept = one.all_coef(rows.X.shape[1])[0].copy(), fits.full.intercept[chosen].copy()
-        self.coef_, self.intercept_ = (coef, intercept) if n_classes else (coef[0], float(intercept[0]))
-        setattr(self, f"{self._strength}_", float(fits.strengths[chosen]))
-        self._describe(rows)
-        notices: list[Notice] = []
-        endless = np.isinf(fits.strengths) & fits.separable
-        if endless.any():
-            message = (
-                "The classes are separable, so with no penalty there is no finite optimum: "
-                "the coefficients grow without end. Give a finite C."
-            )
-            notices.append((message, ConvergenceWarning))
-        if (missed := fits.strengths[~converged & ~endless]).size:
-            message = (
-                f"{type(self).__name__} did not converge at {self._strength} = "
-                f"{listing(f'{each:g}' for each in missed)}: the optimality certificate was not met. "
-                "Use a stronger penalty, or standardize=True."
-            )
-            notices.append((message, ConvergenceWarning))
+        for_classes = hasattr(self, "classes_")
+        self.coef_, self.intercept_ = (coef, intercept) if for_classes else (coef[0], float(intercept[0]))
+        setattr(self, f"{path.strength.name}_", float(fits.strengths[chosen]))
+        notices = convergence_notices(type(self).__name__, path, fits, converged)
         self.converged_ = not notices
-        return notices
+        return notices + self._describe(rows)
 
     def _refuse_non_finite(self, X: Any) -> None:
         refuse_non_finite(X, getattr(self, "feature_names_in_", None))

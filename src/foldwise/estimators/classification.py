@@ -1,5 +1,6 @@
 """Logistic regression and the linear support vector machine."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -8,34 +9,57 @@ from sklearn.base import ClassifierMixin
 from foldwise.assess.razor import Rule
 from foldwise.core.arrays import Array, Floats
 from foldwise.core.errors import FoldwiseError
-from foldwise.core.messages import listing
+from foldwise.core.messages import Message
 from foldwise.core.vectors import aligned
 from foldwise.engines.problem import Batch, Path
 from foldwise.estimators import parameters
 from foldwise.estimators.base import PathEstimator
 from foldwise.estimators.inputs import checked_column, coded
+from foldwise.estimators.notices import Notice
+from foldwise.estimators.spelling import with_spelling_hints
 from foldwise.metrics.definitions import decide
 from foldwise.objectives.links import log_probabilities
+from foldwise.objectives.loss import ClassLoss
+from foldwise.objectives.response import Response
 
 # A row whose score is this near to the margin lies on it.
 ON_MARGIN = 1e-6
 
 
 class PathClassifier(ClassifierMixin, PathEstimator):  # type: ignore[misc]
-    _strength = "C"
+    # The default of estimators that were pickled without this parameter.
+    class_weight: Any = None
 
-    def _target(self, y: Any, n_rows: int, weight: Floats | None) -> tuple[Array, Array]:
+    def _fitted_objective(self) -> Path:
+        path = self.objective()
+        assert isinstance(path.loss, ClassLoss)
+        return replace(path, loss=replace(path.loss, n_classes=len(self.classes_)))
+
+    def _response(self, y: Any, n_rows: int, weight: Floats | None, exposure: None) -> Response:
         labels = checked_column("y", y, n_rows)
         self.classes_, codes = coded("y", labels)
         if labels.dtype.kind == "f" and (fractions := labels[labels % 1 != 0]).size:
             raise FoldwiseError(
-                f"Unknown label type: y is continuous, with values such as {fractions[0]:g}. "
-                "Give class labels, or predict numbers with Ridge or Lasso."
+                Message(
+                    "classifier-continuous-y",
+                    "Unknown label type: y is continuous, with values such as {value:g}. "
+                    "Give class labels, or predict numbers with Ridge or Lasso.",
+                    value=fractions[0],
+                )
             )
+        if self.class_weight is not None:
+            factors = parameters.class_weights(self.class_weight, self.classes_, np.bincount(codes, weight))
+            weight = factors[codes] * (1.0 if weight is None else weight)
         present = self.classes_[np.bincount(codes, weight) > 0]
         if len(present) < 2:
-            raise FoldwiseError(f"y has only one class, {listing(present)}. Give rows of at least 2 classes.")
-        return codes, self.classes_
+            raise FoldwiseError(
+                Message(
+                    "classifier-one-class",
+                    "y has only one class, {classes:list}. Give rows of at least 2 classes.",
+                    classes=present.tolist(),
+                )
+            )
+        return Response(codes, weight)
 
     def decision_function(self, X: Any) -> Floats:
         """(rows,) scores for `classes_[1]` where there are two classes, and otherwise (rows, classes)."""
@@ -58,14 +82,16 @@ class Logistic(PathClassifier):
     `C` is "auto" or a sequence, to choose by cross-validation, or a number, for one fit. `inf` is no penalty.
     """
 
-    _unpenalised = np.inf
     _default_scoring = "log-loss"
 
+    @with_spelling_hints
     def __init__(
         self,
         C: Any = "auto",
         l1_ratio: float = 0.0,
         *,
+        penalty_weights: Any = None,
+        class_weight: Any = None,
         cv: Any = 10,
         rule: Rule = "min",
         scoring: str | None = None,
@@ -76,10 +102,12 @@ class Logistic(PathClassifier):
     ) -> None:
         self.C = C
         self.l1_ratio = l1_ratio
+        self.penalty_weights = penalty_weights
+        self.class_weight = class_weight
         self._share(cv, rule, scoring, standardize, fit_intercept, random_state, n_jobs)
 
-    def _path(self) -> Path:
-        return Path.logistic(len(self.classes_), parameters.share("l1_ratio", self.l1_ratio))
+    def objective(self) -> Path:
+        return Path.logistic(l1_ratio=parameters.share("l1_ratio", self.l1_ratio))
 
     def predict_log_proba(self, X: Any) -> Floats:
         """(rows, classes) in the order of `classes_`."""
@@ -98,13 +126,14 @@ class SVM(PathClassifier):
     boundary to either edge of the margin, 1 / |coef_|.
     """
 
-    _unpenalised = None
     _default_scoring = "accuracy"
 
+    @with_spelling_hints
     def __init__(
         self,
         C: Any = "auto",
         *,
+        class_weight: Any = None,
         cv: Any = 10,
         rule: Rule = "min",
         scoring: str | None = None,
@@ -114,12 +143,13 @@ class SVM(PathClassifier):
         n_jobs: int | None = None,
     ) -> None:
         self.C = C
+        self.class_weight = class_weight
         self._share(cv, rule, scoring, standardize, fit_intercept, random_state, n_jobs)
 
-    def _path(self) -> Path:
-        return Path.svm(len(self.classes_))
+    def objective(self) -> Path:
+        return Path.svm()
 
-    def _describe(self, rows: Batch) -> None:
+    def _describe(self, rows: Batch) -> list[Notice]:
         sides = np.where(rows.y[:, None] == np.arange(len(self.classes_))[-len(self.coef_) :], 1.0, -1.0)
         supports = (sides * (rows.X @ self.coef_.T + self.intercept_) <= 1 + ON_MARGIN).any(axis=1)
         self.support_ = np.flatnonzero(supports if rows.weight is None else supports & (rows.weight > 0))
@@ -127,3 +157,4 @@ class SVM(PathClassifier):
         with np.errstate(divide="ignore"):
             margins = 1 / np.linalg.norm(self.coef_, axis=1)
         self.margin_ = float(margins[0]) if len(margins) == 1 else margins
+        return []

@@ -9,10 +9,15 @@ import scipy.sparse
 from narwhals.dependencies import is_pandas_dataframe
 from sklearn.utils.validation import check_array, column_or_1d, validate_data
 
-from foldwise.core.arrays import Array, Floats, Ints, Matrix
+from foldwise.core.arrays import Array, Bools, Floats, Ints, Matrix
 from foldwise.core.errors import FoldwiseError
+from foldwise.core.messages import Message
 
 FLOAT_TYPES = (np.float64, np.float32)
+# The squares of numbers below this size lose their digits, or vanish.
+TINY = 1e-140
+# Numbers so small are first looked for among about this many rows.
+SAMPLED_ROWS = 32
 
 
 class InputTypeError(FoldwiseError, TypeError):
@@ -20,16 +25,25 @@ class InputTypeError(FoldwiseError, TypeError):
 
 
 @contextmanager
-def as_foldwise_errors(prefix: str) -> Iterator[None]:
+def as_foldwise_errors(subject: str) -> Iterator[None]:
     """scikit-learn's and numpy's complaints about input join the one exception family."""
     try:
         yield
     except FoldwiseError:
         raise
     except (ValueError, IndexError) as error:
-        raise FoldwiseError(f"{prefix}{error}") from error
+        raise FoldwiseError(
+            Message("input-refused", "{subject}: {cause}", subject=subject, cause=str(error))
+        ) from error
     except TypeError as error:
-        raise InputTypeError(f"{prefix}a value is missing or of the wrong type: {error}") from error
+        raise InputTypeError(
+            Message(
+                "input-wrong-type",
+                "{subject}: a value is missing or of the wrong type: {cause}",
+                subject=subject,
+                cause=str(error),
+            )
+        ) from error
 
 
 def checked_matrix(estimator: Any, X: Any, *, fitting: bool) -> Matrix:
@@ -38,7 +52,7 @@ def checked_matrix(estimator: Any, X: Any, *, fitting: bool) -> Matrix:
     if fitting and _is_plain(X, 2) and X.dtype in FLOAT_TYPES:
         estimator.n_features_in_ = X.shape[1]
     else:
-        with as_foldwise_errors("X: "):
+        with as_foldwise_errors("X"):
             X = validate_data(
                 estimator,
                 X,
@@ -70,9 +84,12 @@ def _check_column_order(estimator: Any, X: Any, fitting: bool) -> None:
         estimator._column_labels = labels
     elif labels and (known := estimator._column_labels) and labels != known and set(labels) == set(known):
         raise FoldwiseError(
-            "The feature names should match those that were passed during fit.\n"
-            "Feature names must be in the same order as they were in fit.\n"
-            "Select the columns in that order."
+            Message(
+                "columns-reordered",
+                "The feature names should match those that were passed during fit.\n"
+                "Feature names must be in the same order as they were in fit.\n"
+                "Select the columns in that order.",
+            )
         )
 
 
@@ -85,21 +102,87 @@ def refuse_non_finite(X: Matrix, names: Array | None = None) -> None:
     first = int(finite.argmin())
     row, column = (axis[first] for axis in X.tocoo().coords) if sparse else divmod(first, X.shape[1])
     raise FoldwiseError(
-        f"X holds {'NaN' if np.isnan(X[row, column]) else 'infinity'} in row {row}, "
-        f"column {column if names is None else repr(names[column])}. Impute it, or drop the row."
+        Message(
+            "matrix-not-finite",
+            "X holds {value} in row {row}, column {column!r}. Impute it, or drop the row.",
+            value=_not_finite(X[row, column]),
+            row=int(row),
+            column=int(column) if names is None else names[column],
+        )
     )
+
+
+def _not_finite(value: float) -> Message:
+    return Message("value-nan", "NaN") if np.isnan(value) else Message("value-infinity", "infinity")
+
+
+def refuse_tiny_columns(X: Matrix, names: Array | None, each_counts: bool) -> None:
+    """each_counts: the fit ignores units. If not, a tiny column rightly has no effect beside others."""
+    sample = X.data if scipy.sparse.issparse(X) else X[:: max(X.shape[0] // SAMPLED_ROWS, 1)]
+    if X.dtype != np.float64 or not _is_tiny(np.abs(sample)).any():
+        return
+    sizes = abs(X).max(axis=0)
+    sizes = sizes.toarray().ravel() if scipy.sparse.issparse(sizes) else sizes
+    if each_counts or _is_tiny(sizes.max()):
+        for column in np.flatnonzero(_is_tiny(sizes))[:1]:
+            raise FoldwiseError(
+                Message(
+                    "matrix-column-tiny",
+                    "Column {column!r} of X holds only numbers below {limit:g}, too small to square and add "
+                    "up. Rescale it.",
+                    column=int(column) if names is None else names[column],
+                    limit=TINY,
+                )
+            )
+
+
+def _is_tiny(sizes: Floats) -> Bools:
+    return np.asarray((sizes > 0) & (sizes < TINY))
+
+
+def checked_target(y: Any, n_rows: int) -> Floats:
+    numbers = checked_column("y", y, n_rows, np.float64)
+    if _is_tiny(np.abs(numbers).max()):
+        raise FoldwiseError(
+            Message(
+                "estimator-y-tiny",
+                "y holds only numbers below {limit:g}, too small to square and add up. Rescale it.",
+                limit=TINY,
+            )
+        )
+    return numbers
 
 
 def checked_column(name: str, values: Any, n_rows: int, dtype: Any = None) -> Array:
     """(rows,) with nothing missing."""
     column = values
-    if not (_is_plain(values, 1) and np.isfinite(values).all()):
-        with as_foldwise_errors(f"{name}: "):
-            column = check_array(values, ensure_2d=False, dtype=dtype, input_name=name)
+    if not _is_plain(values, 1):
+        with as_foldwise_errors(name):
+            column = check_array(
+                values, ensure_2d=False, dtype=dtype, input_name=name, ensure_all_finite=dtype is None
+            )
             if column.ndim > 1:
                 column = column_or_1d(column, warn=True, input_name=name)
     if len(column) != n_rows:
-        raise FoldwiseError(f"X has {n_rows:,} rows but {name} has {len(column):,}. Give one for each row.")
+        raise FoldwiseError(
+            Message(
+                "column-length-differs",
+                "X has {rows:,} rows but {name} has {length:,}. Give one for each row.",
+                rows=n_rows,
+                name=name,
+                length=len(column),
+            )
+        )
+    if column.dtype.kind == "f" and not (finite := np.isfinite(column)).all():
+        raise FoldwiseError(
+            Message(
+                "column-not-finite",
+                "{name} contains {value} in row {row}. Correct it, or drop the row.",
+                name=name,
+                value=_not_finite(column[finite.argmin()]),
+                row=int(finite.argmin()),
+            )
+        )
     return np.ascontiguousarray(column, dtype)
 
 
@@ -111,9 +194,21 @@ def checked_weights(sample_weight: Any, n_rows: int) -> Floats | None:
     weight = checked_column("sample_weight", sample_weight, n_rows, np.float64)
     if weight.min() < 0:
         row = int(weight.argmin())
-        raise FoldwiseError(f"sample_weight is {weight[row]:g} in row {row}. Weights must be 0 or more.")
+        raise FoldwiseError(
+            Message(
+                "sample-weight-negative",
+                "sample_weight is {value:g} in row {row}. Weights must be 0 or more.",
+                value=weight[row],
+                row=row,
+            )
+        )
     if not weight.any():
-        raise FoldwiseError("Every sample_weight is zero. At least one weight must be above zero.")
+        raise FoldwiseError(
+            Message(
+                "sample-weight-all-zero",
+                "Every sample_weight is zero. At least one weight must be above zero.",
+            )
+        )
     return weight
 
 
@@ -123,5 +218,9 @@ def coded(name: str, labels: Array) -> tuple[Array, Ints]:
         return np.unique(labels, return_inverse=True)
     except TypeError as error:
         raise FoldwiseError(
-            f"{name} mixes labels of different types, or has missing ones. Give all text or all numbers."
+            Message(
+                "labels-mixed",
+                "{name} mixes labels of different types, or has missing ones. Give all text or all numbers.",
+                name=name,
+            )
         ) from error

@@ -1,15 +1,20 @@
 """Check an estimator's parameters, and put them in the engines' terms."""
 
-from collections.abc import Callable
+import re
+from collections.abc import Mapping, Sequence
 from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
 from joblib import effective_n_jobs
+from narwhals.dependencies import is_pandas_series
 
-from foldwise.core.arrays import Floats
+from foldwise.core.arrays import Array, Floats
 from foldwise.core.errors import FoldwiseError
-from foldwise.metrics.definitions import Metric, metric_named
+from foldwise.core.messages import Message
+from foldwise.metrics.definitions import Metric, metric_named, ratio
+from foldwise.objectives.loss import Loss, NumberLoss
+from foldwise.objectives.losses import loss_named
 
 SCIKIT_LEARN_METRICS = {
     "neg_mean_squared_error": "mse",
@@ -22,26 +27,41 @@ SCIKIT_LEARN_METRICS = {
 }
 
 
-def require(holds: bool, name: str, value: object, wanted: str) -> None:
+def require(holds: bool, name: str, value: object, remedy: Message) -> None:
     if not holds:
-        raise FoldwiseError(f"{name}={value!r} is not valid. Give {wanted}.")
+        raise FoldwiseError(
+            Message(
+                "parameter-invalid",
+                "{name}={value!r} is not valid. {remedy}",
+                name=name,
+                value=value,
+                remedy=remedy,
+            )
+        )
+
+
+def one_of(choices: Sequence[str]) -> Message:
+    return Message("give-one-of", "Give one of {choices:list}.", choices=list(choices))
 
 
 def is_whole(value: object) -> bool:
     return isinstance(value, Integral) and not isinstance(value, bool)
 
 
-def number(name: str, value: Any, allowed: Callable[[float], bool], wanted: str) -> float:
-    require(isinstance(value, Real) and allowed(float(value)), name, value, wanted)
+def positive(name: str, value: Any) -> float:
+    valid = isinstance(value, Real) and 0 < float(value) < np.inf
+    require(valid, name, value, Message("give-positive", "Give a number above 0."))
     return float(value)
 
 
 def share(name: str, value: Any) -> float:
-    return number(name, value, lambda x: 0 <= x <= 1, "a number from 0 to 1")
+    valid = isinstance(value, Real) and 0 <= float(value) <= 1
+    require(valid, name, value, Message("give-share", "Give a number from 0 to 1."))
+    return float(value)
 
 
 def flag(name: str, value: object) -> bool:
-    require(isinstance(value, bool | np.bool_), name, value, "True or False")
+    require(isinstance(value, bool | np.bool_), name, value, Message("give-flag", "Give True or False."))
     return bool(value)
 
 
@@ -49,39 +69,100 @@ def strengths(name: str, value: Any, unpenalised: float | None) -> Floats | None
     """None for "auto", shape () for a number, or (strengths,). `unpenalised` is the end that is allowed."""
     if isinstance(value, str) and value == "auto":
         return None
-    end = "" if unpenalised is None else f" (or {unpenalised:g}, for no penalty)"
-    wanted = f'"auto", a finite number above 0{end}, or a sequence of such numbers'
-    try:
-        given = np.asarray(value)
-    except ValueError:  # ragged
-        given = np.zeros(0)
-    require(given.dtype.kind in "iuf" and given.ndim <= 1 and given.size > 0, name, value, wanted)
-    require(bool((((given > 0) & (given < np.inf)) | (given == unpenalised)).all()), name, value, wanted)
-    return given.astype(float)
+    if unpenalised is None:
+        remedy = Message(
+            "give-strengths", 'Give "auto", a finite number above 0, or a sequence of such numbers.'
+        )
+    else:
+        remedy = Message(
+            "give-strengths-or-none",
+            'Give "auto", a finite number above 0 (or {end:g}, for no penalty), '
+            "or a sequence of such numbers.",
+            end=unpenalised,
+        )
+    given = _numbers(value)
+    allowed = ((given > 0) & (given < np.inf)) | (given == unpenalised)
+    require(given.ndim <= 1 and given.size > 0 and bool(allowed.all()), name, value, remedy)
+    return given
 
 
-def metric(scoring: Any, n_classes: int) -> Metric:
-    require(isinstance(scoring, str), "scoring", scoring, 'the name of a metric, such as "mae" or "auc"')
-    # Of two classes, F1 is the positive's alone, which is not what scikit-learn calls a macro mean.
-    is_macro = scoring == "f1_macro" and n_classes > 2
-    found = metric_named("f1" if is_macro else SCIKIT_LEARN_METRICS.get(scoring, scoring))
-    wanted = (
-        'a metric for classes, such as "accuracy"' if n_classes else 'a metric for numbers, such as "mse"'
+def penalty_weights(value: Any, n_columns: int, names: Array | None) -> Floats | None:
+    """(columns,). A pandas series that is indexed by the columns' names is matched to them by name."""
+    if value is None:
+        return None
+    by_name = is_pandas_series(value) and names is not None and set(value.index) == set(names)
+    given = _numbers(value.loc[names] if by_name else value, "biuf")
+    remedy = Message(
+        "give-penalty-weights",
+        "Give a finite number of 0 or more for each column; X has {count:column|columns}.",
+        count=n_columns,
     )
-    require(found.for_classes == (n_classes > 0), "scoring", scoring, wanted)
+    require(given.shape == (n_columns,) and _are_weights(given), "penalty_weights", value, remedy)
+    return given
+
+
+def class_weights(value: Any, classes: Array, totals: Floats) -> Floats:
+    """(classes,) each class's factor, given the total weight of its rows."""
+    if isinstance(value, str) and value == "balanced":
+        return np.nan_to_num(ratio(totals.sum() / np.count_nonzero(totals), totals))
+    labels = classes.tolist()
+    remedy = Message(
+        "give-class-weight",
+        'Give "balanced", or a dict from classes to weights of 0 or more. The classes are {classes:list}.',
+        classes=labels,
+    )
+    require(isinstance(value, Mapping), "class_weight", value, remedy)
+    factors = _numbers([value.get(label, 1.0) for label in labels])
+    # Where every class is named, another key may be a class that these rows happen to lack.
+    keys_fit = set(value) <= set(labels) or set(labels) <= set(value)
+    require(
+        keys_fit and factors.shape == totals.shape and _are_weights(factors), "class_weight", value, remedy
+    )
+    return factors
+
+
+def metric(scoring: Any, loss: Loss) -> Metric:
+    remedy = Message("give-metric-name", 'Give the name of a metric, such as "mae" or "auc".')
+    require(isinstance(scoring, str), "scoring", scoring, remedy)
+    if named := re.fullmatch(r"neg_mean_(\w+)_deviance", scoring):
+        found = metric_named("deviance", loss_named(named[1]))
+    else:
+        # Of two classes, F1 is the positive's alone, which is not what scikit-learn calls a macro mean.
+        is_macro = scoring == "f1_macro" and loss.outputs > 1
+        name = "f1" if is_macro else SCIKIT_LEARN_METRICS.get(scoring, scoring)
+        found = metric_named(name, loss if isinstance(loss, NumberLoss) else None)
+    if isinstance(loss, NumberLoss):
+        remedy = Message("give-number-metric", 'Give a metric for numbers, such as "mse".')
+    else:
+        remedy = Message("give-class-metric", 'Give a metric for classes, such as "accuracy".')
+    require(found.for_classes != isinstance(loss, NumberLoss), "scoring", scoring, remedy)
     return found
 
 
 def jobs(n_jobs: Any) -> int:
     if n_jobs is None:
         return 1
-    require(is_whole(n_jobs) and n_jobs != 0, "n_jobs", n_jobs, "a number of threads, or -1 for every core")
+    remedy = Message("give-jobs", "Give a number of threads, or -1 for every core.")
+    require(is_whole(n_jobs) and n_jobs != 0, "n_jobs", n_jobs, remedy)
     return int(effective_n_jobs(n_jobs))
 
 
 def seed(random_state: Any) -> int:
     if random_state is None or isinstance(random_state, np.random.RandomState):
         return int((random_state or np.random.RandomState()).randint(2**31 - 1))
-    valid = is_whole(random_state) and 0 <= random_state < 2**32
-    require(valid, "random_state", random_state, "a whole number from 0 to 2**32 - 1, a RandomState or None")
+    remedy = Message("give-seed", "Give a whole number from 0 to 2**32 - 1, a RandomState or None.")
+    require(is_whole(random_state) and 0 <= random_state < 2**32, "random_state", random_state, remedy)
     return int(random_state)
+
+
+def _numbers(value: Any, kinds: str = "iuf") -> Floats:
+    """As an array, which is empty unless the value holds only numbers."""
+    try:
+        given = np.asarray(value)
+    except ValueError:  # The value is ragged.
+        return np.zeros(0)
+    return given.astype(float) if given.dtype.kind in kinds else np.zeros(0)
+
+
+def _are_weights(values: Floats) -> bool:
+    return bool(((values >= 0) & (values < np.inf)).all())

@@ -2,27 +2,28 @@
 
 from typing import Any
 
-import numpy as np
 from sklearn.base import RegressorMixin
 
 from foldwise.assess.razor import Rule
-from foldwise.core.arrays import Array, Floats
+from foldwise.core.arrays import Floats
 from foldwise.core.vectors import aligned
 from foldwise.engines.problem import Path
 from foldwise.estimators import parameters
 from foldwise.estimators.base import PathEstimator
-from foldwise.estimators.inputs import checked_column
+from foldwise.estimators.inputs import checked_target
+from foldwise.estimators.spelling import with_spelling_hints
+from foldwise.objectives.response import Response
 
 
 class PathRegressor(RegressorMixin, PathEstimator):  # type: ignore[misc]
-    _strength = "alpha"
-    _unpenalised = 0.0
     _default_scoring = "mse"
 
+    @with_spelling_hints
     def __init__(
         self,
         alpha: Any = "auto",
         *,
+        penalty_weights: Any = None,
         cv: Any = 10,
         rule: Rule = "min",
         scoring: str | None = None,
@@ -32,10 +33,11 @@ class PathRegressor(RegressorMixin, PathEstimator):  # type: ignore[misc]
         n_jobs: int | None = None,
     ) -> None:
         self.alpha = alpha
+        self.penalty_weights = penalty_weights
         self._share(cv, rule, scoring, standardize, fit_intercept, random_state, n_jobs)
 
-    def _target(self, y: Any, n_rows: int, weight: Floats | None) -> tuple[Array, None]:
-        return checked_column("y", y, n_rows, np.float64), None
+    def _response(self, y: Any, n_rows: int, weight: Floats | None, exposure: None) -> Response:
+        return Response(checked_target(y, n_rows), weight)
 
     def predict(self, X: Any) -> Floats:
         """(rows,) the predicted numbers."""
@@ -52,7 +54,7 @@ class Ridge(PathRegressor):
     `alpha` is "auto" or a sequence, to choose by cross-validation, or a number, for one fit.
     """
 
-    def _path(self) -> Path:
+    def objective(self) -> Path:
         return Path.ridge()
 
 
@@ -62,7 +64,7 @@ class Lasso(PathRegressor):
     `alpha` is "auto" or a sequence, to choose by cross-validation, or a number, for one fit.
     """
 
-    def _path(self) -> Path:
+    def objective(self) -> Path:
         return Path.elastic_net(1.0)
 
 
@@ -72,11 +74,13 @@ class ElasticNet(PathRegressor):
     `alpha` is "auto" or a sequence, to choose by cross-validation, or a number, for one fit.
     """
 
+    @with_spelling_hints
     def __init__(
         self,
         alpha: Any = "auto",
         l1_ratio: float = 0.5,
         *,
+        penalty_weights: Any = None,
         cv: Any = 10,
         rule: Rule = "min",
         scoring: str | None = None,
@@ -87,9 +91,10 @@ class ElasticNet(PathRegressor):
     ) -> None:
         self.alpha = alpha
         self.l1_ratio = l1_ratio
+        self.penalty_weights = penalty_weights
         self._share(cv, rule, scoring, standardize, fit_intercept, random_state, n_jobs)
 
-    def _path(self) -> Path:
+    def objective(self) -> Path:
         return Path.elastic_net(parameters.share("l1_ratio", self.l1_ratio))
 
 
@@ -99,6 +104,7 @@ class Bridge(PathRegressor):
     `alpha` is "auto" or a sequence, to choose by cross-validation, or a number, for one fit.
     """
 
+    @with_spelling_hints
     def __init__(
         self,
         alpha: Any = "auto",
@@ -116,5 +122,5 @@ class Bridge(PathRegressor):
         self.q = q
         self._share(cv, rule, scoring, standardize, fit_intercept, random_state, n_jobs)
 
-    def _path(self) -> Path:
-        return Path.bridge(parameters.number("q", self.q, lambda q: 0 < q < np.inf, "a number above 0"))
+    def objective(self) -> Path:
+        return Path.bridge(parameters.positive("q", self.q))

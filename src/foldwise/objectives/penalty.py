@@ -32,6 +32,10 @@ class Penalty:
     def is_convex(self) -> bool:
         return self.q >= 1
 
+    @property
+    def n_forced(self) -> int:
+        return 0 if self.weights is None else int(np.count_nonzero(self.weights == 0))
+
     def term_weights(self, n_terms: int) -> Floats:
         return np.ones(n_terms) if self.weights is None else self.weights
 
