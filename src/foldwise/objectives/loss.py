@@ -14,6 +14,7 @@ from foldwise.core.arrays import Array, Bools, Floats
 from foldwise.core.messages import Message
 from foldwise.objectives.links import IDENTITY, LOG, LOGIT, Link
 from foldwise.objectives.response import Response, per_row
+from foldwise.objectives.shape import TargetShape
 
 
 @dataclass(frozen=True)
@@ -77,6 +78,10 @@ class NumberLoss(Loss):
 
     @abstractmethod
     def variance(self, mean: Floats) -> Floats: ...
+
+    def suits(self, shape: TargetShape) -> bool:
+        """Whether a target of that shape is a reason to suggest this loss."""
+        return False
 
     def invalid(self, y: Array) -> Bools:
         """The targets that this loss cannot fit or score."""

@@ -6,6 +6,10 @@ import numpy as np
 
 from foldwise.core.arrays import Array, Floats
 from foldwise.objectives.loss import PowerLoss
+from foldwise.objectives.shape import TargetShape
+
+# Counts start near zero, which tells them from amounts that are rounded to whole numbers.
+HIGHEST_LEAST_COUNT = 10
 
 
 @dataclass(frozen=True)
@@ -15,6 +19,9 @@ class Poisson(PowerLoss):
     @property
     def variance_power(self) -> float:
         return 1.0
+
+    def suits(self, shape: TargetShape) -> bool:
+        return shape.whole and shape.has_long_tail and shape.least <= HIGHEST_LEAST_COUNT
 
     def deviance(self, y: Array, mean: Floats) -> Floats:
         # y log(y / mean) tends to 0 with y, whatever the mean is.

@@ -9,6 +9,7 @@ from foldwise.core.arrays import Array, Floats
 from foldwise.core.errors import FoldwiseError
 from foldwise.core.messages import Message
 from foldwise.objectives.loss import PowerLoss
+from foldwise.objectives.shape import TargetShape
 
 
 @dataclass(frozen=True)
@@ -32,6 +33,9 @@ class Tweedie(PowerLoss):
     @property
     def variance_power(self) -> float:
         return self.power
+
+    def suits(self, shape: TargetShape) -> bool:
+        return shape.has_long_tail and shape.least == 0
 
     def deviance(self, y: Array, mean: Floats) -> Floats:
         low, high = 1 - self.power, 2 - self.power
