@@ -10,8 +10,8 @@ if TYPE_CHECKING:
     from foldwise.core.errors import FoldwiseError, FoldwiseWarning
     from foldwise.estimators import GLM, SVM, Bridge, ElasticNet, Lasso, Logistic, Ridge
     from foldwise.lab.simulate import simulate
-    from foldwise.model.model import Model
-    from foldwise.model.storage import load
+    from foldwise.model.model import Model, load
+    from foldwise.workflow.compare import compare
     from foldwise.workflow.fit import fit
     from foldwise.workflow.plan import Candidate
     from foldwise.workflow.score.scores import score
@@ -31,6 +31,7 @@ __all__ = [
     "Ridge",
     "Study",
     "bias_variance",
+    "compare",
     "fit",
     "load",
     "score",
@@ -45,8 +46,9 @@ _HOMES = {
     "Model": "model.model",
     "Study": "workflow.study",
     "bias_variance": "assess.bias_variance",
+    "compare": "workflow.compare",
     "fit": "workflow.fit",
-    "load": "model.storage",
+    "load": "model.model",
     "score": "workflow.score.scores",
     "simulate": "lab.simulate",
     **dict.fromkeys(["GLM", "SVM", "Bridge", "ElasticNet", "Lasso", "Logistic", "Ridge"], "estimators"),

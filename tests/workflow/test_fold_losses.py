@@ -1,5 +1,7 @@
 """Every engine's fold losses equal those of a plain scikit-learn pipeline refitted in each fold."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from made_tables import QUICK, mixed_table
@@ -16,9 +18,9 @@ from foldwise.engines.scoring import Scoring
 from foldwise.features.preparation import Design
 from foldwise.metrics.definitions import METRICS
 from foldwise.workflow.plan import Plan
-from foldwise.workflow.prepare.setup import set_up
 from foldwise.workflow.running.runner import Progress, Runner
 from foldwise.workflow.search.bench import Bench
+from foldwise.workflow.setup import set_up
 
 TIGHT = {"tol": 1e-12, "max_iter": 200_000}
 LOSSES = {
@@ -45,7 +47,8 @@ def fold_losses(table, model, strength, degree, metric, folds):
     setup = set_up(table, plan, Runner(1, 2**30, Progress()))
     bench, family = Bench(setup.train, setup.procedure.splits(setup.train)), setup.procedure.families[0]
     family = family if strength is None else family.at(np.array([strength]))
-    return bench, bench.run(family, Design(degree), Scoring(METRICS[metric])).trials.losses[0]
+    family = replace(family, design=Design(degree)) if degree > 1 else family
+    return bench, family.run(bench, Scoring(METRICS[metric])).trials.losses[0]
 
 
 def refitted_losses(table, bench, model, degree, metric):

@@ -5,10 +5,13 @@ from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from foldwise.core.arrays import Floats
+from foldwise.core.columns import ColumnReading
 from foldwise.core.estimate import Estimate
 from foldwise.core.labels import Task
 from foldwise.metrics.definitions import Metric
 from foldwise.metrics.scorecard import Scorecard
+from foldwise.objectives.loss import Loss, NumberLoss
+from foldwise.objectives.losses.squared import Squared
 
 
 @dataclass(frozen=True)
@@ -33,6 +36,7 @@ class Tried:
     terms, complexity: non-zero coefficients and effective degrees of freedom, for a linear model.
     gain: how much better it scores than the choice on the same folds; below zero is worse.
     failure: why it could not be fitted.
+    loss: the name of what it minimises.
     """
 
     model: str
@@ -43,6 +47,7 @@ class Tried:
     cv: Estimate
     gain: Estimate
     failure: str | None = None
+    loss: str | None = None
 
 
 @dataclass(frozen=True)
@@ -231,7 +236,8 @@ class RowCounts:
 
 @dataclass(frozen=True)
 class Results:
-    """columns: name -> `number`, `category`, `date`, `ignored`, `target`, `group`, `time` or `weight`.
+    """columns: name -> `number`, `category`, `date`, `ignored`, `target`, `group`, `time`, `weight`
+        or `exposure`.
 
     set_aside: ignored column -> why.
     classes: in class-number order, so that of two the second is the positive.
@@ -244,6 +250,11 @@ class Results:
     coefficient_unit: what coefficients add to, as in "SalePrice" or "log-odds of Yes".
     findings: the gravest first.
     notices: what was done to the table and the plan along the way.
+    given: the options that the user set. loss: what the choice minimises.
+    deviance_of: the loss whose deviance is among the test metrics, if any.
+    suggested_loss: under squared loss, the loss for a target that looks like a count or a cost.
+    inputs: the columns that the models were offered. readings: how each column of the table was read.
+    complexity_curve: the best score at each number of effective degrees of freedom.
     """
 
     source: str
@@ -276,6 +287,15 @@ class Results:
     ensemble: bool = False
     refit_all: bool = False
     seed: int = 0
+    given: frozenset[str] = frozenset()
+    loss: Loss = field(default_factory=Squared)
+    deviance_of: NumberLoss | None = None
+    log_target: bool = False
+    exposure: str | None = None
+    suggested_loss: str | None = None
+    inputs: tuple[str, ...] = ()
+    readings: tuple[ColumnReading, ...] = ()
+    complexity_curve: Curve | None = None
 
     @property
     def is_exact(self) -> bool:

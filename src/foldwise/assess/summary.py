@@ -10,10 +10,11 @@ import numpy as np
 from foldwise.assess.results import Results, Tried
 from foldwise.core.estimate import Estimate
 from foldwise.core.version import __version__
+from foldwise.metrics.plain import decision_summary
 
 
 def summary(results: Results) -> dict[str, Any]:
-    test, threshold = results.test, results.threshold
+    test, threshold, loss = results.test, results.threshold, results.deviance_of
     default_threshold = 0.5 if results.task == "binary" else None
     content = {
         "foldwise": __version__,
@@ -23,6 +24,7 @@ def summary(results: Results) -> dict[str, Any]:
         "columns": results.columns,
         "set_aside": results.set_aside,
         "metric": results.metric.name,
+        "deviance": loss and {"loss": loss.name, "power": getattr(loss, "power", None)},
         "classes": sorted(results.classes),
         "positive": results.positive,
         "threshold": default_threshold if threshold is None else threshold.value,
@@ -46,11 +48,16 @@ def summary(results: Results) -> dict[str, Any]:
             for true, row in zip(test.classes, test.confusion, strict=True)
         },
         "share_flagged": test.share_flagged,
+        **decision_summary(test),
         "requirement": results.requirement,
         "coefficient_unit": results.coefficient_unit,
         "intercepts": results.intercepts,
         "coefficients": results.coefficients,
-        "curves": {"penalty": results.penalty_curve, "degree": results.degree_curve},
+        "curves": {
+            "penalty": results.penalty_curve,
+            "degree": results.degree_curve,
+            "complexity": results.complexity_curve,
+        },
         "diagnosis": results.diagnosis,
         "findings": [
             {
@@ -66,7 +73,9 @@ def summary(results: Results) -> dict[str, Any]:
 
 
 def _identity(tried: Tried) -> dict[str, Any]:
-    return {name: getattr(tried, name) for name in ("model", "degree", "params", "terms", "complexity")}
+    return {
+        name: getattr(tried, name) for name in ("model", "degree", "params", "terms", "complexity", "loss")
+    }
 
 
 def _candidate(tried: Tried) -> dict[str, Any]:

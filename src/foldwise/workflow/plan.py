@@ -8,6 +8,7 @@ from pydantic import BeforeValidator, Field, InstanceOf
 
 from foldwise.core.labels import Task
 from foldwise.core.options import Names, Options, option, split_commas
+from foldwise.objectives.losses import NUMBER_LOSSES
 
 
 @dataclass(frozen=True)
@@ -39,6 +40,12 @@ class Plan(Options):
     target: str = option("Columns", "The column to predict.", ...)
     features: Names = option("Columns", "Use only these columns.", ())
     drop: Names = option("Columns", "Leave these columns out.", ())
+    force: Names = option(
+        "Columns", "Always keep these columns in the model, as plain unpenalised terms.", ()
+    )
+    exposure: str | None = option(
+        "Columns", "A column of the time or size at risk, to which each row's mean is proportional."
+    )
     weight: str | None = option("Columns", "A column that says how much each row counts.")
     group: str | None = option(
         "Columns", "Keep rows that share this column's value, such as a patient, together."
@@ -54,10 +61,17 @@ class Plan(Options):
     )
     log_target: bool = option("Columns", "Model the target's logarithm; errors stay in its own units.", False)
 
+    loss: str = option(
+        "Candidates", f"What the fit of a number minimises: one of auto, {', '.join(NUMBER_LOSSES)}.", "auto"
+    )
+    power: float | None = option(
+        "Candidates", "The power of the tweedie loss, between 1 and 2. Default: 1.5."
+    )
     models: Annotated[tuple[str | InstanceOf[Candidate], ...], BeforeValidator(split_commas)] = option(
         "Candidates",
-        "Any of ridge, lasso, elasticnet, bridge, ols, logistic-l1, logistic-l2, svm, svm-rbf, boosting. "
-        "Default: the first three, or both logistic models.",
+        "For numbers, any of ridge, lasso, elasticnet, ols and bridge. For classes, logistic-l2, "
+        "logistic-l1, logistic and svm. For both, additive, boosting and svm-rbf. "
+        "Default: the penalised linear models and additive.",
         (),
     )
     degree: int | None = option(
@@ -65,6 +79,9 @@ class Plan(Options):
         "Try plain polynomials of degree 1 to this. Default: up to 2, where affordable.",
         ge=1,
         le=30,
+    )
+    pairs: int | None = option(
+        "Candidates", "The most pairs of columns in an additive model. Default: as many as help.", ge=0
     )
     q: float = option("Candidates", "The power of the bridge penalty.", 1.5, gt=0)
     l1_ratio: float | None = option(
@@ -88,9 +105,8 @@ class Plan(Options):
 
     metric: str | None = option(
         "Choice",
-        "What to optimise: rmse, mse, mae, r2, log-loss, brier, auc, average-precision, accuracy, "
-        "or f1, f2, f0.5 and so on. "
-        "Default: rmse or log-loss.",
+        "What to optimise: rmse, mse, mae, r2, deviance, d2, log-loss, brier, auc, average-precision, "
+        "accuracy, or f1, f2, f0.5 and so on. Default: rmse, log-loss, or under a log link deviance.",
     )
     rule: Literal["paired", "1se", "min"] = option(
         "Choice",
@@ -103,13 +119,54 @@ class Plan(Options):
     min_recall: Share | None = option(
         "Choice", "Set the threshold so that this share of positives is flagged."
     )
+    cost_ratio: float | None = option(
+        "Choice",
+        "Set the threshold for a missed positive that costs as much as this many false alarms.",
+        gt=0,
+    )
+    flag_share: Share | None = option(
+        "Choice", "Set the threshold so that this share of the rows is flagged."
+    )
     require: float | None = option("Choice", "Exit with 1 unless the test interval's worse end reaches this.")
 
     ensemble: bool = option("Model", "Average the fold models in place of one refit.", False)
     refit_all: bool = option("Model", "After the test, refit the choice on every row.", False)
+
+    by: Names = option("Model", "Also give the test score for each level of these columns.", ())
+    held_out: bool = option(
+        "Model", "Also write held-out.csv, with the predictions behind the scores.", False
+    )
 
     diagnose: bool = option(
         "Running", "Explain the error: bias and variance, more rows, a richer model.", True
     )
     jobs: int | None = option("Running", "Threads to use. Default, or -1: every core.", ge=-1)
     scheduler: Any = option("Running", "The address of a Dask scheduler to run on.")
+
+    @property
+    def chooses_loss(self) -> bool:
+        """The user left the loss to foldwise."""
+        return self.loss.strip().lower() == "auto"
+
+    @property
+    def scores_deviance(self) -> bool:
+        return (self.metric or "").strip().lower() in ("deviance", "d2")
+
+    @property
+    def may_vary_loss(self) -> bool:
+        """Nothing fixes one loss for the run, so a floor at zero or a log link may be used."""
+        return self.chooses_loss and not (self.scores_deviance or self.exposure or self.log_target)
+
+    @property
+    def given(self) -> frozenset[str]:
+        """The options that differ from their defaults."""
+        defaults = {name: Plan.model_fields[name].default for name in self.model_fields_set}
+        return frozenset(
+            name for name, default in defaults.items() if default is None or getattr(self, name) != default
+        )
+
+    @property
+    def threshold_options(self) -> list[str]:
+        """Those that were given, of the options that set a two-class threshold."""
+        names = ("min_precision", "min_recall", "cost_ratio", "flag_share")
+        return [name for name in names if getattr(self, name) is not None]

@@ -12,22 +12,30 @@ import polars as pl
 
 from foldwise.assess.results import Results
 from foldwise.assess.summary import plain, summary
+from foldwise.core.errors import FoldwiseError
+from foldwise.core.folder import _is_ours as is_ours
 from foldwise.core.folder import write_together
+from foldwise.core.messages import Message
 from foldwise.model.contents import Contents
+from foldwise.model.format.files import model_files
 from foldwise.model.model import Model
-from foldwise.model.storage import model_files
+from foldwise.tables.writing import _csv as csv_text
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
+HELD_OUT = "held-out.csv"
 OUTPUTS = ("model.json", "model.skops", "summary.json", "report.html")
 
 
 class Study:
     """`print(study)` gives the verdict, and a notebook shows the report. Tables are polars dataframes."""
 
-    def __init__(self, results: Results, contents: Contents, inputs: Sequence[Path]) -> None:
+    def __init__(
+        self, results: Results, contents: Contents, inputs: Sequence[Path], held_out: pl.DataFrame | None
+    ) -> None:
         self._results, self._contents, self._inputs = results, contents, inputs
+        self._held_out = held_out
 
     @property
     def model(self) -> Model:
@@ -51,6 +59,7 @@ class Study:
                 "gain_low": each.gain.low,
                 "gain_high": each.gain.high,
                 "failure": each.failure,
+                "loss": each.loss,
             }
             for each in self._results.candidates
         ]
@@ -74,11 +83,12 @@ class Study:
 
     @property
     def curves(self) -> dict[str, pl.DataFrame]:
-        """Where they apply: penalty, degree, learning, bias-variance-penalty and bias-variance-degree."""
+        """Those that apply of penalty, degree, complexity, learning, and the two of bias and variance."""
         results, diagnosis = self._results, self._results.diagnosis
         curves = {
             "penalty": results.penalty_curve,
             "degree": results.degree_curve,
+            "complexity": results.complexity_curve,
             "learning": diagnosis.learning,
             "bias-variance-penalty": diagnosis.along_penalty,
             "bias-variance-degree": diagnosis.across_degrees,
@@ -95,6 +105,18 @@ class Study:
                 tables[name] = pl.DataFrame(columns, nan_to_null=True)
         return tables
 
+    @property
+    def held_out(self) -> pl.DataFrame:
+        """Each row's prediction by a model that never saw it. The part "test" gives the test score."""
+        if self._held_out is None:
+            raise FoldwiseError(
+                Message(
+                    "held-out-not-kept",
+                    "The table was streamed, so its held-out rows were not kept. Fit again with held_out=True.",
+                )
+            )
+        return self._held_out
+
     def figures(self) -> dict[str, "Figure"]:
         """Each chart of the report, by name."""
         from foldwise.report.charts import figures
@@ -102,13 +124,22 @@ class Study:
         return figures(self._results)
 
     def save(self, folder: str | os.PathLike[str]) -> None:
-        """Write model.json, summary.json and report.html: all of them, or on any fault none."""
+        """Write model.json, summary.json, report.html and any held-out.csv: all of them, or on any fault none."""
+        self._write(Path(folder))
+
+    def _write(self, folder: Path) -> list[str]:
+        """Returns the names of the files written."""
         files = {
+            "report.html": self._page().encode(),
             **model_files(self._contents, "model.json"),
             "summary.json": (json.dumps(self.summary(), indent=2, ensure_ascii=False) + "\n").encode(),
-            "report.html": self._page().encode(),
         }
-        write_together(Path(folder), files, self._inputs)
+        if "held_out" in self._results.given:
+            files[HELD_OUT] = "".join(csv_text([self.held_out])).encode()
+        elif (old := folder / HELD_OUT).is_file() and is_ours(old):
+            files[HELD_OUT] = None  # It describes an earlier run.
+        write_together(folder, files, self._inputs)
+        return [name for name, content in files.items() if content is not None]
 
     def _page(self) -> str:
         from foldwise.report.page import study_page
@@ -118,7 +149,8 @@ class Study:
     def _repr_html_(self) -> str:
         # A frame keeps the report's styles out of the notebook's.
         style, page = "width: 100%; height: 760px; border: 0", html.escape(self._page())
-        return f'<iframe title="foldwise report" sandbox style="{style}" srcdoc="{page}"></iframe>'
+        about = f'title="foldwise report" sandbox="allow-scripts" style="{style}"'
+        return f'<iframe {about} srcdoc="{page}"></iframe>'
 
     def __repr__(self) -> str:
         from foldwise.report.verdict import verdict

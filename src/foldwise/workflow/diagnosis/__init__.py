@@ -8,27 +8,36 @@ import numpy as np
 
 from foldwise.assess.results import Diagnosis
 from foldwise.core.errors import FoldwiseError
+from foldwise.core.messages import Message
 from foldwise.workflow.diagnosis import gap, learning, penalty, yardstick
 from foldwise.workflow.diagnosis.case import Case, NotApplicable
 from foldwise.workflow.diagnosis.decomposition import Decomposer
-from foldwise.workflow.search.predictors import Tuning
+from foldwise.workflow.running.runner import Report
 from foldwise.workflow.search.procedure import Pick
 
 
-def diagnose(
-    case: Case, by_degree: list[Pick], tuning: Tuning, report: Callable[[str, float], None]
-) -> tuple[Diagnosis, float]:
-    """Also returns how far the training loss could be off by the luck of the rows."""
-    decomposer, splitting = Decomposer(case, by_degree), "Splitting the error into bias and variance"
-    steps: dict[str, tuple[str, Callable[[], Any]]] = {
-        "gap": ("Measuring the gap", partial(gap.gap, case, tuning)),
+def diagnose(case: Case, by_degree: list[Pick], report: Report) -> tuple[Diagnosis, float]:
+    """Also returns the sampling error of the training loss."""
+    decomposer = Decomposer(case, by_degree)
+    splitting = Message("step-decomposing", "Splitting the error into bias and variance")
+    steps: dict[str, tuple[Message, Callable[[], Any]]] = {
+        "gap": (Message("step-gap", "Measuring the gap"), partial(gap.gap, case)),
         "along_penalty": (splitting, decomposer.along_penalty),
         "across_degrees": (splitting, decomposer.across_degrees),
         "error_rate": (splitting, decomposer.error_rate),
-        "learning": ("Asking whether more rows would help", partial(learning.learning, case)),
-        "yardstick": ("Asking whether a richer model would help", partial(yardstick.against_boosting, case)),
-        "survival": ("Checking how stable the terms are", partial(penalty.survival, case)),
-        "prior": ("Reading the penalty as a prior", partial(penalty.prior, case)),
+        "learning": (
+            Message("step-learning", "Asking whether more rows would help"),
+            partial(learning.learning, case),
+        ),
+        "yardstick": (
+            Message("step-yardstick", "Asking whether a richer model would help"),
+            partial(yardstick.against_boosting, case),
+        ),
+        "survival": (
+            Message("step-survival", "Checking how stable the terms are"),
+            partial(penalty.survival, case),
+        ),
+        "prior": (Message("step-prior", "Reading the penalty as a prior"), partial(penalty.prior, case)),
     }
     parts, skipped = {}, {}
     for done, (name, (doing, step)) in enumerate(steps.items()):
@@ -36,7 +45,9 @@ def diagnose(
         try:
             parts[name] = step()
         except (NotApplicable, FoldwiseError) as reason:
-            skipped[name] = str(reason)
-    parts["gap"], luck = parts.get("gap", (None, np.inf))
+            skipped[name] = reason.args[0]
+    parts["gap"], training_error = parts.get("gap", (None, np.inf))
     is_sample = case.sample.n_rows < case.found.bench.data.n_rows
-    return Diagnosis(**parts, sample_rows=case.sample.n_rows if is_sample else None, skipped=skipped), luck
+    return Diagnosis(
+        **parts, sample_rows=case.sample.n_rows if is_sample else None, skipped=skipped
+    ), training_error

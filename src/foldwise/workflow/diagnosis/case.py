@@ -2,14 +2,14 @@
 
 from functools import cached_property
 
-from foldwise.core.arrays import Bools
-from foldwise.core.folds import k_fold
+from foldwise.core.messages import Message
 from foldwise.engines.scoring import Scoring
-from foldwise.metrics.definitions import METRICS
-from foldwise.workflow.prepare.dataset import Dataset
-from foldwise.workflow.search.bench import Bench
+from foldwise.metrics.definitions import METRICS, metric_named
+from foldwise.objectives.links import LOG
+from foldwise.objectives.loss import NumberLoss
+from foldwise.workflow.evaluate.out_of_fold import OutOfFold
 from foldwise.workflow.search.predictors import refit
-from foldwise.workflow.search.procedure import Pick, Search
+from foldwise.workflow.search.procedure import Pick
 
 
 class NotApplicable(Exception):
@@ -17,21 +17,26 @@ class NotApplicable(Exception):
 
 
 class Case:
-    """The loss is MSE or log-loss whatever the metric; the rows are a sample that keeps its folds."""
+    """The choice on a sample of the training rows that keeps its folds.
 
-    def __init__(self, found: Search, sample: Dataset, in_sample: Bools) -> None:
-        self.found, self.choice, self.sample = found, found.choice, sample
-        self.seed, target = found.procedure.plan.seed, sample.reader.target
-        self.metric = METRICS["log-loss" if target.classes else "mse"]
-        self.loss = "MSE of the log" if target.log else self.metric.label
-        self.scoring = Scoring(self.metric, calibrate=True)
-        if found.bench.splits.leave_one_out:
-            self.bench = Bench(sample, k_fold(sample.layout, min(10, sample.n_rows), self.seed))
-        elif in_sample.all() and found.bench.data.whole is not None:
-            self.bench = found.bench
-        else:
-            self.bench = Bench(sample, found.bench.splits.restricted(in_sample))
+    Whatever the metric is, the diagnosis measures what the run's loss measures: MSE, deviance or log-loss.
+    """
+
+    def __init__(self, held: OutOfFold) -> None:
+        self.held, self.found, self.choice = held, held.found, held.found.choice
+        self.sample, self.rows, self.bench = held.sample, held.rows, held.bench
+        self.seed, self.target = self.found.procedure.plan.seed, self.sample.reader.target
+        loss = self.bench.loss
+        self.metric = METRICS["log-loss" if self.target.classes else "mse"]
+        if isinstance(loss, NumberLoss) and loss.link == LOG:
+            self.metric = metric_named("deviance", loss)
+        self.scoring = Scoring(self.metric, calibrate=True, floor=self.found.scoring.floor)
+
+    @property
+    def loss(self) -> Message:
+        return Message("mse-of-the-log", "MSE of the log") if self.target.log else self.metric.label
 
     @cached_property
     def refitted(self) -> Pick:
+        """The choice alone on the sample, scored by the diagnosis's loss."""
         return refit(self.choice, self.bench, self.scoring)

@@ -4,22 +4,24 @@ import numpy as np
 
 from foldwise.assess.gap import generalisation_gap, predicted_optimism
 from foldwise.assess.results import Gap
-from foldwise.engines.held_out import Scored
 from foldwise.workflow.diagnosis.case import Case
-from foldwise.workflow.search.predictors import Tuning, member_of
 
 
-def gap(case: Case, tuning: Tuning) -> tuple[Gap, float]:
-    """The gap, and how far the training loss could be off by the luck of the rows."""
-    pick, rows, layout = case.refitted, case.sample.whole, case.sample.layout
-    assert rows is not None
-    held = Scored.joined(pick.entry.held_out(np.zeros(1, int)))
-    own = member_of(pick, case.bench.splits.full, tuning).scores(rows.values)[held.rows]
-    own_losses, held_losses = (case.scoring.row_losses(held.y, scores) for scores in (own, held.scores[:, 0]))
+def gap(case: Case) -> tuple[Gap, float]:
+    """The gap, and the sampling error of the training loss.
+
+    The fits are the search's own, so the gap is that of the delivered model even where the rows are a sample.
+    """
+    held, pick = case.held.scored, case.held.pick
+    own = held.response.with_offset(case.held.full.scores(case.rows.values.take(held.rows)))
+    row_losses = case.scoring.through(pick.family.loss.link).row_losses
+    own_losses, held_losses = row_losses(held.y, own), row_losses(held.y, held.scores[:, 0])
     optimism = None
-    if pick.entry.trials.fits is not None:
-        degrees = float(pick.entry.trials.complexity[0]) + max(case.bench.n_classes - 1, 1)
+    if np.isfinite(degrees := float(pick.entry.trials.complexity[pick.candidate])):
         e_in = float(np.average(own_losses, weights=held.weights))
-        optimism = predicted_optimism(e_in, degrees, layout.n_rows, case.metric.for_classes)
-    groups = None if layout.groups is None else layout.groups[held.rows]
+        intercepts = max(len(case.target.classes) - 1, 1)
+        optimism = predicted_optimism(
+            e_in, degrees + intercepts, pick.entry.bench.data.n_rows, case.metric.for_classes
+        )
+    groups = case.sample.layout.take(held.rows).groups
     return generalisation_gap(case.loss, own_losses, held_losses, held.weights, groups, optimism, case.seed)

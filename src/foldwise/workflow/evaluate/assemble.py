@@ -1,17 +1,20 @@
 """Put what each step found into the `Results`."""
 
 from foldwise.assess.results import Diagnosis, Requirement, Results, RowCounts
-from foldwise.core.errors import plural
+from foldwise.core.messages import Message
 from foldwise.metrics.scorecard import Scorecard
 from foldwise.model.members import Linear
-from foldwise.workflow.evaluate.coefficients import coefficient_paths, coefficient_table, coefficient_unit
+from foldwise.objectives.links import IDENTITY
+from foldwise.objectives.shape import TargetShape
+from foldwise.workflow.evaluate.coefficients import coefficient_table, coefficient_unit
 from foldwise.workflow.evaluate.describe import Description
 from foldwise.workflow.evaluate.final import Final
+from foldwise.workflow.evaluate.testing import Tested
 from foldwise.workflow.prepare.dataset import Chunk
-from foldwise.workflow.prepare.setup import Setup
+from foldwise.workflow.prepare.loss import suited_loss
 from foldwise.workflow.prepare.validation import describe_splits
-from foldwise.workflow.search.families import ForeignFamily
 from foldwise.workflow.search.procedure import Search
+from foldwise.workflow.setup import Setup
 
 
 def assemble(
@@ -19,16 +22,16 @@ def assemble(
     description: Description,
     final: Final,
     card: Scorecard,
-    outer_folds: int,
+    tested: Tested,
     diagnosis: Diagnosis,
     sample: Chunk,
 ) -> Results:
     """All but the findings, which are drawn from the rest."""
     found, plan = description.found, setup.procedure.plan
+    survival = (found.choice.family.is_sparse and diagnosis.survival) or {}
+    exposure = setup.train.reader.exposure
     coefficients, intercepts = (
-        coefficient_table(
-            final.member, final.inputs, setup.target, final.rows, _survival_of_choice(found, diagnosis)
-        )
+        coefficient_table(final.member, final.inputs, setup.target, final.rows, survival)
         if isinstance(final.member, Linear)
         else ((), ())
     )
@@ -52,38 +55,44 @@ def assemble(
         threshold=final.threshold,
         test=card,
         test_method=setup.test_method,
-        test_description=_describe_test(setup, outer_folds),
+        test_description=_describe_test(setup, tested.outer_folds),
         requirement=_requirement(plan.require, card, metric.name, metric.higher_is_better),
         penalty_curve=description.penalty_curve(),
         degree_curve=description.degree_curve(),
         coefficients=coefficients,
         intercepts=intercepts,
-        coefficient_unit=coefficient_unit(setup.target),
-        paths=coefficient_paths(found.choice, sample),
+        coefficient_unit=coefficient_unit(setup.target, final.predictor.link, exposure),
+        paths=found.choice.entry.coefficient_paths(found.choice.candidate, sample),
         diagnosis=diagnosis,
         findings=(),
-        notices=(*setup.notices, *_search_notices(setup, found)),
+        notices=(*setup.notices, *_search_notices(setup, found, final)),
         ensemble=plan.ensemble,
         refit_all=plan.refit_all,
         seed=plan.seed,
+        given=plan.given,
+        loss=found.choice.family.loss,
+        deviance_of=tested.predictions.loss,
+        log_target=plan.log_target,
+        exposure=exposure,
+        suggested_loss=_suggested_loss(setup, sample),
+        inputs=tuple(column.name for column in setup.screened.columns),
+        readings=tuple(setup.table.readings.values()),
+        complexity_curve=description.complexity_curve(),
     )
 
 
-def _survival_of_choice(found: Search, diagnosis: Diagnosis) -> dict[str, float]:
-    family = found.choice.entry.family
-    if isinstance(family, ForeignFamily) or not family.is_sparse or diagnosis.survival is None:
-        return {}
-    return dict(diagnosis.survival)
-
-
-def _describe_test(setup: Setup, outer_folds: int) -> str:
+def _describe_test(setup: Setup, outer_folds: int) -> Message:
     if setup.test is None:
-        return f"nested cross-validation over {outer_folds} outer folds"
-    n_rows = setup.test.n_rows
+        return Message("test-nested", "nested cross-validation over {k} outer folds", k=outer_folds)
+    count, group = setup.test.n_rows, setup.roles.group
     if setup.test_method == "test-file":
-        return f"{plural(n_rows, 'row')} of the test file"
-    rows = f"the latest {plural(n_rows, 'row')}" if setup.roles.time else plural(n_rows, "sealed row")
-    return f"{rows}, of {setup.roles.group.name} values not trained on" if setup.roles.group else rows
+        return Message("test-of-file", "{count:row|rows} of the test file", count=count)
+    rows = Message("test-sealed", "{count:sealed row|sealed rows}", count=count)
+    if setup.roles.time:
+        rows = Message("test-latest", "the latest {count:row|rows}", count=count)
+    if group is None:
+        return rows
+    return Message("test-new-groups", "{rows}, of {group} values not trained on", rows=rows, group=group.name)
 
 
 def _column_roles(setup: Setup) -> dict[str, str]:
@@ -103,24 +112,32 @@ def _requirement(
     )
 
 
-def _search_notices(setup: Setup, found: Search) -> list[str]:
-    notices = []
-    for entry in found.entries:
-        family, failures = entry.family, entry.trials.failures
-        if not isinstance(family, ForeignFamily):
-            continue
-        if failures:
-            notices.append(
-                f"{family.name} failed at {len(failures)} of {plural(len(family.settings), 'setting')}: "
-                f"{next(iter(failures.values()))}"
+def _search_notices(setup: Setup, found: Search, final: Final) -> list[str]:
+    notices = [notice for entry in found.entries for notice in entry.notices(setup.train.n_rows)]
+    if found.scoring.floor and final.predictor.link == IDENTITY:
+        notices.append(
+            Message(
+                "predictions-floored",
+                "{name!r} is never negative in training, so no prediction is below 0. "
+                "To allow negative ones, use --loss squared.",
+                name=setup.target.name,
             )
-        if family.order is None:
-            notices.append(
-                f"{family.name} states no order of complexity, so it wins only where its mean is the best."
+        )
+    if found.scoring.smears:
+        notices.append(
+            Message(
+                "log-target-predicts-mean",
+                "With --log-target the model predicts the mean of {name!r}, so that totals come out right. "
+                "For the median, add --metric mae.",
+                name=setup.target.name,
             )
-        if entry.bench.data.n_rows < setup.train.n_rows:
-            notices.append(
-                f"{family.name} cannot stream, so it was fitted to a sample of "
-                f"{entry.bench.data.n_rows:,} rows."
-            )
-    return notices
+        )
+    return list(dict.fromkeys(notices))
+
+
+def _suggested_loss(setup: Setup, sample: Chunk) -> str | None:
+    """Where squared errors were minimised or scored, the loss that the target looks as if it wants."""
+    if setup.train.reader.loss.link != IDENTITY or setup.target.log:
+        return None
+    loss = suited_loss(TargetShape.of(sample.y))
+    return loss.name if loss else None

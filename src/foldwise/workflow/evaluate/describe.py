@@ -8,11 +8,14 @@ import numpy as np
 from foldwise.assess.results import Curve, Tried
 from foldwise.core.arrays import Floats, Ints
 from foldwise.core.estimate import Estimate
+from foldwise.core.messages import Message
 from foldwise.metrics.intervals import cv_interval, paired_interval, standard_error
 from foldwise.workflow.evaluate.nested_interval import NestedInterval
-from foldwise.workflow.search.bench import Entry
-from foldwise.workflow.search.families import ForeignFamily
+from foldwise.workflow.search.families.family import Entry, Family
 from foldwise.workflow.search.procedure import Pick, Search
+
+# The complexity curve has a point for each such step in the degrees of freedom, from this many up.
+STEPS_PER_DOUBLING, LEAST_FREEDOM = 2, 0.5
 
 
 @dataclass(frozen=True)
@@ -20,14 +23,10 @@ class Description:
     found: Search
 
     @cached_property
-    def target_variance(self) -> float:
-        """For R2: the constant's squared error on the rows that it was fitted to."""
+    def baseline_loss(self) -> float:
+        """For R2 and D2: the constant's loss on the rows that it was fitted to."""
         training = self.found.entries[0].trials.training
-        return (
-            float(training[0])
-            if training is not None and self.found.procedure.scoring.metric.is_squared
-            else np.nan
-        )
+        return np.nan if training is None else float(training[0])
 
     @cached_property
     def nested(self) -> NestedInterval:
@@ -38,14 +37,14 @@ class Description:
         return self.found.bench.data.layout.dealt_by_class()
 
     def natural(self, loss: Floats | float) -> Floats:
-        return self.found.procedure.scoring.metric.from_loss(loss, self.target_variance)
+        return self.found.procedure.scoring.metric.from_loss(loss, self.baseline_loss)
 
     @cached_property
     def leaders(self) -> list[Pick]:
         """The best of each model and degree, in the order tried, with the baseline last."""
-        rivals: dict[tuple[str, int], list[Entry]] = {}
+        rivals: dict[tuple[str, int], list[Entry[Family]]] = {}
         for entry in (*self.found.entries[1:], self.found.entries[0]):
-            rivals.setdefault((entry.family.name, entry.design.degree), []).append(entry)
+            rivals.setdefault((entry.family.name, entry.family.degree), []).append(entry)
         return [
             self.found.pick(entries, "min")
             if any(np.isfinite(e.trials.mean).any() for e in entries)
@@ -55,13 +54,13 @@ class Description:
 
     def tried(self, pick: Pick) -> Tried:
         entry, found, at = pick.entry, self.found, pick.candidate
-        fits, metric = entry.trials.fits, found.procedure.scoring.metric
+        metric = found.scoring.metric
         cv = cv_interval(
             pick.losses,
             found.split_weight,
             metric,
             found.bench.data.n_rows,
-            self.target_variance,
+            self.baseline_loss,
             self._strata,
         )
         if pick == found.choice:
@@ -69,13 +68,14 @@ class Description:
         failure = entry.trials.failures.get(at)
         return Tried(
             entry.family.name,
-            0 if entry.is_baseline else entry.design.degree,
+            entry.family.degree,
             entry.params(at),
-            None if fits is None else int(fits.full.coef[at].any(axis=0).sum()),
-            None if fits is None else float(entry.trials.complexity[at]),
+            entry.n_terms(at),
+            _freedom(pick) if np.isfinite(_freedom(pick)) else None,
             Estimate.undefined(failure) if failure else cv,
             Estimate.undefined(failure) if failure else self._gain(pick),
             failure,
+            entry.family.loss.name,
         )
 
     def _gain(self, pick: Pick) -> Estimate:
@@ -86,54 +86,65 @@ class Description:
         losses = np.maximum(base + np.array([excess.value, excess.high, excess.low], float), 0.0)
         sign = 1 if self.found.procedure.scoring.metric.higher_is_better else -1
         value, low, high = sign * (self.natural(losses) - self.natural(base)) + 0.0
-        return Estimate.of(value, low, high, excess.reason or "too few splits")
+        return Estimate.of(value, low, high, excess.reason or Message("too-few-splits", "too few splits"))
 
     def penalty_curve(self) -> Curve | None:
-        entry, family = self.found.choice.entry, self.found.choice.entry.family
+        choice = self.found.choice
         # Where the constant wins, the nearest path is shown, and its strongest penalty stands for it.
-        if entry.is_baseline:
-            entry = self.found.pick(self.found.entries[1:], "min").entry
-            family = entry.family
-        if isinstance(family, ForeignFamily):
-            setting, values = _varied_setting(family)
-            order = np.argsort(values if family.order is None else family.order, kind="stable")
-        else:
-            assert entry.trials.fits is not None
-            setting, values = family.setting, entry.trials.fits.strengths
-            order = np.arange(len(values))
-        if setting is None or len(values) < 2:
+        shown = Pick(self._nearest.entry, 0) if choice.family.is_constant else choice
+        setting = shown.entry.setting
+        if setting is None or len(setting.values) < 2:
             return None
-        chosen = self.found.choice.candidate if entry is self.found.choice.entry else 0
-        return self._curve(
-            setting, values[order], [Pick(entry, at) for at in order], int(np.argmax(order == chosen))
-        )
+        picks = [Pick(shown.entry, at) for at in setting.order]
+        return self._curve(setting.name, setting.values[setting.order], picks, picks.index(shown))
+
+    @cached_property
+    def _nearest(self) -> Pick:
+        """The choice or, where the constant wins, the candidate that came nearest to beating it."""
+        found = self.found
+        return found.pick(found.entries[1:], "min") if found.choice.family.is_constant else found.choice
 
     @property
-    def _shown_model(self) -> str:
-        """The chosen model or, where the constant wins, the one that came nearest to beating it."""
-        found = self.found
-        return (
-            found.pick(found.entries[1:], "min") if found.choice.entry.is_baseline else found.choice
-        ).entry.family.name
+    def _of_each_degree(self) -> list[Pick]:
+        return [each for each in self.leaders if each.family.name == self._nearest.family.name]
 
     def by_degree(self) -> list[Pick]:
         """That model's best at each degree, with the choice itself at its own."""
         choice = self.found.choice
-        picks = [each for each in self.leaders if each.entry.family.name == self._shown_model]
-        if choice.entry.is_baseline:
-            return picks
-        return [choice if each.entry.design.degree == choice.entry.design.degree else each for each in picks]
+        return [
+            choice if each.family.degree == choice.family.degree else each for each in self._of_each_degree
+        ]
 
     def degree_curve(self) -> Curve | None:
-        choice = self.found.choice
-        picks = [
-            self.leaders[-1],
-            *(each for each in self.leaders if each.entry.family.name == self._shown_model),
-        ]
-        if isinstance(picks[-1].entry.family, ForeignFamily):
+        if self._nearest.entry.n_terms(0) is None:
             return None
-        chosen = 0 if choice.entry.is_baseline else choice.entry.design.degree
-        return self._curve("degree", np.arange(len(picks), dtype=float), picks, chosen)
+        picks = [self.leaders[-1], *self._of_each_degree]
+        degrees = [pick.family.degree for pick in picks]
+        return self._curve(
+            "degree", np.array(degrees, float), picks, degrees.index(self.found.choice.family.degree)
+        )
+
+    def complexity_curve(self) -> Curve | None:
+        """The best candidate at each number of degrees of freedom, from the constant to the richest."""
+        found = self.found
+        picks = [
+            Pick(entry, int(at))
+            for entry in found.entries[1:]
+            for at in np.flatnonzero(np.isfinite(entry.trials.complexity + entry.trials.mean))
+            if entry.trials.complexity[at] >= LEAST_FREEDOM
+        ]
+        if not picks or not np.isfinite(_freedom(found.choice)):
+            return None
+        steps: dict[int, list[Pick]] = {}
+        for pick in picks:
+            steps.setdefault(int(np.floor(STEPS_PER_DOUBLING * np.log2(_freedom(pick)))), []).append(pick)
+        leaders = [
+            min(rivals, key=lambda pick: pick.entry.trials.mean[pick.candidate]) for rivals in steps.values()
+        ]
+        shown = sorted(dict.fromkeys([self.leaders[-1], *leaders, found.choice]), key=_freedom)
+        return self._curve(
+            "complexity", np.array(list(map(_freedom, shown))), shown, shown.index(found.choice)
+        )
 
     def _curve(self, setting: str, values: Floats, picks: list[Pick], chosen: int) -> Curve:
         weight = self.found.split_weight
@@ -147,12 +158,5 @@ class Description:
         )
 
 
-def _varied_setting(family: ForeignFamily) -> tuple[str | None, Floats]:
-    """The one numeric parameter that differs between the settings; or else their stated complexity."""
-    varied = [key for key in family.settings[0] if len({repr(each.get(key)) for each in family.settings}) > 1]
-    values = [each.get(varied[0]) for each in family.settings] if len(varied) == 1 else [None]
-    if all(isinstance(value, int | float | np.number) for value in values):
-        return varied[0], np.asarray(values, np.float64)
-    if family.order is None:
-        return None, np.zeros(len(family.settings))
-    return "complexity rank", np.unique(family.order, return_inverse=True)[1].astype(float) + 1
+def _freedom(pick: Pick) -> float:
+    return float(pick.entry.trials.complexity[pick.candidate])

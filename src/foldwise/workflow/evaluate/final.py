@@ -12,20 +12,23 @@ from foldwise.features.variables import Inputs
 from foldwise.model.contents import Contents, Promise
 from foldwise.model.members import Foreign, Linear, Predictor
 from foldwise.model.reference import Reference
+from foldwise.objectives.loss import NumberLoss
 from foldwise.workflow.prepare.dataset import Chunk, Dataset
-from foldwise.workflow.prepare.setup import Setup
-from foldwise.workflow.search.predictors import Tuning, member_of, predictor_of
+from foldwise.workflow.search.bench import Bench
+from foldwise.workflow.search.families.family import Family
+from foldwise.workflow.search.predictors import Tuning
 from foldwise.workflow.search.procedure import Pick
+from foldwise.workflow.setup import Setup
 
 
 @dataclass(frozen=True)
 class Final:
     """member: the one fit to all its rows, even where the predictor is an ensemble.
 
-    rows, reference: a sample of those rows, and its summaries.
+    rows, reference: a sample of those rows, and its summaries. ranges: as in `Contents`.
     """
 
-    name: str
+    family: Family
     predictor: Predictor
     member: Linear | Foreign
     threshold: Threshold | None
@@ -33,6 +36,7 @@ class Final:
     inputs: Inputs
     rows: Chunk
     reference: Reference
+    ranges: dict[str, tuple[float, float]]
 
     @classmethod
     def of(
@@ -47,23 +51,24 @@ class Final:
         assert sample.whole is not None
         n_groups = None if sample.layout.groups is None else sample.layout.n_units
         return cls(
-            pick.entry.family.name,
-            predictor_of(pick, tuning, ensemble),
-            member_of(pick, pick.entry.bench.splits.full, tuning),
+            pick.family,
+            tuning.delivered(pick, ensemble),
+            tuning.member(pick, pick.entry.bench.splits.full),
             tuning.threshold,
             columns,
             sample.reader.inputs,
             sample.whole,
             Reference.of(frame, {each.name: each.kind for each in columns}, n_groups),
+            _ranges(pick.entry.bench),
         )
 
-    def contents(self, setup: Setup, test_score: Estimate) -> Contents:
+    def contents(self, setup: Setup, test_score: Estimate, deviance_of: NumberLoss | None) -> Contents:
         promise = Promise(
             setup.procedure.scoring.metric.name, test_score, setup.roles.weight, setup.roles.group
         )
         score_sd = float(self.predictor.scores(self.rows.values).std(axis=0).max())
         return Contents(
-            self.name,
+            self.family.name,
             setup.target,
             self.columns,
             self.inputs,
@@ -71,4 +76,15 @@ class Final:
             promise,
             self.reference,
             score_sd,
+            deviance_of,
+            setup.roles.exposure,
+            self.ranges,
         )
+
+
+def _ranges(bench: Bench) -> dict[str, tuple[float, float]]:
+    """Of each numeric column over every training row, of which the reference may have seen only a sample."""
+    ends = zip(
+        bench.inputs.numbers, bench.learned.low[-1].tolist(), bench.learned.high[-1].tolist(), strict=True
+    )
+    return {each.column: (low, high) for each, low, high in ends if each.part is None and low <= high}

@@ -12,14 +12,14 @@ from foldwise.engines.held_out import Scored
 from foldwise.metrics.loss_intervals import r_squared, squared_error_scores
 from foldwise.metrics.nested import Repeat, nested_splits, repeat_of, variance_factor
 from foldwise.metrics.sample import Sample
+from foldwise.objectives.links import IDENTITY
 from foldwise.workflow.prepare.dataset import Dataset
 from foldwise.workflow.search.bench import Bench
-from foldwise.workflow.search.families import LinearFamily
 from foldwise.workflow.search.procedure import Search
 
 REPEATS = 3
 FEWEST_FOLDS, MOST_FOLDS = 5, 10
-FEWEST_ROWS, MOST_ROWS, MOST_TERMS = 50, 20_000, 100
+FEWEST_ROWS, MOST_ROWS = 50, 20_000
 
 
 @dataclass(frozen=True)
@@ -51,14 +51,13 @@ class NestedInterval:
         bench, entry, scoring = self.found.bench, self.found.choice.entry, self.found.procedure.scoring
         layout = bench.data.layout
         is_plain = layout.groups is None and layout.times is None and bench.data.reader.weight is None
-        is_squared = scoring.metric.is_squared and not scoring.log_target
+        is_squared = scoring.metric.is_squared and not scoring.log_target and bench.loss.link == IDENTITY
         return (
             is_plain
             and is_squared
-            and isinstance(entry.family, LinearFamily)
+            and entry.refits_cheaply
             and FEWEST_FOLDS <= len(bench.splits) <= MOST_FOLDS
             and FEWEST_ROWS <= layout.n_rows <= MOST_ROWS
-            and bench.prepared(entry.design)[0].n_terms <= min(MOST_TERMS, layout.n_rows)
         )
 
     @cached_property
@@ -73,9 +72,9 @@ class NestedInterval:
         choice, procedure = self.found.choice, self.found.procedure
         # The plan's seed dealt the search's folds, and the next one those of the test.
         folds = k_fold(data.layout, len(self.found.bench.splits), procedure.plan.seed + 2 + number)
-        bench = Bench(data.target_only() if choice.entry.is_baseline else data, nested_splits(folds.block))
-        held = bench.run(choice.only, choice.entry.design, procedure.scoring).held_out(np.zeros(1, int))
+        bench = choice.family.bench_for(Bench(data, nested_splits(folds.block)), procedure.plan.seed)
+        held = choice.only.run(bench, self.found.scoring).held_out(np.zeros(1, int))
         return repeat_of(bench.splits, [self._losses(each) for each in held])
 
     def _losses(self, held: Scored) -> Floats:
-        return self.found.procedure.scoring.row_losses(held.y, held.scores[:, 0])
+        return self.found.choice.entry.scoring.row_losses(held.y, held.scores[:, 0])

@@ -9,16 +9,13 @@ from foldwise.assess.findings.evidence import Evidence, Rows
 from foldwise.assess.results import Finding, Results
 from foldwise.core.arrays import Bools, Ints
 from foldwise.core.estimate import Estimate
-from foldwise.features.preparation import Design
 from foldwise.metrics.intervals import paired_interval
 from foldwise.model.drift import Drift, compare
 from foldwise.model.members import Foreign, Linear
 from foldwise.model.reference import Reference
 from foldwise.workflow.prepare.dataset import Dataset
-from foldwise.workflow.prepare.screening import IDENTIFIER
-from foldwise.workflow.prepare.setup import Setup
-from foldwise.workflow.search.families import ForeignFamily
 from foldwise.workflow.search.procedure import Search
+from foldwise.workflow.setup import Setup
 
 TEST_SAMPLE_ROWS = 5_000
 
@@ -30,7 +27,7 @@ def review(
     sample: Dataset,
     in_sample: Bools,
     member: Linear | Foreign,
-    luck: float,
+    training_error: float,
 ) -> tuple[Finding, ...]:
     rows, test = sample.whole, setup.test
     assert rows is not None
@@ -50,9 +47,9 @@ def review(
         np.zeros(0, int) if classes is None else np.bincount(classes, minlength=len(results.classes)),
         member.recipe.matrix(rows.values) if isinstance(member, Linear) else None,
         _gain_over_baseline(found),
-        luck,
+        training_error,
         setup.screened.repeated_ids,
-        tuple(name for name, why in setup.screened.set_aside.items() if why == IDENTIFIER),
+        setup.screened.identifiers,
         _flags(found),
         _drift_in_time(setup, results, sample),
     )
@@ -71,25 +68,14 @@ def _gain_over_baseline(found: Search) -> Estimate:
 
 
 def _flags(found: Search) -> dict[str, tuple[str, ...]]:
-    picks, best = (found.choice, found.best), found.best.entry
-    family, on_edge = best.family, best.trials.on_edge
-    if isinstance(family, ForeignFamily) and family.order is not None and len(set(family.order)) > 1:
-        on_edge = (
-            family.order[found.best.candidate] == family.order.max() < np.inf and found.choice == found.best
-        )
-    n_rows = found.bench.data.n_rows
-    # With about as many terms as rows any labels can be parted, which says nothing.
-    parted = [
-        entry.family.name
-        for entry in found.entries
-        if entry.trials.fits and entry.trials.fits.separable and entry.design == Design()
-        if n_rows > 3 * entry.trials.fits.full.coef.shape[2]
-    ]
-    unfinished = (pick.entry.family.name for pick in picks if not pick.entry.trials.converged[pick.candidate])
+    choice, best = found.choice, found.best
+    unfinished = (
+        pick.family.name for pick in (choice, best) if not pick.entry.trials.converged[pick.candidate]
+    )
     return {
         "not-converged": tuple(dict.fromkeys(unfinished)),
-        "separable": tuple(parted),
-        "grid-edge": (family.name,) if on_edge else (),
+        "separable": tuple(entry.family.name for entry in found.entries if entry.has_no_finite_optimum),
+        "grid-edge": (best.family.name,) if best.entry.is_on_edge(best.candidate, choice == best) else (),
     }
 
 

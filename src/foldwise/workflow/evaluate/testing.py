@@ -1,99 +1,131 @@
 """The score that is free of selection bias: from sealed rows, or from repeating the whole procedure."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, fields
 from functools import partial
 from operator import add
 
 import numpy as np
 
-from foldwise.core.arrays import Array, Floats, Ints
+from foldwise.core.arrays import Floats, Ints
 from foldwise.core.folds import k_fold
-from foldwise.metrics.definitions import decide
+from foldwise.core.messages import Message
+from foldwise.metrics.definitions import Metric, decide
+from foldwise.metrics.predictions import Predictions
 from foldwise.metrics.scorecard import Scorecard, scorecard
+from foldwise.metrics.subgroups import Levels
 from foldwise.model.members import Predictor
+from foldwise.objectives.links import LOG
+from foldwise.objectives.loss import NumberLoss
+from foldwise.objectives.response import Response
+from foldwise.workflow.plan import Plan
 from foldwise.workflow.prepare.dataset import Chunk, Dataset
-from foldwise.workflow.search.predictors import fitted_pick, predictor_of, tune
+from foldwise.workflow.running.runner import Report
+from foldwise.workflow.search.predictors import fitted_pick, tune
 from foldwise.workflow.search.procedure import Procedure, search
 
 OUTER_FOLDS = 10
 
 
 @dataclass(frozen=True)
-class Outcome:
-    """Predictions of some rows beside their truth."""
+class Tested:
+    """positions: where the predicted rows lie in `data`; None where they are all of its rows, in order."""
 
-    y: Array
-    weight: Floats | None
+    predictions: Predictions
+    data: Dataset
+    positions: Ints | None = None
+
+    def card(self, plan: Plan, metric: Metric, subgroups: Mapping[str, Levels]) -> Scorecard:
+        """subgroups: levels for all the rows of `data`."""
+        rows = slice(None) if self.positions is None else self.positions
+        return scorecard(
+            **{field.name: getattr(self.predictions, field.name) for field in fields(Predictions)},
+            by={column: (names, codes[rows]) for column, (names, codes) in subgroups.items()},
+            metric=metric.name,
+            cost_ratio=plan.cost_ratio,
+            seed=plan.seed,
+        )
+
+    @property
+    def outer_folds(self) -> int:
+        folds = self.predictions.folds
+        return 0 if folds is None else int(folds.max()) + 1
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """Predictions of some rows beside their truth. Numbers are in the target's own units."""
+
+    response: Response
     scores: Floats
     decided: Ints | None
 
 
-def _outcomes(predictor: Predictor, chunk: Chunk) -> list[Outcome]:
-    scores = predictor.scores(chunk.values)
-    decided = decide(scores, predictor.cut) if predictor.for_classes else None
-    # A copy, since y may be a view that would keep its whole batch alive.
-    return [Outcome(chunk.y.copy(), chunk.weight, scores, decided)]
-
-
-def sealed_score(procedure: Procedure, predictor: Predictor, test: Dataset, sealed_share: float) -> Scorecard:
+def sealed_test(procedure: Procedure, predictor: Predictor, test: Dataset, sealed_share: float) -> Tested:
     outcomes = test.for_scoring(predictor).reduce(partial(_outcomes, predictor), add)
-    return _card(procedure, test, outcomes, test.layout.groups, None, sealed_share=sealed_share)
+    return Tested(_predictions(procedure, test, slice(None), outcomes, sealed_share=sealed_share), test)
 
 
-def nested_score(
-    procedure: Procedure, data: Dataset, report: Callable[[str, float], None], overlap: float | None
-) -> tuple[Scorecard, int]:
-    """Each outer fold is predicted by a search that never saw it. Also returns the number of outer folds."""
+def nested_test(procedure: Procedure, data: Dataset, report: Report, overlap: float | None) -> Tested:
+    """Each outer fold is predicted by a search that never saw it."""
     layout = data.layout
     k = min(procedure.folds or OUTER_FOLDS, OUTER_FOLDS, layout.n_units)
-    if layout.classes is not None and len(data.reader.target.classes) == 2:
+    if layout.classes is not None and data.reader.target.task == "binary":
         # Ranking metrics are taken within each outer fold, which therefore needs both classes.
         k = min(k, max(int(np.bincount(layout.classes).min()), 2))
     outer = k_fold(layout, k, procedure.plan.seed + 1)
     outcomes: list[Outcome] = []
-    held = [np.flatnonzero(outer.valid_blocks(split)[outer.block]) for split in range(len(outer))]
     for split in range(len(outer)):
-        report(f"Nested cross-validation, fold {split + 1} of {len(outer)}", split / len(outer))
-        found = search(procedure, data.take((outer.train_blocks(split) > 0)[outer.block]))
-        predictor = predictor_of(fitted_pick(found), tune(found), procedure.plan.ensemble)
-        outcomes += data.take(outer.valid_blocks(split)[outer.block]).reduce(
-            partial(_outcomes, predictor), add
+        doing = Message(
+            "step-nested", "Nested cross-validation, fold {at} of {k}", at=split + 1, k=len(outer)
         )
-    groups = None if layout.groups is None else layout.groups[np.concatenate(held)]
-    folds = np.repeat(np.arange(len(outer)), [len(rows) for rows in held])
-    return _card(procedure, data, outcomes, groups, folds, overlap), len(outer)
+        report(doing, split / len(outer))
+        found = search(procedure, data.take((outer.train_blocks(split) > 0)[outer.block]))
+        predictor = tune(found).delivered(fitted_pick(found), procedure.plan.ensemble)
+        held = data.take(outer.valid_blocks(split)[outer.block])
+        outcomes += held.reduce(partial(_outcomes, predictor), add)
+    rows = [outer.valid_rows(split) for split in range(len(outer))]
+    positions, folds = np.concatenate(rows), np.repeat(np.arange(len(outer)), list(map(len, rows)))
+    predictions = _predictions(procedure, data, positions, outcomes, folds=folds, overlap=overlap)
+    return Tested(predictions, data, positions)
 
 
-def _card(
+def _outcomes(predictor: Predictor, chunk: Chunk) -> list[Outcome]:
+    scores = predictor.scores(chunk.values)
+    # A copy, since y may be a view that would keep its whole batch alive.
+    response = Response(chunk.y.copy(), chunk.weight, chunk.response.offset)
+    if predictor.for_classes:
+        return [Outcome(response, scores, decide(scores, predictor.cut))]
+    return [Outcome(response, predictor.means(response.with_offset(scores)), None)]
+
+
+def _predictions(
     procedure: Procedure,
     data: Dataset,
+    positions: Ints | slice,
     outcomes: list[Outcome],
-    groups: Ints | None,
-    folds: Ints | None,
+    folds: Ints | None = None,
     overlap: float | None = None,
     sealed_share: float = 1.0,
-) -> Scorecard:
-    def joined(name: str) -> Array | None:
-        parts = [getattr(each, name) for each in outcomes]
-        return None if parts[0] is None else np.concatenate(parts)
-
-    target, y, scores, decided, weight = (
-        data.reader.target,
-        *map(joined, ("y", "scores", "decided", "weight")),
-    )
-    assert y is not None and scores is not None
+) -> Predictions:
+    response = Response.joined([each.response for each in outcomes])
+    scores = np.concatenate([each.scores for each in outcomes])
+    decided = [each.decided for each in outcomes if each.decided is not None]
     outcomes.clear()
-    return scorecard(
-        target.in_own_units(y),
-        target.in_own_units(scores),
+    target, loss, layout = data.reader.target, data.reader.loss, data.layout
+    has_deviance = loss.link == LOG or procedure.plan.scores_deviance
+    return Predictions(
+        target.in_own_units(response.y),
+        scores,
         classes=target.class_names,
-        decided=decided,
-        weight=weight,
-        groups=groups,
+        decided=np.concatenate(decided) if decided else None,
+        weight=response.weight,
+        groups=None if layout.groups is None else layout.groups[positions],
         folds=folds,
+        times=None if layout.times is None else layout.times[positions],
+        loss=loss if has_deviance and isinstance(loss, NumberLoss) else None,
+        exposure=None if response.offset is None else np.exp(response.offset),
         overlap=overlap,
         sealed_share=sealed_share,
         betas=sorted({1.0, procedure.scoring.metric.beta or 1.0}),
-        seed=procedure.plan.seed,
     )

@@ -1,1 +1,1 @@
-"""From a table and a plan to training rows and sealed test rows. Nothing is fitted here."""
+"""The steps from a table and a plan to training rows and sealed test rows. Nothing is fitted here."""

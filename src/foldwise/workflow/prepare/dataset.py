@@ -4,7 +4,6 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import accumulate, pairwise
-from operator import add
 from typing import Any, Self, TypeVar
 
 import numpy as np
@@ -13,9 +12,11 @@ import polars as pl
 from foldwise.core.arrays import Array, Bools, Floats, Ints
 from foldwise.core.folds import Layout
 from foldwise.features.variables import Inputs, Values
-from foldwise.model.members import Linear, Predictor
+from foldwise.model.members import Predictor
 from foldwise.model.target import Target
-from foldwise.workflow.prepare.selection import Piece, Selection, joined
+from foldwise.objectives.loss import Loss
+from foldwise.objectives.response import Response
+from foldwise.workflow.prepare.selection import KeptRows, Selection, joined
 from foldwise.workflow.running.runner import Runner
 
 Summary = TypeVar("Summary")
@@ -26,38 +27,53 @@ class Chunk:
     """Consecutive rows of a dataset, from position `start`. With a log target, y is the logarithm."""
 
     values: Values
-    y: Array
-    weight: Floats | None
+    response: Response
     block: Ints
     start: int = 0
 
+    @property
+    def y(self) -> Array:
+        return self.response.y
+
+    @property
+    def weight(self) -> Floats | None:
+        return self.response.weight
+
     def take(self, rows: Array | slice, start: int = 0) -> Self:
-        weight = None if self.weight is None else self.weight[rows]
-        return type(self)(self.values.take(rows), self.y[rows], weight, self.block[rows], start)
+        return type(self)(self.values.take(rows), self.response.take(rows), self.block[rows], start)
+
+    def sd_of(self, columns: Floats) -> Floats:
+        """The weighted standard deviation of each of these rows' (rows, n) columns."""
+        centred = columns - np.average(columns, axis=0, weights=self.weight)
+        return np.asarray(np.sqrt(np.average(np.square(centred), axis=0, weights=self.weight)))
 
 
 @dataclass(frozen=True)
 class Reader:
+    """From typed columns to arrays. `loss` is the run's, whose best constant is the baseline."""
+
     inputs: Inputs
     target: Target
-    weight: str | None
+    loss: Loss
+    weight: str | None = None
+    exposure: str | None = None
     unread: frozenset[str] = frozenset()
 
     @property
     def names(self) -> list[str]:
         variables = (*self.inputs.numbers, *self.inputs.categories)
         columns = [variable.column for variable in variables if variable.column not in self.unread]
-        return list(dict.fromkeys([*columns, self.target.name, *([self.weight] if self.weight else [])]))
+        return list(dict.fromkeys([*columns, self.target.name, *filter(None, (self.weight, self.exposure))]))
 
     def chunk(self, frame: pl.DataFrame, block: Ints | None = None, start: int = 0) -> Chunk:
         y = self.target.encode(frame[self.target.name])
-        return Chunk(
-            self.inputs.values(frame, self.unread),
+        response = Response(
             np.log(y) if self.target.log else y,
             frame[self.weight].to_numpy() if self.weight else None,
-            np.zeros(frame.height, np.int8) if block is None else block,
-            start,
+            np.log(frame[self.exposure].to_numpy()) if self.exposure else None,
         )
+        block = np.zeros(frame.height, np.int8) if block is None else block
+        return Chunk(self.inputs.values(frame, self.unread), response, block, start)
 
 
 @dataclass
@@ -126,19 +142,9 @@ class Dataset:
         return replace(self, reader=replace(self.reader, inputs=Inputs((), ())), whole=whole, set_aside=None)
 
     def for_scoring(self, predictor: Predictor) -> Self:
-        """The same rows, without reading the columns in which linear members have no term."""
-        unread = set(self.reader.names)
-        for member in predictor.members:
-            if not isinstance(member, Linear):
-                return self
-            unread -= {factor.source(self.reader.inputs).column for factor in member.recipe.factors}
+        """The same rows, without reading the columns that the predictor ignores."""
+        unread = set(self.reader.names) - predictor.columns(self.reader.inputs)
         return replace(self, reader=replace(self.reader, unread=frozenset(unread)), set_aside=None)
-
-    def target_sd(self) -> float:
-        weight, mean, variance = np.array(self.target_only().reduce(_target_moments, add)).T
-        return float(
-            np.sqrt(np.average(variance + (mean - np.average(mean, weights=weight)) ** 2, weights=weight))
-        )
 
     def reduce(
         self,
@@ -178,19 +184,14 @@ class Dataset:
 class _Task:
     """A piece with its rows' blocks, its first row's position, and the rows of it to bring back."""
 
-    piece: Piece
+    piece: KeptRows
     block: Ints
     start: int
     wanted: Ints
 
 
-def _piece_frame(names: list[str], piece: Piece) -> pl.DataFrame:
+def _piece_frame(names: list[str], piece: KeptRows) -> pl.DataFrame:
     return joined(list(piece.frames(names)))
-
-
-def _target_moments(chunk: Chunk) -> list[tuple[float, float, float]]:
-    mean, weight = np.average(chunk.y, weights=chunk.weight, returned=True)
-    return [(float(weight), float(mean), float(np.average(np.square(chunk.y - mean), weights=chunk.weight)))]
 
 
 def _summarise_piece(

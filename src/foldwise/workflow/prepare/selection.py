@@ -12,7 +12,7 @@ from foldwise.tables import Part, Table
 
 
 @dataclass(frozen=True)
-class Piece:
+class KeptRows:
     """The kept rows of one part, at a bit a row. It pickles, so that a worker can read it."""
 
     part: Part
@@ -39,12 +39,14 @@ class Piece:
 
 @dataclass(frozen=True)
 class Selection:
-    pieces: tuple[Piece, ...]
+    pieces: tuple[KeptRows, ...]
     streamed: bool
 
     @classmethod
     def of(cls, table: Table) -> Self:
-        return cls(tuple(Piece.of(part, np.ones(part.n_rows, bool)) for part in table.parts), table.streamed)
+        return cls(
+            tuple(KeptRows.of(part, np.ones(part.n_rows, bool)) for part in table.parts), table.streamed
+        )
 
     @property
     def n_rows(self) -> int:
@@ -59,7 +61,7 @@ class Selection:
         for piece in self.pieces:
             keep = piece.keep
             keep[keep.copy()], start = mask[start : start + piece.n_rows], start + piece.n_rows
-            pieces.append(Piece.of(piece.part, keep))
+            pieces.append(KeptRows.of(piece.part, keep))
         return type(self)(tuple(piece for piece in pieces if piece.n_rows), self.streamed)
 
     def frames(self, names: Sequence[str]) -> Iterator[pl.DataFrame]:

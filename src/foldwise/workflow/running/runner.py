@@ -11,10 +11,15 @@ from typing import Any
 from joblib import cpu_count
 
 from foldwise.core.errors import FoldwiseError
+from foldwise.core.messages import Message
+from foldwise.core.threads import in_callers_context
 from foldwise.workflow.plan import Plan
 from foldwise.workflow.running import cluster
 
 AHEAD_PER_THREAD = 3
+
+# Hears what is being done, and the share of its stage that is finished.
+Report = Callable[[str, float], None]
 
 
 class Progress:
@@ -40,11 +45,32 @@ class Runner:
         """Into how many parts a file must be cut to keep the cluster busy; 0 without one."""
         return 0 if self.client is None else 2 * cluster.count_threads(self.client)
 
-    def cannot_stream(self, what: str, instead: str) -> FoldwiseError:
-        why, remedy = "is past the memory limit", "Raise --memory-limit"
+    def cannot_stream(self, what: Message, instead: Message) -> FoldwiseError:
         if self.client is not None:
-            why, remedy = "streams on the cluster", "Leave out --scheduler"
-        return FoldwiseError(f"{what} cannot stream, and this table {why}. {remedy}, or {instead}.")
+            return FoldwiseError(
+                Message(
+                    "cannot-stream-on-cluster",
+                    "{what} cannot stream, and this table streams on the cluster. "
+                    "Leave out --scheduler, or {instead}.",
+                    what=what,
+                    instead=instead,
+                )
+            )
+        return FoldwiseError(
+            Message(
+                "cannot-stream",
+                "{what} cannot stream, and this table is past the memory limit. "
+                "Raise --memory-limit, or {instead}.",
+                what=what,
+                instead=instead,
+            )
+        )
+
+    def cannot_stream_model(self, name: str) -> FoldwiseError:
+        return self.cannot_stream(
+            Message("the-model", "The model {name!r}", name=name),
+            Message("use-logistic-instead", "use logistic-l1 or logistic-l2"),
+        )
 
     def map(self, work: Callable[[Any], Any], tasks: Iterable[Any]) -> list[Any]:
         tasks = list(tasks)
@@ -77,7 +103,8 @@ class Runner:
             if threads not in self.pools:
                 self.pools[threads] = ThreadPoolExecutor(threads)
             pool, ahead = self.pools[threads], ahead or AHEAD_PER_THREAD * threads
-            for future in _started_ahead(lambda task: pool.submit(work, task), tasks, ahead):
+            own = in_callers_context(work)
+            for future in _started_ahead(lambda task: pool.submit(own, task), tasks, ahead):
                 yield future.result()
 
 

@@ -1,7 +1,7 @@
 """The whole procedure on some training rows: try every candidate, apply the razor, and set the threshold."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -10,19 +10,15 @@ from foldwise.assess.razor import Rule, choose
 from foldwise.core.arrays import Floats
 from foldwise.core.errors import FoldwiseError
 from foldwise.core.folds import k_fold
+from foldwise.core.messages import Message
 from foldwise.core.splits import Splits
 from foldwise.engines.scoring import Scoring
-from foldwise.features.preparation import Design, rare_levels
 from foldwise.workflow.plan import Plan
 from foldwise.workflow.prepare.dataset import Dataset
-from foldwise.workflow.search.bench import Bench, Entry
-from foldwise.workflow.search.designs import designs_for
-from foldwise.workflow.search.families import BASELINE, Family, ForeignFamily, even_elastic_net
-
-# Other estimators need their rows in memory, so on a streamed table they get a sample of this many.
-FOREIGN_SAMPLE_ROWS = 100_000
-# For the razor, any other estimator is more complex than any linear model.
-FOREIGN_COMPLEXITY = 1e9
+from foldwise.workflow.running.runner import Report
+from foldwise.workflow.search.bench import Bench
+from foldwise.workflow.search.families.catalogue import baseline
+from foldwise.workflow.search.families.family import Entry, Family
 
 
 @dataclass(frozen=True)
@@ -31,7 +27,6 @@ class Procedure:
 
     plan: Plan
     families: Sequence[Family]
-    degrees: list[int]
     scoring: Scoring
     folds: int | None
 
@@ -48,12 +43,16 @@ class Procedure:
 
 @dataclass(frozen=True)
 class Pick:
-    entry: Entry
+    entry: Entry[Family]
     candidate: int
 
     @property
     def losses(self) -> Floats:
         return np.asarray(self.entry.trials.losses[self.candidate])
+
+    @property
+    def family(self) -> Family:
+        return self.entry.family
 
     @property
     def only(self) -> Family:
@@ -62,11 +61,12 @@ class Pick:
 
 @dataclass(frozen=True)
 class Search:
-    """The first entry is the baseline. It can be the choice only where the user named no models."""
+    """The first entry is the baseline. It can be the choice only where no model or column was demanded."""
 
     procedure: Procedure
     bench: Bench
-    entries: Sequence[Entry]
+    scoring: Scoring
+    entries: Sequence[Entry[Family]]
 
     @cached_property
     def split_weight(self) -> Floats:
@@ -76,65 +76,53 @@ class Search:
 
     @cached_property
     def choice(self) -> Pick:
-        return self.pick(self._contenders, self.procedure.plan.rule)
+        return self.pick(self._contenders, self.procedure.plan.rule, break_ties=True)
 
     @cached_property
     def best(self) -> Pick:
         return self.pick(self._contenders, "min")
 
     @property
-    def _contenders(self) -> Sequence[Entry]:
+    def _contenders(self) -> Sequence[Entry[Family]]:
         named = self.entries[1:]
         if all(len(entry.trials.failures) == len(entry.trials.losses) for entry in named):
             causes = "; ".join(f"{entry.family.name}: {entry.trials.failures[0]}" for entry in named)
-            raise FoldwiseError(f"Every candidate failed. {causes}")
-        return named if self.procedure.plan.models else self.entries
+            raise FoldwiseError(
+                Message("every-candidate-failed", "Every candidate failed. {causes}", causes=causes)
+            )
+        plan = self.procedure.plan
+        return named if plan.models or plan.force else self.entries
 
-    def pick(self, entries: Sequence[Entry], rule: Rule) -> Pick:
+    def pick(self, entries: Sequence[Entry[Family]], rule: Rule, break_ties: bool = False) -> Pick:
         picks = [Pick(entry, at) for entry in entries for at in range(len(entry.trials.losses))]
         losses = np.vstack([entry.trials.losses for entry in entries])
-        return picks[
-            choose(losses, self.split_weight, np.concatenate([_complexity(e) for e in entries]), rule)
-        ]
+        ties = [entry.trials.tie_losses for entry in entries if entry.trials.tie_losses is not None]
+        tie_losses = np.vstack(ties) if break_ties and len(ties) == len(entries) else None
+        complexity = np.concatenate([entry.complexity for entry in entries])
+        return picks[choose(losses, self.split_weight, complexity, rule, tie_losses=tie_losses)]
 
 
-def _complexity(entry: Entry) -> Floats:
-    family = entry.family
-    if isinstance(family, ForeignFamily) and family.order is not None:
-        return np.asarray(FOREIGN_COMPLEXITY + np.unique(family.order, return_inverse=True)[1])
-    return entry.trials.complexity
-
-
-def bench_for(family: Family, bench: Bench, seed: int) -> Bench:
-    """Where a family runs: the baseline reads only the target, and other estimators cannot stream."""
-    data = bench.data
-    if family is BASELINE:
-        return bench.target_only()
-    if data.whole is None and isinstance(family, ForeignFamily):
-        return bench.on_rows(data.sample_mask(FOREIGN_SAMPLE_ROWS, seed))
-    return bench
-
-
-def search(procedure: Procedure, data: Dataset, report: Callable[[str, float], None] | None = None) -> Search:
+def search(procedure: Procedure, data: Dataset, report: Report | None = None) -> Search:
     """report: hears of each step. Only a search that reports measures training losses, for the curves."""
     plan = procedure.plan
     bench = Bench(data, procedure.splits(data), approximate=plan.folds == "alo")
-    tames = plan.degree is None and not bench.needs_whole_rows(len(bench.inputs.numbers))
-    has_rare = rare_levels(bench.learned, bench.level_counts)[-1].any()
-    designs = designs_for(
-        procedure.degrees, tames and bool(bench.learned.skewed[-1].any()), tames and bool(has_rare)
-    )
-    steps: list[tuple[Family, Design]] = [(BASELINE, Design())]
-    for family in procedure.families:
-        if family.name == "elasticnet" and plan.l1_ratio is None:
-            family = even_elastic_net(data.target_sd())
-        steps += [
-            (family, design) for design in ([Design()] if isinstance(family, ForeignFamily) else designs)
-        ]
-    entries = []
-    for done, (family, design) in enumerate(steps):
+    is_floored = plan.may_vary_loss and not data.reader.target.classes and bench.target_range[0] >= 0
+    scoring = replace(procedure.scoring, floor=is_floored)
+    families = [baseline(bench.loss), *(each for kind in procedure.families for each in kind.variants(bench))]
+    together: dict[Hashable, list[Family]] = {}
+    for family in families:
+        together.setdefault((type(family), family.shared_passes), []).append(family)
+    entries: dict[int, Entry[Family]] = {}
+    for first, *others in together.values():
         if report:
-            report(f"Cross-validating {family.name}, degree {design.degree}", done / len(steps))
-        own = bench_for(family, bench, plan.seed)
-        entries.append(own.run(family, design, procedure.scoring, with_training=report is not None))
-    return Search(procedure, bench, entries)
+            names = ", ".join(dict.fromkeys(family.name for family in (first, *others)))
+            doing = Message(
+                "step-cross-validating",
+                "Cross-validating {names}, degree {degree}",
+                names=names,
+                degree=first.degree,
+            )
+            report(doing, len(entries) / len(families))
+        done = first.run_together([first, *others], first.bench_for(bench, plan.seed), scoring, bool(report))
+        entries |= {id(family): entry for family, entry in zip((first, *others), done, strict=True)}
+    return Search(procedure, bench, scoring, [entries[id(family)] for family in families])

@@ -1,0 +1,103 @@
+"""The choice's fold models, each with the training rows that it never saw."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from foldwise.core.arrays import Bools, Ints
+from foldwise.core.folds import k_fold
+from foldwise.engines.calibration import calibration
+from foldwise.engines.held_out import Scored
+from foldwise.model.members import Predictor
+from foldwise.workflow.prepare.dataset import Chunk, Dataset
+from foldwise.workflow.search.bench import Bench
+from foldwise.workflow.search.predictors import Tuning, refit
+from foldwise.workflow.search.procedure import Pick, Search
+
+# Leave-one-out keeps no fold models, so this many folds stand in for it.
+STAND_IN_FOLDS = 10
+
+
+@dataclass(frozen=True)
+class Fold:
+    """positions: where `rows` lie in the sample."""
+
+    predictor: Predictor
+    rows: Chunk
+    positions: Ints
+
+
+@dataclass(frozen=True)
+class OutOfFold:
+    """sample: the training rows in memory, or those of them in the mask `in_sample` where they are many."""
+
+    found: Search
+    tuning: Tuning
+    sample: Dataset
+    in_sample: Bools
+
+    @property
+    def rows(self) -> Chunk:
+        assert self.sample.whole is not None
+        return self.sample.whole
+
+    @cached_property
+    def bench(self) -> Bench:
+        """The sample, on the search's own folds where it has any."""
+        own, sample = self.found.bench, self.sample
+        if own.splits.leave_one_out:
+            k = min(STAND_IN_FOLDS, sample.n_rows)
+            return Bench(sample, k_fold(sample.layout, k, self.found.procedure.plan.seed))
+        if self.in_sample.all() and own.data.whole is not None:
+            return own
+        return Bench(sample, own.splits.restricted(self.in_sample))
+
+    @cached_property
+    def pick(self) -> Pick:
+        """The search's own fits where it kept them, and else the choice refitted to the sample."""
+        choice = self.found.choice
+        if choice.entry.has_members and not choice.entry.bench.splits.leave_one_out:
+            return choice
+        return refit(choice, self.bench, self.found.scoring)
+
+    @cached_property
+    def full(self) -> Predictor:
+        """The model that was fitted to all of the folds' rows."""
+        return self.tuning.delivered(self.pick, ensemble=False)
+
+    @cached_property
+    def folds(self) -> list[Fold]:
+        splits = self.pick.entry.bench.splits
+        block = splits.block[self.in_sample] if self.pick is self.found.choice else splits.block
+        held = (np.flatnonzero(splits.valid_blocks(split)[block]) for split in range(len(splits)))
+        return [
+            Fold(self._tuning_without(split).predictor(self.pick, [split]), self.rows.take(rows), rows)
+            for split, rows in enumerate(held)
+            if len(rows)
+        ]
+
+    @cached_property
+    def scored(self) -> Scored:
+        """Every held-out row of the sample with its score, as one candidate's. Offsets are included."""
+        return Scored.joined(
+            [
+                Scored(
+                    fold.positions,
+                    fold.rows.response,
+                    fold.rows.response.with_offset(fold.predictor.scores(fold.rows.values))[:, None],
+                )
+                for fold in self.folds
+            ]
+        )
+
+    @cached_property
+    def _margins(self) -> list[Scored]:
+        return self.pick.entry.raw_held_out(np.array([self.pick.candidate]))
+
+    def _tuning_without(self, split: int) -> Tuning:
+        """Margins are calibrated on the other folds, so that no row helps to score itself."""
+        if not self.pick.family.gives_margins:
+            return self.tuning
+        slope, shift = calibration(Scored.joined(self._margins[:split] + self._margins[split + 1 :]))
+        return replace(self.tuning, slope=float(slope[0, 0]), shift=shift[0])
