@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 
 from foldwise.model.drift import compare, gross_shifts
-from foldwise.model.reference import Reference
+from foldwise.model.drift.reference import Reference
 
 # The first column is the one that is shifted; its SD is 1.
 COLUMNS = (

@@ -1,21 +1,29 @@
 """`foldwise predict` and `foldwise drift`."""
 
+import sys
 from collections import deque
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Annotated
+
+from cyclopts import Parameter
 
 from foldwise.cli.flags import Data, ReadingFlags, given
 from foldwise.cli.output import console, notices, print_json, until_pipe_closes
+from foldwise.core.errors import FoldwiseError
 from foldwise.core.folder import check_replaceable
+from foldwise.core.messages import Message
 from foldwise.core.options import Options
+from foldwise.report.words import printable
 
 if TYPE_CHECKING:
     import polars as pl
 
+    from foldwise.model.contents import Contents
     from foldwise.model.prediction import Prediction
 
-PREDICTION, PROBABILITY_PREFIX = "prediction", "probability_"
+Share = Annotated[float | None, Parameter(metavar="SHARE")]
 
 
 def predict(
@@ -25,6 +33,9 @@ def predict(
     *,
     out: Path | None = None,
     keep: list[str] | None = None,
+    reasons: Annotated[int, Parameter(metavar="N")] = 0,
+    threshold: Share = None,
+    top: Share = None,
     strict: bool = False,
     json: bool = False,
     trust: list[str] | None = None,
@@ -44,6 +55,12 @@ def predict(
         A .csv or .parquet file, new or of earlier predictions. Default: CSV on standard output.
     keep
         Columns to copy through, such as an id.
+    reasons
+        Add the N input columns that move each row's score most, as reason_1, effect_1 and so on.
+    threshold
+        Of two classes, predict the positive where its probability is above this, not the saved threshold.
+    top
+        Of two classes, predict the positive for this share of the rows: those most likely to be so.
     strict
         Exit with 1 if a column is so far from training that its units are in doubt.
     json
@@ -51,48 +68,116 @@ def predict(
     trust
         Full names of further types that the model's .skops file may hold.
     """
+    import numpy as np
+
+    from foldwise.model.contents import PREDICTION
+    from foldwise.model.cuts import cut_at, cut_for_top
     from foldwise.model.model import load
     from foldwise.model.prediction import Prediction
     from foldwise.tables.writing import write_table, written_names
 
-    contents = load(model, trust=_split(trust))._contents
+    contents = load(model, trust=split_lists(trust))._contents
+    _check_requests(contents, reasons, threshold, top)
     prediction = Prediction(contents, data, Options.of(given(flags)), keep=keep or ())
-    batches = _predictions(prediction, prediction.table.find_all(keep or ()))
+    kept = prediction.table.find_all(keep or ())
     if out is not None:
         check_replaceable(out, prediction.table.paths, lambda path: PREDICTION in written_names(path))
+    cut = contents.predictor.cut if threshold is None else cut_at(threshold)
+    ties: list[Message] = []
+    if top is not None:
+        # The cut depends on every row, so it takes a pass of its own, which keeps one number a row.
+        scores = np.concatenate([batch.scores[:, 0] for batch in prediction.finite_batches()])
+        cut, ties = cut_for_top(scores, top)
+    contents = replace(contents, predictor=replace(contents.predictor, cut=cut))
+    batches = _predictions(contents, prediction, kept, reasons)
     frames = list(batches) if json else batches
     if out is not None or not json:
         with until_pipe_closes():
-            write_table(frames, out)
+            write_table(map(_spelled_out, frames) if out is None and sys.stdout.isatty() else frames, out)
     if json:
         print_json([row for frame in frames for row in frame.to_dicts()])
     if strict:
         # The gate covers every row, even if the reader left early.
         deque(batches, maxlen=0)
-    notices(prediction.notices())
+    notices([*prediction.notices(), *ties])
     return int(strict and bool(prediction.gross_shifts()))
 
 
-def _split(lists: Sequence[str] | None) -> list[str]:
+def split_lists(lists: Sequence[str] | None) -> list[str]:
     return [name.strip() for entry in lists or () for name in entry.split(",") if name.strip()]
 
 
-def _predictions(prediction: "Prediction", keep: Sequence[str]) -> Iterator["pl.DataFrame"]:
+def _check_requests(contents: "Contents", reasons: int, threshold: float | None, top: float | None) -> None:
+    if reasons < 0:
+        raise FoldwiseError(
+            Message("reasons-negative", "--reasons is {value}. Give a count, such as 3.", value=reasons)
+        )
+    if reasons:
+        contents.linear_members()
+    if threshold is not None and top is not None:
+        raise FoldwiseError(
+            Message("threshold-and-top", "--threshold and --top each set the cut. Give just one.")
+        )
+    if (threshold is not None or top is not None) and contents.threshold is None:
+        raise FoldwiseError(
+            Message(
+                "cut-needs-two-classes",
+                "{flag} needs a model of two classes, and {target!r} is not such a target. Leave it out.",
+                flag="--top" if threshold is None else "--threshold",
+                target=contents.target.name,
+            )
+        )
+    if threshold is not None and not 0 <= threshold <= 1:
+        raise FoldwiseError(
+            Message(
+                "threshold-range",
+                "--threshold is {value:g}. Give a probability from 0 to 1, such as 0.3.",
+                value=threshold,
+            )
+        )
+    if top is not None and not 0 < top <= 1:
+        raise FoldwiseError(
+            Message(
+                "top-range",
+                "--top is {value:g}. Give a share above 0 and up to 1, such as 0.1 for a tenth.",
+                value=top,
+            )
+        )
+
+
+def _predictions(
+    contents: "Contents", prediction: "Prediction", keep: Sequence[str], n_reasons: int
+) -> Iterator["pl.DataFrame"]:
     import polars as pl
 
-    contents, texts = prediction.contents, prediction.table.text_batches(keep) if keep else None
-    labels = [f"{PROBABILITY_PREFIX}{label}" for label in sorted(contents.target.classes)]
-    for scores in prediction.finite_scores():
-        columns = {PREDICTION: contents.predictions(scores)}
-        if labels:
-            columns |= dict(zip(labels, contents.sorted_probabilities(scores).T, strict=True))
+    from foldwise.model.explanation import free_name, reasons
+
+    texts = prediction.table.text_batches(keep) if keep else None
+    for batch in prediction.finite_batches():
+        results = [contents.predictions(batch.scores, batch.exposure)]
+        if contents.target.classes:
+            results += list(contents.sorted_probabilities(batch.scores).T)
+        columns = dict(zip(contents.prediction_columns, map(pl.Series, results), strict=True))
+        if n_reasons:
+            columns |= reasons(contents, batch, n_reasons)
         kept: dict[str, pl.Series] = {}
         for column in next(texts) if texts else ():
-            name = column.name
-            while name in columns or name in kept:
-                name += "_input"
-            kept[name] = column
-        yield pl.DataFrame({**kept, **columns})
+            kept[free_name(column.name, {*columns, *kept})] = column
+        yield pl.DataFrame(kept | columns)
+
+
+def _spelled_out(frame: "pl.DataFrame") -> "pl.DataFrame":
+    """For a terminal, which would act on an escape code in a label or a name."""
+    import polars as pl
+
+    from foldwise.model.explanation import free_name
+
+    columns: dict[str, pl.Series] = {}
+    for column in frame.get_columns():
+        texts = column.drop_nulls().unique() if column.dtype == pl.String else ()
+        changes = {text: shown for text in texts if (shown := printable(text)) != text}
+        columns[free_name(printable(column.name), columns)] = column.replace(changes) if changes else column
+    return pl.DataFrame(columns)
 
 
 def drift(
@@ -126,7 +211,9 @@ def drift(
     from foldwise.model.monitoring import measure_drift
     from foldwise.report.terminal import show_drift
 
-    found, noticed = measure_drift(load(model, trust=_split(trust))._contents, data, Options.of(given(flags)))
+    found, noticed = measure_drift(
+        load(model, trust=split_lists(trust))._contents, data, Options.of(given(flags))
+    )
     notices(noticed)
     if json:
         print_json(found.summary())

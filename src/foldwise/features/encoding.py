@@ -47,7 +47,7 @@ class Encoding:
             totals = np.add.reduceat(cells, starts, axis=1, dtype=float) if len(starts) else cells
             return np.asarray(totals[:, category], float)
 
-        seen_before = np.cumsum(seen, axis=1) - seen
+        seen_before: Ints = np.cumsum(seen, axis=1) - seen
         is_first = seen_before == seen_before[:, starts[category]]
         rare = rare_levels(learned, level_counts) & pooled[category]
         has_reference = (in_category(seen) <= 2) | (referenced[category] & (in_category(rare) == 0))

@@ -152,7 +152,7 @@ class Preparation:
         for category, own in groupby(dummies.tolist(), lambda at: self.basis.dummies[at - first_dummy, 0]):
             places = np.array(list(own))
             levels, centres = self.basis.dummies[places - first_dummy, 1], self._centres[split, places]
-            unseen = self._encoding.unseen(split, category)
+            unseen = self._encoding.unseen(split, int(category))
             terms.append(Indicators(int(category), tuple(levels.tolist()), tuple(centres.tolist()), unseen))
         for at in products.tolist():
             sources = self.products[at - n_factors]

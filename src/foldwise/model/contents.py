@@ -12,11 +12,13 @@ from foldwise.core.estimate import Estimate
 from foldwise.core.messages import Message
 from foldwise.features.variables import Inputs
 from foldwise.metrics.definitions import decide
-from foldwise.model.members import Predictor
-from foldwise.model.reference import Reference
+from foldwise.model.drift.reference import NumberSummary, Reference
+from foldwise.model.members import Foreign, Linear, Predictor
 from foldwise.model.target import Target
 from foldwise.objectives.links import LOG
 from foldwise.objectives.loss import NumberLoss
+
+PREDICTION = "prediction"
 
 
 @dataclass(frozen=True)
@@ -59,12 +61,38 @@ class Contents:
     @property
     def needed(self) -> tuple[Column, ...]:
         """The columns that new rows must have."""
-        is_extra = self.exposure and all(column.name != self.exposure.name for column in self.columns)
-        return (*self.columns, self.exposure) if self.exposure and is_extra else self.columns
+        if self.exposure is None or any(column.name == self.exposure.name for column in self.columns):
+            return self.columns
+        return (*self.columns, self.exposure)
 
     @property
     def threshold(self) -> float | None:
         return self.predictor.threshold if self.target.task == "binary" else None
+
+    @property
+    def prediction_columns(self) -> list[str]:
+        """The names under which `predict` and its SQL give a row's results."""
+        return [PREDICTION, *(f"probability_{label}" for label in sorted(self.target.classes))]
+
+    def range_of(self, column: str) -> tuple[float, float] | None:
+        """A numeric column's least and greatest training values, if it had any."""
+        summary = self.reference.columns[column]
+        edges = summary.edges if isinstance(summary, NumberSummary) else ()
+        return self.ranges.get(column, (edges[0], edges[-1]) if edges else None)
+
+    def linear_members(self) -> list[Linear]:
+        """The members, for work that must look inside them."""
+        for member in self.predictor.members:
+            if isinstance(member, Foreign):
+                raise FoldwiseError(
+                    Message(
+                        "model-is-opaque",
+                        "This model is a {estimator}, which foldwise cannot look inside, so it has no reasons "
+                        "and no SQL. Fit a linear or additive model for those.",
+                        estimator=type(member.estimator).__name__,
+                    )
+                )
+        return [member for member in self.predictor.members if isinstance(member, Linear)]
 
     def predictions(self, scores: Floats, exposure: Floats | None = None) -> Array:
         if not self.predictor.for_classes:

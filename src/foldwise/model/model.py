@@ -2,22 +2,26 @@
 
 import os
 import warnings
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from functools import partial
+from typing import Any, TypeVar
 
 import numpy as np
+import polars as pl
 
 from foldwise.core.arrays import Array, Floats
-from foldwise.core.errors import FoldwiseWarning, plural
+from foldwise.core.errors import FoldwiseWarning
 from foldwise.core.folder import write_together
+from foldwise.core.messages import Message
 from foldwise.core.options import Options
 from foldwise.model.contents import Contents
+from foldwise.model.drift import Drift
+from foldwise.model.explanation import explanation
 from foldwise.model.format.files import model_files, model_path, read_contents
-from foldwise.model.prediction import Prediction
+from foldwise.model.prediction import Prediction, ScoredRows
 
-if TYPE_CHECKING:
-    from foldwise.model.drift import Drift
+Result = TypeVar("Result")
 
 
 @dataclass(frozen=True, repr=False)
@@ -37,7 +41,7 @@ class Model:
     @property
     def columns(self) -> list[str]:
         """The columns that new rows must have."""
-        return [column.name for column in self._contents.columns]
+        return [column.name for column in self._contents.needed]
 
     @property
     def threshold(self) -> float | None:
@@ -46,13 +50,24 @@ class Model:
 
     def predict(self, rows: Any, **reading: Any) -> Array:
         """(rows,) numbers or labels."""
-        return self._contents.predictions(self._scores(rows, reading))
+        predictions = self._contents.predictions
+        return np.concatenate(self._each(rows, reading, lambda own: predictions(own.scores, own.exposure)))
 
     def predict_proba(self, rows: Any, **reading: Any) -> Floats:
         """(rows, classes), in the order of `classes`."""
-        return self._contents.sorted_probabilities(self._scores(rows, reading))
+        probabilities = self._contents.sorted_probabilities
+        return np.concatenate(self._each(rows, reading, lambda own: probabilities(own.scores)))
 
-    def drift(self, rows: Any, **reading: Any) -> "Drift":
+    def explain(self, rows: Any, **reading: Any) -> pl.DataFrame:
+        """Each row's score as a sum: `baseline`, and then the effect of each of `columns`.
+
+        The score is the prediction before any floor or bounds, its logarithm under a log link, the positive
+        class's log-odds or, above two classes, the predicted class's centred logit. For an ensemble it is the
+        members' mean score. The baseline is the score of a row whose every input is average.
+        """
+        return pl.concat(self._each(rows, reading, partial(explanation, self._contents)))
+
+    def drift(self, rows: Any, **reading: Any) -> Drift:
         """Compare new rows with the training rows and, given the target, their score with the promise."""
         from foldwise.model.monitoring import measure_drift
 
@@ -65,15 +80,22 @@ class Model:
         file = model_path(path)
         write_together(file.parent, model_files(self._contents, file.name))
 
-    def _scores(self, rows: Any, reading: dict[str, Any]) -> Floats:
+    def _each(
+        self, rows: Any, reading: dict[str, Any], result: Callable[[ScoredRows], Result]
+    ) -> list[Result]:
         prediction = Prediction(self._contents, rows, Options.of(reading))
-        scores = np.concatenate(list(prediction.finite_scores()))
+        results = list(map(result, prediction.finite_batches()))
         _warn(prediction.notices(), 4)
-        return scores
+        return results
 
     def __repr__(self) -> str:
-        name, target = self._contents.name, self._contents.target.name
-        return f"<foldwise.Model: {name} for {target!r} from {plural(len(self.columns), 'column')}>"
+        return Message(
+            "model-repr",
+            "<foldwise.Model: {name} for {target!r} from {count:column|columns}>",
+            name=self._contents.name,
+            target=self._contents.target.name,
+            count=len(self.columns),
+        )
 
 
 def load(path: str | os.PathLike[str], *, trust: Iterable[str] = ()) -> Model:

@@ -6,18 +6,19 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from foldwise.core.arrays import Floats, Ints
-from foldwise.core.errors import FoldwiseError, plural
+from foldwise.core.arrays import Bools, Floats, Ints
+from foldwise.core.errors import FoldwiseError
 from foldwise.core.estimate import Estimate
+from foldwise.core.messages import Message
 from foldwise.core.options import Options
 from foldwise.features.variables import DAYS_A_YEAR, UNKNOWN, Values, Variable
 from foldwise.metrics.definitions import decide, metric_named
 from foldwise.metrics.scorecard import scorecard
 from foldwise.model.contents import Contents
 from foldwise.model.drift import Drift, compare
+from foldwise.model.drift.reference import CategorySummary, NumberSummary
 from foldwise.model.members import Foreign
 from foldwise.model.prediction import Prediction
-from foldwise.model.reference import CategorySummary, NumberSummary
 
 # Effects cost a prediction a column, so they are measured on evenly spaced rows, for the likeliest columns.
 EFFECT_ROWS, EFFECT_COLUMNS = 2_000, 100
@@ -28,20 +29,21 @@ def measure_drift(contents: Contents, rows: Any, options: Options) -> tuple[Drif
     promise, target = contents.promise, contents.target
     outcome_columns = [column for column in (target.typed_column, promise.weight, promise.group) if column]
     prediction = Prediction(contents, rows, options, also=outcome_columns)
-    outcome_names = [column.name for column in outcome_columns if column.name in prediction.names]
+    wanted = {column.name for column in (*outcome_columns, contents.exposure) if column}
+    outcome_names = [name for name in prediction.names if name in wanted]
     step = -(-prediction.table.n_rows // EFFECT_ROWS)
     start, spaced, outcomes, scores = 0, [], [], []
-    for frame, own in prediction.batches():
-        spaced.append(frame.gather_every(step, offset=-start % step))
-        start += frame.height
+    for batch in prediction.batches():
+        spaced.append(batch.frame.gather_every(step, offset=-start % step))
+        start += batch.frame.height
         if target.name in outcome_names:
-            outcomes.append(frame[outcome_names])
-            scores.append(own)
+            outcomes.append(batch.frame[outcome_names])
+            scores.append(batch.scores)
     suspects = [column.name for column in compare(contents.reference, prediction.tally, {}).columns]
     with np.errstate(over="ignore", invalid="ignore"):
         effects = _effects(contents, pl.concat(spaced), suspects[:EFFECT_COLUMNS])
     drift = compare(contents.reference, prediction.tally, effects)
-    notices = [notice.message for notice in prediction.table.notices]
+    notices: list[str] = [notice.message for notice in prediction.table.notices]
     if outcomes:
         now, unscored = _score_now(
             contents, pl.concat(outcomes), np.concatenate(scores), prediction.table.name
@@ -49,7 +51,12 @@ def measure_drift(contents: Contents, rows: Any, options: Options) -> tuple[Drif
         drift = replace(drift, metric=promise.metric, promised=promise.score, now=now)
         if unscored:
             notices.append(
-                f"{plural(unscored, 'row')} with a missing or unknown {target.name!r} went unscored."
+                Message(
+                    "drift-unscored",
+                    "{rows:row|rows} with a missing or unknown {target!r} went unscored.",
+                    rows=unscored,
+                    target=target.name,
+                )
             )
     return drift, notices
 
@@ -93,31 +100,59 @@ def _as_in_training(summary: CategorySummary, variable: Variable, n_rows: int) -
 def _score_now(
     contents: Contents, outcomes: pl.DataFrame, scores: Floats, source: str
 ) -> tuple[Estimate, int]:
-    target, promise, metric = contents.target, contents.promise, metric_named(contents.promise.metric)
+    """The score, and how many rows have no target to be scored against."""
+    target, promise, predictor = contents.target, contents.promise, contents.predictor
+    metric = metric_named(promise.metric, contents.loss)
     y = target.encode(outcomes[target.name])
     known = target.is_known(y)
-    weight, group = (
+    unscored = int((~known).sum())
+    weight, group, exposure = (
         outcomes[column.name] if column and column.name in outcomes.columns else None
-        for column in (promise.weight, promise.group)
+        for column in (promise.weight, promise.group, contents.exposure)
     )
+    if not known.any():
+        reason = Message("reason-no-known-target", "no row has a known {target!r}", target=target.name)
+        return Estimate.undefined(reason), unscored
     if weight is not None:
-        for row in (weight < 0).arg_true().head(1):
-            raise FoldwiseError(
-                f"Column {weight.name!r} of {source} holds {weight[row]:g} in data row {row + 1:,}. "
-                "Weights cannot be negative: mend it."
-            )
+        rule = Message("drift-weights-negative", "Weights cannot be negative: mend it.")
+        _refuse(weight, weight.to_numpy() < 0, source, rule)
+    if metric.needs_loss and contents.loss:
+        _refuse(outcomes[target.name], known & contents.loss.invalid(y), source, contents.loss.requirement())
+    if exposure is not None:
+        rule = Message("drift-count-without-exposure", "A row with no exposure can only have a target of 0.")
+        _refuse(outcomes[target.name], known & (exposure.to_numpy() == 0) & (y != 0), source, rule)
+        # Such a row is always predicted exactly, so it says nothing about the model.
+        known &= exposure.to_numpy() > 0
     weights = None if weight is None else weight.fill_null(0.0).to_numpy()[known]
     if not known.any() or (weights is not None and not weights.any()):
-        lacking = "a weight above zero" if known.any() else f"a known {target.name!r}"
-        return Estimate.undefined(f"no row has {lacking}"), int((~known).sum())
-    scores = scores[known]
+        return Estimate.undefined(
+            Message("reason-no-weighted-row", "no row has a weight above zero")
+        ), unscored
+    scores, exposures = scores[known], None if exposure is None else exposure.to_numpy()[known]
     card = scorecard(
         y[known],
-        target.in_own_units(scores),
+        scores if predictor.for_classes else predictor.means(scores, exposures),
         classes=target.class_names,
-        decided=decide(scores, contents.predictor.cut),
+        decided=decide(scores, predictor.cut),
         weight=weights,
         groups=None if group is None else group.filter(known).rank("dense").fill_null(0).to_numpy(),
         betas=(metric.beta or 1.0,),
+        loss=contents.loss if metric.needs_loss else None,
+        exposure=exposures,
     )
-    return card.metrics[metric.name], int((~known).sum())
+    return card.metrics[metric.name], unscored
+
+
+def _refuse(column: pl.Series, wrong: Bools, source: str, rule: Message) -> None:
+    for row in np.flatnonzero(wrong)[:1].tolist():
+        raise FoldwiseError(
+            Message(
+                "drift-bad-value",
+                "Column {column!r} of {table} holds {value:g} in data row {row:,}. {rule}",
+                column=column.name,
+                table=source,
+                value=column[row],
+                row=row + 1,
+                rule=rule,
+            )
+        )

@@ -1,7 +1,7 @@
-"""One pass of a model over new rows, and what it noticed about them."""
+"""One pass of a model over new rows."""
 
-from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -9,25 +9,41 @@ import polars as pl
 
 from foldwise.core.arrays import Floats
 from foldwise.core.columns import Column
-from foldwise.core.errors import FoldwiseError, plural, suggestion
-from foldwise.core.messages import listing
+from foldwise.core.errors import FoldwiseError, suggestion
+from foldwise.core.messages import Message
 from foldwise.core.options import Options
-from foldwise.features.variables import UNKNOWN, Values
+from foldwise.features.variables import Values
 from foldwise.model.contents import Contents
 from foldwise.model.drift import gross_shifts
+from foldwise.model.novelty import Novelty
 from foldwise.tables import Table, open_table
-
-MOST_UNSEEN_KEPT = 100
 
 
 def require_columns(table: Table, names: Sequence[str]) -> None:
     if absent := [name for name in names if name not in table.columns]:
-        spare = [name for name in table.columns if name not in names]
-        hint = suggestion(absent[0], spare) if spare else ""
+        hint = suggestion(absent[0], [name for name in table.columns if name not in names])
+        if hint.code != "did-you-mean":
+            hint = Message("add-or-drop-columns", "Add what is missing, or fit again with --drop.")
         raise FoldwiseError(
-            f"{table.name} lacks {plural(len(absent), 'column')} that the model needs: {listing(absent)}. "
-            + (hint if hint.startswith("Did") else "Add what is missing, or fit again with --drop.")
+            Message(
+                "lacks-model-columns",
+                "{table} lacks {count:column|columns} that the model needs: {names:list}. {hint}",
+                table=table.name,
+                count=len(absent),
+                names=absent,
+                hint=hint,
+            )
         )
+
+
+@dataclass(frozen=True)
+class ScoredRows:
+    """A typed batch and its (rows, outputs) scores, which do not include the (rows,) exposure."""
+
+    frame: pl.DataFrame
+    values: Values
+    scores: Floats
+    exposure: Floats | None
 
 
 class Prediction:
@@ -40,53 +56,87 @@ class Prediction:
         keep: Sequence[str] = (),
     ) -> None:
         """also: columns to read if they are there. keep: columns whose untouched text is wanted."""
-        like = [*contents.columns, *also]
+        like = [*contents.needed, *also]
         self.contents = contents
         self.table = open_table(
             rows, options.reading, memory_limit=options.memory_bytes, like=like, as_text=keep
         )
         require_columns(self.table, [column.name for column in contents.columns])
-        self.names = [column.name for column in like if column.name in self.table.columns]
-        self.tally = contents.reference.tally()
-        self._unseen: dict[str, Counter[str]] = defaultdict(Counter)
+        if contents.exposure and contents.exposure.name not in self.table.columns:
+            raise FoldwiseError(
+                Message(
+                    "predict-lacks-exposure",
+                    "{table} lacks the exposure column {column!r}, which multiplies each prediction. "
+                    "Add it; a value of 1 in every row gives rates.",
+                    table=self.table.name,
+                    column=contents.exposure.name,
+                )
+            )
+        self.names = list(dict.fromkeys(column.name for column in like if column.name in self.table.columns))
+        self.tally, self._novelty = contents.reference.tally(), Novelty(contents)
 
-    def batches(self) -> Iterator[tuple[pl.DataFrame, Floats]]:
-        """Each typed batch with its scores."""
+    def batches(self) -> Iterator[ScoredRows]:
+        """Each pass starts the tally and the notices afresh."""
+        self.tally, self._novelty = self.contents.reference.tally(), Novelty(self.contents)
         for frame in self.table.batches(self.names):
-            values = self.contents.inputs.values(frame)
+            values, exposure = self.contents.inputs.values(frame), self._exposure(frame)
             self.tally.add(frame)
-            self._note_unseen(frame, values)
+            self._novelty.add(frame, values)
             with np.errstate(over="ignore", invalid="ignore"):
                 scores = self.contents.predictor.scores(values)
-            yield frame, scores
+            yield ScoredRows(frame, values, scores, exposure)
 
-    def finite_scores(self) -> Iterator[Floats]:
-        """Each batch's scores. One that overflowed would pass for a number or a class, so it is refused."""
-        for _, scores in self.batches():
-            for row in np.flatnonzero(~np.isfinite(scores).all(axis=1))[:1]:
+    def finite_batches(self) -> Iterator[ScoredRows]:
+        """A score that overflowed would pass for a number or a class, so it is refused."""
+        for batch in self.batches():
+            finite = np.isfinite(batch.scores).all(axis=1)
+            if batch.exposure is not None:
+                with np.errstate(over="ignore", invalid="ignore"):
+                    finite &= np.isfinite(self.contents.predictions(batch.scores, batch.exposure))
+            for row in np.flatnonzero(~finite)[:1].tolist():
                 raise FoldwiseError(
-                    f"The prediction for data row {self.tally.n_rows - len(scores) + row + 1:,} of "
-                    f"{self.table.name} is too large to hold. "
-                    + (" ".join(self.gross_shifts()) or "Check that row's values.")
+                    Message(
+                        "prediction-too-large",
+                        "The prediction for data row {row:,} of {table} is too large to hold. {hint}",
+                        row=self.tally.n_rows - len(finite) + row + 1,
+                        table=self.table.name,
+                        hint=" ".join(self.gross_shifts())
+                        or Message("check-row", "Check that row's values."),
+                    )
                 )
-            yield scores
+            yield batch
 
-    def gross_shifts(self) -> list[str]:
+    def gross_shifts(self) -> list[Message]:
         return gross_shifts(self.contents.reference, self.tally)
 
     def notices(self) -> list[str]:
         """Complete once the batches have been read."""
-        unseen = [
-            f"Column {name!r} has {plural(counts.total(), 'row')} with a category not seen in training "
-            f"({listing(level for level, _ in counts.most_common())}), which is given a neutral value."
-            for name, counts in self._unseen.items()
-        ]
-        return [*(notice.message for notice in self.table.notices), *unseen, *self.gross_shifts()]
+        reading = [notice.message for notice in self.table.notices]
+        return [*reading, *self._novelty.notices(), *self.gross_shifts()]
 
-    def _note_unseen(self, frame: pl.DataFrame, values: Values) -> None:
-        for variable, codes in zip(self.contents.inputs.categories, values.codes.T, strict=True):
-            if variable.part is None and np.any(unknown := codes == UNKNOWN):
-                counts = self._unseen[variable.name]
-                strangers = variable.series(frame).filter(unknown).fill_null("(missing)").rename("level")
-                for level, count in strangers.value_counts().sort("level").iter_rows():
-                    counts[level if level in counts or len(counts) < MOST_UNSEEN_KEPT else "…"] += count
+    def _exposure(self, frame: pl.DataFrame) -> Floats | None:
+        if self.contents.exposure is None:
+            return None
+        name = self.contents.exposure.name
+        exposure: Floats = frame[name].to_numpy()
+        for row in np.flatnonzero(~(exposure >= 0))[:1].tolist():
+            place = {"column": name, "table": self.table.name, "row": self.tally.n_rows + row + 1}
+            if np.isnan(exposure[row]):
+                raise FoldwiseError(
+                    Message(
+                        "predict-exposure-missing",
+                        "The exposure {column!r} of {table} is missing in data row {row:,}. "
+                        "Every row needs one, since it multiplies the prediction.",
+                        **place,
+                    )
+                )
+            raise FoldwiseError(
+                Message(
+                    "predict-exposure-negative",
+                    "The exposure {column!r} of {table} is {value:g} in data row {row:,}. "
+                    "An exposure cannot be negative: mend it.",
+                    value=float(exposure[row]),
+                    **place,
+                )
+            )
+        return exposure

@@ -14,9 +14,9 @@ from foldwise.features.terms.term import Term
 from foldwise.features.variables import Inputs, Variable
 from foldwise.metrics.definitions import metric_named
 from foldwise.model.contents import Contents, Promise
+from foldwise.model.drift.reference import CategorySummary, NumberSummary, Reference
 from foldwise.model.format import layout
 from foldwise.model.members import Feed, Foreign, Linear, Predictor
-from foldwise.model.reference import CategorySummary, NumberSummary, Reference
 from foldwise.model.target import Target
 from foldwise.objectives.links import LINKS
 from foldwise.objectives.losses import loss_named

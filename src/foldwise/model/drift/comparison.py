@@ -1,18 +1,19 @@
-"""Has the world moved since training? New rows against the summaries that the model keeps."""
+"""The verdict on new rows: which columns moved, and whether the score has worsened."""
 
 import math
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
-from foldwise.core.errors import FoldwiseError, plural
+from foldwise.core.errors import FoldwiseError
 from foldwise.core.estimate import Estimate
+from foldwise.core.messages import Message
 from foldwise.metrics.definitions import metric_named
-from foldwise.model.column_drift import ColumnDrift, examine, gross_shift, shown
-from foldwise.model.reference import Reference, Tally
-from foldwise.model.shift_tests import holm
+from foldwise.model.drift.columns import ColumnDrift, examine, gross_shift, shown
+from foldwise.model.drift.reference import Reference, Tally
+from foldwise.model.drift.shift_tests import holm
 
 # Of the 5% of clean tables that may raise an alarm, the rest is left to the score and to gross shifts.
 LEVEL = 0.04
@@ -61,30 +62,71 @@ class Drift:
             "now": self.now and self.now.as_dict(),
             "score_worsened": self.score_worsened,
             "columns": [
-                asdict(each) | {"new_categories": list(each.new_categories)} for each in self.columns
+                vars(each) | {"new_categories": list(each.new_categories), "message": str(each.message)}
+                for each in self.columns
             ],
         }
 
-    def __str__(self) -> str:
-        shifted, rows = self.shifted, plural(self.n_rows, "new row")
-        if shifted:
-            lines = [f"Drift in {rows}: {len(shifted):,} of {plural(len(self.columns), 'column')} moved."]
-        elif self.score_worsened:
-            lines = [f"Drift in {rows}: the columns look as they did, but the score is worse."]
-        else:
-            lines = [f"No drift found in {rows}: no column moved both beyond chance and enough to matter."]
-        for column in shifted[:MOST_SHOWN]:
-            effect = f" It moves the predictions by {column.effect:+,.2f} SD." if column.effect else ""
-            lines.append(f"  {column.message}{effect}")
-        if len(shifted) > MOST_SHOWN:
-            lines.append(f"  And {plural(len(shifted) - MOST_SHOWN, 'more column')}.")
+    @property
+    def headline(self) -> Message:
+        if self.shifted:
+            return Message(
+                "drift-columns-moved",
+                "Drift in {rows:new row|new rows}: {moved:,} of {columns:column|columns} moved.",
+                rows=self.n_rows,
+                moved=len(self.shifted),
+                columns=len(self.columns),
+            )
+        if self.score_worsened:
+            return Message(
+                "drift-score-only",
+                "Drift in {rows:new row|new rows}: the columns look as they did, but the score is worse.",
+                rows=self.n_rows,
+            )
+        return Message(
+            "drift-none",
+            "No drift found in {rows:new row|new rows}: no column moved both beyond chance and enough to matter.",
+            rows=self.n_rows,
+        )
+
+    @property
+    def details(self) -> tuple[Message, ...]:
+        """A line for each column that moved."""
+        lines = [_detail(column) for column in self.shifted[:MOST_SHOWN]]
+        if (rest := len(self.shifted) - MOST_SHOWN) > 0:
+            lines.append(Message("drift-more-columns", "And {rest:more column|more columns}.", rest=rest))
+        return tuple(lines)
+
+    @property
+    def closing(self) -> tuple[Message, ...]:
+        """The score, and what to do."""
+        lines = []
         if self.metric and self.promised and self.now:
-            verdict = " That is worse beyond chance." if self.score_worsened else ""
-            label = metric_named(self.metric).label
-            lines.append(f"{label} is now {_shown(self.now)}; {_shown(self.promised)} was promised.{verdict}")
+            scores = {
+                "metric": metric_named(self.metric).label,
+                "now": _shown(self.now),
+                "promised": _shown(self.promised),
+            }
+            lines.append(
+                Message(
+                    "drift-score-worse",
+                    "{metric} is now {now}; {promised} was promised. That is worse beyond chance.",
+                    **scores,
+                )
+                if self.score_worsened
+                else Message("drift-score", "{metric} is now {now}; {promised} was promised.", **scores)
+            )
         if self.drifted:
-            lines.append("Check how the new rows were made. If the change is real, fit again on recent rows.")
-        return "\n".join(lines)
+            lines.append(
+                Message(
+                    "drift-advice",
+                    "Check how the new rows were made. If the change is real, fit again on recent rows.",
+                )
+            )
+        return tuple(lines)
+
+    def __str__(self) -> str:
+        return "\n".join([self.headline, *(f"  {line}" for line in self.details), *self.closing])
 
     __repr__ = __str__
 
@@ -92,7 +134,11 @@ class Drift:
 def compare(reference: Reference, tally: Tally, effects: Mapping[str, float]) -> Drift:
     """effects: the shift that each column causes in the mean score, in SDs of the training scores."""
     if not tally.n_rows:
-        raise FoldwiseError("There are no new rows to compare with the training rows. Give at least one.")
+        raise FoldwiseError(
+            Message(
+                "drift-no-rows", "There are no new rows to compare with the training rows. Give at least one."
+            )
+        )
     examined = [examine(name, reference, column, tally.n_rows) for name, column in tally.columns.items()]
     adjusted = holm(np.array([found.p_value for found, _ in examined]))
     columns = []
@@ -112,7 +158,7 @@ def compare(reference: Reference, tally: Tally, effects: Mapping[str, float]) ->
     return Drift(tally.n_rows, tuple(columns))
 
 
-def gross_shifts(reference: Reference, tally: Tally) -> list[str]:
+def gross_shifts(reference: Reference, tally: Tally) -> list[Message]:
     """A sentence for each column that is so far from training that its units or its export are in doubt."""
     if not tally.n_rows:
         return []
@@ -120,9 +166,21 @@ def gross_shifts(reference: Reference, tally: Tally) -> list[str]:
     return [sentence for sentence in found if sentence]
 
 
+def _detail(column: ColumnDrift) -> Message:
+    if not column.effect:
+        return column.message
+    return Message(
+        "drift-effect",
+        "{change} It moves the predictions by {effect:+,.2f} SD.",
+        change=column.message,
+        effect=column.effect,
+    )
+
+
 def _shown(estimate: Estimate) -> str:
     if estimate.value is None:
-        return f"undefined ({estimate.reason})"
+        return Message("drift-score-undefined", "undefined ({reason})", reason=estimate.reason)
     if estimate.low is None or estimate.high is None:
         return shown(estimate.value)
-    return f"{shown(estimate.value)} ({shown(estimate.low)} to {shown(estimate.high)})"
+    value, low, high = map(shown, (estimate.value, estimate.low, estimate.high))
+    return Message("drift-score-interval", "{value} ({low} to {high})", value=value, low=low, high=high)

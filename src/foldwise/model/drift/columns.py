@@ -6,9 +6,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from foldwise.core.columns import Kind
-from foldwise.core.messages import listing
-from foldwise.model.reference import CategoryTally, NumberTally, Reference
-from foldwise.model.shift_tests import ranks_differ, shares_differ
+from foldwise.core.messages import Message
+from foldwise.model.drift.reference import CategoryTally, NumberTally, Reference
+from foldwise.model.drift.shift_tests import ranks_differ, shares_differ
 
 # How a column's chance of a false alarm is shared out. Most goes to a move up or down, the commonest drift.
 FOR_MISSING, FOR_RANKS, FOR_NEW = 0.1, 0.7, 0.3
@@ -33,6 +33,7 @@ class ColumnDrift:
     kind: Kind
     missing_then: float
     missing_now: float
+    message: Message
     drifted: bool = False
     p_value: float = 1.0
     effect: float | None = None
@@ -40,7 +41,6 @@ class ColumnDrift:
     shift: float | None = None
     outside: float | None = None
     new_categories: tuple[str, ...] = ()
-    message: str = ""
 
 
 def examine(
@@ -49,30 +49,41 @@ def examine(
     """The evidence, with a p-value not yet adjusted, and whether the change is large."""
     summary = column.summary
     then, now = summary.missing / reference.n_rows, 1 - column.present / n_rows
-    found, p_value, large = ColumnDrift(name, summary.kind, then, now), 1.0, False
+    unchanged = Message("drift-column-unchanged", "{column!r}: no change.", column=name)
+    found, p_value, large = ColumnDrift(name, summary.kind, then, now, unchanged), 1.0, False
+    phrases: list[Message] = []
     if column.present and then < 1:
         if isinstance(column, NumberTally):
-            found, large = _numbers(found, column, reference.worth)
+            found, large, phrases = _numbers(found, column, reference.worth)
         else:
-            found, large = _categories(found, column, reference.worth)
+            found, large, phrases = _categories(found, column, reference.worth)
         p_value = found.p_value / (1 - FOR_MISSING)
-    phrases = [found.message] if found.message else []
     if then != now:
         p_value = min(p_value, _missing_differs(reference, column, n_rows) / FOR_MISSING)
         if abs(now - then) >= LARGE_SHARE / 5:
-            phrases.insert(0 if abs(now - then) > (found.distance or 0) else 1, _missing_phrase(then, now))
-    message = f"{name!r}: {'; '.join(phrases) or 'no change'}."
-    return replace(found, p_value=min(p_value, 1.0), message=message), large or abs(now - then) >= LARGE_SHARE
+            place = 0 if abs(now - then) > (found.distance or 0) else len(phrases)
+            phrases.insert(place, _missing_phrase(then, now))
+    if phrases:
+        message = Message(
+            "drift-column-changed", "{column!r}: {changes}.", column=name, changes="; ".join(phrases)
+        )
+        found = replace(found, message=message)
+    return replace(found, p_value=min(p_value, 1.0)), large or abs(now - then) >= LARGE_SHARE
 
 
 def gross_shift(
     name: str, reference: Reference, column: NumberTally | CategoryTally, n_rows: int
-) -> str | None:
+) -> Message | None:
     """A sentence, if the column is so far from training that a fault in the data is the likely cause."""
     level = GROSS_LEVEL / len(reference.columns)
     then, now = column.summary.missing / reference.n_rows, 1 - column.present / n_rows
     if now - then >= 0.5 and _missing_differs(reference, column, n_rows) < level:
-        return f"{name!r}: {_missing_phrase(then, now)}. Check how the column was exported."
+        return Message(
+            "drift-mostly-missing",
+            "{column!r}: {change}. Check how the column was exported.",
+            column=name,
+            change=_missing_phrase(then, now),
+        )
     if isinstance(column, CategoryTally) or not (column.present and column.summary.edges):
         return None
     summary, present = column.summary, column.present
@@ -91,14 +102,26 @@ def gross_shift(
         shown(value, summary.kind)
         for value in (column.least, column.most, summary.edges[0], summary.edges[-1])
     )
-    values = f"is {least_now}" if column.least == column.most else f"runs from {least_now} to {most_now}"
-    return (
-        f"{name!r} {values}, far from the training rows, where it ran from {least_then} to {most_then}. "
-        "Check its units and codes."
+    facts = {"column": name, "least": least_now, "least_then": least_then, "most_then": most_then}
+    if column.least == column.most:
+        return Message(
+            "drift-far-value",
+            "{column!r} is {least}, far from the training rows, where it ran from {least_then} to "
+            "{most_then}. Check its units and codes.",
+            **facts,
+        )
+    return Message(
+        "drift-far-range",
+        "{column!r} runs from {least} to {most}, far from the training rows, where it ran from {least_then} "
+        "to {most_then}. Check its units and codes.",
+        most=most_now,
+        **facts,
     )
 
 
-def _numbers(found: ColumnDrift, column: NumberTally, worth: float) -> tuple[ColumnDrift, bool]:
+def _numbers(
+    found: ColumnDrift, column: NumberTally, worth: float
+) -> tuple[ColumnDrift, bool, list[Message]]:
     summary, n_now = column.summary, column.present
     then, n_then = np.array(summary.counts), sum(summary.counts)
     below_then, below_now = np.cumsum(then)[:-1], np.cumsum(column.counts)[:-1]
@@ -113,20 +136,38 @@ def _numbers(found: ColumnDrift, column: NumberTally, worth: float) -> tuple[Col
     phrases = []
     if move and math.isfinite(move):
         before, after = (shown(mean, summary.kind) for mean in (summary.mean, summary.mean + move))
-        phrases.append(f"the mean went from {before} to {after}" + (f" ({shift:+,.2f} SD)" if shift else ""))
+        means = {"before": before, "after": after}
+        phrases.append(
+            Message(
+                "drift-mean-in-sd",
+                "the mean went from {before} to {after} ({shift:+,.2f} SD)",
+                shift=shift,
+                **means,
+            )
+            if shift
+            else Message("drift-mean", "the mean went from {before} to {after}", **means)
+        )
     if distance >= LARGE_DISTANCE and abs(shift or 0) < distance:
-        phrases.append(f"the spread or shape changed, moving {distance:.0%} of the values")
+        phrases.append(
+            Message(
+                "drift-shape", "the spread or shape changed, moving {share:.0%} of the values", share=distance
+            )
+        )
     if outside >= LARGE_SHARE / 5:
-        phrases.append(f"{outside:.0%} of the values lie outside the training range")
+        phrases.append(
+            Message(
+                "drift-outside", "{share:.0%} of the values lie outside the training range", share=outside
+            )
+        )
     large = distance >= LARGE_DISTANCE or outside >= LARGE_SHARE or abs(shift or 0) >= LARGE_SHIFT
-    found = replace(
-        found, p_value=p_value, distance=distance, shift=shift, outside=outside, message="; ".join(phrases)
-    )
+    found = replace(found, p_value=p_value, distance=distance, shift=shift, outside=outside)
     # New rows are expected to be later, so a date matters only through its effect on the predictions.
-    return found, large and summary.kind == "number"
+    return found, large and summary.kind == "number", phrases
 
 
-def _categories(found: ColumnDrift, column: CategoryTally, worth: float) -> tuple[ColumnDrift, bool]:
+def _categories(
+    found: ColumnDrift, column: CategoryTally, worth: float
+) -> tuple[ColumnDrift, bool, list[Message]]:
     summary, n_now = column.summary, column.present
     levels = list(summary.counts)
     then, now = np.array(list(summary.counts.values())), np.array([column.counts[level] for level in levels])
@@ -141,23 +182,29 @@ def _categories(found: ColumnDrift, column: CategoryTally, worth: float) -> tupl
     distance = float(np.abs(gaps).sum() + abs(unseen / n_now - summary.others / n_then)) / 2
     ranked = sorted(column.new, key=lambda level: (-column.new[level], level))
     new = () if summary.others else tuple(ranked[:MOST_LISTED])
-    phrases = (
-        [f"{_percent(unseen / n_now)} of the values are new categories ({listing(new, 3)})"] if new else []
-    )
+    phrases = []
+    if new:
+        phrases.append(
+            Message(
+                "drift-new-categories",
+                "{share} of the values are new categories ({levels:list3})",
+                share=_percent(unseen / n_now),
+                levels=list(new),
+            )
+        )
     if gaps[most := int(np.abs(gaps).argmax())]:
         phrases.append(
-            f"{levels[most]!r} went from {_percent(then[most] / n_then)} to {_percent(now[most] / n_now)}"
+            Message(
+                "drift-level-share",
+                "{level!r} went from {before} to {after}",
+                level=levels[most],
+                before=_percent(then[most] / n_then),
+                after=_percent(now[most] / n_now),
+            )
         )
     outside = None if summary.others else float(unseen / n_now)
-    found = replace(
-        found,
-        p_value=p_value,
-        distance=distance,
-        outside=outside,
-        new_categories=new,
-        message="; ".join(phrases),
-    )
-    return found, bool(distance >= LARGE_DISTANCE or surplus >= LARGE_SHARE)
+    found = replace(found, p_value=p_value, distance=distance, outside=outside, new_categories=new)
+    return found, bool(distance >= LARGE_DISTANCE or surplus >= LARGE_SHARE), phrases
 
 
 def _missing_differs(reference: Reference, column: NumberTally | CategoryTally, n_rows: int) -> float:
@@ -166,8 +213,13 @@ def _missing_differs(reference: Reference, column: NumberTally | CategoryTally, 
     )
 
 
-def _missing_phrase(then: float, now: float) -> str:
-    return f"missing in {_percent(now)} of the rows, against {_percent(then)} in training"
+def _missing_phrase(then: float, now: float) -> Message:
+    return Message(
+        "drift-missing",
+        "missing in {now} of the rows, against {then} in training",
+        now=_percent(now),
+        then=_percent(then),
+    )
 
 
 def _percent(share: float) -> str:

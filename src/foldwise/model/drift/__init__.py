@@ -1,0 +1,6 @@
+"""Has the world moved since training? New rows against the summaries that the model keeps."""
+
+from foldwise.model.drift.comparison import Drift, compare, gross_shifts
+from foldwise.model.drift.reference import Reference
+
+__all__ = ["Drift", "Reference", "compare", "gross_shifts"]

@@ -1,0 +1,238 @@
+"""What a model remembers of its training columns, and the tally of new rows that is compared with it."""
+
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Literal, Self
+
+import numpy as np
+import polars as pl
+
+from foldwise.core.arrays import Floats, Ints
+from foldwise.core.columns import Kind
+from foldwise.core.errors import FoldwiseError
+from foldwise.core.messages import Message
+
+BINS = 10
+MOST_LEVELS = 1_000
+MOST_NEW_LEVELS = 1_000
+MICROSECONDS_A_DAY = 86_400e6
+# A fence lies at least this many times the distance from the median to the extreme beyond that extreme.
+NEAREST_FENCE = 4.0
+# The chance that a clean row crosses any fence, were every column's tail as heavy as an inverse square.
+FENCE_RISK = 1e-3
+# New rows are expected to be later. Only a date a century on, such as 9999-12-31, is taken for a code.
+LATEST_DAYS = 36_525.0
+
+
+@dataclass(frozen=True, kw_only=True)
+class NumberSummary:
+    """A column of numbers, or of dates as days since 1970.
+
+    edges: the distinct deciles, from the least value to the greatest; empty if every value was missing.
+    counts: the values below the first edge, at it, between it and the next, and so on to above the last.
+    """
+
+    kind: Literal["number", "date"]
+    missing: int
+    mean: float = 0.0
+    sd: float = 0.0
+    edges: tuple[float, ...] = ()
+    counts: tuple[int, ...] = (0,)
+
+    def __post_init__(self) -> None:
+        if len(self.counts) != 2 * len(self.edges) + 1 or bool(self.edges) != (sum(self.counts) > 0):
+            raise ValueError("the counts do not match the edges")
+
+    @classmethod
+    def of(cls, column: pl.Series, kind: Literal["number", "date"]) -> Self:
+        values = _sorted_values(column)
+        if not len(values):
+            return cls(kind=kind, missing=len(column))
+        edges = np.unique(values[np.arange(BINS + 1) * (len(values) - 1) // BINS])
+        # In units of the largest value, squares neither overflow nor vanish.
+        unit = float(max(-values[0], values[-1])) or 1.0
+        scaled = values / unit
+        return cls(
+            kind=kind,
+            missing=len(column) - len(values),
+            mean=float(scaled.mean()) * unit,
+            sd=float(scaled.std()) * unit,
+            edges=tuple(edges.tolist()),
+            counts=tuple(_cells(values, edges).tolist()),
+        )
+
+    def fences(self, n_columns: int, worth: float) -> tuple[float, float]:
+        """Bounds that clean values almost never cross. They stand further off, the less of a tail was seen.
+
+        worth: how much of an independent row one row is.
+        """
+        if len(self.edges) < 2:
+            return -np.inf, np.inf
+        total, seen = sum(self.counts), np.cumsum(self.counts)
+        middle = int(np.searchsorted(seen[1::2], total / 2))
+        median, least, most = self.edges[middle], self.edges[0], self.edges[-1]
+        reaches = []
+        for extent, beyond in (
+            (median - least, seen[2 * middle]),
+            (most - median, total - seen[2 * middle + 1]),
+        ):
+            rows = max(2 * worth * float(beyond if extent else total), 1.0)
+            reaches.append(
+                (extent or most - least) * max(NEAREST_FENCE, (n_columns / FENCE_RISK / rows) ** 0.5)
+            )
+        return least - reaches[0], most + max(reaches[1], LATEST_DAYS if self.kind == "date" else 0.0)
+
+
+@dataclass(frozen=True, kw_only=True)
+class CategorySummary:
+    """counts: of the commonest categories. others: the rows of all the rest."""
+
+    kind: Literal["category"] = "category"
+    missing: int
+    counts: dict[str, int]
+    others: int = 0
+
+    @classmethod
+    def of(cls, column: pl.Series) -> Self:
+        ranked = sorted(_level_counts(column).items(), key=lambda pair: (-pair[1], pair[0]))
+        others = sum(count for _, count in ranked[MOST_LEVELS:])
+        return cls(missing=column.null_count(), counts=dict(ranked[:MOST_LEVELS]), others=others)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Reference:
+    """Summaries of the training columns. n_effective: as many independent rows would tell as much."""
+
+    n_rows: int
+    n_effective: float
+    columns: dict[str, NumberSummary | CategorySummary]
+
+    @classmethod
+    def of(cls, frame: pl.DataFrame, kinds: Mapping[str, Kind], n_effective: float | None = None) -> Self:
+        """From Float64, String and Datetime columns. With groups, give their number as `n_effective`."""
+        columns = {
+            name: CategorySummary.of(frame[name])
+            if kind == "category"
+            else NumberSummary.of(frame[name], kind)
+            for name, kind in kinds.items()
+        }
+        n_rows = max(frame.height, 1)
+        return cls(n_rows=n_rows, n_effective=min(n_effective or n_rows, n_rows), columns=columns)
+
+    @property
+    def worth(self) -> float:
+        """How much of an independent row one row is. New rows are taken to come in like groups."""
+        return self.n_effective / self.n_rows
+
+    def tally(self) -> "Tally":
+        return Tally(self)
+
+
+@dataclass
+class NumberTally:
+    """counts: in the summary's cells. far: beyond its fences. excess: the sum of the values less its mean."""
+
+    summary: NumberSummary
+    fences: tuple[float, float]
+    counts: Ints
+    far: int = 0
+    excess: float = 0.0
+    least: float = np.inf
+    most: float = -np.inf
+
+    @property
+    def present(self) -> int:
+        return int(self.counts.sum())
+
+    def add(self, column: pl.Series) -> None:
+        values = _sorted_values(column)
+        if len(values):
+            inside = values.searchsorted(self.fences[1], "right") - values.searchsorted(self.fences[0])
+            self.counts = self.counts + _cells(values, np.array(self.summary.edges))
+            self.far += len(values) - int(inside)
+            with np.errstate(over="ignore", invalid="ignore"):
+                self.excess += float((values - self.summary.mean).sum())
+            self.least, self.most = min(self.least, float(values[0])), max(self.most, float(values[-1]))
+
+    def merge(self, other: Self) -> None:
+        self.counts = self.counts + other.counts
+        self.far += other.far
+        self.excess += other.excess
+        self.least, self.most = min(self.least, other.least), max(self.most, other.most)
+
+
+@dataclass
+class CategoryTally:
+    """counts: of the summary's categories. new: of the commonest other ones."""
+
+    summary: CategorySummary
+    present: int = 0
+    counts: Counter[str] = field(default_factory=Counter)
+    new: Counter[str] = field(default_factory=Counter)
+
+    def add(self, column: pl.Series) -> None:
+        self.present += column.count()
+        self._count(_level_counts(column))
+
+    def merge(self, other: Self) -> None:
+        self.present += other.present
+        self._count(other.counts + other.new)
+
+    def _count(self, levels: Mapping[str, int]) -> None:
+        for level, count in levels.items():
+            (self.counts if level in self.summary.counts else self.new)[level] += count
+        if len(self.new) > MOST_NEW_LEVELS:
+            self.new = Counter(dict(self.new.most_common(MOST_NEW_LEVELS)))
+
+
+class Tally:
+    """Counts of new rows. Batches can be added in any order, or tallied apart and merged."""
+
+    def __init__(self, reference: Reference) -> None:
+        self.n_rows = 0
+        self.columns: dict[str, NumberTally | CategoryTally] = {}
+        for name, summary in reference.columns.items():
+            if isinstance(summary, CategorySummary):
+                self.columns[name] = CategoryTally(summary)
+            else:
+                fences = summary.fences(len(reference.columns), reference.worth)
+                self.columns[name] = NumberTally(summary, fences, np.zeros(len(summary.counts), np.int64))
+
+    def add(self, frame: pl.DataFrame) -> Self:
+        if absent := sorted(self.columns.keys() - set(frame.columns)):
+            raise FoldwiseError(
+                Message(
+                    "drift-lacks-columns",
+                    "The new rows lack {names:list}. Give every column that the model uses.",
+                    names=absent,
+                )
+            )
+        for name, column in self.columns.items():
+            column.add(frame[name])
+        self.n_rows += frame.height
+        return self
+
+    def merge(self, other: Self) -> Self:
+        for name, column in self.columns.items():
+            column.merge(other.columns[name])  # type: ignore[arg-type]
+        self.n_rows += other.n_rows
+        return self
+
+
+def _sorted_values(column: pl.Series) -> Floats:
+    if column.dtype.is_temporal():
+        column = column.dt.epoch("us") / MICROSECONDS_A_DAY
+    values = np.asarray(column.to_numpy(), float)
+    return np.sort(values[np.isfinite(values)])
+
+
+def _cells(ordered: Floats, edges: Floats) -> Ints:
+    bounds = np.zeros(2 * len(edges) + 2, np.int64)
+    bounds[1:-1:2], bounds[2:-1:2] = ordered.searchsorted(edges), ordered.searchsorted(edges, "right")
+    bounds[-1] = len(ordered)
+    return bounds[1:] - bounds[:-1]
+
+
+def _level_counts(column: pl.Series) -> dict[str, int]:
+    return dict(column.drop_nulls().alias("level").value_counts().iter_rows())
