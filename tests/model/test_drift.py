@@ -1,7 +1,7 @@
 import json
 import subprocess
 import sys
-from dataclasses import replace
+from dataclasses import asdict, replace
 from datetime import datetime, timedelta
 
 import numpy as np
@@ -15,6 +15,7 @@ from foldwise.core.estimate import Estimate
 from foldwise.model.drift import compare, gross_shifts
 from foldwise.model.drift.reference import Reference
 from foldwise.model.drift.shift_tests import ranks_differ, shares_differ
+from foldwise.model.format.layout import StoredReference
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -41,8 +42,11 @@ def gross(frame, reference=REFERENCE):
 
 
 def test_reference_survives_json_and_does_not_grow_with_the_rows():
-    assert Reference.model_validate_json(REFERENCE.model_dump_json()) == REFERENCE
-    assert len(remembered(people(50_000, 0)).model_dump_json()) < 1.2 * len(REFERENCE.model_dump_json())
+    def stored(reference):
+        return StoredReference.model_validate(reference).model_dump_json()
+
+    assert json.loads(stored(REFERENCE)) == json.loads(json.dumps(asdict(REFERENCE)))
+    assert len(stored(remembered(people(50_000, 0)))) < 1.2 * len(stored(REFERENCE))
 
 
 def test_batches_and_merges_give_the_tally_of_the_whole():
@@ -97,6 +101,14 @@ def test_later_dates_count_only_if_they_move_the_predictions():
     reference = Reference.of(days[:300], {"day": "date"})
     assert not drift_of(days[300:], reference).drifted
     assert "to 2020-12-15" in drift_of(days[300:], reference, day=0.5).shifted[0].message
+
+
+def test_later_dates_get_no_notice_unless_they_are_a_code():
+    month = pl.DataFrame({"day": [datetime(2020, 1, day) for day in range(1, 32)]})
+    reference = Reference.of(month, {"day": "date"})
+    for year, notices in [(2030, 0), (9999, 1), (1970, 1)]:
+        later = pl.DataFrame({"day": [datetime(year, 1, 1)] * 5})
+        assert len(gross_shifts(reference, reference.tally().add(later))) == notices
 
 
 @pytest.mark.parametrize(("then", "now"), [(1.0, 2.0), (None, 2.0), (1e-300, 1e300), (0.0, None)])

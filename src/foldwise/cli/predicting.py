@@ -15,6 +15,8 @@ from foldwise.core.errors import FoldwiseError
 from foldwise.core.folder import check_replaceable
 from foldwise.core.messages import Message
 from foldwise.core.options import Options
+from foldwise.model.names import PREDICTION, free_name
+from foldwise.model.names import PROBABILITY_PREFIX as PROBABILITY_PREFIX
 from foldwise.report.words import printable
 
 if TYPE_CHECKING:
@@ -70,13 +72,12 @@ def predict(
     """
     import numpy as np
 
-    from foldwise.model.contents import PREDICTION
     from foldwise.model.cuts import cut_at, cut_for_top
     from foldwise.model.model import load
     from foldwise.model.prediction import Prediction
     from foldwise.tables.writing import write_table, written_names
 
-    contents = load(model, trust=split_lists(trust))._contents
+    contents = load(model, trust=_split(trust))._contents
     _check_requests(contents, reasons, threshold, top)
     prediction = Prediction(contents, data, Options.of(given(flags)), keep=keep or ())
     kept = prediction.table.find_all(keep or ())
@@ -103,7 +104,7 @@ def predict(
     return int(strict and bool(prediction.gross_shifts()))
 
 
-def split_lists(lists: Sequence[str] | None) -> list[str]:
+def _split(lists: Sequence[str] | None) -> list[str]:
     return [name.strip() for entry in lists or () for name in entry.split(",") if name.strip()]
 
 
@@ -150,7 +151,7 @@ def _predictions(
 ) -> Iterator["pl.DataFrame"]:
     import polars as pl
 
-    from foldwise.model.explanation import free_name, reasons
+    from foldwise.model.explanation import reasons
 
     texts = prediction.table.text_batches(keep) if keep else None
     for batch in prediction.finite_batches():
@@ -169,8 +170,6 @@ def _predictions(
 def _spelled_out(frame: "pl.DataFrame") -> "pl.DataFrame":
     """For a terminal, which would act on an escape code in a label or a name."""
     import polars as pl
-
-    from foldwise.model.explanation import free_name
 
     columns: dict[str, pl.Series] = {}
     for column in frame.get_columns():
@@ -211,9 +210,7 @@ def drift(
     from foldwise.model.monitoring import measure_drift
     from foldwise.report.terminal import show_drift
 
-    found, noticed = measure_drift(
-        load(model, trust=split_lists(trust))._contents, data, Options.of(given(flags))
-    )
+    found, noticed = measure_drift(load(model, trust=_split(trust))._contents, data, Options.of(given(flags)))
     notices(noticed)
     if json:
         print_json(found.summary())

@@ -44,6 +44,9 @@ class Variable:
             return 1970 + column.dt.epoch("us") / (86_400e6 * DAYS_A_YEAR)
         return column.dt.strftime(_DATE_FORMATS[self.part])
 
+    def codes(self, frame: pl.DataFrame) -> Ints:
+        return codes_of(self.series(frame), self.levels or ())
+
 
 @dataclass(frozen=True)
 class Values:
@@ -90,7 +93,7 @@ class Inputs:
         codes = np.zeros((frame.height, len(self.categories)), np.int32, order="F")
         for position, each in enumerate(self.categories):
             if each.column not in unread:
-                codes[:, position] = codes_of(each.series(frame), each.levels or ())
+                codes[:, position] = each.codes(frame)
         return Values(numbers, codes)
 
 

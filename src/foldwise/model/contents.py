@@ -14,11 +14,10 @@ from foldwise.features.variables import Inputs
 from foldwise.metrics.definitions import decide
 from foldwise.model.drift.reference import NumberSummary, Reference
 from foldwise.model.members import Foreign, Linear, Predictor
+from foldwise.model.names import PREDICTION, PROBABILITY_PREFIX
 from foldwise.model.target import Target
 from foldwise.objectives.links import LOG
 from foldwise.objectives.loss import NumberLoss
-
-PREDICTION = "prediction"
 
 
 @dataclass(frozen=True)
@@ -72,7 +71,7 @@ class Contents:
     @property
     def prediction_columns(self) -> list[str]:
         """The names under which `predict` and its SQL give a row's results."""
-        return [PREDICTION, *(f"probability_{label}" for label in sorted(self.target.classes))]
+        return [PREDICTION, *(f"{PROBABILITY_PREFIX}{label}" for label in sorted(self.target.classes))]
 
     def range_of(self, column: str) -> tuple[float, float] | None:
         """A numeric column's least and greatest training values, if it had any."""
@@ -87,8 +86,8 @@ class Contents:
                 raise FoldwiseError(
                     Message(
                         "model-is-opaque",
-                        "This model is a {estimator}, which foldwise cannot look inside, so it has no reasons "
-                        "and no SQL. Fit a linear or additive model for those.",
+                        "This model is a {estimator}, which foldwise cannot look inside, so it has no "
+                        "reasons and no SQL. Fit a linear or additive model for those.",
                         estimator=type(member.estimator).__name__,
                     )
                 )

@@ -1,4 +1,4 @@
-"""Other cuts than the saved one, for a model of two classes. A row is flagged if its score is above the cut."""
+"""Other cuts than the saved one, for two classes. A row is flagged if its score is above the cut."""
 
 import math
 

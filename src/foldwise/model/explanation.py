@@ -1,23 +1,13 @@
 """Why a row gets its prediction: its score, split exactly among the input columns."""
 
-from collections.abc import Container
-
 import numpy as np
 import polars as pl
 
 from foldwise.core.arrays import Floats, Ints
 from foldwise.model.contents import Contents
 from foldwise.model.members.predictor import PIECE_ROWS
+from foldwise.model.names import BASELINE, free_name
 from foldwise.model.prediction import ScoredRows
-
-BASELINE = "baseline"
-
-
-def free_name(name: str, taken: Container[str]) -> str:
-    """The name for a user's column that stands beside foldwise's own."""
-    while name in taken:
-        name += "_input"
-    return name
 
 
 def explanation(contents: Contents, rows: ScoredRows) -> pl.DataFrame:

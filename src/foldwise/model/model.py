@@ -67,6 +67,16 @@ class Model:
         """
         return pl.concat(self._each(rows, reading, partial(explanation, self._contents)))
 
+    def to_sql(self, table: str, dialect: str = "sqlite", *, keep: str | Sequence[str] = ()) -> str:
+        """One SELECT that gives the columns of `foldwise predict` for the rows of a table or view.
+
+        dialect: sqlite, duckdb, postgres, mysql, bigquery or snowflake.
+        keep: the table's columns to copy through, such as an id.
+        """
+        from foldwise.model.sql.export import model_sql
+
+        return model_sql(self._contents, table, dialect, [keep] if isinstance(keep, str) else keep)
+
     def drift(self, rows: Any, **reading: Any) -> Drift:
         """Compare new rows with the training rows and, given the target, their score with the promise."""
         from foldwise.model.monitoring import measure_drift

@@ -85,7 +85,8 @@ class Drift:
             )
         return Message(
             "drift-none",
-            "No drift found in {rows:new row|new rows}: no column moved both beyond chance and enough to matter.",
+            "No drift found in {rows:new row|new rows}: no column moved both beyond chance "
+            "and enough to matter.",
             rows=self.n_rows,
         )
 

@@ -18,7 +18,7 @@ from foldwise.model.drift.reference import CategorySummary, NumberSummary, Refer
 from foldwise.model.format import layout
 from foldwise.model.members import Feed, Foreign, Linear, Predictor
 from foldwise.model.target import Target
-from foldwise.objectives.links import LINKS
+from foldwise.objectives.links import LINKS, LOG
 from foldwise.objectives.losses import loss_named
 
 
@@ -129,6 +129,8 @@ def _check(contents: Contents) -> None:
         {"regression": n_classes == 0, "binary": n_classes == 2, "multiclass": n_classes > 2}[target.task],
         predictor.for_classes == (n_classes > 0),
         low <= high,
+        not (predictor.for_classes and predictor.bounds),
+        contents.exposure is None or predictor.link == LOG,
         all(each.outputs == outputs for each in predictor.members if isinstance(each, Linear)),
         all(len(each.shift) in (1, outputs) for each in predictor.members if isinstance(each, Foreign)),
         all(kinds[each.column] == ("date" if each.part else "number") for each in inputs.numbers),

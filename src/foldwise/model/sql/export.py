@@ -1,0 +1,100 @@
+"""The whole of `predict` as one SELECT."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from sqlglot import exp
+
+from foldwise.features.variables import Variable
+from foldwise.model.contents import Contents
+from foldwise.model.members import Linear
+from foldwise.model.names import free_name
+from foldwise.model.sql import formulas as f
+from foldwise.model.sql.builder import Builder
+from foldwise.model.sql.dialects import dialect_named
+from foldwise.model.sql.query import Query
+from foldwise.model.sql.reading import Reader
+from foldwise.objectives.links import LOG
+
+# Where the log link caps a score.
+LARGEST_LOG = float(np.log(LOG.mean(np.array(np.inf))))
+# A mean probability of 0 counts as this, so that it has a logarithm.
+LEAST_PROBABILITY = 1e-300
+
+
+def model_sql(contents: Contents, table: str, dialect: str, keep: Sequence[str] = ()) -> str:
+    """keep: the table's columns to copy through, ahead of those of `predict`."""
+    members, query = contents.linear_members(), Query(table, dialect_named(dialect))
+    kept = [(name, query.step("kept", query.stored(name))) for name in keep]
+    reader = Reader(query, contents.needed)
+    builder = Builder(reader, contents.inputs)
+    scores = [[query.step("score", score) for score in _scores(member, builder)] for member in members]
+    if contents.predictor.for_classes:
+        results = _class_and_probabilities(contents, query, scores)
+    else:
+        results = [_number(contents, query, reader, [score for (score,) in scores])]
+    outputs: dict[str, exp.Expr] = {}
+    for name, column in kept:
+        outputs[free_name(name, {*outputs, *contents.prediction_columns})] = column
+    return query.text(outputs | dict(zip(contents.prediction_columns, results, strict=True)))
+
+
+def _scores(member: Linear, builder: Builder) -> list[exp.Expr]:
+    scores: list[exp.Expr] = []
+    for output, intercept in enumerate(member.intercept):
+        own = ((term, coef[:, output]) for term, coef in member.weighted())
+        # PostgreSQL would keep a sum of constants as a decimal.
+        start = exp.Cast(this=f.node(intercept), to=exp.DataType.build("double"))
+        scores.append(f.total([start, *(term.sql(builder, coef) for term, coef in own if coef.any())]))
+    return scores
+
+
+def _number(contents: Contents, query: Query, reader: Reader, scores: Sequence[exp.Expr]) -> exp.Expr:
+    predictor = contents.predictor
+    score = scores[0] if len(scores) == 1 else query.step("mean", _mean(scores))
+    low, high = predictor.limits
+    if predictor.link != LOG:
+        return f.clip(score, low, high)
+    mean = f.exponential(query.step("bounded", f.clip(score, low, min(high, LARGEST_LOG))))
+    if contents.exposure is None:
+        return mean
+    # A query cannot refuse a row, so a missing or negative exposure gives NULL.
+    exposure = reader.read(Variable(contents.exposure.name))
+    return f.case([(f.binary(exp.GTE, exposure, 0.0), f.product([exposure, mean]))], exp.Null())
+
+
+def _class_and_probabilities(
+    contents: Contents, query: Query, scores: Sequence[list[exp.Expr]]
+) -> list[exp.Expr]:
+    classes = contents.target.classes
+    by_member = [[f.node(0.0), *own] if len(own) == 1 else own for own in scores]
+    logits = by_member[0]
+    if len(by_member) > 1:
+        by_class = zip(*(_softmax(query, own) for own in by_member), strict=True)
+        logits = [
+            query.step("logit", exp.Ln(this=_largest(query, [_mean(each), f.node(LEAST_PROBABILITY)])))
+            for each in by_class
+        ]
+    labels = [f.node(label) if isinstance(label, float) else exp.convert(label) for label in classes]
+    if len(classes) == 2:
+        is_positive = f.binary(exp.GT, f.difference(logits[1], logits[0]), contents.predictor.cut)
+        prediction = f.case([(is_positive, labels[1])], labels[0])
+    else:
+        prediction = f.case(zip(logits[:-1], labels, strict=False), labels[-1], of=_largest(query, logits))
+    probabilities = dict(zip(classes, _softmax(query, logits), strict=True))
+    return [prediction, *(probabilities[label] for label in sorted(classes))]
+
+
+def _softmax(query: Query, logits: Sequence[exp.Expr]) -> list[exp.Expr]:
+    """The largest logit is subtracted first, so that nothing overflows."""
+    largest = query.step("largest", _largest(query, logits))
+    odds = [query.step("odds", f.exponential(f.difference(logit, largest))) for logit in logits]
+    return [f.quotient(each, f.total(odds)) for each in odds]
+
+
+def _largest(query: Query, values: Sequence[exp.Expr]) -> exp.Expr:
+    return exp.Anonymous(this=query.dialect.greatest, expressions=list(values))
+
+
+def _mean(values: Sequence[exp.Expr]) -> exp.Expr:
+    return f.quotient(f.total(values), float(len(values)))

@@ -1,0 +1,93 @@
+"""Named steps of a calculation, laid out as nested subqueries so that each is written only once."""
+
+import csv
+from collections.abc import Mapping
+
+from sqlglot import exp
+
+from foldwise.core.errors import FoldwiseError
+from foldwise.core.messages import Message
+from foldwise.model.sql.dialects import Dialect
+from foldwise.model.sql.formulas import Formula, node
+
+SOURCE = "source"
+
+
+class Query:
+    def __init__(self, table: str, dialect: Dialect) -> None:
+        self.dialect, self._table = dialect, _table(table)
+        self._formulas: dict[str, exp.Expr] = {}
+        self._uses: dict[str, set[str]] = {}
+        self._depth: dict[str, int] = {}
+
+    def stored(self, column: str) -> exp.Expr:
+        """The table's column, for a step that uses no other step.
+
+        It is qualified, since SQLite takes a bare quoted name that it cannot find for text.
+        """
+        return exp.column(column, SOURCE, quoted=True)
+
+    def step(self, kind: str, formula: Formula) -> exp.Expr:
+        """A reference to the formula's value, for later steps. Its name is the kind and a serial number."""
+        name = f"{kind}_{len(self._formulas) + 1}"
+        self._formulas[name], self._uses[name] = node(formula), _steps_in(node(formula))
+        self._depth[name] = self._depth_above(self._uses[name])
+        return exp.column(name)
+
+    def text(self, outputs: Mapping[str, exp.Expr]) -> str:
+        needed = set().union(*map(_steps_in, outputs.values()))
+        columns = [self._column(each, exp.to_identifier(name, True), "") for name, each in outputs.items()]
+        return self._select(columns, needed, self._depth_above(needed), "")
+
+    def _select(self, columns: list[str], needed: set[str], depth: int, indent: str) -> str:
+        """needed: the steps that the columns use."""
+        listed = f",\n{indent}  ".join(columns)
+        return f"{indent}SELECT\n{indent}  {listed}\n{indent}FROM {self._rows(needed, depth - 1, indent)}"
+
+    def _rows(self, needed: set[str], depth: int, outer: str) -> str:
+        """The subquery that gives those steps: it works out the ones of its depth, and passes on the rest."""
+        if not depth:
+            return self._table.sql(self.dialect.name)
+        columns, indent = [], f"{outer}  "
+        below: set[str] = set()
+        for name in (name for name in self._formulas if name in needed):
+            is_own = self._depth[name] == depth
+            columns.append(
+                self._column(self._formulas[name], exp.to_identifier(name), indent) if is_own else name
+            )
+            below |= self._uses[name] if is_own else {name}
+        fence = f" {self.dialect.fence}".rstrip()
+        return f"(\n{self._select(columns, below, depth, indent)}{fence}\n{outer}) AS layer_{depth}"
+
+    def _column(self, formula: exp.Expr, name: exp.Identifier, indent: str) -> str:
+        """A sum gets a line for each of its parts."""
+        parts = formula.flatten(unnest=False) if isinstance(formula, exp.Add) else [formula]
+        lines = f"\n{indent}    + ".join(part.sql(self.dialect.name) for part in parts)
+        return f"{lines} AS {name.sql(self.dialect.name)}"
+
+    def _depth_above(self, steps: set[str]) -> int:
+        return 1 + max((self._depth[name] for name in steps), default=0)
+
+
+def _steps_in(formula: exp.Expr) -> set[str]:
+    return {column.name for column in formula.find_all(exp.Column) if not column.table}
+
+
+def _table(name: str) -> exp.Table:
+    """Dots part a schema from its table, unless they stand inside double quotes."""
+    try:
+        parts = next(csv.reader([name], delimiter=".", strict=True))
+    except csv.Error:
+        parts = []
+    if not (1 <= len(parts) <= 3 and all(parts)):
+        raise FoldwiseError(
+            Message(
+                "bad-table-name",
+                "{name!r} is no table's name. Give one such as customers or sales.customers, "
+                "with double quotes around a part that holds a dot.",
+                name=name,
+            )
+        )
+    table, schema, catalog = [*reversed(parts), None, None][:3]
+    assert table is not None
+    return exp.table_(table, schema, catalog, quoted=True, alias=exp.to_identifier(SOURCE, True))

@@ -1,0 +1,62 @@
+"""Models with chosen terms and coefficients, so that right answers can be worked out by hand."""
+
+import numpy as np
+import polars as pl
+
+from foldwise.core.columns import Column
+from foldwise.core.estimate import Estimate
+from foldwise.features.recipe import Recipe
+from foldwise.features.terms.product import Factor, Product
+from foldwise.features.variables import Inputs, Variable
+from foldwise.model.contents import Contents, Promise
+from foldwise.model.drift import Reference
+from foldwise.model.members import Linear, Predictor
+from foldwise.model.model import Model
+from foldwise.model.target import Target
+from foldwise.objectives.links import IDENTITY, LOGIT
+
+
+def line(variable=0, centre=0.0, hold=None):
+    return Product((Factor("value", variable, centre, hold),))
+
+
+def member(terms, coef, intercept):
+    """coef: (width,) or (outputs, width)."""
+    coef, intercept = np.atleast_2d(coef).astype(float), np.atleast_1d(intercept).astype(float)
+    return Linear(Recipe(tuple(terms)), tuple(map(tuple, coef.tolist())), tuple(intercept.tolist()))
+
+
+def handmade(training, *members, classes=(), columns=(), inputs=None, metric=None, extras=None, **settings):
+    """training: the input columns. columns: any that are not read plainly.
+
+    settings and extras: further arguments of Predictor and of Contents.
+    """
+    training, given = pl.DataFrame(training), {column.name: column for column in columns}
+    typed = tuple(given.get(each.name) or _column(each) for each in training.get_columns())
+    inputs = inputs or Inputs(
+        tuple(Variable(each.name) for each in typed if each.kind == "number"),
+        tuple(
+            Variable(each.name, None, each.levels + (None,) * training[each.name].has_nulls())
+            for each in typed
+            if each.kind == "category"
+        ),
+    )
+    task = {0: "regression", 2: "binary"}.get(len(classes), "multiclass")
+    contents = Contents(
+        "handmade",
+        Target(Column("y", "category" if classes else "number"), task, tuple(classes)),
+        typed,
+        inputs,
+        Predictor(members, **{"link": LOGIT if classes else IDENTITY} | settings),
+        Promise(metric or ("log_loss" if classes else "rmse"), Estimate(1.0, 0.5, 1.5)),
+        Reference.of(training, {each.name: each.kind for each in typed}),
+        1.0,
+        **extras or {},
+    )
+    return Model(contents)
+
+
+def _column(values):
+    if values.dtype == pl.String:
+        return Column(values.name, "category", tuple(values.drop_nulls().unique().sort()))
+    return Column(values.name, "date" if values.dtype.is_temporal() else "number")

@@ -1,0 +1,241 @@
+import subprocess
+import sys
+from datetime import UTC, date, datetime, timedelta, timezone
+from pathlib import Path
+from zoneinfo import ZoneInfo
+
+import databases
+import numpy as np
+import polars as pl
+import pytest
+import sqlglot
+from handmade import handmade, line, member
+from term_cases import CASES, INPUTS, TRAINING, new_rows
+
+import foldwise as fw
+from foldwise.core.columns import Column
+from foldwise.features.terms.indicators import Indicators
+from foldwise.features.variables import Inputs, Variable
+from foldwise.model.sql.dialects import DIALECTS
+from foldwise.objectives.links import LOG
+
+RELEASED = Path(__file__).parents[1] / "fixtures" / "format-1"
+pytestmark = pytest.mark.filterwarnings("ignore::foldwise.FoldwiseWarning")
+
+
+@pytest.fixture(scope="module", params=["sqlite", "duckdb", "postgres"])
+def database(request):
+    """The dialect, and the function that runs a query on rows."""
+    if request.param != "postgres":
+        yield request.param, getattr(databases, f"on_{request.param}")
+        return
+    programs = databases.postgres_programs()
+    if programs is None:
+        pytest.skip("no PostgreSQL server is installed")
+    with databases.postgres(programs) as execute:
+        yield "postgres", execute
+
+
+@pytest.fixture
+def run(database):
+    dialect, execute = database
+
+    def result(model, rows, table="data", **options):
+        return execute(model.to_sql(databases.quoted(table), dialect, **options), pl.DataFrame(rows), table)
+
+    return result
+
+
+def assert_as_predict(run, model, rows):
+    found = run(model, rows)
+    assert found.columns == ["prediction", *(f"probability_{label}" for label in model.classes or ())]
+    if model.classes:
+        assert found["prediction"].to_list() == model.predict(rows).tolist()
+        np.testing.assert_allclose(found[:, 1:].to_numpy(), model.predict_proba(rows), 1e-9, 1e-12)
+    else:
+        np.testing.assert_allclose(found["prediction"], model.predict(rows), 1e-9, 1e-12)
+
+
+def every_term(rng, outputs=1):
+    terms = [term for examples in CASES.values() for term in examples]
+    width = sum(term.width for term in terms)
+    return member(terms, rng.normal(0, 0.2, (outputs, width)), rng.normal(size=outputs))
+
+
+def levels(count, variable=0):
+    return Indicators(variable, tuple(range(count)), (0.0,) * count)
+
+
+@pytest.mark.parametrize(
+    "name", ["products", "log-target", "ensemble", "log-target-ensemble", "three-classes", "svm"]
+)
+def test_released_models(run, name):
+    rows = pl.read_csv(RELEASED / "rows.csv", try_parse_dates=True)
+    assert_as_predict(run, fw.load(RELEASED / f"{name}.json"), rows)
+
+
+@pytest.mark.parametrize(
+    ("members", "settings"),
+    [
+        (1, {"floor": True}),
+        (2, {"link": LOG, "bounds": (-0.5, 0.5)}),
+        (2, {"classes": (True, False), "cut": 0.3}),
+        (1, {"classes": (0.5, 2.0)}),
+        (2, {"classes": (10, 2, 33)}),
+    ],
+    ids=str,
+)
+def test_every_kind_of_term(run, members, settings):
+    rng, outputs = np.random.default_rng(0), 3 if len(settings.get("classes", ())) == 3 else 1
+    model = handmade(TRAINING, *(every_term(rng, outputs) for _ in range(members)), inputs=INPUTS, **settings)
+    assert_as_predict(run, model, new_rows())
+
+
+def test_names_and_levels_stay_text(run):
+    names = ["O'Neil", "a\\", "x\n--y", "x.y", "x:y", "서울"]
+    effects = member([line(), levels(6)], [2, 10, 1, 2, 30, 20, 3], 1)
+    model = handmade({"order": [1.0] * 6, 'a"b': names}, effects)
+    rows = {"order": [1] * 8, 'a"b': [*names, "new", None], "prediction": list("abcdefgh")}
+    found = run(model, rows, 'my "new". rows', keep=["prediction", "order"])
+    assert found.columns == ["prediction_input", "order", "prediction"]
+    assert found["prediction"].to_list() == [13, 4, 5, 33, 23, 6, 3, 3]
+    assert found["prediction_input"].to_list() == rows["prediction"]
+
+
+def test_an_absent_column_is_an_error(run):
+    with pytest.raises(Exception, match="absent"):
+        run(handmade({"absent": [1.0, 2.0]}, member([line()], [1], 0)), {"other": [1.0]})
+
+
+def test_an_integer_column_with_a_gap_that_training_lacked(run):
+    model = handmade({"x": [1.0, 2, 3, 6]}, member([line(0, 3.0)], [1.5], 5.5))
+    assert run(model, {"x": [7, None]})["prediction"].to_list() == [11.5, 5.5]
+
+
+def test_nan_and_the_users_codes_are_gaps(run):
+    coded = Column("x", "number", missing=("-999", "none"))
+    model = handmade({"x": [1.0, 5]}, member([line(0, 3.0)], [1.5], 5.5), columns=[coded])
+    assert run(model, {"x": [-999.0, np.nan, 5.0]})["prediction"].to_list() == [5.5, 5.5, 8.5]
+
+
+def test_sqlite_takes_the_blanks_of_an_imported_csv_file_as_gaps():
+    model = handmade({"x": [1.0, 5]}, member([line(0, 3.0)], [1.5], 5.5))
+    found = databases.on_sqlite(model.to_sql("data"), pl.DataFrame({"x": ["", "NA", "5"]}))
+    assert found["prediction"].to_list() == [5.5, 5.5, 8.5]
+
+
+def test_no_digits_are_lost(run):
+    model = handmade({"t": [1.7e9, 1.8e9]}, member([line(0, 1.7e9)], [1 / 3], 0))
+    assert run(model, {"t": [1_700_000_003]})["prediction"][0] == pytest.approx(1, abs=1e-15)
+
+
+def test_nothing_overflows(run):
+    two = handmade({"x": [0.0, 1]}, member([line()], [1], 0), classes=("no", "yes"))
+    assert run(two, {"x": [800, -800]}).rows() == [("yes", 0, 1), ("no", 1, 0)]
+    three = handmade({"x": [0.0, 1]}, member([line()], [[1], [1], [0]], [0, -1, 0]), classes="abc")
+    assert run(three, {"x": [1000]}).row(0)[1:] == pytest.approx((0.731059, 0.268941, 0), abs=1e-6)
+    assert_as_predict(run, handmade({"x": [0.0, 1]}, member([line()], [1], 0), link=LOG), {"x": [800, -800]})
+
+
+def test_exposure(run):
+    rates, exposure = member([line()], [np.log(3)], np.log(0.5)), Column("years", "number")
+    model = handmade({"x": [0.0, 1]}, rates, link=LOG, extras={"exposure": exposure})
+    found = run(model, {"x": [1] * 5, "years": [4.0, 0.25, 0, -1, None]})
+    assert found["prediction"].to_list() == pytest.approx([6, 0.375, 0, None, None])
+
+
+def test_a_constant_model_gives_a_row_for_each_row(run):
+    model = handmade({"x": [0.0, 1]}, member([], [], 2.5))
+    assert run(model, {"x": [1, 2, 3]})["prediction"].to_list() == [2.5] * 3
+
+
+def test_categories_are_matched_as_predict_matches_them(run):
+    training = {
+        "word": ["North", "south", None],
+        "code": ["007", "12", "12"],
+        "flag": ["True", "False", None],
+    }
+    flag = Column("flag", "category", ("False", "True"), boolean=True)
+    terms = [levels(3, 0), levels(2, 1), levels(3, 2)]
+    model = handmade(training, member(terms, 2.0 ** np.arange(8), 0), columns=[flag])
+    rows = {
+        "word": [" north ", "SOUTH", "N/A", "", None, "west"],
+        "code": [7.0, 12, 7, 8, None, 12],
+        "flag": [True, False, None, True, False, True],
+    }
+    assert_as_predict(run, model, pl.DataFrame(rows))
+
+
+def calendar_model(zone):
+    hours = [datetime(2021, 1, 1) + timedelta(hours=25 * step) for step in range(400)]
+    training = pl.DataFrame({"at": hours})
+    parts = [Variable("at", part) for part in ("month", "weekday", "hour")]
+    parts = [Variable("at", each.part, (*each.series(training).unique().sort(), None)) for each in parts]
+    terms = [line(0, 2021.5), *(levels(len(each.levels), at) for at, each in enumerate(parts))]
+    effects = member(terms, np.random.default_rng(0).normal(size=47), 0)
+    inputs = Inputs((Variable("at", "year"),), tuple(parts))
+    return handmade(training, effects, columns=[Column("at", "date", zone=zone)], inputs=inputs)
+
+
+MOMENTS = [datetime(1968, 12, 31, 23, 30, 0, 250_000) + timedelta(hours=4001 * step) for step in range(150)]
+
+
+@pytest.mark.parametrize("zone", [None, "Asia/Seoul"])
+def test_dates_and_times_without_a_zone(run, zone):
+    model = calendar_model(zone)
+    assert_as_predict(run, model, pl.DataFrame({"at": [*MOMENTS, None]}))
+    assert_as_predict(run, model, pl.DataFrame({"at": [date(2024, 2, 29), date(1960, 1, 31), None]}))
+
+
+@pytest.mark.parametrize(
+    ("zone", "clock"),
+    [
+        (None, UTC),
+        ("America/New_York", ZoneInfo("America/New_York")),
+        ("+05:30", timezone(timedelta(hours=5.5))),
+    ],
+)
+def test_times_with_a_zone_are_read_on_the_columns_own_clock(run, zone, clock):
+    around_a_change = [datetime(2024, 3, 10, 6, 59, 59), datetime(2024, 3, 10, 7)]
+    moments = [each.replace(tzinfo=UTC) for each in (*MOMENTS[5:], *around_a_change)]
+    model, local = calendar_model(zone), [each.astimezone(clock).replace(tzinfo=None) for each in moments]
+    np.testing.assert_allclose(run(model, {"at": moments})["prediction"], model.predict({"at": local}), 1e-9)
+
+
+def test_thousands_of_terms_and_levels(run):
+    rng, names = np.random.default_rng(0), [f"level {at:04}" for at in range(1200)]
+    terms = [*(line(0, float(centre)) for centre in range(1200)), levels(1200)]
+    model = handmade({"x": np.arange(1200.0), "kind": names}, member(terms, rng.normal(size=2400), 0))
+    assert_as_predict(run, model, {"x": [3.5, 900.0], "kind": [names[0], names[-1]]})
+
+
+@pytest.mark.parametrize("dialect", DIALECTS)
+def test_every_dialect_parses_as_one_select_with_its_text_intact(dialect):
+    level, name = "O'Neil\\\n\"", 'a"`b'
+    odd = handmade({name: [level, "x"]}, member([levels(2)], [1, 2], 0), classes=(level, "y"))
+    for model in (fw.load(RELEASED / "ensemble.json"), calendar_model("Asia/Seoul"), odd):
+        (tree,) = sqlglot.parse(model.to_sql("sales.customers", dialect), dialect)
+        table = tree.find(sqlglot.exp.Table)
+        assert isinstance(tree, sqlglot.exp.Select) and (table.db, table.name) == ("sales", "customers")
+    assert level in {each.name for each in tree.find_all(sqlglot.exp.Literal)}
+    assert name in {each.name for each in tree.find_all(sqlglot.exp.Column)}
+
+
+def test_bad_requests_are_refused():
+    model = fw.load(RELEASED / "products.json")
+    with pytest.raises(fw.FoldwiseError, match="Did you mean 'sqlite'"):
+        model.to_sql("data", "sqllite")
+    for table in ("", "a..b", '"a', "a.b.c.d"):
+        with pytest.raises(fw.FoldwiseError, match="no table's name"):
+            model.to_sql(table)
+
+
+def test_predict_and_explain_load_nothing_heavy():
+    code = (
+        "import sys, foldwise as fw; model = fw.load(sys.argv[1]);"
+        "model.predict(sys.argv[2]); model.explain(sys.argv[2]);"
+        "assert not {'numba', 'sklearn', 'sqlglot'} & set(sys.modules)"
+    )
+    subprocess.run(
+        [sys.executable, "-c", code, RELEASED / "ensemble.json", RELEASED / "rows.csv"], check=True
+    )

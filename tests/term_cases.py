@@ -1,0 +1,42 @@
+"""Examples of every kind of term, on the inputs below. A new kind adds its own to CASES."""
+
+import numpy as np
+import polars as pl
+
+from foldwise.features.terms.indicators import Indicators
+from foldwise.features.terms.product import Factor, Product
+from foldwise.features.variables import Inputs, Variable
+
+TRAINING = pl.DataFrame(
+    {
+        "x": [0.0, 1.0, 2.0, None],
+        "z": [0.0, 1.0, 4.0, 2.0],
+        "kind": ["a", "b", "c", None],
+        "side": ["left", "right", "left", "right"],
+    }
+)
+INPUTS = Inputs(
+    (Variable("x"), Variable("z")),
+    (Variable("kind", None, ("a", "b", "c", None)), Variable("side", None, ("left", "right"))),
+)
+
+_X, _HELD_X = Factor("value", 0, 1.0), Factor("value", 0, 1.0, (0.0, 2.0))
+CASES = {
+    "product": [
+        Product((_X,)),
+        Product((Factor("missing", 0, 0.25),)),
+        Product((Factor("root", 1, 1.1),)),
+        Product((_HELD_X, _HELD_X, Factor("root", 1, 1.1, (0.0, 4.0)))),
+    ],
+    "indicators": [Indicators(0, (0, 3), (0.5, 0.2), (2,)), Indicators(1, (1,), (0.5,))],
+}
+
+
+def new_rows(n=200):
+    """With gaps, new levels, and numbers inside, at and beyond the training range."""
+    rng = np.random.default_rng(0)
+    numbers = [None, -3.0, 0.0, 0.3, 1.0, 1.7, 2.0, 3.2, 4.0, 9.0]
+    choices = {"x": numbers, "z": numbers, "kind": [*"abcd", None], "side": ["left", "right", "up", None]}
+    return pl.DataFrame(
+        {name: rng.choice(np.array(each, object), n).tolist() for name, each in choices.items()}
+    )
