@@ -66,4 +66,4 @@ def _held_out_loss(case, model):
     scores = scores_of(case, model)
     if case.loss == "hinge":
         return np.mean((scores[:, 0] > 0) != case.y)
-    return row_losses(case, scores).mean() * (2 if case.loss == "squared" else 1)
+    return row_losses(case, scores).mean() * (1 if case.n_classes else 2)

@@ -1,23 +1,28 @@
 """One problem, stated so that every library solves the same thing."""
 
 from dataclasses import dataclass, replace
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 
 import foldwise as fw
+
+# The variance of each loss with a log link is this power of its mean.
+POWERS = {"poisson": 1.0, "tweedie": 1.5, "gamma": 2.0}
 
 
 @dataclass(frozen=True)
 class Case:
     """Minimise the mean loss + strength (r |w|_1 + (1-r)/2 |w|^2), for each of the falling strengths.
 
-    The columns are already scaled, and no side scales them again. folds: (rows,) each row's fold.
+    The columns are already scaled, and no side scales them again.
+
+    loss: squared, logistic, hinge, or a key of `POWERS`. folds: (rows,) each row's fold.
     """
 
     X: Any
     y: np.ndarray
-    loss: Literal["squared", "logistic", "hinge"]
+    loss: str
     l1_ratio: float
     strengths: np.ndarray
     folds: np.ndarray
@@ -29,6 +34,10 @@ class Case:
     @property
     def is_ridge(self):
         return self.loss == "squared" and self.l1_ratio == 0
+
+    @property
+    def n_classes(self):
+        return self.y.max() + 1 if self.loss in ("logistic", "hinge") else 0
 
     def pairs(self):
         held_out = (self.folds == fold for fold in range(self.folds.max() + 1))
@@ -42,6 +51,8 @@ class Case:
             return fw.SVM(self.Cs, **shared)
         if self.loss == "logistic":
             return fw.Logistic(self.Cs, self.l1_ratio, **shared)
+        if self.loss in POWERS:
+            return fw.GLM(self.loss, self.strengths, self.l1_ratio, POWERS["tweedie"], **shared)
         if self.is_ridge:
             return fw.Ridge(len(self.y) * self.strengths, **shared)
         if self.l1_ratio == 1:
@@ -50,7 +61,7 @@ class Case:
 
     def on_rows(self, rows):
         """What foldwise solves in a fold: C and ridge's alpha weigh against a sum of losses, not a mean."""
-        is_summed = self.is_ridge or self.loss != "squared"
+        is_summed = self.is_ridge or self.n_classes
         strengths = self.strengths * (len(self.y) / len(rows) if is_summed else 1)
         return replace(self, X=self.X[rows], y=self.y[rows], strengths=strengths, folds=self.folds[rows])
 

@@ -5,7 +5,9 @@ from dataclasses import replace
 import numpy as np
 import scipy.optimize
 import scipy.sparse.linalg
-from scipy.special import expit, logsumexp, softmax
+from scipy.special import expit, logsumexp, softmax, xlogy
+
+from benchmarks.speed.case import POWERS
 
 # The columns have unit variance and so has y, so an absolute KKT residual means the same in every case.
 TIGHT = 1e-10
@@ -14,6 +16,8 @@ TIGHT = 1e-10
 def row_losses(case, scores):
     if case.loss == "squared":
         return (scores[:, 0] - case.y) ** 2 / 2
+    if case.loss in POWERS:
+        return _half_deviance(case.y, np.exp(scores[:, 0]), POWERS[case.loss])
     if scores.shape[1] > 1:
         return logsumexp(scores, axis=1) - scores[np.arange(len(scores)), case.y]
     margins = (2 * case.y - 1) * scores[:, 0]
@@ -83,6 +87,15 @@ def hinge_bound(case, strength, model):
     return best
 
 
+def _half_deviance(y, mean, power):
+    if power == 1:
+        return xlogy(y, y / mean) - y + mean
+    if power == 2:
+        return y / mean - 1 - np.log(y / mean)
+    low, high = 1 - power, 2 - power
+    return y**high / (low * high) - y * mean**low / low + mean**high / high
+
+
 def _back(X, by_score):
     return np.vstack([X.T @ by_score, by_score.sum(axis=0)]) / len(by_score)
 
@@ -91,6 +104,10 @@ def _derivatives(case, scores):
     """The loss's gradient by the scores, and the function that applies its Hessian."""
     if case.loss == "squared":
         return scores - case.y[:, None], lambda move: move
+    if case.loss in POWERS:
+        power, y, mean = POWERS[case.loss], case.y[:, None], np.exp(scores)
+        curvature = mean ** (1 - power) * ((2 - power) * mean + (power - 1) * y)
+        return mean ** (1 - power) * (mean - y), lambda move: curvature * move
     if scores.shape[1] == 1:
         chance = expit(scores)
         return chance - case.y[:, None], lambda move: chance * (1 - chance) * move

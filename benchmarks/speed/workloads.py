@@ -11,10 +11,12 @@ import polars as pl
 import scipy.signal
 import scipy.sparse
 
-from benchmarks.speed.case import Case
+from benchmarks.speed.case import POWERS, Case
+from foldwise.objectives.losses import NUMBER_LOSSES
 
 SEED = 0
 SIGNAL_TO_NOISE = 3
+LOG_MEAN_SPREAD = 0.7
 
 
 class Absent(Exception):
@@ -38,6 +40,8 @@ class Workload:
     leave_one_out: bool = False
 
     def case(self, scale):
+        if self.loss in POWERS and self.loss not in NUMBER_LOSSES:
+            raise Absent(f"foldwise has no {self.loss} loss")
         X, y = self.make(scale)
         if self.loss == "squared":
             # glmnet divides its ridge penalty by the spread of y, so all must be given a spread of 1.
@@ -47,6 +51,7 @@ class Workload:
             grid = 1 / (len(y) * grid)
         elif self.l1_ratio:
             grid *= np.abs(X.T @ (y - y.mean())).max() / len(y) / self.l1_ratio
+            grid *= y.mean() ** (1 - POWERS[self.loss]) if self.loss in POWERS else 1
         folds = np.random.default_rng(SEED).permutation(len(y)) % (len(y) if self.leave_one_out else 10)
         return Case(X, y, self.loss, self.l1_ratio, grid, folds)
 
@@ -59,6 +64,19 @@ def gaussian(n_rows, n_columns, scale, correlation=0.5, n_true=None, n_classes=0
     shocks[:, 1:] *= np.sqrt(1 - correlation**2)
     X = _standardised(scipy.signal.lfilter([1.0], [1.0, -correlation], shocks, axis=1))
     return X, _target(X, n_true or max(n_columns // 10, 1), n_classes, rng)
+
+
+def amounts(loss, scale):
+    """The columns of the logistic workloads, and counts or costs drawn from the loss's own distribution."""
+    X, _ = gaussian(20_000, 100, scale)
+    rng = np.random.default_rng(SEED + 1)
+    mean = np.exp(LOG_MEAN_SPREAD * _signal(X, 10, 1, rng)[:, 0])
+    if loss == "poisson":
+        return X, rng.poisson(mean).astype(float)
+    if loss == "gamma":
+        return X, rng.gamma(2, mean / 2)
+    # A Poisson number of exponential claims is Tweedie, with a power of 1.5 and a dispersion of 2.
+    return X, rng.gamma(rng.poisson(np.sqrt(mean)), np.sqrt(mean))
 
 
 def sparse(n_rows, n_columns, scale, per_row=50):
@@ -75,7 +93,7 @@ def sparse(n_rows, n_columns, scale, per_row=50):
     return X, _target(X, n_columns // 100, 0, rng)
 
 
-def table(name, target, scale, drop=(), transform=np.asarray, **reading):
+def table(name, target, scale, drop=(), transform=np.asarray, is_sparse=False, **reading):
     """A real table at its own size: gaps in numbers take the mean, and text is one-hot encoded."""
     path = Path(os.environ.get("FOLDWISE_DATA", "")) / name
     if "FOLDWISE_DATA" not in os.environ or not path.is_file():
@@ -83,7 +101,9 @@ def table(name, target, scale, drop=(), transform=np.asarray, **reading):
     rows = pl.read_csv(path, infer_schema_length=None, **reading)
     columns = rows.drop(target, *drop)
     X = columns.to_dummies(pl.selectors.string()).cast(pl.Float64).fill_null(strategy="mean").to_numpy()
-    return _standardised(X[:, X.std(axis=0) > 0]), transform(rows[target].to_numpy())
+    X = X[:, X.std(axis=0) > 0]
+    X = scipy.sparse.csc_array(X / X.std(axis=0)) if is_sparse else _standardised(X)
+    return X, transform(rows[target].to_numpy())
 
 
 def _scaled(n_rows, n_columns, scale):
@@ -95,12 +115,18 @@ def _standardised(X):
     return np.ascontiguousarray((X - X.mean(axis=0)) / X.std(axis=0))
 
 
-def _target(X, n_true, n_classes, rng):
-    coef = np.zeros((X.shape[1], n_classes if n_classes > 2 else 1))
+def _signal(X, n_true, outputs, rng):
+    """(rows, outputs) of spread 1."""
+    coef = np.zeros((X.shape[1], outputs))
     for of_output in coef.T:
         of_output[rng.choice(len(coef), n_true, replace=False)] = rng.standard_normal(n_true)
     signal = X @ coef
-    noisy = signal / signal.std(axis=0) + rng.standard_normal(signal.shape) / np.sqrt(SIGNAL_TO_NOISE)
+    return signal / signal.std(axis=0)
+
+
+def _target(X, n_true, n_classes, rng):
+    signal = _signal(X, n_true, n_classes if n_classes > 2 else 1, rng)
+    noisy = signal + rng.standard_normal(signal.shape) / np.sqrt(SIGNAL_TO_NOISE)
     if n_classes > 2:
         return noisy.argmax(axis=1)
     return (noisy[:, 0] > 0).astype(int) if n_classes else noisy[:, 0]
@@ -127,6 +153,11 @@ WORKLOADS = {
     "lasso-wide": Workload(_wide, "squared", 1, (1, 1e-2), 100, ("adelie", "glmnet")),
     "logistic-l1": Workload(_binary, "logistic", 1, (1, 1e-3), 50, ("glmnet", "adelie")),
     "logistic-l2": Workload(_binary, "logistic", 0, (10, 1e-5), 50, ("scikit-learn",)),
+    "poisson-l1": Workload(
+        partial(amounts, "poisson"), "poisson", 1, (1, 1e-3), 50, ("glmnet", "adelie", "glum")
+    ),
+    "gamma-l2": Workload(partial(amounts, "gamma"), "gamma", 0, (10, 1e-5), 50, ("glum", "scikit-learn")),
+    "tweedie-l1": Workload(partial(amounts, "tweedie"), "tweedie", 1, (1, 1e-3), 50, ("glum",)),
     "svm": Workload(partial(gaussian, 20_000, 50, n_classes=2), "hinge", 0, (1e-4, 10), 15, ("liblinear",)),
     "lasso-loo": Workload(partial(gaussian, 1_000, 50), "squared", 1, (1, 1e-3), 100, ("glmnet",), True),
     "small": Workload(partial(gaussian, 442, 10), "squared", 1, (1, 1e-3), 100, ("glmnet", "scikit-learn")),
@@ -145,6 +176,9 @@ WORKLOADS = {
         ("glmnet", "adelie"),
     ),
     "ames": Workload(_ames, "squared", 1, (1, 1e-3), 100, ("glmnet", "scikit-learn")),
+    "ames-sparse": Workload(
+        partial(_ames, is_sparse=True), "squared", 1, (1, 1e-3), 100, ("glmnet", "scikit-learn")
+    ),
     "riboflavin": Workload(
         partial(table, "riboflavin.csv", "y"), "squared", 1, (1, 1e-2), 100, ("glmnet", "adelie")
     ),

@@ -35,8 +35,9 @@ def _run(name, program, arguments, case):
         arrays |= {"values": X.data, "rows": X.indices, "starts": X.indptr}
     else:
         arrays["X"] = case.X.T
-    n_classes = 0 if case.loss == "squared" else case.y.max() + 1
-    family = {0: "gaussian", 2: "binomial"}.get(n_classes, "multinomial")
+    n_classes = case.n_classes
+    families = {"squared": "gaussian", "logistic": "binomial" if n_classes == 2 else "multinomial"}
+    family = families.get(case.loss, case.loss)
     with tempfile.TemporaryDirectory() as temporary:
         folder = Path(temporary)
         for file, array in arrays.items():

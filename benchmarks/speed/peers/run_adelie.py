@@ -37,8 +37,10 @@ def held_out_losses(held):
     state = fit(~held, strengths)
     scores = state.betas @ X[held].T
     scores = (scores.toarray() if scipy.sparse.issparse(scores) else scores) + state.intercepts[:, None]
-    losses = (scores - y[held]) ** 2 if family == "gaussian" else np.logaddexp(0, scores) - y[held] * scores
-    return losses.mean(axis=1)
+    if family == "gaussian":
+        return ((scores - y[held]) ** 2).mean(axis=1)
+    cumulant = np.exp(scores) if family == "poisson" else np.logaddexp(0, scores)
+    return (cumulant - y[held] * scores).mean(axis=1)
 
 
 def search():

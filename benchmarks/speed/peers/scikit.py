@@ -3,15 +3,25 @@
 from functools import partial
 
 import numpy as np
-from sklearn.linear_model import ElasticNet, ElasticNetCV, LogisticRegression, LogisticRegressionCV
+from sklearn.base import clone
+from sklearn.linear_model import (
+    ElasticNet,
+    ElasticNetCV,
+    LogisticRegression,
+    LogisticRegressionCV,
+    TweedieRegressor,
+)
+from sklearn.metrics import mean_tweedie_deviance
 from sklearn.svm import LinearSVC
 
-from benchmarks.speed.case import Answer
+from benchmarks.speed.case import POWERS, Answer
 from benchmarks.speed.timing import timed
 
 
 def scikit_learn(case):
     """Its searches keep no path on all the rows, so that is made apart, untimed, with the same tolerance."""
+    if case.loss in POWERS:
+        return _warm_started_glm(case)
     if case.loss == "squared":
         search = partial(ElasticNetCV, l1_ratio=case.l1_ratio, alphas=case.strengths)
         label = "LassoCV" if case.l1_ratio == 1 else "ElasticNetCV"
@@ -35,6 +45,22 @@ def liblinear(case):
     seconds, answer = timed(lambda: _path(single, settings, case))
     n_folds = case.folds.max() + 1
     return seconds * n_folds, answer, f"LinearSVC (one path, times {n_folds})"
+
+
+def _warm_started_glm(case):
+    """It has no search for these losses, so each fold walks the path from warm starts, and then all rows do."""
+    single = TweedieRegressor(power=POWERS[case.loss], link="log", warm_start=True)
+    settings = [{"alpha": alpha} for alpha in case.strengths]
+
+    def search():
+        for train, test in case.pairs():
+            answer = _path(clone(single), settings, case.on_rows(train))
+            scores = case.X[test] @ answer.coef[:, 0].T + answer.intercept[:, 0]
+            for mean in np.exp(scores.T):
+                mean_tweedie_deviance(case.y[test], mean, power=single.power)
+        return _path(clone(single), settings, case)
+
+    return *timed(search), "TweedieRegressor"
 
 
 def _path(single, settings, case):
