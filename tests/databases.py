@@ -91,8 +91,9 @@ def _on_postgres(client, sql, rows, table):
         has_zone = getattr(kind, "time_zone", None)
         return f"{quoted(name)} {'timestamptz' if has_zone else POSTGRES_TYPES[kind.base_type()]}"
 
+    columns = ", ".join(column(*each) for each in rows.schema.items())
     script = (
-        f"CREATE TEMPORARY TABLE {quoted(table)} ({', '.join(column(*each) for each in rows.schema.items())});\n"
+        f"CREATE TEMPORARY TABLE {quoted(table)} ({columns});\n"
         f"COPY {quoted(table)} FROM STDIN (FORMAT csv);\n{rows.write_csv(include_header=False)}\\.\n"
         f"SELECT row_to_json(result) FROM ({sql}) AS result;\n"
     )

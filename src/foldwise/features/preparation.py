@@ -16,7 +16,6 @@ import numpy as np
 from foldwise.core.arrays import Bools, Floats, Ints, Matrix
 from foldwise.features.basis import Basis
 from foldwise.features.encoding import Encoding
-from foldwise.features.encoding import rare_levels as rare_levels
 from foldwise.features.expansion import CONSTANT, expand
 from foldwise.features.holding import Holding
 from foldwise.features.profile import Profile
@@ -57,12 +56,8 @@ def count_products(n_numbers: int, degree: int) -> int:
 class Preparation:
     """Factors are numbered as the basis's first columns are. Terms are the factors, and then the products."""
 
-    def __init__(self, design: Design, learned: Profile, inputs: Inputs | Ints) -> None:
+    def __init__(self, design: Design, learned: Profile, inputs: Inputs) -> None:
         """`learned` holds an entry for each split."""
-        if not isinstance(inputs, Inputs):
-            inputs = Inputs(
-                (Variable(""),) * len(learned.origin), tuple(Variable("", None, ("",) * n) for n in inputs)
-            )
         self._design, self._learned, self._inputs = design, learned, inputs
         free = ~_of_columns(inputs.numbers, design.forced)
         skewed = learned.skewed & design.roots & free

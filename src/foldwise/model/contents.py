@@ -1,7 +1,7 @@
 """Everything that a model consists of."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -16,7 +16,6 @@ from foldwise.model.drift.reference import NumberSummary, Reference
 from foldwise.model.members import Foreign, Linear, Predictor
 from foldwise.model.names import PREDICTION, PROBABILITY_PREFIX
 from foldwise.model.target import Target
-from foldwise.objectives.links import LOG
 from foldwise.objectives.loss import NumberLoss
 
 
@@ -52,10 +51,6 @@ class Contents:
     loss: NumberLoss | None = None
     exposure: Column | None = None
     ranges: Mapping[str, tuple[float, float]] = field(default_factory=dict)
-
-    def __post_init__(self) -> None:
-        if self.target.log:  # Until the workflow passes a link.
-            object.__setattr__(self, "predictor", replace(self.predictor, link=LOG))
 
     @property
     def needed(self) -> tuple[Column, ...]:

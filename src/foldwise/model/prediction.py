@@ -98,7 +98,7 @@ class Prediction:
                     Message(
                         "prediction-too-large",
                         "The prediction for data row {row:,} of {table} is too large to hold. {hint}",
-                        row=self.tally.n_rows - len(finite) + row + 1,
+                        row=self.tally.n_rows - len(batch.scores) + row + 1,
                         table=self.table.name,
                         hint=" ".join(self.gross_shifts())
                         or Message("check-row", "Check that row's values."),

@@ -53,14 +53,15 @@ def stored_term(term: Term) -> layout.StoredTerm:
 
 def _stored_member(member: Linear | Foreign) -> layout.StoredLinear | layout.StoredEstimator:
     if isinstance(member, Linear):
-        terms = tuple(map(stored_term, member.recipe.parts))
+        terms = tuple(map(stored_term, member.recipe.terms))
         return layout.StoredLinear(terms=terms, coef=member.coef, intercept=member.intercept)
     recipe = member.feed.recipe
     return layout.StoredEstimator(
-        terms=None if recipe is None else tuple(map(stored_term, recipe.parts)),
+        terms=None if recipe is None else tuple(map(stored_term, recipe.terms)),
         scale=member.feed.scale,
         slope=member.slope,
         shift=member.shift,
+        logs=member.logs,
     )
 
 
@@ -116,7 +117,7 @@ def _member(
     if len(stored.scale) != recipe.width:
         raise ValueError("each column of the terms needs a scale")
     feed = Feed(None, inputs=inputs) if stored.terms is None else Feed(recipe, stored.scale)
-    return Foreign(feed, len(target.classes), next(estimators, None), stored.slope, stored.shift)
+    return Foreign(feed, len(target.classes), next(estimators, None), stored.slope, stored.shift, stored.logs)
 
 
 def _check(contents: Contents) -> None:
@@ -129,6 +130,7 @@ def _check(contents: Contents) -> None:
         {"regression": n_classes == 0, "binary": n_classes == 2, "multiclass": n_classes > 2}[target.task],
         predictor.for_classes == (n_classes > 0),
         low <= high,
+        not target.log or predictor.link == LOG,
         not (predictor.for_classes and predictor.bounds),
         contents.exposure is None or predictor.link == LOG,
         all(each.outputs == outputs for each in predictor.members if isinstance(each, Linear)),

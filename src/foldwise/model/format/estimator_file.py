@@ -16,6 +16,7 @@ from foldwise.core.messages import Message
 TRUSTED = (
     *(f"foldwise.estimators.regression.{name}" for name in ("Bridge", "ElasticNet", "Lasso", "Ridge")),
     *(f"foldwise.estimators.classification.{name}" for name in ("Logistic", "SVM")),
+    "foldwise.estimators.glm.GLM",
     "numpy.dtype",
     "sklearn.compose._column_transformer.make_column_selector",
     "sklearn.feature_selection._univariate_selection.f_classif",

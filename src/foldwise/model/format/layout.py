@@ -52,6 +52,7 @@ class StoredEstimator(_Stored):
     scale: tuple[float, ...]
     slope: float
     shift: tuple[float, ...]
+    logs: bool
 
 
 class StoredPredictor(_Stored):

@@ -37,6 +37,7 @@ def _member(member: Json) -> Json:
         "scale": feed["scale"],
         "slope": member["slope"],
         "shift": member["shift"],
+        "logs": False,
     }
 
 

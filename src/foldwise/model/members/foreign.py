@@ -44,13 +44,17 @@ class Feed:
 
 @dataclass(frozen=True)
 class Foreign:
-    """A fitted scikit-learn estimator. `slope` and `shift` turn its margins, if any, into log-odds."""
+    """A fitted scikit-learn estimator. `slope` and `shift` turn its margins, if any, into log-odds.
+
+    logs: it predicts means, and its score is their logarithm.
+    """
 
     feed: Feed
     n_classes: int
     estimator: Any
     slope: float = 1.0
     shift: tuple[float, ...] = (0.0,)
+    logs: bool = False
 
     def columns(self, inputs: Inputs) -> set[str]:
         """The table's columns that it may read."""
@@ -71,6 +75,8 @@ class Foreign:
                     cause=str(error),
                 )
             ) from error
+        if self.logs:
+            scores = np.log(np.maximum(scores, np.finfo(float).tiny))
         return np.asarray(self.slope * scores + self.shift)
 
 

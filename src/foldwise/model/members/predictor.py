@@ -30,10 +30,6 @@ class Predictor:
     floor: bool = False
     bounds: tuple[float, float] | None = None
 
-    def __post_init__(self) -> None:
-        if isinstance(self.link, bool):  # Until the workflow passes a link.
-            object.__setattr__(self, "link", LOGIT if self.link else IDENTITY)
-
     @property
     def for_classes(self) -> bool:
         return self.link == LOGIT
