@@ -10,8 +10,8 @@ from foldwise.core.columns import Column
 from foldwise.core.estimate import Estimate
 from foldwise.features.variables import Inputs
 from foldwise.model.contents import Contents, Promise
+from foldwise.model.drift.reference import Reference
 from foldwise.model.members import Foreign, Linear, Predictor
-from foldwise.model.reference import Reference
 from foldwise.objectives.loss import NumberLoss
 from foldwise.workflow.prepare.dataset import Chunk, Dataset
 from foldwise.workflow.search.bench import Bench

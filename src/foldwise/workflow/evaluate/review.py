@@ -11,8 +11,8 @@ from foldwise.core.arrays import Bools, Ints
 from foldwise.core.estimate import Estimate
 from foldwise.metrics.intervals import paired_interval
 from foldwise.model.drift import Drift, compare
+from foldwise.model.drift.reference import Reference
 from foldwise.model.members import Foreign, Linear
-from foldwise.model.reference import Reference
 from foldwise.workflow.prepare.dataset import Dataset
 from foldwise.workflow.search.procedure import Search
 from foldwise.workflow.setup import Setup
