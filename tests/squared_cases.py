@@ -9,6 +9,7 @@ from path_cases import path_named
 
 from foldwise.core.splits import Splits
 from foldwise.engines.problem import Batch, Problem, RowsInMemory
+from foldwise.objectives.penalty import ALPHA_OF_SUM
 from foldwise.objectives.response import Response
 
 MODELS = {
@@ -111,15 +112,9 @@ class Objective:
         scale = np.where(spread > 0, spread, 1.0) if path.standardize else np.ones_like(spread)
         if path.fit_intercept:
             X, y = centred, y - np.average(y, weights=weight)
-        penalty = {
-            "ridge": (0.0, alpha, 2.0),
-            "bridge": (alpha, 0.0, path.q),
-            "elasticnet": (
-                2 * weight.sum() * alpha * path.l1_ratio,
-                weight.sum() * alpha * (1 - path.l1_ratio),
-                1,
-            ),
-        }[path.model]
+        size, ratio = weight.sum() * alpha, path.penalty.l1_ratio
+        is_bridge = path.strength == ALPHA_OF_SUM
+        penalty = (alpha, 0.0, path.penalty.q) if is_bridge else (2 * size * ratio, size * (1 - ratio), 1)
         return cls(np.sqrt(weight)[:, None] * X / scale, np.sqrt(weight) * y, scale, *penalty)
 
     def value(self, coef):
@@ -133,8 +128,10 @@ class Objective:
         w = coef * self.scale
         slope = 2 * (self.target - self.Z @ w) @ self.Z - 2 * self.square * w
         # Just above q = 1, a zero can stand for a coefficient too small to matter.
-        pull = self.power * self.q * np.where(w != 0, abs(w), 1e-80) ** (self.q - 1)
-        breach = np.where(w != 0, abs(slope - np.sign(w) * pull), np.maximum(abs(slope) - pull, 0))
+        of_penalty = self.power * self.q * np.where(w != 0, abs(w), 1e-80) ** (self.q - 1)
+        breach = np.where(
+            w != 0, abs(slope - np.sign(w) * of_penalty), np.maximum(abs(slope) - of_penalty, 0)
+        )
         norms = np.linalg.norm(self.Z, axis=0)
         return np.max(breach[norms > 0] / norms[norms > 0]) / np.linalg.norm(self.target)
 

@@ -11,6 +11,7 @@ from foldwise.core.splits import Splits
 from foldwise.engines.problem import Batch, Problem, RowsInMemory
 from foldwise.engines.wide import fit_wide
 from foldwise.objectives.losses import default_loss
+from foldwise.objectives.penalty import ALPHA, ALPHA_OF_SUM, C
 from foldwise.objectives.response import Response
 
 # name -> (path, classes)
@@ -58,7 +59,7 @@ def scores(X, path_fit):
 
 
 def worst_kkt_residual(X, y, weight, path, strengths, path_fit, n_classes=0):
-    """Over all strengths, as a share of the penalty's largest pull. Below q = 1, zero is stationary."""
+    """Over all strengths, as a share of the penalty's largest gradient. Below q = 1, zero is stationary."""
     total = weight.sum()
     spread = np.sqrt(weight @ (X - weight @ X / total) ** 2 / total)
     scale = np.where(spread > 1e-14, spread, 1.0) if path.standardize else np.ones(X.shape[1])
@@ -71,11 +72,12 @@ def worst_kkt_residual(X, y, weight, path, strengths, path_fit, n_classes=0):
         else:
             errors = (scipy.special.expit(fitted) if n_classes else fitted) - y[:, None]
         gradient, w = (weight * errors.T) @ X / scale, coef * scale
-        if path.model in ("ridge", "bridge"):
-            q, power, ridge = 2.0 if path.model == "ridge" else path.q, strength / 2, 0.0
-        else:
-            size = strength * total if path.model == "elasticnet" else 1 / strength
-            q, power, ridge = 1.0, size * path.l1_ratio, size * (1 - path.l1_ratio)
+        size = {ALPHA_OF_SUM: strength, ALPHA: strength * total, C: 1 / strength}[path.strength]
+        ratio = path.penalty.l1_ratio
+        is_bridge = path.strength == ALPHA_OF_SUM
+        q, power, ridge = (
+            (path.penalty.q, size / 2, 0.0) if is_bridge else (1, size * ratio, size * (1 - ratio))
+        )
         slope = power * q * np.sign(w) * np.abs(np.where(w == 0, 1, w)) ** (q - 1) + ridge * w
         kink = power if q == 1 else np.inf if q < 1 else 0.0
         misses = np.abs(gradient + slope) - np.where(w == 0, kink, 0.0)

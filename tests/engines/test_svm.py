@@ -10,10 +10,10 @@ import scipy.sparse
 from foldwise.core.errors import FoldwiseError
 from foldwise.core.folds import Layout, k_fold
 from foldwise.core.splits import Splits
-from foldwise.engines.fits import ABSENT_CLASS_SCORE
 from foldwise.engines.problem import Batch, Path, Problem, RowsInMemory
 from foldwise.engines.svm import fit_svm
 from foldwise.objectives.losses import default_loss
+from foldwise.objectives.losses.logistic import ABSENT_CLASS_SCORE
 from foldwise.objectives.response import Response
 from foldwise.solvers.hinge import interior as hinge_interior
 

@@ -58,13 +58,13 @@ def test_objective_equals_that_of_a_convex_solver(name, sparse, never_densify):
     path = replace(path, strengths=np.array([2.0 if n_classes else 0.05]), standardize=False)
     ours = fit(scipy.sparse.csc_matrix(X) if sparse else X, y, path, n_classes).full
     w, b, strength = cvxpy.Variable(X.shape[1]), cvxpy.Variable(), path.strengths[0]
-    mixed = path.l1_ratio * cvxpy.norm1(w) + (1 - path.l1_ratio) / 2 * cvxpy.sum_squares(w)
+    mixed = path.penalty.l1_ratio * cvxpy.norm1(w) + (1 - path.penalty.l1_ratio) / 2 * cvxpy.sum_squares(w)
     rss = cvxpy.sum_squares(X @ w + b - y)
     objective = {
         "elasticnet": rss / (2 * len(y)) + strength * mixed,
-        "bridge": rss + strength * cvxpy.sum(cvxpy.abs(w) ** path.q),
+        "bridge": rss + strength * cvxpy.sum(cvxpy.abs(w) ** path.penalty.q),
         "logistic": strength * cvxpy.sum(cvxpy.logistic(cvxpy.multiply(1 - 2 * y, X @ w + b))) + mixed,
-    }[path.model]
+    }[name.split("-")[0].replace("lasso", "elasticnet")]
     best = cvxpy.Problem(cvxpy.Minimize(objective)).solve(solver="CLARABEL")
     w.value, b.value = ours.all_coef(X.shape[1])[0, 0], ours.intercept[0, 0]
     assert objective.value == pytest.approx(best, rel=1e-6)
@@ -117,8 +117,8 @@ def test_complexity_is_the_trace_of_the_hat_matrix(name):
     Z = np.column_stack([np.ones(len(y)), X[:, fits.full.all_coef(60)[0, 0] != 0]])
     chance = 1 / (1 + np.exp(-scores(X, fits.full)[:, 0, 0]))
     hessian = (Z.T * (chance * (1 - chance) if n_classes else 1.0)) @ Z
-    bend = {"ridge": 0.2, "elasticnet": 0.2 * 0.7 * len(y), "logistic-l2": 5.0}[name]
-    hat = np.linalg.solve(hessian + np.diag([0] + [bend] * (Z.shape[1] - 1)), hessian)
+    ridge = {"ridge": 0.2, "elasticnet": 0.2 * 0.7 * len(y), "logistic-l2": 5.0}[name]
+    hat = np.linalg.solve(hessian + np.diag([0] + [ridge] * (Z.shape[1] - 1)), hessian)
     assert fits.complexity[0] == pytest.approx(np.trace(hat) - 1, rel=1e-5)
 
 

@@ -12,7 +12,7 @@ import foldwise
 from foldwise.core.errors import FoldwiseError
 from foldwise.core.splits import Splits
 from foldwise.engines import split_terms
-from foldwise.engines.fits import ABSENT_CLASS_SCORE
+from foldwise.objectives.losses.logistic import ABSENT_CLASS_SCORE
 
 SOME = ["ridge", "lasso", "elasticnet", "bridge-1.5", "logistic-l2", "logistic-l1", "multinomial-mix"]
 

@@ -1,95 +1,52 @@
 """One split's training rows, prepared for the solvers that work on columns."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 import scipy.sparse
 
 from foldwise.core.arrays import Bools, Floats, Ints, Matrix
-from foldwise.core.errors import FoldwiseError
 from foldwise.engines.fits import PathFit
 from foldwise.engines.problem import Path, Problem
-from foldwise.solvers.columns.losses import Loss
+from foldwise.engines.refusals import no_training_weight, refuse_huge, refuse_tiny
+from foldwise.objectives.response import Response
 from foldwise.solvers.kernel import kernel
 
 # Sparse rows of no more cells than this are solved as dense ones, by direct methods.
 FEW_CELLS = 250_000
-LARGEST_VALUE = 1e145
 # A term whose spread is below this share of its size varies by rounding alone.
 ROUNDING = 4 * np.finfo(float).eps
 
 
 @dataclass(frozen=True)
-class Design:
-    """The solvers see `(term - offset) * factor`; the factor of a term that does not vary is 0.
+class SplitTerms:
+    """The solvers see `(term - origin) * factor`; the factor of a term that does not vary is 0.
 
     terms: (terms, rows), C-ordered or CSR. With an intercept, dense terms are centred. Sparse ones are
         centred only where they are mostly non-zero, which leaves no mean larger than its spread.
-    loss: over the rows that count. Its y is less `y_offset`, or numbers the classes that are `present`.
-    total: the rows' weight.
+    rows, response: the rows that have weight in the split, with that weight.
     """
 
     terms: Matrix
-    loss: Loss
-    total: float
-    present: Ints
-    y_offset: float
-    offset: Floats
+    rows: Ints
+    response: Response
+    origin: Floats
     factor: Floats
 
-    def in_own_units(self, coef: Floats, intercept: Floats, converged: Bools, used: Ints | None) -> PathFit:
-        """From the solvers' coefficients (strengths, outputs, terms or len(used)), which it overwrites."""
-        some = slice(None) if used is None else used
-        coef *= self.factor[some]
-        return PathFit(coef, intercept + self.y_offset - coef @ self.offset[some], converged, used)
-
-
-def columns_of(problem: Problem) -> Matrix:
-    """X as float64 (columns, rows), C-ordered or CSR; made and checked once for all paths."""
-    if "wide_columns" not in problem.shared:
-        assert problem.rows.whole is not None
-        X = problem.rows.whole.X
-        if not scipy.sparse.issparse(X):
-            columns = np.ascontiguousarray(X.T, dtype=float).view()
-            columns.flags.writeable = False
-        elif X.shape[0] * X.shape[1] <= FEW_CELLS:
-            columns = X.T.astype(float).toarray(order="C")
-            columns.flags.writeable = False
-        else:
-            columns = scipy.sparse.csr_array(X.T, dtype=float, copy=True)
-            columns.sum_duplicates()
-        values = np.asarray(columns.data if scipy.sparse.issparse(columns) else columns)
-        largest = np.maximum(values.max(initial=0), -values.min(initial=0))
-        if not np.isfinite(largest):
-            raise FoldwiseError("X holds NaN or infinity. Fill in or drop those values first.")
-        if float(largest) > LARGEST_VALUE:
-            raise FoldwiseError(
-                f"X holds a value of size {largest:g}, too large to square and add up. Rescale it."
-            )
-        problem.shared["wide_columns"] = columns
-    return problem.shared["wide_columns"]
-
-
-def terms_of(problem: Problem, split: int, rows: Ints | slice) -> Matrix:
-    """(terms, rows) the split's terms in their own units."""
-    columns = columns_of(problem)[:, rows]
-    return columns if problem.term_map is None else problem.term_map(split).T @ columns
-
-
-def design_of(problem: Problem, path: Path, split: int, room: Floats | None = None) -> Design:
-    """`room` is flat memory that dense terms may take, since fresh pages cost more than filling them does."""
-    batch, columns = problem.rows.whole, columns_of(problem)
-    assert batch is not None
-    weight = problem.splits.train_blocks(split)[batch.block]
-    if batch.weight is not None:
-        weight = weight * batch.weight
-    rows, total = np.flatnonzero(weight), float(weight.sum())
-    if not len(rows):
-        raise FoldwiseError("A split's training rows all have weight 0. Use other folds or other weights.")
-    share = weight[rows] / total
-    if scipy.sparse.issparse(columns):
-        terms, offset, factor = _sparse_terms(columns[:, rows], share, path)
-    else:
+    @classmethod
+    def of(cls, problem: Problem, path: Path, split: int, room: Floats | None = None) -> Self:
+        """`room` is flat memory that dense terms may take, since fresh pages cost more than filling them."""
+        batch, columns = problem.rows.whole, columns_of(problem)
+        assert batch is not None
+        weight = problem.splits.train_blocks(split)[batch.block] * batch.response.weights
+        rows = np.flatnonzero(weight)
+        if not len(rows):
+            raise no_training_weight()
+        response, share = replace(batch.response, weight=weight).take(rows), weight[rows] / weight.sum()
+        if scipy.sparse.issparse(columns):
+            terms, origin, factor = _sparse_terms(columns[:, rows], share, path)
+            return cls(terms, rows, response, origin, factor)
         size = np.zeros(len(columns))
         if problem.term_map is not None:
             # A mapped term carries the rounding of the columns that it was summed from.
@@ -99,15 +56,45 @@ def design_of(problem: Problem, path: Path, split: int, room: Floats | None = No
             columns.flags.writeable = False
         cells = len(columns) * len(rows)
         terms = (np.empty(cells) if room is None else room[:cells]).reshape(len(columns), len(rows))
-        offset, factor = np.empty_like(size), np.empty_like(size)
-        _dense_terms(columns, rows, share, size, path.standardize, path.fit_intercept, terms, offset, factor)
-    y, present, y_offset = batch.y[rows], np.zeros(0, int), 0.0
-    if problem.n_classes:
-        present, y = np.unique(y, return_inverse=True)
-    elif path.fit_intercept:
-        y, y_offset = y - y[0], y[0]  # first, so that a constant y leaves exact zeros
-        y, y_offset = y - share @ y, y_offset + share @ y
-    return Design(terms, Loss(y, share, len(present)), total, present, float(y_offset), offset, factor)
+        origin, factor = np.empty_like(size), np.empty_like(size)
+        _dense_terms(columns, rows, share, size, path.standardize, path.fit_intercept, terms, origin, factor)
+        return cls(terms, rows, response, origin, factor)
+
+    @property
+    def total_weight(self) -> float:
+        return float(self.response.weights.sum())
+
+    def in_own_units(self, coef: Floats, intercept: Floats, converged: Bools, used: Ints | None) -> PathFit:
+        """From the solvers' coefficients (strengths, outputs, terms or len(used)), which it overwrites."""
+        some = slice(None) if used is None else used
+        coef *= self.factor[some]
+        return PathFit(coef, intercept - coef @ self.origin[some], converged, used)
+
+
+def columns_of(problem: Problem) -> Matrix:
+    """X as float64 (columns, rows), C-ordered or CSR; made and checked once for all paths."""
+    if "wide_columns" not in problem.shared:
+        assert problem.rows.whole is not None
+        X = problem.rows.whole.X
+        if scipy.sparse.issparse(X) and X.shape[0] * X.shape[1] > FEW_CELLS:
+            columns = scipy.sparse.csr_array(X.T, dtype=float, copy=True)
+            columns.sum_duplicates()
+            sizes = abs(columns).max(axis=1).toarray()
+        else:
+            dense = X.T.toarray() if scipy.sparse.issparse(X) else X.T
+            columns = np.ascontiguousarray(dense, dtype=float).view()
+            columns.flags.writeable = False
+            sizes = np.maximum(columns.max(axis=1), -columns.min(axis=1))
+        refuse_huge(sizes.max(initial=0.0))
+        refuse_tiny(np.append(sizes, np.abs(problem.rows.whole.y).max()))
+        problem.shared["wide_columns"] = columns
+    return problem.shared["wide_columns"]
+
+
+def terms_of(problem: Problem, split: int, rows: Ints | slice) -> Matrix:
+    """(terms, rows) the split's terms in their own units."""
+    columns = columns_of(problem)[:, rows]
+    return columns if problem.term_map is None else problem.term_map(split).T @ columns
 
 
 @kernel
@@ -119,7 +106,7 @@ def _dense_terms(
     standardize: bool,
     centre: bool,
     terms: Floats,
-    offset: Floats,
+    origin: Floats,
     factor: Floats,
 ) -> None:
     for j in range(len(columns)):
@@ -128,19 +115,19 @@ def _dense_terms(
             term[i] = column[np.uint64(rows[i])]
         for i in range(len(rows)):
             rough += share[i] * term[i]
-        offset[j] = rough if centre else 0.0
+        origin[j] = rough if centre else 0.0
         for i in range(len(rows)):
             deviation = term[i] - rough
             rest += share[i] * deviation
             variance += share[i] * deviation * deviation
-            term[i] -= offset[j]
+            term[i] -= origin[j]
         spread = np.sqrt(max(variance - rest * rest, 0.0))
         if spread <= ROUNDING * max(abs(rough), size[j]):
             factor[j] = 0.0 if centre else 1.0
         else:
             factor[j] = 1 / spread if standardize else 1.0
         rest, scale = rest if centre else 0.0, factor[j]
-        offset[j] += rest
+        origin[j] += rest
         for i in range(len(rows)):
             term[i] = (term[i] - rest) * scale
 
@@ -157,10 +144,10 @@ def _sparse_terms(terms: Matrix, share: Floats, path: Path) -> tuple[Matrix, Flo
     factor = np.where(varies, 1.0, 0.0 if path.fit_intercept else 1.0)
     if path.standardize:
         factor[varies] /= spread[varies]
-    offset = np.where(path.fit_intercept & varies & (stored > 0.5), mean, 0.0)
-    if offset.any():
-        terms = terms - scipy.sparse.csr_array(offset[:, None]) @ scipy.sparse.csr_array(
+    origin = np.where(path.fit_intercept & varies & (stored > 0.5), mean, 0.0)
+    if origin.any():
+        terms = terms - scipy.sparse.csr_array(origin[:, None]) @ scipy.sparse.csr_array(
             [np.ones_like(share)]
         )
     terms.data *= np.repeat(factor, np.diff(terms.indptr))
-    return terms, offset, factor
+    return terms, origin, factor

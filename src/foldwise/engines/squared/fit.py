@@ -2,21 +2,20 @@
 
 import numpy as np
 
+from foldwise.core.arrays import Floats
 from foldwise.engines.fits import Fits
+from foldwise.engines.grids import default_strengths
 from foldwise.engines.problem import Path, Problem
-from foldwise.engines.squared.grids import default_strengths
 from foldwise.engines.squared.leave_one_out import left_out_scores
 from foldwise.engines.squared.refine import refine_least_squares
 from foldwise.engines.squared.refit import fit_round, full_equations
 from foldwise.engines.squared.sums import main_rounds
+from foldwise.solvers.gram.normal_equations import inverse_or_zero
 
 
 def fit_squared(problem: Problem, path: Path) -> Fits:
-    """Fit a ridge, elastic net or bridge path to dense rows, from sums that later paths reuse."""
-    if path.strengths is None:
-        strengths = default_strengths(full_equations(problem, path), path)
-    else:
-        strengths = np.array(path.strengths, float)
+    """Fit a ridge, elastic net or bridge path from sums that later paths reuse."""
+    strengths = _default_grid(problem, path) if path.strengths is None else np.array(path.strengths, float)
     first, *others = main_rounds(problem)
     (full, *folds), complexity = fit_round(problem, first, path, strengths)
     for round_ in others:
@@ -26,3 +25,14 @@ def fit_squared(problem: Problem, path: Path) -> Fits:
     if problem.splits.leave_one_out:
         return Fits(strengths, full, complexity, (), *left_out_scores(problem, path, strengths, full))
     return Fits(strengths, full, complexity, folds)
+
+
+def _default_grid(problem: Problem, path: Path) -> Floats:
+    full = full_equations(problem, path)
+    plain = full if full.forced is None else full_equations(problem, path.weighted(None))
+    correlation = full.gram[0, -1, :-1]
+    if np.abs(correlation).max(initial=0.0) < 1e-12:  # nothing to fit, so any grid serves
+        correlation = np.ones_like(correlation)
+    gradient = correlation * full.total / full.weight * inverse_or_zero(full.to_penalised[0])
+    curvature = plain.total / plain.weight * inverse_or_zero(plain.to_penalised[0]) ** 2
+    return default_strengths(path, gradient, curvature, full.weight[0])

@@ -12,10 +12,10 @@ from foldwise.engines.fits import PathFit
 from foldwise.engines.problem import Batch, Path, Problem
 from foldwise.engines.squared.refit import factor_full, fit_round
 from foldwise.engines.squared.rounds import plan_rounds
-from foldwise.engines.squared.solve import is_ridge, ridge_alphas, solve
-from foldwise.engines.squared.sums import main_rounds, round_moments, stacks, term_maps
+from foldwise.engines.squared.solve import equations_of, scaled_multiples, solve
+from foldwise.engines.squared.sums import main_rounds, reduce_dense, round_moments, stacks, term_maps
 from foldwise.solvers.gram.moments import Moments
-from foldwise.solvers.gram.normal_equations import Equations, TermMoments
+from foldwise.solvers.gram.normal_equations import TermMoments
 from foldwise.solvers.gram.root_ridge import Reduced
 
 # A row is subtracted from the total only if it leaves this share of every column's sum of squares.
@@ -41,7 +41,7 @@ class _Scored:
 def left_out_scores(problem: Problem, path: Path, strengths: Floats, full: PathFit) -> tuple[Floats, Bools]:
     """Scores (rows, strengths, 1), and whether every fit at each strength met its certificate."""
     summarise = partial(_score_batch, _shortcut(problem, path, strengths, full), problem.jobs)
-    scored = problem.rows.reduce(summarise, _Scored.followed_by)
+    scored = reduce_dense(problem, summarise, _Scored.followed_by)
     scores, converged = np.concatenate(scored.scores), np.ones(len(strengths), bool)
     rows = {split: (position, columns) for split, position, columns in scored.refits}
     for round_ in plan_rounds(problem.splits, list(rows), problem.rows.n_columns):
@@ -55,13 +55,14 @@ def left_out_scores(problem: Problem, path: Path, strengths: Floats, full: PathF
 
 def _shortcut(problem: Problem, path: Path, strengths: Floats, full: PathFit) -> Shortcut:
     total = round_moments(problem, main_rounds(problem)[0])
-    # The elastic net's penalty follows the number of rows, and a standardised one follows their spread.
-    fixed_penalty = is_ridge(path) and path.model != "elasticnet" and not path.standardize
+    # A penalty beside the mean loss follows the number of rows, and a standardised one follows their spread.
+    is_plain_ridge = path.penalty.is_ridge and path.penalty.weights is None
+    fixed_penalty = is_plain_ridge and path.strength.beside_sum and not path.standardize
     if problem.term_map is None and (fixed_penalty or not strengths.any()):
         equations, live, factored = factor_full(problem, path)
         if factored is not None:
             values = factored.svd[1][:, None]
-            kept = values**2 / (values**2 + ridge_alphas(equations, path, strengths))
+            kept = values**2 / (values**2 + scaled_multiples(equations, path, strengths))
             inverse_norm = equations.inverse_norm[0, live]
             return _HatIdentity(
                 total, path.fit_intercept, live, inverse_norm, factored, kept, full.coef[:, 0]
@@ -72,8 +73,7 @@ def _shortcut(problem: Problem, path: Path, strengths: Floats, full: PathFit) ->
 def _score_batch(shortcut: Shortcut, jobs: int, batch: Batch) -> _Scored:
     def score(stack: slice) -> _Scored:
         rows, splits = np.column_stack([batch.X[stack], batch.y[stack]]), batch.block[stack]
-        weight = np.ones(len(rows)) if batch.weight is None else batch.weight[stack]
-        scores, trusted = shortcut(rows, weight, splits)
+        scores, trusted = shortcut(rows, batch.response.take(stack).weights, splits)
         doubtful = np.flatnonzero(~trusted).tolist()
         return _Scored(
             [scores], [(int(splits[i]), batch.start + stack.start + i, rows[i, :-1]) for i in doubtful]
@@ -130,7 +130,7 @@ def _subtract_each(
         if maps is not None:
             terms = np.array([columns @ each for columns, each in zip(terms, maps, strict=True)])
         without = TermMoments.of(total.without_each(rows[trusted], weight[trusted]), maps)
-        solved = solve(Equations.of(without, path.standardize, path.fit_intercept), path, strengths)
+        solved = solve(equations_of(without, path), path, strengths)
         scores[trusted] = (solved.coef @ terms[:, :, None])[:, :, 0] + solved.intercept
         trusted[trusted.copy()] = solved.certified.all(axis=1)
     return scores, trusted

@@ -9,6 +9,7 @@ from foldwise.core.arrays import Floats
 from foldwise.engines.fits import PathFit
 from foldwise.engines.problem import Batch, Path, Problem
 from foldwise.engines.squared.refit import factor_full
+from foldwise.engines.squared.sums import reduce_dense
 from foldwise.solvers.gram.block_moments import kernel_inputs
 from foldwise.solvers.gram.residual_sums import residual_sums
 
@@ -35,10 +36,11 @@ def refine_least_squares(problem: Problem, path: Path, full: PathFit) -> None:
         return
     coef, intercept = full.coef[-1, 0], full.intercept[-1]
     known = problem.shared.setdefault("least squares", {})
-    if (key := (path.standardize, path.fit_intercept)) not in known:
+    weights = path.penalty.term_weights(len(coef))
+    if (key := (path.standardize, path.fit_intercept, weights.tobytes())) not in known:
         inverse_norm, mean, last_size = equations.inverse_norm[0, live], equations.mean[0], np.inf
         for _ in range(MOST_PASSES):
-            parts = problem.rows.reduce(partial(_sums, coef, intercept[0], mean), _stacked)
+            parts = reduce_dense(problem, partial(_sums, coef, intercept[0], mean), _stacked)
             sums = np.array([math.fsum(column) for column in parts.T.tolist()])
             scaled_step = factored.newton_step(sums[live] * inverse_norm)
             step, size = scaled_step * inverse_norm, np.abs(scaled_step).max()

@@ -7,8 +7,8 @@ from foldwise.core.threads import map_threads
 from foldwise.engines.fits import PathFit
 from foldwise.engines.problem import Path, Problem
 from foldwise.engines.squared.rounds import Round
-from foldwise.engines.squared.solve import Solved, reduced, solve
-from foldwise.engines.squared.sums import round_moments, split_terms, stacks, training_terms
+from foldwise.engines.squared.solve import Solved, equations_of, reduced, solve
+from foldwise.engines.squared.sums import full_terms, round_moments, stacks, training_terms
 from foldwise.solvers.gram.moments import Moments
 from foldwise.solvers.gram.normal_equations import Equations
 from foldwise.solvers.gram.root_ridge import Reduced
@@ -22,8 +22,7 @@ def fit_round(problem: Problem, round_: Round, path: Path, strengths: Floats) ->
         blocks = round_moments(problem, round_, rooted)
 
         def fit_stack(stack: slice, blocks: Moments = blocks) -> Solved:
-            terms = training_terms(problem, round_, blocks, stack)
-            equations = Equations.of(terms, path.standardize, path.fit_intercept)
+            equations = equations_of(training_terms(problem, round_, blocks, stack), path)
             return solve(equations, path, strengths, round_.splits[stack.start] == problem.splits.full)
 
         results = map_threads(fit_stack, pending, min(problem.jobs, len(pending)))
@@ -41,16 +40,17 @@ def fit_round(problem: Problem, round_: Round, path: Path, strengths: Floats) ->
 
 
 def full_equations(problem: Problem, path: Path, rooted: bool = False) -> Equations:
-    return Equations.of(
-        split_terms(problem, problem.splits.full, rooted), path.standardize, path.fit_intercept
-    )
+    return equations_of(full_terms(problem, rooted), path)
 
 
 def factor_full(problem: Problem, path: Path) -> tuple[Equations, Ints, Reduced | None]:
-    """The equations of all the rows, their terms that are not all zeros, and those terms' factor if any."""
-    equations = full_equations(problem, path)
-    live, factored = reduced(equations, 0)
-    if factored is None and len(live):
-        equations = full_equations(problem, path, rooted=True)
-        live, factored = reduced(equations, 0)
+    """The equations of all the rows, their terms that are not all zeros, and those terms' factor if any.
+
+    Penalty weights play no part, since least squares has no penalty.
+    """
+    for rooted in (False, True):
+        equations = full_equations(problem, path.weighted(None), rooted)
+        live, factored = reduced(equations, 0, equations.to_penalised[0])
+        if factored is not None or not len(live):
+            break
     return equations, live, factored

@@ -1,17 +1,18 @@
 """The passes over the rows, and what is kept of them for later paths."""
 
 from collections.abc import Callable, Hashable, Sequence
-from functools import partial
+from functools import partial, reduce
 from typing import Any, TypeVar
 
 import numpy as np
 
 from foldwise.core.arrays import Ints, Matrix
-from foldwise.core.errors import FoldwiseError
-from foldwise.engines.problem import Batch, Problem
+from foldwise.engines.problem import Batch, Problem, Summary
+from foldwise.engines.refusals import no_training_weight, not_summable, refuse_tiny
 from foldwise.engines.squared.rounds import Round, plan_rounds
+from foldwise.objectives.response import Response
 from foldwise.solvers.gram.block_moments import block_moments
-from foldwise.solvers.gram.moments import Moments
+from foldwise.solvers.gram.moments import Moments, squared_norms
 from foldwise.solvers.gram.normal_equations import TermMoments
 
 Sums = TypeVar("Sums", Moments, TermMoments)
@@ -22,6 +23,8 @@ KEPT_BYTES = 2**29
 STACK_BYTES = 2**19
 # A term map this small is quicker dense.
 DENSE_MAP_CELLS = 10_000
+# Sparse rows are made dense this many cells at a time.
+PIECE_CELLS = 2**22
 
 
 def _store(problem: Problem) -> dict[Hashable, Any]:
@@ -64,29 +67,45 @@ def stacks(count: int, n_columns: int) -> list[slice]:
     return [slice(start, min(start + size, count)) for start in range(0, count, size)]
 
 
+def reduce_dense(
+    problem: Problem, summarise: Callable[[Batch], Summary], merge: Callable[[Summary, Summary], Summary]
+) -> Summary:
+    """A pass in which every batch is dense, and its y is less any offset."""
+    return problem.rows.reduce(partial(_in_dense_pieces, summarise, merge), merge)
+
+
+def _in_dense_pieces(
+    summarise: Callable[[Batch], Summary], merge: Callable[[Summary, Summary], Summary], batch: Batch
+) -> Summary:
+    X, response = batch.X, batch.response
+    if response.offset is not None:
+        response = Response(response.y - response.offset, response.weight)
+    if isinstance(X, np.ndarray):
+        return summarise(Batch(X, response, batch.block, batch.start))
+    X, size = X.tocsr().astype(float, copy=False), max(PIECE_CELLS // (X.shape[1] + 1), 1)
+    cuts = (slice(start, start + size) for start in range(0, len(response), size))
+    pieces = (Batch(X[c].toarray(), response.take(c), batch.block[c], batch.start + c.start) for c in cuts)
+    return reduce(merge, map(summarise, pieces))
+
+
 def _summarise(joined: Ints | None, n_blocks: int, rooted: bool, jobs: int, batch: Batch) -> Moments:
     block = batch.block if joined is None else joined[batch.block]
     moments = block_moments(batch.X, batch.y, batch.weight, block, n_blocks, rooted, jobs)
     if not np.isfinite(moments.spread.diagonal(0, 1, 2).sum()):
-        raise _not_finite(batch)
+        raise not_summable(batch)
     return moments
-
-
-def _not_finite(batch: Batch) -> FoldwiseError:
-    sizes = np.maximum(batch.X.max(axis=0), -batch.X.min(axis=0))
-    column = int(np.append(sizes, np.abs(batch.y).max()).argmax())
-    name, values = ("y", batch.y) if column == len(sizes) else (f"Column {column} of X", batch.X[:, column])
-    row = int(np.abs(values).argmax())
-    found = f"{name} holds {str(values[row]).replace('nan', 'NaN')} in row {batch.start + row}"
-    if np.isfinite(values[row]):
-        return FoldwiseError(f"{found}, which is too large to square and add up. Rescale it.")
-    return FoldwiseError(f"{found}. Fill in or drop missing and infinite values.")
 
 
 def round_moments(problem: Problem, round_: Round, rooted: bool = False) -> Moments:
     """The moments of the round's coarse blocks."""
-    summarise = partial(_summarise, round_.joined, round_.train.shape[1], rooted, problem.jobs)
-    make = partial(problem.rows.reduce, summarise, Moments.merged)
+
+    def make() -> Moments:
+        summarise = partial(_summarise, round_.joined, round_.train.shape[1], rooted, problem.jobs)
+        blocks = reduce_dense(problem, summarise, Moments.merged)
+        spread = np.sqrt(np.abs(squared_norms(blocks.spread, rooted)))
+        refuse_tiny((np.abs(blocks.mean) + spread).max(axis=0))
+        return blocks
+
     return _kept(problem, "blocks", round_.splits, rooted, make)
 
 
@@ -104,26 +123,17 @@ def training_terms(problem: Problem, round_: Round, blocks: Moments, stack: slic
     def make() -> TermMoments:
         pooled = blocks.pooled(round_.train[stack])
         if not pooled.weight.all():
-            raise FoldwiseError(
-                "The rows to train on all have a weight of zero, in at least one split. "
-                "Give more rows a positive weight, or use other folds."
-            )
+            raise no_training_weight()
         return TermMoments.of(pooled, term_maps(problem.term_map, splits))
 
     return _kept(problem, "terms", splits, blocks.rooted, make)
 
 
-def split_terms(problem: Problem, split: int, rooted: bool = False) -> TermMoments:
-    """The moments of one split's training terms."""
-    n_columns = problem.rows.n_columns
-    known = (round_ for round_ in main_rounds(problem) if split in round_.splits)
-    round_ = next(known, None) or plan_rounds(problem.splits, [split], n_columns)[0]
-    place = round_.splits.index(split)
-    stack = next(stack for stack in stacks(len(round_.splits), n_columns) if place < stack.stop)
-    if rooted:
-        stack = slice(place, place + 1)
+def full_terms(problem: Problem, rooted: bool = False) -> TermMoments:
+    """The moments of all the rows' terms."""
+    round_ = main_rounds(problem)[0]
+    stack = slice(0, 1) if rooted else stacks(len(round_.splits), problem.rows.n_columns)[0]
     terms = training_terms(problem, round_, round_moments(problem, round_, rooted), stack)
-    one = slice(place - stack.start, place - stack.start + 1)
     return TermMoments(
-        terms.weight[one], terms.mean[one], terms.spread[one], terms.reach[one], terms.offset[one], rooted
+        terms.weight[:1], terms.mean[:1], terms.spread[:1], terms.reach[:1], terms.offset[:1], rooted
     )

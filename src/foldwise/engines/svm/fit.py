@@ -7,6 +7,7 @@ import numpy as np
 
 from foldwise.core.arrays import Bools, Floats, Ints
 from foldwise.core.errors import FoldwiseError
+from foldwise.core.messages import Message
 from foldwise.core.threads import map_threads, one_blas_thread
 from foldwise.engines.fits import Fits, PathFit
 from foldwise.engines.problem import Path, Problem
@@ -20,7 +21,12 @@ from foldwise.solvers.hinge.influence import own_influence
 def fit_svm(problem: Problem, path: Path) -> Fits:
     """`complexity` is the rank of the rows on the margin, summed over the outputs."""
     if problem.rows.whole is None:
-        raise FoldwiseError("The SVM needs all its rows in memory. Raise --memory-limit, or leave out svm.")
+        raise FoldwiseError(
+            Message(
+                "svm-needs-memory",
+                "The SVM needs all its rows in memory. Raise --memory-limit, or leave out svm.",
+            )
+        )
     splits = problem.splits
     # The matrices are small, and sums in one order give the same result for any number of jobs.
     with one_blas_thread():
@@ -62,8 +68,13 @@ def _approximately_left_out(problem: Problem, full: FullFit, fit: PathFit) -> Fl
     training = full.training
     if not isinstance(training.terms, np.ndarray) and training.terms.shape[0] > MOST_TERMS:
         raise FoldwiseError(
-            f"Approximate leave-one-out for the SVM takes at most {MOST_TERMS:,} sparse columns, and X has "
-            f"{training.terms.shape[0]:,}. Give a number of folds."
+            Message(
+                "svm-alo-too-wide",
+                "Approximate leave-one-out for the SVM takes at most {most:,} sparse columns, and X has "
+                "{columns:,}. Give a number of folds.",
+                most=MOST_TERMS,
+                columns=training.terms.shape[0],
+            )
         )
     scores = _scores(problem, fit, problem.splits.full, slice(None))
     for output, (positive, solutions) in enumerate(full.paths.items()):

@@ -33,7 +33,7 @@ class FullFit:
     def of(cls, problem: Problem, path: Path) -> Self:
         training = Training.of(problem, path, problem.splits.full)
         grid = _default_grid(training, path.n_strengths) if path.strengths is None else path.strengths
-        positives = [1] if problem.n_classes == 2 else range(problem.n_classes)
+        positives = [1] if path.loss.outputs == 1 else range(path.loss.outputs)
         paths, ranks = zip(
             *map_threads(partial(_sharp_path, training, grid), positives, problem.jobs), strict=True
         )
@@ -66,7 +66,7 @@ class FullFit:
 def _default_grid(training: Training, count: int | None) -> Floats:
     """From where every row lies inside the margin to where the penalty has all but ceased to matter."""
     total = training.weight.sum()
-    squares = training.design.terms**2 @ training.weight / total
+    squares = training.split_terms.terms**2 @ training.weight / total
     squares = squares[squares > 0] if squares.any() else np.ones(1)
     strongest = 2 / (total * squares.sum())
     weakest = 1000 / (len(squares) * np.exp(np.log(squares).mean()) * min(total / 10, 1.0))

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from foldwise.core.arrays import Bools, Floats, Ints
-from foldwise.engines.fits import ABSENT_CLASS_SCORE
+from foldwise.objectives.losses.logistic import ABSENT_CLASS_SCORE
 from foldwise.solvers.hinge.descent import descend
 from foldwise.solvers.hinge.problem import CERTIFIED, Hinge, Solution
 from foldwise.solvers.hinge.working_set import solve_afresh, solve_near_margin

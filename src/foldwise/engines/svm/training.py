@@ -11,7 +11,7 @@ import scipy.sparse
 from foldwise.core.arrays import Floats, Ints, Matrix
 from foldwise.engines.fits import PathFit
 from foldwise.engines.problem import Path, Problem
-from foldwise.engines.split_terms import Design, design_of
+from foldwise.engines.split_terms import SplitTerms
 from foldwise.solvers.hinge.problem import Hinge, Solution
 
 
@@ -20,10 +20,10 @@ class Training:
     """rows: the row numbers that have weight in the split.
 
     terms: (terms, rows), dense or CSC. Where dense terms outnumber the rows, they are turned so that only
-        as many as there are rows remain; `basis` (the design's terms, terms) turns coefficients back.
+        as many as there are rows remain; `basis` (the split's terms, terms) turns coefficients back.
     """
 
-    design: Design
+    split_terms: SplitTerms
     rows: Ints
     y: Ints
     weight: Floats
@@ -33,18 +33,13 @@ class Training:
 
     @classmethod
     def of(cls, problem: Problem, path: Path, split: int) -> Self:
-        design, batch = design_of(problem, path, split), problem.rows.whole
-        assert batch is not None
-        weight = problem.splits.train_blocks(split)[batch.block] * (
-            1 if batch.weight is None else batch.weight
-        )
-        rows = np.flatnonzero(weight)
-        terms, basis = design.terms, None
+        split_terms = SplitTerms.of(problem, path, split)
+        terms, rows, response, basis = split_terms.terms, split_terms.rows, split_terms.response, None
         if scipy.sparse.issparse(terms):
             terms = scipy.sparse.csc_array(terms)
         elif len(terms) > len(rows):
             basis, terms = scipy.linalg.qr(terms, mode="economic", check_finite=False)
-        return cls(design, rows, batch.y[rows], weight[rows], terms, basis, path.fit_intercept)
+        return cls(split_terms, rows, response.y, response.weights, terms, basis, path.fit_intercept)
 
     def without(self, place: int) -> Self:
         """These terms less one row, for when leaving it out changes no scale."""
@@ -61,7 +56,7 @@ class Training:
         """From each output's solutions along the grid."""
         by_strength = list(zip(*paths, strict=True))
         coef = np.array([[each.coef for each in outputs] for outputs in by_strength])
-        return self.design.in_own_units(
+        return self.split_terms.in_own_units(
             coef if self.basis is None else coef @ self.basis.T,
             np.array([[each.intercept for each in outputs] for outputs in by_strength]),
             np.array([all(each.converged for each in outputs) for outputs in by_strength]),

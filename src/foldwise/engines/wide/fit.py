@@ -9,31 +9,29 @@ from foldwise.core.arrays import Bools, Floats
 from foldwise.core.threads import map_threads
 from foldwise.engines.fits import Fits
 from foldwise.engines.problem import Path, Problem
-from foldwise.engines.split_terms import Design, design_of, terms_of
-from foldwise.engines.wide.grids import default_strengths
-from foldwise.engines.wide.solve import solve
+from foldwise.engines.split_terms import SplitTerms, terms_of
+from foldwise.engines.wide.solve import default_grid, descent_of, solve
+from foldwise.objectives.losses.squared import Squared
 from foldwise.solvers.columns.ridge import left_out_residuals
 
 
 def fit_wide(problem: Problem, path: Path) -> Fits:
-    """Ridge, elastic net, bridge or logistic paths. Leave-one-out is always exact.
+    """A path of any smooth loss. Leave-one-out is always exact.
 
     `complexity` is the trace of the hat matrix over the non-zero terms. Where those are too many to
     factorise, it is an estimate that takes the terms to be uncorrelated.
     """
     splits, rooms = problem.splits, threading.local()
-    design = design_of(problem, path, splits.full)
-    strengths = path.strengths
-    if strengths is None:
-        strengths = default_strengths(design, path)
-    path = replace(path, strengths=np.asarray(strengths, float))
+    whole = SplitTerms.of(problem, path, splits.full)
+    strengths = default_grid(whole, path) if path.strengths is None else np.asarray(path.strengths, float)
+    path = replace(path, strengths=strengths)
 
     def fit(split: int) -> Fits:
         if split == splits.full:
-            return solve(design, path, problem.n_classes, measure=True)
+            return solve(whole, path, measure=True)
         if not hasattr(rooms, "mine"):
-            rooms.mine = np.empty(design.terms.size) if isinstance(design.terms, np.ndarray) else None
-        return solve(design_of(problem, path, split, rooms.mine), path, problem.n_classes)
+            rooms.mine = np.empty(whole.terms.size) if isinstance(whole.terms, np.ndarray) else None
+        return solve(SplitTerms.of(problem, path, split, rooms.mine), path)
 
     def left_out(split: int) -> tuple[Floats, Bools]:
         without = fit(split).full
@@ -42,7 +40,7 @@ def fit_wide(problem: Problem, path: Path) -> Fits:
         return scores, without.converged
 
     if splits.leave_one_out:
-        if (shortcut := _ridge_left_out(problem, path, design)) is not None:
+        if (shortcut := _ridge_left_out(problem, path, whole)) is not None:
             return replace(fit(splits.full), left_out=shortcut)
         scores, converged = zip(*map_threads(left_out, splits.block, problem.jobs), strict=True)
         return replace(
@@ -52,17 +50,14 @@ def fit_wide(problem: Problem, path: Path) -> Fits:
     return replace(full, folds=[each.full for each in folds])
 
 
-def _ridge_left_out(problem: Problem, path: Path, design: Design) -> Floats | None:
+def _ridge_left_out(problem: Problem, path: Path, whole: SplitTerms) -> Floats | None:
     """Every left-out score from the one fit, where leaving out a row changes neither terms nor penalty."""
-    if (
-        path.model != "ridge"
-        or path.standardize
-        or problem.term_map is not None
-        or not isinstance(design.terms, np.ndarray)
-        or len(design.loss.y) < len(problem.splits)
-    ):
+    is_ridge = isinstance(path.loss, Squared) and path.penalty.is_ridge and path.penalty.weights is None
+    is_fixed = path.strength.beside_sum and not path.standardize and problem.term_map is None
+    is_dense = isinstance(whole.terms, np.ndarray)
+    if not (is_ridge and is_fixed and is_dense) or len(whole.rows) < len(problem.splits):
         return None
-    assert path.strengths is not None
-    loss, alphas = design.loss, path.strengths / design.total
-    residuals = left_out_residuals(design.terms, loss.y, loss.share, alphas, path.fit_intercept)
-    return None if residuals is None else (design.y_offset + loss.y[:, None] - residuals)[:, :, None]
+    descent, level = descent_of(whole, path)
+    y, alphas = descent.loss.response.y, path.strength.multiple(path.strengths, whole.total_weight)
+    residuals = left_out_residuals(whole.terms, y, descent.loss.share, alphas, path.fit_intercept)
+    return None if residuals is None else (level + y[:, None] - residuals)[:, :, None]

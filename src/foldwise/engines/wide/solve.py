@@ -1,162 +1,92 @@
-"""One training set's path, by the method that suits its loss, penalty and storage."""
+"""One training set's path, for any smooth loss."""
 
-from collections.abc import Callable, Iterator
 from dataclasses import replace
 
 import numpy as np
 
-from foldwise.core.arrays import Floats, Ints, Matrix
-from foldwise.engines.fits import ABSENT_CLASS_SCORE, Fits
+from foldwise.core.arrays import Floats
+from foldwise.engines.fits import Fits
+from foldwise.engines.grids import default_strengths
 from foldwise.engines.problem import Path
-from foldwise.engines.split_terms import Design
-from foldwise.engines.wide.grids import first_entry, penalty_of
-from foldwise.engines.wide.pieces import Piece, joined
-from foldwise.solvers.columns.bridge import dense_bridge_path
-from foldwise.solvers.columns.descent import Descent, Point
-from foldwise.solvers.columns.lasso import dense_lasso_path
-from foldwise.solvers.columns.losses import Loss, Penalty
-from foldwise.solvers.columns.newton import estimated_freedom
-from foldwise.solvers.columns.relaxation import sparse_lasso_path
-from foldwise.solvers.columns.ridge import dense_ridge_path, sparse_ridge_path, spectrum
+from foldwise.engines.split_terms import SplitTerms
+from foldwise.engines.wide.methods import solve_path
+from foldwise.engines.wide.segments import Segment
+from foldwise.objectives.loss import ClassLoss
+from foldwise.objectives.losses.logistic import ABSENT_CLASS_SCORE
+from foldwise.objectives.losses.squared import Squared
+from foldwise.objectives.response import Response
+from foldwise.solvers.columns.descent import Descent
+from foldwise.solvers.columns.objective import MeanLoss, ScaledPenalty
 
 
-def solve(design: Design, path: Path, n_classes: int, measure: bool = False) -> Fits:
-    """The fit to the design's rows, as `full`; `complexity` counts only if `measure` asks for it."""
+def default_grid(split: SplitTerms, path: Path) -> Floats:
+    descent = descent_of(split, path)[0]
+    response, start = descent.loss.response, descent.start(_unit_penalty(split, path))
+    by_row = path.loss.curvature(response.y, response.with_offset(descent.constant().scores))
+    by_output = descent.loss.share @ by_row
+    # The loss is measured in units of its curvature, so that y's units cannot pass for a lack of signal.
+    unit = by_output.max() or 1.0
+    gradient, curvature = (split.terms @ start.loss.gradient).T, np.outer(by_output, descent.squares)
+    strengths = default_strengths(path, gradient / unit, curvature / unit, split.total_weight)
+    return np.asarray(path.strength.stronger(strengths, unit))
+
+
+def descent_of(split: SplitTerms, path: Path) -> tuple[Descent, float]:
+    """The solver's problem, and the level that was taken from y, which only the squared loss allows."""
+    response, level = split.response, 0.0
+    if isinstance(path.loss, Squared):
+        y = response.y if response.offset is None else response.y - response.offset
+        if path.fit_intercept:
+            y, first = y - y[0], y[0]  # first, so that a constant y leaves exact zeros
+            mean = response.weights @ y / split.total_weight
+            y, level = y - mean, float(first + mean)
+        response = Response(y, response.weight)
+    return Descent(split.terms, MeanLoss(path.loss, response), path.fit_intercept), level
+
+
+def solve(split: SplitTerms, path: Path, measure: bool = False) -> Fits:
+    """The fit to the split's rows, as `full`; `complexity` counts only if `measure` asks for it."""
     assert path.strengths is not None
-    penalties = [penalty_of(path, strength, design.total) for strength in path.strengths.tolist()]
-    present = design.present
-    if len(present) == 2 < n_classes:
-        # Two classes of a multinomial take half of the log-odds each, which halves the ridge penalty.
-        penalties = [replace(each, ridge=each.ridge / 2) for each in penalties]
-    if len(present) == 1:
-        count = len(penalties)
-        nothing = np.zeros((count, 1, 0)), np.zeros((count, 1)), np.ones(count, bool), np.zeros(count)
-        piece = Piece(*nothing, used=np.zeros(0, int))
+    unit, multiples = _unit_penalty(split, path), path.strength.multiple(path.strengths, split.total_weight)
+    penalties = [unit.times(multiple) for multiple in multiples.tolist()]
+    descent, level = descent_of(split, path)
+    if isinstance(path.loss, ClassLoss) and len(np.unique(split.response.y)) < path.loss.n_classes:
+        solved = _with_absent_classes(descent, path.loss, penalties, measure)
     else:
-        piece = _path(design.terms, design.loss, path.fit_intercept, penalties, measure)
-    fit = design.in_own_units(piece.coef, piece.intercept, piece.converged, piece.used)
-    if len(present) < n_classes:
-        coef, intercept = _with_absent_classes(fit.coef, fit.intercept, present, n_classes)
-        fit = replace(fit, coef=coef, intercept=intercept)
-    return Fits(path.strengths, fit, piece.complexity, separable=piece.separable)
+        solved = solve_path(descent, penalties, measure)
+    fit = split.in_own_units(solved.coef, solved.intercept + level, solved.converged, solved.used)
+    return Fits(path.strengths, fit, solved.complexity, separable=solved.separable)
 
 
-def _path(terms: Matrix, loss: Loss, centre: bool, penalties: list[Penalty], measure: bool) -> Piece:
-    last, is_dense = penalties[-1], isinstance(terms, np.ndarray)
-    if penalties[0].power and not last.power:  # the path ends in no penalty at all
-        pieces = [_path(terms, loss, centre, some, measure) for some in (penalties[:-1], [last])]
-        return joined(pieces, terms.shape[0])
-    if not last.power and not loss.n_classes:
-        method = _dense_ridge if is_dense else _sparse_ridge
-    elif not last.power and is_dense:
-        method = _in_row_space
-    elif last.q == 1 and not loss.n_classes and is_dense:
-        method = _dense_lasso
-    else:
-        method = _descend
-    return method(Descent(terms, loss, centre), penalties, measure)
-
-
-def _dense_ridge(descent: Descent, penalties: list[Penalty], measure: bool) -> Piece:
-    alphas = np.array([each.ridge for each in penalties])
-    coef, complexity = dense_ridge_path(descent.terms, descent.loss.y, descent.loss.share, alphas)
-    return Piece(coef[:, None], np.zeros((len(alphas), 1)), np.ones(len(alphas), bool), complexity)
-
-
-def _sparse_ridge(descent: Descent, penalties: list[Penalty], measure: bool) -> Piece:
-    terms, loss, alphas = descent.terms, descent.loss, np.array([each.ridge for each in penalties])
-    coef = sparse_ridge_path(terms, loss.y, loss.share, alphas, descent.centre)[:, None]
-    intercept, converged = coef @ (terms @ loss.share * -float(descent.centre)), np.zeros(len(alphas), bool)
-    # This mostly just certifies, but terms of very different sizes need its preconditioner.
-    for at, penalty in enumerate(penalties):
-        point = descent.solve(descent.at(coef[at].T, intercept[at]), penalty)
-        coef[at], intercept[at], converged[at] = point.coef.T, point.intercept, point.converged
-    squares, most = descent.squares[descent.squares > 0], len(loss.y) - descent.centre
-    complexity = [estimated_freedom(squares, alpha, most) if measure else 0.0 for alpha in alphas]
-    return Piece(coef, intercept, converged, np.array(complexity))
-
-
-def _dense_lasso(descent: Descent, penalties: list[Penalty], measure: bool) -> Piece:
-    terms, loss = descent.terms, descent.loss
-    rungs, asked = _ladder(penalties, np.abs(terms @ (loss.share * loss.y)).max())
-    l1, l2 = np.array([rung.power for rung in rungs]), np.array([rung.ridge for rung in rungs])
-    used, coef = dense_lasso_path(terms, loss.y, loss.share, l1, l2)
-    coef = coef[asked[: len(coef)]]
-    done, complexity = len(coef), np.count_nonzero(coef, axis=1).astype(float)
-    if measure and l2.any():
-        of_used = Descent(terms[used], loss, descent.centre)
-        points = (of_used.at(each[:, None], np.zeros(1)) for each in coef)
-        complexity[:] = list(map(of_used.freedom, points, penalties))
-    piece = Piece(coef[:, None], np.zeros((done, 1)), np.ones(done, bool), complexity, used)
-    if done == len(penalties):
-        return piece
-    return joined([piece, _descend(descent, penalties[done:], measure)], len(terms))
-
-
-def _in_row_space(descent: Descent, penalties: list[Penalty], measure: bool) -> Piece:
-    """Under a ridge penalty the coefficients lie in the span of the rows, so solve on its principal axes."""
-    loss, root = descent.loss, np.sqrt(descent.loss.share)[:, None]
-    squares, over_rows, over_terms = spectrum(descent.terms, loss.share, penalties[-1].ridge)
-    axes = np.ascontiguousarray((over_rows * np.sqrt(squares) / root).T)
-    piece = _descend(Descent(axes, loss, descent.centre), penalties, measure)
-    flat = piece.coef.reshape(len(penalties) * loss.outputs, -1)
-    some = slice(None) if piece.used is None else piece.used
-    if over_terms is None:
-        flat = flat @ (over_rows * root / np.sqrt(squares)).T[some] @ descent.terms.T
-    else:
-        flat = flat @ over_terms.T[some]
-    return replace(piece, coef=flat.reshape(len(penalties), loss.outputs, -1), used=None)
-
-
-def _descend(descent: Descent, penalties: list[Penalty], measure: bool) -> Piece:
-    def piece_of(point: Point, penalty: Penalty) -> Piece:
-        used = np.flatnonzero(point.coef.any(axis=1))
-        freedom = np.array([descent.freedom(point, penalty) if measure else 0.0])
-        return Piece(
-            point.coef[used].T[None], point.intercept[None], np.array([point.converged]), freedom, used
-        )
-
-    last = penalties[-1]
-    penalised = penalties if last.power or last.ridge else penalties[:-1]
-    rungs, asked = _ladder(penalised, first_entry(descent, min(last.q, 1)) if last.power else 0.0)
-    walked = zip(_walk(descent, last)(descent, rungs), rungs, asked, strict=True)
-    pieces = [piece_of(point, penalty) for point, penalty, is_asked in walked if is_asked]
-    if len(penalised) < len(penalties):
-        point, separable = descent.unpenalised()
-        pieces.append(replace(piece_of(point, last), separable=separable))
-    return joined(pieces, len(descent.squares))
-
-
-def _walk(descent: Descent, penalty: Penalty) -> Callable[[Descent, list[Penalty]], Iterator[Point]]:
-    if descent.loss.n_classes:
-        return Descent.path
-    if not isinstance(descent.terms, np.ndarray):
-        return sparse_lasso_path if penalty.q == 1 else Descent.path
-    return dense_bridge_path if 1 < penalty.q < 2 else Descent.path
-
-
-def _ladder(penalties: list[Penalty], entry: float) -> tuple[list[Penalty], list[bool]]:
-    """The penalties with others put into their long gaps, to keep starts warm; and which were asked for."""
-    rungs, asked = [], []
-    for penalty in penalties:
-        gaps = int(np.ceil(np.log2(entry / penalty.power))) if entry > penalty.power > 0 else 1
-        for times in np.geomspace(entry / penalty.power, 1, gaps + 1)[1:-1] if gaps > 1 else ():
-            rungs.append(Penalty(penalty.power * times, penalty.ridge * times, penalty.q))
-            asked.append(False)
-        rungs.append(penalty)
-        asked.append(True)
-        entry = min(entry, penalty.power)
-    return rungs, asked
+def _unit_penalty(split: SplitTerms, path: Path) -> ScaledPenalty:
+    penalty = path.penalty
+    weights = np.tile(penalty.term_weights(split.terms.shape[0])[:, None], path.loss.outputs)
+    if penalty.q == 2:
+        return ScaledPenalty(float(penalty.l1_ratio), 1.0 - penalty.l1_ratio, 1.0, weights)
+    return ScaledPenalty(0.5, 0.0, float(penalty.q), weights)
 
 
 def _with_absent_classes(
-    coef: Floats, intercept: Floats, present: Ints, n_classes: int
-) -> tuple[Floats, Floats]:
-    if n_classes == 2:
-        return coef, intercept + (ABSENT_CLASS_SCORE if present[0] == 0 else -ABSENT_CLASS_SCORE)
+    descent: Descent, loss: ClassLoss, penalties: list[ScaledPenalty], measure: bool
+) -> Segment:
+    """Fit the classes that the rows have, and give the others no probability."""
+    count, response = len(penalties), descent.loss.response
+    present, y = np.unique(response.y, return_inverse=True)
+    if len(present) == 1:
+        nothing = np.zeros((count, 1, 0)), np.zeros((count, 1)), np.ones(count, bool), np.zeros(count)
+        solved = Segment(*nothing, used=np.zeros(0, int))
+    else:
+        fewer = MeanLoss(replace(loss, n_classes=len(present)), replace(response, y=y))
+        # Two classes of a multinomial take half of the log-odds each, which halves the ridge penalty.
+        weights, share = penalties[0].weights[:, : fewer.loss.outputs], 0.5 if len(present) == 2 else 1.0
+        penalties = [replace(each, ridge=each.ridge * share, weights=weights) for each in penalties]
+        solved = solve_path(Descent(descent.terms, fewer, descent.centre), penalties, measure)
+    coef, intercept = solved.coef, solved.intercept
+    if loss.n_classes == 2:
+        return replace(solved, intercept=intercept + ABSENT_CLASS_SCORE * (1 if present[0] == 0 else -1))
     if len(present) == 2:
         coef, intercept = np.hstack([-coef, coef]) / 2, np.hstack([-intercept, intercept]) / 2
-    all_coef = np.zeros((len(coef), n_classes, coef.shape[2]))
-    all_intercepts = np.full((len(coef), n_classes), ABSENT_CLASS_SCORE)
+    all_coef = np.zeros((count, loss.n_classes, coef.shape[2]))
+    all_intercepts = np.full((count, loss.n_classes), ABSENT_CLASS_SCORE)
     all_coef[:, present], all_intercepts[:, present] = coef, intercept
-    return all_coef, all_intercepts
+    return replace(solved, coef=all_coef, intercept=all_intercepts)

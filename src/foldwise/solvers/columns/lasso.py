@@ -18,28 +18,37 @@ TOLERANCE = 1e-9
 ROUNDING = 1e-14
 DAMPING = 1e-13
 MOST_ROUNDS = 100
-# Zero terms that pull with these shares of the penalty may soon enter.
+# Zero terms whose gradients reach these shares of the penalty may soon enter.
 JOINS_POOL, STAYS_POOLED = 0.96, 0.92
 EMPTY = -1
 
 
-def dense_lasso_path(terms: Floats, y: Floats, share: Floats, l1: Floats, l2: Floats) -> tuple[Ints, Floats]:
-    """Minimise sum(share * residual^2) / 2 + l1 |w|_1 + l2 / 2 |w|^2, along falling penalties.
+def dense_lasso_path(
+    terms: Floats, y: Floats, share: Floats, l1: Floats, l2: Floats, l2_weights: Floats
+) -> tuple[Ints, Floats]:
+    """Minimise sum(share * residual^2) / 2 + l1 |w|_1 + l2 / 2 sum(l2_weights w^2), along falling penalties.
 
     terms: (terms, rows). Returns the terms ever used, and their certified coefficients (strengths, used).
     It stops short where it cannot certify, or where the non-zero terms far outnumber the rows.
     """
     used, coef = np.zeros(len(terms), np.intp), np.zeros((len(terms), len(l1)))
-    done, n_used = _path(screen_of(terms), y, share, l1, l2, used, coef)
+    done, n_used = _path(screen_of(terms), y, share, l1, l2, l2_weights, used, coef)
     order = np.argsort(used[:n_used])
     return used[order], np.ascontiguousarray(coef[order, :done].T)
 
 
 @kernel
 def _path(
-    screen: Screen, y: Floats, share: Floats, l1: Floats, l2: Floats, used: Ints, coef: Floats
+    screen: Screen,
+    y: Floats,
+    share: Floats,
+    l1: Floats,
+    l2: Floats,
+    l2_weights: Floats,
+    used: Ints,
+    coef: Floats,
 ) -> tuple[int, int]:
-    terms, norm, bound, pull = screen.terms, screen.norm, screen.bound, screen.pull
+    terms, norm, bound, correlation = screen.terms, screen.norm, screen.bound, screen.correlation
     n_terms, n_rows = terms.shape
     # Slot i of the pool holds term pool[i] with the coefficient x[i]; `order[:size]` are the active slots.
     pool, order, x = np.full(32, EMPTY), np.zeros(32, np.intp), np.zeros(32)
@@ -52,8 +61,8 @@ def _path(
             ridge, kinks, gradient = np.zeros(len(pool)), np.full(len(pool), np.inf), np.zeros(len(pool))
             for i in range(len(pool)):
                 if pool[i] != EMPTY:
-                    ridge[i], kinks[i] = l2[s] + DAMPING * gram[i, i], l1[s]
-                    gradient[i] = slope[i] + l2[s] * x[i]
+                    own = l2[s] * l2_weights[pool[i]]
+                    ridge[i], kinks[i], gradient[i] = own + DAMPING * gram[i, i], l1[s], slope[i] + own * x[i]
             if round_ == 0 and l2[s] > 0 and not factorise(gram, ridge, factor, order, size):
                 return s, n_used
             size, reached = minimise_quadratic(gram, ridge, kinks, gradient, x, factor, order, size)
@@ -82,8 +91,9 @@ def _path(
             for i in range(len(pool)):
                 j = pool[i]
                 if j != EMPTY:
-                    slope[i] = -pull[j] * l1[s]
-                    miss = abs(slope[i] + l2[s] * x[i] + l1[s] * np.sign(x[i])) - l1[s] * (x[i] == 0)
+                    slope[i] = -correlation[j] * l1[s]
+                    of_penalty = l2[s] * l2_weights[j] * x[i] + l1[s] * np.sign(x[i])
+                    miss = abs(slope[i] + of_penalty) - l1[s] * (x[i] == 0)
                     faults += miss > TOLERANCE * l1[s] + noise * norm[j]
                     if not is_active[i] and bound[j] < STAYS_POOLED:
                         pool[i] = slot_of[j] = EMPTY
@@ -99,7 +109,7 @@ def _path(
             for j in waiting[:count]:
                 while pool[i] != EMPTY:
                     i += 1
-                pool[i], slot_of[j], slope[i] = j, i, -pull[j] * l1[s]
+                pool[i], slot_of[j], slope[i] = j, i, -correlation[j] * l1[s]
             _fill_gram(terms, share, pool, slot_of, waiting[:count], gram)
             if not faults:
                 break
@@ -113,7 +123,7 @@ def _path(
 
 @kernel
 def _keep_strongest(waiting: Ints, count: int, bound: Floats, most: int) -> int:
-    """Move the hardest pullers, up to `most`, to the front; return how many."""
+    """Move the terms with the largest bounds, up to `most`, to the front; return how many."""
     for front in range(most if count > most else 0):
         best = front
         for at in range(front, count):

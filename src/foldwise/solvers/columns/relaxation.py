@@ -1,29 +1,30 @@
 """Lasso and elastic net paths on sparse terms, by over-relaxed coordinate descent.
 
-A sweep costs one pass over the stored values of a working set. The certificate is that of
-`column_descent`, which also takes over wherever correlated terms make the sweeps crawl.
+The `sparse` benchmark row needs it. A sweep costs one pass over the stored values of a working set.
+The certificate is the general solver's, which also takes over where correlated terms make the sweeps crawl.
 """
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 import numpy as np
 
 from foldwise.core.arrays import Array, Floats, Ints
 from foldwise.solvers.columns.descent import Descent, Point
-from foldwise.solvers.columns.losses import Penalty
+from foldwise.solvers.columns.objective import ScaledPenalty
 from foldwise.solvers.kernel import exact_kernel
 
 MOST_SWEEPS = 150
 MOST_ROUNDS = 5
 # Steps overshoot by up to this share, reached when there are as many non-zero terms as rows.
 OVERSHOOT = 0.7
-# Terms expected to pull with this share of the penalty join the working set.
+# Terms whose gradient is expected to reach this share of the penalty join the working set.
 NEARLY = 0.97
 
 
-def sparse_lasso_path(descent: Descent, penalties: Sequence[Penalty]) -> Iterator[Point]:
-    """As `descent.path`, for squared loss and q = 1."""
-    terms, loss = descent.terms, descent.loss
+def sparse_lasso_path(descent: Descent, point: Point, penalties: Sequence[ScaledPenalty]) -> Iterator[Point]:
+    """As `descent.path`, for squared loss, q = 1 and no penalty weights."""
+    terms, loss, y = descent.terms, descent.loss, descent.loss.response.y
     # In order of length, the loops over a term's values end where the processor predicts.
     by_length = np.argsort(np.diff(terms.indptr), kind="stable")
     root, place = np.sqrt(loss.share), np.argsort(by_length)
@@ -31,13 +32,12 @@ def sparse_lasso_path(descent: Descent, penalties: Sequence[Penalty]) -> Iterato
     weighted.data *= root[weighted.indices]
     rows, means = weighted.indices.astype(np.uint32), descent.centre * (weighted @ root)
     inverse_norms = 1 / np.sqrt(np.where(squares > 0, squares, np.inf))
-    point = descent.start()
     null, coef, older = point.intercept[0], np.zeros(len(squares)), np.zeros(len(squares))
-    residual = root * (loss.y - null)
-    pull = older_pull = weighted @ residual
-    allowed = descent.allowed(point)
+    residual = root * (y - null)
+    cross = older_cross = weighted @ residual
+    allowed = descent.allowed(point, penalties[0])
     for penalty in penalties:
-        expected, older_pull = np.abs(2 * pull - older_pull), pull
+        expected, older_cross = np.abs(2 * cross - older_cross), cross
         trend, older = coef - older, coef.copy()
         for _ in range(MOST_ROUNDS):
             working = np.flatnonzero((coef != 0) | (expected > NEARLY * penalty.power))
@@ -58,28 +58,28 @@ def sparse_lasso_path(descent: Descent, penalties: Sequence[Penalty]) -> Iterato
             settled = _relax(*arrays, penalty.power, penalty.ridge, over, goal)
             level = descent.centre * (root @ residual)
             centred = residual - level * root
-            pull, scores = weighted @ centred, (loss.y - centred / root)[:, None]
+            cross, scores = weighted @ centred, (y - centred / root)[:, None]
             point = Point(coef[place, None], np.array([null + level]), scores, loss.at(scores))
-            allowed = descent.allowed(point)
-            certified = _worst_miss(pull, coef, inverse_norms, penalty.power, penalty.ridge) <= allowed
+            allowed = descent.allowed(point, penalty)
+            certified = _worst_miss(cross, coef, inverse_norms, penalty.power, penalty.ridge) <= allowed
             if certified or not settled:
                 break
-            expected, trend = np.abs(pull), np.zeros(len(coef))
+            expected, trend = np.abs(cross), np.zeros(len(coef))
         if certified:
-            yield Point(point.coef, point.intercept, point.scores, point.local, converged=True)
+            yield replace(point, converged=True)
         else:
             point = descent.solve(descent.at(point.coef, point.intercept), penalty)
             coef = point.coef[by_length, 0]
-            residual = root * (loss.y - null) - weighted.T @ coef
-            pull = -(terms @ point.local.gradient)[by_length, 0]
+            residual = root * (y - null) - weighted.T @ coef
+            cross = -(terms @ point.loss.gradient)[by_length, 0]
             yield point
 
 
 @exact_kernel
-def _worst_miss(pull: Floats, coef: Floats, inverse_norms: Floats, l1: float, l2: float) -> float:
+def _worst_miss(cross: Floats, coef: Floats, inverse_norms: Floats, l1: float, l2: float) -> float:
     worst = 0.0
     for j in range(len(coef)):
-        miss = abs(pull[j] - l2 * coef[j] - l1 * np.sign(coef[j])) - l1 * (coef[j] == 0)
+        miss = abs(cross[j] - l2 * coef[j] - l1 * np.sign(coef[j])) - l1 * (coef[j] == 0)
         worst = max(worst, miss * inverse_norms[j])
     return worst
 
@@ -114,10 +114,10 @@ def _relax(
         unsettled = 0
         for k, j in enumerate(working):
             old, curvature = coef[j], squares[j] + l2
-            pull, reach = -means[j] * level - l2 * old, over / curvature
+            cross, reach = -means[j] * level - l2 * old, over / curvature
             for e in range(ends[k], ends[k + 1]):
-                pull += packed[e] * residual[packed_rows[e]]
-            target = old + reach * pull
+                cross += packed[e] * residual[packed_rows[e]]
+            target = old + reach * cross
             coef[j] = target - min(max(target, -reach * l1), reach * l1)
             move = coef[j] - old
             if move != 0:

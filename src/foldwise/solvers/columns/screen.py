@@ -1,8 +1,9 @@
-"""Find which dense terms pull harder than the penalty, while reading as little of them as is safe.
+"""Find the dense terms whose gradient beats the penalty, while reading as little of them as is safe.
 
-A term's *pull* is its inner product with the dual point: the weighted residuals over the L1 penalty. Each
-term has a proven bound on its pull, which loosens as the dual point moves. Where it passes 1, a copy of
-the term in one byte a value tightens it, and only where that is not enough is the term itself read.
+A term's *correlation*, as in least angle regression, is its inner product with the dual point: the weighted
+residuals over the L1 penalty. Each term has a proven bound on it, which loosens as the dual point moves.
+Where that passes 1, a copy of the term in one byte a value tightens it, and only where that is not enough
+is the term itself read.
 """
 
 from typing import NamedTuple
@@ -19,7 +20,7 @@ BYTE = 127
 class Screen(NamedTuple):
     """terms, rough: (terms, rows); `rough * step` lies within the distance `error` of the term.
 
-    norm, bound: (terms,). pull: (terms,) current only where `move_dual` says so. dual: (rows,).
+    norm, bound: (terms,). correlation: (terms,) current only where `move_dual` says so. dual: (rows,).
     """
 
     terms: Floats
@@ -28,7 +29,7 @@ class Screen(NamedTuple):
     error: Floats
     norm: Floats
     bound: Floats
-    pull: Floats
+    correlation: Floats
     dual: Floats
 
 
@@ -36,8 +37,8 @@ def screen_of(terms: Floats) -> Screen:
     n_terms, n_rows = terms.shape
     # Padded with zeros to whole vector registers.
     rough = np.zeros((n_terms, -(-n_rows // 64) * 64), np.int8)
-    step, error, norm, bound, pull = np.zeros((5, n_terms))
-    screen = Screen(terms, rough, step, error, norm, bound, pull, np.zeros(n_rows))
+    step, error, norm, bound, correlation = np.zeros((5, n_terms))
+    screen = Screen(terms, rough, step, error, norm, bound, correlation, np.zeros(n_rows))
     _round_terms(screen)
     return screen
 
@@ -70,10 +71,10 @@ def _round_terms(screen: Screen) -> None:
 def move_dual(screen: Screen, dual: Floats, read: Ints) -> int:
     """Bring the bounds up to date for a new dual point (rows,), and return how many terms it took reading.
 
-    Those terms are listed at the front of `read`, and their pulls are exact. They include all that pull
-    harder than 1, and all whose bound the caller has made infinite.
+    Those terms are listed at the front of `read`, and their correlations are exact. They include all
+    above 1, and all whose bound the caller has made infinite.
     """
-    terms, rough, step, error, norm, bound, pull, last = screen
+    terms, rough, step, error, norm, bound, correlation, last = screen
     moved, width = 0.0, rough.shape[1]
     for i in range(len(dual)):
         moved += (dual[i] - last[i]) ** 2
@@ -97,5 +98,5 @@ def move_dual(screen: Screen, dual: Floats, read: Ints) -> int:
         n_read += bound[j] > 1
     for j in read[:n_read]:
         exact = dot(terms[j], dual)
-        pull[j], bound[j] = exact, abs(exact)
+        correlation[j], bound[j] = exact, abs(exact)
     return n_read

@@ -3,7 +3,7 @@
 import numpy as np
 
 from foldwise.core.arrays import Array, Floats, Matrix
-from foldwise.solvers.columns.losses import Penalty
+from foldwise.solvers.columns.objective import ScaledPenalty
 from foldwise.solvers.gram.bridge import best_alone
 from foldwise.solvers.kernel import kernel
 
@@ -11,7 +11,7 @@ DENSE = np.zeros(0, np.int32)
 
 
 def sweep(
-    terms: Matrix, weight: Floats, gradient: Floats, coef: Floats, penalty: Penalty, centre: bool
+    terms: Matrix, weight: Floats, gradient: Floats, coef: Floats, penalty: ScaledPenalty, centre: bool
 ) -> tuple[Floats, float]:
     """Minimise over each of terms (terms, rows) in turn: the new coefficients and the intercept's move.
 
@@ -21,22 +21,21 @@ def sweep(
         stored = terms.reshape(-1), DENSE, DENSE
     else:
         stored = terms.data, terms.indices, terms.indptr
-    coef = coef.copy()
-    shift = _sweep(
-        *stored, weight.copy(), gradient.copy(), coef, penalty.power, penalty.ridge, penalty.q, centre
-    )
+    coef, weights = coef.copy(), penalty.weights[:, 0]
+    parts = penalty.power * weights, penalty.ridge * weights, penalty.q
+    shift = _sweep(*stored, weight.copy(), gradient.copy(), coef, *parts, centre)
     return coef, shift
 
 
 @kernel
-def coordinate_minimum(pull: float, curvature: float, power: float, q: float) -> float:
-    """The w that minimises curvature / 2 * w^2 - pull * w + power * |w|^q."""
-    if curvature <= 0 or pull == 0:
+def coordinate_minimum(linear: float, curvature: float, power: float, q: float) -> float:
+    """The w that minimises curvature / 2 * w^2 - linear * w + power * |w|^q."""
+    if curvature <= 0 or linear == 0:
         return 0.0
-    z, t = abs(pull) / curvature, power / curvature
+    z, t = abs(linear) / curvature, power / curvature
     if q == 1 or t == 0:
-        return float(np.sign(pull) * max(z - t, 0.0))
-    return best_alone(pull / curvature, t, q, 0.0)
+        return float(np.sign(linear) * max(z - t, 0.0))
+    return best_alone(linear / curvature, t, q, 0.0)
 
 
 @kernel
@@ -56,33 +55,33 @@ def _sweep(
     weight: Floats,
     gradient: Floats,
     coef: Floats,
-    power: float,
-    ridge: float,
+    power: Floats,
+    ridge: Floats,
     q: float,
     centre: bool,
 ) -> float:
     # The intercept is held at its own minimum throughout, which centres each term without touching its zeros.
-    n, dense, total, pull_on_intercept = len(weight), len(starts) == 0, 0.0, 0.0
+    n, dense, total, of_intercept = len(weight), len(starts) == 0, 0.0, 0.0
     for i in range(n):
         total += weight[i]
-        pull_on_intercept += gradient[i]
+        of_intercept += gradient[i]
     for j in range(len(coef)):
         first, last = (j * n, j * n + n) if dense else (starts[j], starts[j + 1])
         term, at = values[first:last], rows[first:last]
-        slope, mass, square = 0.0, 0.0, 0.0
+        of_term, mass, square = 0.0, 0.0, 0.0
         for e in range(len(term)):
             row = np.uint64(e) if dense else np.uint64(at[e])
-            slope += term[e] * gradient[row]
+            of_term += term[e] * gradient[row]
             mass += term[e] * weight[row]
             square += term[e] * term[e] * weight[row]
         mean = mass / total if centre else 0.0
         curvature = max(square - mean * mass, 1e-12 * square)
-        pull = curvature * coef[j] - slope + mean * pull_on_intercept
-        move = coordinate_minimum(pull, curvature + ridge, power, q) - coef[j]
+        linear = curvature * coef[j] - of_term + mean * of_intercept
+        move = coordinate_minimum(linear, curvature + ridge[j], power[j], q) - coef[j]
         if move != 0:
             coef[j] += move
-            pull_on_intercept += move * mass
+            of_intercept += move * mass
             for e in range(len(term)):
                 row = np.uint64(e) if dense else np.uint64(at[e])
                 gradient[row] += move * term[e] * weight[row]
-    return -pull_on_intercept / total if centre else 0.0
+    return -of_intercept / total if centre else 0.0

@@ -1,12 +1,13 @@
 """Training sets' least-squares problems, rescaled so that units play no part in solving them."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
 
-from foldwise.core.arrays import Floats, Matrix
+from foldwise.core.arrays import Bools, Floats, Ints, Matrix
+from foldwise.solvers.gram.forced import ForcedFit
 from foldwise.solvers.gram.moments import EPSILON, Moments, squared_norms, triangle
 
 # The largest condition number that moments may carry: it leaves about ten digits.
@@ -59,6 +60,33 @@ class TermMoments:
         norm = np.sqrt(np.maximum(squared_norms(self.spread, self.rooted), 0.0))
         return np.asarray(norm * (norm > CANCELLED * self.reach + STORAGE_NOISE * self.offset))
 
+    def about_zero(self) -> Self:
+        """The sums that a fit without an intercept uses."""
+        level = self.mean * np.sqrt(self.weight)[:, None]
+        if self.rooted:
+            spread = np.array([triangle(np.vstack(pair)) for pair in zip(level, self.spread, strict=True)])
+        else:
+            spread = self.spread + level[:, :, None] * level[:, None]
+        return replace(self, mean=np.zeros_like(level), spread=spread)
+
+    def noise(self) -> Floats:
+        """(sets, terms + 1) how far rounding may have moved each column of a root."""
+        arithmetic = 100 * EPSILON * np.sqrt(self.spread.shape[1])
+        return np.asarray(arithmetic * self.reach + STORAGE_NOISE * self.offset)
+
+    def without(self, forced: Ints, norm: Floats) -> tuple[Self, ForcedFit]:
+        """The moments of the residuals on the forced terms. norm: (sets, terms + 1)."""
+        terms, inverse = replace(self, reach=np.maximum(self.reach, norm)), inverse_or_zero(norm[:, forced])
+        noise = terms.noise() if self.rooted else terms.reach / np.sqrt(CONDITION_LIMIT)
+        least = (noise[:, forced] * inverse).max(axis=1, keepdims=True)
+        fit = ForcedFit.of(forced, self.spread, self.rooted, inverse, least)
+        reach, offset = fit.carried(terms.reach), fit.carried(self.offset)
+        return replace(self, spread=fit.residual, reach=reach, offset=offset), fit
+
+
+def inverse_or_zero(norm: Floats) -> Floats:
+    return 1.0 / np.where(norm > 0, norm, np.inf)
+
 
 def _mapped(into: Matrix, values: Floats) -> Floats:
     """Turn a first axis of columns and y into one of terms and y."""
@@ -70,14 +98,15 @@ class Equations:
     """For each set, the problem in which every term and y have norm 1; a term with no norm is all zeros.
 
     With u the solution, the coefficients are `u * to_coef`, and the penalty acts on `u * to_penalised`.
+    Forced terms are all zeros too: the other terms and y are the residuals on them.
 
     gram: (sets, terms + 1, terms + 1) inner products of the terms and y.
-    root: the same shape, triangles R with R'R = gram, if the moments were rooted.
+    root: the same shape, matrices R with R'R = gram, if the moments were rooted.
     weight, total: (sets,) the sum of the weights, and y's sum of squares (1 if y has none).
     mean: (sets, terms + 1) what was subtracted; zeros without an intercept.
     inverse_norm: (sets, terms + 1).
     to_coef, to_penalised: (sets, terms).
-    reach, offset: (sets, terms + 1) as in `TermMoments`, over the norm.
+    reach, noise: (sets, terms + 1) as in `TermMoments`, over the norm.
     """
 
     gram: Floats
@@ -89,22 +118,23 @@ class Equations:
     to_coef: Floats
     to_penalised: Floats
     reach: Floats
-    offset: Floats
+    noise: Floats
+    forced: ForcedFit | None
 
     @classmethod
-    def of(cls, terms: TermMoments, standardize: bool, fit_intercept: bool) -> Self:
-        mean, spread, norm = terms.mean, terms.spread, terms.varying_norms()
-        root_weight = np.sqrt(terms.weight)[:, None]
-        scale = np.where(norm > 0, norm / root_weight, 1.0)[:, :-1] if standardize else 1.0
+    def of(
+        cls, terms: TermMoments, standardize: bool, fit_intercept: bool, is_forced: Bools | None = None
+    ) -> Self:
+        norm, forced = terms.varying_norms(), None
+        scale = np.where(norm > 0, norm / np.sqrt(terms.weight)[:, None], 1.0)[:, :-1] if standardize else 1.0
         if not fit_intercept:
-            level, mean = mean * root_weight, np.zeros_like(mean)
-            norm = np.sqrt(np.maximum(squared_norms(spread, terms.rooted), 0.0) + level**2)
-            if terms.rooted:
-                spread = np.array([triangle(np.vstack(pair)) for pair in zip(level, spread, strict=True)])
-            else:
-                spread = spread + level[:, :, None] * level[:, None]
-        inverse = 1.0 / np.where(norm > 0, norm, np.inf)
-        scaled = spread * inverse[:, None]
+            terms = terms.about_zero()
+            norm = np.sqrt(np.maximum(squared_norms(terms.spread, terms.rooted), 0.0))
+        if is_forced is not None and is_forced.any():
+            terms, forced = terms.without(np.flatnonzero(is_forced), norm)
+            norm = terms.varying_norms()
+        inverse = inverse_or_zero(norm)
+        scaled = terms.spread * inverse[:, None]
         if terms.rooted:
             gram, root = scaled.mT @ scaled, scaled
         else:
@@ -116,20 +146,23 @@ class Equations:
             root,
             terms.weight,
             y_norm[:, 0] ** 2,
-            mean,
+            terms.mean,
             inverse,
             to_coef,
             to_coef * scale,
             terms.reach * inverse,
-            terms.offset * inverse,
+            terms.noise() * inverse,
+            forced,
         )
 
-    def noise(self, which: int) -> Floats:
-        """(terms,) how far rounding may have moved each column of the root; less than this is no signal."""
-        arithmetic = 100 * EPSILON * np.sqrt(self.gram.shape[1])
-        return np.asarray(arithmetic * self.reach[which] + STORAGE_NOISE * self.offset[which])[:-1]
+    def trusted(self) -> Bools:
+        """(sets,) False where so many digits have cancelled that rooted moments are needed."""
+        has_digits = (self.reach.max(axis=1) ** 2 < CONDITION_LIMIT) | (self.root is not None)
+        return np.asarray(has_digits if self.forced is None else has_digits & self.forced.trusted)
 
     def in_units(self, solution: Floats) -> tuple[Floats, Floats]:
         """Coefficients (sets, strengths, terms), which overwrite the solution, and their intercepts."""
         solution *= self.to_coef[:, None]
+        if self.forced is not None:
+            self.forced.fill_in(solution)
         return solution, self.mean[:, -1:] - (solution @ self.mean[:, :-1, None])[:, :, 0]
