@@ -1,9 +1,11 @@
 """All that the summary and the report show. Scores are in the metric's natural sign and units."""
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
+from foldwise.assess.explanation import Effect, Importance, Inference, PairEffect
 from foldwise.core.arrays import Floats
 from foldwise.core.columns import ColumnReading
 from foldwise.core.estimate import Estimate
@@ -255,6 +257,10 @@ class Results:
     suggested_loss: under squared loss, the loss for a target that looks like a count or a cost.
     inputs: the columns that the models were offered. readings: how each column of the table was read.
     complexity_curve: the best score at each number of effective degrees of freedom.
+    importance: the most important first, in units of the metric `importance_loss`, which the choice's
+        unshuffled rows have as their `out_of_fold_loss`. shared_credit: sets of correlated columns.
+    effects, pairs: of a linear or additive choice, the most important first.
+    interval_coverage: the level of a prediction interval -> the share of test rows that it held.
     """
 
     source: str
@@ -296,6 +302,15 @@ class Results:
     inputs: tuple[str, ...] = ()
     readings: tuple[ColumnReading, ...] = ()
     complexity_curve: Curve | None = None
+    importance: tuple[Importance, ...] = ()
+    importance_loss: str = "mse"
+    out_of_fold_loss: float = math.nan
+    shared_credit: tuple[tuple[str, ...], ...] = ()
+    effects: tuple[Effect, ...] = ()
+    pairs: tuple[PairEffect, ...] = ()
+    inference: tuple[Inference, ...] = ()
+    inference_method: str | None = None
+    interval_coverage: Mapping[float, Estimate] = field(default_factory=dict)
 
     @property
     def is_exact(self) -> bool:

@@ -53,6 +53,20 @@ def summary(results: Results) -> dict[str, Any]:
         "coefficient_unit": results.coefficient_unit,
         "intercepts": results.intercepts,
         "coefficients": results.coefficients,
+        "importance": [
+            {
+                "column": each.column,
+                "importance": each.gain.value,
+                "low": each.gain.low,
+                "high": each.gain.high,
+            }
+            for each in results.importance
+        ],
+        "importance_loss": results.importance_loss,
+        "shared_credit": results.shared_credit,
+        "inference": results.inference,
+        "inference_method": results.inference_method,
+        "interval_coverage": results.interval_coverage,
         "curves": {
             "penalty": results.penalty_curve,
             "degree": results.degree_curve,

@@ -107,7 +107,7 @@ class Study:
 
     @property
     def held_out(self) -> pl.DataFrame:
-        """Each row's prediction by a model that never saw it. The part "test" gives the test score."""
+        """Each row's prediction by a model that never saw it."""
         if self._held_out is None:
             raise FoldwiseError(
                 Message(
@@ -124,11 +124,8 @@ class Study:
         return figures(self._results)
 
     def save(self, folder: str | os.PathLike[str]) -> None:
-        """Write model.json, summary.json, report.html and any held-out.csv: all of them, or on any fault none."""
-        self._write(Path(folder))
-
-    def _write(self, folder: Path) -> list[str]:
-        """Returns the names of the files written."""
+        """Write model.json, summary.json, report.html and any held-out.csv: all of them, or none."""
+        folder = Path(folder)
         files = {
             "report.html": self._page().encode(),
             **model_files(self._contents, "model.json"),
@@ -139,7 +136,6 @@ class Study:
         elif (old := folder / HELD_OUT).is_file() and is_ours(old):
             files[HELD_OUT] = None  # It describes an earlier run.
         write_together(folder, files, self._inputs)
-        return [name for name, content in files.items() if content is not None]
 
     def _page(self) -> str:
         from foldwise.report.page import study_page

@@ -43,7 +43,7 @@ def loss_for(plan: Plan, target: Target, train: Selection, notices: list[str]) -
 def suited_loss(shape: TargetShape) -> NumberLoss | None:
     """The loss for a target that looks like a count or a cost."""
     return next(
-        (loss for kind in NUMBER_LOSSES.values() if getattr(loss := kind(), "suits", lambda _: False)(shape)),
+        (loss for kind in NUMBER_LOSSES.values() if (loss := kind()).suits(shape)),
         None,
     )
 

@@ -210,6 +210,13 @@ class Entry(ABC, Generic[Kind]):
     def coefficient_paths(self, candidate: int, sample: Chunk) -> CoefficientPaths | None:
         return None
 
+    def covariance(self, candidate: int, member: Linear, sample: Chunk) -> Floats | None:
+        """(outputs, width, width) of the coefficients of the full fit `member`, where bands are valid.
+
+        sample: the rows that it was fitted to, or a random sample where they are many.
+        """
+        return None
+
     def prior(self, candidate: int, noise_variance: float) -> Prior | None:
         """The belief about the coefficients that the candidate's penalty equals."""
         return None

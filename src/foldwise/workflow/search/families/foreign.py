@@ -20,6 +20,7 @@ from foldwise.engines.scoring import Scoring
 from foldwise.features.preparation import Design
 from foldwise.model.members import Feed, Foreign, gives_margins
 from foldwise.model.target import Label, Target
+from foldwise.objectives.links import LOG
 from foldwise.objectives.loss import Loss
 from foldwise.workflow.plan import Candidate
 from foldwise.workflow.search.bench import Bench
@@ -125,7 +126,13 @@ class ForeignEntry(Entry[ForeignFamily]):
         family, trials = self.family, self.trials
         assert trials.smearing is not None
         estimator, shift = trials.estimators[split][candidate], (float(trials.smearing[split, candidate]),)
-        return Foreign(family.feed(self.bench, split), len(family.classes), estimator, shift=shift)
+        return Foreign(
+            family.feed(self.bench, split),
+            len(family.classes),
+            estimator,
+            shift=shift,
+            logs=trials.link == LOG,
+        )
 
     @property
     def has_members(self) -> bool:

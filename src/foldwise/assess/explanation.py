@@ -1,0 +1,79 @@
+"""What drives a model's predictions. Effects are on the scale of its score: see `Results.coefficient_unit`."""
+
+from dataclasses import dataclass
+
+from foldwise.core.arrays import Floats
+from foldwise.core.columns import Kind
+from foldwise.core.estimate import Estimate
+
+# Numbers, or the names of levels. None stands for a missing value.
+Points = tuple[float | str | None, ...]
+
+
+@dataclass(frozen=True)
+class Importance:
+    """gain: how much the out-of-fold loss rises, in its own units, when the column's values are shuffled."""
+
+    column: str
+    gain: Estimate
+
+
+@dataclass(frozen=True)
+class Effect:
+    """What one variable adds to the score of an average row, apart from its products with other columns.
+
+    name: the column's name, or for a part of a date such as "day (weekday)".
+    kind: "date" for a date's trend, whose values are years with a fraction. Its other parts are categories.
+    values: rising numbers and then, if training had gaps, None; or the levels.
+    low, high: a pointwise 95% band, where one is valid.
+    shares: of the training rows at each value, or nearest to it.
+    label: the class, where there are more than two.
+    """
+
+    column: str
+    name: str
+    kind: Kind
+    values: Points
+    effect: Floats
+    low: Floats | None
+    high: Floats | None
+    shares: Floats
+    label: str | None = None
+
+
+@dataclass(frozen=True)
+class PairEffect:
+    """What two variables add together, beyond their own effects.
+
+    effect, shares: (len(first), len(second)); the latter is the share of the training rows nearest each cell.
+    """
+
+    names: tuple[str, str]
+    kinds: tuple[Kind, Kind]
+    first: Points
+    second: Points
+    effect: Floats
+    shares: Floats
+    label: str | None = None
+
+
+@dataclass(frozen=True)
+class Inference:
+    """A coefficient with its 95% interval. What cannot be estimated is None.
+
+    ratio, ratio_low, ratio_high: their exponentials, under a logit or log link.
+    reference: for a level, the level that it is compared with.
+    label, reference_label: above two classes, the class and the one that it is compared with.
+    """
+
+    term: str
+    value: float | None
+    low: float | None
+    high: float | None
+    standard_error: float | None
+    ratio: float | None = None
+    ratio_low: float | None = None
+    ratio_high: float | None = None
+    reference: str | None = None
+    label: str | None = None
+    reference_label: str | None = None

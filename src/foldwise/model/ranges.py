@@ -1,0 +1,106 @@
+"""The range in which a new row's number should fall, around its prediction."""
+
+from dataclasses import dataclass
+from numbers import Real
+
+import numpy as np
+
+from foldwise.core.arrays import Floats
+from foldwise.core.errors import FoldwiseError
+from foldwise.core.messages import Message
+
+# Levels are fractions such as 55/100, which the float 0.55 may miss by a rounding error.
+LEVEL_ROUNDING = 1e-12
+
+
+@dataclass(frozen=True)
+class Spread:
+    """How errors are distributed around a prediction.
+
+    predictions, sizes: the typical size of an error at a few rising predictions. It is interpolated between
+        them, held below the first, and goes on rising past the last.
+    middle, below, above: the errors' median, and how far their two tails lie from it, in those sizes.
+    zero_up_to: zero is a common outcome at predictions up to this, so their ranges start there.
+    """
+
+    predictions: tuple[float, ...]
+    sizes: tuple[float, ...]
+    middle: float
+    below: float
+    above: float
+    zero_up_to: float | None = None
+
+    def __post_init__(self) -> None:
+        if not 0 < len(self.predictions) == len(self.sizes) or (np.diff(self.predictions) <= 0).any():
+            raise ValueError("a spread needs a size for each of some rising predictions")
+        if min(*self.sizes, self.below, self.above) <= 0:
+            raise ValueError("a spread must be above zero")
+
+    def size(self, predicted: Floats) -> Floats:
+        knots, sizes = self.predictions, self.sizes
+        slope = max((sizes[-1] - sizes[-2]) / (knots[-1] - knots[-2]), 0.0) if len(knots) > 1 else 0.0
+        return np.asarray(np.interp(predicted, knots, sizes) + slope * np.maximum(predicted - knots[-1], 0.0))
+
+    def ends(self, predicted: Floats, multiple: float) -> Floats:
+        """(rows, 2) the range that reaches this multiple of each tail's distance."""
+        errors = self.middle + multiple * np.array([-self.below, self.above])
+        ends = predicted[:, None] + self.size(predicted)[:, None] * errors
+        if self.zero_up_to is not None:
+            ends[predicted <= self.zero_up_to, 0] = 0.0
+        return ends
+
+    def nonconformity(self, predicted: Floats, y: Floats) -> Floats:
+        """(rows,) the least multiple whose range holds y."""
+        error = (y - predicted) / self.size(predicted) - self.middle
+        under = -error / self.below
+        if self.zero_up_to is not None:
+            under[predicted <= self.zero_up_to] = 0.0
+        return np.asarray(np.maximum(under, error / self.above))
+
+
+@dataclass(frozen=True)
+class Ranges:
+    """Conformal prediction intervals: a range with `multiples[i]` holds at least the share `levels[i]` of rows.
+
+    never_negative: the target was never negative in training, so no end is.
+    """
+
+    spread: Spread
+    levels: tuple[float, ...]
+    multiples: tuple[float, ...]
+    never_negative: bool
+
+    def __post_init__(self) -> None:
+        if not 0 < len(self.levels) == len(self.multiples) or min(self.multiples) < 0:
+            raise ValueError("each level needs a multiple of 0 or more")
+
+    def reaches(self, level: float) -> bool:
+        return level <= self.levels[-1] + LEVEL_ROUNDING
+
+    def multiple(self, level: float) -> float:
+        if isinstance(level, bool) or not (isinstance(level, Real) and 0 < level < 1):
+            raise FoldwiseError(
+                Message(
+                    "interval-level",
+                    "The level of an interval cannot be {level!r}. Give a share between 0 and 1, such as 0.9.",
+                    level=level,
+                )
+            )
+        if not self.reaches(level):
+            raise FoldwiseError(
+                Message(
+                    "interval-needs-more-rows",
+                    "There were too few training rows or groups for an interval at {level:g}. "
+                    "Ask for {most:g} or less, or fit again on more.",
+                    level=level,
+                    most=np.floor(self.levels[-1] * 1e4) / 1e4,
+                )
+            )
+        return self.multiples[int(np.searchsorted(self.levels, level - LEVEL_ROUNDING))]
+
+    def around(self, predicted: Floats, level: float, exposure: Floats | None = None) -> Floats:
+        """(rows, 2) the low and high ends for (rows,) predictions, which include any exposure."""
+        ends = self.spread.ends(predicted, self.multiple(level))
+        if exposure is not None:
+            ends[exposure == 0] = 0.0
+        return np.maximum(ends, 0.0) if self.never_negative else ends
