@@ -6,7 +6,7 @@ import numpy as np
 
 from foldwise.assess import results as r
 from foldwise.core.estimate import Estimate
-from foldwise.metrics.definitions import metric_named
+from foldwise.metrics.definitions import metric_label, metric_named
 from foldwise.metrics.scorecard import scorecard
 
 AWKWARD = (
@@ -50,10 +50,12 @@ def results(classes=(), names=("age", "income", "region = north"), metric=None, 
     sizes = [(-1) ** k * 3 / (k + 1) for k in range(len(names))]
     few = np.array([5.0, 4.0, 4.5])
     diagnosis = r.Diagnosis(
-        gap=r.Gap("mse", 15.5, 16.8, around(1.3, 2.0), 0.9),
-        along_penalty=r.Decomposition("mse", "alpha", alphas, held_out, variance, held_out - variance, 12),
+        gap=r.Gap(metric_label("mse"), 15.5, 16.8, around(1.3, 2.0), 0.9),
+        along_penalty=r.Decomposition(
+            metric_label("mse"), "alpha", alphas, held_out, variance, held_out - variance, 12
+        ),
         learning=r.LearningCurve(
-            "mse",
+            metric_label("mse"),
             np.array([200.0, 400, 1440]),
             np.array([20.0, 18, 16.8]),
             np.array([12.0, 14, 15.5]),
@@ -61,7 +63,9 @@ def results(classes=(), names=("age", "income", "region = north"), metric=None, 
             {2: around(16.5, 0.3), 10: around(16.3, 0.5)},
             {2: around(0.02, 0.01), 10: around(0.03, 0.02)},
         ),
-        yardstick=r.Yardstick("mse", 16.8, 18.5, around(-0.1, 0.04), "It grew at most 100 trees."),
+        yardstick=r.Yardstick(
+            metric_label("mse"), 16.8, 18.5, around(-0.1, 0.04), "It grew at most 100 trees."
+        ),
         survival={name: 1 / (1 + k / 9) for k, name in enumerate(names)},
         prior=r.Prior(None, 0.8),
         skipped={"across_degrees": "only one degree was tried"},
@@ -93,6 +97,7 @@ def results(classes=(), names=("age", "income", "region = north"), metric=None, 
         paths=r.CoefficientPaths(tuple(names[:40]), np.outer(np.linspace(0, 2, 30), sizes[:40]), len(names)),
         diagnosis=diagnosis,
         findings=(),
+        inputs=tuple(names),
         notices=("10 rows have no target and were dropped.",),
     )
     return replace(plain, **changes)

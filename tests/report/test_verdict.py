@@ -12,6 +12,7 @@ import foldwise as fw
 from foldwise.assess.results import Finding, Requirement, Threshold
 from foldwise.core.estimate import Estimate
 from foldwise.model.drift import Drift
+from foldwise.report.page import study_page
 from foldwise.report.terminal import show_drift, show_scorecard, show_verdict
 from foldwise.report.verdict import verdict
 
@@ -40,11 +41,14 @@ def scoring(name, estimate, **changes):
 def test_a_sound_model_is_set_beside_a_constant_and_the_best():
     of = scoring("f2", Estimate(0.9, 0.88, 0.92))
     assert verdict(of).tone == "good"
-    assert "= Yes (the positive class)" in said(of, "Predicting")
+    assert said(of, "Predicting").startswith("outcome = Yes, from 3 columns and 2,000 of 2,010 rows.")
+    assert verdict(of).headline.endswith("F2 is 0.900, against 0.833 for flagging every row.")
     assert said(of, "Test score").startswith(
-        "F2 0.900 (95% interval 0.880 to 0.920), against 0.833 for flagging everyone; from 400 sealed rows."
+        "F2 0.900 (95% interval 0.880 to 0.920), from 400 sealed rows. "
+        "F2 is a score in which a miss counts 4 "
     )
-    assert all(part in said(of, "Model") for part in ("asso (alpha 0.2; 3 terms)", "ridge, degree 2", "4.00"))
+    assert said(of, "Model") == "Lasso (3 terms): the simplest about as good as the best."
+    assert all(part in study_page(of) for part in ("alpha 0.2; 3 terms", "ridge, degree 2 (best)", "4.00"))
 
 
 @pytest.mark.parametrize(
@@ -65,8 +69,8 @@ def test_grave_findings_colour_the_headline_and_set_the_next_step(code, tone, wo
 @pytest.mark.parametrize(
     ("metric", "score", "words"),
     [
-        ("auc", around(0.55, 0.1), "room for luck"),
-        ("auc", Estimate(0.9, reason="no interval: one positive"), "room for luck"),
+        ("auc", around(0.55, 0.1), "could be chance"),
+        ("auc", Estimate(0.9, reason="no interval: one positive"), "could be chance"),
         ("auc", around(0.45, 0.1), "no better than a constant"),
         ("log-loss", around(0.8, 0.05), "no better than a constant"),
         ("auc", Estimate.undefined("one class"), "undefined (one class)"),
@@ -80,7 +84,7 @@ def test_a_score_that_may_not_beat_a_constant_is_not_called_good(metric, score, 
 def test_unmet_demands_are_said_plainly():
     of = results(BINARY, threshold=Threshold(0.9, "precision of at least 0.99", False, 0.93, 0.2))
     assert verdict(of).headline.startswith("No threshold reaches precision of at least 0.99")
-    assert "93%" in said(of, "Threshold")
+    assert "93%" in said(of, "In practice")
     of = results(requirement=Requirement(4.0, 4.32, False))
     assert verdict(of).tone == "bad"
     assert said(of, "Required").startswith("Not met") and "4.32" in said(of, "Required")
@@ -89,10 +93,15 @@ def test_unmet_demands_are_said_plainly():
 @pytest.mark.parametrize(
     ("gain", "answer"),
     [
-        (around(0.2, 0.1), "Yes:"),
-        (around(0.05, 0.1), "Not clearly:"),
-        (around(-0.2, 0.1), "No:"),
-        (around(-1e18, 1e17), "No: gradient boosting has 1e18× the MSE."),
+        (around(0.2, 0.1), "Yes."),
+        (around(0.05, 0.1), "Not clearly."),
+        (around(-0.2, 0.1), "No. Gradient boosting raises"),
+        (around(0.02, 0.01), "Little help."),
+        (around(0.003, 0.02), "No. It ties with gradient boosting"),
+        (around(-8.8, 20), "No. Gradient boosting has 9.8×"),
+        (around(-0.5, 1), "No."),
+        (Estimate(0.898, -0.3, 1.0), "Probably."),
+        (around(-1e18, 1e17), "No. Gradient boosting has 1e18× the squared error."),
     ],
 )
 def test_a_richer_model_is_judged_by_its_interval(gain, answer):
@@ -123,7 +132,7 @@ def test_korean_classes_line_up():
     shown = printed(
         show_scorecard, card(("절도", "[red]b", "살인 사건")), title=AWKWARD[4], notices=AWKWARD[3:5]
     )
-    matrix = shown[shown.index("Actual") : shown.index("Note")].splitlines()
+    matrix = shown[shown.index("Actual") : shown.index("\n\nCheck")].splitlines()
     assert len(matrix) == 5 and len(set(map(cell_len, matrix))) == 1
     assert "[red]b" in matrix[0] and "\x1b" not in shown
 

@@ -3,6 +3,8 @@
 import sys
 from collections.abc import Sequence
 
+from foldwise.core.messages import Message
+
 INTERRUPTED = 130
 
 
@@ -14,5 +16,5 @@ def main(arguments: Sequence[str] | None = None) -> int:
 
         return run(sys.argv[1:] if arguments is None else arguments)
     except KeyboardInterrupt:
-        print("Stopped. No output file was left half written.", file=sys.stderr)
+        print(Message("cli-stopped", "Stopped. No output file was left half written."), file=sys.stderr)
         return INTERRUPTED

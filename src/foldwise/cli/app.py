@@ -6,13 +6,15 @@ from collections.abc import Callable, Sequence
 
 from cyclopts import App, CycloptsError, Parameter, UnusedCliTokensError
 
+from foldwise.cli.comparing import compare
+from foldwise.cli.exporting import export
 from foldwise.cli.fitting import demo, fit
 from foldwise.cli.output import console, notice, say, set_up_streams, silence
 from foldwise.cli.predicting import drift, predict
 from foldwise.cli.scoring import score
 from foldwise.cli.teaching import lab
 from foldwise.core.errors import FoldwiseError
-from foldwise.core.messages import listing
+from foldwise.core.messages import Message
 from foldwise.core.version import __version__
 
 BAD_INPUT = 2
@@ -29,7 +31,7 @@ app = App(
     result_action="return_value",
     suppress_keyboard_interrupt=False,
 )
-_COMMANDS: tuple[Callable[..., int | None], ...] = (demo, fit, predict, drift, score, lab)
+_COMMANDS: tuple[Callable[..., int | None], ...] = (demo, fit, predict, drift, export, score, compare, lab)
 for place, command in enumerate(_COMMANDS):
     app.command(command, sort_key=place)
 
@@ -43,21 +45,30 @@ def run(arguments: Sequence[str]) -> int:
             status = app(arguments, console=console(), exit_on_error=False, print_error=False)
         return int(status or 0)
     except UnusedCliTokensError as error:
-        problem = (
-            f"Did not expect {listing(error.unused_tokens or ())}. Put commas between the items of a list, "
-            f"and quotes around a pattern or a name with spaces. See `{command} --help`."
+        problem: str = Message(
+            "cli-unexpected",
+            "Did not expect {tokens:list}. Put commas between the items of a list, and quotes around a "
+            "pattern or a name with spaces. See `{command} --help`.",
+            tokens=list(error.unused_tokens or ()),
+            command=command,
         )
     except CycloptsError as error:
-        problem = f"{error} See `{command} --help`."
+        problem = Message(
+            "cli-bad-arguments", "{error} See `{command} --help`.", error=str(error), command=command
+        )
     except FoldwiseError as error:
         problem = str(error)
     except OSError as error:
-        problem = f"{error}. Check the paths and the free space."
+        problem = Message(
+            "cli-system-error", "{error}. Check the paths and the free space.", error=str(error)
+        )
         try:
             sys.stdout.flush()
         except OSError:
             silence(sys.stdout)
     except MemoryError:
-        problem = "Memory ran out. Lower --memory-limit or --degree, or use fewer columns."
-    say(f"Error: {problem}", "bold red")
+        problem = Message(
+            "cli-out-of-memory", "Memory ran out. Lower --memory-limit or --degree, or use fewer columns."
+        )
+    say(Message("cli-error", "Error: {problem}", problem=problem), "bold red")
     return BAD_INPUT

@@ -5,9 +5,10 @@ from pathlib import Path
 from typing import Any
 
 from foldwise.cli.flags import Data, PlanFlags, given, read_config
-from foldwise.cli.output import console, notices, print_json, say
+from foldwise.cli.output import console, notices, print_json, wrote
 from foldwise.core.errors import FoldwiseError
 from foldwise.core.folder import check_destination
+from foldwise.core.messages import Message
 from foldwise.workflow.plan import Plan
 
 DEMO_TABLE, DEMO_TARGET = "diabetes.csv", "progression"
@@ -39,7 +40,14 @@ def fit(
     """
     options = read_config(config)
     if not isinstance(folder := options.pop("out", "foldwise-run"), str):
-        raise FoldwiseError(f"In {config}, out cannot be {folder!r}. Give a folder's name in quotes.")
+        raise FoldwiseError(
+            Message(
+                "config-bad-out",
+                "In {path}, out cannot be {value!r}. Give a folder's name in quotes.",
+                path=str(config),
+                value=folder,
+            )
+        )
     return _fit(data, options | given(flags), out or Path(folder).expanduser(), json)
 
 
@@ -80,7 +88,13 @@ def demo(*, out: Path = Path("foldwise-demo"), json: bool = False) -> int:
         .encode()
     )
     if path.exists() and path.read_bytes() != table:
-        raise FoldwiseError(f"{path} is not the demo's table. Move it, or choose another --out.")
+        raise FoldwiseError(
+            Message(
+                "demo-other-table",
+                "{path} is not the demo's table. Move it, or choose another --out.",
+                path=str(path),
+            )
+        )
     with atomic_write(path) as file:
         file.write(table)
     command = shlex.join(["foldwise", "fit", str(path), "--target", DEMO_TARGET, "--out", str(out)])
@@ -94,18 +108,18 @@ def _fit(data: str, options: dict[str, Any], out: Path, json: bool) -> int:
     from foldwise.report.terminal import show_verdict
     from foldwise.report.verdict import verdict
     from foldwise.workflow.fit import run
-    from foldwise.workflow.study import OUTPUTS
+    from foldwise.workflow.study import HELD_OUT, OUTPUTS
 
-    check_destination(out, OUTPUTS, [Path(data)])
+    check_destination(out, [*OUTPUTS, HELD_OUT] if plan.held_out else OUTPUTS, [Path(data)])
     with progress_bar() as progress:
         study = run(data, plan, progress)
-        progress.step("Writing the report", 0.97)
-        study.save(out)
+        progress.step(Message("progress-report", "Writing the report"), 0.97)
+        written = study._write(out)
     results = study._results
     notices(results.notices)
     if json:
         print_json(study.summary())
     else:
         show_verdict(verdict(results), console())
-    say(f"Wrote report.html, model.json and summary.json to {out}")
+    wrote(sorted(written), out)
     return int(results.requirement is not None and not results.requirement.met)

@@ -6,13 +6,15 @@ import os
 import sys
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from pathlib import Path
 from typing import IO, Any
 
 from rich.console import Console
 from rich.text import Text
 
+from foldwise.core.messages import Message
 from foldwise.core.version import __version__
-from foldwise.report.words import printable
+from foldwise.report.words import printable, series
 
 
 def console(stderr: bool = False) -> Console:
@@ -52,12 +54,16 @@ def say(message: str, style: str = "") -> None:
 
 
 def notice(message: str) -> None:
-    say(f"Note: {message}", "dim")
+    say(Message("cli-note", "Note: {message}", message=message), "dim")
 
 
 def notices(messages: Iterable[str]) -> None:
     for message in messages:
         notice(message)
+
+
+def wrote(names: Iterable[str], folder: Path) -> None:
+    say(Message("cli-wrote", "Wrote {files} to {folder}", files=series(names, 6), folder=str(folder)))
 
 
 def as_json(content: Any) -> str:

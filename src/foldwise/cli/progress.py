@@ -9,6 +9,7 @@ from rich.progress import BarColumn, TaskProgressColumn, TextColumn, TimeElapsed
 from rich.progress import Progress as RichProgress
 
 from foldwise.cli.output import console, notice
+from foldwise.core.messages import Message
 from foldwise.report.words import printable
 from foldwise.workflow.running.runner import Progress
 
@@ -16,13 +17,20 @@ from foldwise.workflow.running.runner import Progress
 class _Bar(Progress):
     def __init__(self, display: RichProgress) -> None:
         self._display = display
-        self._steps, self._rows = display.add_task("Starting", total=1), display.add_task("", visible=False)
+        self._steps = display.add_task(Message("progress-starting", "Starting"), total=1)
+        self._rows = display.add_task("", visible=False)
 
     def step(self, doing: str, share_done: float) -> None:
         self._display.update(self._steps, description=printable(doing), completed=share_done)
 
     def rows(self, pass_number: int, done: int, total: int) -> None:
-        description = f"Pass {pass_number}: {done:,} of {total:,} rows"
+        description = Message(
+            "progress-pass",
+            "Pass {number}: {done:,} of {total:,} rows",
+            number=pass_number,
+            done=done,
+            total=total,
+        )
         self._display.update(self._rows, description=description, completed=done, total=total, visible=True)
 
 
@@ -32,7 +40,12 @@ class _Compiling(event.Listener):  # type: ignore[misc]
     def on_start(self, _: Any) -> None:
         if not self.told:
             self.told = True
-            notice("Compiling a solver. Later runs reuse it, if there is a writable folder to keep it in.")
+            notice(
+                Message(
+                    "progress-compiling",
+                    "Compiling a solver. Later runs reuse it, if there is a writable folder to keep it in.",
+                )
+            )
 
     def on_end(self, _: Any) -> None: ...
 

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from foldwise.cli.output import as_json, console, print_json, say, stamped
+from foldwise.cli.output import as_json, console, print_json, stamped, wrote
 from foldwise.core.folder import check_destination, write_together
 from foldwise.lab import NAMES, run_lab
 
@@ -61,4 +61,4 @@ def lab(
         print_json(numbers)
     else:
         console().print(str(course), soft_wrap=True)
-    say(f"Wrote lab.html and lab.json to {out}")
+    wrote(["lab.html", "lab.json"], out)

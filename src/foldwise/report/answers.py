@@ -1,188 +1,302 @@
 """The questions that people ask of a study, each answered in a sentence or two."""
 
-from collections.abc import Iterator
-from itertools import islice
-from typing import NamedTuple
-
+from foldwise.assess.findings.fit import LITTLE
+from foldwise.assess.findings.wording import error_name, is_mse
 from foldwise.assess.results import Results
-from foldwise.core.errors import plural
 from foldwise.core.estimate import Estimate
-from foldwise.report.naming import constant_name, metric_label, model_in_full, model_name, settings
+from foldwise.core.messages import Message
+from foldwise.report import everyday
+from foldwise.report.conclusion import raised, score_of
+from foldwise.report.glossary import explained
+from foldwise.report.naming import constant_name, model_in_brief
 from foldwise.report.words import (
     brief,
     capital,
     number,
     percent,
     percent_with_range,
+    sentences,
     series,
     shorten,
+    shorten_all,
     value_and_range,
-    with_range,
 )
 
-# A gain whose interval stays below this share of the loss is called little.
-LITTLE = 0.05
-_PREDICTORS = ("number", "category", "date")
+# A gain of this share of the loss is worth a try, even where its interval includes no gain.
+LARGE = 0.25
 
 
-class Line(NamedTuple):
-    label: str
-    text: str
-
-
-def lines(results: Results) -> Iterator[Line]:
-    yield Line("Predicting", _predicting(results))
-    yield Line("Test score", _test_score(results))
-    yield Line("Model", _model(results))
-    optional = {
-        "Threshold": _threshold(results),
-        "Required": _required(results),
-        "Fit": _fit(results),
-        "More rows?": _more_rows(results),
-        "Richer model?": _richer_model(results),
-        "Set aside": _set_aside(results),
-    }
-    yield from (Line(label, text) for label, text in optional.items() if text)
-
-
-def score_of(results: Results) -> tuple[Estimate, Estimate]:
-    """The test score on the study's metric, and what a constant scores."""
-    return results.test.metrics[results.metric.name], results.test.baseline[results.metric.name]
-
-
-def against_constant(results: Results) -> str:
-    constant = constant_name(results.metric.name, len(results.classes))
-    return f"against {number(score_of(results)[1].value)} for {constant}"
-
-
-def _predicting(results: Results) -> str:
+def predicting(results: Results) -> Message:
     target = shorten(results.target)
     if results.positive is not None:
-        target += f" = {shorten(results.positive, 24)} (the positive class)"
+        target += f" = {shorten(results.positive, 24)}"
     elif results.classes:
-        target += f" ({len(results.classes):,} classes)"
-    n_columns = sum(kind in _PREDICTORS for kind in results.columns.values())
-    of_read = f" of {results.rows.read:,}" * (results.rows.used < results.rows.read)
-    return f"{target}, from {plural(n_columns, 'column')} and {results.rows.used:,}{of_read} rows."
+        target = Message("target-classes", "{target} ({n:,} classes)", target=target, n=len(results.classes))
+    elif results.exposure is not None:
+        exposure = shorten(results.exposure, 24)
+        target = Message(
+            "target-exposure", "{target} in proportion to {exposure}", target=target, exposure=exposure
+        )
+    columns = len(results.inputs)
+    used, read = results.rows.used, results.rows.read
+    if used < read:
+        return Message(
+            "answer-predicting-some",
+            "{target}, from {columns:column|columns} and {used:,} of {read:,} rows.",
+            target=target,
+            columns=columns,
+            used=used,
+            read=read,
+        )
+    return Message(
+        "answer-predicting",
+        "{target}, from {columns:column|columns} and {used:,} rows.",
+        target=target,
+        columns=columns,
+        used=used,
+    )
 
 
-def _test_score(results: Results) -> str:
+def set_aside(results: Results) -> Message | None:
+    if not results.set_aside:
+        return None
+    names = shorten_all(results.set_aside, 24)
+    with_reasons = series(
+        f"{name} ({why})" for name, why in zip(names, results.set_aside.values(), strict=True)
+    )
+    columns = with_reasons if len(names) <= 3 and len(with_reasons) < 85 else series(names)
+    return Message("answer-set-aside", "Set aside: {columns}.", columns=columns)
+
+
+def against_constant(results: Results) -> Message:
+    score, constant = score_of(results)
+    return Message(
+        "answer-against-constant",
+        "On unseen rows {metric} is {score}, against {constant} for {rule}.",
+        metric=results.metric.label,
+        score=value_and_range(score)[0],
+        constant=number(constant.value),
+        rule=constant_name(results),
+    )
+
+
+def test_score(results: Results) -> str:
     score, _ = score_of(results)
     value, interval = value_and_range(score)
-    interval = interval if score.low is None else f"95% interval {interval}"
-    also = "accuracy" if results.classes else "r2"
-    beside = ""
-    if also != results.metric.name and results.threshold is None:
-        beside = f" {capital(metric_label(also))} {with_range(results.test.metrics[also])}."
-    return (
-        f"{capital(results.metric.label)} {value} ({interval}), {against_constant(results)}; "
-        f"from {results.test_description}.{beside}"
+    if score.low is not None:
+        interval = Message("interval-95", "95% interval {interval}", interval=interval)
+    scored = Message(
+        "answer-test-score",
+        "{metric} {value} ({interval}), from {rows}.",
+        metric=results.metric.label,
+        value=value,
+        interval=interval,
+        rows=results.test_description,
     )
+    return sentences(capital(scored), explained(results.metric.name))
 
 
-def _model(results: Results) -> str:
+def in_practice(results: Results) -> str:
+    return sentences(threshold(results), everyday.how_far_off(results.test), everyday.cost(results.test))
+
+
+def threshold(results: Results) -> str | None:
+    found = results.threshold
+    if found is None:
+        usual = Message("answer-usual-threshold", "A row is flagged above a probability of 0.5.")
+        return usual if results.task == "binary" else None
+    rule = Message("answer-flag-all", "Every row is flagged.")
+    if found.value:
+        rule = Message(
+            "answer-flag-above", "A row is flagged above a probability of {value}.", value=number(found.value)
+        )
+    if found.met:
+        return rule
+    nearest = Message(
+        "answer-nearest-threshold",
+        "The threshold that came nearest had precision {precision} and recall {recall}.",
+        precision=percent(found.precision),
+        recall=percent(found.recall),
+    )
+    return sentences(nearest, rule)
+
+
+def model(results: Results) -> str:
     choice, best = results.choice, results.best
-    text = capital(model_in_full(choice))
-    text += (
-        ", averaged over its fold models" * results.ensemble + ", refitted on every row" * results.refit_all
-    )
+    name = model_in_brief(choice)
     if (best.model, best.degree, best.params) == (choice.model, choice.degree, choice.params):
-        return f"{text}: the best in cross-validation, at {value_and_range(choice.cv)[0]}."
-    same = model_name(best) == model_name(choice)
-    rival = "the same model" if same else shorten(model_name(best))
-    if best.terms and not (same and best.terms == choice.terms):
-        rival += f", {plural(best.terms, 'term')}"
-    elif same:
-        rival += f", {shorten(settings(best))}"
-    digits = next((d for d in (3, 4) if number(choice.cv.value, d) != number(best.cv.value, d)), 5)
-    return (
-        f"{text}: the simplest that cross-validates about as well ({number(choice.cv.value, digits)}) "
-        f"as the best ({number(best.cv.value, digits)}; {rival})."
-    )
-
-
-def _threshold(results: Results) -> str | None:
-    threshold, card = results.threshold, results.test
-    if threshold is None:
-        return None
-    rule = f"Flag above {number(threshold.value)}" if threshold.value else "Flag every row"
-    if threshold.met:
-        text = f"{rule}, for {threshold.aim}."
+        chosen = Message("answer-best-model", "{model}: the best that was tried.", model=name)
     else:
-        nearest = percent(threshold.precision)
-        text = f"No threshold reaches {threshold.aim}; the nearest had precision {nearest}. {rule}."
-    precision, recall = card.metrics["precision"], card.metrics["recall"]
-    if precision.value is None or card.share_flagged is None:
-        return f"{text} It flagged no test row."
-    return (
-        f"{text} That flagged {percent(card.share_flagged.value)} of test rows, "
-        f"with precision {percent_with_range(precision)} and recall {percent_with_range(recall)}."
+        chosen = Message(
+            "answer-simplest-model", "{model}: the simplest about as good as the best.", model=name
+        )
+    return sentences(
+        capital(chosen),
+        Message("answer-ensemble", "It is averaged over its fold models.") if results.ensemble else None,
+        Message("answer-refitted", "It was then refitted on every row.") if results.refit_all else None,
     )
 
 
-def _required(results: Results) -> str | None:
-    required = results.requirement
-    if required is None:
+def other_loss(results: Results) -> Message | None:
+    if results.suggested_loss is None or results.log_target or "loss" in results.given:
         return None
-    level = f"{results.metric.label} of {brief(required.level, 7)} or better"
-    if required.worse_end is None:
-        return f"Not met: {level} was asked for, and the test score has no interval."
-    return (
-        f"{'Met' if required.met else 'Not met'}: {level} was asked for, "
-        f"and the interval's worse end is {number(required.worse_end, 4)}."
+    return Message(
+        "answer-other-loss",
+        "{target} looks like a count or a cost. Try --loss {loss}, which is made for such values.",
+        target=shorten(results.target),
+        loss=results.suggested_loss,
     )
 
 
-def _raised(results: Results, code: str) -> bool:
-    return any(finding.code == code for finding in results.findings)
+def required(results: Results) -> str | None:
+    found = results.requirement
+    if found is None:
+        return None
+    asked = {"metric": results.metric.label, "level": brief(found.level, 7)}
+    if found.worse_end is None:
+        return Message(
+            "answer-required-no-interval",
+            "Not met: {metric} of {level} or better was asked for, and the test score has no interval.",
+            **asked,
+        )
+    end = number(found.worse_end, 4)
+    if found.met:
+        return Message(
+            "answer-required-met",
+            "Met: {metric} of {level} or better was asked for, and the interval's worse end is {end}.",
+            end=end,
+            **asked,
+        )
+    return Message(
+        "answer-required-unmet",
+        "Not met: {metric} of {level} or better was asked for, and the interval's worse end is {end}.",
+        end=end,
+        **asked,
+    )
 
 
-def _fit(results: Results) -> str | None:
+def fit(results: Results) -> str | None:
     gap = results.diagnosis.gap
-    faults = [f"{code}ting" for code in ("overfit", "underfit") if _raised(results, code)]
+    over, under = raised(results, "overfit"), raised(results, "underfit")
+    faults = sentences(
+        Message("answer-overfits", "It overfits: it learns some noise.") if over else None,
+        Message("answer-underfits", "It underfits: it misses a pattern.") if under else None,
+    )
     if gap is None:
-        return f"{capital(series(faults))}." if faults else None
-    label, e_in, e_out = metric_label(gap.loss), gap.e_in, gap.e_out
-    if label == "MSE" and results.metric.name == "rmse":
-        label, e_in, e_out = results.metric.label, e_in**0.5, e_out**0.5
-    answer = capital(series(faults)) or "No clear over- or underfitting"
-    return f"{answer}: {label} {number(e_in)} in training, {number(e_out)} held out."
+        return faults
+    label, training, held_out = gap.loss, gap.e_in, gap.e_out
+    if is_mse(gap.loss) and results.metric.name == "rmse":
+        label, training, held_out = results.metric.label, training**0.5, held_out**0.5
+    errors = Message(
+        "answer-gap",
+        "The error ({metric}) is {training} in training, {held_out} held out.",
+        metric=label,
+        training=number(training),
+        held_out=number(held_out),
+    )
+    return sentences(faults or Message("answer-fits", "No clear overfitting."), errors)
 
 
-def _more_rows(results: Results) -> str | None:
+def more_rows(results: Results) -> str | None:
     learning = results.diagnosis.learning
     if learning is None or not learning.gain or results.is_exact:
         return None
     multiple, gain = min(learning.gain.items())
     if gain.value is None:
-        return f"Cannot tell: {gain.reason}."
-    little = gain.high is not None and gain.high < LITTLE
-    answer = "Little help" if little else "Probably" if (gain.low or 0) > 0 else "Not clearly"
-    answer = "Yes" if _raised(results, "more-data") else answer
-    loss = metric_label(learning.loss)
-    return f"{answer}: {multiple}× the rows should cut {loss} by {percent_with_range(gain)}."
+        return _cannot_tell(gain)
+    if raised(results, "more-data"):
+        answer = _yes()
+    elif gain.high is not None and gain.high < LITTLE:
+        answer = _little_help()
+    else:
+        answer = _probably() if (gain.low or 0) > 0 else _not_clearly()
+    expected = Message(
+        "answer-more-rows",
+        "{times}× the rows should cut the {error} by {gain}.",
+        times=multiple,
+        error=error_name(learning.loss),
+        gain=percent_with_range(gain),
+    )
+    return sentences(answer, expected)
 
 
-def _richer_model(results: Results) -> str | None:
+def richer_model(results: Results) -> str | None:
     yardstick = results.diagnosis.yardstick
     if yardstick is None or results.is_exact:
         return None
-    gain, loss = yardstick.gain, metric_label(yardstick.loss)
+    gain, error = yardstick.gain, error_name(yardstick.loss)
     if gain.value is None or gain.low is None or gain.high is None:
-        return f"Cannot tell: {gain.reason}."
+        return _cannot_tell(gain)
+    if ties_with_boosting(results):
+        return Message(
+            "answer-boosting-ties",
+            "No. It ties with gradient boosting, which changes the error by {change}.",
+            change=percent_with_range(_negated(gain)),
+        )
+    if gain.value < -1:
+        times = brief(1 - gain.value, 2)
+        return Message(
+            "answer-boosting-far-worse",
+            "No. Gradient boosting has {times}× the {error}.",
+            times=times,
+            error=error,
+        )
     if gain.value < 0:
-        answer = "No" if gain.high < LITTLE else "Not clearly"
-        if gain.value < -1:
-            return f"{answer}: gradient boosting has {brief(1 - gain.value, 2)}× the {loss}."
-        rise = percent_with_range(Estimate(-gain.value, -gain.high, -gain.low))
-        return f"{answer}: gradient boosting raises {loss} by {rise}."
-    answer = "Little help" if gain.high < LITTLE else "Yes" if gain.low > 0 else "Not clearly"
-    return f"{answer}: gradient boosting cuts {loss} by {percent_with_range(gain)}."
+        rise = percent_with_range(_negated(gain))
+        answer = Message("answer-no", "No.") if gain.high < LITTLE or gain.value < -LARGE else _not_clearly()
+        return sentences(
+            answer,
+            Message(
+                "answer-boosting-worse",
+                "Gradient boosting raises the {error} by {rise}.",
+                error=error,
+                rise=rise,
+            ),
+        )
+    if gain.low > 0:
+        answer = _yes() if gain.value >= LITTLE else _little_help()
+    else:
+        answer = _probably() if gain.value >= LARGE else _not_clearly()
+    fall = percent_with_range(gain)
+    return sentences(
+        answer,
+        Message(
+            "answer-boosting-better",
+            "Gradient boosting lowers the {error} by {fall}.",
+            error=error,
+            fall=fall,
+        ),
+    )
 
 
-def _set_aside(results: Results) -> str | None:
-    aside = results.set_aside
-    with_reasons = [f"{shorten(name, 24)} ({why})" for name, why in islice(aside.items(), 3)]
-    if len(aside) <= 3 and len(text := series(with_reasons)) < 85:
-        return f"{text}." if text else None
-    return series(shorten(name, 22) for name in aside) + "."
+def ties_with_boosting(results: Results) -> bool:
+    """Neither is shown to be better, they differ little, and a gain worth having is ruled out."""
+    gain = results.diagnosis.yardstick and results.diagnosis.yardstick.gain
+    if gain is None or gain.value is None or gain.low is None or gain.high is None:
+        return False
+    return gain.low <= 0 <= gain.high < LITTLE and gain.value > -LITTLE
+
+
+def _negated(gain: Estimate) -> Estimate:
+    value, low, high = (None if each is None else -each for each in (gain.value, gain.high, gain.low))
+    return Estimate(value, low, high)
+
+
+def _cannot_tell(gain: Estimate) -> Message:
+    return Message("answer-cannot-tell", "Cannot tell: {reason}.", reason=gain.reason)
+
+
+def _yes() -> Message:
+    return Message("answer-yes", "Yes.")
+
+
+def _probably() -> Message:
+    return Message("answer-probably", "Probably.")
+
+
+def _not_clearly() -> Message:
+    return Message("answer-not-clearly", "Not clearly.")
+
+
+def _little_help() -> Message:
+    return Message("answer-little-help", "Little help.")

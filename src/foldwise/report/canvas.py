@@ -2,9 +2,10 @@
 
 import io
 import re
-from collections.abc import Callable
-from contextlib import AbstractContextManager
-from functools import cache
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import cache, lru_cache
 from typing import Any
 
 import matplotlib.style
@@ -15,6 +16,7 @@ from matplotlib.font_manager import FontProperties, fontManager
 from matplotlib.textpath import text_to_path
 from matplotlib.ticker import FuncFormatter, MaxNLocator
 
+from foldwise.core.messages import Message
 from foldwise.report.words import brief, shorten
 
 # Okabe and Ito's colours, which stay apart under colour blindness. Lines also differ in dash, for print.
@@ -28,6 +30,9 @@ WIDTH, HEIGHT, FONT_SIZE, LINE_HEIGHT = 360, 190, 10, 15
 _CJK_FONTS = ("Noto Sans CJK KR", "Malgun Gothic", "Apple SD Gothic Neo", "NanumGothic", "Microsoft YaHei")
 
 Draw = Callable[[Axes], None]
+
+# Matplotlib's settings are global. Two threads that each saved and restored them would leave ours in force.
+_SETTINGS_LOCK = threading.RLock()
 
 
 @cache
@@ -59,16 +64,18 @@ def _style() -> dict[Any, Any]:
     }
 
 
-def _styled(**more: Any) -> AbstractContextManager[None]:
+@contextmanager
+def _styled(**more: Any) -> Iterator[None]:
     """Matplotlib's defaults come first, so that the user's own settings cannot change a report."""
-    return matplotlib.style.context(["default", _style() | more])
+    with _SETTINGS_LOCK, matplotlib.style.context(["default", _style() | more]):
+        yield
 
 
 class Chart(Figure):
     """Ticks are made as a figure is drawn, so the style has to be in force then too."""
 
     def draw(self, renderer: RendererBase) -> None:
-        with matplotlib.rc_context(_style()):
+        with _SETTINGS_LOCK, matplotlib.rc_context(_style()):
             super().draw(renderer)
 
     def svg(self, name: str = "chart") -> str:
@@ -110,7 +117,7 @@ def _lay_out(figure: Figure, axes: Axes, height: float, title: str | None) -> No
     ticks = [at for at in axes.yaxis.get_majorticklocs() if low <= at <= high]
     labels = axes.yaxis.get_major_formatter().format_ticks(ticks)
     left = max(map(text_width, labels), default=8) + 8 + (LINE_HEIGHT + 2) * bool(axes.get_ylabel())
-    bottom = 6 + LINE_HEIGHT * (bool(len(axes.get_xticks())) + bool(axes.get_xlabel()))
+    bottom = 6 + _tick_labels_height(axes) + LINE_HEIGHT * bool(axes.get_xlabel())
     handles, names = axes.get_legend_handles_labels()
     columns = _legend_columns(names)
     heading = 1.5 * LINE_HEIGHT * bool(title)
@@ -125,6 +132,13 @@ def _lay_out(figure: Figure, axes: Axes, height: float, title: str | None) -> No
         figure.legend(handles, names, loc="upper left", bbox_to_anchor=corner, ncols=columns, **spacing)
 
 
+def _tick_labels_height(axes: Axes) -> float:
+    ticks = axes.xaxis.get_majorticklocs()
+    if not axes.xaxis.get_tick_params().get("rotation"):
+        return LINE_HEIGHT * bool(len(ticks))
+    return 4 + max(map(text_width, axes.xaxis.get_major_formatter().format_ticks(list(ticks))))
+
+
 def _legend_columns(names: list[str]) -> int:
     """The most that fit. A legend fills one column after another, the longer ones first."""
     widths = [text_width(name) + 3.7 * FONT_SIZE for name in names]
@@ -136,9 +150,14 @@ def _legend_columns(names: list[str]) -> int:
     return 1
 
 
+@lru_cache(maxsize=1_024)
 def text_width(text: str) -> float:
+    """Of the longest line."""
     font = FontProperties(family=_fonts(), size=FONT_SIZE)
-    return float(text_to_path.get_text_width_height_descent(text, font, ismath=False)[0])
+    sizes = (
+        text_to_path.get_text_width_height_descent(line, font, ismath=False) for line in text.split("\n")
+    )
+    return max(float(width) for width, _, _ in sizes)
 
 
 def fitted(text: str, points: float) -> str:
@@ -149,8 +168,22 @@ def fitted(text: str, points: float) -> str:
     return short
 
 
+def on_two_lines(text: str, points: float) -> str:
+    """A user's text, broken where it is too wide, and shortened only where two lines cannot hold it."""
+    if text_width(whole := shorten(text, 200)) <= points:
+        return whole
+    short = fitted(text, 1.8 * points)
+    middle = len(short) // 2
+    breaks = sorted((found.end() for found in re.finditer("[ _]", short)), key=lambda at: abs(at - middle))
+    at = next((at for at in breaks[:2] if text_width(f"{short[:at]}\n{short[at:]}") <= points), middle)
+    return f"{fitted(short[:at].rstrip(), points)}\n{fitted(short[at:], points)}"
+
+
 def tick(value: float, _position: int | None = None) -> str:
-    for size, suffix in ((1e9, "bn"), (1e6, "M"), (1e3, "k")):
-        if max(size, 1e4) <= abs(value) < 1e12:
-            return brief(value / size, 7) + suffix
-    return brief(value, 7)
+    if not 1e4 <= abs(value) < 1e12:
+        return brief(value, 7)
+    if abs(value) < 1e6:
+        return Message("tick-thousands", "{number}k", number=brief(value / 1e3, 7))
+    if abs(value) < 1e9:
+        return Message("tick-millions", "{number}M", number=brief(value / 1e6, 7))
+    return Message("tick-billions", "{number}bn", number=brief(value / 1e9, 7))

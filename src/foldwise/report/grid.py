@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+MOST_LISTED = 200
+
 
 @dataclass(frozen=True)
 class Grid:

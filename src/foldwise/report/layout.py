@@ -1,17 +1,22 @@
 """What a page is made of, and the one template that turns it into an offline HTML file."""
 
+import base64
+import hashlib
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
+from importlib.resources import files
 from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
+from foldwise.core.messages import Message
 from foldwise.core.version import __version__
 from foldwise.report.canvas import HEIGHT, Chart, Draw, chart
 from foldwise.report.grid import Grid
+from foldwise.report.slider import Slider
 from foldwise.report.words import printable
 
 
@@ -41,6 +46,7 @@ class Section:
     exhibits: Sequence[Exhibit] = ()
     grids: Sequence[Grid] = ()
     notes: Sequence[str] = ()
+    slider: Slider | None = None
 
 
 @cache
@@ -66,10 +72,26 @@ def _flags(text: str) -> Markup:
 
 def _quiet_range(cell: str) -> str:
     """Set an interval in brackets smaller than its value, and keep it on one line."""
-    found = re.fullmatch(r"(\S+) (\(\S+ to \S+\))", cell)
-    return Markup("{} <small>{}</small>").format(*found.groups()) if found else cell
+    if isinstance(cell, Message) and cell.code == "value-with-interval":
+        return Markup("{value} <small>({interval})</small>").format(**cell.values)
+    return cell
+
+
+def _script(name: str) -> tuple[Markup, str]:
+    """An inline script, and the hash by which the page's security policy allows it and no other."""
+    source = (files("foldwise.report") / "templates" / name).read_text("utf-8")
+    return Markup(source), base64.b64encode(hashlib.sha256(source.encode()).digest()).decode()
 
 
 def render(template: str, title: str, sections: Sequence[Section], **values: Any) -> str:
     page = _templates().get_template(template)
-    return page.render(title=title, sections=sections, version=__version__, **values)
+    script, script_hash = _script("slider.js") if any(each.slider for each in sections) else ("", "")
+    return page.render(
+        title=title,
+        sections=sections,
+        script=script,
+        script_hash=script_hash,
+        language=Message("page-language", "en"),
+        made_with=Message("page-made-with", "Made with foldwise {version}.", version=__version__),
+        **values,
+    )

@@ -1,44 +1,69 @@
-"""What candidates, metrics and baselines are called."""
+"""What candidates, baselines and findings are called."""
 
-import re
+from dataclasses import replace
 
-from foldwise.assess.results import Tried
-from foldwise.core.errors import plural
-from foldwise.metrics.definitions import METRICS
+from foldwise.assess.results import Finding, Results, Tried
+from foldwise.core.messages import Message
+from foldwise.objectives.links import IDENTITY
+from foldwise.objectives.losses import NUMBER_LOSSES, default_loss
 from foldwise.report.words import brief, shorten
 
-_MODELS = {
-    "baseline": "a constant",
-    "ols": "least squares",
-    "elasticnet": "elastic net",
-    "logistic-l1": "L1 logistic",
-    "logistic-l2": "L2 logistic",
-    "svm": "linear SVM",
-    "svm-rbf": "RBF-kernel SVM",
-    "boosting": "gradient boosting",
-}
+# These describe the terms, and are part of the model's name.
+_DESIGN_PARAMS = ("roots", "pools_rare")
 
 
 def model_name(tried: Tried) -> str:
-    """As in "lasso, degree 2"."""
-    degree = f", degree {tried.degree}" if tried.degree > 1 else ""
-    return (
-        _MODELS.get(tried.model, tried.model) + degree + (" with roots" if tried.params.get("roots") else "")
-    )
+    """As in "lasso, degree 2" or "ridge, poisson loss"."""
+    name = _family_and_terms(tried)
+    loss = NUMBER_LOSSES.get(tried.loss or "")
+    if loss is None or loss.link == IDENTITY or tried.model == "baseline":
+        return name
+    return Message("model-with-loss", "{model}, {loss} loss", model=name, loss=loss.name)
 
 
-def settings(tried: Tried) -> str:
-    return ", ".join(
-        f"{name} {_value(value)}"
-        for name, value in tried.params.items()
-        if name not in ("roots", "pools_rare")
-    )
+def _family_and_terms(tried: Tried) -> str:
+    """Another library's estimator keeps the name that it was given."""
+    if tried.model == "ols" and tried.loss not in (None, default_loss(0).name):
+        tried = replace(tried, model="unpenalised")
+    if tried.model == "additive":
+        if tried.degree > 1:
+            return Message("model-name-additive-pairs", "additive model with pairs")
+        return Message("model-name-additive", "additive model")
+    names = {
+        "baseline": Message("model-name-baseline", "a constant"),
+        "ols": Message("model-name-ols", "least squares"),
+        "unpenalised": Message("model-name-unpenalised", "unpenalised fit"),
+        "ridge": Message("model-name-ridge", "ridge"),
+        "lasso": Message("model-name-lasso", "lasso"),
+        "bridge": Message("model-name-bridge", "bridge"),
+        "elasticnet": Message("model-name-elasticnet", "elastic net"),
+        "logistic": Message("model-name-logistic", "logistic regression"),
+        "logistic-l1": Message("model-name-logistic-l1", "L1 logistic"),
+        "logistic-l2": Message("model-name-logistic-l2", "L2 logistic"),
+        "svm": Message("model-name-svm", "linear SVM"),
+        "svm-rbf": Message("model-name-svm-rbf", "RBF-kernel SVM"),
+        "boosting": Message("model-name-boosting", "gradient boosting"),
+    }
+    name = names.get(tried.model, tried.model)
+    if tried.degree > 1:
+        name = Message("model-of-degree", "{model}, degree {degree}", model=name, degree=tried.degree)
+    if tried.params.get("roots"):
+        name = Message("model-with-roots", "{model} with roots", model=name)
+    return name
 
 
 def details(tried: Tried) -> str:
     """As in "alpha 0.01; 14 terms"."""
-    terms = plural(tried.terms, "term") if tried.terms is not None and tried.model != "baseline" else ""
-    return "; ".join(filter(None, [shorten(settings(tried), 60), terms]))
+    settings = ", ".join(
+        f"{name} {_value(value)}" for name, value in tried.params.items() if name not in _DESIGN_PARAMS
+    )
+    return "; ".join(filter(None, [shorten(settings, 60), _terms(tried)]))
+
+
+def _terms(tried: Tried) -> str:
+    if tried.terms is None or tried.model == "baseline":
+        return ""
+    return Message("model-terms", "{n:term|terms}", n=tried.terms)
 
 
 def _value(value: object) -> str:
@@ -53,23 +78,50 @@ def model_in_full(tried: Tried) -> str:
     return shorten(model_name(tried), 50) + (f" ({inside})" if (inside := details(tried)) else "")
 
 
-def metric_label(name: str) -> str:
-    """For any entry of a scorecard, and for the losses of the diagnosis."""
-    if name in METRICS:
-        return METRICS[name].label
-    return name.capitalize() if re.fullmatch(r"f\d.*", name) else name.replace("-", " ")
+def model_in_brief(tried: Tried) -> str:
+    """As in "lasso, degree 2 (14 terms)". Settings stand in where the terms are not known."""
+    return f"{model_name(tried)} ({terms})" if (terms := _terms(tried)) else model_in_full(tried)
 
 
-def constant_name(metric: str, n_classes: int) -> str:
-    """The constant prediction that scores best on that metric, to follow "for"."""
-    if not n_classes:
-        return "always predicting the " + ("median" if metric == "mae" else "mean")
-    if metric in ("log-loss", "brier"):
-        return "predicting the class shares"
-    if metric in ("auc", "average-precision"):
-        return "a constant"
-    return (
-        "flagging everyone"
-        if n_classes == 2 and metric != "accuracy"
-        else "always naming the commonest class"
-    )
+def constant_name(results: Results) -> Message:
+    """The constant prediction that scores best on the study's metric."""
+    metric = results.metric
+    if results.exposure is not None:
+        return Message("constant-rate", "giving every row one rate")
+    if metric.name == "mae":
+        return Message("constant-median", "always predicting the median")
+    if not results.classes:
+        return Message("constant-mean", "always predicting the mean")
+    if metric.needs_probabilities:
+        return Message("constant-shares", "predicting the class shares")
+    if metric.ranking is not None:
+        return Message("constant-ranking", "guessing")
+    if results.task == "binary" and metric.beta is not None:
+        return Message("constant-flag-all", "flagging every row")
+    return Message("constant-commonest", "always naming the commonest class")
+
+
+def finding_label(finding: Finding) -> str:
+    labels = {
+        "leak": Message("label-leak", "Leak"),
+        "no-signal": Message("label-no-signal", "No signal"),
+        "identifier": Message("label-identifier", "Identifier"),
+        "drift": Message("label-drift", "Drift"),
+        "not-converged": Message("label-not-converged", "Not converged"),
+        "duplicates": Message("label-duplicates", "Duplicates"),
+        "heavy-tails": Message("label-heavy-tails", "Heavy tails"),
+        "autocorrelation": Message("label-autocorrelation", "Time pattern"),
+        "subgroup": Message("label-subgroup", "Subgroup"),
+        "miscalibrated": Message("label-miscalibrated", "Miscalibrated"),
+        "overdispersion": Message("label-overdispersion", "Overdispersion"),
+        "outliers": Message("label-outliers", "Outliers"),
+        "underfit": Message("label-underfit", "Underfit"),
+        "overfit": Message("label-overfit", "Overfit"),
+        "imbalance": Message("label-imbalance", "Imbalance"),
+        "more-data": Message("label-more-data", "More data"),
+        "unstable": Message("label-unstable", "Unstable"),
+        "separable": Message("label-separable", "Separable"),
+        "grid-edge": Message("label-grid-edge", "Grid edge"),
+        "redundant": Message("label-redundant", "Redundant"),
+    }
+    return labels.get(finding.code, finding.code)

@@ -1,37 +1,68 @@
 """A scorecard as tables of text, for the page and the terminal alike."""
 
-from foldwise.core.errors import plural
+from collections.abc import Iterator
+
+from foldwise.core.estimate import Estimate
+from foldwise.core.messages import Message
+from foldwise.metrics.definitions import metric_label
 from foldwise.metrics.scorecard import Scorecard
+from foldwise.report.glossary import meaning
 from foldwise.report.grid import Grid
-from foldwise.report.naming import metric_label
-from foldwise.report.words import capital, count, number, part_of, shorten, value_and_range, with_range
+from foldwise.report.words import (
+    brief,
+    capital,
+    count,
+    number,
+    part_of,
+    percent,
+    percent_with_range,
+    sentences,
+    shorten,
+    shorten_all,
+    value_and_range,
+    with_range,
+)
 
 MOST_CLASSES_LISTED = 100
+MOST_SUBGROUP_METRICS = 3
 
 
-def subject(card: Scorecard) -> str:
-    rows = plural(card.n_rows, "row")
+def subject(card: Scorecard) -> Message:
     if len(card.classes) == 2:
-        return f"{rows}; the positive class is {shorten(card.classes[1])}"
-    return f"{rows} in {len(card.classes):,} classes" if card.classes else rows
-
-
-def metric_row(card: Scorecard, name: str) -> tuple[str, str, str, str]:
-    """Label, value, interval and what a constant scores."""
-    return (
-        capital(metric_label(name)),
-        *value_and_range(card.metrics[name]),
-        number(card.baseline[name].value),
-    )
+        label = shorten(card.classes[1])
+        return Message(
+            "scored-binary", "{rows:row|rows}; the positive class is {label}.", rows=card.n_rows, label=label
+        )
+    if card.classes:
+        return Message(
+            "scored-classes", "{rows:row|rows} in {n:,} classes.", rows=card.n_rows, n=len(card.classes)
+        )
+    return Message("scored-numbers", "{rows:row|rows}.", rows=card.n_rows)
 
 
 def metric_grid(card: Scorecard, leading: str | None = None) -> Grid:
-    names = sorted(card.metrics, key=lambda name: name != leading)
-    rows = [metric_row(card, name) for name in names]
-    note = "The last column is the best that a constant prediction scores on each metric."
-    note += " Rates other than accuracy are means over the classes." * (len(card.classes) > 2)
-    header = ("Metric", "Score", "95% interval", "Constant")
-    return Grid("Every metric", header, rows, note, marked=0 if leading in card.metrics else None)
+    rows = [
+        (_heading(name), meaning(name), *value_and_range(card.metrics[name]), _constant(card.baseline[name]))
+        for name in sorted(card.metrics, key=lambda name: name != leading)
+    ]
+    note = sentences(
+        Message(
+            "grid-constant-note",
+            "The last column is the best that a constant prediction scores on each metric.",
+        ),
+        Message("grid-macro-note", "Rates other than accuracy are means over the classes.")
+        if len(card.classes) > 2
+        else None,
+    )
+    header = (
+        Message("header-metric", "Metric"),
+        _meaning_heading(),
+        Message("header-score", "Score"),
+        Message("header-interval", "95% interval"),
+        Message("header-constant", "Constant"),
+    )
+    title = Message("grid-metrics", "Every metric")
+    return Grid(title, header, rows, note, n_text=2, marked=0 if leading in card.metrics else None)
 
 
 def class_grid(card: Scorecard) -> Grid:
@@ -43,11 +74,120 @@ def class_grid(card: Scorecard) -> Grid:
         (label, count(sum(actual)), *(with_range(card.per_class[label][name]) for name in names))
         for label, actual in zip(labels, card.confusion, strict=False)
     ]
-    title = "Each class against the rest" + part_of(len(labels), len(card.classes))
-    return Grid(title, ("Class", "Rows", *(capital(metric_label(name)) for name in names)), rows)
+    title = part_of(Message("grid-classes", "Each class against the rest"), len(labels), len(card.classes))
+    return Grid(title, (Message("header-class", "Class"), _rows_heading(), *map(_heading, names)), rows)
 
 
 def confusion_grid(card: Scorecard) -> Grid:
-    names = [shorten(label, 16) for label in card.classes]
+    names = shorten_all(card.classes, 16)
     rows = [(name, *map(count, row)) for name, row in zip(names, card.confusion, strict=False)]
-    return Grid("Confusion matrix", ("Actual \\ predicted", *names), rows)
+    corner = Message("header-actual-predicted", "Actual \\ predicted")
+    return Grid(Message("chart-confusion", "Confusion matrix"), (corner, *names), rows)
+
+
+def calibration_grid(card: Scorecard) -> Grid:
+    rows: list[tuple[str, str, str]] = []
+    if line := card.calibration_line:
+        rows += [
+            (
+                Message("check-total", "Observed over expected"),
+                Message("means-total", "the true total divided by the predicted total; 1 is right"),
+                with_range(line.observed_over_expected),
+            ),
+            (
+                Message("check-slope", "Calibration slope"),
+                Message("means-slope", "1 is right; below 1, the predictions are too extreme"),
+                with_range(line.slope),
+            ),
+        ]
+    if line and card.dispersion:
+        rows.append(
+            (
+                Message("check-dispersion", "Dispersion"),
+                Message("means-dispersion", "the variance of the errors, over what the loss expects"),
+                with_range(card.dispersion),
+            )
+        )
+    header = (Message("header-check", "Check"), _meaning_heading(), Message("header-value", "Value"))
+    return Grid(Message("grid-calibration", "Are the predictions the right size?"), header, rows, n_text=2)
+
+
+def gains_grid(card: Scorecard) -> Grid:
+    rows = [
+        (
+            Message("gains-top", "top {share}", share=percent(gain.share)),
+            percent_with_range(gain.precision),
+            percent_with_range(gain.recall),
+            with_range(gain.lift),
+        )
+        for gain in card.gains
+    ]
+    header = (
+        Message("header-flag", "Flag the"),
+        _heading("precision"),
+        _heading("recall"),
+        Message("header-lift", "Lift"),
+    )
+    note = Message(
+        "grid-gains-note",
+        "Rows are ranked by their score. Lift is how many times more of the class they hold than "
+        "rows picked at random.",
+    )
+    return Grid(Message("grid-gains", "If you can act on only some rows"), header, rows, note)
+
+
+def cost_grid(card: Scorecard) -> Grid:
+    title, costs = Message("grid-costs", "What the mistakes cost"), card.costs
+    if costs is None:
+        return Grid(title, (), ())
+    rows = [
+        (Message("cost-model", "Flag by the model"), with_range(costs.model)),
+        (Message("cost-all", "Flag every row"), _constant(costs.flag_all)),
+        (Message("cost-none", "Flag no row"), _constant(costs.flag_none)),
+    ]
+    header = (Message("header-rule", "Rule"), Message("header-cost", "Cost for each row"))
+    note = Message(
+        "grid-costs-note", "A false alarm costs 1, and a miss costs {ratio}.", ratio=brief(costs.ratio)
+    )
+    return Grid(title, header, rows, note, marked=0)
+
+
+def subgroup_grids(card: Scorecard, leading: str | None = None) -> Iterator[Grid]:
+    worse = card.worse_subgroup
+    usual = (
+        ("auc", "precision", "recall")
+        if len(card.classes) == 2
+        else ("accuracy", "log-loss", "deviance", "mae", "rmse")
+    )
+    wanted = dict.fromkeys([leading, worse and worse.metric, *usual])
+    names = [name for name in wanted if name in card.metrics and card.metrics[name].value is not None]
+    names = names[: MOST_SUBGROUP_METRICS + (leading is not None)]
+    for column, levels in card.by.items():
+        rows = [
+            (level, count(group.rows), *(with_range(group.metrics[name]) for name in names))
+            for level, group in levels.items()
+        ]
+        marked = list(levels).index(worse.level) if worse and worse.column == column else None
+        title = Message("grid-subgroups", "Scores by {column}", column=shorten(column))
+        yield Grid(title, (shorten(column), _rows_heading(), *map(_heading, names)), rows, marked=marked)
+
+
+def _constant(score: Estimate) -> str:
+    """A constant's score has no interval, but may have a remark on how it was reached."""
+    return (
+        with_range(score)
+        if score.low is not None or (score.reason and score.value is not None)
+        else number(score.value)
+    )
+
+
+def _heading(metric: str) -> str:
+    return capital(metric_label(metric))
+
+
+def _meaning_heading() -> Message:
+    return Message("header-meaning", "What it is")
+
+
+def _rows_heading() -> Message:
+    return Message("header-rows", "Rows")

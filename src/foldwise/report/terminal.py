@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from rich import box
@@ -10,10 +11,24 @@ from rich.console import Console
 from rich.table import Column, Table
 from rich.text import Text
 
+from foldwise.assess.findings import scores
+from foldwise.core.messages import Message
+from foldwise.report import everyday
+from foldwise.report.glossary import explained
 from foldwise.report.grid import Grid
-from foldwise.report.score_grids import class_grid, confusion_grid, metric_grid, subject
+from foldwise.report.naming import finding_label
+from foldwise.report.score_grids import (
+    calibration_grid,
+    class_grid,
+    confusion_grid,
+    cost_grid,
+    gains_grid,
+    metric_grid,
+    subgroup_grids,
+    subject,
+)
 from foldwise.report.screen import TONES, WIDTH, paragraph, show
-from foldwise.report.words import printable
+from foldwise.report.words import printable, sentences
 
 if TYPE_CHECKING:
     from foldwise.metrics.scorecard import Scorecard
@@ -30,26 +45,42 @@ def show_verdict(verdict: Verdict, console: Console) -> None:
 def show_scorecard(
     card: Scorecard, console: Console, *, title: str = "", notices: Iterable[str] = ()
 ) -> None:
-    show(paragraph(f"{title or 'Scored'}: {subject(card)}.", _width(console), "bold"), console)
-    grids = [metric_grid(card), class_grid(card)]
+    width = _width(console)
+    lines = paragraph(f"{title}: {subject(card)}" if title else subject(card), width, "bold")
+    if is_reversed := everyday.reversed_ranking(card):
+        lines += paragraph(is_reversed, width, TONES["bad"])
+    lines += paragraph(sentences(everyday.how_far_off(card), everyday.cost(card)), width)
+    for finding in scores.findings(card):
+        lines += paragraph(finding.message, width, label=f"{finding_label(finding)}: ", label_style="yellow")
+    show(lines, console)
+    grids = [_narrowed(metric_grid(card), card), class_grid(card)]
     if len(card.classes) <= MOST_CLASSES_IN_MATRIX:
         grids.append(confusion_grid(card))
-    for grid in grids:
+    for grid in (*grids, calibration_grid(card), gains_grid(card), cost_grid(card), *subgroup_grids(card)):
         if grid.rows:
             console.print()
             console.print(_table(grid))
             if grid.note:
-                show(paragraph(grid.note, _width(console), "dim"), console)
+                show(paragraph(grid.note, width, "dim"), console)
     for notice in notices:
-        show(paragraph(notice, _width(console), label="Note: "), console)
+        show(paragraph(Message("cli-note", "Note: {message}", message=notice), width), console)
 
 
 def show_drift(drift: Drift, console: Console) -> None:
-    headline, *details = str(drift).split("\n")
-    lines = paragraph(headline, _width(console), TONES["caution" if drift.drifted else "good"])
-    for detail in details:
-        lines += paragraph(detail.strip(), _width(console), label="  - " if detail.startswith(" ") else "")
+    width = _width(console)
+    lines = paragraph(drift.headline, width, TONES["caution" if drift.drifted else "good"])
+    for line in drift.details:
+        lines += paragraph(line, width, label="  - ")
+    for line in drift.closing:
+        lines += paragraph(line, width)
     show(lines, console)
+
+
+def _narrowed(metrics: Grid, card: Scorecard) -> Grid:
+    """A terminal has no room for the column of meanings, so they follow the table."""
+    header, *rows = [(row[0], *row[2:]) for row in (metrics.header, *metrics.rows)]
+    note = sentences(metrics.note, *map(explained, card.metrics))
+    return replace(metrics, header=header, rows=rows, note=note, n_text=1)
 
 
 def _width(console: Console) -> int:

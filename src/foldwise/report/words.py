@@ -2,14 +2,15 @@
 
 import math
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Sequence
 from itertools import accumulate
+from os.path import commonprefix
 
 from rich.cells import cell_len
 
 from foldwise.core.estimate import Estimate
+from foldwise.core.messages import Message
 
-UNDEFINED = "undefined"
 # Control codes, line separators, direction overrides, and what UTF-8 or XML cannot carry.
 _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
 
@@ -33,22 +34,48 @@ def shorten(text: str, cells: int = 40) -> str:
     return f"{text[: fitting(text, cells - 1 - tail)]}…{text[len(text) - fitting(text[::-1], tail) :]}"
 
 
+def told_apart(names: Sequence[str], cut: Callable[[str], str]) -> list[str]:
+    """Each name as `cut` shortens it. Names that would then look alike lose the start that they share."""
+    shown = [cut(name) for name in names]
+    for short in {each for each in shown if shown.count(each) > 1}:
+        places = [at for at, each in enumerate(shown) if each == short]
+        shared = commonprefix([names[at] for at in places])  # noqa: RUF071
+        # The cut falls between words where it can, and keeps the word in which the names part.
+        start = len(re.sub(r"[^\W_]{0,8}$", "", shared)) or len(shared)
+        if start > 1 and len({names[at] for at in places}) > 1:
+            rests = told_apart([f"…{names[at][start:]}" for at in places], cut)
+            for at, rest in zip(places, rests, strict=True):
+                shown[at] = rest
+    return shown
+
+
+def shorten_all(names: Iterable[str], cells: int = 40) -> list[str]:
+    return told_apart(list(names), lambda name: shorten(name, cells))
+
+
 def series(items: Iterable[str], most: int = 4) -> str:
     """As in "a, b and c", or "a, b and 7 more"."""
     names = list(items)
     if len(names) > most:
-        names = [*names[: most - 1], f"{len(names) - most + 1:,} more"]
-    return " and ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))
+        shown = ", ".join(names[: most - 1])
+        return Message(
+            "series-and-more", "{shown} and {rest:,} more", shown=shown, rest=len(names) - most + 1
+        )
+    if len(names) > 1:
+        return Message("series-and", "{others} and {last}", others=", ".join(names[:-1]), last=names[-1])
+    return "".join(names)
 
 
-def part_of(shown: int, total: int) -> str:
-    """For the title of a chart or table that cannot hold everything."""
-    return f" ({shown:,} of {total:,})" if shown < total else ""
+def part_of(title: str, shown: int, total: int) -> str:
+    """The title of a chart or table, which may not hold everything."""
+    if shown >= total:
+        return title
+    return Message("title-of-part", "{title} ({shown:,} of {total:,})", title=title, shown=shown, total=total)
 
 
-def sentence(text: str) -> str:
-    """For text that starts with the product's own words; a user's name must keep its case."""
-    return capital(text) + ("" if text.endswith((".", "?")) else ".")
+def sentences(*parts: str | None) -> str:
+    """Whole sentences in a row, without those that are empty."""
+    return " ".join(filter(None, parts))
 
 
 def capital(text: str) -> str:
@@ -58,7 +85,7 @@ def capital(text: str) -> str:
 def number(value: float | None, digits: int = 3) -> str:
     """That many significant digits, and every digit before the point."""
     if value is None or math.isnan(value):
-        return UNDEFINED
+        return _undefined()
     if value == 0 or not 1e-4 <= abs(value) < 1e12:
         return brief(value, digits)
     return _fixed(value, _decimals(value, digits))
@@ -81,35 +108,57 @@ def count(value: float) -> str:
 def percent(share: float | None) -> str:
     """A share just above none or just below all is never rounded to either."""
     if share is None or math.isnan(share):
-        return UNDEFINED
+        return _undefined()
     if abs(share) >= 100:
         return brief(100 * share, 2) + "%"
     margin = min(abs(share), abs(1 - share))
     return _fixed(100 * share, min(_decimals(100 * margin, 1), 4) if 1e-9 < margin < 0.01 else 0) + "%"
 
 
+def of_hundred(share: float | None) -> str:
+    """How many of 100 a share is."""
+    return percent(share).removesuffix("%")
+
+
 def value_and_range(estimate: Estimate) -> tuple[str, str]:
     """The value, and its interval to the same decimal place or else the reason why there is none."""
     value, low, high = estimate.value, estimate.low, estimate.high
     if value is None or low is None or high is None:
-        return number(value), estimate.reason or "no interval"
+        return number(value), _why_no_interval(estimate)
     size = max(abs(low), abs(high))
     if not 1e-4 <= size < 1e12:
-        return number(value), f"{number(low)} to {number(high)}"
+        return number(value), from_to(number(low), number(high))
     decimals = _decimals(0.5 if size == 1 else value if abs(value) > size / 10 else size, 3)
     if high > low:
         decimals = int(min(max(decimals, _decimals(high - low, 1)), decimals + 3))
-    return _fixed(value, decimals), f"{_fixed(low, decimals)} to {_fixed(high, decimals)}"
+    return _fixed(value, decimals), from_to(_fixed(low, decimals), _fixed(high, decimals))
 
 
-def with_range(estimate: Estimate) -> str:
-    return "{} ({})".format(*value_and_range(estimate))
+def from_to(low: str, high: str) -> Message:
+    return Message("from-to", "{low} to {high}", low=low, high=high)
 
 
-def percent_with_range(estimate: Estimate) -> str:
+def with_range(estimate: Estimate, form: Callable[[float | None], str] | None = None) -> Message:
+    """As in "0.75 (0.72 to 0.78)". `form` writes each of the three numbers."""
+    value, interval = value_and_range(estimate)
     if estimate.low is None or estimate.high is None:
-        return f"{percent(estimate.value)} ({estimate.reason or 'no interval'})"
-    return f"{percent(estimate.value)} ({percent(estimate.low)} to {percent(estimate.high)})"
+        value = form(estimate.value) if form else value
+        return Message("value-with-reason", "{value} ({reason})", value=value, reason=interval)
+    if form:
+        value, interval = form(estimate.value), from_to(form(estimate.low), form(estimate.high))
+    return Message("value-with-interval", "{value} ({interval})", value=value, interval=interval)
+
+
+def percent_with_range(estimate: Estimate) -> Message:
+    return with_range(estimate, percent)
+
+
+def _why_no_interval(estimate: Estimate) -> str:
+    return estimate.reason or Message("no-interval-shown", "no interval")
+
+
+def _undefined() -> Message:
+    return Message("value-undefined", "undefined")
 
 
 def _decimals(size: float, digits: int) -> int:

@@ -1,16 +1,12 @@
 """The checks. Each is a function from the evidence to a finding, or to None where it has nothing to say."""
 
-from foldwise.assess.findings import columns, fit, leak, rows, solver
+from foldwise.assess.findings import columns, fit, leak, rows, scores, solver
 from foldwise.assess.findings.evidence import Evidence
 from foldwise.assess.results import Finding
 
-# The gravest first.
-CHECKS = (
-    leak.leak,
-    fit.no_signal,
-    fit.drift,
-    solver.not_converged,
-    rows.duplicates,
+# The gravest first. The checks of the test scores come between the two lists.
+OF_THE_TEST = (leak.leak, fit.no_signal, fit.drift, solver.not_converged, rows.duplicates)
+OF_THE_MODEL = (
     rows.outliers,
     fit.underfit,
     fit.overfit,
@@ -24,11 +20,12 @@ CHECKS = (
 
 
 def findings(evidence: Evidence) -> tuple[Finding, ...]:
-    found = [finding for check in CHECKS if (finding := check(evidence))]
+    results = evidence.results
+    found = [finding for check in OF_THE_TEST if (finding := check(evidence))]
+    found += scores.findings(results.test, results.metric.name)
+    found += [finding for check in OF_THE_MODEL if (finding := check(evidence))]
     if ids := columns.identifier(evidence):
         # An id that should be --group undermines the score; one that was set aside is only worth a mention.
-        is_grave = ids.columns == evidence.repeated_ids
-        found.insert(
-            sum(each.code in ("leak", "no-signal") for each in found) if is_grave else len(found), ids
-        )
+        graver = sum(each.code in ("leak", "no-signal") for each in found)
+        found.insert(graver if columns.asks_for_group(ids) else len(found), ids)
     return tuple(found)

@@ -6,7 +6,7 @@ from scipy.linalg import qr, solve_triangular
 from foldwise.assess.findings.evidence import Evidence
 from foldwise.assess.results import Finding
 from foldwise.core.arrays import Floats
-from foldwise.core.messages import listing
+from foldwise.core.messages import Message
 
 MOST_COLUMNS_COMPARED = 1_000
 NEARLY_EQUAL, FEWEST_ROWS_FOR_NEARLY = 0.995, 30
@@ -18,19 +18,39 @@ def identifier(evidence: Evidence) -> Finding | None:
         name = evidence.repeated_ids[0]
         return Finding(
             "identifier",
-            f"{name!r} looks like an id that repeats, so the same ones are on both sides of each split, and "
-            "the score may not hold for new ones.",
-            f'If you will predict for new ones, fit again with --group "{name}".',
+            Message(
+                "finding-repeated-id",
+                "{column!r} looks like an id that repeats, so the same ones are on both sides of each split, "
+                "and the score may not hold for new ones.",
+                column=name,
+            ),
+            Message(
+                "step-use-group",
+                'If you will predict for new ones, fit again with --group "{column}".',
+                column=name,
+            ),
             evidence.repeated_ids,
         )
     if not evidence.identifiers:
         return None
     return Finding(
         "identifier",
-        f"Set aside {listing(evidence.identifiers)}: a value that names a row says nothing about a new one.",
-        "Carry it into the predictions with `predict --keep`, or name it in --features to use it anyway.",
+        Message(
+            "finding-identifier",
+            "Set aside {columns:list}: a value that names a row says nothing about a new one.",
+            columns=evidence.identifiers,
+        ),
+        Message(
+            "step-keep-identifier",
+            "Carry it into the predictions with `predict --keep`, or name it in --features to use it anyway.",
+        ),
         evidence.identifiers,
     )
+
+
+def asks_for_group(finding: Finding) -> bool:
+    """Which tells an id that undermines the score from one that was safely set aside."""
+    return isinstance(finding.next_step, Message) and finding.next_step.code == "step-use-group"
 
 
 def redundant(evidence: Evidence) -> Finding | None:
@@ -44,12 +64,21 @@ def redundant(evidence: Evidence) -> Finding | None:
     ]
     if not sets:
         return None
-    more = f" So do {len(sets) - 2} more sets of columns." if len(sets) > 2 else ""
+    said = [
+        Message("finding-redundant", "{columns:list} repeat one another.", columns=each) for each in sets[:2]
+    ]
+    if len(sets) > 2:
+        said.append(
+            Message("finding-more-redundant", "So do the columns of {n:more set|more sets}.", n=len(sets) - 2)
+        )
+    said.append(Message("finding-arbitrary-credit", "How they share the credit is arbitrary."))
     return Finding(
         "redundant",
-        f"{'; and '.join(listing(each) for each in sets[:2])} repeat one another, so their shares of the "
-        f"credit are arbitrary.{more}",
-        "Predictions are unharmed; to read the coefficients, leave one of each set out with --drop.",
+        " ".join(said),
+        Message(
+            "step-redundant",
+            "Predictions are unharmed. To read the coefficients, leave one of each set out with --drop.",
+        ),
         tuple(dict.fromkeys(name for each in sets for name in each)),
     )
 

@@ -29,7 +29,7 @@ class Evidence:
     class_rows: how many training rows each class has.
     chosen_terms: (rows, terms) the non-zero terms of a linear choice on `train`.
     gain_over_baseline: the choice's paired gain over the constant, as a share of each fold's losses.
-    training_luck: how far the gap's training loss could be off by the luck of the rows.
+    training_error: how far the gap's training loss could be off by chance.
     flags: code of a solver's complaint -> the names of the models that made it.
     drift: with a time column, the latest rows against the earlier ones.
     """
@@ -42,7 +42,7 @@ class Evidence:
     class_rows: Ints
     chosen_terms: Floats | None
     gain_over_baseline: Estimate
-    training_luck: float
+    training_error: float
     repeated_ids: tuple[str, ...]
     identifiers: tuple[str, ...]
     flags: Mapping[str, tuple[str, ...]]
@@ -60,10 +60,3 @@ def standardise(numbers: Floats) -> Floats:
     centred = np.where(present, filled - filled.sum(axis=0) / np.maximum(present.sum(axis=0), 1), 0.0)
     varies = np.fmax.reduce(numbers, axis=0) > np.fmin.reduce(numbers, axis=0)
     return np.asarray(centred * varies / np.where(varies, centred.std(axis=0), 1.0))
-
-
-def span(estimate: Estimate, form: str = ".3g") -> str:
-    if estimate.value is None:
-        return "undefined"
-    ends = "" if estimate.low is None else f" ({estimate.low:{form}} to {estimate.high:{form}})"
-    return f"{estimate.value:{form}}{ends}"

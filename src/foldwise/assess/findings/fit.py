@@ -1,21 +1,26 @@
 """no-signal, overfit, underfit, more-data, unstable and drift: checks on how the choice performs."""
 
-from foldwise.assess.findings.evidence import Evidence, span
-from foldwise.assess.results import Finding
-from foldwise.core.errors import plural
-from foldwise.core.messages import listing
+from collections.abc import Iterator
+
+from foldwise.assess.findings.evidence import Evidence
+from foldwise.assess.findings.wording import error_name, figure, span
+from foldwise.assess.results import Finding, Results
+from foldwise.core.messages import Message
+from foldwise.metrics.definitions import metric_label
 from foldwise.metrics.intervals import t_quantile, wilson
 
 # The folds also chose the model, so unless the test score leans the same way, their gain must clear zero by
 # this many half-widths.
 SEARCH_ALLOWANCE = 2.0
 SURVIVAL_ROUNDS = 30
+# A gain below this share of the loss is too little to act on.
+LITTLE = 0.05
 
 
 def no_signal(evidence: Evidence) -> Finding | None:
     results, gain = evidence.results, evidence.gain_over_baseline
-    name, chance = ("R²", 0.0) if results.task == "regression" else ("AUC", 0.5)
-    skill = results.test.metrics["r2" if results.task == "regression" else "auc"]
+    name = "auc" if results.classes else "d2" if "d2" in results.test.metrics else "r2"
+    skill, chance = results.test.metrics[name], 0.5 if results.classes else 0.0
     test_shows_skill = skill.low is not None and skill.low > chance
     allowance = 1.0 if skill.value is not None and skill.value > chance else SEARCH_ALLOWANCE
     folds_show_skill = (
@@ -25,49 +30,103 @@ def no_signal(evidence: Evidence) -> Finding | None:
     if not is_constant and (test_shows_skill or folds_show_skill):
         return None
     if is_constant:
-        found = f"No model beat a constant on {results.metric.label} by more than chance."
-    else:
-        found = (
-            f"The model is not shown to beat a constant: its test {name} is {span(skill, '.2f')}, "
-            f"and chance is {chance:g}."
+        found = Message(
+            "finding-constant-won",
+            "No model beat a constant on {metric} by more than chance.",
+            metric=results.metric.label,
         )
-    by_labels = results.metric.name == "accuracy" or results.metric.beta is not None
-    return Finding(
-        "no-signal",
-        found,
-        "Try --metric log-loss, which notices a weaker signal, or add columns that bear on the target."
-        if by_labels
-        else "Do not rely on it: add columns that bear on the target, or more rows.",
-    )
+    else:
+        found = Message(
+            "finding-no-skill",
+            "The model is not shown to beat a constant: its test {metric} is {score}, and "
+            "chance is {chance:g}.",
+            metric=metric_label(name),
+            score=span(skill, ".2f"),
+            chance=chance,
+        )
+    if results.metric.name == "accuracy" or results.metric.beta is not None:
+        next_step = Message(
+            "step-no-signal-metric",
+            "Try --metric log-loss, which notices a weaker signal, or add columns that relate to the target.",
+        )
+    else:
+        next_step = Message(
+            "step-no-signal", "Do not rely on it. Add columns that relate to the target, or more rows."
+        )
+    return Finding("no-signal", " ".join([found, *_doubtful_columns(results)]), next_step)
+
+
+def _doubtful_columns(results: Results) -> Iterator[Message]:
+    """The signal may lie in a column that was left out, or read as the wrong kind."""
+    if results.set_aside:
+        yield Message(
+            "finding-set-aside",
+            "These columns were set aside: {columns:list12}.",
+            columns=list(results.set_aside),
+        )
+    if guessed := [
+        each.name for each in results.readings if each.guess and each.name not in results.set_aside
+    ]:
+        yield Message(
+            "finding-guessed",
+            "The type of these columns was a guess, which --categories, --numbers or --dates can "
+            "correct: {columns:list12}.",
+            columns=guessed,
+        )
 
 
 def overfit(evidence: Evidence) -> Finding | None:
-    """The gap's whole interval lies beyond what the luck of the rows does to the training loss."""
+    """The gap's whole interval lies beyond what chance does to the training loss."""
     results, gap = evidence.results, evidence.results.diagnosis.gap
-    if gap is None or gap.gap.low is None or gap.gap.low <= evidence.training_luck:
+    if gap is None or gap.gap.low is None or gap.gap.low <= evidence.training_error:
         return None
     if results.choice.terms == 0 or results.is_exact:
         return None
-    tuned = results.choice.model != "ols" and results.choice.terms is not None
-    return Finding(
-        "overfit",
-        f"It fits its own rows better than new ones: {gap.loss} {gap.e_in:.3g} in training and "
-        f"{gap.e_out:.3g} held out, a gap of {span(gap.gap)}.",
-        "Quote the test score, which is free of this gap. To close it, add rows or use fewer columns."
-        if tuned
-        else "Use a simpler or more strongly penalised model, such as the default ones, or add rows.",
+    found = Message(
+        "finding-overfit",
+        "It fits its own rows better than new ones: the {error} is {training} in training and {held_out} "
+        "on held-out rows, a gap of {gap}.",
+        error=error_name(gap.loss),
+        training=figure(gap.e_in),
+        held_out=figure(gap.e_out),
+        gap=span(gap.gap),
     )
+    if results.choice.terms is not None and results.penalty_curve is not None:
+        next_step = Message(
+            "step-overfit-tuned",
+            "Quote the test score, which is free of this gap. To close it, add rows or use fewer columns.",
+        )
+    else:
+        next_step = Message(
+            "step-overfit",
+            "Use a simpler or more strongly penalised model, such as the default ones, or add rows.",
+        )
+    return Finding("overfit", found, next_step)
 
 
 def underfit(evidence: Evidence) -> Finding | None:
-    yardstick = evidence.results.diagnosis.yardstick
-    if yardstick is None or yardstick.gain.low is None or yardstick.gain.low <= 0:
+    results, yardstick = evidence.results, evidence.results.diagnosis.yardstick
+    if yardstick is None or (yardstick.gain.low or 0.0) <= 0 or (yardstick.gain.value or 0.0) < LITTLE:
         return None
-    return Finding(
-        "underfit",
-        f"Gradient boosting lowers {yardstick.loss} by {span(yardstick.gain, '.0%')} on the same folds, "
-        "so there is a pattern that this model cannot follow.",
-        "Try --models boosting, or a higher --degree if you need coefficients.",
+    found = Message(
+        "finding-underfit",
+        "Gradient boosting lowers the {error} by {gain} on the same folds, so there is a pattern that this "
+        "model cannot follow.",
+        error=error_name(yardstick.loss),
+        gain=span(yardstick.gain, ".0%"),
+    )
+    return Finding("underfit", found, _step_for_underfit(results))
+
+
+def _step_for_underfit(results: Results) -> Message:
+    if limits := [f"--{option}" for option in ("models", "degree") if option in results.given]:
+        return Message(
+            "step-underfit-default",
+            "Fit again without {flags}, so that curves and pairs are tried.",
+            flags=", ".join(limits),
+        )
+    return Message(
+        "step-underfit-boosting", "Try --models boosting, if you do not need a model that you can read."
     )
 
 
@@ -85,9 +144,15 @@ def more_data(evidence: Evidence) -> Finding | None:
         return None
     return Finding(
         "more-data",
-        f"The error is still falling with the rows: twice as many should lower {learning.loss} by "
-        f"{span(learning.gain[2], '.0%')}, and ten times as many by {span(learning.gain[10], '.0%')}.",
-        "Collect more rows if that gain is worth their cost.",
+        Message(
+            "finding-more-data",
+            "The error is still falling with the rows: twice as many should lower the {error} by {twice}, "
+            "and ten times as many by {tenfold}.",
+            error=error_name(learning.loss),
+            twice=span(learning.gain[2], ".0%"),
+            tenfold=span(learning.gain[10], ".0%"),
+        ),
+        Message("step-more-data", "Collect more rows if that gain is worth their cost."),
     )
 
 
@@ -100,10 +165,19 @@ def unstable(evidence: Evidence) -> Finding | None:
     names = list(dict.fromkeys(each.term for each in shaky))
     return Finding(
         "unstable",
-        f"{len(names):,} of its {plural(len({each.term for each in terms}), 'term')} come and go as the "
-        f"rows are resampled, such as {listing(names[:3])}.",
-        "Trust the predictions more than the list of terms; a ridge or L2 model spreads the credit "
-        "more steadily.",
+        Message(
+            "finding-unstable",
+            "{shaky:,} of its {terms:term|terms} are often dropped when the rows are resampled, "
+            "such as {names:list}.",
+            shaky=len(names),
+            terms=len({each.term for each in terms}),
+            names=names[:3],
+        ),
+        Message(
+            "step-unstable",
+            "Trust the predictions more than the list of terms. "
+            "A ridge or L2 model shares the credit more steadily.",
+        ),
         tuple(dict.fromkeys(column for each in shaky[:10] for column in each.columns)),
     )
 
@@ -114,12 +188,25 @@ def drift(evidence: Evidence) -> Finding | None:
         return None
     sentences = [column.message for column in found.shifted[:2]]
     if found.score_worsened and found.now and found.promised:
-        label = evidence.results.metric.label
-        sentences.insert(0, f"{label} is {span(found.now)} on them, against {span(found.promised)} before.")
-    return Finding(
-        "drift",
-        f"The latest rows differ from the earlier ones. {' '.join(sentences[:2])}",
-        "Expect the score to keep moving: use --refit-all, refit often, and watch new rows with "
-        "`foldwise drift`.",
-        tuple(column.name for column in found.shifted),
-    )
+        worse = Message(
+            "finding-drift-score",
+            "On them {metric} is {now}, against {before} before.",
+            metric=evidence.results.metric.label,
+            now=span(found.now),
+            before=span(found.promised),
+        )
+        sentences.insert(0, worse)
+    opening = Message("finding-drift", "The latest rows differ from the earlier ones.")
+    if evidence.results.refit_all or evidence.results.test_method == "nested-cv":
+        next_step = Message(
+            "step-drift",
+            "Expect the score to keep changing: fit again often, and check new rows with `foldwise drift`.",
+        )
+    else:
+        next_step = Message(
+            "step-drift-refit",
+            "Expect the score to keep changing: use --refit-all, fit again often, and check new rows "
+            "with `foldwise drift`.",
+        )
+    columns = tuple(column.name for column in found.shifted)
+    return Finding("drift", " ".join([opening, *sentences[:2]]), next_step, columns)

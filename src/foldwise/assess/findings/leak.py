@@ -8,7 +8,7 @@ from scipy.stats import rankdata
 from foldwise.assess.findings.evidence import Evidence, standardise
 from foldwise.assess.results import Finding
 from foldwise.core.arrays import Array, Floats, Ints
-from foldwise.core.messages import listing
+from foldwise.core.messages import Message
 from foldwise.metrics.ranking import auc
 
 # The share of the target that may stay unexplained. Honest columns seldom come near these.
@@ -25,18 +25,36 @@ def leak(evidence: Evidence) -> Finding | None:
     if too_few or n_columns < 2 or np.ptp(y) == 0:
         return None
     columns = tuple(dict.fromkeys(name for name, left in _each_alone(evidence) if left <= ALONE))
-    how = "on its own" if len(columns) == 1 else "each on its own"
-    if not columns:
-        columns, how = _few_together(evidence), "together"
-    if not columns:
+    if len(columns) == 1:
+        found = Message(
+            "finding-leak-alone",
+            "{target!r} follows almost exactly from {column!r} alone.",
+            target=results.target,
+            column=columns[0],
+        )
+    elif columns:
+        found = Message(
+            "finding-leak-each",
+            "{target!r} follows almost exactly from any one of {columns:list}.",
+            target=results.target,
+            columns=columns,
+        )
+    elif columns := _few_together(evidence):
+        found = Message(
+            "finding-leak-together",
+            "{target!r} follows almost exactly from {columns:list} together.",
+            target=results.target,
+            columns=columns,
+        )
+    else:
         return None
-    return Finding(
-        "leak",
-        f"{listing(columns)}, {how}, {'gives' if len(columns) == 1 else 'give'} {results.target!r} away "
-        "almost exactly, as happens when a column is recorded after the outcome.",
-        f'If that would not be known when you predict, fit again with --drop "{",".join(columns)}".',
-        columns,
+    cause = Message("finding-leak-cause", "That happens when a column is recorded after the outcome.")
+    next_step = Message(
+        "step-leak",
+        'If that would not be known when you predict, leave it out: --drop "{columns}".',
+        columns=",".join(columns),
     )
+    return Finding("leak", f"{found} {cause}", next_step, columns)
 
 
 def _each_alone(evidence: Evidence) -> Iterator[tuple[str, float]]:

@@ -4,15 +4,16 @@ import numpy as np
 from scipy.special import ndtri
 
 from foldwise.assess.findings.evidence import Evidence, standardise
-from foldwise.assess.results import Finding
+from foldwise.assess.results import Finding, Results
 from foldwise.core.arrays import Floats, Ints
-from foldwise.core.errors import plural
+from foldwise.core.messages import Message
+from foldwise.objectives.links import IDENTITY
 
 FEWEST_DUPLICATES = 0.02
 # A class is rare below this part of an even share: under 15% of the rows, where there are two classes.
 RARE = 0.3
 # Cook's distance at which one row moves the whole fit about as far as chance does.
-DRAGS = 0.5
+INFLUENTIAL = 0.5
 MOST_ROWS_NAMED = 8
 
 
@@ -26,12 +27,23 @@ def duplicates(evidence: Evidence) -> Finding | None:
     # A few coarse columns repeat by chance alone, as shuffling each of them shows.
     if _repeated_across(np.random.default_rng(0).permuted(table, axis=0), side) > count / 10:
         return None
-    return Finding(
-        "duplicates",
-        f"{count:,} of {len(table):,} rows ({count / len(table):.0%}) have an exact copy on the other "
-        "side of a split, so a model can be scored on rows that it trained on.",
-        "Remove the copies if they are one record, or tie them together with --group.",
+    found = Message(
+        "finding-duplicates",
+        "{copies:,} of {rows:,} rows ({share:.0%}) have an exact copy on the other side of a split, "
+        "so a model can be scored on rows that it trained on.",
+        copies=count,
+        rows=len(table),
+        share=count / len(table),
     )
+    if "group" in evidence.results.columns.values():
+        next_step = Message(
+            "step-duplicates-grouped", "Remove the copies if they are one record, or put them in one group."
+        )
+    else:
+        next_step = Message(
+            "step-duplicates", "Remove the copies if they are one record, or tie them together with --group."
+        )
+    return Finding("duplicates", found, next_step)
 
 
 def _repeated_across(table: Floats, side: Ints) -> int:
@@ -42,7 +54,8 @@ def _repeated_across(table: Floats, side: Ints) -> int:
 
 
 def outliers(evidence: Evidence) -> Finding | None:
-    if evidence.results.task != "regression":
+    # Errors that grow with the mean, as under a log link, would pass for outliers of a straight line.
+    if evidence.results.loss.link != IDENTITY:
         return None
     y, terms = evidence.train.y, evidence.chosen_terms
     # Outliers can leave the razor nothing but the constant, so then the plain numbers are looked at.
@@ -59,22 +72,39 @@ def outliers(evidence: Evidence) -> Finding | None:
     if noise <= 1e-9 * np.std(y):
         return None
     room = np.where(leverage < 1 - 1e-9, 1 - leverage, np.inf)
-    surprise = np.abs(residual - np.median(residual)) / noise / np.sqrt(room)
-    pull = surprise**2 * leverage / room / basis.shape[1]
+    studentised = np.abs(residual - np.median(residual)) / noise / np.sqrt(room)
+    cooks_distance = studentised**2 * leverage / room / basis.shape[1]
     # Half as far again as normal noise would go once in a hundred tables.
-    found = np.flatnonzero((surprise > -1.5 * ndtri(0.005 / len(y))) & (pull > DRAGS))
+    found = np.flatnonzero((studentised > -1.5 * ndtri(0.005 / len(y))) & (cooks_distance > INFLUENTIAL))
     if not len(found):
         return None
-    worst = found[np.argsort(-pull[found])][:MOST_ROWS_NAMED]
+    worst = found[np.argsort(-cooks_distance[found])][:MOST_ROWS_NAMED]
     numbers = ", ".join(str(number) for number in np.sort(evidence.row_numbers[worst]))
-    return Finding(
-        "outliers",
-        f"{plural(len(found), 'row')} {'drags' if len(found) == 1 else 'drag'} the fit, missing it by up to "
-        f"{surprise[found].max():,.0f} times the usual error: "
-        f"{'the worst are ' if len(found) > len(worst) else ''}"
-        f"data {'row' if len(found) == 1 else 'rows'} {numbers}.",
-        "Check them for mistakes; if they are real, try --metric mae or --log-target.",
+    said = Message(
+        "finding-outliers",
+        "The fit is distorted by {n:row|rows} with errors of up to {times:,.0f} times the usual size.",
+        n=len(found),
+        times=studentised[found].max(),
     )
+    if len(found) == 1:
+        which = Message("finding-outlier-row", "See data row {number}.", number=numbers)
+    else:
+        which = Message("finding-outlier-rows", "The worst are data rows {numbers}.", numbers=numbers)
+    return Finding("outliers", f"{said} {which}", _step_for_outliers(evidence.results, y))
+
+
+def _step_for_outliers(results: Results, y: Floats) -> Message:
+    usable = {
+        "--metric mae": "metric" not in results.given,
+        "--log-target": y.min() > 0 and not results.log_target,
+    }
+    if flags := [flag for flag, is_usable in usable.items() if is_usable]:
+        return Message(
+            "step-outliers",
+            "Check them for mistakes. If they are real, try: {flags}.",
+            flags=", ".join(flags),
+        )
+    return Message("step-outliers-check", "Check them for mistakes.")
 
 
 def imbalance(evidence: Evidence) -> Finding | None:
@@ -86,15 +116,26 @@ def imbalance(evidence: Evidence) -> Finding | None:
     if shares[rare] >= RARE / len(shares):
         return None
     if results.threshold is not None:
-        next_step = "Judge the model by its precision and recall, not its accuracy."
+        next_step = Message(
+            "step-imbalance-tuned", "Judge the model by its precision and recall, not its accuracy."
+        )
     elif results.task == "binary":
-        next_step = "Set the threshold for your purpose with --metric f2, --min-recall or --min-precision."
+        next_step = Message(
+            "step-imbalance-threshold",
+            "Set the threshold for your purpose with --cost-ratio, --flag-share, "
+            "--min-recall or --min-precision.",
+        )
+    elif results.metric.beta is None:
+        next_step = Message("step-imbalance-f1", "Read the scores of each class, or choose with --metric f1.")
     else:
-        next_step = "Read the scores of each class, or choose with --metric f1."
-    return Finding(
-        "imbalance",
-        f"Only {shares[rare]:.1%} of the rows are {results.classes[rare]!r}, and always answering "
-        f"{results.classes[common]!r} is already {shares[common]:.1%} accurate.",
-        next_step,
-        (results.target,),
+        next_step = Message("step-imbalance-classes", "Read the scores of each class.")
+    found = Message(
+        "finding-imbalance",
+        "Only {rare_share:.1%} of the rows are {rare!r}, and always answering {common!r} is already "
+        "{common_share:.1%} accurate.",
+        rare_share=shares[rare],
+        rare=results.classes[rare],
+        common=results.classes[common],
+        common_share=shares[common],
     )
+    return Finding("imbalance", found, next_step, (results.target,))

@@ -2,7 +2,7 @@
 
 from foldwise.assess.findings.evidence import Evidence
 from foldwise.assess.results import Finding
-from foldwise.core.messages import listing
+from foldwise.core.messages import Message
 
 
 def not_converged(evidence: Evidence) -> Finding | None:
@@ -10,21 +10,44 @@ def not_converged(evidence: Evidence) -> Finding | None:
         return None
     return Finding(
         "not-converged",
-        f"The solver of {listing(models)} stopped short of its optimality test, so its numbers may be "
-        "a little off.",
-        "Drop columns that repeat others, lower --degree, or give your own estimator more iterations.",
+        Message(
+            "finding-not-converged",
+            "The solver of {models:list} stopped before it reached the best fit, "
+            "so its numbers may be a little wrong.",
+            models=models,
+        ),
+        Message(
+            "step-not-converged",
+            "Drop columns that repeat others, use a penalty, or give your own estimator more iterations.",
+        ),
     )
 
 
 def separable(evidence: Evidence) -> Finding | None:
     if not evidence.flags["separable"]:
         return None
+    if not evidence.results.classes:
+        return Finding(
+            "separable",
+            Message(
+                "finding-all-zero",
+                "The target is zero in every training row of some category or range, "
+                "so no finite coefficient fits those rows best.",
+            ),
+            Message("step-all-zero", "Use a penalised model, or merge that category with another."),
+        )
     return Finding(
         "separable",
-        "A straight boundary parts the classes in the training rows without a mistake, so only the "
-        "penalty keeps the coefficients finite.",
-        "Trust the labels more than probabilities near 0 or 1, and check that no column gives the "
-        "answer away.",
+        Message(
+            "finding-separable",
+            "A straight boundary separates the classes in the training rows without a mistake, "
+            "so only a penalty keeps the coefficients finite.",
+        ),
+        Message(
+            "step-separable",
+            "Trust the labels more than probabilities near 0 or 1, and check that no column reveals the "
+            "answer.",
+        ),
     )
 
 
@@ -33,7 +56,14 @@ def grid_edge(evidence: Evidence) -> Finding | None:
         return None
     return Finding(
         "grid-edge",
-        f"The best setting of {listing(models)} is at the end of those tried, and the score is still "
-        "improving there.",
-        "Try values beyond it with a wider grid, or --models ols where the data has next to no noise.",
+        Message(
+            "finding-grid-edge",
+            "The best setting of {models:list} is at the end of those tried, and the score is still "
+            "improving there.",
+            models=models,
+        ),
+        Message(
+            "step-grid-edge",
+            "Try a wider grid, or a model with no penalty where the data has almost no noise.",
+        ),
     )

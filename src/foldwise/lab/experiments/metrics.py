@@ -9,7 +9,7 @@ from matplotlib.axes import Axes
 from foldwise.core.arrays import Floats, Ints
 from foldwise.estimators import Logistic
 from foldwise.lab.lesson import Lesson
-from foldwise.metrics.definitions import f_beta
+from foldwise.metrics.definitions import f_beta, metric_label
 from foldwise.metrics.ranking import Sweep, sweep
 from foldwise.metrics.scorecard import Scorecard, scorecard
 from foldwise.metrics.thresholds import best_f_cut
@@ -17,7 +17,6 @@ from foldwise.report import marks
 from foldwise.report.canvas import BLUE, GREEN, GREY, INK, ORANGE
 from foldwise.report.grid import Grid
 from foldwise.report.layout import Exhibit
-from foldwise.report.naming import metric_label
 from foldwise.report.words import capital, number, percent
 
 ROWS, POSITIVES, SUREST = 10_000, 100, 5

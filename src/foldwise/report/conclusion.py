@@ -1,0 +1,164 @@
+"""Whether the model can be relied on, and what to do next."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from foldwise.assess.findings.columns import asks_for_group
+from foldwise.assess.results import Finding, Results
+from foldwise.core.estimate import Estimate
+from foldwise.core.messages import Message
+from foldwise.report.words import brief, series, shorten, shorten_all
+
+Tone = Literal["good", "caution", "bad"]
+
+# The answers on fit, more rows and a richer model already give these findings.
+ANSWERED = ("overfit", "underfit", "more-data")
+
+
+@dataclass(frozen=True)
+class Conclusion:
+    """claim, caution: sentences that name no score.
+
+    quotes_score: whether the score is fit to stand beside them.
+    finding: the one that decided the tone, if one did.
+    """
+
+    claim: str
+    tone: Tone
+    next_step: str
+    caution: str = ""
+    quotes_score: bool = True
+    finding: Finding | None = None
+
+
+def conclusion(results: Results) -> Conclusion:
+    if failure := _no_usable_score(results) or _unmet_demand(results):
+        return failure
+    target, doubt = shorten(results.target), _doubt(results)
+    claim = doubt or Message("claim-predictable", "{target} can be predicted.", target=target)
+    for finding in live_findings(results):
+        if caution := _caution(finding):
+            return Conclusion(claim, "caution", finding.next_step, caution, finding=finding)
+    if doubt:
+        return Conclusion(
+            claim, "caution", Message("step-test-more", "Test on more rows before you rely on the model.")
+        )
+    use = Message(
+        "step-use", "Use it with `foldwise predict`, and check new rows for change with `foldwise drift`."
+    )
+    return Conclusion(claim, "good", use)
+
+
+def live_findings(results: Results) -> list[Finding]:
+    """An id that was set aside is dealt with; one that should be a group is not."""
+    return [each for each in results.findings if each.code != "identifier" or asks_for_group(each)]
+
+
+def raised(results: Results, code: str) -> Finding | None:
+    return next((finding for finding in results.findings if finding.code == code), None)
+
+
+def score_of(results: Results) -> tuple[Estimate, Estimate]:
+    """The test score on the study's metric, and what a constant scores."""
+    return results.test.metrics[results.metric.name], results.test.baseline[results.metric.name]
+
+
+def _no_usable_score(results: Results) -> Conclusion | None:
+    target, (score, _) = shorten(results.target), score_of(results)
+    leak, nothing = raised(results, "leak"), raised(results, "no-signal")
+    if leak:
+        columns = series(shorten_all(leak.columns, 24), 3)
+        claim = Message(
+            "claim-leak",
+            "Do not trust this score yet: {columns} may reveal {target}.",
+            columns=columns,
+            target=target,
+        )
+        next_step = leak.next_step
+    elif nothing:
+        claim = Message(
+            "claim-no-signal", "No model is shown to predict {target} better than a constant.", target=target
+        )
+        next_step = nothing.next_step
+    elif score.value is None:
+        claim = Message(
+            "claim-undefined",
+            "The test cannot say how well {target} is predicted: {metric} is undefined ({reason}).",
+            target=target,
+            metric=results.metric.label,
+            reason=score.reason,
+        )
+        next_step = (
+            Message("step-add-rows", "Add rows, or choose another metric.")
+            if results.test_method == "nested-cv"
+            else Message("step-nested", "Test on more rows, or use nested cross-validation: --test-size 0.")
+        )
+    else:
+        return None
+    return Conclusion(claim, "bad", next_step, quotes_score=False, finding=leak or nothing)
+
+
+def _unmet_demand(results: Results) -> Conclusion | None:
+    if results.requirement is not None and not results.requirement.met:
+        claim = Message(
+            "claim-requirement",
+            "The required {metric} of {level} is not assured.",
+            metric=results.metric.label,
+            level=brief(results.requirement.level, 7),
+        )
+        remedies = (finding.next_step for finding in results.findings if finding.code in ANSWERED)
+        otherwise = Message("step-requirement", "Add rows or more informative columns, or require less.")
+        return Conclusion(claim, "bad", next(remedies, otherwise))
+    if results.threshold is not None and not results.threshold.met:
+        claim = Message(
+            "claim-no-threshold",
+            "No threshold reaches {aim} for {target}.",
+            aim=results.threshold.aim,
+            target=shorten(results.target),
+        )
+        next_step = Message("step-no-threshold", "Ask for less, or add columns that tell the classes apart.")
+        return Conclusion(claim, "bad", next_step, quotes_score=False)
+    return None
+
+
+def _caution(finding: Finding) -> Message | None:
+    """What the finding means for the score, if it limits the trust in it."""
+    cautions = {
+        "drift": Message("caution-drift", "The data changes over time, so the score may not last."),
+        "duplicates": Message("caution-duplicates", "Repeated rows may make the score look too good."),
+        "not-converged": Message("caution-not-converged", "Some fits did not converge."),
+        "overfit": Message("caution-overfit", "The model overfits."),
+        "underfit": Message("caution-underfit", "A richer model would do better."),
+        "identifier": Message("caution-identifier", "It may not hold for new groups."),
+        "heavy-tails": Message("caution-heavy-tails", "A few large errors make the score uncertain."),
+        "subgroup": Message("caution-subgroup", "It does clearly worse for one subgroup."),
+        "miscalibrated": Message("caution-miscalibrated", "The size of its predictions is not reliable."),
+    }
+    return cautions.get(finding.code)
+
+
+def _doubt(results: Results) -> Message | None:
+    """Why the test does not show the model to beat a constant, if it does not."""
+    target, card = shorten(results.target), results.test
+    score, constant = score_of(results)
+    sign = 1 if results.metric.higher_is_better else -1
+    if results.choice.model == "baseline":
+        return Message(
+            "claim-constant", "No model of {target} did clearly better than a constant.", target=target
+        )
+    if score.value is not None and constant.value is not None and sign * (score.value - constant.value) <= 0:
+        return Message(
+            "claim-no-better",
+            "In the test, the model of {target} did no better than a constant.",
+            target=target,
+        )
+    # A share explained compares the two on the same rows, so its interval is the fair one.
+    paired = "d2" if results.metric.needs_loss else "r2" if results.metric.is_squared else None
+    if paired in card.metrics:
+        score, constant, sign = card.metrics[paired], card.baseline[paired], 1
+    worse_end = score.low if sign > 0 else score.high
+    if worse_end is None or constant.value is None or sign * (worse_end - constant.value) <= 0:
+        return Message(
+            "claim-maybe", "{target} may be predictable, but the test result could be chance.", target=target
+        )
+    return None

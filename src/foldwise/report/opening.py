@@ -1,0 +1,124 @@
+"""A page's first screen: the questions that any reader has, answered in everyday words."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from foldwise.assess.results import Finding, Results
+from foldwise.core.messages import Message
+from foldwise.metrics.definitions import metric_label
+from foldwise.metrics.scorecard import Scorecard
+from foldwise.report import answers, everyday
+from foldwise.report.conclusion import Conclusion, Tone, conclusion
+from foldwise.report.glossary import meaning
+from foldwise.report.score_grids import subject
+from foldwise.report.words import capital, number, sentences, value_and_range
+
+MOST_TILES = 4
+
+
+class Tile(NamedTuple):
+    name: str
+    value: str
+    interval: str
+    constant: str
+    meaning: str
+
+
+@dataclass(frozen=True)
+class Opening:
+    """answers: each question, with its paragraphs. key: how to read the numbers of the whole page."""
+
+    headline: str
+    tone: Tone
+    answers: Sequence[tuple[str, Sequence[str]]]
+    tiles: Sequence[Tile]
+    key: str
+
+
+def of_study(results: Results) -> Opening:
+    found, card = conclusion(results), results.test
+    questions = {
+        Message("question-rely", "Can I rely on it?"): [_reliance(results, found)],
+        _how_far_off(): [
+            sentences(answers.threshold(results), everyday.share_flagged(card)),
+            sentences(everyday.how_far_off(card), everyday.cost(card)),
+        ],
+        Message("question-next", "What should I do next?"): [found.next_step, answers.other_loss(results)],
+    }
+    decisions = ["precision", "recall"] if results.task == "binary" else []
+    tiles = _tiles(card, [results.metric.name, *decisions])
+    return Opening(
+        sentences(found.claim, found.caution), found.tone, _answered(questions.items()), tiles, _key()
+    )
+
+
+def of_scorecard(card: Scorecard, findings: Sequence[Finding]) -> Opening:
+    is_reversed = everyday.reversed_ranking(card)
+    questions = {
+        Message("question-scored", "What was scored?"): [
+            subject(card),
+            Message(
+                "opening-unknown-origin",
+                "The scores hold for new rows only if the model was made without these rows. "
+                "That cannot be checked from the predictions.",
+            ),
+        ],
+        _how_far_off(): [
+            everyday.share_flagged(card),
+            sentences(everyday.how_far_off(card), everyday.cost(card)),
+        ],
+    }
+    tone: Tone = "bad" if is_reversed else "caution" if findings else "good"
+    headline = is_reversed or Message("opening-scores", "How well the predictions match the truth")
+    return Opening(headline, tone, _answered(questions.items()), _tiles(card), _key())
+
+
+def _answered(questions: Iterable[tuple[str, Sequence[str | None]]]) -> list[tuple[str, list[str]]]:
+    return [(question, said) for question, answer in questions if (said := list(filter(None, answer)))]
+
+
+def _how_far_off() -> Message:
+    return Message("question-error", "How wrong is it?")
+
+
+def _reliance(results: Results, found: Conclusion) -> str:
+    stances = {
+        "good": Message("rely-yes", "Yes, for rows like these."),
+        "caution": Message("rely-with-care", "Only with care."),
+        "bad": Message("rely-no", "Not yet."),
+    }
+    tested = Message("rely-tested", "It was tested on rows that had no part in making it.")
+    beats = Message("rely-beats-constant", "There it did clearly better than a guess without a model.")
+    ties = Message("rely-ties", "It is as accurate as gradient boosting, a far more complex model.")
+    if found.tone == "good":
+        return sentences(
+            stances["good"], tested, beats, ties if answers.ties_with_boosting(results) else None
+        )
+    reason = found.finding and found.finding.evidence
+    return sentences(
+        stances[found.tone], reason or answers.required(results) or answers.against_constant(results)
+    )
+
+
+def _tiles(card: Scorecard, leading: Iterable[str] = ()) -> list[Tile]:
+    """The few metrics that most readers look for."""
+    usual = ("auc", "accuracy", "f1", "log-loss", "d2", "mae", "r2", "rmse")
+    defined = [name for name in usual if name in card.metrics and card.metrics[name].value is not None]
+    return [
+        Tile(
+            capital(metric_label(name)),
+            *value_and_range(card.metrics[name]),
+            Message("tile-constant", "Without a model: {score}", score=number(card.baseline[name].value)),
+            capital(meaning(name)),
+        )
+        for name in list(dict.fromkeys([*leading, *defined]))[:MOST_TILES]
+    ]
+
+
+def _key() -> Message:
+    return Message(
+        "opening-key",
+        "A range, such as 42 to 47, is a 95% interval: the true value very probably lies inside it. "
+        "The evidence follows.",
+    )
