@@ -1,0 +1,101 @@
+"""Format version 2: its layout is pinned, and parts that do not fit together are damage."""
+
+import json
+from functools import reduce
+from operator import getitem
+from pathlib import Path
+
+import numpy as np
+import pytest
+from handmade import handmade, member
+from term_cases import CASES, INPUTS, TRAINING, new_rows
+
+import foldwise as fw
+from foldwise.cli import main
+from foldwise.core.columns import Column
+from foldwise.model.format.files import digest
+from foldwise.objectives.links import LOG
+from foldwise.objectives.losses import loss_named
+
+FIXTURES = Path(__file__).parents[1] / "fixtures"
+VERSION_1, VERSION_2 = FIXTURES / "format-1" / "products.json", FIXTURES / "format-2.json"
+MEMBER = ("predictor", "members", 0)
+pytestmark = pytest.mark.filterwarnings("ignore::foldwise.FoldwiseWarning")
+
+
+def model_with_every_part():
+    terms = [term for examples in CASES.values() for term in examples]
+    coef = (np.arange(sum(term.width for term in terms)) % 7 - 2.5) / 8
+    extras = {
+        "exposure": Column("years", "number"),
+        "loss": loss_named("tweedie", power=1.25),
+        "ranges": {"x": (0.0, 2.0), "z": (0.0, 4.0)},
+    }
+    settings = {"link": LOG, "bounds": (-3.0, 3.0), "metric": "deviance", "extras": extras}
+    return handmade(TRAINING, member(terms, coef, 0.5), inputs=INPUTS, **settings)
+
+
+def body(path):
+    return json.loads(path.read_bytes())["model"]
+
+
+def test_the_layout_is_that_of_the_fixture(tmp_path):
+    model, saved = model_with_every_part(), tmp_path / "model.json"
+    model.save(saved)
+    remedy = f"While format 2 is unreleased, copy {saved} to {VERSION_2}. After that, add a format version."
+    assert VERSION_2.exists() and body(saved) == body(VERSION_2), remedy
+    rows = new_rows().with_columns(years=2.0)
+    np.testing.assert_array_equal(fw.load(VERSION_2).predict(rows), model.predict(rows))
+
+
+def test_a_migrated_model_is_saved_as_version_2_with_nothing_new_switched_on(tmp_path):
+    fw.load(FIXTURES / "format-1" / "log-target.json").save(tmp_path)
+    file = json.loads((tmp_path / "model.json").read_bytes())
+    predictor = file["model"]["predictor"]
+    assert (file["version"], predictor["link"], predictor["floor"], predictor["bounds"]) == (
+        2,
+        "log",
+        False,
+        None,
+    )
+    terms = predictor["members"][0]["terms"]
+    assert {factor["hold"] for term in terms for factor in term.get("factors", ())} == {None}
+
+
+def shortened(values):
+    return values[:-1]
+
+
+@pytest.mark.parametrize(
+    ("source", "keys", "change"),
+    [
+        (VERSION_1, (*MEMBER, "coef", 0), shortened),
+        (VERSION_1, (*MEMBER, "recipe", "factors"), shortened),
+        (VERSION_1, (*MEMBER, "recipe"), None),
+        (VERSION_1, ("predictor",), []),
+        (VERSION_2, (*MEMBER, "coef", 0), shortened),
+        (VERSION_2, (*MEMBER, "terms"), shortened),
+        (VERSION_2, (*MEMBER, "intercept"), [1.0, 2.0]),
+        (VERSION_2, (*MEMBER, "terms", 0, "kind"), "spiral"),
+        (VERSION_2, (*MEMBER, "terms", 0, "factors", 0, "variable"), 99),
+        (VERSION_2, (*MEMBER, "terms", 0, "factors", 0, "hold"), [2.0, 1.0]),
+        (VERSION_2, (*MEMBER, "terms", 4, "levels"), [0, 99]),
+        (VERSION_2, (*MEMBER, "terms", 4, "centres"), shortened),
+        (VERSION_2, ("predictor", "members"), []),
+        (VERSION_2, ("predictor", "link"), "logit"),
+        (VERSION_2, ("predictor", "bounds"), [1.0, 0.0]),
+        (VERSION_2, ("columns",), shortened),
+        (VERSION_2, ("target", "task"), "binary"),
+        (VERSION_2, ("loss", "name"), "unheard-of"),
+        (VERSION_2, ("promise", "metric"), "unheard-of"),
+        (VERSION_2, ("reference", "columns", "x", "counts"), shortened),
+    ],
+    ids=lambda value: "-".join(map(str, value)) if isinstance(value, tuple) else "",
+)
+def test_parts_that_do_not_fit_are_damage_even_under_a_right_checksum(tmp_path, capsys, source, keys, change):
+    file, path = json.loads(source.read_bytes()), tmp_path / "model.json"
+    parent = reduce(getitem, keys[:-1], file["model"])
+    parent[keys[-1]] = change(parent[keys[-1]]) if callable(change) else change
+    path.write_text(json.dumps(file | {"sha256": digest(file["model"])}))
+    assert main(["predict", str(path), str(VERSION_1.with_name("rows.csv"))]) == 2
+    assert "is damaged: a part of it is missing or wrong" in capsys.readouterr().err
