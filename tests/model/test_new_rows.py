@@ -12,7 +12,7 @@ from foldwise.core.columns import Column
 from foldwise.objectives.links import LOG
 from foldwise.objectives.losses import loss_named
 
-CLAIMS = pl.DataFrame({"x": [0.0, 0, 0, 1, 1, 1], "years": [1, 2, 5, 0.5, 1, 2.5], "y": [1, 0, 3, 1, 2, 3]})
+CLAIMS = pl.DataFrame({"x": [0.0, 0, 0, 1, 1, 1], "years": [1.0, 2, 5, 0.5, 1, 2.5], "y": [1, 0, 3, 1, 2, 3]})
 
 
 def rates(metric="deviance"):
@@ -27,7 +27,7 @@ def test_the_exposure_multiplies_the_prediction(tmp_path):
     rates().save(tmp_path)
     model = fw.load(tmp_path)
     assert model == rates() and model.columns == ["x", "years"]
-    assert model.predict({"x": [1, 1, 1], "years": [4, 0.25, 0]}) == pytest.approx([6, 0.375, 0])
+    assert model.predict({"x": [1, 1, 1], "years": [4.0, 0.25, 0]}) == pytest.approx([6, 0.375, 0])
 
 
 @pytest.mark.parametrize("method", ["predict", "explain", "drift"])
