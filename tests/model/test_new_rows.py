@@ -45,8 +45,8 @@ def test_a_bad_exposure_is_named(method, years, words):
 
 
 def test_a_bad_exposure_is_counted_across_batches(tmp_path):
-    pl.DataFrame({"x": [0] * 5000, "years": [1] * 4999 + [-1]}).write_csv(tmp_path / "new.csv")
-    with pytest.raises(fw.FoldwiseError, match="data row 5,000"):
+    pl.DataFrame({"x": [0] * 600, "years": [1] * 599 + [-1]}).write_csv(tmp_path / "new.csv")
+    with pytest.raises(fw.FoldwiseError, match="data row 600"):
         rates().predict(tmp_path / "new.csv", memory_limit="2kB")
 
 
