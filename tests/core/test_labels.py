@@ -1,7 +1,7 @@
 import pytest
 
 from foldwise.core.errors import FoldwiseError
-from foldwise.core.labels import infer_task, merge_labels, positive_class
+from foldwise.core.labels import class_code_notice, infer_task, merge_labels, positive_class
 
 
 @pytest.mark.parametrize(
@@ -64,3 +64,9 @@ def test_spellings_merge_under_the_commonest():
     assert (labels, number.tolist()) == (["NO", "Yes"], [1, 1, 0])
     labels, number = merge_labels([10, 2.0, "2", 2**60, 2**60 + 1], [1, 5, 2, 1, 1])
     assert (labels[:2], number.tolist()) == (["2", "10"], [1, 0, 0, 2, 3])
+
+
+def test_few_whole_values_may_be_class_codes():
+    assert "--task multiclass" in class_code_notice("y", {10: 40, 20: 40, 30: 40})
+    for counts in ({0.5: 40, 1: 40, 2: 40}, dict.fromkeys(range(11), 9), {1: 1, 5: 1, 9: 2}):
+        assert class_code_notice("y", counts) is None

@@ -187,7 +187,7 @@ def test_find(read):
     ("name", "shape", "categories", "column", "first"),
     [
         ("AirQualityUCI.csv", (9357, 15), 1, "CO(GT)", 2.6),
-        ("AmesHousing.txt", (2930, 82), 43, "Alley", "NA"),
+        ("AmesHousing.txt", (2930, 82), 45, "Alley", "NA"),
         ("Auto.csv", (392, 9), 1, "mpg", 18),
         ("Auto.data", (397, 9), 1, "weight", 3504),
         ("Default.csv", (10000, 4), 2, "balance", 729.5264952072861),
@@ -211,3 +211,58 @@ def test_find(read):
 def test_public_tables(data, name, shape, categories, column, first):
     frame = open_table(data / name).frame()
     assert (frame.shape, frame.dtypes.count(pl.String), frame[column][0]) == (shape, categories, first)
+
+
+@pytest.mark.parametrize(
+    ("above", "row"),
+    [
+        (["How old are you?,Rate us,Again?", ",".join(['"{""ImportId"":""QID1""}"'] * 3)], "{n},{n},{yes}"),
+        (["How old are you?,Comments,Again?"], "{n},text {n},{yes}"),
+        (["Have you been here?,Do you like it?,Will you return?"], "{yes},{yes},{yes}"),
+    ],
+)
+def test_the_further_header_rows_of_a_survey(read, above, row):
+    rows = [row.format(n=n, yes=["Yes", "No"][n % 2]) for n in range(30)]
+    table = read("\n".join(["Q1,Q2,Q3", *above, *rows]))
+    assert values(table)["Q3"] == ["Yes", "No"] * 15 and "Skipped line 2" in said(table)
+
+
+@pytest.mark.parametrize("second", ["\nyear,total", ",\nyear,total", "\n\nBy year\nyear,total,share"])
+@pytest.mark.parametrize(("n_rows", "memory_limit"), [(20, None), (120, None), (20, 700), (21, 700)])
+def test_a_second_table_is_left_out(read, second, n_rows, memory_limit):
+    first = "x,y\n" + "".join(f"{n},0.5\n" for n in range(n_rows))
+    text = f"{first}{second}\n" + f"2020,7{',1' * ('share' in second)}\n" * 12
+    table = read(text, memory_limit=memory_limit)
+    line = n_rows + 2 + second.count("\n")
+    assert values(table) == values(read(first, "first.csv")) and f"--header-row {line}" in said(table)
+    assert values(read(text, "second.csv", header_row=line))["total"] == [7] * 12
+
+
+def test_a_blank_line_alone_does_not_end_the_table(read):
+    rows = [f"Rome,{n}" for n in range(30)]
+    assert read("\n".join(["city,n", *rows, "", "Oslo,NA", "", "city,n", *rows])).n_rows == 61
+    assert read("\n\n".join(["city,n", *rows, "Oslo,refused", *rows])).n_rows == 61
+
+
+@pytest.mark.parametrize(
+    "text", ['"x" "y"\n"7" 1 2\n"3" 4 5\n', '"x","y"\n"7",1,2\n"3",4,5\n', ",x,y\n7,1,2\n3,4,5\n"]
+)
+def test_row_labels_are_marked(read, text):
+    assert [each.is_index for each in read(text).readings.values()] == [True, False, False]
+
+
+def test_text_that_starts_as_compressed_data_does(read):
+    assert values(read("term,n\nx^2,1\nx^3,2\n"))["term"] == ["x^2", "x^3"]
+
+
+@pytest.mark.parametrize("labels", [("✓", "✗"), ("α", "β"), ("°C", "°F"), ("\x1b[2J", "b")])
+def test_valid_utf_8_is_utf_8(read, labels):
+    table = read("x,n\n" + "".join(f"{labels[n % 2]},{n}.2500\n" for n in range(60)))
+    assert values(table)["x"][:2] == list(labels) and table.notices == ()
+
+
+def test_a_guessed_encoding_is_named_when_a_column_is_not_found(read):
+    rows = "".join(f"{n},{n}\n" for n in range(60))
+    assert list(read(f"Temp (°C),y\n{rows}".encode("cp1252")).columns) == ["Temp (°C)", "y"]
+    with pytest.raises(FoldwiseError, match=r"read as cp\d+.*--encoding"):
+        read(f"面積,価格\n{rows}".encode("shift_jis")).find("価格")

@@ -12,6 +12,7 @@ from polars.testing import assert_frame_equal
 from foldwise.core.errors import FoldwiseError
 from foldwise.tables import open_table
 from foldwise.tables.formats import parquet
+from foldwise.tables.typing.evidence import gather
 
 ROWS = [f'{row:04};{row % 9 + 1}.234;01/02/2024;"서울\n{"aA"[row % 3 == 0]}";{row}' for row in range(300)]
 # What settles each column comes last.
@@ -37,7 +38,7 @@ def test_text(read, encoding):
     content = gzip.compress(TEXT.encode()) if encoding == "gzip" else TEXT.encode(encoding)
     streamed = read(content, memory_limit=12_000, as_text=["id"])
     assert_same(streamed, read(content))
-    assert streamed.frame().row(0) == (0, 1234, datetime(2024, 2, 1), "서울\na", 0)
+    assert streamed.frame().row(0) == ("0000", 1234, datetime(2024, 2, 1), "서울\na", 0)
     assert (len(streamed.parts) > 1) == (encoding != "gzip")
     texts = list(streamed.text_batches(["id"]))
     assert [text.height for text in texts] == [batch.height for batch in streamed.batches(["x"])]
@@ -62,8 +63,12 @@ def test_numeric_parquet_opens_without_a_pass_and_still_refuses_infinity(tmp_pat
     pl.DataFrame(
         {"x": [*[0.5] * 49_999, np.inf], "n": range(50_000), "u": np.ones(50_000, "u8")}
     ).write_parquet(path)
-    monkeypatch.setattr(parquet, "gather", None)
+    heights = []
+    monkeypatch.setattr(
+        parquet, "gather", lambda cells, codes: heights.append(len(cells)) or gather(cells, codes)
+    )
     table = open_table(path, memory_limit=500_000)
+    assert heights == [next(table.batches()).height]
     assert table.frame(["n"]).height == 50_000
     with pytest.raises(FoldwiseError, match=r"'x' of big.parquet .* row 50,000"):
         table.frame()

@@ -61,7 +61,7 @@ def test_cells(column, cells, expected):
 @pytest.mark.parametrize(
     "cell",
     [
-        *("2024-03-25 14:05", "2024/3/25 14:05:00", "2024-03-25T14:05:00.000Z", "2024-03-25T23:05:00+09:00"),
+        *("2024-03-25 14:05", "2024/3/25 14:05:00", "2024-03-25T14:05:00.000Z", "2024-03-25T14:05:00+09:00"),
         *(
             "25/03/2024 14:05",
             "3/25/24 2:05 PM",
@@ -209,8 +209,8 @@ def test_stored_types():
     frame = pd.DataFrame({0: pd.Categorical([1, 2]), "t": pd.to_datetime(["2024-01-02 09:00+09:00"] * 2)})
     frame["mixed"], frame["wait"] = [1, "2.5"], pd.to_timedelta([90, None], unit="s")
     assert open_table(frame).frame().rows() == [
-        ("1", datetime(2024, 1, 2), 1, 90),
-        ("2", datetime(2024, 1, 2), 2.5, None),
+        ("1", datetime(2024, 1, 2, 9), 1, 90),
+        ("2", datetime(2024, 1, 2, 9), 2.5, None),
     ]
     table = open_table(
         pl.DataFrame({"d": [date(2024, 1, 2)], "x": [Decimal("1.5")], "nan": [np.nan], "list": [[1]]})

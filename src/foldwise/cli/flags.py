@@ -8,6 +8,7 @@ from typing import Annotated, Any
 from cyclopts import Group, Parameter
 
 from foldwise.core.errors import FoldwiseError
+from foldwise.core.messages import Message
 from foldwise.core.options import Options
 from foldwise.workflow.plan import Plan
 
@@ -74,14 +75,31 @@ def read_config(path: Path | None) -> dict[str, Any]:
     try:
         options = tomllib.loads(path.read_text("utf-8-sig"))
     except OSError as error:
-        raise FoldwiseError(f"Cannot read {path}: {error.strerror}. Check the path after --config.") from None
+        raise FoldwiseError(
+            Message(
+                "cannot-read-config",
+                "Cannot read {path}: {cause}. Check the path after --config.",
+                path=path,
+                cause=error.strerror,
+            )
+        ) from None
     except (ValueError, RecursionError) as error:
         raise FoldwiseError(
-            f'{path} is not TOML: {error}. Write lines such as target = "Churn", and save them as UTF-8.'
+            Message(
+                "config-not-toml",
+                '{path} is not TOML: {cause}. Write lines such as target = "Churn", and save them as UTF-8.',
+                path=path,
+                cause=str(error),
+            )
         ) from None
     for name, value in options.items():
         if isinstance(value, dict):
             raise FoldwiseError(
-                f"{path} has a section {name!r}. Put every option at the top, with no section."
+                Message(
+                    "config-has-section",
+                    "{path} has a section {name!r}. Put every option at the top, with no section.",
+                    path=path,
+                    name=name,
+                )
             )
     return {name.replace("-", "_"): value for name, value in options.items()}

@@ -7,6 +7,11 @@ from typing import Literal
 from foldwise.core.messages import Message
 
 Kind = Literal["number", "category", "date"]
+# Full-width Latin letters and signs, and half-width kana, each with its usual form.
+USUAL_WIDTH = {
+    form: unicodedata.normalize("NFKC", form) for form in map(chr, (0x3000, *range(0xFF01, 0xFFA0)))
+}
+_TO_USUAL_WIDTH = str.maketrans(USUAL_WIDTH)
 
 
 @dataclass(frozen=True)
@@ -59,8 +64,8 @@ class ColumnReading:
     guess: Message | None = None
     # Whether --categories, --numbers or --dates gave the kind.
     stated: bool = False
-    # Whether it stands where R and pandas write row labels: first, and without a name.
-    is_corner: bool = False
+    # Whether the file holds it as row labels: as pandas' index, or first and without a name.
+    is_index: bool = False
 
 
 @dataclass(frozen=True)
@@ -79,8 +84,12 @@ class Reading:
     categories: tuple[str, ...] = ()
     numbers: tuple[str, ...] = ()
     dates: tuple[str, ...] = ()
+    # The columns with a role, such as the target. Their kind decides the task, so less is guessed.
+    roles: tuple[str, ...] = ()
 
 
-def folded(text: str) -> str:
-    """The form under which names and labels match: no case, outer spaces or Unicode normal form."""
+def folded(text: str, width: bool = True) -> str:
+    """The form under which names and labels match: no case, outer spaces, width or Unicode normal form."""
+    if width and not text.isascii():
+        text = text.translate(_TO_USUAL_WIDTH)
     return unicodedata.normalize("NFC", text).replace("\xa0", " ").strip().lower()

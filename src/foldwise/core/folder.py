@@ -7,12 +7,15 @@ import tempfile
 from collections.abc import Callable, Collection, Iterable, Mapping
 from pathlib import Path
 
+from foldwise.core.atomic import clear_abandoned, scratch_prefix
 from foldwise.core.errors import FoldwiseError
+from foldwise.core.messages import Message
 
-# How foldwise's files start: a model, other JSON, a page, and the estimators' zip archive.
+# How foldwise's files start: a model, other JSON, a page, the estimators' zip archive, and held-out rows.
 _SIGNATURE = re.compile(
     rb'\{\s*"format": "foldwise-model"|\{\s*"foldwise": "'
-    rb'|<!DOCTYPE html>.*<meta name="generator" content="foldwise">|PK\x03\x04.{26}foldwise',
+    rb'|<!DOCTYPE html>.*<meta name="generator" content="foldwise">|PK\x03\x04.{26}foldwise'
+    rb"|row,part,fold,truth,prediction[,\r\n]",
     re.DOTALL,
 )
 _HEAD_BYTES = 256
@@ -23,7 +26,12 @@ def check_destination(folder: Path, names: Iterable[str], inputs: Collection[Pat
     nearest = next(each for each in (folder, *folder.absolute().parents) if each.exists())
     if not nearest.is_dir() or not os.access(nearest, os.W_OK):
         raise FoldwiseError(
-            f"Cannot write to {folder}: {nearest} is not a writable folder. Choose another --out."
+            Message(
+                "folder-not-writable",
+                "Cannot write to {folder}: {nearest} is not a writable folder. Choose another --out.",
+                folder=folder,
+                nearest=nearest,
+            )
         )
     for path in (folder / name for name in names):
         check_replaceable(path, inputs, _is_ours)
@@ -33,9 +41,21 @@ def check_replaceable(path: Path, inputs: Collection[Path], is_ours: Callable[[P
     if not path.exists():
         return
     if any(path.samefile(each) for each in inputs if each.exists()):
-        raise FoldwiseError(f"{path} is an input and would be overwritten. Choose another --out.")
+        raise FoldwiseError(
+            Message(
+                "output-is-input",
+                "{path} is an input and would be overwritten. Choose another --out.",
+                path=path,
+            )
+        )
     if not path.is_file() or (path.stat().st_size and not is_ours(path)):
-        raise FoldwiseError(f"{path} was not written by foldwise. Move it, or choose another --out.")
+        raise FoldwiseError(
+            Message(
+                "output-not-ours",
+                "{path} was not written by foldwise. Move it, or choose another --out.",
+                path=path,
+            )
+        )
 
 
 def _is_ours(path: Path) -> bool:
@@ -52,21 +72,33 @@ def write_together(folder: Path, files: Mapping[str, bytes | None], inputs: Coll
     check_destination(folder, files, inputs)
     try:
         folder.mkdir(parents=True, exist_ok=True)
-        staging = Path(tempfile.mkdtemp(prefix=".foldwise-", dir=folder))
+        staging = Path(tempfile.mkdtemp(prefix=scratch_prefix(), dir=folder))
         try:
             _swap_in(folder, files, staging)
         except BaseException as error:
             if any(staging.glob("old-*")):
                 raise FoldwiseError(
-                    f"Writing to {folder} was cut short. The earlier files are in {staging}: move them back."
+                    Message(
+                        "writing-cut-short",
+                        "Writing to {folder} was cut short. The earlier files are in {staging}: "
+                        "move them back.",
+                        folder=folder,
+                        staging=staging,
+                    )
                 ) from error
             shutil.rmtree(staging, ignore_errors=True)
             raise
         shutil.rmtree(staging, ignore_errors=True)
     except OSError as error:
         raise FoldwiseError(
-            f"Cannot write to {folder}: {error.strerror or error}. Earlier output is intact."
+            Message(
+                "cannot-write-folder",
+                "Cannot write to {folder}: {cause}. Earlier output is intact.",
+                folder=folder,
+                cause=error.strerror or str(error),
+            )
         ) from None
+    clear_abandoned(folder, replaced=files)
 
 
 def _swap_in(folder: Path, files: Mapping[str, bytes | None], staging: Path) -> None:

@@ -11,7 +11,7 @@ import numpy as np
 from foldwise.core.arrays import Array, Ints
 from foldwise.core.columns import Column, folded
 from foldwise.core.errors import FoldwiseError, suggestion
-from foldwise.core.messages import Message, listing
+from foldwise.core.messages import Message
 
 Task = Literal["regression", "binary", "multiclass"]
 
@@ -49,31 +49,45 @@ def merge_labels(values: Sequence[object], counts: Sequence[float] | Array) -> t
     return [spelling[key] for key in order], np.array([number[key] for key in keys], np.int64)
 
 
-def infer_task(values: Iterable[object], asked: str | None = None, name: str = "The target") -> Task:
+def infer_task(values: Iterable[object], asked: str | None = None, name: str | None = None) -> Task:
     """From the distinct values (of numbers, any three will do), and the task if one was asked.
 
     Text makes classes, two distinct numbers are two classes, and other numbers are regression.
     `asked` may also be "classification".
     """
-    values = list(values)
+    values, name = list(values), name or Message("the-target", "The target")
     are_numbers = all(isinstance(value, Real | Decimal | np.bool_) for value in values)
     count = len(set(values) if are_numbers else {label_key(value) for value in values})
     if asked is None:
         return "regression" if are_numbers and count != 2 else "binary" if count <= 2 else "multiclass"
     if asked not in (tasks := ("regression", "binary", "multiclass", "classification")):
-        raise FoldwiseError(f"There is no task {asked!r}. {suggestion(asked, tasks)}")
+        raise FoldwiseError(
+            Message(
+                "no-such-task", "There is no task {task!r}. {hint}", task=asked, hint=suggestion(asked, tasks)
+            )
+        )
     if asked == "regression":
         if not are_numbers:
             text = [value for value in values if isinstance(label_key(value), str)] or values
             raise FoldwiseError(
-                f"{name} holds text ({listing(text, 3)}), but regression needs numbers. "
-                "Correct those values, or leave out the task."
+                Message(
+                    "text-in-regression",
+                    "{name} holds text ({values:list3}), but regression needs numbers. "
+                    "Correct those values, or leave out the task.",
+                    name=name,
+                    values=text,
+                )
             )
         return "regression"
     if asked == "binary" and count > 2:
         raise FoldwiseError(
-            f"{name} has more than two values ({listing(values)}), so the task cannot be binary. "
-            "Use multiclass, or merge some classes."
+            Message(
+                "not-binary",
+                "{name} has more than two values ({values:list}), so the task cannot be binary. "
+                "Use multiclass, or merge some classes.",
+                name=name,
+                values=values,
+            )
         )
     return "binary" if count <= 2 else "multiclass"
 
@@ -89,7 +103,14 @@ def positive_class(labels: Sequence[object], counts: Sequence[float] | Array, na
     if named is not None:
         if (at := find_label(labels, named)) is None:
             known = suggestion(label_text(named), map(label_text, labels))
-            raise FoldwiseError(f"The positive class {label_text(named)!r} is not among the labels. {known}")
+            raise FoldwiseError(
+                Message(
+                    "no-such-positive",
+                    "The positive class {label!r} is not among the labels. {hint}",
+                    label=label_text(named),
+                    hint=known,
+                )
+            )
         return at
     keys = [label_key(label) for label in labels]
     # 1 says yes only against 0 or -1, and "t" or "y" only against a no: of 1 and 2, or X and Y, neither does.

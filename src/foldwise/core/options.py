@@ -1,6 +1,5 @@
 """The options that every command takes, and how options from any source are checked."""
 
-import re
 from collections.abc import Iterable, Mapping
 from dataclasses import fields
 from typing import Annotated, Any, Literal, Self
@@ -9,6 +8,7 @@ from pydantic import BaseModel, BeforeValidator, ByteSize, ConfigDict, Field, Va
 
 from foldwise.core.columns import Reading
 from foldwise.core.errors import FoldwiseError, suggestion
+from foldwise.core.messages import Message
 
 
 def _as_tuple(value: Any) -> Any:
@@ -31,6 +31,28 @@ def option(group: str, description: str, default: Any = None, **limits: Any) -> 
 
 def flag(name: str) -> str:
     return "--" + name.replace("_", "-")
+
+
+def _broken_rule(kind: str, limits: Mapping[str, Any]) -> Message:
+    """From the type and the context of one of pydantic's errors."""
+    match kind:
+        case "greater_than":
+            return Message("must-exceed", "It should be greater than {gt}.", **limits)
+        case "greater_than_equal":
+            return Message("must-reach", "It should be greater than or equal to {ge}.", **limits)
+        case "less_than":
+            return Message("must-be-below", "It should be less than {lt}.", **limits)
+        case "less_than_equal":
+            return Message("must-not-exceed", "It should be less than or equal to {le}.", **limits)
+        case "int_parsing" | "int_type" | "int_from_float":
+            return Message("must-be-whole", "It should be a whole number.")
+        case "float_parsing" | "float_type" | "finite_number":
+            return Message("must-be-number", "It should be a finite number.")
+        case "bool_parsing" | "bool_type":
+            return Message("must-be-boolean", "It should be true or false.")
+        case "literal_error":
+            return Message("must-be-one-of", "It should be {expected}.", **limits)
+    return Message("must-be-other", "It takes another kind of value.")
 
 
 class Options(BaseModel):
@@ -57,22 +79,39 @@ class Options(BaseModel):
         """Check options from any source. None, like leaving an option out, means its default."""
         given = {name.replace("-", "_"): value for name, value in options.items() if value is not None}
         for name in given.keys() - cls.model_fields.keys():
-            raise FoldwiseError(f"There is no option {name!r}. {suggestion(name, cls.model_fields)}")
+            raise FoldwiseError(
+                Message(
+                    "no-such-option",
+                    "There is no option {name!r}. {hint}",
+                    name=name,
+                    hint=suggestion(name, cls.model_fields),
+                )
+            )
         try:
             return cls.model_validate(given)
         except ValidationError as error:
             first = error.errors()[0]
             name = str(first["loc"][0])
-            wanted = re.sub(r"^input|, unable to parse.*|valid ", "", first["msg"].lower()).strip()
-            wanted = re.sub(r"^should", "it should", wanted).replace("a integer", "a whole number")
-            problem = f"cannot be {given[name]!r}: {wanted}" if name in given else "is needed"
-            raise FoldwiseError(f"{flag(name)} {problem}. {cls.model_fields[name].description}") from None
+            about = cls.model_fields[name].description
+            if name in given:
+                problem = Message(
+                    "bad-option",
+                    "{flag} cannot be {value!r}. {rule} {about}",
+                    flag=flag(name),
+                    value=given[name],
+                    rule=_broken_rule(first["type"], first.get("ctx", {})),
+                    about=about,
+                )
+            else:
+                problem = Message("option-needed", "{flag} is needed. {about}", flag=flag(name), about=about)
+            raise FoldwiseError(problem) from None
 
     @property
     def reading(self) -> Reading:
-        return Reading(
-            **{each.name: getattr(self, each.name) for each in fields(Reading) if hasattr(self, each.name)}
-        )
+        given = {each.name: getattr(self, each.name) for each in fields(Reading) if hasattr(self, each.name)}
+        # Only the options of `fit` give columns a role.
+        roles = (getattr(self, role, None) for role in ("target", "weight", "exposure", "time"))
+        return Reading(**given, roles=tuple(filter(None, roles)))
 
     @property
     def memory_bytes(self) -> int:

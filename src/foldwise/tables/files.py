@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import IO, cast
 
 from foldwise.core.errors import FoldwiseError, suggestion
+from foldwise.core.messages import Message
 from foldwise.tables import limits
 
 _TABLE_SUFFIXES = {".csv", ".tsv", ".txt", ".data", ".dat", ".parquet", ".pq", ".xlsx", ".gz"}
@@ -29,7 +30,13 @@ class File:
     size_on_disk: int = 0
 
     def changed(self) -> FoldwiseError:
-        return FoldwiseError(f"{self.name} changed while it was being read. Run again once it is complete.")
+        return FoldwiseError(
+            Message(
+                "file-changed",
+                "{name} changed while it was being read. Run again once it is complete.",
+                name=self.name,
+            )
+        )
 
     def check_unchanged(self) -> None:
         if isinstance(self.content, Path) and self.content.stat().st_size != self.size_on_disk:
@@ -77,9 +84,20 @@ def reading_errors(name: str) -> Iterator[None]:
     try:
         yield
     except (EOFError, zlib.error, gzip.BadGzipFile) as error:
-        raise FoldwiseError(f"{name} is a damaged or cut-off gzip file. Copy or pack it again.") from error
+        raise FoldwiseError(
+            Message(
+                "damaged-gzip", "{name} is a damaged or cut-off gzip file. Copy or pack it again.", name=name
+            )
+        ) from error
     except OSError as error:
-        raise FoldwiseError(f"Cannot read {name}: {error.strerror or error}. Check the path.") from error
+        raise FoldwiseError(
+            Message(
+                "cannot-read-table",
+                "Cannot read {name}: {cause}. Check the path.",
+                name=name,
+                cause=error.strerror or str(error),
+            )
+        ) from error
 
 
 def _drained(name: str, stream: IO[bytes]) -> File:
@@ -93,12 +111,24 @@ def _drained(name: str, stream: IO[bytes]) -> File:
 def find_files(source: str) -> list[File]:
     """The file, the files that match a pattern, or the tables in a folder; sorted by name."""
     if "://" in source:
-        raise FoldwiseError(f"{source} is an address, and only local files are read. Download it first.")
+        raise FoldwiseError(
+            Message(
+                "source-is-address",
+                "{source} is an address, and only local files are read. Download it first.",
+                source=source,
+            )
+        )
     if not source or "\0" in source:
-        raise FoldwiseError(f"{source!r} is no file name. Give a path, or - for standard input.")
+        raise FoldwiseError(
+            Message(
+                "no-file-name",
+                "{source!r} is no file name. Give a path, or - for standard input.",
+                source=source,
+            )
+        )
     with reading_errors(source):
         if source == "-":
-            return [_drained("standard input", sys.stdin.buffer)]
+            return [_drained(Message("standard-input", "standard input"), sys.stdin.buffer)]
         path = Path(os.path.expanduser(source))
         if path.exists() and not (path.is_file() or path.is_dir()):
             with path.open("rb") as pipe:
@@ -120,17 +150,27 @@ def _paths(path: Path) -> list[Path]:
         parts = [part for part in inside if part.is_file() and part.suffix.lower() in _TABLE_SUFFIXES]
         if any(part.is_dir() and "=" in part.name for part in inside):
             raise FoldwiseError(
-                f"{path} is split into key=value folders, whose keys are not in the files. "
-                f"Write the keys as columns, or do without them by giving '{path}/**/*.parquet'."
+                Message(
+                    "partitioned-folder",
+                    "{path} is split into key=value folders, whose keys are not in the files. "
+                    "Write the keys as columns, or do without them by giving '{path}/**/*.parquet'.",
+                    path=path,
+                )
             )
         if not parts:
-            raise FoldwiseError(f"The folder {path} holds no CSV, Parquet or Excel file. Name a file.")
+            raise FoldwiseError(
+                Message(
+                    "no-table-in-folder",
+                    "The folder {path} holds no CSV, Parquet or Excel file. Name a file.",
+                    path=path,
+                )
+            )
         return sorted(parts)
     parts = [Path(match) for match in glob.glob(str(path), recursive=True) if os.path.isfile(match)]
     if not parts:
         nearby = sorted(os.listdir(path.parent)) if path.parent.is_dir() else []
-        hint = suggestion(path.name, nearby) if nearby else ""
-        raise FoldwiseError(
-            f"There is no file {path}. {hint if hint.startswith('Did') else 'Check the path.'}"
-        )
+        hint = suggestion(path.name, nearby)
+        if hint.code != "did-you-mean":
+            hint = Message("check-the-path", "Check the path.")
+        raise FoldwiseError(Message("no-such-file", "There is no file {path}. {hint}", path=path, hint=hint))
     return sorted(parts)

@@ -1,6 +1,7 @@
 """How large a table may be, and how large its batches are."""
 
 from foldwise.core.errors import FoldwiseError
+from foldwise.core.messages import Message
 
 MAX_COLUMNS = 100_000
 MAX_LINE = 32 << 20
@@ -18,16 +19,27 @@ MOST_BATCH_ROWS = 100_000
 def check_width(name: str, n_columns: int) -> None:
     if n_columns > MAX_COLUMNS:
         raise FoldwiseError(
-            f"{name} has {n_columns:,} columns, and the limit is {MAX_COLUMNS:,}. "
-            "Keep fewer, or check that each row has a line of its own."
+            Message(
+                "too-many-columns",
+                "{name} has {columns:,} columns, and the limit is {most:,}. "
+                "Keep fewer, or check that each row has a line of its own.",
+                name=name,
+                columns=n_columns,
+                most=MAX_COLUMNS,
+            )
         )
 
 
 def check_unpacked(name: str, size: int) -> None:
     if size > MAX_UNPACKED:
         raise FoldwiseError(
-            f"{name} unpacks to more than the limit of {MAX_UNPACKED / 2**30:g} GB. "
-            "Save it as a plain CSV or Parquet file, which can be streamed."
+            Message(
+                "unpacks-too-large",
+                "{name} unpacks to more than the limit of {gigabytes:g} GB. "
+                "Save it as a plain CSV or Parquet file, which can be streamed.",
+                name=name,
+                gigabytes=MAX_UNPACKED / 2**30,
+            )
         )
 
 

@@ -8,20 +8,20 @@ from pathlib import Path
 
 import polars as pl
 
-from foldwise.core.columns import Column, ColumnReading, Reading
+from foldwise.core.columns import Column, Reading
 from foldwise.core.errors import FoldwiseError
-from foldwise.core.messages import listing
+from foldwise.core.messages import Message
 from foldwise.tables.files import File, find_files
 from foldwise.tables.formats import parquet
 from foldwise.tables.formats.delimited import read_text
 from foldwise.tables.formats.frames import read_frame
 from foldwise.tables.formats.workbook import read_workbook
-from foldwise.tables.source import Loaded, Source
+from foldwise.tables.source import Loaded, Source, no_columns
 from foldwise.tables.table import Part, Table
 from foldwise.tables.typing.convert import Rule, convert
+from foldwise.tables.typing.decision import decide
 from foldwise.tables.typing.evidence import merge
-from foldwise.tables.typing.rules import decide
-from foldwise.tables.typing.suspects import code_notices
+from foldwise.tables.typing.suspects import suspect_notices
 
 # The text, its cells and the typed columns are all held while a file loads.
 _MEMORY_PER_BYTE = 4
@@ -54,47 +54,72 @@ def open_table(
         streamed = memory_limit is not None and _should_stream(files, 0 if fewest_parts else memory_limit)
         if memory_limit is not None and streamed and fewest_parts:
             memory_limit = _limit_for_parts(files, memory_limit, fewest_parts)
-        expected = [column.name for column in like]
-        sources = [_read(file, reading, expected, memory_limit if streamed else None) for file in files]
+        sources = [_read(file, reading, like, memory_limit if streamed else None) for file in files]
         whole = sources[0] if len(files) == 1 else _joined(Path(source).name, sources)
     else:
-        whole = read_frame("the table", source, reading.missing)
+        whole = read_frame(Message("the-table", "the table"), source, reading.missing)
     whole.runs = [run for run in whole.runs if run.n_rows]
-    rules, notices = decide(whole, reading, like)
+    rules, readings, notices = decide(whole, reading, like)
     if not whole.runs or not rules:
         raise FoldwiseError(
-            f"There are no rows of data in {whole.name}. Give a table with a header and rows."
+            Message(
+                "no-rows",
+                "There are no rows of data in {table}. Give a table with a header and rows.",
+                table=whole.name,
+            )
         )
     by_name = {rule.column.name: rule for rule in rules}
     starts = accumulate((run.n_rows for run in whole.runs), initial=0)
     parts = [Part(whole.name, start, run, by_name) for start, run in zip(starts, whole.runs, strict=False)]
     paths = tuple(file.content for file in files if isinstance(file.content, Path))
-    table = Table(whole.name, parts, (), paths, streamed)
+    table = Table(whole.name, parts, (), paths, streamed, readings, whole.encoding)
     kept = [by_name[name].source for name in dict.fromkeys(table.find_all(as_text))]
     if not streamed:
         parts = [_loaded(parts, rules, kept)]
+        for column in parts[0].typed.get_columns() if parts[0].typed is not None else ():
+            readings[column.name] = replace(readings[column.name], n_missing=column.null_count())
     wanted = {column.name for column in like} or by_name
     numeric = [rule for rule in rules if rule.column.kind == "number" and not rule.problem]
     if numeric := [rule for rule in numeric if rule.column.name in wanted]:
-        notices += code_notices(batch for part in parts for batch in part.converted(numeric))
-    readings = {name: ColumnReading(name, rule.column.kind, "") for name, rule in by_name.items()}
-    return replace(table, parts=tuple(parts), notices=(*whole.notices, *notices), readings=readings)
+        stated = {name for name, each in readings.items() if each.stated}
+        notices += suspect_notices((batch for part in parts for batch in part.converted(numeric)), stated)
+    return replace(table, parts=tuple(parts), notices=(*whole.notices, *notices))
 
 
 def _check(reading: Reading) -> None:
     if reading.decimal not in (None, ".", ","):
-        raise FoldwiseError(f"--decimal cannot be {reading.decimal!r}. Give . or ,")
+        raise FoldwiseError(
+            Message("bad-decimal", "--decimal cannot be {given!r}. Give . or ,", given=reading.decimal)
+        )
     if reading.date_order not in (None, "dmy", "mdy"):
-        raise FoldwiseError(f"--date-order cannot be {reading.date_order!r}. Give dmy or mdy.")
+        raise FoldwiseError(
+            Message(
+                "bad-date-order",
+                "--date-order cannot be {given!r}. Give dmy or mdy.",
+                given=reading.date_order,
+            )
+        )
     if (reading.header_row or 0) < 0:
-        raise FoldwiseError(f"--header-row cannot be {reading.header_row}. Count from 1, or give 0 for none.")
+        raise FoldwiseError(
+            Message(
+                "bad-header-row",
+                "--header-row cannot be {given}. Count from 1, or give 0 for none.",
+                given=reading.header_row,
+            )
+        )
 
 
 def _format(file: File) -> str:
     """Told by the first bytes, since a name may mislead and standard input has none."""
     start = file.head(8)
     if start.startswith(b"\xd0\xcf\x11\xe0"):
-        raise FoldwiseError(f"{file.name} is an old or password-protected workbook. Save it as .xlsx or CSV.")
+        raise FoldwiseError(
+            Message(
+                "old-workbook",
+                "{name} is an old or password-protected workbook. Save it as .xlsx or CSV.",
+                name=file.name,
+            )
+        )
     if start.startswith(b"PAR1") and (not start[4:].isascii() or min(start[4:], default=0) < 32):
         return "parquet"
     return "workbook" if start.startswith(b"PK\x03\x04") else "text"
@@ -122,24 +147,30 @@ def _limit_for_parts(files: Sequence[File], memory_limit: int, n_parts: int) -> 
     return min(memory_limit, size // n_parts + 1)
 
 
-def _read(file: File, reading: Reading, expected: Sequence[str], memory_limit: int | None) -> Source:
+def _read(file: File, reading: Reading, like: Sequence[Column], memory_limit: int | None) -> Source:
     kind = _format(file)
     if kind == "workbook":
-        return read_workbook(file, reading, expected)
+        return read_workbook(file, reading, like)
     if kind == "parquet":
         unpacked = File(file.name, file.whole()) if file.packed else file
-        return parquet.read_parquet(unpacked, reading.missing, memory_limit)
-    return read_text(file, reading, expected, memory_limit)
+        return parquet.read_parquet(unpacked, reading, memory_limit)
+    return read_text(file, reading, [column.name for column in like], memory_limit)
 
 
 def _joined(name: str, sources: Sequence[Source]) -> Source:
     first = sources[0]
-    whole = Source(name, {}, [], decimal=first.decimal, unnamed=first.unnamed)
+    whole = replace(first, name=name, evidence={}, runs=[], notices=[])
     for source in sources:
         if odd := sorted(source.evidence.keys() ^ first.evidence.keys()):
             raise FoldwiseError(
-                f"{first.name} and {source.name} are not parts of one table: only one has {listing(odd)}. "
-                "Give one file, or a pattern that matches only the parts."
+                Message(
+                    "not-parts",
+                    "{first} and {second} are not parts of one table: only one has {names:list}. "
+                    "Give one file, or a pattern that matches only the parts.",
+                    first=first.name,
+                    second=source.name,
+                    names=odd,
+                )
             )
         merge(whole.evidence, source.evidence)
         whole.runs += source.runs
@@ -152,7 +183,7 @@ def _loaded(parts: Sequence[Part], rules: Sequence[Rule], kept: Sequence[str]) -
     """One part that holds the typed columns, and the cells of the `kept` ones only."""
     frames = [part.cells.frame for part in parts if isinstance(part.cells, Loaded)]
     typed = pl.concat([convert(frame, rules) for frame in frames])
-    cells = pl.DataFrame(height=sum(map(len, frames)))
+    cells = no_columns(sum(map(len, frames)))
     if kept:
         cells = pl.concat([frame[list(kept)] for frame in frames], how="vertical_relaxed")
     return replace(parts[0], cells=Loaded(cells), typed=typed)

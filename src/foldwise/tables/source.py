@@ -8,7 +8,7 @@ from typing import Protocol
 
 import polars as pl
 
-from foldwise.core.messages import listing
+from foldwise.core.messages import Message
 from foldwise.tables.typing.evidence import Evidence
 
 
@@ -16,7 +16,7 @@ from foldwise.tables.typing.evidence import Evidence
 class Notice:
     """Something that reading decided and the user should know."""
 
-    message: str
+    message: Message
     column: str | None = None
 
 
@@ -38,7 +38,7 @@ class Loaded:
         return self.frame.height
 
     def read(self, names: Sequence[str]) -> Iterator[pl.DataFrame]:
-        yield self.frame[list(names)] if names else pl.DataFrame(height=self.n_rows)
+        yield self.frame[list(names)] if names else no_columns(self.n_rows)
 
 
 @dataclass
@@ -52,6 +52,23 @@ class Source:
     decimal: str | None = "."
     # Columns that the header does not name; they are dropped when empty.
     unnamed: frozenset[str] = frozenset()
+    # Columns that the file holds as row labels.
+    index: frozenset[str] = frozenset()
+    # The text's encoding, where that is a guess.
+    encoding: str | None = None
+
+
+def no_columns(n_rows: int) -> pl.DataFrame:
+    """A frame that has a height and no columns. Older releases of polars cannot be given a height."""
+    frame = pl.DataFrame({"row": pl.repeat(None, n_rows, eager=True)})
+    frame.drop_in_place("row")
+    return frame
+
+
+def corner(header: Sequence[str] | None, names: Sequence[str]) -> frozenset[str]:
+    """The column before the header's first name, where R and pandas write row labels."""
+    first = next((place for place, cell in enumerate(header or ()) if cell.strip()), 0)
+    return frozenset(names[first - 1 : first] if first else ())
 
 
 def column_names(header: Sequence[str]) -> tuple[list[str], list[Notice]]:
@@ -71,4 +88,5 @@ def column_names(header: Sequence[str]) -> tuple[list[str], list[Notice]]:
         seen[stem] = max(seen[stem], 1)
         taken.add(name)
         names.append(name)
-    return names, [Notice(f"Repeated column names were numbered: {listing(renamed, 3)}.")] if renamed else []
+    notice = Message("names-numbered", "Repeated column names were numbered: {names:list3}.", names=renamed)
+    return names, [Notice(notice)] if renamed else []

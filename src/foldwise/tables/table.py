@@ -2,18 +2,19 @@
 
 import math
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
 import polars as pl
 
-from foldwise.core.columns import Column, ColumnReading, folded
-from foldwise.core.errors import FoldwiseError, suggestion
-from foldwise.core.messages import listing
-from foldwise.tables.source import Cells, Notice
+from foldwise.core.columns import Column, ColumnReading
+from foldwise.core.errors import FoldwiseError
+from foldwise.core.messages import Message
+from foldwise.tables.source import Cells, Notice, no_columns
 from foldwise.tables.typing.convert import Rule, as_text, convert
 from foldwise.tables.typing.evidence import is_unusable
+from foldwise.tables.typing.names import Names
 
 
 @dataclass(frozen=True)
@@ -38,7 +39,7 @@ class Part:
             if rule.problem:
                 raise FoldwiseError(rule.problem)
         if not rules:
-            yield pl.DataFrame(height=self.n_rows)
+            yield no_columns(self.n_rows)
             return
         row = self.first_row
         for batch in self.converted(rules):
@@ -58,22 +59,33 @@ class Part:
             if column.dtype == pl.Float64 and not math.isfinite(column.sum()):
                 for row in column.is_infinite().arg_true().head(1):
                     raise FoldwiseError(
-                        f"Column {column.name!r} of {self.table_name} holds an infinite value in data row "
-                        f"{first_row + row + 1:,}. Mend it, or read it as missing with "
-                        f"--missing={column[row]}."
+                        Message(
+                            "infinite-value",
+                            "Column {name!r} of {table} holds an infinite value in data row {row:,}. "
+                            "Mend it, or read it as missing with --missing={value}.",
+                            name=column.name,
+                            table=self.table_name,
+                            row=first_row + row + 1,
+                            value=column[row],
+                        )
                     )
 
 
 @dataclass(frozen=True)
 class Table:
-    """Numbers are Float64, categories String and dates Datetime("us"). Null is the only missing value."""
+    """Numbers are Float64, categories String and dates Datetime("us"). Null is the only missing value.
+
+    Dates carry no zone: they are on the clock of their column's `zone`.
+    """
 
     name: str
     parts: Sequence[Part]
     notices: tuple[Notice, ...]
     paths: tuple[Path, ...]
     streamed: bool
-    readings: Mapping[str, ColumnReading] = field(default_factory=dict)
+    readings: Mapping[str, ColumnReading]
+    # The text's encoding, where that is a guess.
+    encoding: str | None = None
 
     @cached_property
     def columns(self) -> dict[str, Column]:
@@ -84,29 +96,10 @@ class Table:
         return self.parts[-1].first_row + self.parts[-1].n_rows
 
     def find(self, name: str) -> str:
-        """The column that `name` means, regardless of case, outer spaces and Unicode normal form."""
-        if name in self.columns:
-            return name
-        matches = [known for known in self.columns if folded(known) == folded(name)]
-        if len(matches) > 1:
-            raise FoldwiseError(f"In {self.name}, {name!r} may mean {listing(matches)}. Spell it exactly.")
-        if not matches:
-            raise FoldwiseError(
-                f"There is no column {name!r} in {self.name}. {suggestion(name, self.columns)}"
-            )
-        return matches[0]
+        return Names(self.name, self.columns, self.encoding).find(name)
 
     def find_all(self, listed: Sequence[str]) -> list[str]:
-        """Each entry is one name or, failing that, several with commas between."""
-        names = []
-        for entry in listed:
-            try:
-                names.append(self.find(entry))
-            except FoldwiseError:
-                if "," not in entry:
-                    raise
-                names += [self.find(name) for name in entry.split(",") if name.strip()]
-        return names
+        return Names(self.name, self.columns, self.encoding).find_all(listed)
 
     def batches(self, names: Sequence[str] | None = None) -> Iterator[pl.DataFrame]:
         found = None if names is None else [self.find(name) for name in names]
@@ -127,4 +120,4 @@ class Table:
                     if is_unusable(cells[source].dtype):
                         raise FoldwiseError(part.rules[name].problem)
                 text = {name: as_text(cells[source]).replace("", None) for name, source in sources.items()}
-                yield pl.DataFrame(text, height=cells.height)
+                yield pl.DataFrame(text) if text else no_columns(cells.height)

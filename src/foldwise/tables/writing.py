@@ -3,16 +3,16 @@
 import csv
 import io
 import sys
+import tempfile
 from collections.abc import Iterable, Iterator
-from itertools import chain
 from pathlib import Path
 from typing import BinaryIO
 
 import polars as pl
-from polars.io.plugins import register_io_source
 
-from foldwise.core.atomic import atomic_write
+from foldwise.core.atomic import atomic_write, scratch_prefix
 from foldwise.core.errors import FoldwiseError
+from foldwise.core.messages import Message
 
 _FORMULA = r"^(?:\s*[=@]|\s*[+-].|[\t\r])"
 _NUMBER = r"^\s*[+-](?:[0-9][0-9.,]*|[.,][0-9]+)(?:[eE][+-]?[0-9]+)?%?\s*$"
@@ -33,12 +33,18 @@ def write_table(batches: Iterable[pl.DataFrame], destination: Path | None) -> No
         return
     suffix = destination.suffix.lower()
     if suffix not in (".csv", ".parquet"):
-        raise FoldwiseError(f"Cannot tell how to write {destination}. End its name with .csv or .parquet.")
+        raise FoldwiseError(
+            Message(
+                "unknown-output-format",
+                "Cannot tell how to write {path}. End its name with .csv or .parquet.",
+                path=destination,
+            )
+        )
     with atomic_write(destination) as file:
         if suffix == ".csv":
             file.writelines(text.encode() for text in _csv(batches))
         else:
-            _write_parquet(iter(batches), file)
+            _write_parquet(batches, file, destination.parent)
 
 
 def written_names(path: Path) -> list[str]:
@@ -73,20 +79,15 @@ def _csv(batches: Iterable[pl.DataFrame]) -> Iterator[str]:
         )
 
 
-def _write_parquet(batches: Iterator[pl.DataFrame], file: BinaryIO) -> None:
-    first = next(batches, pl.DataFrame())
-    failures: list[BaseException] = []
-
-    def source(*_: object) -> Iterator[pl.DataFrame]:
-        # polars would wrap an error from the batches in one of its own.
+def _write_parquet(batches: Iterable[pl.DataFrame], file: BinaryIO, beside: Path) -> None:
+    """polars has no stable way to append to a Parquet file, so each batch waits on disk."""
+    with tempfile.TemporaryDirectory(prefix=scratch_prefix(), dir=beside) as folder:
+        parts: list[Path] = []
         try:
-            yield from chain([first], batches)
-        except BaseException as error:
-            failures.append(error)
-
-    try:
-        register_io_source(source, schema=first.schema).sink_parquet(file)
-    except pl.exceptions.ComputeError as error:
-        raise OSError(str(error)) from error
-    if failures:
-        raise failures[0]
+            for batch in batches:
+                parts.append(Path(folder, str(len(parts))))
+                batch.write_parquet(parts[-1], compression="lz4", statistics=False)
+            whole = pl.scan_parquet(parts, glob=False, hive_partitioning=False) if parts else pl.LazyFrame()
+            whole.sink_parquet(file)
+        except pl.exceptions.ComputeError as error:
+            raise OSError(str(error)) from error

@@ -1,23 +1,24 @@
 """Text files: CSV and its kin. Loading and streaming read the same blocks in the same way."""
 
-from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
+from typing import TextIO
 
 import polars as pl
 
 from foldwise.core.columns import Reading
 from foldwise.tables import limits
 from foldwise.tables.files import File
-from foldwise.tables.sniffing.body import Body, dropped_notices
+from foldwise.tables.sniffing.body import HEADING_ROWS, Body, Skipped
 from foldwise.tables.sniffing.layout import find_layout
 from foldwise.tables.sniffing.records import Grid
 from foldwise.tables.sniffing.separator import ALIGNED_CELL, NONE
 from foldwise.tables.sniffing.text import encoding_of, not_text, open_text, read_line, read_lines
-from foldwise.tables.source import Cells, Loaded, Source
+from foldwise.tables.source import Cells, Loaded, Source, corner
 from foldwise.tables.typing.evidence import Evidence, gather, merge
 
 _LARGEST_BLOCK = 16 << 20
+_MOST_LINES_ADDED = 100
 
 
 @dataclass(frozen=True)
@@ -33,22 +34,37 @@ class TextRun:
     line: int
     n_rows: int = 0
 
-    def blocks(self, dropped: Counter[str]) -> Iterator[tuple[pl.DataFrame, "TextRun"]]:
-        """Each block up to the file's end, with a run that starts at it."""
+    def blocks(self, skipped: Skipped) -> Iterator[tuple[pl.DataFrame, "TextRun"]]:
+        """Each block up to the table's end, with a run that starts at it."""
         name, run = self.file.name, self
         with open_text(self.file, self.encoding) as stream:
             stream.seek(self.position)
             while text := stream.read(self.block_size):
-                text += read_line(name, stream)
+                text += self._rest_of_block(text, stream)
                 if "\0" in text:
                     raise not_text(name)
-                cells, line = self.grid.cut(text, read_lines(name, stream), run.line)
-                yield self.body.rows(cells, dropped), run
+                cells, line, has_ended = self.grid.cut(text, read_lines(name, stream), run.line, self.body)
+                yield self.body.rows(cells, skipped.rows), run
+                if has_ended:
+                    skipped.second_table = line
+                    return
                 run = replace(self, position=stream.tell(), line=line)
+
+    def _rest_of_block(self, text: str, stream: TextIO) -> str:
+        """The rest of the last line, and more if a blank line would be parted from a header below it."""
+        *lines, started = text.rsplit("\n", HEADING_ROWS)[-HEADING_ROWS:]
+        rest = [read_line(self.file.name, stream)]
+        lines.append(started + rest[0])
+        while self.body.typed and rest[-1] and len(rest) < _MOST_LINES_ADDED:
+            if all(line.strip(" \t\n,;|") for line in lines[-HEADING_ROWS:]):
+                break
+            rest.append(read_line(self.file.name, stream))
+            lines.append(rest[-1])
+        return "".join(rest)
 
     def read(self, names: Sequence[str]) -> Iterator[pl.DataFrame]:
         left = self.n_rows
-        for cells, _ in self.blocks(Counter()):
+        for cells, _ in self.blocks(Skipped()):
             if cells.height:
                 yield from Loaded(cells.head(left)).read(names)
             left -= cells.height
@@ -66,20 +82,18 @@ def read_text(file: File, reading: Reading, expected: Collection[str], memory_li
     )
     with open_text(file, encoding) as stream:
         layout = find_layout(file.name, stream, reading, expected)
-    grid, header, block_size = layout.grid, layout.header, _LARGEST_BLOCK
+    grid, header, block_size = layout.grid, layout.body.header, _LARGEST_BLOCK
     if memory_limit is not None:
         batch = limits.batch_rows(memory_limit, len(grid.names)) * layout.line_length
         block_size = max(1, min(block_size, batch, memory_limit // 10))
-    first = TextRun(
-        file, encoding, grid, Body(header, bool(expected)), block_size, layout.position, layout.line
-    )
-    dropped = Counter[str]()
+    first = TextRun(file, encoding, grid, layout.body, block_size, layout.position, layout.line)
+    skipped = Skipped()
     evidence = {name: Evidence() for name in grid.names}
     loaded: list[Cells] = []
     runs: list[TextRun] = []
     # A gzip file can only be read from its start, so it stays one run.
     one_run = file.packed
-    for number, (cells, start) in enumerate(first.body.without_footer(first.blocks(dropped), dropped)):
+    for number, (cells, start) in enumerate(first.body.without_footer(first.blocks(skipped), skipped.rows)):
         merge(evidence, gather(cells, reading.missing))
         if memory_limit is None:
             loaded.append(Loaded(cells))
@@ -91,7 +105,9 @@ def read_text(file: File, reading: Reading, expected: Collection[str], memory_li
         file.name,
         evidence,
         [*loaded, *runs],
-        [*notices, *layout.notices, *dropped_notices(dropped)],
+        [*notices, *layout.notices, *skipped.notices()],
         decimal="." if grid.separator in (",", NONE, *ALIGNED_CELL) else None,
         unnamed=frozenset(name for place, name in enumerate(grid.names) if not (header and header[place])),
+        index=corner(header, grid.names),
+        encoding=encoding if notices else None,
     )

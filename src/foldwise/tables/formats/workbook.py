@@ -4,23 +4,27 @@ import io
 import re
 import zipfile
 import zlib
-from collections import Counter
-from collections.abc import Collection
+from collections.abc import Callable, Collection, Sequence
+from functools import partial
 from typing import Literal
 
 import fastexcel
 import polars as pl
 
-from foldwise.core.columns import Reading, folded
+from foldwise.core.columns import Column, Reading, folded
 from foldwise.core.errors import FoldwiseError, suggestion
-from foldwise.core.messages import listing
+from foldwise.core.messages import Message
 from foldwise.tables import limits
 from foldwise.tables.files import File
-from foldwise.tables.sniffing.body import Body, dropped_notices
+from foldwise.tables.sniffing.body import Body, Skipped
 from foldwise.tables.sniffing.header import SAMPLE_ROWS, find_header
-from foldwise.tables.source import Loaded, Notice, Source, column_names
+from foldwise.tables.source import Loaded, Notice, Source, column_names, corner
 from foldwise.tables.typing.evidence import gather
 
+_Dtype = Literal["float", "duration"] | None
+_Load = Callable[[Collection[str], _Dtype], pl.DataFrame]
+# Excel keeps a time of day as a moment on this day.
+_DAY_ZERO = "1899-12-31 "
 _DAMAGE = (
     fastexcel.FastExcelError,
     zipfile.BadZipFile,
@@ -32,18 +36,36 @@ _DAMAGE = (
 )
 
 
-def read_workbook(file: File, reading: Reading, expected: Collection[str]) -> Source:
+def read_workbook(file: File, reading: Reading, like: Sequence[Column]) -> Source:
     content = file.whole()
     try:
         _check_size(file.name, content)
-        return _read(file.name, fastexcel.read_excel(content), reading, expected)
+        try:
+            return _read(file.name, fastexcel.read_excel(content), reading, like)
+        except (fastexcel.CalamineError, fastexcel.CalamineCellError):
+            return _read(file.name, fastexcel.read_excel(_errors_as_missing(content)), reading, like)
     except FoldwiseError:
         raise
     except _DAMAGE as error:
         raise FoldwiseError(
-            f"{file.name} is not an .xlsx workbook, or is damaged or cut off. "
-            "Save it again from Excel, or unpack it if it is a zip file."
+            Message(
+                "damaged-workbook",
+                "{name} is not an .xlsx workbook, or is damaged or cut off. "
+                "Save it again from Excel, or unpack it if it is a zip file.",
+                name=file.name,
+            )
         ) from error
+
+
+def _errors_as_missing(content: bytes) -> bytes:
+    """The reader stops at error cells such as #NAME? and #SPILL!, but takes #N/A for a missing value."""
+    mended = io.BytesIO()
+    with zipfile.ZipFile(io.BytesIO(content)) as old, zipfile.ZipFile(mended, "w") as new:
+        for member in old.namelist():
+            new.writestr(
+                member, re.sub(rb"(<(?:\w+:)?v>)#[A-Z][A-Z_/0]+[!?]?<", rb"\1#N/A<", old.read(member))
+            )
+    return mended.getvalue()
 
 
 def _check_size(name: str, content: bytes) -> None:
@@ -64,8 +86,15 @@ def _check_size(name: str, content: bytes) -> None:
             width = sum((letter - 64) * 26**power for power, letter in enumerate(reversed(letters[:9])))
             if height * width > limits.MAX_SHEET_CELLS:
                 raise FoldwiseError(
-                    f"A sheet of {name} spans {height:,} rows and {width:,} columns, and the limit is "
-                    f"{limits.MAX_SHEET_CELLS:,} cells. Clear the cells outside the table, or save it as CSV."
+                    Message(
+                        "sheet-too-large",
+                        "A sheet of {name} spans {rows:,} rows and {columns:,} columns, and the limit is "
+                        "{most:,} cells. Clear the cells outside the table, or save it as CSV.",
+                        name=name,
+                        rows=height,
+                        columns=width,
+                        most=limits.MAX_SHEET_CELLS,
+                    )
                 )
 
 
@@ -86,58 +115,116 @@ def _sheet(name: str, book: fastexcel.ExcelReader, wanted: str | None) -> fastex
     matches = [title for title in titles if folded(title) == folded(wanted)]
     matches += [title for number, title in enumerate(titles, 1) if str(number) == wanted]
     if not matches:
-        raise FoldwiseError(f"{name} has no sheet {wanted!r}. {suggestion(wanted, titles)}")
+        raise FoldwiseError(
+            Message(
+                "no-such-sheet",
+                "{name} has no sheet {sheet!r}. {hint}",
+                name=name,
+                sheet=wanted,
+                hint=suggestion(wanted, titles),
+            )
+        )
     return load(matches[0])
 
 
-def _read(name: str, book: fastexcel.ExcelReader, reading: Reading, expected: Collection[str]) -> Source:
+def _read(name: str, book: fastexcel.ExcelReader, reading: Reading, like: Sequence[Column]) -> Source:
     if not book.sheet_names:
-        raise FoldwiseError(f"{name} has no sheet. Save it again from Excel.")
+        raise FoldwiseError(Message("no-sheet", "{name} has no sheet. Save it again from Excel.", name=name))
     sheet = _sheet(name, book, reading.sheet)
-    text = sheet.to_polars()
+    text, expected = sheet.to_polars(), [column.name for column in like]
     rows = text.head(min(text.height, SAMPLE_ROWS + (reading.header_row or 0))).fill_null("").rows()
     header = find_header(name, rows, range(1, len(rows) + 1), reading.header_row, expected)
     given = header.cells or [""] * text.width
     names, renamed = column_names(given)
-    dropped = Counter[str]()
-    cells = pl.DataFrame(dict(zip(names, _columns(book, sheet.name, text, header.body), strict=True)))
-    body = Body(header.cells, bool(expected))
-    [(cells, _)] = body.without_footer([(body.rows(cells, dropped), None)], dropped)
-    notices = [*header.notices, *renamed, *dropped_notices(dropped)]
+    body, skipped, text = Body(header.cells, bool(like), header.typed), Skipped(), text.slice(header.body)
+    if body.may_end_in(text) and (second := body.second_table(text.fill_null("").rows())):
+        text, skipped.second_table = text.head(second[0]), header.body + second[1] + 1
+    load = partial(_load, book, sheet.name, header.body, text.height)
+    durations = _durations(text, load)
+    # A format-1 model knows a duration of over a day as a date in 1900.
+    dated = {
+        folded(each.name)
+        for each in like
+        if each.kind == "date" or any(level.startswith("1900-") for level in each.levels)
+    }
+    timed = {
+        name: durations[key]
+        for name, key in zip(names, text.columns, strict=True)
+        if key in durations and folded(name) not in dated
+    }
+    cells = pl.DataFrame(dict(zip(names, _columns(text, load), strict=True)) | timed)
+    [(cells, _)] = body.without_footer([(body.rows(cells, skipped.rows), None)], skipped.rows)
+    notices = [*header.notices, *renamed, *skipped.notices()]
     if reading.sheet is None and (others := [title for title in book.sheet_names if title != sheet.name]):
-        notices.insert(0, Notice(f"Read the sheet {sheet.name!r}. For {listing(others)}, use --sheet."))
+        notice = Message(
+            "other-sheets",
+            "Read the sheet {sheet!r}. For {others:list}, use --sheet.",
+            sheet=sheet.name,
+            others=others,
+        )
+        notices.insert(0, Notice(notice))
+    evidence = gather(cells, reading.missing)
+    for each in timed:
+        evidence[each].tally["duration"] = cells.height
     unnamed = frozenset(name for name, cell in zip(names, given, strict=True) if not cell.strip())
-    return Source(name, gather(cells, reading.missing), [Loaded(cells)], notices, unnamed=unnamed)
+    return Source(name, evidence, [Loaded(cells)], notices, unnamed=unnamed, index=corner(given, names))
 
 
-def _columns(book: fastexcel.ExcelReader, title: str, text: pl.DataFrame, body: int) -> list[pl.Series]:
+def _load(
+    book: fastexcel.ExcelReader, title: str, start: int, n_rows: int, names: Collection[str], dtype: _Dtype
+) -> pl.DataFrame:
+    """Some columns of the table's rows, as that type or else as the one that their cells share."""
+    if not names:
+        return pl.DataFrame()
+    return book.load_sheet(
+        title,
+        header_row=None,
+        skip_rows=start,
+        n_rows=n_rows,
+        schema_sample_rows=n_rows,
+        dtypes=dtype,
+        use_columns=lambda column: column.name in names,
+    ).to_polars()
+
+
+def _columns(text: pl.DataFrame, load: _Load) -> list[pl.Series]:
     """Columns of numbers as numbers, and the others as text."""
-    text = text.slice(body)
     shown = text.cast(pl.Float64, strict=False)
     with_numbers = {column.name for column in shown.get_columns() if column.count()}
-
-    def load(dtypes: Literal["float"] | None) -> pl.DataFrame:
-        return book.load_sheet(
-            title,
-            header_row=None,
-            skip_rows=body,
-            schema_sample_rows=None,
-            dtypes=dtypes,
-            use_columns=lambda column: column.name in with_numbers,
-        ).to_polars()
-
-    stored = load(None) if with_numbers else pl.DataFrame()
+    stored = load({name for name in with_numbers if shown[name].count() == text[name].count()}, None)
     numeric = {name for name, dtype in stored.schema.items() if dtype.is_numeric()}
-    numeric = {name for name in numeric if shown[name].count() == text[name].count()}
-    exact = load("float") if with_numbers - numeric else pl.DataFrame()
     mixed, columns = with_numbers - numeric, []
+    exact = load(mixed, "float")
     for cells in text.get_columns():
         name = cells.name
         if name in mixed:
             # As text, a number among words comes rounded to nine decimals.
             cells = exact[name].cast(pl.String).zip_with((shown[name] != exact[name]).fill_null(False), cells)
-        # Excel keeps a time of day as a moment on its day zero.
         columns.append(
-            stored[name] if name in numeric else cells.str.replace(r"^1899-12-31 ([0-9:.]+)$", "${1}")
+            stored[name] if name in numeric else cells.str.replace(f"^{_DAY_ZERO}([0-9:.]+)$", "${1}")
         )
     return columns
+
+
+def _durations(text: pl.DataFrame, load: _Load) -> dict[str, pl.Series]:
+    """The columns formatted as durations, written as 36:15:00. As text they come as dates in 1900."""
+    early = {
+        cells.name for cells in text.get_columns() if cells.str.contains(f"^(?:{_DAY_ZERO}|190[0-9]-)").any()
+    }
+    names = {name for name in early if _holds_durations(name, load)}
+    seconds = (pl.first().dt.total_milliseconds() / 1000).round().cast(pl.Int64)
+    parts = (seconds.abs() // 3600, seconds.abs() // 60 % 60, seconds.abs() % 60)
+    sign = pl.when(seconds < 0).then(pl.lit("-")).otherwise(pl.lit(""))
+    clock = sign + pl.concat_str((part.cast(pl.String).str.zfill(2) for part in parts), separator=":")
+    return {
+        lengths.name: lengths.to_frame().select(clock).to_series().fill_null(text[lengths.name])
+        for lengths in load(names, "duration").get_columns()
+    }
+
+
+def _holds_durations(name: str, load: _Load) -> bool:
+    try:
+        return load({name}, None).dtypes == [pl.Duration]
+    except fastexcel.UnsupportedColumnTypeCombinationError:
+        # Every other type of cell can share a column with words.
+        return True

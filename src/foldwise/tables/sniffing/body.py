@@ -3,20 +3,55 @@
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TypeVar
 
 import polars as pl
 
 from foldwise.core.columns import folded
-from foldwise.core.errors import plural
+from foldwise.core.messages import Message
+from foldwise.tables.sniffing.header import Row, is_filled
 from foldwise.tables.source import Notice
+from foldwise.tables.typing import missing
 
 Place = TypeVar("Place")
 
 TOTAL = re.compile(r"((grand |sub-?)?totals?|sum|summe|gesamt(summe)?|insgesamt|합 ?계|총 ?계|소 ?계|계):?")
 _NOTE = re.compile(r"[*※].*|# .*|[^\W\d][^:]*: .+")
 _FOOTER_ROWS = 10
+_VALUE = re.compile(r"\W*\d")
+# A second table's header lies at most this many rows below a blank one, since it may have a title.
+HEADING_ROWS = 3
+
+
+@dataclass
+class Skipped:
+    """Counts of the rows left out below the header, and the line where a second table starts."""
+
+    rows: Counter[str] = field(default_factory=Counter)
+    second_table: int | None = None
+
+    def notices(self) -> list[Notice]:
+        rows = self.rows
+        counts = [
+            Message("skipped-notes", "Skipped {count:closing note|closing notes}.", count=rows["note"]),
+            Message("skipped-empty", "Skipped {count:empty row|empty rows}.", count=rows["empty"]),
+            Message(
+                "skipped-headers", "Skipped {count:repeated header|repeated headers}.", count=rows["header"]
+            ),
+            Message("skipped-totals", "Skipped {count:total row|total rows}.", count=rows["total"]),
+        ]
+        said = [message for message in counts if message.values["count"]]
+        if self.second_table:
+            said.append(
+                Message(
+                    "second-table",
+                    "A second table starts on line {line}, and was left out. To read that one, use "
+                    "--header-row {line}.",
+                    line=self.second_table,
+                )
+            )
+        return list(map(Notice, said))
 
 
 @dataclass(frozen=True)
@@ -25,6 +60,30 @@ class Body:
 
     header: Sequence[str] | None
     keep_empty: bool
+    # The places of the columns of numbers or dates.
+    typed: Sequence[int] = ()
+
+    def second_table(self, rows: Sequence[Row]) -> tuple[int, int] | None:
+        """The positions of the blank row that ends this table, and of the header of another one."""
+        for gap in range(len(rows)) if self.typed else ():
+            if not is_filled(rows[gap]):
+                below = range(gap + 1, min(gap + 1 + HEADING_ROWS, len(rows)))
+                heading = next((at for at in below if sum(map(bool, map(str.strip, rows[at]))) > 1), None)
+                if heading and self._is_other_header(rows[heading]):
+                    return gap, heading
+        return None
+
+    def _is_other_header(self, row: Row) -> bool:
+        """Names, with no value among them, where this table has its numbers or dates."""
+        cells, own = [folded(cell) for cell in row], [folded(cell) for cell in self.header or ()]
+        if any(map(_VALUE.match, cells)) or [*filter(None, cells)] == [*filter(None, own)]:
+            return False
+        typed = [cells[place] for place in self.typed if place < len(cells)]
+        return not typed or not missing.SPELLINGS.issuperset(typed)
+
+    def may_end_in(self, cells: pl.DataFrame) -> bool:
+        """A quick test, which spares most blocks the search for a second table."""
+        return bool(self.typed and _empty_rows(cells))
 
     def rows(self, cells: pl.DataFrame, dropped: Counter[str]) -> pl.DataFrame:
         """Without empty rows and repeats of the header, which are counted in `dropped`."""
@@ -32,7 +91,7 @@ class Body:
             return cells
         empty = [] if self.keep_empty else _empty_rows(cells)
         repeats = _rows_equal_to(cells, self.header) if self.header else []
-        dropped.update({"empty row": len(empty), "repeated header": len(repeats)})
+        dropped.update({"empty": len(empty), "header": len(repeats)})
         return cells.filter(~pl.int_range(pl.len()).is_in(empty + repeats)) if empty or repeats else cells
 
     def without_footer(
@@ -64,13 +123,13 @@ class Body:
             # A label that other rows share is a category.
             if not is_note and (not TOTAL.fullmatch(label) or label in labels):
                 break
-            footer["closing note" if is_note else "total row"] += 1
+            footer["note" if is_note else "total"] += 1
             last.pop()
         keep = last[-1] + 1 if last else 0
         # A spreadsheet leaves empty rows by the dozen. A single one is a row without values.
         if self.keep_empty and not footer and cells.height - keep == 1 and (cells.width > 1 or not keep):
             keep += 1
-        dropped.update({"empty row": cells.height - keep - footer.total(), **footer})
+        dropped.update({"empty": cells.height - keep - footer.total(), **footer})
         return keep
 
 
@@ -87,8 +146,3 @@ def _rows_equal_to(cells: pl.DataFrame, row: Sequence[str]) -> list[int]:
         if rows.is_empty():
             break
     return rows.to_list()
-
-
-def dropped_notices(dropped: Counter[str]) -> list[Notice]:
-    counts = [plural(count, what) for what, count in sorted(dropped.items()) if count]
-    return [Notice(f"Skipped {' and '.join(counts)}.")] if counts else []

@@ -10,8 +10,8 @@ import numpy as np
 import polars as pl
 
 from foldwise.core.columns import folded
-from foldwise.core.errors import FoldwiseError, plural
-from foldwise.core.messages import listing
+from foldwise.core.errors import FoldwiseError
+from foldwise.core.messages import Message
 from foldwise.tables.source import Notice
 from foldwise.tables.typing.evidence import tag_cells
 
@@ -20,15 +20,20 @@ SAMPLE_ROWS = 100
 # So many columns tell a header from data as well as thousands do.
 _COLUMNS_SEEN = 200
 _LONGEST_PREAMBLE = 12
+_MOST_FURTHER_HEADERS = 3
 
 
 @dataclass(frozen=True)
 class Header:
-    """`cells` is None when there is no header. `body` is the position of the first row of data."""
+    """`cells` is None when there is no header. `body` is the position of the first row of data.
+
+    `typed` holds the places of the columns of numbers or dates, by which a second table can be told.
+    """
 
     cells: Row | None
     body: int
     notices: tuple[Notice, ...] = ()
+    typed: tuple[int, ...] = ()
 
 
 def is_filled(row: Row) -> bool:
@@ -41,35 +46,69 @@ def find_header(
     """`lines` numbers the `rows`, and `expected` holds the names that a model looks for."""
     filled = [position for position, row in enumerate(rows) if is_filled(row)]
     if not filled:
-        raise FoldwiseError(f"{name} is empty. Give a file with a header and some rows.")
+        raise FoldwiseError(
+            Message("empty-file", "{name} is empty. Give a file with a header and some rows.", name=name)
+        )
     if header_row == 0:
         return Header(None, filled[0])
     if header_row is not None:
         filled = [position for position in filled if lines[position] >= header_row]
         if not filled or lines[filled[0]] != header_row:
-            raise FoldwiseError(f"{name} has no header on line {header_row}. Check --header-row.")
+            raise FoldwiseError(
+                Message(
+                    "no-header-on-line",
+                    "{name} has no header on line {line}. Check --header-row.",
+                    name=name,
+                    line=header_row,
+                )
+            )
     sample = _Sample(rows, filled)
     numbered = bool(expected) and all(re.fullmatch(r"column_\d+", name) for name in expected)
     top, is_header = (0, True) if header_row else sample.locate(expected, numbered)
     first, notices = filled[top], []
+    line = lines[first]
     if top:
         notices.append(
-            f"Skipped {plural(top, 'line')} above the table, which starts on line {lines[first]}. "
-            "If that is wrong, use --header-row."
+            Message(
+                "skipped-preamble",
+                "Skipped {count:line|lines} above the table, which starts on line {line}. "
+                "If that is wrong, use --header-row.",
+                count=top,
+                line=line,
+            )
         )
     if not is_header and not numbered:
         notices.append(
-            "Found no header, so the columns are named column_1, column_2 and so on. "
-            f"If line {lines[first]} is one, use --header-row {lines[first]}."
+            Message(
+                "no-header",
+                "Found no header, so the columns are named column_1, column_2 and so on. "
+                "If line {line} is one, use --header-row {line}.",
+                line=line,
+            )
         )
     elif is_header and not (expected or header_row) and sample.value[top].any():
-        notices.append(f"Took line {lines[first]} as the header. If it is data, use --header-row 0.")
-    body = first + is_header
-    if is_header and sample.holds_units(top + 1):
-        body = filled[top + 1] + 1
-        units = listing(filter(None, sample.cells[top + 1]), 3)
-        notices.append(f"Skipped line {lines[body - 1]}, which holds units or a rule: {units}.")
-    return Header(rows[first] if is_header else None, body, tuple(map(Notice, notices)))
+        notices.append(
+            Message(
+                "header-of-values",
+                "Took line {line} as the header. If it is data, use --header-row 0.",
+                line=line,
+            )
+        )
+    last = top
+    while is_header and last - top < _MOST_FURTHER_HEADERS and sample.continues_header(last + 1):
+        last += 1
+        notices.append(
+            Message(
+                "skipped-subheader",
+                "Skipped line {line}, which belongs to the header, as units or questions do: {cells:list3}.",
+                line=lines[filled[last]],
+                cells=[cell[:40] for cell in sample.cells[last] if cell],
+            )
+        )
+    typed = sample.typed_above_gap(last + is_header)
+    return Header(
+        rows[first] if is_header else None, filled[last] + is_header, tuple(map(Notice, notices)), typed
+    )
 
 
 class _Sample:
@@ -84,7 +123,8 @@ class _Sample:
         padded = [[row[place].strip() if place < len(row) else "" for place in seen] for row in self.rows]
         cells = np.array(padded, dtype=object)
         used = (cells != "").any(axis=0)
-        self.cells = cells[:, used] if used.any() else cells
+        used |= not used.any()
+        self.cells, self.places = cells[:, used], np.array(seen)[used]
         text = pl.Series(self.cells.ravel().tolist(), dtype=pl.String)
         tags = tag_cells(text)
         value = (
@@ -117,6 +157,15 @@ class _Sample:
             if self._is_better_header(row, top):
                 top = row
         return top, self._is_header(top, numbered)
+
+    def typed_above_gap(self, start: int) -> tuple[int, ...]:
+        """The places of the columns of numbers or dates, in the rows from `start` to the next blank one."""
+        gaps = np.flatnonzero(np.diff(self.positions[start:]) > 1)
+        # Where blank lines are common, they do not mark the table's end.
+        if len(gaps) > max(2, len(self.positions) / 4):
+            return ()
+        rows = slice(start, start + gaps[0] + 1 if len(gaps) else None)
+        return tuple(self.places[self.value[rows].sum(axis=0) > 2 * self.word[rows].sum(axis=0)].tolist())
 
     def _names(self, row: int) -> set[str]:
         return set(self.cells[row]) - {""}
@@ -170,14 +219,26 @@ class _Sample:
         first, *rest = self.cells[top:, self.typed]
         return bool(rest) and (counts(first) or counts(self.cells[top])) and not any(map(counts, rest))
 
-    def holds_units(self, row: int) -> bool:
-        """Words such as kg or [m/s] under the names of number columns, and no value or label beside them."""
+    def continues_header(self, row: int) -> bool:
+        """Whether a row under the header is a rule, or describes the columns and is no data."""
         if row + 1 >= len(self.cells) or self.cells.shape[1] == 1 or self.value[row].any():
             return False
-        if all(re.fullmatch("[-=:+]{3,}", cell) for cell in self._names(row)):
+        if all(re.fullmatch(r'[-=:+]{3,}|\{"ImportId".*', cell) for cell in self._names(row)):
             return True
+        return not self._recurs(row).any() and (self._holds_units(row) or self._holds_questions(row))
+
+    def _holds_questions(self, row: int) -> bool:
+        """Words that are foreign to every column of numbers, of dates or of a few recurring labels."""
+        below = self.cells[max(row + 1, len(self.cells) // 2) :]
+        closed = self.typed | [1 < len(set(column)) <= len(column) / 3 for column in below.T]
+        longest = np.array([max(map(len, column)) for column in below.T])
+        is_longer = np.array([len(cell) for cell in self.cells[row]]) > longest
+        stands_out = self.typed.any() or is_longer[closed].all()
+        return bool(closed.sum() > 1 and self.word[row, closed].all() and stands_out)
+
+    def _holds_units(self, row: int) -> bool:
+        """Words such as kg or [m/s] under the names of number columns, and no label beside them."""
         labels = [cell for cell in self.cells[row, self.word[row] & ~self.typed] if cell[0] not in "[("]
         units = self.cells[row, self.word[row] & self.typed]
         # One plain word is likelier a slip in the first row of data.
-        enough = len(units) > 2 if labels else len(units) > 1 or not all(map(str.isalpha, units))
-        return enough and not self._recurs(row).any()
+        return len(units) > 2 if labels else len(units) > 1 or not all(map(str.isalpha, units))

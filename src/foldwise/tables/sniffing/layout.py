@@ -8,7 +8,9 @@ from statistics import mode
 from typing import TextIO
 
 from foldwise.core.columns import Reading
+from foldwise.core.messages import Message
 from foldwise.tables import limits
+from foldwise.tables.sniffing.body import Body
 from foldwise.tables.sniffing.header import SAMPLE_ROWS, Row, find_header, is_filled
 from foldwise.tables.sniffing.records import Grid, records
 from foldwise.tables.sniffing.separator import find_separator, named_separator
@@ -19,7 +21,7 @@ from foldwise.tables.source import Notice, column_names
 @dataclass(frozen=True)
 class Layout:
     grid: Grid
-    header: Row | None
+    body: Body
     # Where the data starts: a value of the stream's `tell`, and its line.
     position: int
     line: int
@@ -45,11 +47,16 @@ def find_layout(name: str, stream: TextIO, reading: Reading, expected: Collectio
             break
     lines.append(last + 1)
     header = find_header(name, rows, lines, reading.header_row, expected)
-    cells, required, notices = _shape(header.cells, list(filter(is_filled, rows[header.body :])), separator)
+    below = rows[header.body :]
+    end, _ = Body(header.cells, False, header.typed).second_table(below) or (None, None)
+    is_quoted = all(text.startswith('"') for text in sample[lines[header.body] - 1 :] if text.strip())
+    cells, required, notices = _shape(
+        header.cells, list(filter(is_filled, below[:end])), separator, is_quoted
+    )
     names, renamed = column_names(cells)
     return Layout(
         Grid(name, separator, tuple(names), required),
-        tuple(cells) if header.cells else None,
+        Body(tuple(cells) if header.cells else None, bool(expected), header.typed),
         _position(name, stream, lines[header.body]),
         lines[header.body],
         sum(map(len, sample)) // len(sample),
@@ -82,8 +89,13 @@ def _position(name: str, stream: TextIO, line: int) -> int:
     return stream.tell()
 
 
-def _shape(header: Row | None, body: Sequence[Row], separator: str) -> tuple[list[str], int, list[Notice]]:
-    """A header cell for each column, and how many cells a row must have."""
+def _shape(
+    header: Row | None, body: Sequence[Row], separator: str, is_quoted: bool
+) -> tuple[list[str], int, list[Notice]]:
+    """A header cell for each column, and how many cells a row must have.
+
+    is_quoted: whether each row starts with a quote.
+    """
 
     def reach(row: Row) -> int:
         return max((place for place, cell in enumerate(row, 1) if cell.strip()), default=0)
@@ -93,10 +105,17 @@ def _shape(header: Row | None, body: Sequence[Row], separator: str) -> tuple[lis
         return [""] * usual, max(reach(row[:usual]) for row in body), []
     cells, labels = [cell.strip() for cell in header], [row[0] for row in body]
     one_more = all(len(row) == len(cells) + 1 for row in body) and any(row[-1].strip() for row in body)
-    # With commas, an unquoted decimal comma would look the same, unless the labels count the rows.
+    # With commas, an unquoted decimal comma would look the same, unless the labels count the rows,
+    # or are numbers in quotes as R writes them.
     counted = labels in ([str(row + start) for row in range(len(body))] for start in (0, 1))
+    counted = counted or (is_quoted and all(map(str.isdecimal, labels)))
     if one_more and len(set(labels)) == len(labels) > 1 and (separator != "," or counted):
-        notice = Notice("The header is one name short, so the first column was read as row labels, column_1.")
+        notice = Notice(
+            Message(
+                "row-labels",
+                "The header is one name short, so the first column was read as row labels, column_1.",
+            )
+        )
         return ["", *cells], usual, [notice]
     width = max([reach(cells), *map(len, body)])
     return cells[:width], max(reach(cells), min(len(cells), max(map(reach, body), default=0))), []

@@ -8,7 +8,9 @@ from itertools import chain
 
 import polars as pl
 
-from foldwise.core.errors import FoldwiseError, plural
+from foldwise.core.errors import FoldwiseError
+from foldwise.core.messages import Message
+from foldwise.tables.sniffing.body import Body
 from foldwise.tables.sniffing.header import is_filled
 from foldwise.tables.sniffing.separator import ALIGNED_CELL, NONE
 
@@ -42,8 +44,14 @@ def records(
             taken.clear()
     except csv.Error as error:
         raise FoldwiseError(
-            f"Line {line:,} of {name} opens a quote that is not closed where a cell ends, or holds a cell "
-            f"of over {csv.field_size_limit():,} characters. Mend it, or copy a cut-off file again."
+            Message(
+                "open-quote",
+                "Line {line:,} of {name} opens a quote that is not closed where a cell ends, or holds a cell "
+                "of over {most:,} characters. Mend it, or copy a cut-off file again.",
+                line=line,
+                name=name,
+                most=csv.field_size_limit(),
+            )
         ) from error
 
 
@@ -61,23 +69,39 @@ class Grid:
     # Rows may leave out the columns after this many, which have no name.
     required: int
 
-    def cut(self, text: str, more: Iterable[str], line: int) -> tuple[pl.DataFrame, int]:
-        """The rows that start in `text`, and the next line's number. A quoted cell may run into `more`."""
+    def cut(self, text: str, more: Iterable[str], line: int, body: Body) -> tuple[pl.DataFrame, int, bool]:
+        """The rows that start in `text`, the next line's number, and whether a second table starts there.
+
+        A quoted cell may run into `more`.
+        """
         lines = pl.Series([text.removesuffix("\n")]).str.split("\n").explode().fill_null("")
         schema = dict.fromkeys(self.names, pl.String)
         if self._is_regular(lines, quoted='"' in text):
-            cells = pl.read_csv(text.encode(), has_header=False, separator=self.separator, schema=schema)
-            return cells, line + len(lines)
-        rows, last = [], line
+            # polars would take text that starts with x^ for compressed data, so a line goes in front.
+            content = b"-\n" + text.encode()
+            cells = pl.read_csv(
+                content, has_header=False, skip_lines=1, separator=self.separator, schema=schema
+            )
+            if not body.may_end_in(cells):
+                return cells, line + len(lines), False
+        starts, found, last = [], [], line
         for first, last, row in records(self.name, chain(lines + "\n", more), self.separator, line):
-            if len(row) == len(self.names):
-                rows.append(row)
-            # A blank line is no row, except in a single column, where it is a missing value.
-            elif len(row) > 1 or is_filled(row) or len(self.names) == 1:
-                rows.append(self._fitted(row, first))
+            starts.append(first)
+            found.append(row)
             if last >= line + len(lines) - 1:
                 break
-        return pl.DataFrame(rows, schema, orient="row"), last + 1
+        end, heading = body.second_table(found) or (None, None)
+        rows = [
+            row if len(row) == len(self.names) else self._fitted(row, first)
+            for first, row in zip(starts, found[:end], strict=False)
+            # A blank line is no row, except in a single column, where it is a missing value.
+            if len(row) > 1 or is_filled(row) or len(self.names) == 1
+        ]
+        return (
+            pl.DataFrame(rows, schema, orient="row"),
+            starts[heading] if heading else last + 1,
+            bool(heading),
+        )
 
     def _is_regular(self, lines: pl.Series, quoted: bool) -> bool:
         """Whether each line is one full row. polars is fast, but would pad a short row without a word."""
@@ -95,10 +119,21 @@ class Grid:
         width = len(self.names)
         if is_filled(row[width:]) or (len(row) < self.required and is_filled(row)):
             shown = (" " if self.separator in (*ALIGNED_CELL, NONE) else self.separator).join(row)
-            cause = "Quote cells that hold the separator" if len(row) > width else "The file may be cut off"
+            if len(row) > width:
+                cause = Message("quote-cells", "Quote cells that hold the separator.")
+            else:
+                cause = Message("may-be-cut-off", "The file may be cut off.")
             raise FoldwiseError(
-                f"Line {line:,} of {self.name} has {plural(len(row), 'cell')} where the table has "
-                f"{self.required:,}: {shown[:60]!r}. {cause}. "
-                "Mend the line, or check --separator and --header-row."
+                Message(
+                    "ragged-row",
+                    "Line {line:,} of {name} has {cells:cell|cells} where the table has {required:,}: "
+                    "{shown!r}. {cause} Mend the line, or check --separator and --header-row.",
+                    line=line,
+                    name=self.name,
+                    cells=len(row),
+                    required=self.required,
+                    shown=shown[:60],
+                    cause=cause,
+                )
             )
         return [*row[:width], *[""] * (width - len(row))]

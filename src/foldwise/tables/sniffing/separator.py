@@ -8,6 +8,7 @@ from collections.abc import Sequence
 import polars as pl
 
 from foldwise.core.errors import FoldwiseError
+from foldwise.core.messages import Message
 from foldwise.tables.typing.evidence import tag_cells
 
 # Columns aligned by any run of white space, or by wider gaps when cells hold single spaces.
@@ -27,7 +28,13 @@ _NAMES = {"tab": "\t", "\\t": "\t", "comma": ",", "semicolon": ";", "pipe": "|",
 def named_separator(given: str) -> str:
     separator = _NAMES.get(given.lower(), given)
     if separator != SPACES and (len(separator) != 1 or separator in '"\r\n\0' or not separator.isascii()):
-        raise FoldwiseError(f"--separator cannot be {given!r}. Give one character, 'tab' or 'space'.")
+        raise FoldwiseError(
+            Message(
+                "bad-separator",
+                "--separator cannot be {given!r}. Give one character, 'tab' or 'space'.",
+                given=given,
+            )
+        )
     return separator
 
 

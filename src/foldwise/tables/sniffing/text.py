@@ -7,36 +7,42 @@ from contextlib import contextmanager
 from functools import partial
 from typing import TextIO
 
-from charset_normalizer import from_bytes
+import chardet
 
 from foldwise.core.errors import FoldwiseError
+from foldwise.core.messages import Message
 from foldwise.tables import limits
 from foldwise.tables.files import File
 from foldwise.tables.source import Notice
 
 SAMPLE_BYTES = 4 << 20
 _CONTROL = re.compile(r"[\x01-\x08\x0e-\x19]")
-_OTHER_FORMATS = {"JSON": r'\[?\s*\{\s*"', "a web page or XML": r"(?i)<(!doctype|html|\?xml|table)"}
+_ENCODINGS = ("ascii", "utf-8", "utf-8-sig", "utf-16", "cp949", "cp1252")
 
 
 def encoding_of(file: File, whole: bool) -> tuple[str, list[Notice]]:
-    """Judged on the `whole` file, or else on its start."""
+    """Judged on the `whole` file, or else on its start. There is a notice if it is a guess."""
     content = file.head(-1 if whole else SAMPLE_BYTES)
-    if not whole and len(content) == SAMPLE_BYTES:
-        # An even length that ends on a low byte cuts no character in two.
-        content = content[: next((end for end in range(len(content), 0, -2) if content[end - 1] < 48), None)]
-    # With ascii listed, clean UTF-8 is accepted at once. Tables are no prose, hence the high threshold.
-    encodings = ["ascii", "utf_8", "utf_16", "cp949", "cp1252"]
-    match = from_bytes(content, cp_isolation=encodings, threshold=1.0, preemptive_behaviour=False).best()
-    if match is None:
-        raise not_text(file.name)
-    if not match.encoding.startswith("cp"):
-        return match.encoding.replace("ascii", "utf_8"), []
-    example = re.search(r"\w{0,12}[^\0-\x7f]{1,12}\w{0,12}", str(match))
-    shown = f", which gives {example[0]!r}" if example else ""
-    return match.encoding, [
-        Notice(f"Read the text as {match.encoding}{shown}. If that is wrong, use --encoding.")
-    ]
+    found = chardet.detect(
+        content,
+        max_bytes=len(content) + 1,
+        include_encodings=_ENCODINGS,
+        no_match_encoding="utf-8",
+        compat_names=False,
+    )
+    # What follows a start in ASCII is likeliest to be UTF-8.
+    encoding = (found["encoding"] or "ascii").replace("ascii", "utf-8")
+    if encoding.startswith("utf"):
+        return encoding, []
+    text = content.decode(encoding, errors="replace")
+    example = re.search(r"\w{0,12}[^\0-\x7f]{1,12}\w{0,12}", text)
+    notice = Message(
+        "encoding-guessed",
+        "Read the text as {encoding}, which gives {example!r}. If that is wrong, use --encoding.",
+        encoding=encoding,
+        example=example[0] if example else text[:12],
+    )
+    return encoding, [Notice(notice)]
 
 
 @contextmanager
@@ -46,20 +52,35 @@ def open_text(file: File, encoding: str) -> Iterator[TextIO]:
         try:
             text = io.TextIOWrapper(stream, encoding)
         except (LookupError, ValueError) as error:
-            raise FoldwiseError(f"There is no encoding {encoding!r}. Try utf-8, cp1252 or cp949.") from error
+            raise FoldwiseError(
+                Message(
+                    "no-such-encoding",
+                    "There is no encoding {encoding!r}. Try utf-8, cp1252 or cp949.",
+                    encoding=encoding,
+                )
+            ) from error
         try:
             yield text
         except UnicodeError as error:
             raise FoldwiseError(
-                f"{file.name} holds bytes that are not {encoding} text. Name its encoding with --encoding, "
-                "or copy the file again if it is cut off."
+                Message(
+                    "undecodable",
+                    "{name} holds binary data, or text that is not {encoding}. Name its encoding with "
+                    "--encoding, or copy the file again if it is cut off.",
+                    name=file.name,
+                    encoding=encoding,
+                )
             ) from error
 
 
 def not_text(name: str) -> FoldwiseError:
     return FoldwiseError(
-        f"{name} holds binary data, and is no .xlsx workbook or Parquet file. Save it as one of these or as "
-        "CSV. If it is text, remove any NUL characters, or name its encoding with --encoding."
+        Message(
+            "binary-file",
+            "{name} holds binary data, and is no .xlsx workbook or Parquet file. Save it as one of these or "
+            "as CSV. If it is text, remove any NUL characters, or name its encoding with --encoding.",
+            name=name,
+        )
     )
 
 
@@ -67,9 +88,17 @@ def refuse_other_formats(name: str, text: str) -> None:
     """Judged on the file's start. Each of these would otherwise read as a table of nonsense."""
     if "\0" in text or len(_CONTROL.findall(text[:2000])) > len(text[:2000]) / 50:
         raise not_text(name)
-    for kind, pattern in _OTHER_FORMATS.items():
+    for kind, pattern in {"JSON": r'\[?\s*\{\s*"', "XML": r"(?i)<(!doctype|html|\?xml|table)"}.items():
         if re.match(pattern, text[:2000].lstrip()):
-            raise FoldwiseError(f"{name} holds {kind}, not a table. Save the table as CSV, .xlsx or Parquet.")
+            held = Message("web-page", "a web page or XML") if kind == "XML" else kind
+            raise FoldwiseError(
+                Message(
+                    "not-a-table",
+                    "{name} holds {kind}, not a table. Save the table as CSV, .xlsx or Parquet.",
+                    name=name,
+                    kind=held,
+                )
+            )
 
 
 def read_line(name: str, stream: TextIO) -> str:
@@ -78,7 +107,12 @@ def read_line(name: str, stream: TextIO) -> str:
         raise not_text(name)
     if len(line) == limits.MAX_LINE:
         raise FoldwiseError(
-            f"{name} has a line of over {limits.MAX_LINE:,} characters. Give each row a line of its own."
+            Message(
+                "line-too-long",
+                "{name} has a line of over {most:,} characters. Give each row a line of its own.",
+                name=name,
+                most=limits.MAX_LINE,
+            )
         )
     return line
 

@@ -1,4 +1,4 @@
-"""Settle what a cell cannot tell by itself: the decimal mark, the order of day and month, and `NA`."""
+"""Settle what one cell cannot tell: the decimal mark, the order of day and month, the zone, and `NA`."""
 
 import re
 from collections.abc import Collection
@@ -6,29 +6,14 @@ from dataclasses import dataclass
 from typing import Self
 
 from foldwise.core.columns import Column, Reading, folded
+from foldwise.core.errors import FoldwiseError
+from foldwise.core.messages import Message
+from foldwise.tables.typing.dates import offset_minutes
 from foldwise.tables.typing.evidence import Evidence
+from foldwise.tables.typing.kinds import holds_dates, holds_numbers
 from foldwise.tables.typing.numbers import OTHER_MARK
 
 _MARKS = {"point": ".", "comma": ","}
-
-
-class Unreadable(Exception):
-    """Why a column cannot be read, in words that follow its name."""
-
-
-def few_words(evidence: Evidence, values: int) -> bool:
-    """Whether the cells that are not among a column's `values` are strays, and not what it is made of."""
-    tally = evidence.tally
-    strays = tally["number"] + tally["date"] + tally["word"] - values
-    if strays <= max(values / 19, min(2, values / 4)):
-        return True
-    # Measurements with a recurring remark, such as "refused", are still measurements.
-    measured = tally["point"] + tally["comma"] + tally["point?"] + tally["comma?"] > max(20, values / 2)
-    return measured and strays < values and evidence.words is not None and len(evidence.words) <= 3
-
-
-def holds(evidence: Evidence, kind: str) -> bool:
-    return evidence.tally[kind] > 0 and few_words(evidence, evidence.tally[kind])
 
 
 def _proven_marks(evidence: Evidence) -> set[str]:
@@ -47,6 +32,7 @@ def _has_na(evidence: Evidence) -> bool:
 class Conventions:
     """What the user, the format and the file's other columns say."""
 
+    table: str
     reading: Reading
     implied_mark: str | None
     marks: set[str]
@@ -55,18 +41,21 @@ class Conventions:
     na_beside_blanks: bool
 
     @classmethod
-    def of(cls, columns: Collection[Evidence], reading: Reading, implied_mark: str | None) -> Self:
-        numeric = [evidence for evidence in columns if holds(evidence, "number")]
+    def of(
+        cls, table: str, columns: Collection[Evidence], reading: Reading, implied_mark: str | None
+    ) -> Self:
+        numeric = [evidence for evidence in columns if holds_numbers(evidence)]
         return cls(
+            table,
             reading,
             implied_mark,
             {mark for evidence in numeric for mark in _proven_marks(evidence)},
-            {order for evidence in columns if holds(evidence, "date") for order in _proven_orders(evidence)},
+            {order for evidence in columns if holds_dates(evidence) for order in _proven_orders(evidence)},
             any(map(_has_na, numeric)),
             any(_has_na(evidence) and evidence.tally["blank"] for evidence in columns),
         )
 
-    def decimal(self, evidence: Evidence, like: Column | None) -> str | None:
+    def decimal(self, name: str, evidence: Evidence, like: Column | None) -> str | None:
         """The column's own proof comes first, then the flag, the other columns, the model and the format."""
         own, tally = _proven_marks(evidence), evidence.tally
         doubtful = {mark: evidence.example[f"{tag}?"] for tag, mark in _MARKS.items() if tally[f"{tag}?"]}
@@ -83,9 +72,15 @@ class Conventions:
             return votes.pop()
         if not doubtful:
             return None
-        raise Unreadable(
-            f"holds {next(iter(doubtful.values()))!r}, which may be a fraction or a number of thousands. "
-            "Name the decimal mark with --decimal . or --decimal ,"
+        raise FoldwiseError(
+            Message(
+                "doubtful-decimal",
+                "Column {name!r} of {table} holds {cell!r}, which may be a fraction or a number of "
+                "thousands. Name the decimal mark with --decimal . or --decimal ,",
+                name=name,
+                table=self.table,
+                cell=next(iter(doubtful.values())),
+            )
         )
 
     def _votes(self, seen: set[str], like: Column | None) -> set[str]:
@@ -98,13 +93,20 @@ class Conventions:
             votes.add(self.implied_mark)
         return votes
 
-    def day_first(self, evidence: Evidence, like: Column | None) -> bool | None:
+    def day_first(self, name: str, evidence: Evidence, like: Column | None) -> bool | None:
         own, tally, example = _proven_orders(evidence), evidence.tally, evidence.example
         asked = {self.reading.date_order} if self.reading.date_order else set()
         if len(own) == 2 and not asked:
-            raise Unreadable(
-                f"mixes day-first dates such as {example['dmy']!r} with month-first ones such as "
-                f"{example['mdy']!r}. Mend the file, or keep one kind with --date-order dmy or mdy."
+            raise FoldwiseError(
+                Message(
+                    "mixed-date-orders",
+                    "Column {name!r} of {table} mixes day-first dates such as {dmy!r} with month-first ones "
+                    "such as {mdy!r}. Mend the file, or keep one kind with --date-order dmy or mdy.",
+                    name=name,
+                    table=self.table,
+                    dmy=example["dmy"],
+                    mdy=example["mdy"],
+                )
             )
         dotted = {"dmy"} if tally["dotted"] else set()
         learned = {"dmy" if like.day_first else "mdy"} if like and like.day_first is not None else set()
@@ -113,9 +115,15 @@ class Conventions:
                 return "dmy" in votes
         if not tally["order?"]:
             return None
-        raise Unreadable(
-            f"holds dates such as {example['order?']!r}, where either the day or the month may come first. "
-            "Say which with --date-order dmy or --date-order mdy."
+        raise FoldwiseError(
+            Message(
+                "doubtful-date-order",
+                "Column {name!r} of {table} holds dates such as {cell!r}, where either the day or the month "
+                "may come first. Say which with --date-order dmy or --date-order mdy.",
+                name=name,
+                table=self.table,
+                cell=example["order?"],
+            )
         )
 
     def na_is_category(self, evidence: Evidence) -> bool:
@@ -125,3 +133,15 @@ class Conventions:
         if "NA" in evidence.marks and words and all(is_code):
             return True
         return self.na_beside_blanks and not self.na_among_numbers
+
+
+def own_zone(evidence: Evidence) -> str | None:
+    """The zone that a column's times share. None if they name none, and UTC if they share none."""
+    offsets = {offset_minutes(zone) for zone in evidence.zones}
+    minutes = sorted(offset for offset in offsets if offset is not None)
+    if not minutes:
+        return "UTC" if len(evidence.zones) > 1 else min(evidence.zones, default=None)
+    # Offsets an hour apart are one place's winter and summer. On summer time, no midnight changes day.
+    if None in offsets or minutes[-1] - minutes[0] > 60 or not minutes[-1]:
+        return "UTC"
+    return "{}{:02}:{:02}".format("-" if minutes[-1] < 0 else "+", *divmod(abs(minutes[-1]), 60))

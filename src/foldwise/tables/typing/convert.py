@@ -3,15 +3,14 @@
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import lru_cache
 
 import polars as pl
 
 from foldwise.core.columns import Column, folded
 from foldwise.tables.typing import missing
-from foldwise.tables.typing.dates import parse_dates
+from foldwise.tables.typing.dates import from_numbers, on_clock, parse_dates
 from foldwise.tables.typing.evidence import is_stored_date, is_stored_number, is_unusable, stacked
-from foldwise.tables.typing.numbers import EXACT_BELOW, parse_numbers
+from foldwise.tables.typing.numbers import EXACT_BELOW, as_floats, parse_numbers, without_codes, without_unit
 
 TRUTH = {"true": "True", "false": "False", "wahr": "True", "falsch": "False"}
 
@@ -43,15 +42,17 @@ def convert(cells: pl.DataFrame, rules: Sequence[Rule]) -> pl.DataFrame:
         elif column.kind == "date":
             typed[rule.source] = _dates(values, column)
         elif is_stored_number(values.dtype) or values.dtype == pl.Boolean:
-            typed[rule.source] = _without_codes(_stored_numbers(values), column.missing)
+            typed[rule.source] = without_codes(values, column.missing)
         else:
             text = as_text(values)
             if rule.spellings:
                 text = text.str.strip_chars().str.to_lowercase().replace(rule.spellings)
+            if column.unit:
+                text = without_unit(text.str.strip_chars(), column.unit)
             numbers_in_text[column.decimal or ".", column.missing].append(text)
     for (decimal, codes), columns in numbers_in_text.items():
         for group, text in stacked(columns):
-            values = _without_codes(parse_numbers(text.str.strip_chars(), decimal), codes, decimal)
+            values = without_codes(parse_numbers(text.str.strip_chars(), decimal), codes, decimal)
             typed.update(_unstacked(group, values))
     typed.update(_categories(given, categories))
     return pl.DataFrame({rule.column.name: typed[rule.source] for rule in rules if rule.source in typed})
@@ -67,45 +68,33 @@ def as_text(values: pl.Series) -> pl.Series:
     if values.dtype == pl.String:
         return values
     if values.dtype == pl.Duration or values.dtype.is_float():
-        return _stored_numbers(values).cast(pl.String).str.strip_suffix(".0")
+        return as_floats(values).cast(pl.String).str.strip_suffix(".0")
     return values.cast(pl.String)
 
 
-def _stored_numbers(values: pl.Series) -> pl.Series:
-    if values.dtype == pl.Duration:
-        return values.dt.total_microseconds() / 1e6
-    return values if values.dtype == pl.Float64 else values.cast(pl.Float64)
-
-
-@lru_cache(maxsize=16)
-def _numbers_among(codes: tuple[str, ...], decimal: str) -> list[float]:
-    return parse_numbers(pl.Series(codes), decimal).drop_nulls().to_list()
-
-
-def _without_codes(values: pl.Series, codes: tuple[str, ...], decimal: str = ".") -> pl.Series:
-    """Null for NaN and for the user's codes, however the file spells them: -200, -200.0 or -200,0."""
-    # A sum is the quickest way to learn that there is no NaN.
-    if (total := values.sum()) != total:
-        values = values.fill_nan(None)
-    if codes:
-        values = values.set(values.is_in(_numbers_among(codes, decimal)).fill_null(False), None)
-    return values
-
-
 def _dates(values: pl.Series, column: Column) -> pl.Series:
-    if is_stored_date(values.dtype):
-        if isinstance(values.dtype, pl.Datetime) and values.dtype.time_zone:
-            values = values.dt.convert_time_zone("UTC").dt.replace_time_zone(None)
+    if isinstance(values.dtype, pl.Datetime) and values.dtype.time_zone:
+        utc = pl.first().dt.convert_time_zone("UTC").dt.replace_time_zone(None).cast(pl.Datetime("us"))
+        moments = values.to_frame().select(on_clock(utc, column.zone)).to_series()
+    elif is_stored_date(values.dtype):
         moments = values.cast(pl.Datetime("us"))
     else:
         text = as_text(values).str.strip_chars()
         distinct = text.drop_nulls().unique()
-        parsed = parse_dates(distinct, bool(column.day_first))
+        parsed = _parsed_dates(distinct, column)
         moments = text.replace_strict(distinct, parsed, default=None, return_dtype=pl.Datetime("us"))
         moments = moments.cast(pl.Datetime("us"))
     if column.missing:
-        coded = parse_dates(pl.Series(column.missing), bool(column.day_first)).drop_nulls()
+        coded = _parsed_dates(pl.Series(column.missing), column).drop_nulls()
         moments = moments.set(moments.is_in(coded.implode()).fill_null(False), None)
+    return moments
+
+
+def _parsed_dates(text: pl.Series, column: Column) -> pl.Series:
+    moments = parse_dates(text, bool(column.day_first), column.zone)
+    if column.numeric_dates and moments.has_nulls():
+        counted = from_numbers(text.cast(pl.Float64, strict=False), column.zone)
+        moments = moments.zip_with(moments.is_not_null(), counted)
     return moments
 
 
@@ -120,13 +109,22 @@ def _categories(given: Mapping[str, pl.Series], rules: Sequence[Rule]) -> Iterat
 def _respellings(distinct: pl.Series, rule: Rule) -> dict[str, str | None]:
     """The cells that do not already hold their category's spelling."""
     column = rule.column
-    if len(distinct) > 1000 and not column.levels and not column.missing:
+    if len(distinct) > 1000 and not (column.levels or column.missing or column.integer):
         keys = distinct.to_frame("cell").select(missing.fold(pl.col("cell"))).to_series()
         distinct = distinct.filter(keys.is_in(list(rule.spellings)))
     levels = set(column.levels)
     cells = [cell for cell in distinct.to_list() if cell not in levels]
-    changes = {cell: rule.spellings[key] for cell in cells if (key := folded(cell)) in rule.spellings}
+    keys_of = {cell: folded(cell, column.fold_width) for cell in cells}
+    changes = {cell: rule.spellings[key] for cell, key in keys_of.items() if key in rule.spellings}
     unmatched = [cell for cell in cells if cell not in changes]
+    if column.fold_width:
+        changes |= {cell: keys_of[cell] for cell in unmatched if cell.isdecimal()}
+    if column.integer:
+        values = pl.Series(unmatched, dtype=pl.String).cast(pl.Float64, strict=False)
+        pairs = zip(unmatched, values, strict=True)
+        changes |= {
+            cell: str(int(value)) for cell, value in pairs if value is not None and value.is_integer()
+        }
     if unmatched and (column.levels or column.missing):
         changes |= _by_value(unmatched, column)
     return {cell: category for cell, category in changes.items() if cell != category}

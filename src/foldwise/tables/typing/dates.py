@@ -1,6 +1,11 @@
 """Dates and times in their usual spellings."""
 
+import re
+
+import numpy as np
 import polars as pl
+
+from foldwise.core.arrays import Bools, Floats
 
 _ENGLISH = "january february march april may june july august september october november december"
 _GERMAN = "januar februar märz april mai juni juli august september oktober november dezember"
@@ -15,12 +20,18 @@ _DAY, _YEAR, _NAME = r"([0-9]{1,2})(?:st|nd|rd|th)?", r"([0-9]{4}|[0-9]{2})", r"
 _TIME = (
     r"(?:(?:t|,? +)(?<korean>오전 |오후 )?(?<hour>[0-9]{1,2}):(?<minute>[0-5][0-9])"
     r"(?::(?<second>[0-5][0-9])(?:[.,](?<fraction>[0-9]+))?)?\s?(?<half>[ap]m)?"
-    r" ?(?:z|utc|gmt)?(?:(?<sign>[+-])(?<zone_hour>[0-9]{2}):?(?<zone_minute>[0-9]{2})?)?)?"
+    r" ?(?<utc>z|utc|gmt)?(?:(?<sign>[+-])(?<zone_hour>[0-9]{2}):?(?<zone_minute>[0-9]{2})?)?)?"
 )
 _PARTS = rf"^(?<year>[0-9]{{4}}|[0-9]{{2}})\|(?<month>[^|]+)\|(?<day>[0-9]{{1,2}}){_TIME}$"
 # A cheap test that spares most words the full parse.
 MAYBE_DATE = r"^(?:[0-9]{1,4}(?:st|nd|rd|th)?[-/. 년]|\p{L}{3,9}[-., ]).*[0-9]"
 SHORT_YEAR = r"^[0-9]{1,2}[-/.][0-9]{1,2}[-/.][0-9]{2}(?: |$)"
+ZONE = r"(?i):[0-9.,]+\s?(?:[ap]m)? ?((?:utc|gmt)?[+-][0-9:]{2,5}|z|utc|gmt)$"
+# Spreadsheets count days from the end of 1899. These are the years 1954 to 2064.
+SERIALS = 20_000, 60_000
+# Counts of time, each as its range, its value at the start of 1970, and its step in milliseconds:
+# serials, Unix seconds and Unix milliseconds. No two ranges meet, nor does one meet the compact dates.
+_COUNTS = ((SERIALS, 25_569, 86_400_000), ((3e8, 4e9), 0, 1000), ((3e11, 4e12), 0, 1))
 
 
 def _year_month_day(text: pl.Expr, day_first: bool) -> pl.Expr:
@@ -42,8 +53,8 @@ def _year_month_day(text: pl.Expr, day_first: bool) -> pl.Expr:
     return text
 
 
-def parse_dates(text: pl.Series, day_first: bool) -> pl.Series:
-    """Datetime from stripped text, with null for what is no date. A time with an offset becomes UTC."""
+def parse_dates(text: pl.Series, day_first: bool, zone: str | None = None) -> pl.Series:
+    """Datetime from stripped text, with null for what is no date. A time with an offset moves to `zone`."""
 
     def whole(part: str) -> pl.Expr:
         return pl.col(part).cast(pl.Int64).fill_null(0)
@@ -61,6 +72,8 @@ def parse_dates(text: pl.Series, day_first: bool) -> pl.Series:
         microseconds=pl.col("fraction").str.pad_end(6, "0").str.head(6).cast(pl.Int64).fill_null(0),
     )
     moment = day.str.to_date("%Y-%m-%d", strict=False).cast(pl.Datetime("us")) + since_midnight
+    is_zoned = pl.coalesce("utc", "sign").is_not_null()
+    moment = pl.when(is_zoned).then(on_clock(moment, zone)).otherwise(moment)
     return (
         pl.LazyFrame({"cell": text})
         .select(_year_month_day(pl.col("cell"), day_first).str.extract_groups(_PARTS))
@@ -69,3 +82,46 @@ def parse_dates(text: pl.Series, day_first: bool) -> pl.Series:
         .collect()
         .to_series()
     )
+
+
+def offset_minutes(zone: str) -> int | None:
+    """How far ahead of UTC a zone such as +05:30, -08 or Z is. None for a name such as Asia/Seoul."""
+    if parts := re.fullmatch(r"(?:z|utc|gmt)?(?:([+-])([0-9]{2}):?([0-9]{2})?)?", zone.lower()):
+        return (-1 if parts[1] == "-" else 1) * (60 * int(parts[2] or 0) + int(parts[3] or 0))
+    return None
+
+
+def on_clock(utc: pl.Expr, zone: str | None) -> pl.Expr:
+    """What the zone's clocks showed. Neither the times given nor those returned carry a zone."""
+    if zone is None:
+        return utc
+    if (minutes := offset_minutes(zone)) is not None:
+        return utc + pl.duration(minutes=minutes)
+    return utc.dt.replace_time_zone("UTC").dt.convert_time_zone(zone).dt.replace_time_zone(None)
+
+
+def _compact(number: pl.Expr) -> pl.Expr:
+    """20240325, with or without hours, minutes and seconds after it."""
+    digits = pl.when(number == number.floor()).then(number).cast(pl.Int64, strict=False).cast(pl.String)
+    digits = digits.str.extract(r"^((?:19|20)[0-9]{6}(?:[0-9]{4}|[0-9]{6})?)$").str.pad_end(14, "0")
+    return digits.str.to_datetime("%Y%m%d%H%M%S", time_unit="us", strict=False)
+
+
+def from_numbers(values: pl.Series, zone: str | None) -> pl.Series:
+    """Datetime from compact dates, spreadsheet serials and Unix times, with null for other numbers."""
+    number = pl.col("number")
+    moments = [_compact(number)]
+    for limits, start, step in _COUNTS:
+        since_1970 = (pl.when(number.is_between(*limits)).then(number - start) * step).round()
+        moment = (1000 * since_1970.cast(pl.Int64)).cast(pl.Datetime("us"))
+        moments.append(moment if limits == SERIALS else on_clock(moment, zone))
+    return values.to_frame("number").select(pl.coalesce(moments)).to_series()
+
+
+def number_tags(values: Floats) -> dict[str, Bools]:
+    """Which numbers `from_numbers` would read: as `compact` dates, or as any `numeric-date`."""
+    compact = (values >= 19e6) & (values < 21e12)
+    if compact.any():
+        compact[compact] = pl.select(_compact(pl.lit(pl.Series(values[compact]))).is_not_null()).to_series()
+    counts = [(values >= low) & (values <= high) for (low, high), _, _ in _COUNTS]
+    return {"compact": compact, "numeric-date": np.logical_or.reduce([compact, *counts])}

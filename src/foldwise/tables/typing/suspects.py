@@ -1,69 +1,104 @@
-"""Spot numbers that evidently stand for something else: -200 for "no value", or 45415 for a date."""
+"""Spot numbers that are not what they seem: -200 for no value, 45415 for a date, 1e30 for a slip."""
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable, Iterator
 
 import numpy as np
 import polars as pl
 
 from foldwise.core.arrays import Floats
-from foldwise.core.messages import listing
+from foldwise.core.messages import Message
 from foldwise.tables.source import Notice
+from foldwise.tables.typing.dates import SERIALS
 
 _ROWS_SEEN, _CELLS_SEEN = 10_000, 2_000_000
 _DATE_NAME = re.compile(r"(?<![a-z])(date|day|datum|timestamp)(?![a-z])|날짜|일자")
-# Spreadsheets count days from the end of 1899. These are the years 1954 to 2064.
-_SERIALS = 20_000, 60_000
+# In a sum of squares, a cell this many times the usual size outweighs ten billion usual ones.
+_ABSURD_RATIO = 1e5
 
 
-def code_notices(batches: Iterable[pl.DataFrame]) -> list[Notice]:
-    """Judged on the first rows of some number columns, so that a streamed file needs no pass for it."""
-    head: list[pl.DataFrame] = []
+def suspect_notices(batches: Iterable[pl.DataFrame], stated: Collection[str]) -> list[Notice]:
+    """Judged on the first batches of some number columns, so that a streamed file needs no pass for it."""
+    seen: list[pl.DataFrame] = []
     for batch in batches:
-        wanted = min(_ROWS_SEEN, _CELLS_SEEN // batch.width) - sum(map(len, head))
-        head.append(batch.head(wanted))
-        if batch.height >= wanted:
+        seen.append(batch)
+        wanted = min(_ROWS_SEEN, _CELLS_SEEN // batch.width)
+        if sum(map(len, seen)) >= wanted:
             break
-    names, values = head[0].columns, np.vstack([batch.to_numpy() for batch in head])
-    return [*_missing_codes(names, values), *_date_serials(names, values)]
-
-
-def _date_serials(names: list[str], values: Floats) -> list[Notice]:
-    return [
-        Notice(
-            f"Column {name!r} looks like a spreadsheet's dates without their format, but was kept as "
-            "numbers. To use its months and weekdays, format it as dates and save the file again.",
-            name,
+    frame = pl.concat(seen)
+    codes, notices = defaultdict(list), []
+    for column, head in zip(frame.get_columns(), frame.head(wanted).to_numpy().T, strict=True):
+        name, distinct = column.name, np.unique(head[np.isfinite(head)])
+        found = list(_missing_codes(distinct))
+        for code in found:
+            codes[code].append(name)
+        if not found and (row := _absurd_row(column, distinct)) is not None:
+            notices.append(
+                Notice(
+                    Message(
+                        "absurd-cell",
+                        "Column {name!r} holds {value:g} in data row {row:,}, which is far beyond its "
+                        "other values and can swamp the result. Mend it, or read it as missing with "
+                        "--missing={value}.",
+                        name=name,
+                        value=column[row],
+                        row=row + 1,
+                    ),
+                    name,
+                )
+            )
+        if name not in stated and _are_serials(name, distinct):
+            notices.append(
+                Notice(
+                    Message(
+                        "date-serials",
+                        "Column {name!r} looks like a spreadsheet's dates without their format, but was "
+                        "kept as numbers. To use its months and weekdays, fit with --dates.",
+                        name=name,
+                    ),
+                    name,
+                )
+            )
+    for code, names in codes.items():
+        notices.append(
+            Notice(
+                Message(
+                    "missing-code",
+                    "In {names:list3}, {code} looks like a code for no value, but was kept as a number. "
+                    "If it is one, use --missing={code}.",
+                    names=names,
+                    code=code,
+                ),
+                names[0] if len(names) == 1 else None,
+            )
         )
-        for name, column in zip(names, values.T, strict=True)
-        if _DATE_NAME.search(re.sub("(?<=[a-z])(?=[A-Z])", " ", name).lower())
-        and _SERIALS[0] < np.fmin.reduce(column) <= np.fmax.reduce(column) < _SERIALS[1]
-    ]
+    return notices
 
 
-def _missing_codes(names: list[str], values: Floats) -> list[Notice]:
-    suspects = defaultdict(list)
-    for extremes, pattern in (
-        (np.fmin.reduce(values), r"-(99+|[1-9]00+)\.0"),
-        (np.fmax.reduce(values), r"99+\.0"),
+def _are_serials(name: str, distinct: Floats) -> bool:
+    in_range = len(distinct) > 0 and SERIALS[0] < distinct[0] <= distinct[-1] < SERIALS[1]
+    return bool(in_range and _DATE_NAME.search(re.sub("(?<=[a-z])(?=[A-Z])", " ", name).lower()))
+
+
+def _missing_codes(distinct: Floats) -> Iterator[str]:
+    """The lowest and the highest value, if they look like codes and stand apart from the others."""
+    if len(distinct) < 3:
+        return
+    for code, others, pattern in (
+        (distinct[0], distinct[1:], r"-(99+(\.9+)?|[1-9]00+)"),
+        (distinct[-1], distinct[:-1], r"99+(\.9+)?"),
     ):
-        for position, code in enumerate(extremes.tolist()):
-            if re.fullmatch(pattern, repr(code)) and _stands_apart(code, values[:, position]):
-                suspects[int(code)].append(names[position])
-    return [
-        Notice(
-            f"In {listing(columns, 3)}, {code} looks like a code for no value, but was kept as a number. "
-            f"If it is one, use --missing={code}.",
-            columns[0] if len(columns) == 1 else None,
-        )
-        for code, columns in suspects.items()
-    ]
+        low, high = float(others[0]), float(others[-1])
+        stands_apart = code < 0 <= low or max(low - float(code), float(code) - high) > high - low
+        if stands_apart and re.fullmatch(pattern, text := repr(float(code)).removesuffix(".0")):
+            yield text
 
 
-def _stands_apart(code: float, values: Floats) -> bool:
-    others = values[np.isfinite(values) & (values != code)]
-    if len(np.unique(others)) < 2:
-        return False
-    low, high = float(others.min()), float(others.max())
-    return code < 0 <= low or max(low - code, code - high) > high - low
+def _absurd_row(column: pl.Series, distinct: Floats) -> int | None:
+    """The first row far beyond the middle nine tenths of the distinct values."""
+    tail = max(1, len(distinct) // 20)
+    if len(distinct) < 3 or not (usual := float(max(abs(distinct[tail]), abs(distinct[-1 - tail])))):
+        return None
+    sizes = np.abs(column.to_numpy())
+    return next(map(int, np.flatnonzero((sizes > _ABSURD_RATIO * usual) & np.isfinite(sizes))), None)

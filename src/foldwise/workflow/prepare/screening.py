@@ -61,14 +61,14 @@ def screen(
     head = rows.head([column.name for column in features], HEAD_ROWS)
     readings = readings or {}
     asked = {*(head.columns if named else keep), *(name for name, each in readings.items() if each.stated)}
-    corners = {name for name, each in readings.items() if each.is_corner}
+    indexes = {name for name, each in readings.items() if each.is_index}
     set_aside, repeated = {}, []
     for column in features:
         name, values = column.name, head[column.name]
         if head.height == rows.n_rows and (reason := _why_useless(values)):
             set_aside[name] = reason
             continue
-        if name not in asked and (reason := _why_unfit(column, values, name in corners)):
+        if name not in asked and (reason := _why_unfit(column, values, name in indexes)):
             set_aside[name] = reason
         elif column.kind == "number":
             refuse_tiny(values)
@@ -164,9 +164,9 @@ def _why_useless(values: pl.Series) -> Message | None:
     return Message("aside-constant", "constant") if not nulls and values.min() == values.max() else None
 
 
-def _why_unfit(column: Column, values: pl.Series, is_corner: bool) -> Message | None:
+def _why_unfit(column: Column, values: pl.Series, is_index: bool) -> Message | None:
     name = column.name.strip()
-    named_as_id, holds_labels = _is_named_as_id(name), is_corner or _ROW_LABELS.fullmatch(name)
+    named_as_id, holds_labels = _is_named_as_id(name), is_index or _ROW_LABELS.fullmatch(name)
     is_category = column.kind == "category"
     if not (is_category or named_as_id or holds_labels or _COUNTER.fullmatch(name)):
         return None
