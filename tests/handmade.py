@@ -12,8 +12,12 @@ from foldwise.model.contents import Contents, Promise
 from foldwise.model.drift import Reference
 from foldwise.model.members import Linear, Predictor
 from foldwise.model.model import Model
+from foldwise.model.ranges import Ranges, Spread
 from foldwise.model.target import Target
 from foldwise.objectives.links import IDENTITY, LOGIT
+
+# An error's size is 1 at a prediction of 0, and 2 at 10. The 90% range is 2 sizes down and 4 up.
+INTERVALS = Ranges(Spread((0.0, 10.0), (1.0, 2.0), 0.0, 1.0, 2.0), (0.5, 0.9), (1.0, 2.0), True)
 
 
 def line(variable=0, centre=0.0, hold=None):

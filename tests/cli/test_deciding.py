@@ -6,7 +6,7 @@ from pathlib import Path
 import polars as pl
 import pytest
 from databases import on_sqlite
-from handmade import handmade, line, member
+from handmade import INTERVALS, handmade, line, member
 from scipy.special import logit
 from sklearn.tree import DecisionTreeRegressor
 
@@ -76,11 +76,30 @@ def test_rows_that_tie_for_the_top_are_all_flagged_with_a_notice(cli, order):
         ("predict closed.json new.csv --threshold nan", ["--threshold is nan"]),
         ("predict closed.json new.csv --top 0.1 --threshold 0.1", ["just one"]),
         ("predict closed.json new.csv --reasons=-1", ["--reasons is -1"]),
+        ("predict closed.json new.csv --interval 0.9", ["'closed' holds classes"]),
         ("export run --sql oracle", ["'oracle'", "'postgres'"]),
     ],
 )
 def test_bad_requests(cli, command, words):
     cli(command).refused(*words)
+
+
+def test_intervals(cli):
+    def save(**extras):
+        handmade({"x": [0.0, 20]}, member([line()], [1], 0), extras=extras).save("ranged.json")
+
+    Path("x.csv").write_text("x,low\n0,a\n20,b\n")
+    save(intervals=INTERVALS)
+    ending = cli("predict ranged.json x.csv --interval 0.9 --keep low")
+    assert table(ending).columns == ["low_input", "prediction", "low", "high"] and not ending.err
+    assert table(ending).rows() == [("a", 0, 0, 4), ("b", 20, 14, 32)]
+    assert fw.load("ranged.json").predict_interval("x.csv", 0.5).tolist() == [[0, 2], [17, 26]]
+    cli("predict ranged.json x.csv --interval 90").refused("between 0 and 1")
+    cli("predict ranged.json x.csv --interval 0.99").refused("too few", "0.9 or less")
+    save(intervals=INTERVALS, forward_in_time=True)
+    assert "not promised" in cli("predict ranged.json x.csv --interval 0.9").err
+    save()
+    cli("predict ranged.json x.csv --interval 0.9").refused("Fit again")
 
 
 def test_another_librarys_estimator_has_no_reasons_and_no_sql(cli):

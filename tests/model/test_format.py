@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from handmade import handmade, member
+from handmade import INTERVALS, handmade, member
 from term_cases import CASES, INPUTS, TRAINING, new_rows
 
 import foldwise as fw
@@ -29,7 +29,8 @@ def model_with_every_part():
     extras = {
         "exposure": Column("years", "number"),
         "loss": loss_named("tweedie", power=1.25),
-        "ranges": {"x": (0.0, 2.0), "z": (0.0, 4.0)},
+        "training_ranges": {"x": (0.0, 2.0), "z": (0.0, 4.0)},
+        "intervals": INTERVALS,
     }
     settings = {"link": LOG, "bounds": (-3.0, 3.0), "metric": "deviance", "extras": extras}
     return handmade(TRAINING, member(terms, coef, 0.5), inputs=INPUTS, **settings)
@@ -84,6 +85,8 @@ def shortened(values):
         (VERSION_2, ("predictor", "members"), []),
         (VERSION_2, ("predictor", "link"), "logit"),
         (VERSION_2, ("predictor", "bounds"), [1.0, 0.0]),
+        (VERSION_2, ("intervals", "levels"), shortened),
+        (VERSION_2, ("intervals", "spread", "below"), 0.0),
         (VERSION_2, ("columns",), shortened),
         (VERSION_2, ("target", "task"), "binary"),
         (VERSION_2, ("loss", "name"), "unheard-of"),

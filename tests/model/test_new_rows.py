@@ -73,6 +73,8 @@ def test_rows_outside_the_range_are_counted_in_the_columns_that_matter():
 
 
 def test_the_range_is_that_of_all_the_training_rows_and_not_of_their_sample():
-    model = handmade({"x": [1.0, 9]}, member([line()], [1], 0), extras={"ranges": {"x": (0.0, 10.0)}})
+    model = handmade(
+        {"x": [1.0, 9]}, member([line()], [1], 0), extras={"training_ranges": {"x": (0.0, 10.0)}}
+    )
     with warnings.catch_warnings(action="error"):
         assert model.predict({"x": [0, 10]}).tolist() == [0, 10]

@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     import polars as pl
 
     from foldwise.model.contents import Contents
+    from foldwise.model.intervals import Intervals
     from foldwise.model.prediction import Prediction
 
 Share = Annotated[float | None, Parameter(metavar="SHARE")]
@@ -35,6 +36,7 @@ def predict(
     *,
     out: Path | None = None,
     keep: list[str] | None = None,
+    interval: Annotated[float | None, Parameter(metavar="LEVEL")] = None,
     reasons: Annotated[int, Parameter(metavar="N")] = 0,
     threshold: Share = None,
     top: Share = None,
@@ -57,6 +59,8 @@ def predict(
         A .csv or .parquet file, new or of earlier predictions. Default: CSV on standard output.
     keep
         Columns to copy through, such as an id.
+    interval
+        For a number, add `low` and `high`: a range that should hold this share of true values, such as 0.9.
     reasons
         Add the N input columns that move each row's score most, as reason_1, effect_1 and so on.
     threshold
@@ -73,12 +77,14 @@ def predict(
     import numpy as np
 
     from foldwise.model.cuts import cut_at, cut_for_top
+    from foldwise.model.intervals import Intervals
     from foldwise.model.model import load
     from foldwise.model.prediction import Prediction
     from foldwise.tables.writing import write_table, written_names
 
     contents = load(model, trust=_split(trust))._contents
     _check_requests(contents, reasons, threshold, top)
+    intervals = None if interval is None else Intervals(contents, interval)
     prediction = Prediction(contents, data, Options.of(given(flags)), keep=keep or ())
     kept = prediction.table.find_all(keep or ())
     if out is not None:
@@ -90,7 +96,7 @@ def predict(
         scores = np.concatenate([batch.scores[:, 0] for batch in prediction.finite_batches()])
         cut, ties = cut_for_top(scores, top)
     contents = replace(contents, predictor=replace(contents.predictor, cut=cut))
-    batches = _predictions(contents, prediction, kept, reasons)
+    batches = _predictions(contents, prediction, kept, intervals, reasons)
     frames = list(batches) if json else batches
     if out is not None or not json:
         with until_pipe_closes():
@@ -100,7 +106,7 @@ def predict(
     if strict:
         # The gate covers every row, even if the reader left early.
         deque(batches, maxlen=0)
-    notices([*prediction.notices(), *ties])
+    notices([*prediction.notices(), *ties, *(intervals.notices() if intervals else ())])
     return int(strict and bool(prediction.gross_shifts()))
 
 
@@ -147,7 +153,11 @@ def _check_requests(contents: "Contents", reasons: int, threshold: float | None,
 
 
 def _predictions(
-    contents: "Contents", prediction: "Prediction", keep: Sequence[str], n_reasons: int
+    contents: "Contents",
+    prediction: "Prediction",
+    keep: Sequence[str],
+    intervals: "Intervals | None",
+    n_reasons: int,
 ) -> Iterator["pl.DataFrame"]:
     import polars as pl
 
@@ -159,6 +169,8 @@ def _predictions(
         if contents.target.classes:
             results += list(contents.sorted_probabilities(batch.scores).T)
         columns = dict(zip(contents.prediction_columns, map(pl.Series, results), strict=True))
+        if intervals:
+            columns |= dict(zip(("low", "high"), map(pl.Series, intervals(batch).T), strict=True))
         if n_reasons:
             columns |= reasons(contents, batch, n_reasons)
         kept: dict[str, pl.Series] = {}

@@ -15,6 +15,7 @@ from foldwise.metrics.definitions import decide
 from foldwise.model.drift.reference import NumberSummary, Reference
 from foldwise.model.members import Foreign, Linear, Predictor
 from foldwise.model.names import PREDICTION, PROBABILITY_PREFIX
+from foldwise.model.ranges import Ranges
 from foldwise.model.target import Target
 from foldwise.objectives.loss import NumberLoss
 
@@ -36,8 +37,10 @@ class Contents:
     score_sd: the spread of the training rows' scores, in which drift's effects are measured.
     loss: the one whose deviance the promise is in, if any.
     exposure: the column that multiplies each row's mean.
-    ranges: numeric columns' least and greatest training values. Where one is lacking, the reference's serve,
+    training_ranges: numeric columns' least and greatest values. Where one is lacking, the reference's serve,
         though those may come from a sample of the rows.
+    intervals: the prediction intervals of a number, where they could be calibrated.
+    forward_in_time: the model was validated on later rows than it was fitted to.
     """
 
     name: str
@@ -50,7 +53,9 @@ class Contents:
     score_sd: float
     loss: NumberLoss | None = None
     exposure: Column | None = None
-    ranges: Mapping[str, tuple[float, float]] = field(default_factory=dict)
+    training_ranges: Mapping[str, tuple[float, float]] = field(default_factory=dict)
+    intervals: Ranges | None = None
+    forward_in_time: bool = False
 
     @property
     def needed(self) -> tuple[Column, ...]:
@@ -72,7 +77,7 @@ class Contents:
         """A numeric column's least and greatest training values, if it had any."""
         summary = self.reference.columns[column]
         edges = summary.edges if isinstance(summary, NumberSummary) else ()
-        return self.ranges.get(column, (edges[0], edges[-1]) if edges else None)
+        return self.training_ranges.get(column, (edges[0], edges[-1]) if edges else None)
 
     def linear_members(self) -> list[Linear]:
         """The members, for work that must look inside them."""

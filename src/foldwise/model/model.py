@@ -19,6 +19,7 @@ from foldwise.model.contents import Contents
 from foldwise.model.drift import Drift
 from foldwise.model.explanation import explanation
 from foldwise.model.format.files import model_files, model_path, read_contents
+from foldwise.model.intervals import Intervals
 from foldwise.model.prediction import Prediction, ScoredRows
 
 Result = TypeVar("Result")
@@ -57,6 +58,13 @@ class Model:
         """(rows, classes), in the order of `classes`."""
         probabilities = self._contents.sorted_probabilities
         return np.concatenate(self._each(rows, reading, lambda own: probabilities(own.scores)))
+
+    def predict_interval(self, rows: Any, level: float = 0.9, **reading: Any) -> Floats:
+        """(rows, 2) the low and high ends of ranges that should hold that share of the true numbers."""
+        intervals = Intervals(self._contents, level)
+        ends = np.concatenate(self._each(rows, reading, intervals))
+        _warn(intervals.notices(), 3)
+        return ends
 
     def explain(self, rows: Any, **reading: Any) -> pl.DataFrame:
         """Each row's score as a sum: `baseline`, and then the effect of each of `columns`.

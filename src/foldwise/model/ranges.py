@@ -60,7 +60,7 @@ class Spread:
 
 @dataclass(frozen=True)
 class Ranges:
-    """Conformal prediction intervals: a range with `multiples[i]` holds at least the share `levels[i]` of rows.
+    """Conformal intervals: a range with `multiples[i]` holds at least the share `levels[i]` of the rows.
 
     never_negative: the target was never negative in training, so no end is.
     """
@@ -82,7 +82,8 @@ class Ranges:
             raise FoldwiseError(
                 Message(
                     "interval-level",
-                    "The level of an interval cannot be {level!r}. Give a share between 0 and 1, such as 0.9.",
+                    "The level of an interval cannot be {level!r}. "
+                    "Give a share between 0 and 1, such as 0.9.",
                     level=level,
                 )
             )

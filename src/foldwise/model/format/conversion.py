@@ -17,6 +17,7 @@ from foldwise.model.contents import Contents, Promise
 from foldwise.model.drift.reference import CategorySummary, NumberSummary, Reference
 from foldwise.model.format import layout
 from foldwise.model.members import Feed, Foreign, Linear, Predictor
+from foldwise.model.ranges import Ranges, Spread
 from foldwise.model.target import Target
 from foldwise.objectives.links import LINKS, LOG
 from foldwise.objectives.losses import loss_named
@@ -30,7 +31,11 @@ def stored_model(contents: Contents) -> layout.StoredModel:
         columns=contents.columns,
         exposure=contents.exposure,
         inputs=layout.StoredInputs.model_validate(contents.inputs),
-        ranges=dict(contents.ranges),
+        training_ranges=dict(contents.training_ranges),
+        intervals=None
+        if contents.intervals is None
+        else layout.StoredIntervals.model_validate(contents.intervals),
+        forward_in_time=contents.forward_in_time,
         predictor=layout.StoredPredictor.model_validate(
             {
                 "members": [_stored_member(member) for member in predictor.members],
@@ -91,7 +96,9 @@ def restored_contents(stored: layout.StoredModel, estimators: Sequence[Any]) -> 
         stored.score_sd,
         None if stored.loss is None else loss_named(stored.loss.name, **stored.loss.settings),
         stored.exposure,
-        stored.ranges,
+        stored.training_ranges,
+        None if stored.intervals is None else _intervals(stored.intervals),
+        stored.forward_in_time,
     )
     _check(contents)
     return contents
@@ -118,6 +125,10 @@ def _member(
         raise ValueError("each column of the terms needs a scale")
     feed = Feed(None, inputs=inputs) if stored.terms is None else Feed(recipe, stored.scale)
     return Foreign(feed, len(target.classes), next(estimators, None), stored.slope, stored.shift, stored.logs)
+
+
+def _intervals(stored: layout.StoredIntervals) -> Ranges:
+    return Ranges(Spread(**dict(stored.spread)), stored.levels, stored.multiples, stored.never_negative)
 
 
 def _check(contents: Contents) -> None:

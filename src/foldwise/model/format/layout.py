@@ -65,6 +65,22 @@ class StoredPredictor(_Stored):
     bounds: Range | None
 
 
+class StoredSpread(_Stored):
+    predictions: tuple[float, ...]
+    sizes: tuple[float, ...]
+    middle: float
+    below: float
+    above: float
+    zero_up_to: float | None
+
+
+class StoredIntervals(_Stored):
+    spread: StoredSpread
+    levels: tuple[float, ...]
+    multiples: tuple[float, ...]
+    never_negative: bool
+
+
 class StoredLoss(_Stored):
     name: str
     settings: dict[str, float]
@@ -112,8 +128,10 @@ class StoredModel(_Stored):
     columns: tuple[Column, ...]
     exposure: Column | None
     inputs: StoredInputs
-    ranges: dict[str, Range]
+    training_ranges: dict[str, Range]
     predictor: StoredPredictor
+    intervals: StoredIntervals | None
+    forward_in_time: bool
     loss: StoredLoss | None
     promise: StoredPromise
     reference: StoredReference

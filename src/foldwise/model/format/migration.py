@@ -8,13 +8,15 @@ Json = dict[str, Any]
 
 
 def from_version_1(model: Json) -> Json:
-    """Version 1 had no holds, floor, bounds, exposure or loss, and gains none, so it predicts as it did."""
+    """Whatever version 2 added is left switched off, so the model predicts as it did."""
     target, predictor = model["target"], model["predictor"]
     link = "logit" if predictor["for_classes"] else "log" if target["log"] else "identity"
     members = [_member(member) for member in predictor["members"]]
     return model | {
         "exposure": None,
-        "ranges": {},
+        "training_ranges": {},
+        "intervals": None,
+        "forward_in_time": False,
         "loss": None,
         "predictor": {
             "members": members,
