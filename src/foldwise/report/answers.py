@@ -13,6 +13,7 @@ from foldwise.report.words import (
     brief,
     capital,
     number,
+    of_hundred,
     percent,
     percent_with_range,
     sentences,
@@ -20,6 +21,7 @@ from foldwise.report.words import (
     shorten,
     shorten_all,
     value_and_range,
+    with_range,
 )
 
 # A gain of this share of the loss is worth a try, even where its interval includes no gain.
@@ -98,6 +100,21 @@ def test_score(results: Results) -> str:
 
 def in_practice(results: Results) -> str:
     return sentences(threshold(results), everyday.how_far_off(results.test), everyday.cost(results.test))
+
+
+def prediction_ranges(results: Results) -> Message | None:
+    """The coverage at the level that most people ask for."""
+    measured = {level: found for level, found in results.interval_coverage.items() if found.value is not None}
+    if not measured:
+        return None
+    level = min(measured, key=lambda each: abs(each - 0.9))
+    return Message(
+        "answer-coverage",
+        "`predict --interval {level:g}` gives each row a range. "
+        "It held the true value for {held} of 100 test rows.",
+        level=level,
+        held=with_range(measured[level], of_hundred),
+    )
 
 
 def threshold(results: Results) -> str | None:

@@ -131,7 +131,7 @@ def _caution(finding: Finding) -> Message | None:
         "underfit": Message("caution-underfit", "A richer model would do better."),
         "identifier": Message("caution-identifier", "It may not hold for new groups."),
         "heavy-tails": Message("caution-heavy-tails", "A few large errors make the score uncertain."),
-        "subgroup": Message("caution-subgroup", "It does clearly worse for one subgroup."),
+        "subgroup": Message("caution-subgroup", "The model does clearly worse for one subgroup."),
         "miscalibrated": Message("caution-miscalibrated", "The size of its predictions is not reliable."),
     }
     return cautions.get(finding.code)

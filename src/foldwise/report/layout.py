@@ -65,7 +65,7 @@ def _templates() -> Environment:
 
 def _flags(text: str) -> Markup:
     """Set flags and `commands` as code, which a browser does not break at the hyphens."""
-    pieces = re.split(r"(`[a-z -]{1,30}`|(?<!\S)--[a-z][a-z0-9-]{0,20})", printable(text))
+    pieces = re.split(r"(`[a-z0-9. -]{1,30}`|(?<!\S)--[a-z][a-z0-9-]{0,20})", printable(text))
     code = Markup("<code>{}</code>")
     return Markup().join(code.format(each.strip("`")) if at % 2 else each for at, each in enumerate(pieces))
 

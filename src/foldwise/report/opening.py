@@ -8,13 +8,13 @@ from foldwise.assess.results import Finding, Results
 from foldwise.core.messages import Message
 from foldwise.metrics.definitions import metric_label
 from foldwise.metrics.scorecard import Scorecard
-from foldwise.report import answers, everyday
+from foldwise.report import answers, drivers, everyday
 from foldwise.report.conclusion import Conclusion, Tone, conclusion
 from foldwise.report.glossary import meaning
 from foldwise.report.score_grids import subject
 from foldwise.report.words import capital, number, sentences, value_and_range
 
-MOST_TILES = 4
+MOST_TILES, MOST_DRIVERS = 4, 3
 
 
 class Tile(NamedTuple):
@@ -43,7 +43,9 @@ def of_study(results: Results) -> Opening:
         _how_far_off(): [
             sentences(answers.threshold(results), everyday.share_flagged(card)),
             sentences(everyday.how_far_off(card), everyday.cost(card)),
+            answers.prediction_ranges(results),
         ],
+        Message("question-drivers", "What drives it?"): drivers.directions(results, MOST_DRIVERS),
         Message("question-next", "What should I do next?"): [found.next_step, answers.other_loss(results)],
     }
     decisions = ["precision", "recall"] if results.task == "binary" else []
@@ -109,11 +111,18 @@ def _tiles(card: Scorecard, leading: Iterable[str] = ()) -> list[Tile]:
         Tile(
             capital(metric_label(name)),
             *value_and_range(card.metrics[name]),
-            Message("tile-constant", "Without a model: {score}", score=number(card.baseline[name].value)),
+            _constant(card, name),
             capital(meaning(name)),
         )
         for name in list(dict.fromkeys([*leading, *defined]))[:MOST_TILES]
     ]
+
+
+def _constant(card: Scorecard, metric: str) -> Message:
+    score = number(card.baseline[metric].value)
+    if len(card.classes) == 2 and metric in ("precision", "recall"):
+        return Message("tile-flag-all", "Flagging every row: {score}", score=score)
+    return Message("tile-constant", "Without a model: {score}", score=score)
 
 
 def _key() -> Message:

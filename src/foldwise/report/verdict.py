@@ -9,7 +9,7 @@ from rich.text import Text
 
 from foldwise.assess.results import Finding, Results
 from foldwise.core.messages import Message
-from foldwise.report import answers
+from foldwise.report import answers, drivers
 from foldwise.report.conclusion import ANSWERED, Tone, conclusion, live_findings
 from foldwise.report.naming import finding_label
 from foldwise.report.screen import TONES, WIDTH, paragraph
@@ -17,6 +17,8 @@ from foldwise.report.words import sentences, series
 
 MOST_LINES = 24
 LABEL_WIDTH = 15
+# As many of the three leading columns are named as fit two lines.
+MOST_DRIVERS, DRIVER_CELLS = 3, 160
 
 
 class Line(NamedTuple):
@@ -76,6 +78,7 @@ def _lines(results: Results) -> tuple[Line, ...]:
         ),
         Message("line-test-score", "Test score"): answers.test_score(results),
         Message("line-in-practice", "In practice"): answers.in_practice(results),
+        Message("line-drivers", "Drivers"): _drivers(results),
         Message("line-required", "Required"): answers.required(results),
         Message("line-model", "Model"): answers.model(results),
         Message("line-other-loss", "Other loss?"): answers.other_loss(results),
@@ -84,6 +87,13 @@ def _lines(results: Results) -> tuple[Line, ...]:
         Message("line-richer-model", "Richer model?"): answers.richer_model(results),
     }
     return tuple(Line(label, text) for label, text in texts.items() if text)
+
+
+def _drivers(results: Results) -> str:
+    said = drivers.directions(results, MOST_DRIVERS)
+    while len(said) > 1 and cell_len(sentences(*said)) > DRIVER_CELLS:
+        said.pop()
+    return sentences(*said)
 
 
 def _finding_lines(findings: list[Finding], n_shown: int) -> tuple[Line, ...]:

@@ -3,7 +3,7 @@
 from matplotlib.figure import Figure
 
 from foldwise.assess.results import Results
-from foldwise.report.charts import diagnosis, scores, search, terms
+from foldwise.report.charts import diagnosis, effects, scores, search, terms
 
 
 def figures(results: Results) -> dict[str, Figure]:
@@ -11,6 +11,7 @@ def figures(results: Results) -> dict[str, Figure]:
     exhibits = (
         *scores.exhibits(results.test),
         *scores.decision_exhibits(results.test, scores.threshold_of(results)),
+        *effects.exhibits(results),
         *terms.exhibits(results),
         *search.exhibits(results),
         *diagnosis.exhibits(results),

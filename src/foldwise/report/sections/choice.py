@@ -3,7 +3,7 @@
 from foldwise.assess.results import Results, Tried
 from foldwise.core.messages import Message
 from foldwise.objectives.links import LOG
-from foldwise.report.charts import search
+from foldwise.report.charts import search, terms
 from foldwise.report.grid import Grid
 from foldwise.report.layout import Section
 from foldwise.report.naming import details, model_in_full, model_name
@@ -11,15 +11,26 @@ from foldwise.report.words import sentences, shorten, with_range
 
 
 def section(results: Results) -> Section:
-    # The curve over degrees of freedom holds every penalty and degree, in their true order of complexity.
-    repeated = () if results.complexity_curve is None else ("penalty-curve", "degree-curve")
+    exhibits = [*search.exhibits(results), *terms.exhibits(results)]
     return Section(
         "choice",
         Message("section-choice", "How it was chosen"),
         list(filter(None, [_method(results), _scale(results)])),
-        exhibits=[each for each in search.exhibits(results) if each.name not in repeated],
+        exhibits=[each for each in exhibits if each.name not in _left_out(results)],
         grids=[_candidates(results)],
     )
+
+
+def _left_out(results: Results) -> set[str]:
+    """Charts that stay among the study's figures, but would add nothing here."""
+    names = {"coefficients"}
+    # The curve over degrees of freedom holds every penalty and degree, in their true order of complexity.
+    if results.complexity_curve is not None:
+        names |= {"penalty-curve", "degree-curve"}
+    # Under any penalty but L1 every term survives, so that chart would be of another model.
+    if all(each.survival is None for each in results.coefficients):
+        names.add("stability")
+    return names
 
 
 def _method(results: Results) -> str:

@@ -7,9 +7,10 @@ from foldwise.core.messages import Message
 from foldwise.metrics.scorecard import Scorecard
 from foldwise.report import answers, score_grids
 from foldwise.report.charts import scores
+from foldwise.report.grid import Grid
 from foldwise.report.layout import Section
 from foldwise.report.slider import threshold_slider
-from foldwise.report.words import sentences
+from foldwise.report.words import percent, percent_with_range, sentences
 
 
 def accuracy(card: Scorecard, leading: str | None = None) -> Section:
@@ -45,7 +46,20 @@ def test(results: Results) -> Section:
                 )
             )
     paragraphs = list(filter(None, [sentences(*said), answers.required(results)]))
-    return replace(accuracy(results.test, results.metric.name), paragraphs=paragraphs)
+    section = accuracy(results.test, results.metric.name)
+    return replace(section, paragraphs=paragraphs, grids=[*section.grids, _coverage(results)])
+
+
+def _coverage(results: Results) -> Grid:
+    rows = [(percent(level), percent_with_range(held)) for level, held in results.interval_coverage.items()]
+    header = (
+        Message("header-promised", "Share asked for"),
+        Message("header-covered", "Share of test rows inside"),
+    )
+    note = Message(
+        "grid-coverage-note", "`predict --interval` gives each row a range that should hold its true value."
+    )
+    return Grid(Message("grid-coverage", "Do the ranges of single predictions hold?"), header, rows, note)
 
 
 def decisions(card: Scorecard, threshold: float | None = None) -> Section:

@@ -1,0 +1,135 @@
+"""Which columns matter most, and which way each moves the prediction, in plain units."""
+
+from collections.abc import Sequence
+from typing import Literal
+
+import numpy as np
+
+from foldwise.assess.explanation import Effect, Points
+from foldwise.assess.results import Results
+from foldwise.core.arrays import Floats, Ints
+from foldwise.core.messages import Message
+from foldwise.objectives.links import LOG, from_logs
+from foldwise.report.conclusion import raised
+from foldwise.report.words import brief, shorten, shorten_all
+
+# What an effect does to a prediction: it adds to it, multiplies it or its odds, or adds to a class's logit.
+Scale = Literal["adds", "multiplies", "odds", "logit"]
+
+# A direction is told between values that many rows have: this share of a number's rows is ignored at each
+# end, and so is a level with less than half of it.
+RARE = 0.1
+
+
+def scale_of(results: Results) -> Scale:
+    if results.classes:
+        return "odds" if results.task == "binary" else "logit"
+    return "multiplies" if results.log_target or results.loss.link == LOG else "adds"
+
+
+def important_columns(results: Results) -> list[str]:
+    """The most important first, and only those that are shown to matter."""
+    if results.importance:
+        return [each.column for each in results.importance if (each.gain.low or 0.0) > 0]
+    largest_first = sorted(results.effects, key=spread, reverse=True)
+    return list(dict.fromkeys(each.column for each in largest_first if spread(each) > 0))
+
+
+def effects_of(results: Results, column: str) -> list[Effect]:
+    """Of each of its parts and for each class, the largest first."""
+    own = (each for each in results.effects if each.column == column and spread(each) > 0)
+    return sorted(own, key=spread, reverse=True)
+
+
+def spread(effect: Effect) -> float:
+    """The standard deviation of the effect over the training rows."""
+    return float(np.sqrt(effect.shares @ np.square(effect.effect - effect.shares @ effect.effect)))
+
+
+def directions(results: Results, most: int) -> list[Message]:
+    """A sentence for each of the leading columns."""
+    if raised(results, "no-signal"):
+        return []
+    return [_direction(results, column) for column in important_columns(results)[:most]]
+
+
+def _direction(results: Results, column: str) -> Message:
+    effects = effects_of(results, column)
+    if not effects:
+        return Message("driver-matters", "{column} matters.", column=shorten(column, 30))
+    effect, scale = effects[0], scale_of(results)
+    common = _common_places(effect)
+    high, low = common[np.argmax(effect.effect[common])], common[np.argmin(effect.effect[common])]
+    change, texts = float(effect.effect[high] - effect.effect[low]), point_texts(effect.values)
+    higher, lower = shorten_all([texts[high], texts[low]], 24)
+    contrast = {"column": shorten(effect.name, 30), "high": higher, "low": lower}
+    if scale == "adds":
+        return Message(
+            "driver-adds",
+            "{column} {high} rather than {low}: {change} higher.",
+            change=_rounded(change),
+            **contrast,
+        )
+    if scale == "logit":
+        label = shorten(effect.label or "", 24)
+        return Message(
+            "driver-class", "{column} {high} rather than {low} favours {label!r}.", label=label, **contrast
+        )
+    times = ratio_text(change)
+    if scale == "odds":
+        return Message(
+            "driver-odds",
+            "{column} {high} rather than {low}: {times} times the odds.",
+            times=times,
+            **contrast,
+        )
+    return Message(
+        "driver-multiplies",
+        "{column} {high} rather than {low}: {times} times as high.",
+        times=times,
+        **contrast,
+    )
+
+
+def _common_places(effect: Effect) -> Ints:
+    """The values that many rows have, or all of them where the effect is the same at those."""
+    shares = effect.shares
+    is_common = shares >= min(RARE / 2, 1 / len(shares))
+    if effect.kind != "category":
+        is_number = np.array([value is not None for value in effect.values])
+        below = np.cumsum(shares * is_number) / (shares @ is_number)
+        before = np.append(0.0, below[:-1])
+        is_common = np.where(is_number, (below > RARE) & (before < 1 - RARE), shares >= RARE)
+    varies = is_common.any() and np.ptp(effect.effect[is_common]) > 1e-6 * np.ptp(effect.effect)
+    return np.flatnonzero(is_common) if varies else np.arange(len(shares))
+
+
+def ratio_text(log_ratio: float) -> str:
+    """Two digits of the ratio, or of its distance from 1."""
+    digits = 2 if abs(log_ratio) > 0.5 else 3 if abs(log_ratio) > 0.01 else 5
+    return brief(float(from_logs(np.array(log_ratio))), digits)
+
+
+def _rounded(value: float) -> str:
+    return brief(float(f"{value:.3g}"))
+
+
+def point_texts(points: Points, quoted: bool = True) -> list[str]:
+    """Levels, and numbers to as few digits as tell them apart."""
+    numbers = [point for point in points if not isinstance(point, str | None)]
+    distinct = (n for n in range(3, 12) if len({f"{each:.{n}g}" for each in numbers}) > len(numbers) * 0.8)
+    digits, years = next(distinct, 12), are_years(numbers)
+
+    def text(point: float | str | None) -> str:
+        if point is None:
+            return Message("point-missing", "(missing)")
+        if isinstance(point, str):
+            return f"'{point}'" if quoted else point
+        return f"{point:.{max(digits, 4)}g}" if years else brief(float(f"{point:.{digits}g}"), digits)
+
+    return [text(point) for point in points]
+
+
+def are_years(numbers: Sequence[float] | Floats) -> bool:
+    """Such numbers are written without a separator of thousands."""
+    return len(numbers) > 0 and min(numbers) >= 1700 and max(numbers) <= 2300
