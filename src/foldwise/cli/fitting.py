@@ -110,16 +110,18 @@ def _fit(data: str, options: dict[str, Any], out: Path, json: bool) -> int:
     from foldwise.workflow.fit import run
     from foldwise.workflow.study import HELD_OUT, OUTPUTS
 
-    check_destination(out, [*OUTPUTS, HELD_OUT] if plan.held_out else OUTPUTS, [Path(data)])
+    outputs = [*OUTPUTS, HELD_OUT] if plan.held_out else OUTPUTS
+    check_destination(out, outputs, [Path(data)])
     with progress_bar() as progress:
         study = run(data, plan, progress)
         progress.step(Message("progress-report", "Writing the report"), 0.97)
-        written = study._write(out)
+        study.save(out)
     results = study._results
     notices(results.notices)
     if json:
         print_json(study.summary())
     else:
         show_verdict(verdict(results), console())
-    wrote(sorted(written), out)
+    # These are replaced or removed together, so those that exist are this run's.
+    wrote(sorted(name for name in outputs if (out / name).exists()), out)
     return int(results.requirement is not None and not results.requirement.met)

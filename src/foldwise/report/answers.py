@@ -288,8 +288,10 @@ def richer_model(results: Results) -> str | None:
 
 def ties_with_boosting(results: Results) -> bool:
     """Neither is shown to be better, they differ little, and a gain worth having is ruled out."""
-    gain = results.diagnosis.yardstick and results.diagnosis.yardstick.gain
-    if gain is None or gain.value is None or gain.low is None or gain.high is None:
+    if results.diagnosis.yardstick is None:
+        return False
+    gain = results.diagnosis.yardstick.gain
+    if gain.value is None or gain.low is None or gain.high is None:
         return False
     return gain.low <= 0 <= gain.high < LITTLE and gain.value > -LITTLE
 

@@ -16,6 +16,9 @@ from foldwise.report.words import capital, number, sentences, value_and_range
 
 MOST_TILES, MOST_DRIVERS = 4, 3
 
+# Each question, with the paragraphs that may answer it.
+Questions = dict[str, Sequence[str | None]]
+
 
 class Tile(NamedTuple):
     name: str
@@ -38,7 +41,7 @@ class Opening:
 
 def of_study(results: Results) -> Opening:
     found, card = conclusion(results), results.test
-    questions = {
+    questions: Questions = {
         Message("question-rely", "Can I rely on it?"): [_reliance(results, found)],
         _how_far_off(): [
             sentences(answers.threshold(results), everyday.share_flagged(card)),
@@ -50,14 +53,12 @@ def of_study(results: Results) -> Opening:
     }
     decisions = ["precision", "recall"] if results.task == "binary" else []
     tiles = _tiles(card, [results.metric.name, *decisions])
-    return Opening(
-        sentences(found.claim, found.caution), found.tone, _answered(questions.items()), tiles, _key()
-    )
+    return Opening(sentences(found.claim, found.caution), found.tone, _answered(questions), tiles, _key())
 
 
 def of_scorecard(card: Scorecard, findings: Sequence[Finding]) -> Opening:
     is_reversed = everyday.reversed_ranking(card)
-    questions = {
+    questions: Questions = {
         Message("question-scored", "What was scored?"): [
             subject(card),
             Message(
@@ -73,11 +74,13 @@ def of_scorecard(card: Scorecard, findings: Sequence[Finding]) -> Opening:
     }
     tone: Tone = "bad" if is_reversed else "caution" if findings else "good"
     headline = is_reversed or Message("opening-scores", "How well the predictions match the truth")
-    return Opening(headline, tone, _answered(questions.items()), _tiles(card), _key())
+    return Opening(headline, tone, _answered(questions), _tiles(card), _key())
 
 
-def _answered(questions: Iterable[tuple[str, Sequence[str | None]]]) -> list[tuple[str, list[str]]]:
-    return [(question, said) for question, answer in questions if (said := list(filter(None, answer)))]
+def _answered(questions: Questions) -> list[tuple[str, list[str]]]:
+    return [
+        (question, said) for question, answer in questions.items() if (said := list(filter(None, answer)))
+    ]
 
 
 def _how_far_off() -> Message:

@@ -15,6 +15,7 @@ from foldwise.assess.findings.wording import error_name
 from foldwise.assess.results import Results
 from foldwise.core.arrays import Floats, Ints
 from foldwise.core.messages import Message
+from foldwise.metrics.definitions import metric_label
 from foldwise.objectives.links import from_logs
 from foldwise.report import drivers, marks
 from foldwise.report.canvas import BLUE, COLOURS, DASHES, GREY, HEIGHT, INK, ORANGE, PALE, WASH, fitted
@@ -44,7 +45,7 @@ def exhibits(results: Results) -> Iterator[Exhibit]:
                 "chart-importance-reading",
                 "A bar shows how much the {error} on held-out rows rises when the column is shuffled. "
                 "The line is its 95% interval.",
-                error=error_name(results.importance_loss),
+                error=error_name(metric_label(results.importance_loss)),
             ),
             partial(_importance, ranked, results.out_of_fold_loss),
             marks.rows_height([each.column for each in ranked]),
