@@ -34,10 +34,10 @@ def check_destination(folder: Path, names: Iterable[str], inputs: Collection[Pat
             )
         )
     for path in (folder / name for name in names):
-        check_replaceable(path, inputs, _is_ours)
+        check_replaceable(path, inputs, is_ours)
 
 
-def check_replaceable(path: Path, inputs: Collection[Path], is_ours: Callable[[Path], bool]) -> None:
+def check_replaceable(path: Path, inputs: Collection[Path], is_own: Callable[[Path], bool]) -> None:
     if not path.exists():
         return
     if any(path.samefile(each) for each in inputs if each.exists()):
@@ -48,7 +48,7 @@ def check_replaceable(path: Path, inputs: Collection[Path], is_ours: Callable[[P
                 path=path,
             )
         )
-    if not path.is_file() or (path.stat().st_size and not is_ours(path)):
+    if not path.is_file() or (path.stat().st_size and not is_own(path)):
         raise FoldwiseError(
             Message(
                 "output-not-ours",
@@ -58,7 +58,9 @@ def check_replaceable(path: Path, inputs: Collection[Path], is_ours: Callable[[P
         )
 
 
-def _is_ours(path: Path) -> bool:
+def is_ours(path: Path) -> bool:
+    if not path.is_file():
+        return False
     with path.open("rb") as file:
         return bool(_SIGNATURE.match(file.read(_HEAD_BYTES)))
 

@@ -24,7 +24,7 @@ def write_table(batches: Iterable[pl.DataFrame], destination: Path | None) -> No
         # Bytes where possible, so that the output is UTF-8 whatever the terminal's encoding.
         sys.stdout.flush()
         binary = getattr(sys.stdout, "buffer", None)
-        for text in _csv(batches):
+        for text in csv_text(batches):
             if binary:
                 binary.write(text.encode())
             else:
@@ -42,7 +42,7 @@ def write_table(batches: Iterable[pl.DataFrame], destination: Path | None) -> No
         )
     with atomic_write(destination) as file:
         if suffix == ".csv":
-            file.writelines(text.encode() for text in _csv(batches))
+            file.writelines(text.encode() for text in csv_text(batches))
         else:
             _write_parquet(batches, file, destination.parent)
 
@@ -63,7 +63,7 @@ def _defused(text: pl.Expr) -> pl.Expr:
     return pl.when(text.str.contains(_FORMULA) & ~text.str.contains(_NUMBER)).then("'" + text).otherwise(text)
 
 
-def _csv(batches: Iterable[pl.DataFrame]) -> Iterator[str]:
+def csv_text(batches: Iterable[pl.DataFrame]) -> Iterator[str]:
     for number, batch in enumerate(batches):
         if number == 0:
             names = pl.DataFrame({"name": batch.columns}).select(_defused(pl.col("name")))

@@ -23,7 +23,7 @@ from foldwise.metrics.predictions import Predictions
 from foldwise.objectives.links import scores_from_probabilities
 from foldwise.objectives.losses import loss_named
 from foldwise.report.words import with_range
-from foldwise.tables.writing import _csv as csv_text
+from foldwise.tables.writing import csv_text
 from foldwise.workflow.study import HELD_OUT, Study
 
 # Beside the row and its truth, what both runs must agree on for their rows to be paired.

@@ -13,13 +13,12 @@ import polars as pl
 from foldwise.assess.results import Results
 from foldwise.assess.summary import plain, summary
 from foldwise.core.errors import FoldwiseError
-from foldwise.core.folder import _is_ours as is_ours
-from foldwise.core.folder import write_together
+from foldwise.core.folder import is_ours, write_together
 from foldwise.core.messages import Message
 from foldwise.model.contents import Contents
 from foldwise.model.format.files import model_files
 from foldwise.model.model import Model
-from foldwise.tables.writing import _csv as csv_text
+from foldwise.tables.writing import csv_text
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

@@ -19,7 +19,6 @@ MOST_LEVELS = 1_000
 FEWEST_ID_VALUES = 20
 # Squares of smaller numbers, and their products with others, would vanish.
 SMALLEST_NUMBER = 1e-100
-IDENTIFIER = "an identifier"
 _ID_WORD = re.compile(r"(^|[\W_])(p?id|uu?id|guid|key)$|^id[\W_]|#$|(번호|아이디)$", re.IGNORECASE)
 _CAMEL_ID = re.compile(r"[a-z](ID|Id)$")
 _ENTITY = re.compile(
@@ -50,8 +49,8 @@ def screen(
     rows: Selection,
     features: Sequence[Column],
     named: bool,
-    keep: Collection[str] = (),
-    readings: Mapping[str, ColumnReading] | None = None,
+    keep: Collection[str],
+    readings: Mapping[str, ColumnReading],
 ) -> Screened:
     """A column that the user asked for is set aside only if it cannot be used at all.
 
@@ -59,7 +58,6 @@ def screen(
     readings: the table's, which tell the columns whose kind was stated, and row labels.
     """
     head = rows.head([column.name for column in features], HEAD_ROWS)
-    readings = readings or {}
     asked = {*(head.columns if named else keep), *(name for name, each in readings.items() if each.stated)}
     indexes = {name for name, each in readings.items() if each.is_index}
     set_aside, repeated = {}, []
