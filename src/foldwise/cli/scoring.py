@@ -5,11 +5,11 @@ from typing import Any, Literal
 
 from foldwise.cli.flags import Data, ReadingFlags, given
 from foldwise.cli.output import as_json, console, notices, print_json, say, stamped
-from foldwise.cli.predicting import PROBABILITY_PREFIX
 from foldwise.core.errors import FoldwiseError
 from foldwise.core.folder import write_together
 from foldwise.core.messages import Message, listing
 from foldwise.core.options import Options
+from foldwise.model.names import PROBABILITY_PREFIX
 
 
 def score(

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from foldwise.core.arrays import Array, Bools, Floats
-from foldwise.core.estimate import Estimate
+from foldwise.core.estimate import Estimate, too_few_rows
 from foldwise.core.messages import Message
 from foldwise.metrics import reasons
 from foldwise.metrics.definitions import WORST_LOG_LOSS, class_rankings, decide
@@ -23,6 +23,8 @@ from foldwise.objectives.losses.logistic import LogLoss
 TOLERANCE = 0.05
 # Each end of each of the two intervals is stretched until it errs this often.
 FALSE_ALARMS = 0.005
+# A slope needs this many rows of each outcome.
+FEWEST_EVENTS = 5
 MOST_STEPS = 30
 
 
@@ -56,6 +58,8 @@ def of_probabilities(sample: Sample, came_true: Bools, log_odds: Floats) -> Cali
     ratio = rate_interval(sample, observed, influence).map(lambda end: end / expected)
     if came_true.all() or not came_true.any():
         return _line(Estimate.undefined(reasons.one_class()), ratio)
+    if min(came_true.sum(), (~came_true).sum()) < FEWEST_EVENTS:
+        return _line(Estimate.undefined(too_few_rows()), ratio)
     return _line(_slope(sample, LogLoss(), came_true, log_odds, np.zeros(len(chance))), ratio)
 
 

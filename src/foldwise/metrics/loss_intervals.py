@@ -13,7 +13,7 @@ from foldwise.core.estimate import Estimate
 from foldwise.metrics import reasons
 from foldwise.metrics.definitions import squared_deviations
 from foldwise.metrics.intervals import t_quantile
-from foldwise.metrics.sample import Measured, Sample
+from foldwise.metrics.sample import Measured, Sample, effective_count
 
 
 def squared_error_scores(sample: Sample, squared_errors: Floats) -> dict[str, Estimate]:
@@ -36,7 +36,9 @@ def mean_loss(sample: Sample, losses: Floats) -> Measured:
     if not np.isfinite(mean):
         return Measured(Estimate.undefined(reasons.overflow()))
     influence = _relative(losses, mean)
-    half, skewness = _spread(sample, influence)
+    # A few heavy rows may have like losses by chance, so Kish's count of rows sets a floor on the variance.
+    least = len(losses) ** 2 * sample.mean(np.square(influence)) / effective_count(sample.weight)
+    half, skewness = _spread(sample, influence, least)
     high = mean * (1 + half * _skewed_side(skewness, sample))
     return Measured(Estimate.of(mean, mean * np.exp(-half), high, sample.too_few), mean * influence)
 
@@ -104,14 +106,15 @@ def _relative(values: Floats, mean: float) -> Floats:
     return (values / mean - 1) / len(values) if mean > 0 else np.zeros(len(values))
 
 
-def _spread(sample: Sample, influence: Floats) -> tuple[float, float]:
+def _spread(sample: Sample, influence: Floats, least_variance: float = 0.0) -> tuple[float, float]:
     """The half-width of a t-interval on Kish's degrees of freedom, and the skewness of the estimate."""
     totals, units = sample.deviations(influence), sample.effective_units
     variance = float(totals @ totals)
-    if sample.n_units < 2:
+    if not sample.shows_spread:
         return np.nan, 0.0
     degrees = max(units - 1, 1.0)
-    half = t_quantile(degrees) * np.sqrt(variance * (degrees + 1) / degrees * sample.widening(influence))
+    widened = max(variance, least_variance) * sample.widening(influence)
+    half = t_quantile(degrees) * np.sqrt(widened * (degrees + 1) / degrees)
     return float(half), float(np.square(totals) @ totals / variance**1.5) if variance > 1e-30 else 0.0
 
 

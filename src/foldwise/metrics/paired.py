@@ -4,6 +4,7 @@ import numpy as np
 
 from foldwise.core.estimate import Estimate
 from foldwise.metrics.definitions import METRICS
+from foldwise.metrics.intervals import t_quantile
 from foldwise.metrics.loss_intervals import skewed_interval
 from foldwise.metrics.measures import measures
 from foldwise.metrics.predictions import Predictions
@@ -19,27 +20,32 @@ def paired_differences(a: Predictions, b: Predictions) -> dict[str, Estimate]:
     are_same = np.array_equal(a.scores, b.scores) and (  # type: ignore[arg-type]
         not a.classes or np.array_equal(a.decisions, b.decisions)
     )
-    with np.errstate(over="ignore", invalid="ignore"):
+    differences = {}
+    with np.errstate(over="ignore", invalid="ignore"):  # What overflows is reported as undefined.
         of_a = dict(measures(a))
-        return {
-            name: _difference(a.sample, of_a[name], of_b, _counts_rows(name) and not are_same)
-            for name, of_b in measures(b)
-            if name in of_a and (a.loss == b.loss or name not in METRICS or not METRICS[name].needs_loss)
-        }
+        for name, of_b in measures(b):
+            if name in of_a and (a.loss == b.loss or name not in METRICS or not METRICS[name].needs_loss):
+                step = 0.0 if are_same else max(_step(name, of_a[name]), _step(name, of_b))
+                differences[name] = _difference(a.sample, of_a[name], of_b, step)
+    return differences
 
 
-def _counts_rows(name: str) -> bool:
-    """Whether the metric moves only in steps, as rows change sides."""
-    metric = METRICS.get(name)
-    return metric is None or (metric.is_rate and metric.ranking is None)
+def _step(name: str, measured: Measured) -> float:
+    """How far a rate moves when one row changes sides, and 0 for a metric that moves smoothly."""
+    metric, low, high = METRICS.get(name), measured.estimate.low, measured.estimate.high
+    if low is None or high is None or (metric is not None and not metric.is_rate):
+        return 0.0
+    if measured.estimate.value in (0, 1):
+        # No row has any influence here, but Wilson's interval still spans about this many steps.
+        return (high - low) / t_quantile() ** 2 / max(1 - (high - low), 0.5)
+    return float(np.ptp(measured.influence)) if metric is None or metric.ranking is None else 0.0
 
 
-def _difference(sample: Sample, a: Measured, b: Measured, counts_rows: bool) -> Estimate:
+def _difference(sample: Sample, a: Measured, b: Measured, step: float) -> Estimate:
     if a.estimate.value is None or b.estimate.value is None:
         return a.estimate if a.estimate.value is None else b.estimate
     value = b.estimate.value - a.estimate.value
     if a.estimate.low is None or b.estimate.low is None:
         return Estimate(value, reason=(a if a.estimate.low is None else b).estimate.reason)
     # Few rows may be decided differently, or none. As Agresti and Min do, half a row is added each way.
-    step = max(np.ptp(a.influence), np.ptp(b.influence)) if counts_rows else 0.0
     return skewed_interval(sample, value, b.influence - a.influence, step**2)

@@ -36,7 +36,9 @@ def ranking_scores(sample: Sample, positive: Bools, score: Floats, whole: Sweep)
     return {
         "auc": Measured(_auc_interval(sample, area, influences[0], *sides), influences[0]),
         "average-precision": Measured(
-            _precision_interval(sample, precision, excess, influences[1], positive & used), influences[1]
+            _precision_interval(sample, precision, excess, influences[1], positive & used),
+            influences[1],
+            min(excess, precision),
         ),
     }
 

@@ -14,6 +14,8 @@ from foldwise.metrics.definitions import f_beta
 from foldwise.metrics.intervals import t_quantile, wilson
 from foldwise.metrics.sample import PRIOR_CORRELATION, Measured, Sample, effective_count
 
+FEWEST_DEGREES = 3
+
 
 def rate(sample: Sample, hit: Bools, among: Bools | None = None, if_none: Message | None = None) -> Measured:
     """The weighted share of the rows `among`, or else of all rows, that are `hit`."""
@@ -67,6 +69,7 @@ class Average:
     def __init__(self, sample: Sample, classes: Iterable[Measured] = ()) -> None:
         self._sample = sample
         self._estimates: list[Estimate] = []
+        self._biases: list[float] = []
         self._influence, self._separate = np.zeros(len(sample.weight)), 0.0
         for measured in classes:
             self.add(measured)
@@ -74,6 +77,7 @@ class Average:
     def add(self, measured: Measured) -> None:
         self._estimates.append(measured.estimate)
         if measured.estimate.value is not None:
+            self._biases.append(measured.bias)
             self._influence += measured.influence
             self._separate += self._sample.variance(measured.influence)
 
@@ -91,7 +95,9 @@ class Average:
         # A few groups can make the classes' errors seem to cancel by chance, so that is only partly believed.
         doubt = 4 / (self._sample.n_units + 4)
         scale = np.sqrt(together + doubt * max(1 - together, 0)) / len(values)
-        low = max(values.mean() - scale * math.dist(values, lows), lows.mean())
+        # The classes' errors partly cancel in a mean, but their biases do not.
+        unbiased = values - self._biases
+        low = max(unbiased.mean() - scale * math.dist(unbiased, lows), lows.mean())
         high = min(values.mean() + scale * math.dist(highs, values), highs.mean())
         if (variance := self._sample.variance(self._influence)) > 1e-25 and 0 < (mean := values.mean()) < 1:
             # With few errors in each class, the mean itself is nearer to a rate than the combined ends allow.
@@ -115,10 +121,16 @@ def design_effect(
     if sample.groups is not None:
         sizes = sample.totals(among)
         units = effective_count(sizes)
-        if np.count_nonzero(sizes) < 2:
+        if np.count_nonzero(sizes) < 2 or not sample.shows_spread:
             return 1.0, np.nan
         expected += PRIOR_CORRELATION * (effective_count(sample.weight * among) / units - 1)
-        degrees = max(math.sqrt(np.count_nonzero(sizes) * units) - 1, 3)
+        degrees = max(math.sqrt(np.count_nonzero(sizes) * units) - 1, FEWEST_DEGREES)
         observed = max(observed * units / max(units - 1, 0.5), 1.0)
+    quantile = t_quantile(degrees)
+    if sample.groups is None and (rows := np.count_nonzero(among)) > (
+        kish := effective_count(sample.weight * among)
+    ):
+        # Korn and Graubard's adjustment, for the degrees of freedom that uneven weights take away.
+        quantile *= t_quantile(max(kish - 1, FEWEST_DEGREES)) / t_quantile(max(rows - 1, FEWEST_DEGREES))
     effect = (evidence * observed + expected) / (evidence + 1)
-    return effect * sample.widening(influence), t_quantile(degrees)
+    return effect * sample.widening(influence), quantile

@@ -15,6 +15,7 @@ from foldwise.metrics.serial import long_run_variance
 
 # How correlated the rows of a group are taken to be where they cannot show it, as when none is wrong.
 PRIOR_CORRELATION = 0.25
+FEWEST_GROUPS = 3
 
 
 def effective_count(weights: Floats) -> float:
@@ -24,10 +25,14 @@ def effective_count(weights: Floats) -> float:
 
 @dataclass(frozen=True)
 class Measured:
-    """An estimate with its (rows,) influence, from which averages and differences get their intervals."""
+    """An estimate with its (rows,) influence, from which averages and differences get their intervals.
+
+    bias: how much too high the value is expected to be. The interval's lower end already allows for it.
+    """
 
     estimate: Estimate
     influence: Floats = field(default_factory=lambda: np.zeros(0))
+    bias: float = 0.0
 
 
 @dataclass(frozen=True)
@@ -80,6 +85,11 @@ class Sample:
         """As many independent rows would tell as much about a rare event."""
         rows = effective_count(self.weight)
         return rows / (1 + PRIOR_CORRELATION * (rows / self.effective_units - 1))
+
+    @property
+    def shows_spread(self) -> bool:
+        """Two groups differ by one number, which may be next to nothing by chance."""
+        return self.n_units >= (2 if self.groups is None else FEWEST_GROUPS)
 
     @property
     def too_few(self) -> Message:

@@ -26,7 +26,7 @@ MOST_LEVELS = 100
 MOST_NUMBERS = 20
 # Smaller levels are scored, but not tested.
 FEWEST_ROWS = 20
-FALSE_ALARMS = 0.05
+FALSE_ALARMS = 0.04
 # On many rows any difference is beyond chance, so the loss must also be this many times that of the others.
 NOTABLE_RATIO = 1.1
 
@@ -98,6 +98,7 @@ def worse_subgroup(
     """The level that is most clearly worse than all other rows, with Bonferroni's correction.
 
     The margin combines the two intervals' facing ends (Zou's MOVER), so it allows for whatever they do.
+    One side may lack its share of large losses, so the margin is at least what all the rows' spread implies.
     """
     tested = [
         (column, level, subgroup.metrics[metric])
@@ -106,22 +107,31 @@ def worse_subgroup(
         if FEWEST_ROWS <= subgroup.rows <= len(rows.y) - FEWEST_ROWS
         and subgroup.metrics[metric].low is not None
     ]
+    overall, overall_low, overall_high = _as_loss(_estimate(rows, metric), metric)
     worst, clearest = None, 1.0
     for column, level, own in tested:
-        names, codes = by[column]
-        inside = codes == list(names).index(level)
-        outside = rows.take(~inside)
-        with np.errstate(over="ignore", invalid="ignore"):
-            others = next(measured.estimate for name, measured in measures(outside) if name == metric)
-        if others.low is None:
+        loss, low, _ = _as_loss(own, metric)
+        if loss <= overall:
             continue
-        (loss, low, _), (usual, _, high) = (_as_loss(each, metric) for each in (own, others))
-        degrees = max(min(rows.take(inside).sample.effective_units, outside.sample.effective_units) - 1, 1)
+        names, codes = by[column]
+        is_inside = codes == list(names).index(level)
+        inside, outside = rows.take(is_inside), rows.take(~is_inside)
+        others = _estimate(outside, metric)
+        usual, _, high = _as_loss(others, metric)
+        share = rows.sample.mean(is_inside)
+        if_alike = (overall_high - overall_low) / 2 / np.sqrt(share * (1 - share))
+        degrees = max(min(inside.sample.effective_units, outside.sample.effective_units) - 1, 1)
         stretch = t_quantile(degrees, FALSE_ALARMS / len(tested)) / t_quantile(degrees)
-        clearness = (loss - usual) / max(stretch * np.hypot(loss - low, high - usual), 1e-300)
-        if loss > NOTABLE_RATIO * usual and clearness > clearest:
-            worst, clearest = WorseSubgroup(column, level, metric, own, others, len(tested)), clearness
+        margin = stretch * np.maximum(np.hypot(loss - low, high - usual), if_alike)
+        if loss > NOTABLE_RATIO * usual and loss - usual > clearest * margin > 0:
+            worst = WorseSubgroup(column, level, metric, own, others, len(tested))
+            clearest = (loss - usual) / margin
     return worst
+
+
+def _estimate(rows: Predictions, metric: str) -> Estimate:
+    with np.errstate(over="ignore", invalid="ignore"):  # What overflows is reported as undefined.
+        return next(measured.estimate for name, measured in measures(rows) if name == metric)
 
 
 def _as_loss(estimate: Estimate, metric: str) -> tuple[float, float, float]:

@@ -12,8 +12,8 @@ from foldwise.metrics.predictions import Predictions
 from foldwise.metrics.sample import Sample
 from foldwise.objectives.loss import PowerLoss
 
-# The kurtosis of exponential errors. That of normal errors is 3.
-HEAVY_KURTOSIS = 9.0
+# The kurtosis of Laplace errors. That of normal errors is 3.
+HEAVY_KURTOSIS = 6.0
 # Cochran's rule: a mean is near enough to normal once the rows outnumber 25 times their squared skewness.
 COCHRAN_FACTOR = 25
 TOP_ROWS = 0.01
