@@ -72,7 +72,7 @@ def many_classes(random, n, *, count=3):
 
 
 def counts(random, n, *, extra=0.0):
-    """With an exposure. extra: the variance of a gamma factor on each mean, which overdisperses the counts."""
+    """With an exposure. extra: the variance of a gamma factor on each mean, which overdisperses them."""
     exposure = random.uniform(0.2, 3, n)
     mean = exposure * np.exp(0.6 * random.normal(size=n))
     y = random.poisson(mean * (random.gamma(1 / extra, extra, n) if extra else 1.0))
@@ -80,7 +80,7 @@ def counts(random, n, *, extra=0.0):
 
 
 def costs(random, n):
-    """Tweedie's distribution at power 1.5: a Poisson number of exponential claims. Half the rows have none."""
+    """Tweedie's distribution at power 1.5: a Poisson number of exponential claims. Half are zero."""
     mean = np.exp(0.6 * random.normal(size=n))
     y = random.gamma(random.poisson(0.7 * np.sqrt(mean)), np.sqrt(mean) / 0.7)
     return Predictions(y, mean[:, None], loss=loss_named("tweedie"))

@@ -4,7 +4,6 @@ import numpy as np
 
 from foldwise.core.estimate import Estimate
 from foldwise.metrics.definitions import METRICS
-from foldwise.metrics.intervals import t_quantile
 from foldwise.metrics.loss_intervals import skewed_interval
 from foldwise.metrics.measures import measures
 from foldwise.metrics.predictions import Predictions
@@ -25,20 +24,9 @@ def paired_differences(a: Predictions, b: Predictions) -> dict[str, Estimate]:
         of_a = dict(measures(a))
         for name, of_b in measures(b):
             if name in of_a and (a.loss == b.loss or name not in METRICS or not METRICS[name].needs_loss):
-                step = 0.0 if are_same else max(_step(name, of_a[name]), _step(name, of_b))
+                step = 0.0 if are_same else max(of_a[name].step, of_b.step)
                 differences[name] = _difference(a.sample, of_a[name], of_b, step)
     return differences
-
-
-def _step(name: str, measured: Measured) -> float:
-    """How far a rate moves when one row changes sides, and 0 for a metric that moves smoothly."""
-    metric, low, high = METRICS.get(name), measured.estimate.low, measured.estimate.high
-    if low is None or high is None or (metric is not None and not metric.is_rate):
-        return 0.0
-    if measured.estimate.value in (0, 1):
-        # No row has any influence here, but Wilson's interval still spans about this many steps.
-        return (high - low) / t_quantile() ** 2 / max(1 - (high - low), 0.5)
-    return float(np.ptp(measured.influence)) if metric is None or metric.ranking is None else 0.0
 
 
 def _difference(sample: Sample, a: Measured, b: Measured, step: float) -> Estimate:

@@ -33,12 +33,15 @@ def ranking_scores(sample: Sample, positive: Bools, score: Floats, whole: Sweep)
         used[rows] = True
     sides = sorted((positive & used, ~positive & used), key=np.count_nonzero)
     area, precision, excess = np.clip(values, 0, 1)
+    # In a perfect ranking no row has any influence, yet one more could undo it.
+    step = 1 / effective_count(sample.weight * sides[0]) if area == 1 else 0.0
     return {
-        "auc": Measured(_auc_interval(sample, area, influences[0], *sides), influences[0]),
+        "auc": Measured(_auc_interval(sample, area, influences[0], *sides), influences[0], step=step / 2),
         "average-precision": Measured(
             _precision_interval(sample, precision, excess, influences[1], positive & used),
             influences[1],
             min(excess, precision),
+            step,
         ),
     }
 

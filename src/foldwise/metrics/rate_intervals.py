@@ -25,7 +25,8 @@ def rate(sample: Sample, hit: Bools, among: Bools | None = None, if_none: Messag
         return Measured(Estimate.undefined(if_none or sample.too_few))
     value = min(float(sample.weight @ (hit & among)) / total, 1.0)
     influence = among * (hit - value) / total
-    return Measured(rate_interval(sample, value, influence, among), influence)
+    n = effective_count(sample.weight * among)
+    return Measured(rate_interval(sample, value, influence, among, n), influence, step=1 / n)
 
 
 def rate_interval(
@@ -60,7 +61,7 @@ def f_score(sample: Sample, positive: Bools, flagged: Bools, beta: float) -> Mea
     plain = slope**2 * share * (1 - share) / n
     effect, quantile = design_effect(sample, influence, among, plain, n * share * (1 - share))
     low, high = (gain * end / (gain * end + cost * (1 - end)) for end in wilson(share, n / effect, quantile))
-    return Measured(Estimate.of(value, low, high, sample.too_few), influence)
+    return Measured(Estimate.of(value, low, high, sample.too_few), influence, step=slope / n)
 
 
 class Average:
@@ -70,6 +71,7 @@ class Average:
         self._sample = sample
         self._estimates: list[Estimate] = []
         self._biases: list[float] = []
+        self._step = 0.0
         self._influence, self._separate = np.zeros(len(sample.weight)), 0.0
         for measured in classes:
             self.add(measured)
@@ -78,13 +80,14 @@ class Average:
         self._estimates.append(measured.estimate)
         if measured.estimate.value is not None:
             self._biases.append(measured.bias)
+            self._step = max(self._step, measured.step)
             self._influence += measured.influence
             self._separate += self._sample.variance(measured.influence)
 
     @property
     def measured(self) -> Measured:
-        defined = sum(each.value is not None for each in self._estimates)
-        return Measured(self._estimate(), self._influence / max(defined, 1))
+        defined = max(len(self._biases), 1)
+        return Measured(self._estimate(), self._influence / defined, step=self._step / defined)
 
     def _estimate(self) -> Estimate:
         defined = [(e.value, e.low, e.high) for e in self._estimates if e.value is not None]

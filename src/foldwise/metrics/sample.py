@@ -28,11 +28,13 @@ class Measured:
     """An estimate with its (rows,) influence, from which averages and differences get their intervals.
 
     bias: how much too high the value is expected to be. The interval's lower end already allows for it.
+    step: how far a rate moves when one row changes sides.
     """
 
     estimate: Estimate
     influence: Floats = field(default_factory=lambda: np.zeros(0))
     bias: float = 0.0
+    step: float = 0.0
 
 
 @dataclass(frozen=True)
