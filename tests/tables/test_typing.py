@@ -138,9 +138,9 @@ def test_missing_codes(column):
     assert column(["a", "Refused", "9.0"], missing=("refused", "9"))[0] == ["a", None, None]
 
 
-def test_date_serials_stay_numbers_with_a_notice(read):
-    table = read("OrderDate,updates,day\n45415,45000,3\n45416.5,46000,4\n")
-    assert table.frame().row(0) == (45415, 45000, 3)
+def test_date_serials_are_dates_under_the_name_of_a_date(read):
+    table = read("OrderDate,updates,steps per day,day\n45415,45000,21000,3\n45416.5,46000,22000,4\n")
+    assert table.frame().row(1) == (datetime(2024, 5, 4, 12), 46000, 22000, 4)
     assert [notice.column for notice in table.notices] == ["OrderDate"]
 
 

@@ -81,8 +81,7 @@ def open_table(
     wanted = {column.name for column in like} or by_name
     numeric = [rule for rule in rules if rule.column.kind == "number" and not rule.problem]
     if numeric := [rule for rule in numeric if rule.column.name in wanted]:
-        stated = {name for name, each in readings.items() if each.stated}
-        notices += suspect_notices((batch for part in parts for batch in part.converted(numeric)), stated)
+        notices += suspect_notices(batch for part in parts for batch in part.converted(numeric))
     return replace(table, parts=tuple(parts), notices=(*whole.notices, *notices))
 
 

@@ -4,7 +4,7 @@ import io
 import re
 import zipfile
 import zlib
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from functools import partial
 from typing import Literal
 
@@ -140,18 +140,7 @@ def _read(name: str, book: fastexcel.ExcelReader, reading: Reading, like: Sequen
     if body.may_end_in(text) and (second := body.second_table(text.fill_null("").rows())):
         text, skipped.second_table = text.head(second[0]), header.body + second[1] + 1
     load = partial(_load, book, sheet.name, header.body, text.height)
-    durations = _durations(text, load)
-    # A format-1 model knows a duration of over a day as a date in 1900.
-    dated = {
-        folded(each.name)
-        for each in like
-        if each.kind == "date" or any(level.startswith("1900-") for level in each.levels)
-    }
-    timed = {
-        name: durations[key]
-        for name, key in zip(names, text.columns, strict=True)
-        if key in durations and folded(name) not in dated
-    }
+    timed = _durations(text, load, dict(zip(text.columns, names, strict=True)), like)
     cells = pl.DataFrame(dict(zip(names, _columns(text, load), strict=True)) | timed)
     [(cells, _)] = body.without_footer([(body.rows(cells, skipped.rows), None)], skipped.rows)
     notices = [*header.notices, *renamed, *skipped.notices()]
@@ -206,19 +195,27 @@ def _columns(text: pl.DataFrame, load: _Load) -> list[pl.Series]:
     return columns
 
 
-def _durations(text: pl.DataFrame, load: _Load) -> dict[str, pl.Series]:
-    """The columns formatted as durations, written as 36:15:00. As text they come as dates in 1900."""
+def _durations(
+    text: pl.DataFrame, load: _Load, names: Mapping[str, str], like: Sequence[Column]
+) -> dict[str, pl.Series]:
+    """The columns formatted as durations, under their `names`, and written as 36:15:00."""
+    # As text, a duration of over a day comes as a date in 1900, and that is how a format-1 model knows it.
+    dated = {
+        folded(each.name)
+        for each in like
+        if each.kind == "date" or any(level.startswith("1900-") for level in each.levels)
+    }
     early = {
         cells.name for cells in text.get_columns() if cells.str.contains(f"^(?:{_DAY_ZERO}|190[0-9]-)").any()
     }
-    names = {name for name in early if _holds_durations(name, load)}
+    timed = {key for key in early if folded(names[key]) not in dated and _holds_durations(key, load)}
     seconds = (pl.first().dt.total_milliseconds() / 1000).round().cast(pl.Int64)
     parts = (seconds.abs() // 3600, seconds.abs() // 60 % 60, seconds.abs() % 60)
     sign = pl.when(seconds < 0).then(pl.lit("-")).otherwise(pl.lit(""))
     clock = sign + pl.concat_str((part.cast(pl.String).str.zfill(2) for part in parts), separator=":")
     return {
-        lengths.name: lengths.to_frame().select(clock).to_series().fill_null(text[lengths.name])
-        for lengths in load(names, "duration").get_columns()
+        names[lengths.name]: lengths.to_frame().select(clock).to_series().fill_null(text[lengths.name])
+        for lengths in load(timed, "duration").get_columns()
     }
 
 

@@ -5,6 +5,7 @@ and comes with a notice that names the flag which overrides it.
 """
 
 import math
+import re
 
 from foldwise.core.columns import Column
 from foldwise.core.messages import Message
@@ -14,6 +15,7 @@ from foldwise.tables.typing.numbers import CLOCK
 # With fewer spellings, cells such as 3G and 4G may well be names, and lose little as categories.
 _FEWEST_AMOUNTS, _FEWEST_AMOUNTS_IN_A_ROLE = 5, 20
 _MOST_GAP_WORDS = 3
+_DATE_NAME = re.compile(r"(?<![a-z])(date|datum|timestamp)(?![a-z])|^day$|날짜|일자")
 
 
 def has_few_strays(evidence: Evidence, values: int) -> bool:
@@ -69,13 +71,16 @@ def guess_kind(name: str, evidence: Evidence, has_role: bool) -> tuple[Column, M
 def _among_numbers(name: str, evidence: Evidence, has_role: bool) -> tuple[Column, Message | None]:
     """Numbers may be dates or codes."""
     tally, example = evidence.tally, evidence.example
-    if tally["compact"] and has_few_strays(evidence, tally["compact"] + tally["date"]):
+    # Only its name can tell a column of serials, such as 45376, from a column of prices.
+    named_as_date = not has_role and _DATE_NAME.search(re.sub("(?<=[a-z])(?=[A-Z])", " ", name).lower())
+    tag = "numeric-date" if named_as_date else "compact"
+    if tally[tag] and has_few_strays(evidence, tally[tag] + tally["date"]):
         return Column(name, "date"), Message(
-            "compact-dates",
+            "numbers-as-dates",
             "In {names:list3}, numbers such as {cell} were read as dates. If that is wrong, use --numbers "
             "or --categories.",
             names=[name],
-            cell=example.get("compact") or example.get("number", ""),
+            cell=example.get(tag) or example.get("number", ""),
         )
     if has_role or not tally["padded"] or tally["whole"] < tally["number"]:
         return Column(name, "number"), None

@@ -1,8 +1,8 @@
-"""Spot numbers that are not what they seem: -200 for no value, 45415 for a date, 1e30 for a slip."""
+"""Spot numbers that are not what they seem: -200 for no value, 1e30 for a slip."""
 
 import re
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 
 import numpy as np
 import polars as pl
@@ -10,15 +10,13 @@ import polars as pl
 from foldwise.core.arrays import Floats
 from foldwise.core.messages import Message
 from foldwise.tables.source import Notice
-from foldwise.tables.typing.dates import SERIALS
 
 _ROWS_SEEN, _CELLS_SEEN = 10_000, 2_000_000
-_DATE_NAME = re.compile(r"(?<![a-z])(date|day|datum|timestamp)(?![a-z])|날짜|일자")
 # In a sum of squares, a cell this many times the usual size outweighs ten billion usual ones.
 _ABSURD_RATIO = 1e5
 
 
-def suspect_notices(batches: Iterable[pl.DataFrame], stated: Collection[str]) -> list[Notice]:
+def suspect_notices(batches: Iterable[pl.DataFrame]) -> list[Notice]:
     """Judged on the first batches of some number columns, so that a streamed file needs no pass for it."""
     seen: list[pl.DataFrame] = []
     for batch in batches:
@@ -48,18 +46,6 @@ def suspect_notices(batches: Iterable[pl.DataFrame], stated: Collection[str]) ->
                     name,
                 )
             )
-        if name not in stated and _are_serials(name, distinct):
-            notices.append(
-                Notice(
-                    Message(
-                        "date-serials",
-                        "Column {name!r} looks like a spreadsheet's dates without their format, but was "
-                        "kept as numbers. To use its months and weekdays, fit with --dates.",
-                        name=name,
-                    ),
-                    name,
-                )
-            )
     for code, names in codes.items():
         notices.append(
             Notice(
@@ -74,11 +60,6 @@ def suspect_notices(batches: Iterable[pl.DataFrame], stated: Collection[str]) ->
             )
         )
     return notices
-
-
-def _are_serials(name: str, distinct: Floats) -> bool:
-    in_range = len(distinct) > 0 and SERIALS[0] < distinct[0] <= distinct[-1] < SERIALS[1]
-    return bool(in_range and _DATE_NAME.search(re.sub("(?<=[a-z])(?=[A-Z])", " ", name).lower()))
 
 
 def _missing_codes(distinct: Floats) -> Iterator[str]:
