@@ -17,3 +17,18 @@ def mixed_table(n=240, seed=0, n_classes=0):
     a[rng.random(n) < 0.1] = np.nan
     columns = {"a": a, "b": b, "c": c, "colour": colour, "member": member, "y": y}
     return pl.DataFrame(columns, nan_to_null=True)
+
+
+def claims_table(n=600, seed=0):
+    """Counts whose rate is exp(-1 + 0.5 x + 0.7 in the city), over uneven years at risk."""
+    rng = np.random.default_rng(seed)
+    x, area, years = rng.normal(size=n), rng.choice(["city", "town", "village"], n), rng.uniform(0.2, 8, n)
+    claims = rng.poisson(years * np.exp(-1 + 0.5 * x + 0.7 * (area == "city")))
+    return pl.DataFrame({"x": x, "noise": rng.normal(size=n), "area": area, "years": years, "claims": claims})
+
+
+def cost_table(n=600, seed=0):
+    """Positive amounts with the mean exp(3 + 0.8 x), and a long tail."""
+    rng = np.random.default_rng(seed)
+    x = rng.normal(size=n)
+    return pl.DataFrame({"x": x, "noise": rng.normal(size=n), "cost": rng.gamma(1, np.exp(3 + 0.8 * x))})

@@ -1,4 +1,4 @@
-"""What drives a model's predictions. Effects are on the scale of its score: see `Results.coefficient_unit`."""
+"""What drives a model's predictions. Effects are on the scale that `Results.coefficient_unit` names."""
 
 from dataclasses import dataclass
 
@@ -27,7 +27,7 @@ class Effect:
     values: rising numbers and then, if training had gaps, None; or the levels.
     low, high: a pointwise 95% band, where one is valid.
     shares: of the training rows at each value, or nearest to it.
-    label: the class, where there are more than two.
+    label: the class, where there are more than two. part: as in `Variable`.
     """
 
     column: str
@@ -39,6 +39,7 @@ class Effect:
     high: Floats | None
     shares: Floats
     label: str | None = None
+    part: str | None = None
 
 
 @dataclass(frozen=True)

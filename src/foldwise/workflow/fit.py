@@ -17,6 +17,7 @@ from foldwise.workflow.evaluate.held_out import held_out_table
 from foldwise.workflow.evaluate.out_of_fold import OutOfFold
 from foldwise.workflow.evaluate.review import review
 from foldwise.workflow.evaluate.testing import nested_test, sealed_test
+from foldwise.workflow.explain.explanation import explained
 from foldwise.workflow.plan import Plan
 from foldwise.workflow.running.runner import Progress, Report, Runner, running
 from foldwise.workflow.search.predictors import fitted_pick, tune
@@ -60,6 +61,7 @@ def _study(data: Any, plan: Plan, runner: Runner) -> Study:
     in_sample = setup.train.sample_mask(SAMPLE_ROWS, plan.seed)
     sample, frame = train.sample(in_sample)
     held = OutOfFold(found, tuning, sample, in_sample)
+    ranges = held.ranges()
     chosen = final = Final.of(
         fitted_pick(found), tuning, plan.ensemble, setup.screened.columns, sample, frame
     )
@@ -70,7 +72,7 @@ def _study(data: Any, plan: Plan, runner: Runner) -> Study:
         )
     else:
         progress.step(Message("step-testing", "Scoring the test rows"), searched)
-        tested = sealed_test(procedure, chosen.predictor, setup.test, setup.drawn_share)
+        tested = sealed_test(procedure, chosen.predictor, ranges, setup.test, setup.drawn_share)
     card = tested.card(plan, found.scoring.metric, subgroups)
 
     diagnosis = Diagnosis(skipped={"diagnosis": Message("skip-turned-off", "It was turned off.")})
@@ -84,8 +86,9 @@ def _study(data: Any, plan: Plan, runner: Runner) -> Study:
         final = Final.of(fitted_pick(found, everything), tuning, plan.ensemble, columns, *some)
 
     results = assemble(setup, description, final, card, tested, diagnosis, chosen.rows)
+    results = explained(results, held, final, setup.roles.forced)
     findings = review(setup, found, results, sample, in_sample, chosen.member, training_error)
-    contents = final.contents(setup, card.metrics[results.metric.name], tested.predictions.loss)
+    contents = final.contents(setup, card.metrics[results.metric.name], tested.predictions.loss, ranges)
     # A streamed table's rows may not fit in memory, so they are gathered only on request.
     keeps_rows = plan.held_out or setup.train.whole is not None
     held_out = held_out_table(setup, found, tuning.cut, tested) if keeps_rows else None

@@ -105,13 +105,52 @@ class Study:
         return tables
 
     @property
+    def importance(self) -> pl.DataFrame:
+        """How much the out-of-fold loss rises when each column is shuffled, the most important first."""
+        rows = [
+            (each.column, each.gain.value, each.gain.low, each.gain.high) for each in self._results.importance
+        ]
+        schema = {"column": pl.String, "importance": pl.Float64, "low": pl.Float64, "high": pl.Float64}
+        return pl.DataFrame(rows, schema, orient="row")
+
+    @property
+    def effects(self) -> pl.DataFrame:
+        """What each column adds to the score: along a curve for a number, and at each level of a category.
+
+        `value` is text, since it holds both numbers and levels; null stands for a missing value. `part` names
+        the part of a date, and `label` the class where there are more than two.
+        """
+        results = self._results
+        if results.choice.terms is None:
+            raise FoldwiseError(
+                Message(
+                    "effects-of-foreign",
+                    "{model} is another library's estimator, so its effects cannot be read from it. "
+                    "Use study.importance, or fit a linear or additive model.",
+                    model=results.choice.model,
+                )
+            )
+        rows = []
+        for each in results.effects:
+            bands = [
+                [None] * len(each.values) if end is None else end.tolist() for end in (each.low, each.high)
+            ]
+            values = (None if value is None else str(value) for value in each.values)
+            points = zip(values, each.effect.tolist(), *bands, strict=True)
+            rows += [(each.column, *point, each.part, each.label) for point in points]
+        numbers = dict.fromkeys(("effect", "low", "high"), pl.Float64)
+        schema = {"column": pl.String, "value": pl.String, **numbers, "part": pl.String, "label": pl.String}
+        return pl.DataFrame(rows, schema, orient="row")
+
+    @property
     def held_out(self) -> pl.DataFrame:
         """Each row's prediction by a model that never saw it."""
         if self._held_out is None:
             raise FoldwiseError(
                 Message(
                     "held-out-not-kept",
-                    "The table was streamed, so its held-out rows were not kept. Fit again with held_out=True.",
+                    "The table was streamed, so its held-out rows were not kept. Fit again with "
+                    "held_out=True.",
                 )
             )
         return self._held_out

@@ -4,9 +4,6 @@ from functools import cached_property
 
 from foldwise.core.messages import Message
 from foldwise.engines.scoring import Scoring
-from foldwise.metrics.definitions import METRICS, metric_named
-from foldwise.objectives.links import LOG
-from foldwise.objectives.loss import NumberLoss
 from foldwise.workflow.evaluate.out_of_fold import OutOfFold
 from foldwise.workflow.search.predictors import refit
 from foldwise.workflow.search.procedure import Pick
@@ -17,19 +14,13 @@ class NotApplicable(Exception):
 
 
 class Case:
-    """The choice on a sample of the training rows that keeps its folds.
-
-    Whatever the metric is, the diagnosis measures what the run's loss measures: MSE, deviance or log-loss.
-    """
+    """The choice on a sample of the training rows that keeps its folds."""
 
     def __init__(self, held: OutOfFold) -> None:
         self.held, self.found, self.choice = held, held.found, held.found.choice
         self.sample, self.rows, self.bench = held.sample, held.rows, held.bench
         self.seed, self.target = self.found.procedure.plan.seed, self.sample.reader.target
-        loss = self.bench.loss
-        self.metric = METRICS["log-loss" if self.target.classes else "mse"]
-        if isinstance(loss, NumberLoss) and loss.link == LOG:
-            self.metric = metric_named("deviance", loss)
+        self.metric = held.loss_metric
         self.scoring = Scoring(self.metric, calibrate=True, floor=self.found.scoring.floor)
 
     @property

@@ -72,6 +72,7 @@ def assemble(
         given=plan.given,
         loss=found.choice.family.loss,
         deviance_of=tested.predictions.loss,
+        interval_coverage=tested.interval_coverage,
         log_target=plan.log_target,
         exposure=exposure,
         suggested_loss=_suggested_loss(setup, sample),

@@ -12,10 +12,10 @@ from foldwise.features.variables import Inputs
 from foldwise.model.contents import Contents, Promise
 from foldwise.model.drift.reference import Reference
 from foldwise.model.members import Foreign, Linear, Predictor
+from foldwise.model.ranges import Ranges
 from foldwise.objectives.loss import NumberLoss
 from foldwise.workflow.prepare.dataset import Chunk, Dataset
 from foldwise.workflow.search.bench import Bench
-from foldwise.workflow.search.families.family import Family
 from foldwise.workflow.search.predictors import Tuning
 from foldwise.workflow.search.procedure import Pick
 from foldwise.workflow.setup import Setup
@@ -28,7 +28,7 @@ class Final:
     rows, reference: a sample of those rows, and its summaries. ranges: as in `Contents`.
     """
 
-    family: Family
+    pick: Pick
     predictor: Predictor
     member: Linear | Foreign
     threshold: Threshold | None
@@ -51,7 +51,7 @@ class Final:
         assert sample.whole is not None
         n_groups = None if sample.layout.groups is None else sample.layout.n_units
         return cls(
-            pick.family,
+            pick,
             tuning.delivered(pick, ensemble),
             tuning.member(pick, pick.entry.bench.splits.full),
             tuning.threshold,
@@ -62,13 +62,15 @@ class Final:
             _ranges(pick.entry.bench),
         )
 
-    def contents(self, setup: Setup, test_score: Estimate, deviance_of: NumberLoss | None) -> Contents:
+    def contents(
+        self, setup: Setup, test_score: Estimate, deviance_of: NumberLoss | None, intervals: Ranges | None
+    ) -> Contents:
         promise = Promise(
             setup.procedure.scoring.metric.name, test_score, setup.roles.weight, setup.roles.group
         )
         score_sd = float(self.predictor.scores(self.rows.values).std(axis=0).max())
         return Contents(
-            self.family.name,
+            self.pick.family.name,
             setup.target,
             self.columns,
             self.inputs,
@@ -79,6 +81,8 @@ class Final:
             deviance_of,
             setup.roles.exposure,
             self.ranges,
+            intervals=intervals,
+            forward_in_time=setup.roles.time is not None,
         )
 
 

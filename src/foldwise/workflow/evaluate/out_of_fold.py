@@ -5,11 +5,16 @@ from functools import cached_property
 
 import numpy as np
 
+from foldwise.assess.conformal import calibrated_ranges
 from foldwise.core.arrays import Bools, Ints
-from foldwise.core.folds import k_fold
+from foldwise.core.folds import Layout, k_fold
 from foldwise.engines.calibration import calibration
 from foldwise.engines.held_out import Scored
+from foldwise.metrics.definitions import METRICS, Metric, metric_named
 from foldwise.model.members import Predictor
+from foldwise.model.ranges import Ranges
+from foldwise.objectives.links import LOG
+from foldwise.objectives.loss import NumberLoss
 from foldwise.workflow.prepare.dataset import Chunk, Dataset
 from foldwise.workflow.search.bench import Bench
 from foldwise.workflow.search.predictors import Tuning, refit
@@ -41,6 +46,14 @@ class OutOfFold:
     def rows(self) -> Chunk:
         assert self.sample.whole is not None
         return self.sample.whole
+
+    @property
+    def loss_metric(self) -> Metric:
+        """What the run's loss measures, whatever metric the choice was made on: MSE, deviance or log-loss."""
+        loss = self.found.bench.loss
+        if not isinstance(loss, NumberLoss):
+            return METRICS["log-loss"]
+        return metric_named("deviance", loss) if loss.link == LOG else METRICS["mse"]
 
     @cached_property
     def bench(self) -> Bench:
@@ -91,6 +104,9 @@ class OutOfFold:
             ]
         )
 
+    def ranges(self) -> Ranges | None:
+        return ranges_from(self.found, self.scored, self.sample.layout)
+
     @cached_property
     def _margins(self) -> list[Scored]:
         return self.pick.entry.raw_held_out(np.array([self.pick.candidate]))
@@ -101,3 +117,18 @@ class OutOfFold:
             return self.tuning
         slope, shift = calibration(Scored.joined(self._margins[:split] + self._margins[split + 1 :]))
         return replace(self.tuning, slope=float(slope[0, 0]), shift=shift[0])
+
+
+def ranges_from(found: Search, held: Scored, layout: Layout) -> Ranges | None:
+    """Prediction intervals for a number, from the choice's held-out scores of the layout's rows."""
+    target = found.bench.data.reader.target
+    if target.classes:
+        return None
+    return calibrated_ranges(
+        target.in_own_units(held.y),
+        found.choice.entry.scoring.predictions(held.scores[:, 0, 0]),
+        held.weights,
+        layout.take(held.rows).groups,
+        target.log or found.bench.target_range[0] >= 0,
+        found.procedure.plan.seed,
+    )

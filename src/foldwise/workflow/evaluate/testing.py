@@ -7,31 +7,43 @@ from operator import add
 
 import numpy as np
 
-from foldwise.core.arrays import Floats, Ints
+from foldwise.core.arrays import Bools, Floats, Ints
+from foldwise.core.estimate import Estimate
 from foldwise.core.folds import k_fold
 from foldwise.core.messages import Message
+from foldwise.engines.held_out import Scored
 from foldwise.metrics.definitions import Metric, decide
 from foldwise.metrics.predictions import Predictions
+from foldwise.metrics.rate_intervals import rate
 from foldwise.metrics.scorecard import Scorecard, scorecard
 from foldwise.metrics.subgroups import Levels
 from foldwise.model.members import Predictor
+from foldwise.model.ranges import Ranges
+from foldwise.model.target import Target
 from foldwise.objectives.links import LOG
 from foldwise.objectives.loss import NumberLoss
 from foldwise.objectives.response import Response
+from foldwise.workflow.evaluate.out_of_fold import ranges_from
 from foldwise.workflow.plan import Plan
 from foldwise.workflow.prepare.dataset import Chunk, Dataset
 from foldwise.workflow.running.runner import Report
 from foldwise.workflow.search.predictors import fitted_pick, tune
-from foldwise.workflow.search.procedure import Procedure, search
+from foldwise.workflow.search.procedure import Procedure, Search, search
 
 OUTER_FOLDS = 10
+# The level at which the prediction intervals are tried on the test rows.
+TESTED_LEVEL = 0.9
 
 
 @dataclass(frozen=True)
 class Tested:
-    """positions: where the predicted rows lie in `data`; None where they are all of its rows, in order."""
+    """positions: where the predicted rows lie in `data`; None where they are all of its rows, in order.
+
+    covered: (rows,) whether the prediction interval held the truth.
+    """
 
     predictions: Predictions
+    covered: Bools | None
     data: Dataset
     positions: Ints | None = None
 
@@ -47,6 +59,12 @@ class Tested:
         )
 
     @property
+    def interval_coverage(self) -> dict[float, Estimate]:
+        if self.covered is None:
+            return {}
+        return {TESTED_LEVEL: rate(self.predictions.sample, self.covered).estimate}
+
+    @property
     def outer_folds(self) -> int:
         folds = self.predictions.folds
         return 0 if folds is None else int(folds.max()) + 1
@@ -59,11 +77,19 @@ class Outcome:
     response: Response
     scores: Floats
     decided: Ints | None
+    covered: Bools | None = None
 
 
-def sealed_test(procedure: Procedure, predictor: Predictor, test: Dataset, sealed_share: float) -> Tested:
-    outcomes = test.for_scoring(predictor).reduce(partial(_outcomes, predictor), add)
-    return Tested(_predictions(procedure, test, slice(None), outcomes, sealed_share=sealed_share), test)
+def sealed_test(
+    procedure: Procedure, predictor: Predictor, ranges: Ranges | None, test: Dataset, sealed_share: float
+) -> Tested:
+    outcomes = test.for_scoring(predictor).reduce(
+        partial(_outcomes, predictor, ranges, test.reader.target), add
+    )
+    covered = _covered(outcomes)
+    return Tested(
+        _predictions(procedure, test, slice(None), outcomes, sealed_share=sealed_share), covered, test
+    )
 
 
 def nested_test(procedure: Procedure, data: Dataset, report: Report, overlap: float | None) -> Tested:
@@ -83,20 +109,38 @@ def nested_test(procedure: Procedure, data: Dataset, report: Report, overlap: fl
         found = search(procedure, data.take((outer.train_blocks(split) > 0)[outer.block]))
         predictor = tune(found).delivered(fitted_pick(found), procedure.plan.ensemble)
         held = data.take(outer.valid_blocks(split)[outer.block])
-        outcomes += held.reduce(partial(_outcomes, predictor), add)
+        outcomes += held.reduce(partial(_outcomes, predictor, _ranges(found), data.reader.target), add)
     rows = [outer.valid_rows(split) for split in range(len(outer))]
     positions, folds = np.concatenate(rows), np.repeat(np.arange(len(outer)), list(map(len, rows)))
+    covered = _covered(outcomes)
     predictions = _predictions(procedure, data, positions, outcomes, folds=folds, overlap=overlap)
-    return Tested(predictions, data, positions)
+    return Tested(predictions, covered, data, positions)
 
 
-def _outcomes(predictor: Predictor, chunk: Chunk) -> list[Outcome]:
+def _ranges(found: Search) -> Ranges | None:
+    if found.bench.data.reader.target.classes:
+        return None
+    entry = found.choice.entry
+    held = Scored.joined(entry.held_out(np.array([found.choice.candidate])))
+    return ranges_from(found, held, entry.bench.data.layout)
+
+
+def _covered(outcomes: list[Outcome]) -> Bools | None:
+    known = [each.covered for each in outcomes if each.covered is not None]
+    return np.concatenate(known) if len(known) == len(outcomes) else None
+
+
+def _outcomes(predictor: Predictor, ranges: Ranges | None, target: Target, chunk: Chunk) -> list[Outcome]:
     scores = predictor.scores(chunk.values)
     # A copy, since y may be a view that would keep its whole batch alive.
     response = Response(chunk.y.copy(), chunk.weight, chunk.response.offset)
     if predictor.for_classes:
         return [Outcome(response, scores, decide(scores, predictor.cut))]
-    return [Outcome(response, predictor.means(response.with_offset(scores)), None)]
+    means = predictor.means(response.with_offset(scores))
+    if ranges is None or not ranges.reaches(TESTED_LEVEL):
+        return [Outcome(response, means, None)]
+    (low, high), y = ranges.around(means[:, 0], TESTED_LEVEL).T, target.in_own_units(response.y)
+    return [Outcome(response, means, None, (low <= y) & (y <= high))]
 
 
 def _predictions(

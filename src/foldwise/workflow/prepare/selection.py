@@ -34,7 +34,7 @@ class KeptRows:
             if keep.all():
                 yield frame
             elif keep.any():
-                yield frame.filter(keep) if frame.width else pl.DataFrame(height=int(keep.sum()))
+                yield frame.filter(keep) if frame.width else frame.head(int(keep.sum()))
 
 
 @dataclass(frozen=True)

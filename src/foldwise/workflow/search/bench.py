@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property, partial, reduce
-from typing import Any, TypeVar
+from typing import Any, Protocol, TypeVar
 
 import numpy as np
 
@@ -13,9 +13,9 @@ from foldwise.core.messages import Message
 from foldwise.core.splits import Splits
 from foldwise.engines.constant import batch_totals, known_totals
 from foldwise.engines.problem import Batch, Problem, Rows, RowsInMemory
-from foldwise.features.basis import Basis
 from foldwise.features.preparation import Design, Preparation
 from foldwise.features.profile import Profile
+from foldwise.features.variables import Values
 from foldwise.objectives.loss import Loss
 from foldwise.workflow.prepare.dataset import Chunk, Dataset
 from foldwise.workflow.prepare.usable import LARGEST_NUMBER
@@ -90,7 +90,7 @@ class Bench:
     def _problem(self, preparation: Preparation) -> Problem:
         data, basis = self.data, preparation.basis
         cells = data.n_rows * basis.n_columns
-        rows: Rows = _BasisRows(data, basis, self.splits.block)
+        rows: Rows = BasisRows(data, basis, self.splits.block)
         if data.whole is not None and (
             8 * cells <= data.runner.memory_bytes or self.needs_whole_rows(basis.n_columns)
         ):
@@ -154,16 +154,25 @@ class _BlockSums:
         )
 
 
-def _batch(basis: Basis, chunk: Chunk) -> Batch:
+class Columns(Protocol):
+    """What turns values into the engines' X, as a `Basis` does."""
+
+    @property
+    def n_columns(self) -> int: ...
+
+    def matrix(self, values: Values) -> Floats: ...
+
+
+def _batch(basis: Columns, chunk: Chunk) -> Batch:
     return Batch(basis.matrix(chunk.values), chunk.response, chunk.block, chunk.start)
 
 
 @dataclass(frozen=True)
-class _BasisRows:
+class BasisRows:
     """The basis, made afresh piece by piece in each pass."""
 
     data: Dataset
-    basis: Basis
+    basis: Columns
     block: Ints
     whole: None = None
 
@@ -183,7 +192,7 @@ class _BasisRows:
 
 
 def _in_pieces(
-    basis: Basis,
+    basis: Columns,
     most_rows: int,
     summarise: Callable[[Batch], Summary],
     merge: Callable[[Summary, Summary], Summary],

@@ -37,6 +37,10 @@ class Designs:
         plain = Design(
             holds="all" if is_logarithmic else "none", forced=request.forced, references=references
         )
+        # Such a fit is asked for to be read, so it keeps to the columns as they are unless a degree is given.
+        if references and plan.degree is None:
+            _refuse_too_many_terms(request.inputs, request.n_rows, 1)
+            return cls(plain, (1,), tames=False)
         return cls(plain, _degrees(request), plan.degree is None)
 
     def on(self, bench: Bench) -> list[Design]:

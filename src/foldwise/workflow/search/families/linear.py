@@ -7,6 +7,7 @@ from typing import Any, Self
 
 import numpy as np
 
+from foldwise.assess import wald
 from foldwise.assess.decomposition import path_scale
 from foldwise.assess.prior import prior_of
 from foldwise.assess.results import CoefficientPaths, Prior
@@ -18,6 +19,7 @@ from foldwise.engines.problem import Path, Problem
 from foldwise.engines.scoring import Scoring
 from foldwise.features.preparation import Design, Preparation
 from foldwise.model.members import Linear
+from foldwise.objectives.loss import NumberLoss
 from foldwise.workflow.prepare.dataset import Chunk
 from foldwise.workflow.search.bench import Bench
 from foldwise.workflow.search.designs import Designs
@@ -25,6 +27,7 @@ from foldwise.workflow.search.families.family import Entry, Family, Setting
 
 MOST_PATHS = 40
 MOST_CHEAP_TERMS = 100
+MOST_BANDED_TERMS = 1_200
 
 
 @dataclass(frozen=True)
@@ -200,6 +203,34 @@ class LinearEntry(Entry[LinearFamily]):
             for output, term in (divmod(int(at), len(positions)) for at in leading)
         )
         return CoefficientPaths(names, per_sd[:, leading], per_sd.shape[1])
+
+    def covariance(self, candidate: int, member: Linear, sample: Chunk) -> Floats | None:
+        """The posterior's, under the prior that a ridge penalty equals (Wahba, 1983). A lasso has none."""
+        path, width, loss = self.family.path, member.recipe.width, self.family.loss
+        is_quadratic = path is not None and path.penalty.is_ridge and loss.is_smooth
+        if path is None or not is_quadratic or not 0 < width * loss.outputs <= MOST_BANDED_TERMS:
+            return None
+        X = np.column_stack([member.recipe.matrix(sample.values), np.ones(len(sample.y))])
+        sums = wald.Curvature.of(
+            loss, X, sample.response, sample.response.with_offset(member.scores(sample.values))
+        )
+        sources, forced = member.recipe.sources(self.bench.inputs), self.family.design.forced
+        is_penalised = np.array([*(forced.isdisjoint(columns) for columns in sources), False])
+        multiple = path.strength.multiple(self.fits.strengths[candidate], self.bench.total_weight)
+        ridge = np.tile(multiple * is_penalised * sample.sd_of(X) ** 2, loss.outputs)
+        covariance = (
+            wald.inverse(sums.expected / sums.weight + np.diag(ridge)) / self.bench.data.layout.n_units
+        )
+        if isinstance(loss, NumberLoss):
+            spare = len(sample.y) - 1 - self.trials.complexity[candidate]
+            covariance *= sums.pearson / sums.weight * len(sample.y) / spare if spare >= 1 else np.nan
+        blocks = np.einsum("oiOj->oOij", covariance.reshape(loss.outputs, width + 1, loss.outputs, -1))[
+            ..., :-1, :-1
+        ]
+        if loss.outputs > 1:  # Only the classes' differences from their mean are settled.
+            centring = np.eye(loss.outputs) - 1 / loss.outputs
+            return np.asarray(np.einsum("ao,aO,oOij->aij", centring, centring, blocks, optimize=True))
+        return blocks[0] if np.isfinite(blocks).all() else None
 
     def prior(self, candidate: int, noise_variance: float) -> Prior | None:
         path, strength = self.family.path, float(self.fits.strengths[candidate])

@@ -1,0 +1,1 @@
+"""Say what drives the choice: importance, effects, and coefficients with intervals."""
