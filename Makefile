@@ -1,7 +1,8 @@
 PYTHON ?= python3
 BIN := .venv/bin
+LOCALES := src/foldwise/core/locales
 
-.PHONY: demo test lint
+.PHONY: demo test lint translations
 
 demo: .venv/.base
 	$(BIN)/foldwise demo
@@ -14,6 +15,12 @@ lint: .venv/.dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+# Bring each catalogue up to date with the source's messages, then compile it.
+translations: .venv/.dev
+	$(BIN)/pybabel -q extract --no-default-keywords -k Message:1c,2 -k option:1c,2 --no-location -o .venv/foldwise.pot src
+	$(BIN)/pybabel -q update -D foldwise -i .venv/foldwise.pot -d $(LOCALES) --ignore-obsolete --ignore-pot-creation-date --previous -w 110
+	$(BIN)/pybabel compile -D foldwise -d $(LOCALES) --statistics
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv

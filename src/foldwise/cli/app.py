@@ -3,6 +3,7 @@
 import sys
 import warnings
 from collections.abc import Callable, Sequence
+from typing import Annotated
 
 from cyclopts import App, CycloptsError, Parameter, UnusedCliTokensError
 
@@ -14,6 +15,7 @@ from foldwise.cli.predicting import drift, predict
 from foldwise.cli.scoring import score
 from foldwise.cli.teaching import lab
 from foldwise.core.errors import FoldwiseError
+from foldwise.core.language import speaking
 from foldwise.core.messages import Message
 from foldwise.core.version import __version__
 
@@ -36,13 +38,28 @@ for place, command in enumerate(_COMMANDS):
     app.command(command, sort_key=place)
 
 
+@app.meta.default
+def _in_language(
+    *arguments: Annotated[str, Parameter(show=False, allow_leading_hyphen=True)],
+    language: Annotated[
+        str | None, Parameter(help="en or ko (Korean). Default: FOLDWISE_LANGUAGE, or else en.")
+    ] = None,
+) -> int:
+    with speaking(language):
+        return _status(app, arguments)
+
+
 def run(arguments: Sequence[str]) -> int:
     set_up_streams()
+    return _status(app.meta, arguments)
+
+
+def _status(parser: App, arguments: Sequence[str]) -> int:
     command = f"foldwise {arguments[0]}" if arguments and arguments[0] in app else "foldwise"
     try:
         with warnings.catch_warnings():
             warnings.showwarning = lambda message, *_, **__: notice(str(message))
-            status = app(arguments, console=console(), exit_on_error=False, print_error=False)
+            status = parser(arguments, console=console(), exit_on_error=False, print_error=False)
         return int(status or 0)
     except UnusedCliTokensError as error:
         problem: str = Message(

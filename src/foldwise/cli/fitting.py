@@ -8,6 +8,7 @@ from foldwise.cli.flags import Data, PlanFlags, given, read_config
 from foldwise.cli.output import console, notices, print_json, wrote
 from foldwise.core.errors import FoldwiseError
 from foldwise.core.folder import check_destination
+from foldwise.core.language import speak_unless_chosen
 from foldwise.core.messages import Message
 from foldwise.workflow.plan import Plan
 
@@ -39,6 +40,7 @@ def fit(
         Print summary.json in place of the verdict.
     """
     options = read_config(config)
+    speak_unless_chosen(options.pop("language", None))
     if not isinstance(folder := options.pop("out", "foldwise-run"), str):
         raise FoldwiseError(
             Message(

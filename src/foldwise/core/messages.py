@@ -12,6 +12,8 @@ from collections.abc import Iterable, Mapping
 from string import Formatter
 from typing import Any, Self
 
+from foldwise.core.catalogue import translate
+
 
 class Message(str):
     """The text itself, so that it goes wherever text does.
@@ -25,12 +27,13 @@ class Message(str):
     values: Mapping[str, Any]
 
     def __new__(cls, code: str, template: str, /, **values: Any) -> Self:
-        message = super().__new__(cls, _FORMATTER.format(template, **values))
+        message = super().__new__(cls, _FORMATTER.format(translate(code, template), **values))
         message.code, message.template, message.values = code, template, values
         return message
 
-    def __getnewargs_ex__(self) -> tuple[tuple[str, str], dict[str, Any]]:
-        return (self.code, self.template), dict(self.values)
+    def __reduce__(self) -> tuple[Any, ...]:
+        # A copy keeps its words, whatever language is in use where it is made.
+        return str.__new__, (Message, str(self)), vars(self)
 
 
 def listing(values: Iterable[object], most: int = 5) -> str:

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from foldwise.assess.results import Diagnosis
+from foldwise.core.language import speaking
 from foldwise.core.messages import Message
 from foldwise.core.threads import one_blas_thread
 from foldwise.workflow.diagnosis import diagnose
@@ -29,14 +30,16 @@ from foldwise.workflow.study import Study
 SAMPLE_ROWS = 20_000
 
 
-def fit(data: Any, target: str | None = None, **options: Any) -> Study:
+def fit(data: Any, target: str | None = None, *, language: str | None = None, **options: Any) -> Study:
     """Choose a model for `target`, score it on rows that it never saw, and explain its error.
 
     data: a path, a pattern, a folder of parts, or a pandas, polars or Arrow table.
+    language: "en" or "ko", for the study's verdict, report and charts.
     options: those of `foldwise fit`, with underscores, such as `metric="f2"`, `group="patient"` or
         `models=["lasso", Candidate(estimator, grid)]`.
     """
-    return run(data, Plan.of({"target": target, **options}), Progress())
+    with speaking(language):
+        return run(data, Plan.of({"target": target, **options}), Progress())
 
 
 def run(data: Any, plan: Plan, progress: Progress) -> Study:

@@ -3,17 +3,20 @@
 import html
 import json
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import asdict
+from functools import wraps
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar, cast
 
 import polars as pl
 
 from foldwise.assess.results import Results
 from foldwise.assess.summary import plain, summary
+from foldwise.core.catalogue import current_language
 from foldwise.core.errors import FoldwiseError
 from foldwise.core.folder import is_ours, write_together
+from foldwise.core.language import speaking
 from foldwise.core.messages import Message
 from foldwise.model.contents import Contents
 from foldwise.model.format.files import model_files
@@ -26,6 +29,19 @@ if TYPE_CHECKING:
 HELD_OUT = "held-out.csv"
 OUTPUTS = ("model.json", "model.skops", "summary.json", "report.html")
 
+Method = TypeVar("Method", bound=Callable[..., Any])
+
+
+def _in_its_language(method: Method) -> Method:
+    """A study words everything in the language in which it was fitted."""
+
+    @wraps(method)
+    def spoken(study: "Study", *arguments: Any, **keywords: Any) -> Any:
+        with speaking(study._language):
+            return method(study, *arguments, **keywords)
+
+    return cast(Method, spoken)
+
 
 class Study:
     """`print(study)` gives the verdict, and a notebook shows the report. Tables are polars dataframes."""
@@ -34,12 +50,13 @@ class Study:
         self, results: Results, contents: Contents, inputs: Sequence[Path], held_out: pl.DataFrame | None
     ) -> None:
         self._results, self._contents, self._inputs = results, contents, inputs
-        self._held_out = held_out
+        self._held_out, self._language = held_out, current_language()
 
     @property
     def model(self) -> Model:
         return Model(self._contents)
 
+    @_in_its_language
     def summary(self) -> dict[str, Any]:
         """The content of summary.json."""
         return summary(self._results)
@@ -114,6 +131,7 @@ class Study:
         return pl.DataFrame(rows, schema, orient="row")
 
     @property
+    @_in_its_language
     def effects(self) -> pl.DataFrame:
         """What each column adds to the score: along a curve for a number, and at each level of a category.
 
@@ -143,6 +161,7 @@ class Study:
         return pl.DataFrame(rows, schema, orient="row")
 
     @property
+    @_in_its_language
     def held_out(self) -> pl.DataFrame:
         """Each row's prediction by a model that never saw it."""
         if self._held_out is None:
@@ -155,12 +174,14 @@ class Study:
             )
         return self._held_out
 
+    @_in_its_language
     def figures(self) -> dict[str, "Figure"]:
         """Each chart of the report, by name."""
         from foldwise.report.charts import figures
 
         return figures(self._results)
 
+    @_in_its_language
     def save(self, folder: str | os.PathLike[str]) -> None:
         """Write model.json, summary.json, report.html and any held-out.csv: all of them, or none."""
         folder = Path(folder)
@@ -175,6 +196,7 @@ class Study:
             files[HELD_OUT] = None  # It describes an earlier run.
         write_together(folder, files, self._inputs)
 
+    @_in_its_language
     def _page(self) -> str:
         from foldwise.report.page import study_page
 
@@ -186,6 +208,7 @@ class Study:
         about = f'title="foldwise report" sandbox="allow-scripts" style="{style}"'
         return f'<iframe {about} srcdoc="{page}"></iframe>'
 
+    @_in_its_language
     def __repr__(self) -> str:
         from foldwise.report.verdict import verdict
 

@@ -8,7 +8,9 @@ from contextlib import contextmanager
 from typing import Any
 from uuid import uuid4
 
+from foldwise.core.catalogue import current_language
 from foldwise.core.errors import FoldwiseError
+from foldwise.core.language import speaking
 
 CONNECT_SECONDS = 5
 WORKER_SECONDS = 20
@@ -72,7 +74,8 @@ def submitter(client: Any, work: Callable[[Any], Any]) -> Callable[[Any], Any]:
 
     def submit(task: Any) -> Any:
         with _cluster_errors():
-            return client.submit(_call, pickled, pickle.dumps(task), key=f"foldwise-{uuid4().hex}")
+            key = f"foldwise-{uuid4().hex}"
+            return client.submit(_call, pickled, pickle.dumps(task), current_language(), key=key)
 
     return submit
 
@@ -93,11 +96,11 @@ def result(client: Any, future: Any) -> Any:
     return value
 
 
-def _call(work: bytes, task: bytes) -> bytes:
+def _call(work: bytes, task: bytes, language: str) -> bytes:
     import cloudpickle
 
     # A warning is the only way in which an estimator says that it did not converge.
-    with warnings.catch_warnings(record=True) as caught:
+    with warnings.catch_warnings(record=True) as caught, speaking(language):
         warnings.simplefilter("always", UserWarning)
         value = pickle.loads(work)(pickle.loads(task))
     return bytes(cloudpickle.dumps((value, {(each.category, str(each.message)) for each in caught})))
