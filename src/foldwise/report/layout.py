@@ -83,9 +83,13 @@ def _script(name: str) -> tuple[Markup, str]:
     return Markup(source), base64.b64encode(hashlib.sha256(source.encode()).digest()).decode()
 
 
-def render(template: str, title: str, sections: Sequence[Section], **values: Any) -> str:
+def render(
+    template: str, title: str, sections: Sequence[Section], script_file: str = "", **values: Any
+) -> str:
     page = _templates().get_template(template)
-    script, script_hash = _script("slider.js") if any(each.slider for each in sections) else ("", "")
+    if any(each.slider for each in sections):
+        script_file = "slider.js"
+    script, script_hash = _script(script_file) if script_file else ("", "")
     return page.render(
         title=title,
         sections=sections,
