@@ -1,5 +1,7 @@
 """Each finding is raised where its fault is planted, and not on a clean twin."""
 
+import re
+
 import numpy as np
 import pytest
 from sklearn.linear_model import LinearRegression, LogisticRegression, Ridge
@@ -7,6 +9,9 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import PolynomialFeatures
 
 import foldwise as fw
+from foldwise.assess.findings import scores
+from foldwise.metrics.scorecard import scorecard
+from foldwise.objectives.losses import loss_named
 from foldwise.workflow.diagnosis import yardstick
 from foldwise.workflow.diagnosis.case import NotApplicable
 
@@ -212,3 +217,66 @@ def test_an_exact_fit_gets_no_advice_on_its_rounding_errors():
     study = fw.fit(table | {"y": table["x0"] + table["x1"]}, "y", degree=1, jobs=1)
     assert [each["code"] for each in study.summary()["findings"]] == ["leak"]
     assert "More rows?" not in repr(study) and "Richer model?" not in repr(study)
+
+
+def of_scores(y, predicted, metric=None, **about):
+    card = scorecard(y, predicted[:, None], **about)
+    return {each.code: each.message for each in scores.findings(card, metric)}
+
+
+def test_heavy_tails_name_a_steadier_metric_unless_it_is_in_use():
+    random, zeros = np.random.default_rng(0), np.zeros(400)
+    assert not of_scores(random.normal(size=400), zeros, "rmse")
+    heavy = random.standard_t(3, size=400)
+    heavy[0] = 12
+    assert "by MAE" in of_scores(heavy, zeros, "rmse")["heavy-tails"]
+    assert not of_scores(heavy, zeros, "mae")
+
+
+def test_autocorrelation_gives_the_effective_rows():
+    noise, about = np.random.default_rng(0).normal(size=619), {"times": np.arange(600)}
+    assert not of_scores(noise[:600], np.zeros(600), **about)
+    found = of_scores(np.convolve(noise, np.ones(20), "valid"), np.zeros(600), **about)
+    assert 15 <= int(re.search(r"about (\d+) independent", found["autocorrelation"])[1]) <= 100
+
+
+def test_a_subgroup_with_larger_errors_is_named():
+    noise, site = np.random.default_rng(0).normal(size=600), np.arange(600) % 3
+    by = {"site": (["a", "b", "c"], site)}
+    assert not of_scores(noise, np.zeros(600), by=by)
+    assert "'site' is 'b'" in of_scores(noise * (1 + (site == 1)), np.zeros(600), by=by)["subgroup"]
+
+
+@pytest.mark.parametrize(
+    ("slope", "shift", "words"), [(2, 0, "too extreme"), (0.5, 0, "too near"), (1, 1, "true total")]
+)
+def test_miscalibrated_says_which_way(slope, shift, words):
+    random = np.random.default_rng(0)
+    log_odds = 2 * random.normal(size=2000)
+    y = (random.logistic(size=2000) < log_odds).astype(int)
+    assert not of_scores(y, log_odds, classes=("no", "yes"))
+    assert words in of_scores(y, slope * log_odds + shift, classes=("no", "yes"))["miscalibrated"]
+
+
+def test_overdispersion_of_counts():
+    random, loss = np.random.default_rng(0), loss_named("poisson")
+    mean = random.uniform(2, 10, 1000)
+    assert not of_scores(random.poisson(mean), mean, "deviance", loss=loss)
+    assert "overdispersion" in of_scores(
+        random.negative_binomial(mean / 2, 1 / 3), mean, "deviance", loss=loss
+    )
+
+
+def test_no_signal_names_the_columns_set_aside():
+    table = linear() | {"y": linear(seed=1)["y"], "order": [f"A{at:05}" for at in range(600)]}
+    assert "set aside: 'order'" in findings(table, models="ols")["no-signal"]["message"]
+
+
+def test_advice_never_names_a_flag_that_is_already_in_force():
+    table = linear() | {"day": np.arange(600)}
+    table |= {"x2": table["x2"] + table["day"] / 200}
+    assert "--refit-all" in findings(table, time="day", models="ols")["drift"]["message"]
+    assert "--refit-all" not in findings(table, time="day", models="ols", refit_all=True)["drift"]["message"]
+    table = linear(80)
+    table["y"][[6, 41]] += [60, -45]
+    assert "--metric" not in findings(table, models="ols", metric="mae")["outliers"]["message"]

@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from foldwise.assess import results as r
+from foldwise.assess.explanation import Effect, Importance, Inference, PairEffect
 from foldwise.core.estimate import Estimate
 from foldwise.metrics.definitions import metric_label, metric_named
 from foldwise.metrics.scorecard import scorecard
@@ -103,11 +104,43 @@ def results(classes=(), names=("age", "income", "region = north"), metric=None, 
     return replace(plain, **changes)
 
 
+def explained(of, number="age", category="region", levels=("north", "south", "rare")):
+    """With a curve that rises by 0.01 a unit, levels worth log 3, 0 and 5, and a pair of the two."""
+    x = np.arange(0.0, 101, 5)
+    rising, shares = np.append(0.01 * (x - 50), 0.2), np.append(np.full(21, 0.98 / 21), 0.02)
+    steps = np.array([np.log(3), 0.0, 5.0])
+    label = of.classes[0] if len(of.classes) > 2 else None
+    effects = (
+        Effect(
+            number, number, "number", (*x.tolist(), None), rising, rising - 0.1, rising + 0.1, shares, label
+        ),
+        Effect(category, category, "category", levels, steps, None, None, np.array([0.5, 0.49, 0.01]), label),
+    )
+    joint = np.outer([-1.0, 0, 1], [0.3, -0.3, 0])
+    pair = PairEffect(
+        (number, category), ("number", "category"), (0.0, 50.0, None), levels, joint, np.tri(3) / 6, label
+    )
+    gains = {category: around(3.0, 1.0), number: around(2.0, 1.0), "noise": around(0.1, 0.2)}
+    return replace(
+        of,
+        importance=tuple(Importance(column, gain) for column, gain in gains.items()),
+        out_of_fold_loss=10.0,
+        shared_credit=((number, category),),
+        effects=effects,
+        pairs=(pair,),
+        inference=(
+            Inference(f"{category} = {levels[0]}", 1.1, 0.9, 1.3, 0.1, 3.0, 2.46, 3.67, levels[1]),
+            Inference(number, None, None, None, None),
+        ),
+        interval_coverage={} if of.classes else {0.8: around(0.79, 0.04), 0.9: around(0.91, 0.03)},
+    )
+
+
 def awkward(n_classes=20, n_columns=4000):
     """Every kind of troublesome text in every place that takes a user's text."""
     names = [*AWKWARD, *(f"gene_{k}" for k in range(n_columns - len(AWKWARD)))]
     everything = " ".join(AWKWARD)
-    return results(
+    of = results(
         names[:n_classes],
         names,
         source=everything,
@@ -117,3 +150,4 @@ def awkward(n_classes=20, n_columns=4000):
         findings=(r.Finding("leak", everything, f"Drop {AWKWARD[0]}.", AWKWARD),),
         notices=AWKWARD,
     )
+    return explained(of, AWKWARD[0], AWKWARD[6], AWKWARD[1:3] + AWKWARD[7:8])

@@ -1,12 +1,14 @@
 import shutil
 
 import pytest
-from report.made_up import awkward
+from report.made_up import awkward, card
 from sklearn.datasets import load_diabetes
 
 import foldwise as fw
 from foldwise.lab import run_lab
-from foldwise.report.page import study_page
+from foldwise.report.grid import Grid
+from foldwise.report.layout import Section, render
+from foldwise.report.page import score_page, study_page
 
 CHROMIUM = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
 QUIET = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update"]
@@ -69,3 +71,59 @@ def test_charts_are_drawn_nothing_overflows_and_nothing_is_fetched(browser, tmp_
             assert chart["width"] > 300 and chart["height"] > 70 and chart["marks"] > 1, chart
             assert not chart["cut"], chart
     assert fetched == [file.as_uri()] and not complaints
+
+
+@pytest.fixture(scope="module")
+def two_classes(tmp_path_factory):
+    scored, file = (
+        card(("No", "</script>Yes'"), cost_ratio=4.0),
+        tmp_path_factory.mktemp("page") / "page.html",
+    )
+    file.write_text(score_page(scored, title="t"), encoding="utf-8")
+    return scored, file.as_uri()
+
+
+def slider_shows(page):
+    return {
+        each.get_attribute("data-shows"): each.inner_text() for each in page.locator("[data-shows]").all()
+    }
+
+
+def test_the_slider_moves_the_counts(browser, two_classes):
+    scored, address = two_classes
+    page = browser.new_page(offline=True, viewport={"width": 360, "height": 800})
+    page.goto(address)
+    assert page.evaluate(MEASURE)["overflow"] == 0
+    start = slider_shows(page)
+    assert [float(start[key]) for key in ("passed", "false_alarms", "misses", "hits")] == [
+        *scored.confusion[0],
+        *scored.confusion[1],
+    ]
+    page.get_by_role("slider").press("Home")
+    everyone = {"hits": "200", "misses": "0", "false_alarms": "200", "passed": "0"}
+    assert (
+        slider_shows(page).items()
+        >= (everyone | {"precision": "50%", "recall": "100%", "cost": "0.500"}).items()
+    )
+    page.get_by_role("slider").press("End")
+    assert slider_shows(page).items() >= {"hits": "1", "misses": "199", "cost": "1.99"}.items()
+    assert "no longer tested" in page.locator(".slider").inner_text()
+
+
+def test_without_scripts_the_counts_stand_and_folded_tables_print(browser, two_classes):
+    scored, address = two_classes
+    page = browser.new_page(offline=True, java_script_enabled=False)
+    page.goto(address)
+    assert float(slider_shows(page)["hits"]) == scored.confusion[1][1]
+    assert not page.locator("input").is_visible()
+    page.set_content(
+        render(
+            "lecture.html",
+            "t",
+            [Section("s", "s", grids=[Grid("g", ["h"], [["cell"]], folded=True)])],
+            introduction="",
+        )
+    )
+    folded = page.locator("details").bounding_box()["height"]
+    page.emulate_media(media="print")
+    assert page.locator("details").bounding_box()["height"] > folded + 30

@@ -3,15 +3,18 @@ import subprocess
 import sys
 from dataclasses import replace
 
+import numpy as np
 import pytest
-from report.made_up import AWKWARD, around, awkward, card, results
+from report.made_up import AWKWARD, around, awkward, card, explained, results
 from rich.cells import cell_len
 from rich.console import Console
 
 import foldwise as fw
 from foldwise.assess.results import Finding, Requirement, Threshold
 from foldwise.core.estimate import Estimate
+from foldwise.core.messages import Message
 from foldwise.model.drift import Drift
+from foldwise.objectives.losses import loss_named
 from foldwise.report.page import study_page
 from foldwise.report.terminal import show_drift, show_scorecard, show_verdict
 from foldwise.report.verdict import verdict
@@ -154,3 +157,56 @@ def test_the_terminal_loads_nothing_heavy():
         "assert not {'matplotlib', 'jinja2', 'numba', 'sklearn'} & set(sys.modules)"
     )
     subprocess.run([sys.executable, "-c", code], check=True)
+
+
+@pytest.mark.parametrize(
+    ("changes", "region", "age"),
+    [
+        ({}, ": 1.1 higher.", ": 0.8 higher."),
+        ({"log_target": True}, ": 3 times as high.", ": 2.2 times as high."),
+        ({"loss": loss_named("poisson")}, ": 3 times as high.", ": 2.2 times as high."),
+        ({"classes": BINARY}, ": 3 times the odds.", ": 2.2 times the odds."),
+        ({"classes": ("a", "b", "c")}, " favours 'a'.", " favours 'a'."),
+    ],
+)
+def test_drivers_have_a_direction_between_common_values(changes, region, age):
+    drivers = said(explained(results(**changes)), "Drivers")
+    assert drivers == f"region 'north' rather than 'south'{region} age 90 rather than 10{age}"
+
+
+def test_no_driver_is_named_where_there_is_no_signal():
+    assert "Drivers" not in str(verdict(explained(results(findings=(finding("no-signal"),)))))
+
+
+def test_two_classes_are_told_in_counts_with_the_threshold():
+    of = results(BINARY)
+    (_, false_alarms), (misses, hits) = of.test.confusion
+    practice = said(of, "In practice")
+    assert "above a probability of 0.5." in practice
+    assert f"Of 100 rows flagged, {100 * hits / (hits + false_alarms):.0f} (" in practice
+    assert f"Of 100 'Yes' rows, {100 * hits / (hits + misses):.0f} (" in practice
+
+
+def test_a_full_verdict_without_findings_takes_at_most_16_lines():
+    for classes in ((), BINARY):
+        assert len(str(verdict(explained(results(classes)))).splitlines()) <= 16
+
+
+def test_a_loss_is_suggested_unless_the_user_chose_one():
+    assert "--loss poisson" in said(results(suggested_loss="poisson"), "Other loss?")
+    assert "--loss" not in str(verdict(results(suggested_loss="poisson", given=frozenset({"loss"}))))
+
+
+def test_an_id_is_judged_by_its_code_and_not_by_its_words():
+    def tone(next_step):
+        return verdict(results(findings=(Finding("identifier", "An id.", next_step),))).tone
+
+    assert tone(Message("step-use-group", "그룹을 지정하세요.")) == "caution"
+    assert tone("Not --group.") == "good"
+
+
+def test_scores_are_printed_with_gains_costs_calibration_and_subgroups():
+    scored = card(BINARY, cost_ratio=4.0, by={"sex": (["f", "m"], np.arange(400) % 2)})
+    shown = " ".join(printed(show_scorecard, scored).split())
+    for part in ("top 10%", "Flag no row 2.00", "Calibration slope", "sex Rows AUC", "Recall is the share"):
+        assert part in shown

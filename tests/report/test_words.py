@@ -53,3 +53,10 @@ def test_shortened_names_fit_and_keep_both_ends(cells):
 
 def test_control_codes_are_spelled_out():
     assert words.printable("a\x1b[2J\x9b\u202e\ud800\nb") == r"a\x1b[2J\x9b\u202e\ud800 b"
+
+
+def test_names_that_differ_only_in_the_middle_stay_apart():
+    names = [f"satisfaction_with_the_{part}_of_our_service_in_2024" for part in ("price", "speed", "prices")]
+    shown = words.shorten_all([*names, "age", names[0]], 20)
+    assert len(set(shown)) == 4 and max(map(cell_len, shown)) <= 20
+    assert shown[1].startswith("…speed") and shown[3] == "age"
