@@ -4,6 +4,7 @@ import re
 
 import numpy as np
 import pytest
+from scipy.signal import lfilter
 from sklearn.linear_model import LinearRegression, LogisticRegression, Ridge
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import PolynomialFeatures
@@ -234,9 +235,10 @@ def test_heavy_tails_name_a_steadier_metric_unless_it_is_in_use():
 
 
 def test_autocorrelation_gives_the_effective_rows():
-    noise, about = np.random.default_rng(0).normal(size=619), {"times": np.arange(600)}
-    assert not of_scores(noise[:600], np.zeros(600), **about)
-    found = of_scores(np.convolve(noise, np.ones(20), "valid"), np.zeros(600), **about)
+    noise, about = np.random.default_rng(0).normal(size=600), {"times": np.arange(600)}
+    assert not of_scores(noise, np.zeros(600), **about)
+    # An AR(1) series of 600 rows with a coefficient of 0.9 is worth 600 * 0.1 / 1.9 = 32 independent rows.
+    found = of_scores(lfilter([1], [1, -0.9], noise), np.zeros(600), **about)
     assert 15 <= int(re.search(r"about (\d+) independent", found["autocorrelation"])[1]) <= 100
 
 
