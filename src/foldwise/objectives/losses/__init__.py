@@ -5,13 +5,14 @@ from dataclasses import fields
 from foldwise.core.errors import FoldwiseError, suggestion
 from foldwise.core.messages import Message
 from foldwise.objectives.loss import Loss, NumberLoss
-from foldwise.objectives.losses import logistic, poisson, squared, tweedie
+from foldwise.objectives.losses import gamma, logistic, poisson, squared, tweedie
 
 NUMBER_LOSSES: dict[str, type[NumberLoss]] = {
     kind.name: kind
     for kind in (
         squared.Squared,
         poisson.Poisson,
+        gamma.Gamma,
         tweedie.Tweedie,
     )
 }
