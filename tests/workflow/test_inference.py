@@ -93,8 +93,10 @@ def test_what_cannot_be_estimated_is_undefined():
 def test_overdispersed_counts_get_a_wide_interval():
     counts = [0, 0, 1, 1, 2, 3, 5, 8, 12, 28]
     table = pl.DataFrame({"y": counts * 2, "half": ["a"] * 10 + ["b"] * 10})
-    found = inference(table, "y", models="ols", loss="poisson")["(intercept)"]
-    assert (found["ratio"], found["standard_error"]) == pytest.approx((6, 0.455420), rel=1e-5)
+    found = inference(table, "y", models="ols", loss="poisson")
+    level = found["(intercept)"]
+    assert (level["ratio"], level["standard_error"]) == pytest.approx((6, 0.455420), rel=1e-5)
+    assert found["half = b"]["ratio"] == pytest.approx(1)
 
 
 def test_birthwt_gives_the_published_odds_ratios(data):

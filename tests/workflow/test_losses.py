@@ -5,7 +5,7 @@ import polars as pl
 import pytest
 from made_tables import QUICK, claims_table, cost_table, mixed_table
 from sklearn.linear_model import PoissonRegressor
-from sklearn.metrics import mean_poisson_deviance
+from sklearn.metrics import mean_poisson_deviance, mean_tweedie_deviance
 
 import foldwise as fw
 from foldwise.objectives.links import LOG
@@ -68,14 +68,28 @@ def test_every_log_link_loss_finds_the_mean(loss, model):
     ratio = study.model.predict(new) / np.exp(3 + 0.8 * new["x"].to_numpy())
     assert ratio.min() > 0
     assert ratio.mean() == pytest.approx(1, abs=0.2)
-    assert study.summary()["test"]["d2"]["low"] > 0
+    test = study.held_out.filter(part="test")
+    expected = mean_tweedie_deviance(
+        test["truth"], test["prediction"], power=NUMBER_LOSSES[loss]().variance_power
+    )
+    assert study.summary()["test"]["deviance"]["value"] == pytest.approx(expected)
+    assert expected < study.summary()["baseline"]["deviance"]
 
 
 @pytest.mark.parametrize("options", [{"group": "area", "folds": 2}, {"time": "noise"}, {"weight": "x2"}])
 def test_groups_time_and_weights_work_with_an_exposure(options):
     table = claims_table().with_columns(x2=pl.col("noise") ** 2, area=pl.int_range(600) % 60)
-    found = fw.fit(table, "claims", exposure="years", features="x", **PLAIN, **options).summary()
-    assert found["test"]["d2"]["low"] > 0
+    study = fw.fit(table, "claims", exposure="years", features="x", models="ols", **PLAIN, **options)
+    test = study.held_out.filter(part="test")
+    train = table.with_row_index().filter(~pl.col("index").is_in(test["row"].to_list()))
+    weight = train["x2"] if "weight" in options else 1.0
+    peer = PoissonRegressor(alpha=0, solver="newton-cholesky", tol=1e-10)
+    peer.fit(train.select("x"), train["claims"] / train["years"], sample_weight=train["years"] * weight)
+    assert study.coefficients["value"][0] == pytest.approx(peer.coef_[0], rel=1e-5)
+    expected = mean_poisson_deviance(
+        test["truth"], test["prediction"], sample_weight=test["weight"] if "weight" in options else None
+    )
+    assert study.summary()["test"]["deviance"]["value"] == pytest.approx(expected)
 
 
 def test_streamed_counts_give_the_same_answer(tmp_path):
@@ -159,7 +173,7 @@ def test_a_target_that_is_never_negative_gets_no_negative_prediction():
     assert floored.summary()["cv"]["value"] == pytest.approx(
         ((cv["truth"] - cv["prediction"]) ** 2).mean() ** 0.5
     )
-    assert floored.model.predict(table.filter(pl.col("x").is_between(-2, -1.5))[:5]).min() == 0
+    assert floored.model.predict(table).min() == 0
     assert any("never negative" in notice for notice in floored.summary()["notices"])
 
 
@@ -185,14 +199,14 @@ def test_one_far_row_cannot_swamp_a_total_under_a_logarithm(options):
 
 
 def test_default_products_are_held_and_an_asked_degree_is_not():
-    table, far = mixed_table(600), mixed_table(1).with_columns(b=1_000.0, a=50.0)
+    far = pl.concat([mixed_table(1)] * 3).with_columns(b=pl.Series([100.0, 200.0, 300.0]), a=50.0)
     with pytest.warns(fw.FoldwiseWarning):
         held, free = (
-            fw.fit(table, "y", models="ridge", degree=degree, **QUICK).model.predict(far)[0]
+            fw.fit(mixed_table(600), "y", models="ridge", degree=degree, **QUICK).model.predict(far)
             for degree in (None, 2)
         )
-    assert held == pytest.approx(1_000, rel=0.2)
-    assert free > 500_000
+    assert np.diff(held)[0] > 50 and np.diff(held, 2)[0] == pytest.approx(0, abs=1e-9)
+    assert np.diff(free, 2)[0] > 10_000
 
 
 def test_a_forced_column_stays_in_a_model_that_would_drop_it():

@@ -155,7 +155,9 @@ class LinearEntry(Entry[LinearFamily]):
         fit = self.fits.full if split == self.bench.splits.full else self.fits.folds[split]
         coef = fit.all_coef(preparation.n_terms)[candidate]
         intercept = fit.intercept[candidate] - coef @ preparation.offsets(split)
-        recipe, positions = preparation.recipe(split, keep=coef.any(axis=0))
+        # Only a penalty drops a term. Without one, an estimate of exactly 0 still has its interval.
+        drops = self.family.is_penalised or self.family.is_constant
+        recipe, positions = preparation.recipe(split, keep=coef.any(axis=0) if drops else None)
         return Linear(recipe, tuple(map(tuple, coef[:, positions].tolist())), tuple(intercept.tolist()))
 
     def n_terms(self, candidate: int) -> int:
