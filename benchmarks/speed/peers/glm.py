@@ -17,5 +17,7 @@ def glum(case):
     options = {"family": family, "link": "log", "l1_ratio": case.l1_ratio}
     search = GeneralizedLinearRegressorCV(alphas=case.strengths, cv=case.pairs(), **options)
     seconds, _ = timed(lambda: search.fit(case.X, case.y))
-    path = GeneralizedLinearRegressor(alpha=case.strengths, alpha_search=True, **options).fit(case.X, case.y)
+    path = GeneralizedLinearRegressor(alpha=list(case.strengths), alpha_search=True, **options).fit(
+        case.X, case.y
+    )
     return seconds, Answer.of(np.array(path.coef_path_), np.array(path.intercept_path_)), "glum"

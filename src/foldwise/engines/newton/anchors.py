@@ -16,7 +16,7 @@ def anchors(sets: TrainingSets, coef: Floats) -> tuple[Ints, Floats]:
     if len(coef) <= max(FEWEST_ANCHORS, CHEAP / Costs.of(sets).hessian):
         return np.arange(len(coef)), np.eye(len(coef))
     steps = np.diff(coef, axis=0, prepend=sets.null[-1:])
-    travelled = np.cumsum(np.sqrt(np.maximum(np.vecdot(steps @ sets.full_gram, steps), 0.0)))
+    travelled = np.cumsum(np.sqrt(np.maximum(sets.squared_lengths(steps), 0.0)))
     # Under the log-loss, normal scores have a mean curvature of about 1 / (4 decay), which leaves little to
     # interpolate. Under other losses the mean curvature stays as it is, and only moves between the rows.
     decay = np.sqrt(1 + np.pi / 2 * travelled**2) if sets.has_classes else np.ones(len(coef))

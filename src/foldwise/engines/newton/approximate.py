@@ -3,7 +3,7 @@
 import numpy as np
 
 from foldwise.core.arrays import Bools, Floats
-from foldwise.engines.newton.complexity import InverseHessian
+from foldwise.engines.newton.complexity import active_and_ridge, inverse_root
 from foldwise.engines.newton.training_sets import TrainingSets
 from foldwise.engines.problem import Batch
 from foldwise.solvers.newton.log_loss import assemble
@@ -19,11 +19,12 @@ def one_step_scores(
     n_rows, outputs, full = len(batch.y), sets.outputs, sets.full(1)
     left_out, doubtful = np.empty((n_rows, len(coef), outputs)), np.zeros(n_rows, bool)
     for i, model in enumerate(coef):
-        active, root, _ = InverseHessian.of(sets, sets.hessians(model[None], full)[0], model, strengths[i])
-        padded = np.zeros((len(model), len(active)))
+        active, l2 = active_and_ridge(sets, model, strengths[i])
+        root, _ = inverse_root(sets.hessians(model[None], full)[0], active, l2)
+        padded = np.zeros((len(model), len(root)))
         padded[active] = root
         # (outputs, active, columns + 1): a row's products with these give its part of the inverse Hessian.
-        by_output = padded.reshape(outputs, sets.maps.n_terms, len(active)).mT
+        by_output = padded.reshape(outputs, sets.maps.n_terms, len(root)).mT
         roots = sets.maps.to_columns(by_output, sets.full(outputs))
         on_columns, start = sets.on_columns(model[None], full), 0
         for rows in sets.passes.cutter.cut(batch, range(n_rows), by_block=False):

@@ -70,12 +70,14 @@ class Costs:
     factorisation: float
 
     @classmethod
-    def of(cls, sets: TrainingSets) -> Self:
-        n_rows, columns, width = sets.passes.n_rows, sets.maps.n_columns, sets.free.shape[1]
+    def of(cls, sets: TrainingSets, by_class: bool = False) -> Self:
+        n_rows, columns, outputs = sets.passes.n_rows, sets.maps.n_columns, sets.outputs
+        parts, blocks = (outputs, outputs) if by_class else (count_pairs(outputs), 1)
+        width = sets.free.shape[1] // blocks
         return cls(
-            n_rows * sets.outputs * (4 * columns + 100) + 80 * width**2,
-            n_rows * count_pairs(sets.outputs) * columns * (columns + 40),
-            width**2 * (width / 3 + 100),
+            n_rows * outputs * (4 * columns + 100) + 80 * width**2 * (1 if blocks == 1 else blocks / 4),
+            n_rows * parts * columns * (columns + 40),
+            blocks * width**2 * (width / 3 + 100),
         )
 
 
@@ -86,9 +88,11 @@ class Descent:
     stale_cost: the same for one of the pending models, since its last exact Hessian in this run.
     """
 
+    by_class = False
+
     def __init__(self, sets: TrainingSets, splits: Ints, coef: Floats) -> None:
         self.sets, self.splits = sets, splits
-        self.iterates, self.costs = Iterates.at(coef), Costs.of(sets)
+        self.iterates, self.costs = Iterates.at(coef, not self.by_class), Costs.of(sets, self.by_class)
         self.every = np.arange(len(splits))
         self.wasted = self.stale_cost = 0.0
         self._tolerance = min(max(TOLERANCE_PER_ROW * _effective_rows(sets), TIGHTEST), LOOSEST)
@@ -100,7 +104,7 @@ class Descent:
         """What is known of the start takes the place of a first pass."""
         self = cls(sets, splits, start.coef[splits])
         judge(self.iterates, self.every, start.evaluation.loss[splits], start.evaluation.gradient[splits])
-        self.set_hessians(self.every, sets.null_hessians(splits))
+        self.set_hessians(self.every, sets.null_hessians(splits, self.by_class))
         return self
 
     def penalise(self, strengths: Floats) -> None:
@@ -121,11 +125,23 @@ class Descent:
         self.iterates.hessian[which], self.iterates.size[which] = hessians, -1
 
     def refresh(self, which: Ints) -> None:
-        self.set_hessians(which, self.sets.hessians(self.iterates.point[which], self.splits[which]))
+        self.set_hessians(
+            which, self.sets.hessians(self.iterates.point[which], self.splits[which], self.by_class)
+        )
 
     def propose(self, which: Ints) -> Floats:
-        """Set the next trials, and return the Newton decrements."""
-        return propose(self.iterates, which, self.iterates.point, self.iterates.gradient)
+        return self.propose_from(which, self.iterates.point, self.iterates.gradient)
+
+    def propose_from(self, which: Ints, point: Floats, gradient: Floats) -> Floats:
+        """Set the next trials by a step from (models, coefficients), and return the Newton decrements."""
+        return propose(self.iterates, which, point, gradient)
+
+    def solution_and_gradient(self) -> Floats:
+        """(2, models, coefficients) after the last step, which no pass has followed."""
+        step = self.iterates.target - self.iterates.point
+        return np.array(
+            [self.iterates.target, self.iterates.gradient + np.matvec(self.iterates.hessian, step)]
+        )
 
     def advance(self, pending: Ints) -> tuple[Evaluation, Floats]:
         """Evaluate the trials and move to those that are better. Also returns the objectives."""
@@ -159,7 +175,7 @@ class Descent:
             converged &= ~separable
         if not converged.all():
             iterates.target[~converged], iterates.size[~converged] = iterates.point[~converged], -1
-        return Solutions(self._symmetric(iterates.target), converged, iterates.loss.copy(), separable)
+        return Solutions(self.symmetric(iterates.target), converged, iterates.loss.copy(), separable)
 
     def _is_certified(self, pending: Ints, objective: Floats) -> Bools:
         """The objective of a trial that failed is NaN, which passes no bound."""
@@ -176,28 +192,27 @@ class Descent:
             return done
         allowed = self._tolerance * np.maximum(objective, VANISHED)
         done = decrement <= allowed
-        return done & (self._settled(pending) | (decrement <= AMPLY * allowed)) if done.any() else done
+        return done & (self.settled(pending) | (decrement <= AMPLY * allowed)) if done.any() else done
 
-    def _settled(self, pending: Ints) -> Bools:
+    def settled(self, pending: Ints) -> Bools:
         """Whether the last step leaves held-out losses alone too, of which the objective says little."""
         step = self.iterates.target[pending] - self.iterates.point[pending]
         moves = step * self.sets.to_full[self.splits[pending]]
-        still = np.vecdot(moves @ self.sets.full_gram, moves) < SCORE_CHANGE * self._tolerance
+        still = self.sets.squared_lengths(moves) < SCORE_CHANGE * self._tolerance
         return np.asarray(still & (np.abs(np.vecdot(self.iterates.gradient[pending], step)) < LOSS_CHANGE))
 
     def _still_moving(self) -> Bools:
-        gram, point = self.sets.null_hessians(self.splits), self.iterates.point
-        step, travelled = self.iterates.target - point, point - self.sets.null[self.splits]
-        moved, size = (np.vecdot(each, np.matvec(gram, each)) for each in (step, travelled))
+        moved = self.sets.squared_lengths(self.iterates.target - self.iterates.point, self.splits)
+        size = self.sets.squared_lengths(self.iterates.point - self.sets.null[self.splits], self.splits)
         # The score of a far outlier moves with the coefficients' last digits, which is no sign of anything.
         return np.asarray((moved * self.sets.passes.n_rows > STILL_MOVING) & (moved > TIGHTEST * size))
 
-    def _symmetric(self, coef: Floats) -> Floats:
-        """With no penalty, only the differences between classes are settled; make such a term sum to 0."""
+    def symmetric(self, coef: Floats) -> Floats:
+        """The loss sees only the differences between classes, so a term with no L1 penalty sums to 0."""
         if self.sets.outputs == 1:
             return coef.copy()
         shape = (len(coef), self.sets.outputs, -1)
-        loose = ((self.iterates.l1 == 0) & (self.iterates.l2 == 0) & self.sets.is_term).reshape(shape)
+        loose = ((self.iterates.l1 == 0) & self.sets.is_term).reshape(shape)
         mean = coef.reshape(shape).sum(axis=1, keepdims=True) / np.maximum(
             loose.sum(axis=1, keepdims=True), 1
         )

@@ -17,13 +17,13 @@ from foldwise.engines.newton.approximate import one_step_scores
 from foldwise.engines.newton.complexity import degrees_of_freedom
 from foldwise.engines.newton.descent import Solutions, Start
 from foldwise.engines.newton.grid import default_strengths
+from foldwise.engines.newton.many_classes import has_many_classes
 from foldwise.engines.newton.passes import cuts
 from foldwise.engines.newton.stream import stream_full, stream_splits
 from foldwise.engines.newton.training_sets import TrainingSets, is_infinite
 from foldwise.engines.newton.walk import walk
 from foldwise.engines.problem import Path, Problem
 from foldwise.engines.squared.rounds import Round, plan_rounds
-from foldwise.solvers.newton.log_loss import assemble
 
 # The Hessians and factors of the splits that are solved together take at most about this much.
 ROUND_BYTES = 2**30
@@ -71,8 +71,9 @@ def _fit(problem: Problem, path: Path) -> Fits:
 def _default_strengths(problem: Problem, sets: TrainingSets, start: Start) -> Floats:
     shape, scale = (sets.outputs, -1), sets.to_penalised[-1]
     variance = np.maximum(1 - sets.mean[-1] ** 2 * sets.path.fit_intercept, np.finfo(float).eps)
-    by_output = assemble(sets.null_curvatures[-1:, :, None, None], sets.outputs)[0].diagonal()
-    curvature = np.outer(by_output, variance / scale**2) * sets.free[-1].reshape(shape)
+    curvature = np.outer(sets.null_curvatures[-1].diagonal(), variance / scale**2) * sets.free[-1].reshape(
+        shape
+    )
     gradient = start.evaluation.gradient[-1].reshape(shape) / scale
     weight = float(sets.moments.weight[-1])
     strengths = default_strengths(problem, sets.path, gradient[:, :-1], curvature[:, :-1], weight)
@@ -132,7 +133,9 @@ def _further_folds(
 def _rounds(problem: Problem, path: Path, wanted: Sequence[int]) -> list[Round]:
     """Cover the wanted splits; each round ends with the full fit."""
     n_columns = problem.rows.n_columns
-    most = max(ROUND_BYTES // (16 * (path.loss.outputs * (n_columns + 1)) ** 2), 2)
+    by_class = problem.rows.whole is not None and has_many_classes(path, n_columns + 1)
+    blocks = path.loss.outputs if by_class else path.loss.outputs**2
+    most = max(ROUND_BYTES // (16 * blocks * (n_columns + 1) ** 2), 2)
     groups = (wanted[some] for some in cuts(range(len(wanted)), most))
     rounds = chain.from_iterable(plan_rounds(problem.splits, group, n_columns) for group in groups)
     return [_with_full(problem, each.splits, each.joined, each.train) for each in rounds]

@@ -31,10 +31,10 @@ def curvatures(coef: Floats, counts: Floats) -> Job:
     return Job(partial(_add_curvatures, coef, counts), (len(coef), 1), coef.size)
 
 
-def hessians(coef: Floats, counts: Floats) -> Job:
-    """(models, pairs of classes, columns + 1, columns + 1): the parts that `assemble` takes."""
-    shape = _hessian_shape(coef)
-    return Job(partial(_add_hessians, coef, counts), shape, prod(shape))
+def hessians(coef: Floats, counts: Floats, by_class: bool) -> Job:
+    """(models, parts, columns + 1, columns + 1), with the parts of `RowLosses.curvatures`."""
+    shape = _hessian_shape(coef, by_class)
+    return Job(partial(_add_hessians, coef, counts, by_class), shape, prod(shape))
 
 
 def block_gradients(coef: Floats, n_blocks: int) -> Job:
@@ -42,15 +42,15 @@ def block_gradients(coef: Floats, n_blocks: int) -> Job:
     return Job(partial(_add_block_gradients, coef), (n_blocks, *coef.shape), 2 * coef.size, by_block=True)
 
 
-def block_hessians(coef: Floats, n_blocks: int) -> Job:
+def block_hessians(coef: Floats, n_blocks: int, by_class: bool = False) -> Job:
     """As `hessians`, with a first axis of blocks."""
-    shape = _hessian_shape(coef)
-    return Job(partial(_add_block_hessians, coef), (n_blocks, *shape), prod(shape), by_block=True)
+    shape = _hessian_shape(coef, by_class)
+    return Job(partial(_add_block_hessians, coef, by_class), (n_blocks, *shape), prod(shape), by_block=True)
 
 
-def _hessian_shape(coef: Floats) -> tuple[int, int, int, int]:
+def _hessian_shape(coef: Floats, by_class: bool) -> tuple[int, int, int, int]:
     count, outputs, width = coef.shape
-    return count, count_pairs(outputs), width, width
+    return count, outputs if by_class else count_pairs(outputs), width, width
 
 
 def _add_gradients(
@@ -75,14 +75,16 @@ def _add_block_gradients(coef: Floats, rows: CentredRows, total: Floats) -> None
         total[block] += (scores.reshape(-1, len(rows))[:, run] @ rows.Z[run]).reshape(coef.shape)
 
 
-def _add_hessians(coef: Floats, counts: Floats, rows: CentredRows, total: Floats) -> None:
+def _add_hessians(coef: Floats, counts: Floats, by_class: bool, rows: CentredRows, total: Floats) -> None:
     for some in cuts(range(len(coef)), max(CACHED_CELLS // (total.shape[1] * len(rows)), 1)):
-        weights = rows.losses.curvatures(rows.scores(coef[some])) * rows.weights(counts[some])[:, None]
+        weights = (
+            rows.losses.curvatures(rows.scores(coef[some]), by_class) * rows.weights(counts[some])[:, None]
+        )
         _add_grams(rows.Z, weights, total[some])
 
 
-def _add_block_hessians(coef: Floats, rows: CentredRows, total: Floats) -> None:
-    weights = rows.losses.curvatures(rows.scores(coef)) * rows.weight
+def _add_block_hessians(coef: Floats, by_class: bool, rows: CentredRows, total: Floats) -> None:
+    weights = rows.losses.curvatures(rows.scores(coef), by_class) * rows.weight
     for block, run in _runs(rows):
         _add_grams(rows.Z[run], weights[:, :, run], total[block])
 

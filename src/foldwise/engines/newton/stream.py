@@ -8,7 +8,7 @@ from foldwise.engines.newton.anchors import anchors
 from foldwise.engines.newton.descent import Descent, Solutions, Start
 from foldwise.engines.newton.passes import cuts
 from foldwise.engines.newton.training_sets import Evaluation, TrainingSets
-from foldwise.solvers.newton.proximal_newton import judge, propose
+from foldwise.solvers.newton.proximal_newton import judge
 
 # The Hessians and factors of the models that share a pass take about this much.
 WINDOW_BYTES = 2**28
@@ -103,7 +103,7 @@ def _branch(sets: TrainingSets, coef: Floats, strengths: Floats) -> Descent:
     iterates = descent.iterates
     # No loss is known yet against which a wild step could fail, so none may go far.
     iterates.radius.fill(0.1)
-    propose(iterates, descent.every, iterates.point, gradients)
+    descent.propose_from(descent.every, iterates.point, gradients)
     return descent
 
 

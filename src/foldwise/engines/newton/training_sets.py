@@ -173,26 +173,35 @@ class TrainingSets:
 
     @cached_property
     def null_curvatures(self) -> Floats:
-        """(splits, pairs)."""
-        return np.asarray(self._null_sums[1] / self.loss_unit[:, None])
+        """(splits, outputs, outputs) the null models' mean Hessian by the scores."""
+        return assemble((self._null_sums[1] / self.loss_unit[:, None])[:, :, None, None], self.outputs)
 
     @cached_property
     def at_null(self) -> Evaluation:
         return self.evaluation_from(self._null_sums[0], self.every)
 
-    def null_hessians(self, splits: Ints) -> Floats:
-        """As if every row had the mean curvature, so that the terms' moments give them."""
-        scale = self.free.reshape(*self.limit.shape, -1)[splits].any(axis=1) / self.unit[splits]
-        scale[:, -1] = 0
-        mean, weight = self.mean[splits], self.moments.weight[splits, None]
-        gram = self.moments.spread[splits] * scale[:, :, None] * (scale / weight)[:, None]
-        gram += mean[:, :, None] * mean[:, None]
-        return assemble(self.null_curvatures[splits, :, None, None] * gram[:, None], self.outputs)
-
     @cached_property
-    def full_gram(self) -> Floats:
-        """The full fit's null Hessian, by which a step's effect on the scores is measured."""
-        return np.asarray(self.null_hessians(self.full(1))[0])
+    def grams(self) -> Floats:
+        """(splits, terms + 1, terms + 1) the terms' mean products."""
+        scale = self.free.reshape(*self.limit.shape, -1).any(axis=1) / self.unit
+        scale[:, -1] = 0
+        grams = self.moments.spread * scale[:, :, None] * (scale / self.moments.weight[:, None])[:, None]
+        grams += self.mean[:, :, None] * self.mean[:, None]
+        return np.asarray(grams)
+
+    def null_hessians(self, splits: Ints, by_class: bool) -> Floats:
+        """As if every row had the mean curvature, so that the terms' moments give them."""
+        curvatures, grams = self.null_curvatures[splits], self.grams[splits]
+        if by_class:
+            return np.asarray(curvatures.diagonal(0, 1, 2)[:, :, None, None] * grams[:, None])
+        return np.array([np.kron(*pair) for pair in zip(curvatures, grams, strict=True)])
+
+    def squared_lengths(self, steps: Floats, splits: Ints | int = -1) -> Floats:
+        """(models,) how far the steps move the scores, in the norm of the null Hessian."""
+        steps = steps.reshape(len(steps), self.outputs, -1)
+        return np.asarray(
+            (self.null_curvatures[splits] @ steps @ self.grams[splits] * steps).sum(axis=(1, 2))
+        )
 
     @cached_property
     def to_full(self) -> Floats:
@@ -207,8 +216,8 @@ class TrainingSets:
     def gradient_job(self, coef: Floats, splits: Ints) -> Job:
         return jobs.gradients(self.on_columns(coef, splits), self.counts[splits])
 
-    def hessian_job(self, coef: Floats, splits: Ints) -> Job:
-        return jobs.hessians(self.on_columns(coef, splits), self.counts[splits])
+    def hessian_job(self, coef: Floats, splits: Ints, by_class: bool = False) -> Job:
+        return jobs.hessians(self.on_columns(coef, splits), self.counts[splits], by_class)
 
     def gradients_from(self, total: Floats, splits: Ints) -> Floats:
         gradient = self.maps.to_terms(total.reshape(len(splits), self.outputs, -1), splits)
@@ -218,16 +227,24 @@ class TrainingSets:
         loss = total[:, 0] / self.loss_unit[splits]
         return Evaluation(loss, total[:, 1], self.gradients_from(total[:, 2:], splits))
 
-    def hessians_from(self, total: Floats, splits: Ints) -> Floats:
-        pairs = self.maps.both_sides(total, splits)
-        pairs /= self.loss_unit[splits, None, None, None]
-        return assemble(pairs, self.outputs)
+    def hessians_from(self, total: Floats, splits: Ints, by_class: bool = False) -> Floats:
+        """(models, coefficients, coefficients), or `by_class` only its blocks: (models, outputs, ...)."""
+        parts = self.maps.both_sides(total, splits)
+        parts /= self.loss_unit[splits, None, None, None]
+        return parts if by_class else assemble(parts, self.outputs)
 
     def evaluate(self, coef: Floats, splits: Ints) -> Evaluation:
         return self.evaluation_from(self.passes.run(self.gradient_job(coef, splits))[0], splits)
 
-    def hessians(self, coef: Floats, splits: Ints) -> Floats:
-        return self.hessians_from(self.passes.run(self.hessian_job(coef, splits))[0], splits)
+    def hessians(self, coef: Floats, splits: Ints, by_class: bool = False) -> Floats:
+        (total,) = self.passes.run(self.hessian_job(coef, splits, by_class))
+        return self.hessians_from(total, splits, by_class)
+
+    def shared_hessians(self, coef: Floats, by_class: bool) -> Floats:
+        """Every split's Hessian at one model of the full fit. Sums over blocks serve them all."""
+        on_columns = self.on_columns(coef[None], self.full(1))
+        (blocks,) = self.passes.run(jobs.block_hessians(on_columns, self.counts.shape[1], by_class))
+        return self.hessians_from(np.tensordot(self.counts, blocks[:, 0], 1), self.every, by_class)
 
     def path_fits(self, coef: Floats, converged: Bools) -> list[PathFit]:
         """From coefficients (strengths, splits, coefficients) and converged (strengths, splits)."""

@@ -3,10 +3,9 @@
 import numpy as np
 
 from foldwise.core.arrays import Floats
-from foldwise.engines.newton import jobs
 from foldwise.engines.newton.descent import OVERHEAD, Descent, Solutions, Start
+from foldwise.engines.newton.many_classes import ManyClassDescent, has_many_classes
 from foldwise.engines.newton.training_sets import TrainingSets
-from foldwise.solvers.newton.proximal_newton import propose
 
 HIGHEST_ORDER = 5
 HESSIAN_OVERHEAD = 4 * OVERHEAD
@@ -52,7 +51,8 @@ def walk(
     guide: (strengths, 2, coefficients) the full fit's solutions and gradients, where they are known. Only the
     splits' differences from them then need extrapolating.
     """
-    descent = Descent.from_start(sets, sets.every, start)
+    by_class = has_many_classes(sets.path, sets.maps.n_terms)
+    descent = (ManyClassDescent if by_class else Descent).from_start(sets, sets.every, start)
     iterates, costs, trail, solutions = descent.iterates, descent.costs, Trail(), []
     price = HESSIAN_OVERHEAD + costs.hessian + len(sets.every) * costs.factorisation
     fresh_loss = iterates.loss[-1]
@@ -74,20 +74,11 @@ def walk(
             price < DRIFT_WORTH * len(sets.every) * costs.step
             and iterates.loss[-1] < (1 - DRIFT) * fresh_loss
         ):
-            descent.set_hessians(descent.every, _shared_hessians(sets, state[0, -1:]))
+            descent.set_hessians(descent.every, sets.shared_hessians(state[0, -1], by_class))
             descent.wasted, fresh_loss = 0.0, iterates.loss[-1]
-        propose(iterates, descent.every, state[0], state[1])
+        descent.propose_from(descent.every, state[0], state[1])
         solutions.append(descent.run())
         if iterates.loss[-1] < enough or logs[i] == np.inf:
             break
-        gradient = iterates.gradient + np.matvec(iterates.hessian, iterates.target - iterates.point)
-        trail.add(place, np.array([iterates.target, gradient]))
+        trail.add(place, descent.solution_and_gradient())
     return Solutions(*map(np.array, zip(*solutions, strict=True)))
-
-
-def _shared_hessians(sets: TrainingSets, coef: Floats) -> Floats:
-    """Every split's Hessian at one model of the full fit, from sums over blocks: all for the cost of one."""
-    counts = sets.counts
-    (blocks,) = sets.passes.run(jobs.block_hessians(sets.on_columns(coef, sets.full(1)), counts.shape[1]))
-    parts = (counts @ blocks.reshape(len(blocks), -1)).reshape(len(counts), *blocks.shape[2:])
-    return sets.hessians_from(parts, sets.every)

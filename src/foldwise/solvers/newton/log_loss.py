@@ -22,9 +22,19 @@ def pair_curvatures(scores: Floats) -> Floats:
     if scores.shape[1] == 1:
         odds = np.exp(np.maximum(-np.abs(scores), LEAST_EXPONENT))
         return np.asarray(odds / np.square(1 + odds))
-    chance = np.exp(np.maximum(scores - scores.max(axis=1, keepdims=True), LEAST_EXPONENT))
-    chance /= chance.sum(axis=1, keepdims=True)
+    chance = _probabilities(scores)
     return np.concatenate([chance[:, k : k + 1] * chance[:, k + 1 :] for k in range(scores.shape[1])], axis=1)
+
+
+def class_curvatures(scores: Floats) -> Floats:
+    """(models, classes, rows) the diagonal of that Hessian, above two classes."""
+    chance = _probabilities(scores)
+    return chance * (1 - chance)
+
+
+def _probabilities(scores: Floats) -> Floats:
+    odds = np.exp(np.maximum(scores - scores.max(axis=1, keepdims=True), LEAST_EXPONENT))
+    return np.asarray(odds / odds.sum(axis=1, keepdims=True))
 
 
 def assemble(pairs: Floats, outputs: int) -> Floats:

@@ -47,9 +47,9 @@ class Iterates(NamedTuple):
     size: Ints
 
     @classmethod
-    def at(cls, start: Floats) -> Self:
+    def at(cls, start: Floats, has_hessians: bool = True) -> Self:
         """Searches from `start` (models, coefficients), which is the first trial."""
-        count, width = start.shape
+        count, width = len(start), start.shape[1] if has_hessians else 0
         return cls(
             l1=np.zeros(start.shape),
             l2=np.zeros(start.shape),
@@ -65,6 +65,12 @@ class Iterates(NamedTuple):
             order=np.zeros(start.shape, np.int64),
             size=np.full(count, -1),
         )
+
+    def in_blocks(self, n_blocks: int) -> Self:
+        """The coefficients cut into blocks, which share the penalties and targets but not the Hessian."""
+        shape = (len(self.point) * n_blocks, -1)
+        l1, l2, target = (each.reshape(shape) for each in (self.l1, self.l2, self.target))
+        return self.at(target)._replace(l1=l1, l2=l2, target=target)
 
 
 @kernel
@@ -134,7 +140,7 @@ def judge(iterates: Iterates, which: Ints, losses: Floats, gradients: Floats) ->
             for j in range(n):
                 iterates.target[m, j] = point[j]
             continue
-        if before < np.inf:
+        if before < np.inf and iterates.hessian.size:
             iterates.size[m] = _learn(
                 iterates.hessian[m], iterates.factor[m], iterates.order[m], iterates.size[m], step, change
             )

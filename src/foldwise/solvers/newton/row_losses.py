@@ -36,8 +36,8 @@ class RowLosses:
         by_row[:] = self.loss.gradient(self.y, by_row) * weights.T[:, :, None]
         return total, weights.sum(axis=1)
 
-    def curvatures(self, scores: Floats) -> Floats:
-        """(models, pairs, rows). One output has a single entry; for more, see `log_loss.pair_curvatures`."""
+    def curvatures(self, scores: Floats, by_class: bool = False) -> Floats:
+        """(models, parts, rows): a part for each pair of classes, or for each output if `by_class`."""
         return self.loss.curvature(self.y, scores.transpose(2, 0, 1)).transpose(1, 2, 0)
 
 
@@ -46,8 +46,8 @@ class LogLosses(RowLosses):
         fused = log_loss.binomial if scores.shape[1] == 1 else log_loss.multinomial
         return fused(scores, self.y, weights)
 
-    def curvatures(self, scores: Floats) -> Floats:
-        return log_loss.pair_curvatures(scores)
+    def curvatures(self, scores: Floats, by_class: bool = False) -> Floats:
+        return log_loss.class_curvatures(scores) if by_class else log_loss.pair_curvatures(scores)
 
 
 class PowerLosses(RowLosses):
