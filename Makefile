@@ -1,14 +1,20 @@
 PYTHON ?= python3
 BIN := .venv/bin
+FLOORS := .venv-floors
+PYTEST := -m pytest -q -n 2 --dist loadfile --no-loadscope-reorder
 LOCALES := src/foldwise/core/locales
 
-.PHONY: demo test lint translations
+.PHONY: demo test floors lint translations
 
 demo: .venv/.base
 	$(BIN)/foldwise demo
 
 test: .venv/.dev
-	OPENBLAS_NUM_THREADS=1 $(BIN)/python -m pytest -q -n 2 --dist loadfile --no-loadscope-reorder
+	OPENBLAS_NUM_THREADS=1 $(BIN)/python $(PYTEST)
+
+# The same tests on the lowest version of each library that pyproject.toml allows. It needs Python 3.11 to 3.13.
+floors: $(FLOORS)/.installed
+	OPENBLAS_NUM_THREADS=1 $(FLOORS)/bin/python $(PYTEST)
 
 lint: .venv/.dev
 	$(BIN)/ruff check .
@@ -32,3 +38,9 @@ $(BIN)/python:
 .venv/.dev: pyproject.toml | $(BIN)/python
 	$(BIN)/python -m pip install -q -e '.[dev]'
 	touch $@ .venv/.base
+
+$(FLOORS)/.installed: pyproject.toml
+	$(PYTHON) -m venv --clear $(FLOORS)
+	sed -nE 's/^ +"(.+)>=(.+)",$$/\1==\2/p' pyproject.toml > $(FLOORS)/floors.txt
+	$(FLOORS)/bin/python -m pip install -q --no-compile -r $(FLOORS)/floors.txt -e '.[dev]'
+	touch $@

@@ -7,6 +7,7 @@ import numpy as np
 
 from foldwise.core.arrays import Array, Bools, Ints
 from foldwise.core.errors import FoldwiseError
+from foldwise.core.messages import Message
 from foldwise.core.splits import Splits
 
 # The first split in time trains on this share of the rows. Much less would favour too simple a model.
@@ -50,11 +51,7 @@ def k_fold(layout: Layout, k: int, seed: int) -> Splits:
     if layout.times is not None:
         return _forward_in_time(layout, layout.times, k, seed)
     if not 2 <= k <= layout.n_units:
-        unit = "rows" if layout.groups is None else "groups"
-        raise FoldwiseError(
-            f"Cannot make {k} folds from {layout.n_units:,} {unit} (n_samples={layout.n_rows}). "
-            f"Use at least 2 folds, and no more than there are {unit}."
-        )
+        raise FoldwiseError(_impossible_folds(layout, k))
     unit_of_row, order = _ordered_units(layout, seed)
     fold = np.empty(len(order), np.min_scalar_type(-k))
     for number in range(k):
@@ -67,12 +64,34 @@ def k_fold(layout: Layout, k: int, seed: int) -> Splits:
     return Splits(fold if unit_of_row is None else fold[unit_of_row])
 
 
+def _impossible_folds(layout: Layout, k: int) -> Message:
+    # scikit-learn's checks of an estimator look for the words n_samples=1.
+    if layout.groups is None:
+        return Message(
+            "folds-beyond-rows",
+            "Cannot make {k} folds from {rows:row|rows} (n_samples={rows}). "
+            "Use at least 2 folds, and no more than there are rows.",
+            k=k,
+            rows=layout.n_rows,
+        )
+    return Message(
+        "folds-beyond-groups",
+        "Cannot make {k} folds from {groups:group|groups} (n_samples={rows}). "
+        "Use at least 2 folds, and no more than there are groups.",
+        k=k,
+        groups=layout.n_units,
+        rows=layout.n_rows,
+    )
+
+
 def hold_out(layout: Layout, share: float, seed: int) -> tuple[Bools, Bools]:
     """Masks of the training and the test rows. With both groups and times, some rows may be in neither."""
     if layout.times is not None:
         cuts = _time_cuts(layout.times, np.array([1 - share]))
         if not len(cuts):
-            raise FoldwiseError("Every row has the same time, so there is no later part to test on.")
+            raise FoldwiseError(
+                Message("one-time-only", "Every row has the same time, so there is no later part to test on.")
+            )
         return _apart(layout.times < cuts[0], layout.times >= cuts[0], layout.groups, seed)
     unit_of_row, order = _ordered_units(layout, seed)
     # Evenly spaced picks along the order take the same share of every class.
@@ -120,8 +139,11 @@ def _forward_in_time(layout: Layout, times: Array, k: int, seed: int) -> Splits:
     cuts = _time_cuts(times, np.linspace(FIRST_TRAINING_SHARE, 1, k + 1)[:-1])
     if len(cuts) < 2:
         raise FoldwiseError(
-            "Validating forward in time needs at least 3 distinct times among the training rows. "
-            "Give a finer time column, or leave out --time."
+            Message(
+                "too-few-times",
+                "Validating forward in time needs at least 3 distinct times among the training rows. "
+                "Give a finer time column, or leave out --time.",
+            )
         )
     stretch = np.searchsorted(cuts, times, side="right").astype(np.min_scalar_type(-len(cuts) - 1))
     if layout.groups is None:

@@ -45,7 +45,7 @@ def assign_roles(table: Table, plan: Plan) -> Roles:
     }
     wanted, dropped, forced, by = map(table.find_all, (plan.features, plan.drop, plan.force, plan.by))
     for role, column in special.items():
-        _check_role(role, column, special["target"], table.name)
+        _check_role(role, column, special["target"], table)
         for option, names in (("features", wanted), ("force", forced)):
             if column.name in names and role in ("target", "group"):
                 raise FoldwiseError(
@@ -76,7 +76,7 @@ def assign_roles(table: Table, plan: Plan) -> Roles:
     )
 
 
-def _check_role(role: str, column: Column, target: Column, source: str) -> None:
+def _check_role(role: str, column: Column, target: Column, table: Table) -> None:
     if column is target and role != "target":
         raise FoldwiseError(
             Message(
@@ -86,19 +86,32 @@ def _check_role(role: str, column: Column, target: Column, source: str) -> None:
                 role=role,
             )
         )
-    if column.kind not in KINDS[role]:
-        raise FoldwiseError(
-            Message(
-                "role-of-wrong-kind",
-                "--{role} needs a {kinds} column, and {name!r} of {source} is a {kind} column. "
-                "Name another, or mend its values.",
-                role=role,
-                kinds=_kind_words(KINDS[role]),
-                name=column.name,
-                source=source,
-                kind=_kind_words((column.kind,)),
-            )
+    if column.kind in KINDS[role]:
+        return
+    reading = table.readings[column.name]
+    if reading.stated:
+        remedy = Message(
+            "role-kind-stated", "Name another, or take it out of --categories, --numbers or --dates."
         )
+    else:
+        remedy = reading.guess or Message(
+            "role-kind-seen",
+            "It holds cells such as {cell!r}. Name another, mend its values, or give its kind with "
+            "--categories, --numbers or --dates.",
+            cell=reading.example[:40],
+        )
+    raise FoldwiseError(
+        Message(
+            "role-of-wrong-kind",
+            "--{role} needs a {kinds} column, and {name!r} of {source} is a {kind} column. {remedy}",
+            role=role,
+            kinds=_kind_words(KINDS[role]),
+            name=column.name,
+            source=table.name,
+            kind=_kind_words((column.kind,)),
+            remedy=remedy,
+        )
+    )
 
 
 def _kind_words(kinds: tuple[str, ...]) -> Message:

@@ -5,15 +5,21 @@ import warnings
 from collections.abc import Callable, Iterator
 from concurrent.futures import CancelledError
 from contextlib import contextmanager
+from functools import partial
+from importlib import import_module
 from typing import Any
 from uuid import uuid4
 
 from foldwise.core.catalogue import current_language
 from foldwise.core.errors import FoldwiseError
 from foldwise.core.language import speaking
+from foldwise.core.messages import Message
+from foldwise.core.version import __version__
 
 CONNECT_SECONDS = 5
 WORKER_SECONDS = 20
+# How often a wait for a result stops to see whether any worker is left.
+CHECK_SECONDS = 0.5
 
 
 @contextmanager
@@ -22,7 +28,11 @@ def connected(scheduler: Any) -> Iterator[Any]:
     if not isinstance(scheduler, str):
         if scheduler is not None and not hasattr(scheduler, "wait_for_workers"):
             raise FoldwiseError(
-                f"scheduler cannot be {scheduler!r}. Give an address or a dask.distributed Client."
+                Message(
+                    "bad-scheduler",
+                    "scheduler cannot be {given}. Give an address or a dask.distributed Client.",
+                    given=repr(scheduler),
+                )
             )
         yield scheduler
         return
@@ -30,15 +40,23 @@ def connected(scheduler: Any) -> Iterator[Any]:
         from distributed import Client
     except ImportError:
         raise FoldwiseError(
-            "--scheduler needs Dask, which is not installed. "
-            "Install foldwise with its dask extra: pip install '.[dask]'"
+            Message(
+                "dask-not-installed",
+                "--scheduler needs Dask, which is not installed. "
+                "Install foldwise with its dask extra: pip install '.[dask]'",
+            )
         ) from None
     try:
         client = Client(scheduler, timeout=CONNECT_SECONDS, set_as_default=False)
     except (OSError, ValueError) as error:
         raise FoldwiseError(
-            f"No Dask scheduler answers at {scheduler!r} ({error}). "
-            "Start one with `dask scheduler`, or check the address."
+            Message(
+                "no-scheduler",
+                "No Dask scheduler answers at {address!r} ({cause}). "
+                "Start one with `dask scheduler`, or check the address.",
+                address=scheduler,
+                cause=str(error),
+            )
         ) from None
     try:
         yield client
@@ -55,7 +73,9 @@ def count_threads(client: Any) -> int:
             client.wait_for_workers(1, timeout=WORKER_SECONDS)
         except TimeoutError:
             raise FoldwiseError(
-                "The Dask scheduler has no worker. Start one with `dask worker ADDRESS`."
+                Message(
+                    "no-worker", "The Dask scheduler has no worker. Start one with `dask worker ADDRESS`."
+                )
             ) from None
         return max(int(sum(client.nthreads().values())), 1)
 
@@ -68,14 +88,23 @@ def submitter(client: Any, work: Callable[[Any], Any]) -> Callable[[Any], Any]:
         pickled = cloudpickle.dumps(work)
     except (pickle.PicklingError, TypeError) as error:
         raise FoldwiseError(
-            f"An estimator cannot be sent to the workers ({error}). "
-            "Make it picklable, or leave out --scheduler."
+            Message(
+                "cannot-send-estimator",
+                "An estimator cannot be sent to the workers ({cause}). "
+                "Make it picklable, or leave out --scheduler.",
+                cause=str(error),
+            )
         ) from error
+    call = pickle.dumps(partial(_call, pickled, current_language()))
+
+    # Dask compares only its own packages' versions. A local function travels whole, so any worker can run it.
+    def call_or_version(call: bytes, task: bytes) -> Any:
+        theirs = import_module("foldwise").__version__
+        return pickle.loads(call)(task) if theirs == __version__ else theirs
 
     def submit(task: Any) -> Any:
         with _cluster_errors():
-            key = f"foldwise-{uuid4().hex}"
-            return client.submit(_call, pickled, pickle.dumps(task), current_language(), key=key)
+            return client.submit(call_or_version, call, pickle.dumps(task), key=f"foldwise-{uuid4().hex}")
 
     return submit
 
@@ -85,18 +114,29 @@ def result(client: Any, future: Any) -> Any:
     with _cluster_errors():
         while True:
             try:
-                value, caught = pickle.loads(future.result(timeout=WORKER_SECONDS))
+                answer = future.result(timeout=CHECK_SECONDS)
                 break
             except TimeoutError:
                 if future.status == "error":
                     raise
                 count_threads(client)
+    if isinstance(answer, str):
+        raise FoldwiseError(
+            Message(
+                "worker-version",
+                "A Dask worker has foldwise {theirs}, and this machine has {ours}. "
+                "Install the same version on every machine, and restart the workers.",
+                theirs=answer,
+                ours=__version__,
+            )
+        )
+    value, caught = pickle.loads(answer)
     for category, message in caught:
         warnings.warn(message, category, stacklevel=2)
     return value
 
 
-def _call(work: bytes, task: bytes, language: str) -> bytes:
+def _call(work: bytes, language: str, task: bytes) -> bytes:
     import cloudpickle
 
     # A warning is the only way in which an estimator says that it did not converge.
@@ -114,6 +154,10 @@ def _cluster_errors() -> Iterator[None]:
         yield
     except (KilledWorker, CancelledError, OSError, ImportError) as error:
         raise FoldwiseError(
-            f"The cluster could not finish a task ({error!r}). The scheduler must be running, "
-            "and every worker needs foldwise, enough memory, and the table at the same path."
+            Message(
+                "cluster-failed",
+                "The cluster could not finish a task ({cause}). The scheduler must be running, "
+                "and every worker needs foldwise, enough memory, and the table at the same path.",
+                cause=repr(error),
+            )
         ) from error
