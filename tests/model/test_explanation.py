@@ -71,10 +71,10 @@ def test_half_of_a_pair_goes_to_each_of_its_columns():
     ]
 
 
-def test_it_comes_before_the_floor_and_the_bounds():
+def test_it_comes_before_the_floor_and_the_ceiling():
     floored = handmade({"x": [0.0, 1]}, member([line()], [1], 0), floor=True)
     assert (floored.predict({"x": [-4]})[0], floored.explain({"x": [-4]})["x"][0]) == (0, -4)
-    bounded = handmade({"x": [0.0, 1]}, member([line()], [1], 0), link=LOG, bounds=(-1.0, 2.0))
+    bounded = handmade({"x": [0.0, 1]}, member([line()], [1], 0), link=LOG, ceiling=2.0)
     assert (bounded.predict({"x": [50]})[0], bounded.explain({"x": [50]})["x"][0]) == (np.exp(2), 50)
 
 

@@ -32,7 +32,7 @@ def model_with_every_part():
         "training_ranges": {"x": (0.0, 2.0), "z": (0.0, 4.0)},
         "intervals": INTERVALS,
     }
-    settings = {"link": LOG, "bounds": (-3.0, 3.0), "metric": "deviance", "extras": extras}
+    settings = {"link": LOG, "ceiling": 3.0, "metric": "deviance", "extras": extras}
     return handmade(TRAINING, member(terms, coef, 0.5), inputs=INPUTS, **settings)
 
 
@@ -53,7 +53,7 @@ def test_a_migrated_model_is_saved_as_version_2_with_nothing_new_switched_on(tmp
     fw.load(FIXTURES / "format-1" / "log-target.json").save(tmp_path)
     file = json.loads((tmp_path / "model.json").read_bytes())
     predictor = file["model"]["predictor"]
-    assert (file["version"], predictor["link"], predictor["floor"], predictor["bounds"]) == (
+    assert (file["version"], predictor["link"], predictor["floor"], predictor["ceiling"]) == (
         2,
         "log",
         False,
@@ -84,7 +84,7 @@ def shortened(values):
         (VERSION_2, (*MEMBER, "terms", 4, "centres"), shortened),
         (VERSION_2, ("predictor", "members"), []),
         (VERSION_2, ("predictor", "link"), "logit"),
-        (VERSION_2, ("predictor", "bounds"), [1.0, 0.0]),
+        (VERSION_2, ("predictor", "ceiling"), "high"),
         (VERSION_2, ("intervals", "levels"), shortened),
         (VERSION_2, ("intervals", "spread", "below"), 0.0),
         (VERSION_2, ("columns",), shortened),

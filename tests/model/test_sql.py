@@ -78,7 +78,7 @@ def test_released_models(run, name):
     ("members", "settings"),
     [
         (1, {"floor": True}),
-        (2, {"link": LOG, "bounds": (-0.5, 0.5)}),
+        (2, {"link": LOG, "ceiling": 0.5}),
         (2, {"classes": (True, False), "cut": 0.3}),
         (1, {"classes": (0.5, 2.0)}),
         (2, {"classes": (10, 2, 33)}),

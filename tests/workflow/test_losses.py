@@ -198,6 +198,36 @@ def test_one_far_row_cannot_swamp_a_total_under_a_logarithm(options):
     assert far[0] < 3 * table["cost"].max()
 
 
+@pytest.mark.parametrize("folds", [5, "loo"])
+def test_a_log_target_is_capped_at_each_folds_largest_training_value(folds):
+    rng = np.random.default_rng(0)
+    a, b = rng.uniform(size=(2, 60))
+    y = np.exp(3 * a + 3 * b + rng.normal(0, 0.1, 60))
+    table, corner = pl.DataFrame({"a": a, "b": b, "y": y}), pl.DataFrame({"a": [a.max()], "b": [b.max()]})
+    options = {"log_target": True, "models": "ols", "folds": folds, "test": table[:5], **PLAIN}
+    capped, free = (fw.fit(table, "y", loss=loss, **options) for loss in ("auto", "squared"))
+    assert capped.model.predict(corner)[0] == pytest.approx(y.max())
+    assert free.model.predict(corner)[0] > y.max()
+    own, other = (each.held_out.filter(part="cv") for each in (capped, free))
+    largest = [own.filter(pl.col("fold") != fold)["truth"].max() for fold in own["fold"]]
+    assert (other["prediction"].to_numpy() > largest).any()
+    np.testing.assert_allclose(own["prediction"], np.minimum(other["prediction"], largest))
+
+
+def test_a_dates_trend_grows_past_the_training_targets():
+    days = pl.date_range(pl.date(2020, 1, 1), pl.date(2021, 12, 31), "3d", eager=True)
+    table = pl.DataFrame({"day": days, "y": np.exp(np.arange(len(days)) / 100)})
+    model = fw.fit(table[:150], "y", log_target=True, models="ols", folds=3, **PLAIN).model
+    np.testing.assert_allclose(model.predict(table[150:]), table["y"][150:], rtol=1e-6)
+
+
+def test_ames_with_a_log_target_is_not_ruled_by_its_three_huge_houses(data):
+    options = {"log_target": True, "models": "ridge,lasso", "folds": 5, "seed": 1, **PLAIN}
+    assert (
+        fw.fit(data / "AmesHousing.txt", "SalePrice", **options).summary()["test"]["rmse"]["value"] < 22_000
+    )
+
+
 def test_default_products_are_held_and_an_asked_degree_is_not():
     far = pl.concat([mixed_table(1)] * 3).with_columns(b=pl.Series([100.0, 200.0, 300.0]), a=50.0)
     with pytest.warns(fw.FoldwiseWarning):

@@ -108,6 +108,8 @@ def _fits(problem: Problem, path: Path | None, scoring: Scoring) -> Fits:
         assert refit.rows.whole is not None
         for row, each in zip(some, fold_scorers(refit, _fits(refit, fixed, scoring)), strict=True):
             left_out[row] = each(refit.rows.whole.X[row : row + 1])[0]
+    if problem.ceilings is not None:
+        left_out = np.minimum(left_out, problem.ceilings[problem.splits.block, None, None])
     return replace(fits, left_out=left_out)
 
 

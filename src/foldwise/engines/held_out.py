@@ -92,12 +92,14 @@ class Scorer:
     used: Ints | None
     blocks: Bools
     held: HeldTerms | None = None
+    ceiling: float | None = None
 
     def __call__(self, X: Matrix) -> Floats:
         flat = np.asarray((X if self.used is None else X[:, self.used]) @ self.coef)
         if self.held is not None:
             self.held.rescore(X, flat)
-        return np.asarray(flat.reshape(X.shape[0], *self.intercept.shape) + self.intercept)
+        scores = np.asarray(flat.reshape(X.shape[0], *self.intercept.shape) + self.intercept)
+        return scores if self.ceiling is None else np.minimum(scores, self.ceiling)
 
     def pieces(self, batch: Batch) -> Iterator[Scored]:
         rows = np.flatnonzero(self.blocks[batch.block])
@@ -122,7 +124,8 @@ def scorer(problem: Problem, fit: PathFit, split: int, candidates: Ints | slice 
             held = HeldTerms(holding, split, *parts)
     if problem.term_map is not None and len(coef):
         coef, used = _on_columns(problem, split, coef, used), None
-    return Scorer(coef, intercept, used, blocks, held)
+    ceiling = None if problem.ceilings is None else float(problem.ceilings[split])
+    return Scorer(coef, intercept, used, blocks, held, ceiling)
 
 
 def _on_columns(problem: Problem, split: int, coef: Floats, used: Ints | None) -> Floats:

@@ -99,6 +99,7 @@ class Problem:
     approximate: with leave-one-out splits, allows the one-step approximation in place of refits.
     shared: sums that one path made and the next can reuse, such as the blocks' moments.
     holding: changes how held-out rows are scored, and never a fit.
+    ceilings: (splits + 1,) the highest score that each split's models may give.
     """
 
     rows: Rows
@@ -109,6 +110,7 @@ class Problem:
     jobs: int = 1
     shared: dict[Any, Any] = field(default_factory=dict, compare=False)
     holding: Holding | None = None
+    ceilings: Floats | None = None
 
     @property
     def n_classes(self) -> int:

@@ -24,8 +24,8 @@ def smeared(problem: Problem, fits: Fits) -> Fits:
     """The fits with each one's shift added to its intercept, from one pass. `left_out` stays as it is."""
     splits, by_split = problem.splits, {**dict(enumerate(fits.folds)), problem.splits.full: fits.full}
     counts = [splits.train_blocks(split) for split in by_split]
-    # Training rows lie within their own range, so holding would change nothing.
-    unheld = replace(problem, holding=None)
+    # Training rows lie within their own range, and a ceiling applies only after the shift.
+    unheld = replace(problem, holding=None, ceilings=None)
     scorers = [
         replace(scorer(unheld, fit, split), blocks=count > 0)
         for (split, fit), count in zip(by_split.items(), counts, strict=True)

@@ -39,6 +39,7 @@ class Design:
     forced: columns that enter as plain terms alone, with no root or product and no level pooled. Their
         categories have a reference level, since they will not be penalised.
     references: every category has a reference level, as a fit with no penalty needs.
+    capped: no prediction is above the largest target of the training rows.
     """
 
     degree: int = 1
@@ -47,6 +48,7 @@ class Design:
     holds: Literal["none", "products", "all"] = "none"
     forced: frozenset[str] = frozenset()
     references: bool = False
+    capped: bool = False
 
 
 def count_products(n_numbers: int, degree: int) -> int:

@@ -11,7 +11,7 @@ from foldwise.model.prediction import ScoredRows
 
 
 def explanation(contents: Contents, rows: ScoredRows) -> pl.DataFrame:
-    """The baseline and each column's effect, which add up to the score before any floor or bounds."""
+    """The baseline and each column's effect, which add up to the score before any floor or ceiling."""
     baseline, by_column = effects(contents, rows)
     parts = dict(zip((column.name for column in contents.columns), by_column.T, strict=True))
     if contents.exposure and rows.exposure is not None:

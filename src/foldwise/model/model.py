@@ -69,7 +69,7 @@ class Model:
     def explain(self, rows: Any, **reading: Any) -> pl.DataFrame:
         """Each row's score as a sum: `baseline`, and then the effect of each of `columns`.
 
-        The score is the prediction before any floor or bounds, its logarithm under a log link, the positive
+        The score is the prediction before any floor or ceiling, its logarithm under a log link, the positive
         class's log-odds or, above two classes, the predicted class's centred logit. For an ensemble it is the
         members' mean score. The baseline is the score of a row whose every input is average.
         """

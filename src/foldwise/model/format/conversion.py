@@ -42,7 +42,7 @@ def stored_model(contents: Contents) -> layout.StoredModel:
                 "link": predictor.link.name,
                 "cut": predictor.cut,
                 "floor": predictor.floor,
-                "bounds": predictor.bounds,
+                "ceiling": predictor.ceiling,
             }
         ),
         loss=None if loss is None else layout.StoredLoss(name=loss.name, settings=asdict(loss)),
@@ -88,7 +88,7 @@ def restored_contents(stored: layout.StoredModel, estimators: Sequence[Any]) -> 
         target,
         stored.columns,
         inputs,
-        Predictor(members, LINKS[predictor.link], predictor.cut, predictor.floor, predictor.bounds),
+        Predictor(members, LINKS[predictor.link], predictor.cut, predictor.floor, predictor.ceiling),
         Promise(promise.metric, Estimate(**dict(promise.score)), promise.weight, promise.group),
         Reference(
             n_rows=stored.reference.n_rows, n_effective=stored.reference.n_effective, columns=summaries
@@ -134,15 +134,14 @@ def _intervals(stored: layout.StoredIntervals) -> Ranges:
 def _check(contents: Contents) -> None:
     target, predictor, inputs = contents.target, contents.predictor, contents.inputs
     kinds = {column.name: column.kind for column in contents.columns}
-    n_classes, (low, high) = len(target.classes), predictor.limits
+    n_classes = len(target.classes)
     outputs = n_classes if n_classes > 2 else 1
     metric_named(contents.promise.metric, contents.loss)
     agreements = [
         {"regression": n_classes == 0, "binary": n_classes == 2, "multiclass": n_classes > 2}[target.task],
         predictor.for_classes == (n_classes > 0),
-        low <= high,
+        predictor.ceiling is None or predictor.link == LOG,
         not target.log or predictor.link == LOG,
-        not (predictor.for_classes and predictor.bounds),
         contents.exposure is None or predictor.link == LOG,
         all(each.outputs == outputs for each in predictor.members if isinstance(each, Linear)),
         all(len(each.shift) in (1, outputs) for each in predictor.members if isinstance(each, Foreign)),

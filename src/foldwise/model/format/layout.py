@@ -62,7 +62,7 @@ class StoredPredictor(_Stored):
     link: Literal["identity", "log", "logit"]
     cut: float
     floor: bool
-    bounds: Range | None
+    ceiling: float | None
 
 
 class StoredSpread(_Stored):

@@ -23,7 +23,7 @@ def from_version_1(model: Json) -> Json:
             "link": link,
             "cut": predictor["cut"],
             "floor": False,
-            "bounds": None,
+            "ceiling": None,
         },
     }
 

@@ -21,14 +21,14 @@ class Predictor:
     link: the scale of the scores. It is the log link for a log target too.
     cut: of two classes, a score above it is positive.
     floor: no prediction is negative.
-    bounds: the least and greatest score, before any exposure.
+    ceiling: the highest score.
     """
 
     members: tuple[Linear | Foreign, ...]
     link: Link
     cut: float = 0.0
     floor: bool = False
-    bounds: tuple[float, float] | None = None
+    ceiling: float | None = None
 
     @property
     def for_classes(self) -> bool:
@@ -40,9 +40,9 @@ class Predictor:
 
     @property
     def limits(self) -> tuple[float, float]:
-        """The range that the bounds and the floor leave to the score."""
-        low, high = self.bounds or (-np.inf, np.inf)
-        return (max(low, 0.0), max(high, 0.0)) if self.floor and self.link == IDENTITY else (low, high)
+        """The range that the floor and the ceiling leave to the score."""
+        low = 0.0 if self.floor and self.link == IDENTITY else -np.inf
+        return low, np.inf if self.ceiling is None else self.ceiling
 
     def columns(self, inputs: Inputs) -> set[str]:
         """The table's columns that some member reads."""

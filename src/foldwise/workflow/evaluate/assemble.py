@@ -1,5 +1,7 @@
 """Put what each step found into the `Results`."""
 
+import math
+
 from foldwise.assess.results import Diagnosis, Requirement, Results, RowCounts
 from foldwise.core.messages import Message
 from foldwise.metrics.scorecard import Scorecard
@@ -121,6 +123,16 @@ def _search_notices(setup: Setup, found: Search, final: Final) -> list[str]:
                 "predictions-floored",
                 "{name!r} is never negative in training, so no prediction is below 0. "
                 "To allow negative ones, use --loss squared.",
+                name=setup.target.name,
+            )
+        )
+    if (ceiling := final.predictor.ceiling) is not None:
+        notices.append(
+            Message(
+                "predictions-capped",
+                "No prediction is above {most:,.6g}, the largest {name!r} in training. "
+                "To allow larger ones, name a loss with --loss.",
+                most=math.exp(ceiling),
                 name=setup.target.name,
             )
         )

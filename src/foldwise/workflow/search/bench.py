@@ -69,7 +69,12 @@ class Bench:
     @property
     def target_range(self) -> tuple[float, float]:
         """The least and the greatest y."""
-        return self._sums.least, self._sums.most
+        return self._sums.least, float(self._sums.most.max())
+
+    @property
+    def largest_targets(self) -> Floats:
+        """(splits + 1,) the greatest y among each split's training rows."""
+        return self.splits.over_training(self._sums.most, np.maximum, -np.inf)
 
     @property
     def target_sd(self) -> float:
@@ -84,7 +89,8 @@ class Bench:
     def prepared(self, design: Design) -> tuple[Preparation, Problem]:
         if design not in self._prepared:
             preparation = Preparation(design, self.learned, self.inputs)
-            self._prepared[design] = preparation, self._problem(preparation)
+            ceilings = self.largest_targets if design.capped else None
+            self._prepared[design] = preparation, replace(self._problem(preparation), ceilings=ceilings)
         return self._prepared[design]
 
     def _problem(self, preparation: Preparation) -> Problem:
@@ -124,24 +130,27 @@ class _BlockSums:
     """All that one pass learns before any fit.
 
     totals: each block's sums for the best constant. moments: each chunk's weight, and mean and variance of y.
+    least: of all y. most: each block's greatest y.
     """
 
     inputs: Profile
     totals: Floats
     moments: list[tuple[float, float, float]]
     least: float
-    most: float
+    most: Floats
 
     @classmethod
     def of(cls, n_blocks: int, loss: Loss, origin: Floats, level_counts: Ints, chunk: Chunk) -> "_BlockSums":
         mean, weight = np.average(chunk.y, weights=chunk.weight, returned=True)
         variance = np.average(np.square(chunk.y - mean), weights=chunk.weight)
+        most = np.full(n_blocks, -np.inf)
+        np.maximum.at(most, chunk.block, chunk.y)
         return cls(
             Profile.of(chunk.values, chunk.weight, chunk.block, n_blocks, origin, level_counts),
             batch_totals(n_blocks, loss, Batch(chunk.values.numbers, chunk.response, chunk.block)),
             [(float(weight), float(mean), float(variance))],
             float(chunk.y.min()),
-            float(chunk.y.max()),
+            most,
         )
 
     def __add__(self, other: "_BlockSums") -> "_BlockSums":
@@ -150,7 +159,7 @@ class _BlockSums:
             self.totals + other.totals,
             self.moments + other.moments,
             min(self.least, other.least),
-            max(self.most, other.most),
+            np.maximum(self.most, other.most),
         )
 
 

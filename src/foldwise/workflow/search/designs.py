@@ -35,7 +35,10 @@ class Designs:
         # Without a penalty, only least squares has a least-norm answer for a dummy for every level.
         references = path.strengths is not None and path.loss.link != IDENTITY
         plain = Design(
-            holds="all" if is_logarithmic else "none", forced=request.forced, references=references
+            holds="all" if is_logarithmic else "none",
+            forced=request.forced,
+            references=references,
+            capped=plan.log_target and request.allows_ceiling,
         )
         # Such a fit is asked for to be read, so it keeps to the columns as they are unless a degree is given.
         if references and plan.degree is None:

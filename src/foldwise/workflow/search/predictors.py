@@ -1,6 +1,6 @@
 """From a chosen candidate to the predictor that a model keeps."""
 
-from collections.abc import Iterable
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -39,11 +39,13 @@ class Tuning:
             member.recipe, tuple(map(tuple, coef.tolist())), tuple((intercept + self.shift).tolist())
         )
 
-    def predictor(self, pick: Pick, splits: Iterable[int]) -> Predictor:
+    def predictor(self, pick: Pick, splits: Sequence[int]) -> Predictor:
         """The average of the models that those splits fitted."""
         scoring = pick.entry.scoring
         link = LOG if scoring.log_target else pick.family.loss.link
-        return Predictor(tuple(self.member(pick, split) for split in splits), link, self.cut, scoring.floor)
+        members, ceilings = tuple(self.member(pick, split) for split in splits), pick.entry.ceilings
+        ceiling = None if ceilings is None else float(ceilings[list(splits)].max())
+        return Predictor(members, link, self.cut, scoring.floor, ceiling)
 
     def delivered(self, pick: Pick, ensemble: bool) -> Predictor:
         splits = pick.entry.bench.splits

@@ -17,6 +17,7 @@ from foldwise.engines.trials import Trials
 from foldwise.features.variables import Inputs
 from foldwise.model.members import Foreign, Linear
 from foldwise.model.target import Target
+from foldwise.objectives.links import IDENTITY
 from foldwise.objectives.loss import Loss
 from foldwise.workflow.plan import Plan
 from foldwise.workflow.prepare.dataset import Chunk
@@ -37,6 +38,14 @@ class Request:
     n_rows: int
     forced: frozenset[str]
     notices: list[str]
+
+    @property
+    def allows_ceiling(self) -> bool:
+        """Under a logarithm effects multiply, so a row that is large in several columns can get a wild
+        prediction although each lies in range. A named loss is fitted as asked, and a date's trend may grow.
+        """
+        has_trend = any(each.part is not None for each in self.inputs.numbers)
+        return self.plan.chooses_loss and self.loss.link == IDENTITY and not has_trend
 
 
 @dataclass(frozen=True)
@@ -158,6 +167,11 @@ class Entry(ABC, Generic[Kind]):
     @abstractmethod
     def member(self, candidate: int, split: int) -> Linear | Foreign:
         """The candidate as it was fitted to a split, or to all the rows for `splits.full`."""
+
+    @property
+    def ceilings(self) -> Floats | None:
+        """(splits + 1,) the highest score that each split's model gives, where there is such a bound."""
+        return None
 
     @property
     def has_members(self) -> bool:

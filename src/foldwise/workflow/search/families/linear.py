@@ -132,6 +132,10 @@ class LinearEntry(Entry[LinearFamily]):
         return self.bench.prepared(self.family.design)[1]
 
     @property
+    def ceilings(self) -> Floats | None:
+        return self.problem.ceilings
+
+    @property
     def setting(self) -> Setting | None:
         path, strengths = self.family.path, self.fits.strengths
         if path is None or not self.family.is_penalised:
