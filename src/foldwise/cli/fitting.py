@@ -116,14 +116,16 @@ def _fit(data: str, options: dict[str, Any], out: Path, json: bool) -> int:
     check_destination(out, outputs, [Path(data)])
     with progress_bar() as progress:
         study = run(data, plan, progress)
-        progress.step(Message("progress-report", "Writing the report"), 0.97)
-        study.save(out)
     results = study._results
     notices(results.notices)
+    if not json:
+        show_verdict(verdict(results), console())
+    with progress_bar() as progress:
+        progress.step(Message("progress-report", "Writing the report"))
+        study.save(out)
+    # A program that reads the summary may take it as the sign that the files are there.
     if json:
         print_json(study.summary())
-    else:
-        show_verdict(verdict(results), console())
     # These are replaced or removed together, so those that exist are this run's.
     wrote(sorted(name for name in outputs if (out / name).exists()), out)
     return int(results.requirement is not None and not results.requirement.met)

@@ -1,37 +1,104 @@
-"""The progress bar, and a word when numba has to compile."""
+"""Progress on standard error: a bar on a terminal, and elsewhere a plain line now and then."""
 
-from collections.abc import Iterator
+import threading
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from contextvars import copy_context
+from dataclasses import dataclass
+from datetime import timedelta
+from math import ceil
+from time import monotonic
 from typing import Any
 
 from numba.core import event
-from rich.progress import BarColumn, TaskProgressColumn, TextColumn, TimeElapsedColumn
-from rich.progress import Progress as RichProgress
+from rich.live import Live
+from rich.progress_bar import ProgressBar
+from rich.table import Table
+from rich.text import Text
 
-from foldwise.cli.output import console, notice
+from foldwise.cli.output import console, notice, say
 from foldwise.core.messages import Message
+from foldwise.core.threads import COUNTER
 from foldwise.report.words import printable
 from foldwise.workflow.running.runner import Progress
 
+SECONDS_BETWEEN_BARS, SECONDS_BETWEEN_LINES = 0.25, 10.0
+# Work that has run for less than this says too little about its pace.
+FEWEST_SECONDS_FOR_PACE = 1.0
+BAR_WIDTH = 12
 
-class _Bar(Progress):
-    def __init__(self, display: RichProgress) -> None:
-        self._display = display
-        self._steps = display.add_task(Message("progress-starting", "Starting"), total=1)
-        self._rows = display.add_task("", visible=False)
 
-    def step(self, doing: str, share_done: float) -> None:
-        self._display.update(self._steps, description=printable(doing), completed=share_done)
+@dataclass(frozen=True)
+class _Work:
+    """Something that began at the time `began`, and of which `share` was done at the time `heard`."""
+
+    doing: str
+    share: float
+    began: float
+    heard: float
+
+    @classmethod
+    def after(cls, earlier: "_Work | None", doing: str, share: float) -> "_Work":
+        now = monotonic()
+        return cls(doing, share, earlier.began if earlier and share else now, now)
+
+    def line(self) -> str:
+        """With the time left at the pace so far, unless that time has already passed."""
+        now, taken = monotonic(), self.heard - self.began
+        doing, spent = printable(self.doing), _clock(now - self.began)
+        if taken >= FEWEST_SECONDS_FOR_PACE and (left := self.began + taken / self.share - now) > 0:
+            return Message(
+                "progress-time-left",
+                "{doing} ({spent} so far, about {left} left)",
+                doing=doing,
+                spent=spent,
+                left=_clock(ceil(left)),
+            )
+        return Message("progress-time-spent", "{doing} ({spent} so far)", doing=doing, spent=spent)
+
+
+def _clock(seconds: float) -> str:
+    return str(timedelta(seconds=int(seconds))).removeprefix("0:")
+
+
+class Tracker(Progress):
+    """The stage that the run is in and, within it, any pass over the rows or batch of fits."""
+
+    def __init__(self) -> None:
+        self._stage = _Work.after(None, Message("progress-starting", "Starting"), 0.0)
+        self._within: _Work | None = None
+
+    def step(self, doing: str, share_done: float = 0.0) -> None:
+        self._stage, self._within = _Work.after(self._stage, doing, share_done), None
 
     def rows(self, pass_number: int, done: int, total: int) -> None:
-        description = Message(
+        doing = Message(
             "progress-pass",
             "Pass {number}: {done:,} of {total:,} rows",
             number=pass_number,
             done=done,
             total=total,
         )
-        self._display.update(self._rows, description=description, completed=done, total=total, visible=True)
+        self._count(doing, done, total)
+
+    def parts(self, done: int, total: int) -> None:
+        doing = Message("progress-parts", "{done:,} of {total:,} parts done", done=done, total=total)
+        self._count(doing, done, total)
+
+    def _count(self, doing: str, done: int, total: int) -> None:
+        self._within = _Work.after(self._within, doing, done / total) if done < total else None
+
+    def lines(self) -> list[tuple[float, str]]:
+        """Each with its share done. Brief work within the stage is left out, since it would only flicker."""
+        stage, within = self._stage, self._within
+        is_long = within and monotonic() - within.began >= FEWEST_SECONDS_FOR_PACE
+        return [(each.share, each.line()) for each in (stage, within if is_long else None) if each]
+
+    def bars(self) -> Table:
+        grid = Table.grid(padding=(0, 1))
+        for share, line in self.lines():
+            grid.add_row(ProgressBar(1.0, share, BAR_WIDTH), Text(line))
+        return grid
 
 
 class _Compiling(event.Listener):  # type: ignore[misc]
@@ -52,13 +119,41 @@ class _Compiling(event.Listener):  # type: ignore[misc]
 
 @contextmanager
 def progress_bar() -> Iterator[Progress]:
+    tracker = Tracker()
+    token = COUNTER.set(tracker.parts)
+    try:
+        with _shown(tracker), event.install_listener("numba:compile", _Compiling()):
+            yield tracker
+    finally:
+        COUNTER.reset(token)
+
+
+@contextmanager
+def _shown(tracker: Tracker) -> Iterator[None]:
     errors = console(stderr=True)
-    columns = (
-        TextColumn("{task.description}", markup=False),
-        BarColumn(),
-        TaskProgressColumn(),
-        TimeElapsedColumn(),
-    )
-    display = RichProgress(*columns, console=errors, transient=True, disable=not errors.is_terminal)
-    with display, event.install_listener("numba:compile", _Compiling()):
-        yield _Bar(display)
+    if errors.is_terminal and not errors.is_dumb_terminal:
+        with (
+            Live(console=errors, auto_refresh=False, transient=True) as live,
+            _every(SECONDS_BETWEEN_BARS, lambda: live.update(tracker.bars(), refresh=True)),
+        ):
+            yield
+    else:
+        with _every(SECONDS_BETWEEN_LINES, lambda: say(" - ".join(line for _, line in tracker.lines()))):
+            yield
+
+
+@contextmanager
+def _every(seconds: float, show: Callable[[], None]) -> Iterator[None]:
+    ended = threading.Event()
+
+    def repeat() -> None:
+        while not ended.wait(seconds):
+            show()
+
+    thread = threading.Thread(target=copy_context().run, args=[repeat], daemon=True)
+    thread.start()
+    try:
+        yield
+    finally:
+        ended.set()
+        thread.join()

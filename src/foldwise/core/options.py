@@ -8,6 +8,7 @@ from pydantic import BaseModel, BeforeValidator, ByteSize, ConfigDict, Field, Va
 
 from foldwise.core.columns import Reading
 from foldwise.core.errors import FoldwiseError, suggestion
+from foldwise.core.memory import available_bytes
 from foldwise.core.messages import Message
 
 
@@ -115,6 +116,4 @@ class Options(BaseModel):
 
     @property
     def memory_bytes(self) -> int:
-        import psutil
-
-        return int(self.memory_limit or psutil.virtual_memory().available // 4)
+        return int(self.memory_limit or available_bytes() // 4)

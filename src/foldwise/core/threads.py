@@ -4,7 +4,7 @@ import sys
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, nullcontext
-from contextvars import copy_context
+from contextvars import ContextVar, copy_context
 from functools import cache
 from typing import Any, TypeVar
 
@@ -12,6 +12,9 @@ from threadpoolctl import ThreadpoolController
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
+
+# Hears how many pieces of some work are done, and of how many. Work within a piece is not counted.
+COUNTER: ContextVar[Callable[[int, int], None] | None] = ContextVar("counter", default=None)
 
 
 @cache
@@ -43,7 +46,24 @@ def in_callers_context(work: Callable[[Item], Result]) -> Callable[[Item], Resul
 
 def map_threads(work: Callable[[Item], Result], items: Iterable[Item], jobs: int) -> list[Result]:
     """`work(item)` for each item, in order."""
+    items = list(items)
     if jobs <= 1:
-        return [work(item) for item in items]
+        return counted(lambda: map(work, items), len(items))
     with one_blas_thread(), ThreadPoolExecutor(jobs) as pool:
-        return list(pool.map(in_callers_context(work), items))
+        return counted(lambda: pool.map(in_callers_context(work), items), len(items))
+
+
+def counted(start: Callable[[], Iterable[Result]], total: int) -> list[Result]:
+    """The results of the work that `start` begins, each announced to the `COUNTER` as it arrives."""
+    counter, results = COUNTER.get(), []
+    if counter is None:
+        return list(start())
+    token = COUNTER.set(None)
+    try:
+        counter(0, total)
+        for result in start():
+            results.append(result)
+            counter(len(results), total)
+    finally:
+        COUNTER.reset(token)
+    return results

@@ -20,7 +20,7 @@ from foldwise.workflow.evaluate.review import review
 from foldwise.workflow.evaluate.testing import nested_test, sealed_test
 from foldwise.workflow.explain.explanation import explained
 from foldwise.workflow.plan import Plan
-from foldwise.workflow.running.runner import Progress, Report, Runner, running
+from foldwise.workflow.running.runner import Progress, Runner, running
 from foldwise.workflow.search.predictors import fitted_pick, tune
 from foldwise.workflow.search.procedure import search
 from foldwise.workflow.setup import set_up
@@ -48,18 +48,14 @@ def run(data: Any, plan: Plan, progress: Progress) -> Study:
         return _study(data, plan, runner)
 
 
-def _stage(progress: Progress, start: float, end: float) -> Report:
-    return lambda doing, share: progress.step(doing, start + share * (end - start))
-
-
 def _study(data: Any, plan: Plan, runner: Runner) -> Study:
     progress = runner.progress
-    progress.step(Message("step-reading", "Reading the table"), 0.0)
+    progress.step(Message("step-reading", "Reading the table"))
     setup = set_up(data, plan, runner)
     subgroups = setup.subgroups()
-    procedure, searched = setup.procedure, 0.15 if setup.test is None else 0.6
+    procedure = setup.procedure
     train = setup.train.expecting_sample(SAMPLE_ROWS, plan.seed)
-    found = search(procedure, train, _stage(progress, 0.02, searched))
+    found = search(procedure, train, progress.step)
     tuning, description = tune(found), Description(found)
     in_sample = setup.train.sample_mask(SAMPLE_ROWS, plan.seed)
     sample, frame = train.sample(in_sample)
@@ -71,23 +67,24 @@ def _study(data: Any, plan: Plan, runner: Runner) -> Study:
 
     if setup.test is None:
         tested = nested_test(
-            procedure, setup.train, _stage(progress, searched, 0.7), description.nested.overlap
+            procedure, setup.train, progress.step, description.nested.overlap
         )
     else:
-        progress.step(Message("step-testing", "Scoring the test rows"), searched)
+        progress.step(Message("step-testing", "Scoring the test rows"))
         tested = sealed_test(procedure, chosen.predictor, ranges, setup.test, setup.drawn_share)
     card = tested.card(plan, found.scoring.metric, subgroups)
 
     diagnosis = Diagnosis(skipped={"diagnosis": Message("skip-turned-off", "It was turned off.")})
     training_error = np.inf
     if plan.diagnose:
-        diagnosis, training_error = diagnose(Case(held), description.by_degree(), _stage(progress, 0.7, 0.95))
+        diagnosis, training_error = diagnose(Case(held), description.by_degree(), progress.step)
     if plan.refit_all and setup.test is not None:
-        progress.step(Message("step-refitting", "Refitting on every row"), 0.95)
+        progress.step(Message("step-refitting", "Refitting on every row"))
         everything, columns = setup.every_row()
         some = everything.sample(everything.sample_mask(SAMPLE_ROWS, plan.seed))
         final = Final.of(fitted_pick(found, everything), tuning, plan.ensemble, columns, *some)
 
+    progress.step(Message("step-explaining", "Measuring what drives the model"))
     results = assemble(setup, description, final, card, tested, diagnosis, chosen.rows)
     results = explained(results, held, final, setup.roles.forced)
     findings = review(setup, found, results, sample, in_sample, chosen.member, training_error)

@@ -12,7 +12,7 @@ from joblib import cpu_count
 
 from foldwise.core.errors import FoldwiseError
 from foldwise.core.messages import Message
-from foldwise.core.threads import in_callers_context
+from foldwise.core.threads import counted, in_callers_context
 from foldwise.workflow.plan import Plan
 from foldwise.workflow.running import cluster
 
@@ -25,7 +25,8 @@ Report = Callable[[str, float], None]
 class Progress:
     """Hears of each step, and does nothing. The command line draws a bar in its place."""
 
-    def step(self, doing: str, share_done: float) -> None: ...
+    def step(self, doing: str, share_done: float = 0.0) -> None:
+        """The share is that of the step's stage, so a new stage starts at 0."""
 
     def rows(self, pass_number: int, done: int, total: int) -> None: ...
 
@@ -74,7 +75,7 @@ class Runner:
 
     def map(self, work: Callable[[Any], Any], tasks: Iterable[Any]) -> list[Any]:
         tasks = list(tasks)
-        return list(self._results(work, tasks, self.jobs, ahead=len(tasks)))
+        return counted(lambda: self._results(work, tasks, self.jobs, ahead=len(tasks)), len(tasks))
 
     def one_pass(
         self, work: Callable[[Any], Any], tasks: Iterable[Any], sizes: Sequence[int], task_bytes: int

@@ -1,0 +1,69 @@
+"""What the command may do to its process, and a library may not: tune the collector, and end it at once."""
+
+import gc
+import os
+import signal
+import socket
+import sys
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from contextvars import ContextVar
+
+from foldwise.core.messages import Message
+
+INTERRUPTED = 130
+# After Ctrl-C, the command has this long to clean up and return by itself.
+GRACE_SECONDS = 0.4
+# At Python's default of 700, a sixth of the time of the imports goes to looking for garbage.
+OBJECTS_BETWEEN_COLLECTIONS = 100_000
+_CLEAR_LINE_AND_SHOW_CURSOR = "\r\x1b[2K\x1b[?25h"
+
+IS_OWN_PROCESS: ContextVar[bool] = ContextVar("is_own_process", default=False)
+
+
+def stopped() -> int:
+    print(Message("cli-stopped", "Stopped. No output file was left half written."), file=sys.stderr)
+    return INTERRUPTED
+
+
+@contextmanager
+def own_process() -> Iterator[None]:
+    """Python acts on Ctrl-C only between its own instructions, and a compiled solver can run for long.
+
+    So a thread also hears of the signal, and ends the process if the command has not. Output files are
+    written in a way that even a kill leaves whole.
+    """
+    gc.set_threshold(OBJECTS_BETWEEN_COLLECTIONS)
+    IS_OWN_PROCESS.set(True)
+    heard, told = socket.socketpair()
+    told.setblocking(False)
+    signal.set_wakeup_fd(told.detach())
+    threading.Thread(target=_end_after_ctrl_c, args=[heard], daemon=True).start()
+    try:
+        yield
+    except KeyboardInterrupt:
+        _end()  # An ordinary exit would wait for every solver's thread.
+    gc.freeze()  # This spares the exit its last search for garbage.
+
+
+def _end_after_ctrl_c(signals: socket.socket) -> None:
+    while signal.SIGINT not in signals.recv(64):
+        pass
+    time.sleep(GRACE_SECONDS)
+    _end()
+
+
+_ENDING = threading.Lock()
+
+
+def _end() -> None:
+    with _ENDING, suppress(OSError):
+        sys.stderr = sys.__stderr__  # The progress bar puts a stream of its own there.
+        if os.isatty(2):
+            print(_CLEAR_LINE_AND_SHOW_CURSOR, end="", file=sys.stderr)
+        try:
+            stopped()
+        finally:
+            os._exit(INTERRUPTED)
