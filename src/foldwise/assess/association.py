@@ -37,14 +37,18 @@ def correlated_sets(
     return tuple(each for each in sets if len(each) > 1)
 
 
+def midranks(column: Floats) -> Floats:
+    """Equal values share the mean of their ranks, and a missing value gets the middle rank."""
+    ordered = np.sort(column[~np.isnan(column)])
+    ranks = (ordered.searchsorted(column) + ordered.searchsorted(column, "right")) / 2
+    return np.where(np.isnan(column), len(ordered) / 2, ranks)
+
+
 def _orthonormal(inputs: Inputs, values: Values, name: str) -> Floats:
     """(rows, n) a centred orthonormal basis of a number's ranks, or of a category's commonest levels."""
     numbers = [each.column for each in inputs.numbers]
     if name in numbers:
-        column = values.numbers[:, numbers.index(name)]
-        ordered = np.sort(column[~np.isnan(column)])
-        ranks = (ordered.searchsorted(column) + ordered.searchsorted(column, "right")) / 2
-        block = np.where(np.isnan(column), len(ordered) / 2, ranks)[:, None]
+        block = midranks(values.numbers[:, numbers.index(name)])[:, None]
     else:
         codes = values.codes[:, [each.column for each in inputs.categories].index(name)]
         levels, counts = np.unique(codes, return_counts=True)

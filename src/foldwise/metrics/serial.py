@@ -8,7 +8,7 @@ The waves are prewhitened for an AR(1) memory, after Andrews and Monahan (1992).
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.fft import dct
+import scipy  # It loads scipy.fft on first use.
 from scipy.special import chdtri, ndtri
 
 from foldwise.core.arrays import Array, Floats
@@ -39,7 +39,7 @@ def long_run_variance(series: Array) -> tuple[float, int]:
     """The variance of the sum of a series of two or more values, and its degrees of freedom."""
     n = len(series)
     waves = min(max(int(0.4 * n ** (2 / 3)), FEWEST_WAVES), n - 1)
-    power = np.square(dct(series, norm="ortho")[1 : waves + 1])
+    power = np.square(scipy.fft.dct(series, norm="ortho")[1 : waves + 1])
     # Under a strong memory even these waves fall short of the slowest, by as much as an AR(1) series' would.
     memory = float(np.clip(_lag_one(series), 0.0, MOST_MEMORY))
     shortfall = 1 + 2 * memory * (1 - np.cos(np.pi * np.arange(1, waves + 1) / n)) / (1 - memory) ** 2

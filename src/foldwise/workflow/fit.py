@@ -66,9 +66,7 @@ def _study(data: Any, plan: Plan, runner: Runner) -> Study:
     )
 
     if setup.test is None:
-        tested = nested_test(
-            procedure, setup.train, progress.step, description.nested.overlap
-        )
+        tested = nested_test(procedure, setup.train, progress.step, description.nested.overlap)
     else:
         progress.step(Message("step-testing", "Scoring the test rows"))
         tested = sealed_test(procedure, chosen.predictor, ranges, setup.test, setup.drawn_share)

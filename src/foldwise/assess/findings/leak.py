@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 
 import numpy as np
-from scipy.stats import rankdata
 
+from foldwise.assess.association import midranks
 from foldwise.assess.findings.evidence import Evidence, standardise
 from foldwise.assess.results import Finding
 from foldwise.core.arrays import Array, Floats, Ints
@@ -64,7 +64,7 @@ def _each_alone(evidence: Evidence) -> Iterator[tuple[str, float]]:
     if for_classes:
         left = np.array([_overlap(column, y) for column in numbers.T])
     else:
-        ranked = standardise(rankdata(np.column_stack([numbers, y]), axis=0))
+        ranked = standardise(np.column_stack([midranks(each) for each in (*numbers.T, y)]))
         linear, monotone = numbers.T @ standardise(y[:, None])[:, 0], ranked[:, :-1].T @ ranked[:, -1]
         left = 1 - np.maximum(linear**2, monotone**2) / len(y) ** 2
     for variable, share, absent in zip(

@@ -4,7 +4,6 @@ from functools import cached_property
 
 import numpy as np
 import scipy.linalg
-import scipy.optimize
 import scipy.sparse.linalg
 from scipy.linalg.lapack import dposv, dtrtri
 
