@@ -63,8 +63,8 @@ def test_a_wrong_path_gets_the_near_name(cli, command):
         ("--target sales --metric rsme", ["Did you mean 'rmse'"]),
         ("--target sales --models laso", ["Did you mean 'lasso'"]),
         ("--target closed --positive yess", ["Did you mean 'yes'"]),
-        ("--target sales --folds ten", ["--folds cannot be 'ten': it should be a whole number.", "loo"]),
-        ("--target sales --test-size 20%", ["--test-size cannot be '20%': it should be a number."]),
+        ("--target sales --folds ten", ["--folds cannot be 'ten'. It should be a whole number.", "loo"]),
+        ("--target sales --test-size 20%", ["--test-size cannot be '20%'. It should be a finite number."]),
         ("--target sales --seed -1", ["--seed", "'-1'"]),
         ("--target sales --rule best", ["'best'", "'paired'"]),
         ("--target sales --memory-limit lots", ["'lots'", "200MB"]),
@@ -121,9 +121,9 @@ def test_bad_options_of_score(cli, flags, words):
 def test_bad_models(cli, command):
     model = Path("run/model.json").read_text("utf-8")
     Path("cut.json").write_text(model[:900], "utf-8")
-    Path("newer.json").write_text(model.replace('"version": 1', '"version": 2'), "utf-8")
+    Path("newer.json").write_text(model.replace('"version": 2', '"version": 3'), "utf-8")
     cli(f"{command} cut.json new.csv").refused("cut.json is damaged")
-    cli(f"{command} newer.json new.csv").refused("version 2", "upgrade")
+    cli(f"{command} newer.json new.csv").refused("version 3", "upgrade")
     cli(f"{command} absent.json new.csv").refused("absent.json")
     cli(f"{command} run/summary.json new.csv").refused("not a foldwise model")
     cli(f"{command} new.csv run/model.json").refused("new.csv is not a foldwise model")

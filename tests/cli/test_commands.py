@@ -16,7 +16,7 @@ from sklearn.metrics import roc_auc_score
 from foldwise.core.options import flag
 from foldwise.workflow.plan import Plan
 
-COMMANDS = ["demo", "fit", "predict", "drift", "score", "lab"]
+COMMANDS = ["demo", "fit", "predict", "drift", "export", "score", "compare", "lab"]
 MANUAL = Path(__file__).parents[2] / "docs/command-line.md"
 
 
@@ -134,7 +134,8 @@ def test_names_and_labels_stay_text(cli):
     fitted = cli(f"fit odd.csv --target '{target}' --models logistic-l2 {QUICK_FLAGS}")
     assert "[red]<b>결과\\x1b[2J" in fitted.out and "\x1b" not in fitted.out + fitted.err
     page = Path("foldwise-run/report.html").read_text("utf-8")
-    assert "$a$&lt;script&gt;" in page and "<script>" not in page and "<b>결과" not in page
+    assert "$a$&lt;script&gt;" in page and "<b>결과" not in page
+    assert page.count("<script>") == 1  # The slider's own.
     predicted = pl.read_csv(cli("predict foldwise-run odd.csv").out.encode())
     assert set(predicted["prediction"]) == {f"'{label}", ":smile:"}
     cli("predict foldwise-run new.csv").refused(feature)

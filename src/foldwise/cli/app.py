@@ -36,6 +36,7 @@ app = App(
 _COMMANDS: tuple[Callable[..., int | None], ...] = (demo, fit, predict, drift, export, score, compare, lab)
 for place, command in enumerate(_COMMANDS):
     app.command(command, sort_key=place)
+app.meta.suppress_keyboard_interrupt = False
 
 
 @app.meta.default

@@ -1,4 +1,4 @@
-"""A second process, for work that would hold Python's lock: loading libraries, boosting, drawing charts."""
+"""A second process, for work that would hold Python's lock: loading scikit-learn, and boosting."""
 
 import gc
 import os
@@ -11,8 +11,6 @@ from contextlib import contextmanager, suppress
 from functools import partial
 from importlib import import_module
 from typing import TypeVar
-
-import cloudpickle
 
 from foldwise.core.catalogue import current_language
 from foldwise.core.language import speaking
@@ -52,7 +50,7 @@ class _SecondProcess(Helper):
 
     def _ask(self, work: Callable[[], Result], language: str) -> Result:
         assert self._process.stdin and self._process.stdout
-        self._process.stdin.write(pickle.dumps((cloudpickle.dumps(work), language)))
+        self._process.stdin.write(pickle.dumps((work, language)))
         self._process.stdin.flush()
         with speaking(language):
             result: Result = pickle.load(self._process.stdout)
@@ -84,7 +82,7 @@ def _serve() -> None:
     while True:
         work, language = pickle.load(sys.stdin.buffer)
         with speaking(language):
-            answers.write(pickle.dumps(pickle.loads(work)()))
+            answers.write(pickle.dumps(work()))
         answers.flush()
 
 
