@@ -99,7 +99,7 @@ def test_folds_solved_on_the_rows_near_the_margin_equal_solves_on_all_rows():
     signed = np.vstack([(X[kept] / scale).T, np.ones(len(kept))]) * (2 * y[kept] - 1)
     for place, C in enumerate(GRID):
         cost = np.full(len(kept), C)
-        part = hinge_interior.Part(signed, cost, 8, np.zeros(9), 0.0)
+        part = hinge_interior.Subproblem(signed, cost, 8, np.zeros(9), 0.0)
         theta, *_ = hinge_interior.finish(part, hinge_interior.iterates(part, np.zeros(len(kept))), 1e-12)
         np.testing.assert_allclose(fits.folds[2].coef[place, 0], theta[:8] / scale, atol=2e-5)
 

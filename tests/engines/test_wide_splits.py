@@ -177,7 +177,7 @@ def test_a_large_offset_in_y_moves_only_the_intercept(name):
 def test_values_that_are_not_finite_are_refused(store, value):
     X, y = wide_rows(0)
     X[3, 5] = value
-    with pytest.raises(FoldwiseError, match="NaN or infinity"):
+    with pytest.raises(FoldwiseError, match=r"Column 5 of X holds (NaN|inf) in row 3"):
         fit(store(X), y, path_named("ridge"))
 
 

@@ -33,7 +33,7 @@ def test_the_pool_solves_a_whole_lasso_path_unaided(seed):
     )
     terms[:20] = terms[20:40]
     l1 = np.abs(terms @ (share * y)).max() * np.geomspace(1, 1e-4, 40)
-    used, coef = dense_lasso_path(terms, y, share, l1, 0 * l1, np.ones(300))
+    used, coef = dense_lasso_path(terms, y, share, l1, 0 * l1)
     assert len(coef) == 40
     correlations = (share * (y - coef @ terms[used])) @ terms.T / l1[:, None]
     assert np.abs(correlations).max() < 1 + 1e-7

@@ -1,6 +1,7 @@
 """Errors for rows that cannot be summed: their squares do not fit in a float, or they weigh nothing."""
 
 import numpy as np
+import scipy.sparse
 
 from foldwise.core.arrays import Floats
 from foldwise.core.errors import FoldwiseError
@@ -24,13 +25,23 @@ def refuse_tiny(sizes: Floats) -> None:
         )
 
 
+def largest_sizes(batch: Batch) -> Floats:
+    """(columns + 1,) the largest absolute value in each column of X, and then in y."""
+    X = batch.X
+    sizes = (
+        abs(X).max(axis=0).toarray()
+        if scipy.sparse.issparse(X)
+        else np.maximum(X.max(axis=0), -X.min(axis=0))
+    )
+    return np.append(sizes, np.abs(batch.y).max()).astype(float)
+
+
 def not_summable(batch: Batch) -> FoldwiseError:
-    """Name the value in these dense rows that is missing, infinite or too large."""
-    sizes = np.maximum(batch.X.max(axis=0), -batch.X.min(axis=0))
-    column = int(np.append(sizes, np.abs(batch.y).max()).argmax())
-    values = batch.y if column == len(sizes) else batch.X[:, column]
+    """Name the value in these rows that is missing, infinite or too large."""
+    column, n_columns = int(largest_sizes(batch).argmax()), batch.X.shape[1]
+    values = batch.y if column == n_columns else batch.X[:, [column]] @ np.ones(1)
     row = int(np.abs(values).argmax())
-    name, value = _name(column, len(sizes)), str(values[row]).replace("nan", "NaN")
+    name, value = _name(column, n_columns), str(values[row]).replace("nan", "NaN")
     found = {"name": name, "value": value, "row": batch.start + row}
     if np.isfinite(values[row]):
         return FoldwiseError(
@@ -47,22 +58,6 @@ def not_summable(batch: Batch) -> FoldwiseError:
             **found,
         )
     )
-
-
-def refuse_huge(largest: float) -> None:
-    """largest: the size of the largest value in X."""
-    if not np.isfinite(largest):
-        raise FoldwiseError(
-            Message("x-not-finite", "X holds NaN or infinity. Fill in or drop those values first.")
-        )
-    if largest > LARGEST:
-        raise FoldwiseError(
-            Message(
-                "x-too-large",
-                "X holds a value of size {size:g}, too large to square and add up. Rescale it.",
-                size=largest,
-            )
-        )
 
 
 def no_training_weight() -> FoldwiseError:

@@ -9,7 +9,7 @@ import scipy.sparse
 from foldwise.core.arrays import Bools, Floats, Ints, Matrix
 from foldwise.engines.fits import PathFit
 from foldwise.engines.problem import Path, Problem
-from foldwise.engines.refusals import no_training_weight, refuse_huge, refuse_tiny
+from foldwise.engines.refusals import LARGEST, largest_sizes, no_training_weight, not_summable, refuse_tiny
 from foldwise.objectives.response import Response
 from foldwise.solvers.kernel import kernel
 
@@ -75,18 +75,17 @@ def columns_of(problem: Problem) -> Matrix:
     """X as float64 (columns, rows), C-ordered or CSR; made and checked once for all paths."""
     if "wide_columns" not in problem.shared:
         assert problem.rows.whole is not None
-        X = problem.rows.whole.X
+        X, sizes = problem.rows.whole.X, largest_sizes(problem.rows.whole)
+        if not sizes.max() <= LARGEST:
+            raise not_summable(problem.rows.whole)
+        refuse_tiny(sizes)
         if scipy.sparse.issparse(X) and X.shape[0] * X.shape[1] > FEW_CELLS:
             columns = scipy.sparse.csr_array(X.T, dtype=float, copy=True)
             columns.sum_duplicates()
-            sizes = abs(columns).max(axis=1).toarray()
         else:
             dense = X.T.toarray() if scipy.sparse.issparse(X) else X.T
             columns = np.ascontiguousarray(dense, dtype=float).view()
             columns.flags.writeable = False
-            sizes = np.maximum(columns.max(axis=1), -columns.min(axis=1))
-        refuse_huge(sizes.max(initial=0.0))
-        refuse_tiny(np.append(sizes, np.abs(problem.rows.whole.y).max()))
         problem.shared["wide_columns"] = columns
     return problem.shared["wide_columns"]
 

@@ -49,10 +49,8 @@ def solve(equations: Equations, path: Path, strengths: Floats, measure: bool = F
         head = slice(first_ridge)
         method = _elastic_net if penalty.l1_ratio or penalty.q == 1 else _bridge
         curvature = method(equations, path, strengths[head], solution, certified)
-        if measure and curvature.any():
+        if measure:
             complexity[head] = hat_traces(equations.gram[0], curvature, solution[0, head])
-        elif measure:
-            complexity[head] = np.count_nonzero(solution[0, head], axis=1)
     if first_ridge < len(strengths):
         tail = slice(first_ridge, None)
         units = equations.to_penalised * np.sqrt(penalty.term_weights(n_terms))

@@ -12,7 +12,7 @@ from foldwise.engines.fits import PathFit
 from foldwise.engines.problem import Path, Problem
 from foldwise.engines.svm.path import on_rows, solve_path
 from foldwise.engines.svm.training import Training
-from foldwise.solvers.hinge.problem import Solution
+from foldwise.solvers.hinge.problem import MarginFit
 from foldwise.solvers.hinge.working_set import rows_in_doubt
 
 N_STRENGTHS = 15
@@ -26,7 +26,7 @@ class FullFit:
 
     training: Training
     grid: Floats
-    paths: dict[int, list[Solution]]
+    paths: dict[int, list[MarginFit]]
     complexity: Floats
 
     @classmethod
@@ -73,7 +73,7 @@ def _default_grid(training: Training, count: int | None) -> Floats:
     return np.geomspace(strongest, weakest, count or N_STRENGTHS)
 
 
-def _sharp_path(training: Training, grid: Floats, positive: int) -> tuple[list[Solution], Floats]:
+def _sharp_path(training: Training, grid: Floats, positive: int) -> tuple[list[MarginFit], Floats]:
     unit = training.hinge(positive)
     solutions, ranks = solve_path(unit, grid), np.zeros(len(grid))
     for place, solution in enumerate(solutions):

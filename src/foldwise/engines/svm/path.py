@@ -8,7 +8,7 @@ import numpy as np
 from foldwise.core.arrays import Bools, Floats, Ints
 from foldwise.objectives.losses.logistic import ABSENT_CLASS_SCORE
 from foldwise.solvers.hinge.descent import descend
-from foldwise.solvers.hinge.problem import CERTIFIED, Hinge, Solution
+from foldwise.solvers.hinge.problem import CERTIFIED, MarginFit, SoftMargin
 from foldwise.solvers.hinge.working_set import solve_afresh, solve_near_margin
 
 # Sparse rows get a terms x terms matrix at once up to the first size, and up to the second if descent fails.
@@ -16,8 +16,12 @@ FEW_TERMS, MOST_TERMS = 500, 4000
 
 
 def solve_path(
-    unit: Hinge, grid: Floats, guide: Sequence[Solution] = (), size: int = 0, unmoved: Bools | None = None
-) -> list[Solution]:
+    unit: SoftMargin,
+    grid: Floats,
+    guide: Sequence[MarginFit] = (),
+    size: int = 0,
+    unmoved: Bools | None = None,
+) -> list[MarginFit]:
     """A solution for each C. `unit` has C = 1, and `guide` holds the full fit's solutions on these rows.
 
     size: how many rows are expected to cross the margin.
@@ -25,7 +29,7 @@ def solve_path(
     """
     if (unit.sign == unit.sign[0]).all():
         return [_one_sided(unit)] * len(grid)
-    solved: list[Solution] = []
+    solved: list[MarginFit] = []
     for place, strength in enumerate(grid):
         hinge = unit.times(strength)
         if solved and (hard := _hard_margin(hinge, solved[-1])):
@@ -38,28 +42,28 @@ def solve_path(
     return solved
 
 
-def on_rows(solutions: Sequence[Solution], places: Ints) -> list[Solution]:
+def on_rows(solutions: Sequence[MarginFit], places: Ints) -> list[MarginFit]:
     return [replace(each, margin=each.margin[places], dual=each.dual[places]) for each in solutions]
 
 
-def _one_sided(unit: Hinge) -> Solution:
+def _one_sided(unit: SoftMargin) -> MarginFit:
     n_terms, n_rows = unit.terms.shape
     sure = -ABSENT_CLASS_SCORE
-    return Solution(np.zeros(n_terms), sure * unit.sign[0], np.full(n_rows, sure), np.zeros(n_rows), True)
+    return MarginFit(np.zeros(n_terms), sure * unit.sign[0], np.full(n_rows, sure), np.zeros(n_rows), True)
 
 
-def _hard_margin(hinge: Hinge, last: Solution) -> Solution | None:
+def _hard_margin(hinge: SoftMargin, last: MarginFit) -> MarginFit | None:
     """Once no row violates the margin, a larger C changes nothing. Scaling clears what rounding left."""
     least = min(float(last.margin.min()), 1.0)
     if least < 1 - 1e-6:
         return None
-    clear = Solution(last.coef / least, last.intercept / least, last.margin / least, last.dual, True)
+    clear = MarginFit(last.coef / least, last.intercept / least, last.margin / least, last.dual, True)
     return clear if hinge.gap(clear) <= CERTIFIED else None
 
 
 def _solve(
-    hinge: Hinge, grid: Floats, solved: Sequence[Solution], guide: Sequence[Solution], size: int
-) -> tuple[Solution, int]:
+    hinge: SoftMargin, grid: Floats, solved: Sequence[MarginFit], guide: Sequence[MarginFit], size: int
+) -> tuple[MarginFit, int]:
     place, n_terms = len(solved), hinge.terms.shape[0]
     if isinstance(hinge.terms, np.ndarray) or n_terms <= FEW_TERMS:
         return (
@@ -74,7 +78,7 @@ def _solve(
     return solve_near_margin(hinge, solution.margin, 0)
 
 
-def _guess(grid: Floats, solved: Sequence[Solution], guide: Sequence[Solution]) -> Floats:
+def _guess(grid: Floats, solved: Sequence[MarginFit], guide: Sequence[MarginFit]) -> Floats:
     """The margins to expect at the next C."""
     place = len(solved)
     if guide:

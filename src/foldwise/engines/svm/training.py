@@ -12,7 +12,7 @@ from foldwise.core.arrays import Floats, Ints, Matrix
 from foldwise.engines.fits import PathFit
 from foldwise.engines.problem import Path, Problem
 from foldwise.engines.split_terms import SplitTerms
-from foldwise.solvers.hinge.problem import Hinge, Solution
+from foldwise.solvers.hinge.problem import MarginFit, SoftMargin
 
 
 @dataclass(frozen=True)
@@ -47,12 +47,12 @@ class Training:
         terms = self.terms.take(kept, axis=1) if isinstance(self.terms, np.ndarray) else self.terms[:, kept]
         return replace(self, rows=self.rows[kept], y=self.y[kept], weight=self.weight[kept], terms=terms)
 
-    def hinge(self, positive: int) -> Hinge:
+    def hinge(self, positive: int) -> SoftMargin:
         """One class against the rest, at C = 1."""
         sign = np.where(self.y == positive, 1.0, -1.0)
-        return Hinge.of(self.terms, sign, self.weight, self.has_intercept)
+        return SoftMargin.of(self.terms, sign, self.weight, self.has_intercept)
 
-    def path_fit(self, paths: Sequence[Sequence[Solution]]) -> PathFit:
+    def path_fit(self, paths: Sequence[Sequence[MarginFit]]) -> PathFit:
         """From each output's solutions along the grid."""
         by_strength = list(zip(*paths, strict=True))
         coef = np.array([[each.coef for each in outputs] for outputs in by_strength])

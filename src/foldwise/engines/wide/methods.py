@@ -3,7 +3,6 @@
 from dataclasses import replace
 
 import numpy as np
-import scipy.linalg
 
 from foldwise.engines.grids import first_entry
 from foldwise.engines.wide.segments import Segment, joined
@@ -11,12 +10,10 @@ from foldwise.objectives.losses.squared import Squared
 from foldwise.solvers.columns.descent import Descent, Point
 from foldwise.solvers.columns.lasso import dense_lasso_path
 from foldwise.solvers.columns.newton import estimated_freedom
-from foldwise.solvers.columns.objective import MeanLoss, ScaledPenalty
+from foldwise.solvers.columns.objective import ScaledPenalty
 from foldwise.solvers.columns.relaxation import sparse_lasso_path
 from foldwise.solvers.columns.ridge import dense_ridge_path, sparse_ridge_path, spectrum
-
-# What lies outside the forced terms' span by less than this share of its size is taken to lie within it.
-DEPENDENT = 1e-10
+from foldwise.solvers.gram.active_terms import hat_traces
 
 
 def solve_path(descent: Descent, penalties: list[ScaledPenalty], measure: bool) -> Segment:
@@ -26,10 +23,8 @@ def solve_path(descent: Descent, penalties: list[ScaledPenalty], measure: bool) 
         free = replace(last, q=1.0)
         segments = [solve_path(descent, some, measure) for some in (penalties[:-1], [free])]
         return joined(segments, len(last.weights))
-    if not isinstance(descent.loss.loss, Squared):
+    if not _is_plain(descent, last):
         method = _in_row_space if is_dense and not last.power else _descend
-    elif is_dense and not last.weights.all():
-        method = _without_forced
     elif not last.power:
         method = _dense_ridge if is_dense else _sparse_ridge
     else:
@@ -37,33 +32,14 @@ def solve_path(descent: Descent, penalties: list[ScaledPenalty], measure: bool) 
     return method(descent, penalties, measure)
 
 
-def _without_forced(descent: Descent, penalties: list[ScaledPenalty], measure: bool) -> Segment:
-    """Fit the residuals of y and of the other terms on the forced ones, which then follow from that fit."""
-    loss, is_forced = descent.loss, penalties[0].weights[:, 0] == 0
-    root, both = np.sqrt(loss.share), np.vstack([descent.terms, loss.response.y])
-    norms = np.linalg.norm(both * root, axis=1)
-    scale = np.where(norms > 0, norms, 1.0)[:-1][is_forced, None]
-    forced = descent.terms[is_forced] / scale
-    inverse, rank = scipy.linalg.pinv(forced * root, rtol=DEPENDENT, return_rank=True)
-    fitted = (both * root) @ inverse
-    both -= fitted @ forced
-    both[np.linalg.norm(both * root, axis=1) <= DEPENDENT * norms] = 0.0
-    rest = Descent(both[:-1], MeanLoss(loss.loss, replace(loss.response, y=both[-1])), descent.centre)
-    weights = np.where(is_forced[:, None], 1.0, penalties[0].weights)
-    solved = solve_path(rest, [replace(each, weights=weights) for each in penalties], measure)
-    is_used = is_forced.copy()
-    is_used[solved.columns] = True
-    coef = np.zeros((len(penalties), 1, np.count_nonzero(is_used)))
-    coef[:, :, (np.cumsum(is_used) - 1)[solved.columns]] = solved.coef
-    coef[:, :, is_forced[is_used]] = (fitted[-1] - solved.coef @ fitted[:-1][solved.columns]) / scale.T
-    return replace(solved, coef=coef, complexity=solved.complexity + rank, used=np.flatnonzero(is_used))
+def _is_plain(descent: Descent, penalty: ScaledPenalty) -> bool:
+    """Whether the loss is squared and every term's penalty has the weight 1, as the faster methods need."""
+    return isinstance(descent.loss.loss, Squared) and bool((penalty.weights == 1).all())
 
 
 def _dense_ridge(descent: Descent, penalties: list[ScaledPenalty], measure: bool) -> Segment:
-    alphas, unit = np.array([each.ridge for each in penalties]), np.sqrt(penalties[0].weights)
-    terms = descent.terms if (unit == 1).all() else descent.terms / unit
-    coef, complexity = dense_ridge_path(terms, descent.loss.response.y, descent.loss.share, alphas)
-    coef /= unit.T
+    alphas = np.array([each.ridge for each in penalties])
+    coef, complexity = dense_ridge_path(descent.terms, descent.loss.response.y, descent.loss.share, alphas)
     return Segment(coef[:, None], np.zeros((len(alphas), 1)), np.ones(len(alphas), bool), complexity)
 
 
@@ -71,28 +47,27 @@ def _sparse_ridge(descent: Descent, penalties: list[ScaledPenalty], measure: boo
     terms, loss, alphas = descent.terms, descent.loss, np.array([each.ridge for each in penalties])
     coef = sparse_ridge_path(terms, loss.response.y, loss.share, alphas, descent.centre)[:, None]
     intercept, converged = coef @ (terms @ loss.share * -float(descent.centre)), np.zeros(len(alphas), bool)
-    # This mostly just certifies. It has work left where terms differ much in size, or in their weights.
+    # This mostly just certifies. Terms of very different sizes need its preconditioner.
     for at, penalty in enumerate(penalties):
         point = descent.solve(descent.at(coef[at].T, intercept[at]), penalty)
         coef[at], intercept[at], converged[at] = point.coef.T, point.intercept, point.converged
-    live, most = descent.squares > 0, len(loss.share) - descent.centre
-    squares, weights = descent.squares[live], penalties[0].weights[live, 0]
-    complexity = [estimated_freedom(squares, alpha * weights, most) if measure else 0.0 for alpha in alphas]
+    squares, most = descent.squares[descent.squares > 0], len(loss.share) - descent.centre
+    complexity = [estimated_freedom(squares, alpha, most) if measure else 0.0 for alpha in alphas]
     return Segment(coef, intercept, converged, np.array(complexity))
 
 
 def _dense_lasso(descent: Descent, penalties: list[ScaledPenalty], measure: bool) -> Segment:
-    loss, weights = descent.loss, penalties[0].weights
-    terms = descent.terms if (weights == 1).all() else descent.terms / weights
+    terms, loss = descent.terms, descent.loss
     rungs, asked = _ladder(penalties, np.abs(terms @ (loss.share * loss.response.y)).max())
     l1, l2 = np.array([rung.power for rung in rungs]), np.array([rung.ridge for rung in rungs])
-    used, coef = dense_lasso_path(terms, loss.response.y, loss.share, l1, l2, 1 / weights[:, 0])
-    coef = coef[asked[: len(coef)]] / weights[used, 0]
+    used, coef = dense_lasso_path(terms, loss.response.y, loss.share, l1, l2)
+    coef = coef[asked[: len(coef)]]
     done, complexity = len(coef), np.count_nonzero(coef, axis=1).astype(float)
     if measure and l2.any():
-        of_used = descent.on(used)
-        for at, penalty in enumerate(penalties[:done]):
-            complexity[at] = of_used.freedom(of_used.at(coef[at, :, None], np.zeros(1)), penalty.on(used))
+        weighted = terms[used] * np.sqrt(loss.share)
+        complexity = hat_traces(
+            weighted @ weighted.T, np.broadcast_to(l2[asked][:done, None], coef.shape), coef
+        )
     solved = Segment(coef[:, None], np.zeros((done, 1)), np.ones(done, bool), complexity, used)
     if done == len(penalties):
         return solved
@@ -110,7 +85,7 @@ def _in_row_space(descent: Descent, penalties: list[ScaledPenalty], measure: boo
     squares, over_rows, over_terms = spectrum(terms, loss.share, penalties[-1].ridge)
     axes = np.vstack([(over_rows * np.sqrt(squares) / root).T, descent.terms[forced]])
     is_axis = np.tile(np.arange(len(axes))[:, None] < len(squares), loss.loss.outputs)
-    on_axes = [replace(each, weights=1.0 * is_axis) for each in penalties]
+    on_axes = [replace(each, weights=is_axis.astype(float)) for each in penalties]
     solved = _descend(Descent(np.ascontiguousarray(axes), loss, descent.centre), on_axes, measure)
     turned = np.zeros((len(penalties) * loss.loss.outputs, len(axes)))
     turned[:, solved.columns] = solved.coef.reshape(len(turned), -1)
@@ -138,8 +113,8 @@ def _descend(descent: Descent, penalties: list[ScaledPenalty], measure: bool) ->
     live = (descent.squares > 0) & (last.weights[:, 0] > 0)
     gradient = (descent.terms @ start.loss.gradient)[live] / last.weights[live]
     rungs, asked = _ladder(penalised, first_entry(gradient, descent.squares[live, None], min(last.q, 1)))
-    is_plain_lasso = isinstance(descent.loss.loss, Squared) and last.q == 1 and (last.weights == 1).all()
-    walk = sparse_lasso_path if is_plain_lasso and not isinstance(descent.terms, np.ndarray) else Descent.path
+    is_sparse_lasso = _is_plain(descent, last) and last.q == 1 and not isinstance(descent.terms, np.ndarray)
+    walk = sparse_lasso_path if is_sparse_lasso else Descent.path
     walked = zip(walk(descent, start, rungs), rungs, asked, strict=True)
     segments = [segment_of(point, penalty) for point, penalty, is_asked in walked if is_asked]
     if len(penalised) < len(penalties):

@@ -1,4 +1,4 @@
-"""Lasso and elastic net paths on dense wide terms.
+"""Lasso and elastic net paths on dense wide terms, which the wide benchmark rows need.
 
 The few terms that are non-zero, or nearly so, sit in a pool with their inner products. An active-set method
 solves the pool exactly, and a safe screen of the other terms certifies the result or refills the pool.
@@ -21,32 +21,25 @@ MOST_ROUNDS = 100
 # Zero terms whose gradients reach these shares of the penalty may soon enter.
 JOINS_POOL, STAYS_POOLED = 0.96, 0.92
 EMPTY = -1
+# A factor of more terms than this is kept while its ridge is within this ratio of the true one.
+CHEAP_FACTOR, STALE = 120, 1.16
 
 
-def dense_lasso_path(
-    terms: Floats, y: Floats, share: Floats, l1: Floats, l2: Floats, l2_weights: Floats
-) -> tuple[Ints, Floats]:
-    """Minimise sum(share * residual^2) / 2 + l1 |w|_1 + l2 / 2 sum(l2_weights w^2), along falling penalties.
+def dense_lasso_path(terms: Floats, y: Floats, share: Floats, l1: Floats, l2: Floats) -> tuple[Ints, Floats]:
+    """Minimise sum(share * residual^2) / 2 + l1 |w|_1 + l2 / 2 |w|^2, along falling penalties.
 
     terms: (terms, rows). Returns the terms ever used, and their certified coefficients (strengths, used).
     It stops short where it cannot certify, or where the non-zero terms far outnumber the rows.
     """
     used, coef = np.zeros(len(terms), np.intp), np.zeros((len(terms), len(l1)))
-    done, n_used = _path(screen_of(terms), y, share, l1, l2, l2_weights, used, coef)
+    done, n_used = _path(screen_of(terms), y, share, l1, l2, used, coef)
     order = np.argsort(used[:n_used])
     return used[order], np.ascontiguousarray(coef[order, :done].T)
 
 
 @kernel
 def _path(
-    screen: Screen,
-    y: Floats,
-    share: Floats,
-    l1: Floats,
-    l2: Floats,
-    l2_weights: Floats,
-    used: Ints,
-    coef: Floats,
+    screen: Screen, y: Floats, share: Floats, l1: Floats, l2: Floats, used: Ints, coef: Floats
 ) -> tuple[int, int]:
     terms, norm, bound, correlation = screen.terms, screen.norm, screen.bound, screen.correlation
     n_terms, n_rows = terms.shape
@@ -56,16 +49,23 @@ def _path(
     slot_of, place = np.full(n_terms, EMPTY), np.full(n_terms, EMPTY)
     waiting, dual, residual = np.zeros(n_terms, np.intp), np.zeros(n_rows), y.copy()
     slope, noise = np.zeros(32), ROUNDING * np.sqrt(dot(share * y, share * y))
+    factored_l2 = np.inf
     for s in range(len(l1)):
+        allowed_ratio = STALE if size > CHEAP_FACTOR else 1.0
+        renew = factored_l2 > l2[s] * allowed_ratio
+        if renew:
+            # A ridge from a little further along the path serves the strengths on both sides of it.
+            factored_l2 = max(l2[-1], l2[s] / allowed_ratio)
         for round_ in range(MOST_ROUNDS + 1):
             ridge, kinks, gradient = np.zeros(len(pool)), np.full(len(pool), np.inf), np.zeros(len(pool))
             for i in range(len(pool)):
                 if pool[i] != EMPTY:
-                    own = l2[s] * l2_weights[pool[i]]
-                    ridge[i], kinks[i], gradient[i] = own + DAMPING * gram[i, i], l1[s], slope[i] + own * x[i]
-            if round_ == 0 and l2[s] > 0 and not factorise(gram, ridge, factor, order, size):
+                    ridge[i], kinks[i] = factored_l2 + DAMPING * gram[i, i], l1[s]
+                    gradient[i] = slope[i] + l2[s] * x[i]
+            if renew and round_ == 0 and not factorise(gram, ridge, factor, order, size):
                 return s, n_used
-            size, reached = minimise_quadratic(gram, ridge, kinks, gradient, x, factor, order, size)
+            missing = l2[s] - factored_l2
+            size, reached = _refine(gram, ridge, missing, kinks, gradient, x, factor, order, size)
             if not reached or round_ == MOST_ROUNDS or size > 2 * n_rows + 200:
                 return s, n_used
             for r in range(n_rows):
@@ -92,8 +92,7 @@ def _path(
                 j = pool[i]
                 if j != EMPTY:
                     slope[i] = -correlation[j] * l1[s]
-                    of_penalty = l2[s] * l2_weights[j] * x[i] + l1[s] * np.sign(x[i])
-                    miss = abs(slope[i] + of_penalty) - l1[s] * (x[i] == 0)
+                    miss = abs(slope[i] + l2[s] * x[i] + l1[s] * np.sign(x[i])) - l1[s] * (x[i] == 0)
                     faults += miss > TOLERANCE * l1[s] + noise * norm[j]
                     if not is_active[i] and bound[j] < STAYS_POOLED:
                         pool[i] = slot_of[j] = EMPTY
@@ -119,6 +118,24 @@ def _path(
                 n_used += 1
             coef[place[pool[i]], s] = x[i]
     return len(l1), n_used
+
+
+@kernel
+def _refine(
+    gram: Floats, ridge: Floats, missing: float, l1: Floats, gradient: Floats, x: Floats,
+    factor: Floats, order: Ints, size: int,
+) -> tuple[int, bool]:  # fmt: skip
+    """`minimise_quadratic` with a factor whose ridge lacks `missing`, by iterative refinement."""
+    for _ in range(MOST_ROUNDS):
+        before, settled = x.copy(), True
+        size, reached = minimise_quadratic(gram, ridge, l1, gradient, x, factor, order, size)
+        for i in range(len(x)):
+            error = missing * (x[i] - before[i])
+            gradient[i] += error - (np.copysign(l1[i], x[i]) if x[i] != 0 else 0.0)
+            settled &= abs(error) <= TOLERANCE / 2 * l1[i]
+        if settled or not reached:
+            break
+    return size, reached
 
 
 @kernel

@@ -120,7 +120,7 @@ class Face:
         )
 
 
-def estimated_freedom(squares: Floats, ridge: Floats, n_rows: int) -> float:
+def estimated_freedom(squares: Floats, ridge: Floats | float, n_rows: int) -> float:
     """The trace of the hat matrix that uncorrelated terms with these sums of squares would have."""
 
     def surplus(freedom: float) -> float:

@@ -11,6 +11,7 @@ import numpy as np
 from foldwise.core.arrays import Array, Floats
 from foldwise.objectives.loss import Loss
 from foldwise.objectives.response import Response
+from foldwise.solvers.newton.row_losses import RowLosses, row_losses
 
 # Keeps the curvature of a row that is fitted with certainty from rounding to nothing.
 LEAST_CURVATURE = 1e-30
@@ -110,15 +111,16 @@ class MeanLoss:
         parts = np.hypot(self.loss.gradient(y, scores), self.loss.curvature(y, scores) * scores)
         return ROUNDING * float(np.sqrt((self.share @ parts**2).sum()))
 
+    @cached_property
+    def _rows(self) -> RowLosses:
+        return row_losses(self.loss, self.response.y)
+
     def at(self, scores: Floats) -> Expansion:
-        y, share, scores = self.response.y, self.share[:, None], self.response.with_offset(scores)
-        value, gradient = (
-            float(self.share @ self.loss.value(y, scores)),
-            share * self.loss.gradient(y, scores),
-        )
+        scores, coupling = self.response.with_offset(scores), None
+        by_output = scores.T[None].copy()
         if self.loss.outputs == 1:
-            return Expansion(
-                value, gradient, share * np.maximum(self.loss.curvature(y, scores), LEAST_CURVATURE)
-            )
-        probability = np.maximum(self.loss.link.mean(scores), LEAST_CURVATURE)
-        return Expansion(value, gradient, share * probability, probability)
+            curvature = np.maximum(self._rows.curvatures(by_output)[0].T, LEAST_CURVATURE)
+        else:
+            curvature = coupling = np.maximum(self.loss.link.mean(scores), LEAST_CURVATURE)
+        value = self._rows.differentiate(by_output, self.share[None])[0]
+        return Expansion(float(value[0]), by_output[0].T, self.share[:, None] * curvature, coupling)

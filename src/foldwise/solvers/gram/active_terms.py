@@ -1,11 +1,13 @@
 """Sums over a solution's non-zero terms, from the terms' inner products."""
 
 import numpy as np
+from scipy.linalg import lapack
 
 from foldwise.core.arrays import Floats, Ints
 from foldwise.solvers.kernel import kernel
-from foldwise.solvers.linalg.cholesky import extend
-from foldwise.solvers.linalg.vectors import ZERO
+
+# The least curvature, as a share of a term's own. It leaves a duplicate term no freedom, despite rounding.
+LEAST_CURVATURE = 1e-10
 
 
 @kernel
@@ -39,35 +41,16 @@ def list_non_zero(values: Floats, terms: Ints) -> int:
     return size
 
 
-@kernel
 def hat_traces(gram: Floats, curvature: Floats, solution: Floats) -> Floats:
     """(strengths,) the trace of G (G + diag(curvature))^-1 over each solution's non-zero terms."""
-    n_strengths, n_terms = solution.shape
-    factor, inverse = np.zeros((n_terms, n_terms)), np.zeros((4, n_terms))
-    terms, traces = np.zeros(n_terms, np.intp), np.zeros(n_strengths)
-    for s in range(n_strengths):
-        size = list_non_zero(solution[s], terms)
-        done = extend(gram, curvature[s], terms, ZERO, size, factor)
-        while done < size:  # a dependent term adds no freedom
-            size -= 1
-            terms[done] = terms[size]
-            done = extend(gram, curvature[s], terms, done, size, factor)
-        traces[s] = size
-        # Four rows of the factor's inverse at a time.
-        for first in range(0, size, 4):
-            last = min(first + 4, size)
-            for row in range(4):
-                for j in range(last):
-                    inverse[row, j] = j == first + row
-            for i in range(last - 1, -1, -1):
-                scale = factor[i, i]
-                a, b = inverse[0, i] * scale, inverse[1, i] * scale
-                c, d = inverse[2, i] * scale, inverse[3, i] * scale
-                traces[s] -= curvature[s, terms[i]] * (a * a + b * b + c * c + d * d)
-                for j in range(i):
-                    entry = factor[i, j]
-                    inverse[0, j] -= a * entry
-                    inverse[1, j] -= b * entry
-                    inverse[2, j] -= c * entry
-                    inverse[3, j] -= d * entry
-    return traces
+    traces = np.count_nonzero(solution, axis=1).astype(float)
+    for s in np.flatnonzero(traces if curvature.any() else []):
+        terms = np.flatnonzero(solution[s])
+        system = gram.take(terms, axis=0).take(terms, axis=1)
+        ridge = np.maximum(curvature[s, terms], LEAST_CURVATURE * system.diagonal())
+        system.flat[:: len(terms) + 1] += ridge
+        factor, failed = lapack.dpotrf(system.T, lower=True, overwrite_a=True)
+        if not failed:
+            inverse = lapack.dtrtri(factor, lower=True, overwrite_c=True)[0].T
+            traces[s] -= ridge @ np.vecdot(inverse, inverse)
+    return np.maximum(traces, 0.0)

@@ -63,17 +63,17 @@ def _curvature(value: float, weight: float, q: float) -> float:
 @kernel
 def best_alone(free: float, weight: float, q: float, guess: float) -> float:
     """The global minimiser of (t - free)^2/2 + weight |t|^q."""
-    goal, pull = abs(free), weight * q
+    goal, rate = abs(free), weight * q
     if goal == 0 or (q < 1 and goal <= (2 * weight * (1 - q)) ** (1 / (2 - q)) * (2 - q) / (2 - 2 * q)):
         return 0.0
-    ceiling = goal if q < 1 else min(goal, (goal / pull) ** (1 / (q - 1)))
+    ceiling = goal if q < 1 else min(goal, (goal / rate) ** (1 / (q - 1)))
     if ceiling < 1e-100:
         return 0.0
-    # t + pull t^(q-1) is convex in log t, so Newton's method there comes down to the root without fail.
+    # t + rate t^(q-1) is convex in log t, so Newton's method there comes down to the root without fail.
     t = abs(guess) if q > 1 and ceiling / 100 < abs(guess) < ceiling else ceiling
     for _ in range(MOST_STEPS):
-        force = pull * t ** (q - 1)
-        step = (t + force - goal) / (t + (q - 1) * force)
+        of_penalty = rate * t ** (q - 1)
+        step = (t + of_penalty - goal) / (t + (q - 1) * of_penalty)
         t = min(t * np.exp(-step), ceiling)
         if abs(step) < 1e-9:
             break

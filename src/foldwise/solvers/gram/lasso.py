@@ -1,6 +1,8 @@
 """Lasso and elastic net paths from inner products, by an active-set method.
 
 Each solution solves its non-zero terms' equations directly, so correlated terms cost no extra sweeps.
+Unlike `linalg.active_set` it carries its half-solved equations along the path, and allocates nothing on
+the way, which the `lasso-loo`, `small` and `ames` benchmark rows need.
 """
 
 from typing import cast
@@ -35,8 +37,8 @@ def lasso_path(
     n_terms = len(l1)
     factor, work, active = np.empty((n_terms, n_terms)), np.zeros((9, n_terms)), np.empty(n_terms, np.intp)
     cross, sign, ridge, slope, excess, earlier = gram[n_terms], work[0], work[1], work[2], work[3], work[4]
-    # The active terms' optimum is the back substitution of `half_fit - alpha * half_pull`.
-    half_fit, half_pull, move, spare = work[5], work[6], work[7], work[8]
+    # The active terms' optimum is the back substitution of `half_fit - alpha * half_penalty`.
+    half_fit, half_penalty, move, spare = work[5], work[6], work[7], work[8]
     has_ridge = False
     for j in range(n_terms):
         has_ridge |= l2[j] > 0
@@ -61,15 +63,15 @@ def lasso_path(
         entering, length = NO_TERM, 0.0
         for _ in range(100 + 10 * n_terms):
             for i in range(known, size):
-                half_fit[i], half_pull[i] = cross[active[i]], sign[active[i]] * l1[active[i]]
+                half_fit[i], half_penalty[i] = cross[active[i]], sign[active[i]] * l1[active[i]]
             solve_lower(factor, half_fit, known, size)
-            solve_lower(factor, half_pull, known, size)
+            solve_lower(factor, half_penalty, known, size)
             known = size
 
             if not guessing:
                 # Head for the active terms' optimum, or trade them for a term that lies in their span.
                 for i in range(size):
-                    own = half_fit[i] - alpha * half_pull[i]
+                    own = half_fit[i] - alpha * half_penalty[i]
                     move[i] = own if entering == NO_TERM else -sign[entering] * factor[size, i]
                 solve_upper(factor, move, size)
                 step, leaving = (1.0 if entering == NO_TERM else np.inf), NO_TERM
@@ -115,11 +117,14 @@ def lasso_path(
                         j, most = other, excess[other]
                 active[size], excess[j], side = j, 0.0, 1.0 if slope[j] > 0 else -1.0
                 if extend(gram, ridge, active, size, size + 1, factor) > size:
-                    half_fit[size], half_pull[size] = cross[j], side * l1[j]
+                    half_fit[size], half_penalty[size] = cross[j], side * l1[j]
                     solve_lower(factor, half_fit, size, size + 1)
-                    solve_lower(factor, half_pull, size, size + 1)
+                    solve_lower(factor, half_penalty, size, size + 1)
                     # The terms that have just entered may have met the need for this one.
-                    if side * (half_fit[size] - alpha * half_pull[size]) > tolerance * factor[size, size] / 2:
+                    if (
+                        side * (half_fit[size] - alpha * half_penalty[size])
+                        > tolerance * factor[size, size] / 2
+                    ):
                         sign[j] = side
                         size = known = size + 1
                 elif size == settled and not guessing:
@@ -164,8 +169,8 @@ def _certify(
     for j in range(len(u)):
         bound = alpha * l1[j]
         objective += 2 * bound * abs(u[j]) + u[j] * (ridge[j] * u[j] - cross[j] - slope[j])
-        pull = ridge[j] * u[j] + (bound if u[j] > 0 else -bound)
-        faults += (u[j] != 0) & (abs(slope[j] - pull) > tolerance)
+        of_penalty = ridge[j] * u[j] + (bound if u[j] > 0 else -bound)
+        faults += (u[j] != 0) & (abs(slope[j] - of_penalty) > tolerance)
         beyond = abs(slope[j]) - bound
         faults += (u[j] == 0) & (bound > 0) & (beyond > min(tolerance, 1e-4 * bound - rounding))
     for i in range(size):

@@ -1,4 +1,7 @@
-"""A whole ridge path from one reduction of the inner products to tridiagonal form."""
+"""A whole ridge path from one reduction of the inner products to tridiagonal form.
+
+It spares the rest of an eigendecomposition for each split, which the `ridge-tall` benchmark row needs.
+"""
 
 import numpy as np
 from scipy.linalg import lapack
@@ -22,7 +25,8 @@ def ridge_path(
     """
     size = len(unit)
     # With y in front, the reduction also turns c into a multiple of the first axis.
-    bordered, noise = _bordered(gram, unit, reach)
+    bordered, noise = np.zeros((size + 1, size + 1)), float((reach / unit).max() ** 2)
+    bordered[0, 1:], bordered[1:, 1:] = gram[-1, :-1] / unit, gram[:-1, :-1] / unit / unit[:, None]
     reflectors, diagonal, beside, scalars, _ = lapack.dsytrd(
         bordered.T, lower=1, lwork=LAPACK_BLOCK * (size + 1), overwrite_a=1
     )
@@ -35,21 +39,6 @@ def ridge_path(
     work = LAPACK_BLOCK * (len(alphas) + 130)
     solution = lapack.dormqr("R", "T", reflectors[1:, :-1], scalars, turned[1:].T, work, overwrite_c=1)[0]
     return np.asarray(solution / unit)
-
-
-@kernel
-def _bordered(gram: Floats, unit: Floats, reach: Floats) -> tuple[Floats, float]:
-    """The inner products in the penalty's units with y first, and the scale of their rounding errors."""
-    size = len(unit)
-    bordered, inverse, noise = np.zeros((size + 1, size + 1)), np.zeros(size), 0.0
-    for i in range(size):
-        inverse[i] = 1.0 / unit[i]
-        noise = max(noise, (reach[i] * inverse[i]) ** 2)
-    for i in range(size):
-        bordered[0, i + 1] = gram[size, i] * inverse[i]
-        for j in range(size):
-            bordered[i + 1, j + 1] = gram[i, j] * inverse[i] * inverse[j]
-    return bordered, noise
 
 
 @kernel

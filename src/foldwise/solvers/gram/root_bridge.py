@@ -1,4 +1,7 @@
-"""Finish a bridge fit from a triangular factor, where inner products are too ill-conditioned to."""
+"""Finish a bridge fit from a triangular factor, where inner products are too ill-conditioned to.
+
+Faint penalties on high powers of one column need it, as in the exactness tests.
+"""
 
 import numpy as np
 from scipy import linalg
@@ -21,8 +24,8 @@ def bridge_from_root(root: Floats, weights: Floats, q: float, start: Floats) -> 
         residual, own = target - design @ u, (weights * np.abs(u) ** q)[active]
         value = residual @ residual / 2 + own.sum()
         # A concave penalty is replaced by a convex one that touches it from above.
-        stiffness = np.sqrt(q * abs(q - 1) * own) / np.abs(u[active])
-        basis, triangle = linalg.qr(np.vstack([design[:, active], np.diag(stiffness)]), mode="economic")
+        root_curvature = np.sqrt(q * abs(q - 1) * own) / np.abs(u[active])
+        basis, triangle = linalg.qr(np.vstack([design[:, active], np.diag(root_curvature)]), mode="economic")
         if not triangle.diagonal().all():
             break
         basis = basis[: len(target)]

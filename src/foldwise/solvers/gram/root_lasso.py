@@ -1,4 +1,7 @@
-"""The lasso and elastic net from a triangular factor, for the few fits that inner products cannot settle."""
+"""The lasso and elastic net from a triangular factor, for the few fits that inner products cannot settle.
+
+Faint penalties on high powers of one column need it, as in the exactness tests.
+"""
 
 import numpy as np
 from scipy import linalg

@@ -1,4 +1,7 @@
-"""Ridge and least squares from a triangular factor, for terms that are collinear or of unlike scales."""
+"""Ridge and least squares from a triangular factor, for terms that are collinear or of unlike scales.
+
+The NIST cases need it, and so does the solution of least norm.
+"""
 
 from dataclasses import dataclass
 from functools import cached_property

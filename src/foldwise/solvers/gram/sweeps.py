@@ -1,4 +1,7 @@
-"""Coordinate descent for the start of an elastic net path, where a strong squared penalty makes it quick."""
+"""Coordinate descent for the start of an elastic net path, where a strong squared penalty makes it quick.
+
+It spares a factorisation at each strength, which the `elasticnet-tall` benchmark row needs.
+"""
 
 import numpy as np
 
@@ -24,8 +27,8 @@ def sweep_while_quick(
                 return
             sweeps, size, residual = sweeps + 1, 0, 0.0
             for j in range(n_terms):
-                free, stiffness = u[j] + slope[j], 1 + alphas[s] * l2[j]
-                best = np.copysign(max(abs(free) - alphas[s] * l1[j], 0.0), free) / stiffness
+                free, curvature = u[j] + slope[j], 1 + alphas[s] * l2[j]
+                best = np.copysign(max(abs(free) - alphas[s] * l1[j], 0.0), free) / curvature
                 change, u[j] = best - u[j], best
                 size += best != 0
                 # No slope has moved by more than the sum of the changes since it was last put right.

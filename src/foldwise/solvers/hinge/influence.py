@@ -5,13 +5,13 @@ import scipy.linalg
 
 from foldwise.core.arrays import Floats
 from foldwise.solvers.hinge.interior import newton_factor
-from foldwise.solvers.hinge.problem import Hinge, Solution
+from foldwise.solvers.hinge.problem import MarginFit, SoftMargin
 
 NARROWEST_BAND = 1e-4
 PIECE_CELLS = 1_000_000
 
 
-def own_influence(hinge: Hinge, solution: Solution) -> Floats:
+def own_influence(hinge: SoftMargin, solution: MarginFit) -> Floats:
     """(rows,) at least 0; NaN if the step cannot be solved for.
 
     The hinge has no curvature but at its kink, so the kink is spread over a band that holds the rows on the
@@ -22,12 +22,12 @@ def own_influence(hinge: Hinge, solution: Solution) -> Floats:
     distance, n_on = np.abs(solution.margin - 1), len(hinge.on_margin(solution))
     n_near = n_on + min(n_on + 5, int((solution.margin < 1 - NARROWEST_BAND).sum()) // 2)
     width = max(float(np.sort(distance)[np.clip(n_near - 1, 0, n_rows - 1)]), NARROWEST_BAND)
-    stiffness = (distance <= width) * np.minimum(hinge.cost, solution.dual.max()) / (2 * width)
-    band = np.flatnonzero(stiffness)
-    factor = newton_factor(hinge.signed_rows(band), stiffness[band], n_terms)
+    curvature = (distance <= width) * np.minimum(hinge.cost, solution.dual.max()) / (2 * width)
+    band = np.flatnonzero(curvature)
+    factor = newton_factor(hinge.signed_rows(band), curvature[band], n_terms)
     if factor is None:
         return np.full(n_rows, np.nan)
     whiten = np.triu(scipy.linalg.lapack.dtrtri(factor)[0]).T
     pieces = np.array_split(np.arange(n_rows), n_rows * n_terms // PIECE_CELLS + 1)
-    give = np.concatenate([np.square(whiten @ hinge.signed_rows(rows)).sum(axis=0) for rows in pieces])
-    return np.asarray(solution.dual * give / np.maximum(1 - stiffness * give, 1e-12))
+    variance = np.concatenate([np.square(whiten @ hinge.signed_rows(rows)).sum(axis=0) for rows in pieces])
+    return np.asarray(solution.dual * variance / np.maximum(1 - curvature * variance, 1e-12))

@@ -23,7 +23,7 @@ def reach(terms: Matrix) -> Floats:
 
 
 @dataclass(frozen=True)
-class Solution:
+class MarginFit:
     """coef: (terms,). margin: (rows,) sign x score. dual: (rows,) from 0 to the row's cost."""
 
     coef: Floats
@@ -34,7 +34,7 @@ class Solution:
 
 
 @dataclass(frozen=True)
-class Hinge:
+class SoftMargin:
     """Minimise |w|^2/2 + sum(cost * max(0, 1 - sign * (w @ terms + b))).
 
     terms: (terms, rows), dense or CSC. sign: (rows,) 1 or -1, both present. cost: (rows,) above 0.
@@ -70,7 +70,7 @@ class Hinge:
     def objective(self, coef: Floats, margin: Floats) -> float:
         return float(coef @ coef / 2 + self.cost @ np.maximum(1 - margin, 0.0))
 
-    def gap(self, solution: Solution) -> float:
+    def gap(self, solution: MarginFit) -> float:
         """An upper bound on the objective's excess over the optimum, as a share of the objective."""
         theta, signed = solution.coef, self.sign * solution.dual
         residual = theta - self.terms @ signed
@@ -80,13 +80,13 @@ class Hinge:
         gap += stationarity_gap(residual, theta, len(solution.coef))
         return gap / max(self.objective(solution.coef, solution.margin), np.finfo(float).tiny)
 
-    def on_margin(self, solution: Solution) -> Ints:
+    def on_margin(self, solution: MarginFit) -> Ints:
         """The rows whose duals are further from both bounds than their margins are from 1."""
         dual = solution.dual
         freedom = np.minimum(dual / dual.max(), 1 - dual / self.cost)
         return np.flatnonzero(freedom > np.abs(solution.margin - 1))
 
-    def with_middle_intercept(self, solution: Solution) -> Solution:
+    def with_middle_intercept(self, solution: MarginFit) -> MarginFit:
         """Where a whole range of intercepts is optimal, take its middle."""
         if not self.has_intercept or (np.abs(solution.dual / self.cost - 0.5) < 0.49).any():
             return solution  # a row that is surely on the margin pins the intercept
@@ -101,7 +101,7 @@ class Hinge:
             solution, intercept=solution.intercept + shift, margin=solution.margin + self.sign * shift
         )
 
-    def sharpened(self, solution: Solution) -> tuple[Solution, int]:
+    def sharpened(self, solution: MarginFit) -> tuple[MarginFit, int]:
         """Put the rows near the margin exactly on it, if that is no worse; and give those rows' rank.
 
         The rank, less the intercept, is the fit's degrees of freedom.
@@ -110,15 +110,15 @@ class Hinge:
         n_terms = len(solution.coef)
         if scipy.sparse.issparse(self.terms) and len(on) * n_terms > MOST_MARGIN_CELLS:
             return solution, max(min(len(on) - self.has_intercept, n_terms), 0)
-        pulls = self.sign * self.cost * (solution.dual > self.cost / 2)
-        pulls[on] = 0.0
-        coef, intercept, rank = self.terms @ pulls, solution.intercept, 0
+        at_bound = self.sign * self.cost * (solution.dual > self.cost / 2)
+        at_bound[on] = 0.0
+        coef, intercept, rank = self.terms @ at_bound, solution.intercept, 0
         if len(on):
             rows, aims = self.terms[:, on].T, self.sign[on]
             rows = rows if isinstance(rows, np.ndarray) else rows.toarray()
             # The margin's equations, less their mean, no longer hold the intercept.
             centre, mean_aim = self.has_intercept * rows.mean(axis=0), self.has_intercept * aims.mean()
-            coef, rows = coef - pulls.sum() * centre, rows - centre
+            coef, rows = coef - at_bound.sum() * centre, rows - centre
             change, _, rank, _ = scipy.linalg.lstsq(
                 rows, aims - mean_aim - rows @ coef, 1e-10, check_finite=False, lapack_driver="gelsy"
             )

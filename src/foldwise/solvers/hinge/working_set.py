@@ -1,6 +1,6 @@
 """Solve for the rows near the margin alone, and check the answer against all the rows.
 
-A row far inside the margin pulls with its whole cost, and one far outside it not at all.
+A row far inside the margin has its whole cost as its dual, and one far outside it a dual of zero.
 """
 
 from itertools import islice
@@ -8,8 +8,8 @@ from itertools import islice
 import numpy as np
 
 from foldwise.core.arrays import Bools, Floats, Ints
-from foldwise.solvers.hinge.interior import Part, finish, iterates
-from foldwise.solvers.hinge.problem import AIM, CERTIFIED, Hinge, Solution, reach
+from foldwise.solvers.hinge.interior import Subproblem, finish, iterates
+from foldwise.solvers.hinge.problem import AIM, CERTIFIED, MarginFit, SoftMargin, reach
 
 # Fewer rows than this, beyond twice the terms, save nothing.
 FEWEST_ROWS = 60
@@ -22,7 +22,7 @@ MOST_FIRST_STEPS = 30
 THINNING = 8
 
 
-def solve_near_margin(hinge: Hinge, guess: Floats, size: int) -> tuple[Solution, int]:
+def solve_near_margin(hinge: SoftMargin, guess: Floats, size: int) -> tuple[MarginFit, int]:
     """The solution, and the size of working set to start a like problem with.
 
     guess: (rows,) the margins expected; any will do, but good ones save time.
@@ -36,7 +36,7 @@ def solve_near_margin(hinge: Hinge, guess: Floats, size: int) -> tuple[Solution,
         if len(rows) == len(guess) or part.can_balance:
             theta, dual[rows], gap = _solve_part(part, guess[rows])
             coef, intercept = theta[: part.n_terms], float(theta[part.n_terms :].sum())
-            solution = Solution(coef, intercept, hinge.margins(coef, intercept), dual, gap <= CERTIFIED)
+            solution = MarginFit(coef, intercept, hinge.margins(coef, intercept), dual, gap <= CERTIFIED)
             misplaced = ((solution.margin < 1) != (guess < 1)) & ~working
             if (count := np.count_nonzero(misplaced)) == 0 or hinge.gap(solution) <= AIM:
                 break
@@ -52,7 +52,7 @@ def solve_near_margin(hinge: Hinge, guess: Floats, size: int) -> tuple[Solution,
     return solution, int(SPARE * needed)
 
 
-def solve_afresh(hinge: Hinge) -> tuple[Solution, int]:
+def solve_afresh(hinge: SoftMargin) -> tuple[MarginFit, int]:
     """With nothing to go on, guess from a sample of the rows."""
     n_terms, n_rows = hinge.terms.shape
     sample = np.sort(np.random.default_rng(0).permutation(n_rows)[: n_rows // THINNING])
@@ -60,7 +60,7 @@ def solve_afresh(hinge: Hinge) -> tuple[Solution, int]:
     if min((sign > 0).sum(), (sign < 0).sum()) < n_terms + FEWEST_ROWS:
         return solve_near_margin(hinge, np.zeros(n_rows), n_rows)[0], 0
     rough, _ = solve_afresh(
-        Hinge.of(hinge.terms[:, sample], sign, THINNING * hinge.cost[sample], hinge.has_intercept)
+        SoftMargin.of(hinge.terms[:, sample], sign, THINNING * hinge.cost[sample], hinge.has_intercept)
     )
     size = rows_in_doubt(n_terms, THINNING * n_rows)
     return solve_near_margin(hinge, hinge.margins(rough.coef, rough.intercept), size)
@@ -78,14 +78,16 @@ def _nearest(distance: Floats, count: int) -> Bools:
     return np.asarray(distance <= np.partition(distance[::stride], count // stride)[count // stride])
 
 
-def _part(hinge: Hinge, rows: Ints, pulls: Floats) -> Part:
-    signed = hinge.sign * pulls
-    pull = hinge.terms @ signed
-    pull = np.append(pull, signed.sum()) if hinge.has_intercept else pull
-    return Part(hinge.signed_rows(rows), hinge.cost[rows], hinge.terms.shape[0], pull, float(pulls.sum()))
+def _part(hinge: SoftMargin, rows: Ints, fixed_duals: Floats) -> Subproblem:
+    signed = hinge.sign * fixed_duals
+    linear = hinge.terms @ signed
+    linear = np.append(linear, signed.sum()) if hinge.has_intercept else linear
+    return Subproblem(
+        hinge.signed_rows(rows), hinge.cost[rows], hinge.terms.shape[0], linear, float(fixed_duals.sum())
+    )
 
 
-def _solve_part(part: Part, guess: Floats) -> tuple[Floats, Floats, float]:
+def _solve_part(part: Subproblem, guess: Floats) -> tuple[Floats, Floats, float]:
     """As `finish`. The first steps on many rows already tell which few matter, so go on with those alone."""
     steps, fewest = iterates(part, guess), 2 * part.n_terms + FEWEST_ROWS
     if len(guess) >= 2 * fewest:
@@ -98,7 +100,7 @@ def _solve_part(part: Part, guess: Floats) -> tuple[Floats, Floats, float]:
     return finish(part, steps, AIM)
 
 
-def _solve_few(part: Part, margin: Floats, count: int) -> tuple[Floats, Floats, float] | None:
+def _solve_few(part: Subproblem, margin: Floats, count: int) -> tuple[Floats, Floats, float] | None:
     """None if the rows nearest to the margin turn out not to be enough."""
     working = _nearest(np.abs(margin - 1) / reach(part.rows), count)
     for _ in range(2):
