@@ -77,8 +77,8 @@ def kkt_residual(fit, strengths, path, X, y, weight=None):
     errors = (chance - (y[:, None, None] == np.arange(chance.shape[2])))[:, :, -fit.coef.shape[1] :]
     strength = 1 / (strengths[:, None, None] * weight.sum())
     slope = np.einsum("r,rso,rt->sot", share, errors, terms)
-    slope += strength * (1 - path.l1_ratio) * scale**2 * fit.coef
-    kink = strength * path.l1_ratio * scale
+    slope += strength * (1 - path.penalty.l1_ratio) * scale**2 * fit.coef
+    kink = strength * path.penalty.l1_ratio * scale
     excess = np.where(fit.coef == 0, np.abs(slope) - kink, np.abs(slope + kink * np.sign(fit.coef)))
     worst = (excess / np.where(size > 0, size, 1.0)).max()
     return max(worst, np.abs(np.tensordot(share, errors, 1)).max() * path.fit_intercept)

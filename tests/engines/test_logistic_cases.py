@@ -9,10 +9,10 @@ from squared_cases import k_fold
 
 from foldwise.core.errors import FoldwiseError
 from foldwise.core.splits import Splits
-from foldwise.engines.fits import ABSENT_CLASS_SCORE
 from foldwise.engines.newton import descent
 from foldwise.metrics.definitions import decide, log_losses
 from foldwise.objectives.links import probabilities
+from foldwise.objectives.losses.logistic import ABSENT_CLASS_SCORE
 
 IN_MEMORY_AND_STREAMED = pytest.mark.parametrize("batch_size", [None, 4])
 

@@ -8,9 +8,9 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from foldwise.core.errors import FoldwiseError
 from foldwise.core.splits import Splits
-from foldwise.engines.fits import ABSENT_CLASS_SCORE
 from foldwise.metrics.definitions import log_losses
 from foldwise.objectives.links import probabilities
+from foldwise.objectives.losses.logistic import ABSENT_CLASS_SCORE
 
 
 def exact_and_approximate(X, y, path, weight=None):

@@ -32,7 +32,9 @@ def test_the_path_starts_from_the_fit_of_the_unpenalised_columns(store):
     model = fw.Lasso(penalty_weights=[0, 1], standardize=False, cv=2).fit(store(PAIR), TARGET)
     start = np.flatnonzero(abs(model.coef_path_[:, 1]) < 1e-9)[-1]
     assert model.alphas_[start] == pytest.approx(1.668254, abs=1e-6)
-    assert [model.intercept_path_[0], *model.coef_path_[0]] == pytest.approx([-0.266667, 1.457143, 0], abs=1e-6)
+    assert [model.intercept_path_[0], *model.coef_path_[0]] == pytest.approx(
+        [-0.266667, 1.457143, 0], abs=1e-6
+    )
 
 
 @every_storage
@@ -69,7 +71,8 @@ def test_bad_penalty_weights_are_refused(weights):
 
 @pytest.mark.parametrize("class_weight", ["balanced", {"no": 5}])
 @pytest.mark.parametrize(
-    ("kind", "peer"), [(fw.Logistic, LogisticRegression(tol=1e-10)), (fw.SVM, SVC(kernel="linear", tol=1e-9))]
+    ("kind", "peer"),
+    [(fw.Logistic, LogisticRegression(tol=1e-10)), (fw.SVM, SVC(kernel="linear", tol=1e-5, max_iter=10**6))],
 )
 def test_class_weight_equals_scikit_learns(kind, peer, class_weight):
     labels = np.where(NOISY > 2, "yes", "no")

@@ -6,7 +6,6 @@ from dataclasses import dataclass
 import numpy as np
 
 from foldwise.core.arrays import Bools, Floats, Ints
-from foldwise.objectives.losses.logistic import ABSENT_CLASS_SCORE as ABSENT_CLASS_SCORE
 
 
 @dataclass(frozen=True)

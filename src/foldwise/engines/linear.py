@@ -10,6 +10,9 @@ from foldwise.objectives.losses.squared import Squared
 # Resamples share few sums. Past this many columns, and below this many rows a column, making their moments
 # costs more than an L1 fit to the rows themselves.
 RESAMPLED_COLUMNS, RESAMPLED_ROWS_A_COLUMN = 400, 4
+# Sparse rows of up to this many columns are summed into moments, as dense ones are, unless they are so sparse
+# that it costs more: one split's path on the rows themselves takes about this many products a stored value.
+SPARSE_COLUMNS, PRODUCTS_A_VALUE = 1_000, 20_000
 
 
 def is_wide(problem: Problem, path: Path) -> bool:
@@ -18,8 +21,11 @@ def is_wide(problem: Problem, path: Path) -> bool:
     if batch is None:
         return False
     n_rows, n_columns = batch.X.shape
-    if scipy.sparse.issparse(batch.X) or n_columns > max(2 * n_rows, 100):
+    if n_columns > max(2 * n_rows, 100):
         return True
+    if scipy.sparse.issparse(batch.X):
+        is_cheap = n_rows * n_columns**2 <= PRODUCTS_A_VALUE * batch.X.nnz * (len(problem.splits) + 1)
+        return not (isinstance(path.loss, Squared) and n_columns <= SPARSE_COLUMNS and is_cheap)
     if not isinstance(path.loss, Squared) or not path.penalty.l1_ratio or problem.splits.train is None:
         return False
     from foldwise.engines.squared.sums import main_rounds

@@ -6,7 +6,7 @@ from typing import Any, Protocol, Self, TypeVar
 
 from foldwise.core.arrays import Array, Bools, Floats, Ints, Matrix
 from foldwise.core.splits import Splits
-from foldwise.objectives.loss import ClassLoss, Loss
+from foldwise.objectives.loss import Loss
 from foldwise.objectives.losses.hinge import Hinge
 from foldwise.objectives.losses.logistic import LogLoss
 from foldwise.objectives.losses.squared import Squared
@@ -93,8 +93,7 @@ class Problem:
     term_map: how preparation that is learned inside each fold reaches the engines. The terms that split
         i fits are `X @ term_map(i)`, a sparse (columns, terms) matrix that encodes the split's own
         imputation, encoding and centring. Every split has the same number of terms, and a term that a split
-        does not use is all zeros. None means that the terms are the columns. A map implies an intercept
-        and dense X.
+        does not use is all zeros. None means that the terms are the columns. A map implies an intercept.
     loss: the loss whose best constant is the baseline. Each path brings the loss that it minimises.
     approximate: with leave-one-out splits, allows the one-step approximation in place of refits.
     shared: sums that one path made and the next can reuse, such as the blocks' moments.
@@ -111,10 +110,6 @@ class Problem:
     shared: dict[Any, Any] = field(default_factory=dict, compare=False)
     holding: Holding | None = None
     ceilings: Floats | None = None
-
-    @property
-    def n_classes(self) -> int:
-        return self.loss.n_classes if isinstance(self.loss, ClassLoss) else 0
 
 
 @dataclass(frozen=True)
@@ -177,17 +172,3 @@ class Path:
     def weighted(self, weights: Floats | None) -> Self:
         """The same path, with a weight on each term's penalty."""
         return replace(self, penalty=replace(self.penalty, weights=weights))
-
-    @property
-    def model(self) -> str:
-        if isinstance(self.loss, ClassLoss):
-            return "svm" if self.loss.gives_margins else "logistic"
-        return "elasticnet" if self.strength == ALPHA else "ridge" if self.q == 2 else "bridge"
-
-    @property
-    def l1_ratio(self) -> float:
-        return self.penalty.l1_ratio
-
-    @property
-    def q(self) -> float:
-        return self.penalty.q

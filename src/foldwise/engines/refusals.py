@@ -3,7 +3,7 @@
 import numpy as np
 import scipy.sparse
 
-from foldwise.core.arrays import Floats
+from foldwise.core.arrays import Floats, Matrix
 from foldwise.core.errors import FoldwiseError
 from foldwise.core.messages import Message
 from foldwise.engines.problem import Batch
@@ -25,15 +25,16 @@ def refuse_tiny(sizes: Floats) -> None:
         )
 
 
+def column_sizes(X: Matrix) -> Floats:
+    """(columns,) the largest absolute value in each column."""
+    if scipy.sparse.issparse(X):
+        return np.asarray(abs(X).max(axis=0).toarray(), float).ravel()
+    return np.asarray(np.maximum(X.max(axis=0), -X.min(axis=0)), float)
+
+
 def largest_sizes(batch: Batch) -> Floats:
-    """(columns + 1,) the largest absolute value in each column of X, and then in y."""
-    X = batch.X
-    sizes = (
-        abs(X).max(axis=0).toarray()
-        if scipy.sparse.issparse(X)
-        else np.maximum(X.max(axis=0), -X.min(axis=0))
-    )
-    return np.append(sizes, np.abs(batch.y).max()).astype(float)
+    """(columns + 1,) the sizes of the columns of X, and then of y."""
+    return np.append(column_sizes(batch.X), np.abs(batch.y).max())
 
 
 def not_summable(batch: Batch) -> FoldwiseError:

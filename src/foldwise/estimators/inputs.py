@@ -12,11 +12,10 @@ from sklearn.utils.validation import check_array, column_or_1d, validate_data
 from foldwise.core.arrays import Array, Bools, Floats, Ints, Matrix
 from foldwise.core.errors import FoldwiseError
 from foldwise.core.messages import Message
+from foldwise.engines.refusals import SMALLEST, column_sizes
 
 FLOAT_TYPES = (np.float64, np.float32)
-# The squares of numbers below this size lose their digits, or vanish.
-TINY = 1e-140
-# Numbers so small are first looked for among about this many rows.
+# Numbers too small to square are first looked for among about this many rows.
 SAMPLED_ROWS = 32
 
 
@@ -121,8 +120,7 @@ def refuse_tiny_columns(X: Matrix, names: Array | None, each_counts: bool) -> No
     sample = X.data if scipy.sparse.issparse(X) else X[:: max(X.shape[0] // SAMPLED_ROWS, 1)]
     if X.dtype != np.float64 or not _is_tiny(np.abs(sample)).any():
         return
-    sizes = abs(X).max(axis=0)
-    sizes = sizes.toarray().ravel() if scipy.sparse.issparse(sizes) else sizes
+    sizes = column_sizes(X)
     if each_counts or _is_tiny(sizes.max()):
         for column in np.flatnonzero(_is_tiny(sizes))[:1]:
             raise FoldwiseError(
@@ -131,13 +129,13 @@ def refuse_tiny_columns(X: Matrix, names: Array | None, each_counts: bool) -> No
                     "Column {column!r} of X holds only numbers below {limit:g}, too small to square and add "
                     "up. Rescale it.",
                     column=int(column) if names is None else names[column],
-                    limit=TINY,
+                    limit=SMALLEST,
                 )
             )
 
 
 def _is_tiny(sizes: Floats) -> Bools:
-    return np.asarray((sizes > 0) & (sizes < TINY))
+    return np.asarray((sizes > 0) & (sizes < SMALLEST))
 
 
 def checked_target(y: Any, n_rows: int) -> Floats:
@@ -147,7 +145,7 @@ def checked_target(y: Any, n_rows: int) -> Floats:
             Message(
                 "estimator-y-tiny",
                 "y holds only numbers below {limit:g}, too small to square and add up. Rescale it.",
-                limit=TINY,
+                limit=SMALLEST,
             )
         )
     return numbers

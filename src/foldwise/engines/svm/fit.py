@@ -4,6 +4,7 @@ from dataclasses import replace
 from functools import partial
 
 import numpy as np
+import scipy.sparse
 
 from foldwise.core.arrays import Bools, Floats, Ints
 from foldwise.core.errors import FoldwiseError
@@ -66,7 +67,7 @@ def _left_out(problem: Problem, path: Path, full: FullFit, row: int) -> tuple[Fl
 def _approximately_left_out(problem: Problem, full: FullFit, fit: PathFit) -> Floats:
     """The terms keep the scales of the full fit."""
     training = full.training
-    if not isinstance(training.terms, np.ndarray) and training.terms.shape[0] > MOST_TERMS:
+    if scipy.sparse.issparse(training.terms) and training.terms.shape[0] > MOST_TERMS:
         raise FoldwiseError(
             Message(
                 "svm-alo-too-wide",

@@ -1,18 +1,19 @@
 """The fit to all the rows, which guides the fit to every split."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Self
 
 import numpy as np
+import scipy.sparse
 
 from foldwise.core.arrays import Floats
 from foldwise.core.threads import map_threads
 from foldwise.engines.fits import PathFit
 from foldwise.engines.problem import Path, Problem
-from foldwise.engines.svm.path import on_rows, solve_path
+from foldwise.engines.svm.path import Guide, solve_path
 from foldwise.engines.svm.training import Training
-from foldwise.solvers.hinge.problem import MarginFit
+from foldwise.solvers.hinge.problem import MarginFit, squares_of
 from foldwise.solvers.hinge.working_set import rows_in_doubt
 
 N_STRENGTHS = 15
@@ -22,7 +23,10 @@ CLEAR_OF_MARGIN = 1e-4
 
 @dataclass(frozen=True)
 class FullFit:
-    """paths: the class that each output tells from the rest -> its solutions along the grid."""
+    """paths: the class that each output tells from the rest -> its solutions along the grid.
+
+    To save memory, the solutions keep their duals only for leave-one-out and for sparse rows.
+    """
 
     training: Training
     grid: Floats
@@ -34,9 +38,9 @@ class FullFit:
         training = Training.of(problem, path, problem.splits.full)
         grid = _default_grid(training, path.n_strengths) if path.strengths is None else path.strengths
         positives = [1] if path.loss.outputs == 1 else range(path.loss.outputs)
-        paths, ranks = zip(
-            *map_threads(partial(_sharp_path, training, grid), positives, problem.jobs), strict=True
-        )
+        needs_duals = problem.splits.leave_one_out or scipy.sparse.issparse(training.terms)
+        solve = partial(_sharp_path, training, grid, needs_duals)
+        paths, ranks = zip(*map_threads(solve, positives, problem.jobs), strict=True)
         return cls(training, grid, dict(zip(positives, paths, strict=True)), np.sum(ranks, axis=0))
 
     def path_fit(self) -> PathFit:
@@ -46,12 +50,8 @@ class FullFit:
         """The path on some of the rows, with terms of their own."""
         places = np.searchsorted(self.training.rows, own.rows)
         size = rows_in_doubt(own.terms.shape[0], len(self.training.rows) - len(places))
-        return own.path_fit(
-            [
-                solve_path(own.hinge(k), self.grid, on_rows(full, places), size)
-                for k, full in self.paths.items()
-            ]
-        )
+        guides = {positive: Guide(full, places, size) for positive, full in self.paths.items()}
+        return own.path_fit(solve_path(own.hinge(k), self.grid, guide) for k, guide in guides.items())
 
     def refit_without(self, place: int) -> PathFit:
         """The path on the same terms less one row. Only a support vector can change the coefficients."""
@@ -59,26 +59,28 @@ class FullFit:
         paths = []
         for positive, full in self.paths.items():
             unmoved = np.array([each.margin[place] > 1 + CLEAR_OF_MARGIN for each in full])
-            paths.append(solve_path(own.hinge(positive), self.grid, on_rows(full, kept), 0, unmoved))
+            paths.append(solve_path(own.hinge(positive), self.grid, Guide(full, kept, unmoved=unmoved)))
         return own.path_fit(paths)
 
 
 def _default_grid(training: Training, count: int | None) -> Floats:
     """From where every row lies inside the margin to where the penalty has all but ceased to matter."""
     total = training.weight.sum()
-    squares = training.split_terms.terms**2 @ training.weight / total
+    squares = squares_of(training.split_terms.terms) @ training.weight / total
     squares = squares[squares > 0] if squares.any() else np.ones(1)
     strongest = 2 / (total * squares.sum())
     weakest = 1000 / (len(squares) * np.exp(np.log(squares).mean()) * min(total / 10, 1.0))
     return np.geomspace(strongest, weakest, count or N_STRENGTHS)
 
 
-def _sharp_path(training: Training, grid: Floats, positive: int) -> tuple[list[MarginFit], Floats]:
-    unit = training.hinge(positive)
-    solutions, ranks = solve_path(unit, grid), np.zeros(len(grid))
-    for place, solution in enumerate(solutions):
+def _sharp_path(
+    training: Training, grid: Floats, needs_duals: bool, positive: int
+) -> tuple[list[MarginFit], Floats]:
+    unit, solutions, ranks = training.hinge(positive), [], np.zeros(len(grid))
+    for place, solution in enumerate(solve_path(unit, grid)):
         if solution.dual.any():
             hinge = unit.times(grid[place])
             solution, ranks[place] = hinge.sharpened(solution)
-            solutions[place] = hinge.with_middle_intercept(solution)
+            solution = hinge.with_middle_intercept(solution)
+        solutions.append(solution if needs_duals else replace(solution, dual=np.zeros(0)))
     return solutions, ranks

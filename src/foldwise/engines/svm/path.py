@@ -1,9 +1,11 @@
 """One class against the rest along the grid, each fit started from what earlier ones suggest."""
 
-from collections.abc import Sequence
-from dataclasses import replace
+from collections import deque
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
+import scipy.sparse
 
 from foldwise.core.arrays import Bools, Floats, Ints
 from foldwise.objectives.losses.logistic import ABSENT_CLASS_SCORE
@@ -15,35 +17,50 @@ from foldwise.solvers.hinge.working_set import solve_afresh, solve_near_margin
 FEW_TERMS, MOST_TERMS = 500, 4000
 
 
-def solve_path(
-    unit: SoftMargin,
-    grid: Floats,
-    guide: Sequence[MarginFit] = (),
-    size: int = 0,
-    unmoved: Bools | None = None,
-) -> list[MarginFit]:
-    """A solution for each C. `unit` has C = 1, and `guide` holds the full fit's solutions on these rows.
+@dataclass(frozen=True)
+class Guide:
+    """The full fit's solutions, for a split that has some of its rows.
 
+    places: (the split's rows,) among the full fit's.
     size: how many rows are expected to cross the margin.
-    unmoved: (strengths,) where the guide is known to be optimal here too.
+    unmoved: (strengths,) where the full fit is known to be optimal for the split too.
     """
+
+    solutions: Sequence[MarginFit]
+    places: Ints
+    size: int = 0
+    unmoved: Bools | None = None
+
+    def margin(self, place: int) -> Floats:
+        return self.solutions[place].margin[self.places]
+
+    def solution(self, place: int) -> MarginFit:
+        full = self.solutions[place]
+        return replace(full, margin=self.margin(place), dual=full.dual[self.places])
+
+
+def solve_path(unit: SoftMargin, grid: Floats, guide: Guide | None = None) -> Iterator[MarginFit]:
+    """A solution for each C. `unit` has C = 1."""
     if (unit.sign == unit.sign[0]).all():
-        return [_one_sided(unit)] * len(grid)
-    solved: list[MarginFit] = []
+        yield from [_one_sided(unit)] * len(grid)
+        return
+    recent: deque[MarginFit] = deque(maxlen=1 if guide else 2)
+    size = guide.size if guide else 0
     for place, strength in enumerate(grid):
         hinge = unit.times(strength)
-        if solved and (hard := _hard_margin(hinge, solved[-1])):
+        if recent and (hard := _hard_margin(hinge, recent[-1])):
             solution = hard
-        elif unmoved is not None and unmoved[place]:
-            solution = guide[place]
+        elif guide and guide.unmoved is not None and guide.unmoved[place]:
+            solution = guide.solution(place)
+        elif scipy.sparse.issparse(unit.terms) and unit.terms.shape[0] > FEW_TERMS:
+            start = guide.solution(place) if guide else recent[-1] if recent else None
+            solution = _by_descent(hinge, start)
+        elif recent or guide:
+            solution, size = solve_near_margin(hinge, _guess(grid, place, recent, guide), size)
         else:
-            solution, size = _solve(hinge, grid, solved, guide, size)
-        solved.append(hinge.with_middle_intercept(solution))
-    return solved
-
-
-def on_rows(solutions: Sequence[MarginFit], places: Ints) -> list[MarginFit]:
-    return [replace(each, margin=each.margin[places], dual=each.dual[places]) for each in solutions]
+            solution, size = solve_afresh(hinge)
+        recent.append(hinge.with_middle_intercept(solution))
+        yield recent[-1]
 
 
 def _one_sided(unit: SoftMargin) -> MarginFit:
@@ -61,32 +78,20 @@ def _hard_margin(hinge: SoftMargin, last: MarginFit) -> MarginFit | None:
     return clear if hinge.gap(clear) <= CERTIFIED else None
 
 
-def _solve(
-    hinge: SoftMargin, grid: Floats, solved: Sequence[MarginFit], guide: Sequence[MarginFit], size: int
-) -> tuple[MarginFit, int]:
-    place, n_terms = len(solved), hinge.terms.shape[0]
-    if isinstance(hinge.terms, np.ndarray) or n_terms <= FEW_TERMS:
-        return (
-            solve_near_margin(hinge, _guess(grid, solved, guide), size)
-            if solved or guide
-            else solve_afresh(hinge)
-        )
-    start = guide[place].dual if guide else solved[-1].dual if solved else np.zeros(len(hinge.sign))
-    solution = descend(hinge, np.minimum(start, hinge.cost))
-    if solution.converged or n_terms > MOST_TERMS:
-        return solution, size
-    return solve_near_margin(hinge, solution.margin, 0)
+def _by_descent(hinge: SoftMargin, start: MarginFit | None) -> MarginFit:
+    solution = descend(hinge, np.minimum(start.dual if start else 0.0, hinge.cost))
+    if solution.converged or hinge.terms.shape[0] > MOST_TERMS:
+        return solution
+    return solve_near_margin(hinge, solution.margin, 0)[0]
 
 
-def _guess(grid: Floats, solved: Sequence[MarginFit], guide: Sequence[MarginFit]) -> Floats:
-    """The margins to expect at the next C."""
-    place = len(solved)
+def _guess(grid: Floats, place: int, recent: Sequence[MarginFit], guide: Guide | None) -> Floats:
+    """The margins to expect at `grid[place]`, from the solutions just before it."""
     if guide:
         # A split differs from the full fit much as it did at the last C.
-        return guide[place].margin + (solved[-1].margin - guide[place - 1].margin if solved else 0.0)
+        return guide.margin(place) + (recent[-1].margin - guide.margin(place - 1) if recent else 0.0)
     if place < 2:
-        return solved[-1].margin
+        return recent[-1].margin
     last, this = np.diff(np.log(grid[place - 2 : place + 1]))
-    return np.asarray(
-        solved[-1].margin + min(this / last, 1.0) * 0.7 * (solved[-1].margin - solved[-2].margin)
-    )
+    trend = recent[-1].margin - recent[-2].margin
+    return np.asarray(recent[-1].margin + min(this / last, 1.0) * 0.7 * trend)

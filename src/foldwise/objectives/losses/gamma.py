@@ -31,5 +31,6 @@ class Gamma(PowerLoss):
         )
 
     def deviance(self, y: Array, mean: Floats) -> Floats:
-        ratio = y / mean
+        # A mean that has underflowed to 0 would give inf - inf.
+        ratio = np.minimum(y / mean, np.finfo(float).max)
         return np.asarray(2 * np.maximum(ratio - 1 - np.log(ratio), 0.0))

@@ -4,11 +4,10 @@ import numpy as np
 import scipy.linalg
 
 from foldwise.core.arrays import Floats
-from foldwise.solvers.hinge.interior import newton_factor
+from foldwise.solvers.hinge.interior import newton_factor, pieces
 from foldwise.solvers.hinge.problem import MarginFit, SoftMargin
 
 NARROWEST_BAND = 1e-4
-PIECE_CELLS = 1_000_000
 
 
 def own_influence(hinge: SoftMargin, solution: MarginFit) -> Floats:
@@ -28,6 +27,6 @@ def own_influence(hinge: SoftMargin, solution: MarginFit) -> Floats:
     if factor is None:
         return np.full(n_rows, np.nan)
     whiten = np.triu(scipy.linalg.lapack.dtrtri(factor)[0]).T
-    pieces = np.array_split(np.arange(n_rows), n_rows * n_terms // PIECE_CELLS + 1)
-    variance = np.concatenate([np.square(whiten @ hinge.signed_rows(rows)).sum(axis=0) for rows in pieces])
+    blocks = (hinge.signed_rows(np.arange(n_rows)[piece]) for piece in pieces(n_rows))
+    variance = np.concatenate([np.square(whiten @ block).sum(axis=0) for block in blocks])
     return np.asarray(solution.dual * variance / np.maximum(1 - curvature * variance, 1e-12))

@@ -23,6 +23,8 @@ MOST_IDLE_STEPS = 3
 MARGIN_ROUNDING = 1e-13
 # This bounds each row's curvature, whose rounding would otherwise drown the penalty.
 REGULARISATION = 1e-9
+# Dense rows are copied this many at a time, which keeps the copies small.
+PIECE_ROWS = 1024
 # The rows of the state: the dual, what it lacks of the cost, and how far the margin is above and below 1.
 DUAL, ROOM, ABOVE, BELOW = range(4)
 
@@ -136,11 +138,19 @@ def stationarity_gap(residual: Floats, theta: Floats, n_terms: int) -> float:
     return float(residual[:n_terms] @ residual[:n_terms] / 2 + unbalanced)
 
 
+def pieces(n_rows: int) -> list[slice]:
+    return [slice(start, start + PIECE_ROWS) for start in range(0, n_rows, PIECE_ROWS)]
+
+
 def newton_factor(rows: Matrix, curvature: Floats, n_terms: int) -> Floats | None:
     """The upper Cholesky factor of the curvature of the penalty and of the rows."""
-    scaled = rows * np.sqrt(curvature)
-    system = scaled @ scaled.T
-    system = system if isinstance(system, np.ndarray) else scipy.sparse.csr_array(system).toarray()
+    if scipy.sparse.issparse(rows):
+        system = scipy.sparse.csr_array((rows * curvature) @ rows.T).toarray()
+    else:
+        system = np.zeros((len(rows), len(rows)))
+        for piece in pieces(len(curvature)):
+            scaled = rows[:, piece] * np.sqrt(curvature[piece])
+            system += scaled @ scaled.T
     diagonal = system.reshape(-1)[:: len(system) + 1]
     diagonal[:n_terms] += 1.0
     # Rounding in rows of high curvature can hide the penalty, which is all that collinear terms have.

@@ -8,7 +8,8 @@ import scipy.linalg
 import scipy.sparse
 
 from foldwise.core.arrays import Floats, Ints, Matrix
-from foldwise.solvers.hinge.interior import row_gaps, stationarity_gap
+from foldwise.solvers.hinge.interior import pieces, row_gaps, stationarity_gap
+from foldwise.solvers.hinge.scaled_rows import ScaledRows
 
 # The duality gap, as a share of the objective, that the solvers aim for and that counts as converged.
 AIM, CERTIFIED = 1e-10, 1e-7
@@ -16,9 +17,16 @@ AIM, CERTIFIED = 1e-10, 1e-7
 MOST_MARGIN_CELLS = 4_000_000
 
 
+def squares_of(terms: Matrix) -> Matrix:
+    return terms.squares() if isinstance(terms, ScaledRows) else terms.power(2)
+
+
 def reach(terms: Matrix) -> Floats:
     """(rows,) roughly how far a row's margin moves with the coefficients: outlying rows move most."""
-    squares = np.einsum("tr,tr->r", terms, terms) if isinstance(terms, np.ndarray) else (terms**2).sum(axis=0)
+    if isinstance(terms, np.ndarray):
+        squares = np.einsum("tr,tr->r", terms, terms)
+    else:
+        squares = np.ones(terms.shape[0]) @ squares_of(terms)
     return np.asarray(np.sqrt(squares + (0.1 * squares.mean() or 1.0)))
 
 
@@ -37,7 +45,7 @@ class MarginFit:
 class SoftMargin:
     """Minimise |w|^2/2 + sum(cost * max(0, 1 - sign * (w @ terms + b))).
 
-    terms: (terms, rows), dense or CSC. sign: (rows,) 1 or -1, both present. cost: (rows,) above 0.
+    terms: (terms, rows), `ScaledRows` or CSC. sign: (rows,) 1 or -1, both present. cost: (rows,) above 0.
     """
 
     terms: Matrix
@@ -63,7 +71,8 @@ class SoftMargin:
             ones = scipy.sparse.csr_array(np.ones((int(self.has_intercept), len(rows))))
             return scipy.sparse.csr_array(scipy.sparse.vstack([self.terms[:, rows], ones]) * sign)
         block = np.ones((n_terms + self.has_intercept, len(rows)))
-        self.terms.take(rows, axis=1, out=block[:n_terms], mode="clip")
+        for piece in pieces(len(rows)):
+            block[:n_terms, piece] = self.terms[:, rows[piece]].toarray()
         block *= sign
         return block
 
@@ -114,8 +123,7 @@ class SoftMargin:
         at_bound[on] = 0.0
         coef, intercept, rank = self.terms @ at_bound, solution.intercept, 0
         if len(on):
-            rows, aims = self.terms[:, on].T, self.sign[on]
-            rows = rows if isinstance(rows, np.ndarray) else rows.toarray()
+            rows, aims = self.terms[:, on].toarray().T, self.sign[on]
             # The margin's equations, less their mean, no longer hold the intercept.
             centre, mean_aim = self.has_intercept * rows.mean(axis=0), self.has_intercept * aims.mean()
             coef, rows = coef - at_bound.sum() * centre, rows - centre
