@@ -192,3 +192,46 @@ def test_scores_are_a_read_only_mapping():
 def test_errors_too_large_to_square_are_undefined():
     summary = fw.score([1e200, 2, 3], predicted=[1, 2, 3]).summary()
     assert "too large" in json.loads(json.dumps(summary, allow_nan=False))["metrics"]["mse"]["reason"]
+
+
+@pytest.mark.parametrize("pattern", ["prob_{}", ".pred_{}", "p_{}", "P({})", "{}_chance", "Pr(y = {})"])
+@pytest.mark.parametrize("labels", [["fox", "dog", "cat"], [3, 10, 2], ["cow", "cat", "c d"]])
+def test_score_columns_are_matched_to_classes_by_name(pattern, labels):
+    names = [pattern.format(label).replace("c d", "c.d") for label in labels]
+    scores = fw.score(labels, score=pl.DataFrame(MATRIX, names, orient="row"))
+    assert (scores["accuracy"].value, scores.notices) == (1, ())
+
+
+def test_score_columns_that_go_by_position_say_so_or_are_refused():
+    by_position = fw.score(["cat", "dog", "fox"], score=pd.DataFrame(MATRIX, columns=["x", "y", "z"]))
+    assert "sorted labels" in by_position.notices[0]
+    with pytest.raises(fw.FoldwiseError, match="not every class"):
+        fw.score(["fox", "dog", "cat"], score=pd.DataFrame(MATRIX, columns=["p_fox", "p_dgo", "p_cat"]))
+
+
+@pytest.mark.parametrize("name", ["probability_ill", "prob_ill", ".pred_ill", "p_ill", "P(ill)", "ill"])
+@pytest.mark.parametrize("positive", [None, "ill", "well"])
+def test_a_lone_score_column_names_its_class(name, positive):
+    scores = fw.score(ILL, score=pd.Series(CHANCE, name=name), positive=positive)
+    assert (scores.positive, scores["auc"].value) == (positive or "ill", 1)
+    assert scores["brier"].value == pytest.approx(0.025)
+
+
+def test_a_numbered_score_column_names_no_class():
+    assert fw.score([1, 1, 0, 0], score=pd.Series(CHANCE, name="score_0"), positive=1)["auc"].value == 1
+
+
+@pytest.mark.parametrize("rows", [5, 120])
+@pytest.mark.parametrize("as_text", [False, True])
+def test_numbers_held_as_text_are_numbers(rows, as_text):
+    truth = np.random.default_rng(0).normal(size=rows).round(2)
+    predicted = (truth + 0.01).round(2)
+    scores = fw.score(truth.astype(str), predicted=predicted.astype(str) if as_text else predicted)
+    assert scores["mae"].value == pytest.approx(0.01)
+    with pytest.raises(fw.FoldwiseError, match="'lost', not a number, in row 1"):
+        fw.score(["lost", *truth[1:].astype(str)], predicted=predicted)
+
+
+@pytest.mark.parametrize("labels", [["1", "2", "3"], ["0.5", "1.5", "2.5"], list(map(str, range(30)))])
+def test_codes_held_as_text_stay_classes(labels):
+    assert fw.score(labels, predicted=labels[::-1]).task == "multiclass"
