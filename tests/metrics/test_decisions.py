@@ -62,7 +62,7 @@ def test_cuts_for_a_share_and_for_scores_that_only_rank():
     rows = draws.two_classes(np.random.default_rng(0), 200)
     swept = sweep(rows.y, rows.numbers)
     assert (rows.numbers > share_cut(swept, 0.1)).sum() == 20
-    assert [(TIED > share_cut(sweep(LABELS, TIED), share)).sum() for share in (0.01, 0.3, 0.7, 1)] == [
+    assert [(share_cut(sweep(LABELS, TIED), share) < TIED).sum() for share in (0.01, 0.3, 0.7, 1)] == [
         0,
         1,
         6,

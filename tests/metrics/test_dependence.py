@@ -19,9 +19,9 @@ SOURCES = [draws.counts, draws.two_classes, draws.many_classes]
 
 
 def test_the_long_run_variance_is_the_mean_square_of_slow_cosines():
-    series = np.diff(np.random.default_rng(0).normal(size=126))  # It has no positive memory to prewhiten.
-    waves = np.sqrt(2) * np.cos(np.pi * np.arange(1, 10)[:, None] * (np.arange(125) + 0.5) / 125)
-    assert long_run_variance(series) == pytest.approx((np.mean(np.square(waves @ series)), 9))
+    series = np.diff(np.random.default_rng(0).normal(size=131))  # It has no positive memory to prewhiten.
+    waves = np.sqrt(2) * np.cos(np.pi * np.arange(1, 11)[:, None] * (np.arange(130) + 0.5) / 130)
+    assert long_run_variance(series) == pytest.approx((np.mean(np.square(waves @ series)), 10))
 
 
 @pytest.mark.parametrize("memory", [0.0, 0.5, 0.9])

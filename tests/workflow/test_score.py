@@ -121,7 +121,8 @@ def test_spellings_of_a_label_are_one():
 
 def test_indexes_are_aligned_or_refused():
     truth = pd.Series([2.0, 4, 6, 8], list("abcd"))
-    assert fw.score(truth, predicted=truth[::-1])["mse"].value == 0
+    with pytest.warns(fw.FoldwiseWarning, match="was reordered"):
+        assert fw.score(truth, predicted=truth[::-1])["mse"].value == 0
     with pytest.raises(fw.FoldwiseError, match="different indexes"):
         fw.score(truth, predicted=truth.reset_index(drop=True))
 

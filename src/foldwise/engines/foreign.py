@@ -12,7 +12,7 @@ from sklearn import config_context, get_config
 from sklearn.base import clone
 from threadpoolctl import ThreadpoolController
 
-from foldwise.core.arrays import Floats, Ints
+from foldwise.core.arrays import Array, Floats, Ints
 from foldwise.core.messages import Message
 from foldwise.core.splits import Splits
 from foldwise.engines.foreign_arguments import fit_weighted, number_class_weights
@@ -73,7 +73,7 @@ class Refits:
         for number, setting in enumerate(self.settings):
             try:
                 with config_context(**self.config), _openmp().limit(limits=1):
-                    estimator = self._fitted(setting, X_train, response)
+                    estimator = self._fitted(setting, X_train, response, train)
                     if scoring.smears:
                         own = Scored(train, response, self._scores(estimator, X_train, scoring.link)[:, None])
                         found.smearing[number] = smearing_shift(own)[0]
@@ -85,7 +85,11 @@ class Refits:
                 found.failures[number] = f"{type(error).__name__}: {str(error).strip().partition(chr(10))[0]}"
         return found
 
-    def _fitted(self, setting: Mapping[str, Any], X: Any, response: Response) -> Any:
+    def fit(self, estimator: Any, X: Any, y: Array, weight: Floats | None, rows: Ints) -> None:
+        """rows: where the training rows lie among all the rows."""
+        fit_weighted(estimator, X, y, weight)
+
+    def _fitted(self, setting: Mapping[str, Any], X: Any, response: Response, rows: Ints) -> Any:
         # A setting may itself be an estimator, which the splits must not share.
         estimator = clone(self.estimator).set_params(**clone(dict(setting), safe=False))
         number_class_weights(estimator, self.classes)
@@ -94,7 +98,7 @@ class Refits:
             exposure = np.exp(response.offset)
             y, weight = y / exposure, response.weights * exposure
         # An estimator may write to what it is given.
-        fit_weighted(estimator, deepcopy(X), y.copy(), None if weight is None else weight.copy())
+        self.fit(estimator, deepcopy(X), y.copy(), None if weight is None else weight.copy(), rows)
         return estimator
 
     def _scores(self, estimator: Any, X: Any, link: Link) -> Floats:

@@ -1,12 +1,10 @@
 """What every part of the diagnosis works from."""
 
-from functools import cached_property
-
+from foldwise.core.arrays import Floats
 from foldwise.core.messages import Message
+from foldwise.engines.held_out import Scored
 from foldwise.engines.scoring import Scoring
 from foldwise.workflow.evaluate.out_of_fold import OutOfFold
-from foldwise.workflow.search.predictors import refit
-from foldwise.workflow.search.procedure import Pick
 
 
 class NotApplicable(Exception):
@@ -27,7 +25,6 @@ class Case:
     def loss(self) -> Message:
         return Message("mse-of-the-log", "MSE of the log") if self.target.log else self.metric.label
 
-    @cached_property
-    def refitted(self) -> Pick:
-        """The choice alone on the sample, scored by the diagnosis's loss."""
-        return refit(self.choice, self.bench, self.scoring)
+    def row_losses(self, scored: Scored) -> Floats:
+        """(rows,) the diagnosis's loss of some scores of the choice."""
+        return self.scoring.through(self.choice.family.loss.link).row_losses(scored.y, scored.scores[:, 0])

@@ -1,5 +1,7 @@
 """Each row's loss under the fit that saw it, against one that did not."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from foldwise.assess.gap import generalisation_gap, predicted_optimism
@@ -14,8 +16,7 @@ def gap(case: Case) -> tuple[Gap, float]:
     """
     held, pick = case.held.scored, case.held.pick
     own = held.response.with_offset(case.held.full.scores(case.rows.values.take(held.rows)))
-    row_losses = case.scoring.through(pick.family.loss.link).row_losses
-    own_losses, held_losses = row_losses(held.y, own), row_losses(held.y, held.scores[:, 0])
+    own_losses, held_losses = case.row_losses(replace(held, scores=own[:, None])), case.row_losses(held)
     optimism = None
     if np.isfinite(degrees := float(pick.entry.trials.complexity[pick.candidate])):
         e_in = float(np.average(own_losses, weights=held.weights))

@@ -2,6 +2,8 @@
 
 from collections.abc import Mapping
 
+import numpy as np
+
 from foldwise.assess.findings.fit import SURVIVAL_ROUNDS
 from foldwise.assess.resampling import resampling
 from foldwise.assess.results import Prior
@@ -27,7 +29,8 @@ def survival(case: Case) -> Mapping[str, float]:
 
 
 def prior(case: Case) -> Prior:
-    noise_variance = float(case.refitted.entry.trials.mean[0])
+    held = case.held.scored
+    noise_variance = float(np.average(case.row_losses(held), weights=held.weights))
     if prior := case.choice.entry.prior(case.choice.candidate, noise_variance):
         return prior
     raise NotApplicable(

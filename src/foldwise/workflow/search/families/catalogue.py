@@ -103,9 +103,9 @@ def _kernel_svm(name: str, request: Request) -> list[Family]:
 
 
 def _boosting(name: str, request: Request) -> list[Family]:
-    from foldwise.workflow.search.families.built_in import boosting
+    from foldwise.workflow.search.families.built_in import Boosting
 
-    return _foreign(name, boosting(request.target, request.loss, request.n_rows), request)
+    return [Boosting.sized_for(request.target, request.loss, request.n_rows, request.plan.seed)]
 
 
 def _foreign(name: str, candidate: Candidate, request: Request) -> list[Family]:

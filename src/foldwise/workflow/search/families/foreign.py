@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from sklearn.base import clone, is_classifier, is_regressor
@@ -50,14 +50,15 @@ class ForeignFamily(Family):
     resampling = "bootstrap"
 
     @classmethod
-    def of(cls, candidate: Candidate, name: str, target: Target, loss: Loss, seed: int) -> "ForeignFamily":
+    def of(cls, candidate: Candidate, name: str, target: Target, loss: Loss, seed: int) -> Self:
         estimator, settings = _checked(candidate, name, target)
         parameters = estimator.get_params()
         unseeded = [key for key in parameters if key.endswith("random_state") and parameters[key] is None]
         estimator.set_params(**dict.fromkeys(unseeded, seed))
         takes_table = isinstance(estimator, Pipeline) and isinstance(estimator[0], ColumnTransformer)
         raw = takes_table if candidate.raw is None else candidate.raw
-        return cls(name, loss, estimator, settings, _order(candidate, settings, name), raw, target.classes)
+        order = _order(candidate, settings, name)
+        return cls(name, loss, estimator, settings, order, raw, target.classes)
 
     @property
     def is_penalised(self) -> bool:
@@ -76,12 +77,9 @@ class ForeignFamily(Family):
         return replace(self, keeps=True)
 
     def run(self, bench: Bench, scoring: Scoring, *, with_training: bool = False) -> "ForeignEntry":
-        rows = bench.data.whole
-        assert rows is not None
-        refits = Refits(self.estimator, self.settings, rows.values, rows.response, self.classes, self.keeps)
         scoring = scoring.through(self.loss.link)
         trials = cross_validate_estimator(
-            refits,
+            self.refits(bench),
             bench.splits,
             partial(self.feed, bench),
             scoring,
@@ -89,6 +87,11 @@ class ForeignFamily(Family):
             with_training=with_training,
         )
         return ForeignEntry(bench, self, scoring, trials)
+
+    def refits(self, bench: Bench) -> Refits:
+        rows = bench.data.whole
+        assert rows is not None
+        return Refits(self.estimator, self.settings, rows.values, rows.response, self.classes, self.keeps)
 
     def feed(self, bench: Bench, split: int) -> Feed:
         if self.raw:
