@@ -8,7 +8,7 @@ from foldwise.cli import main
 
 @pytest.fixture
 def score(tmp_path, capsys):
-    exposure = [1, 2, 5, 0.5, 1, 2.5]
+    exposure = [1.0, 2, 5, 0.5, 1, 2.5]
     table = {
         "claims": [1, 0, 3, 1, 2, 3],
         "expected": [0.5, 1, 2.5, 0.75, 1.5, 3.75],

@@ -1,10 +1,15 @@
 """What every part of the diagnosis works from."""
 
+from functools import cached_property
+
+import numpy as np
+
 from foldwise.core.arrays import Floats
 from foldwise.core.messages import Message
 from foldwise.engines.held_out import Scored
 from foldwise.engines.scoring import Scoring
 from foldwise.workflow.evaluate.out_of_fold import OutOfFold
+from foldwise.workflow.search.bench import Bench
 
 
 class NotApplicable(Exception):
@@ -24,6 +29,14 @@ class Case:
     @property
     def loss(self) -> Message:
         return Message("mse-of-the-log", "MSE of the log") if self.target.log else self.metric.label
+
+    @cached_property
+    def scored(self) -> Scored:
+        """The choice's held-out scores, without the smearing that would count as an error of the log."""
+        return self.refitted_on(self.bench) if self.found.scoring.smears else self.held.scored
+
+    def refitted_on(self, bench: Bench) -> Scored:
+        return Scored.joined(self.choice.only.run(bench, self.scoring).held_out(np.zeros(1, int)))
 
     def row_losses(self, scored: Scored) -> Floats:
         """(rows,) the diagnosis's loss of some scores of the choice."""

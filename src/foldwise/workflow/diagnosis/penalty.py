@@ -29,7 +29,7 @@ def survival(case: Case) -> Mapping[str, float]:
 
 
 def prior(case: Case) -> Prior:
-    held = case.held.scored
+    held = case.scored
     noise_variance = float(np.average(case.row_losses(held), weights=held.weights))
     if prior := case.choice.entry.prior(case.choice.candidate, noise_variance):
         return prior

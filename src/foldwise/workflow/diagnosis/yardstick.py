@@ -17,7 +17,6 @@ from foldwise.metrics.loss_intervals import ratio_of_means
 from foldwise.metrics.sample import Sample
 from foldwise.workflow.diagnosis.case import Case, NotApplicable
 from foldwise.workflow.search.bench import Bench
-from foldwise.workflow.search.predictors import refit
 
 # Folds are added until they hold out this many rows, groups, and rows outside the commonest class.
 ENOUGH_ROWS, ENOUGH_UNITS, ENOUGH_RARE_ROWS = 600, 30, 100
@@ -83,9 +82,8 @@ def _enough_splits(bench: Bench) -> Splits:
 def _choice_on(case: Case, bench: Bench, boosted: Scored) -> Scored:
     """The choice's scores of the rows that boosting scored. It must have learned from no more rows."""
     if bench.data.n_rows < case.found.bench.data.n_rows:
-        return _counted(refit(case.choice, bench, case.scoring).entry.held_out(np.zeros(1, int)))
-    held = case.held.scored
-    return _counted([held.take(np.isin(held.rows, boosted.rows))])
+        return _counted([case.refitted_on(bench)])
+    return _counted([case.scored.take(np.isin(case.scored.rows, boosted.rows))])
 
 
 def _counted(pieces: list[Scored]) -> Scored:
