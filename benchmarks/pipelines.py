@@ -51,7 +51,16 @@ TABLES = {
     "air": RealTable("AirQualityUCI.csv", "CO(GT)", ("Date", "Time"), ("-200",)),
     "seoul-bike": RealTable("SeoulBikeData.csv", "Rented Bike Count", ("Date",)),
     "german": RealTable("german.csv", "column_21"),
+    "car_prices": RealTable("car_prices.csv", "Price"),
+    "saratoga": RealTable("saratoga.csv", "price"),
+    "flchain": RealTable("flchain.csv", "death"),
+    "nmes1988": RealTable("nmes1988.csv", "visits"),
+    "cps1988": RealTable("cps1988.csv", "wage"),
+    "chile": RealTable("chile.csv", "vote"),
+    "leaves": RealTable("leaves.csv", "species"),
 }
+# Every third table had no part in setting the additive model's constants.
+UNSEEN = tuple(TABLES)[2::3]
 
 
 def pipeline(X: pl.DataFrame, model: Any, degree: int = 1) -> Pipeline:

@@ -3,7 +3,10 @@
 import numpy as np
 import polars as pl
 
+from foldwise.features.terms.axes import Knots, Levels
+from foldwise.features.terms.curve import Curve
 from foldwise.features.terms.indicators import Indicators
+from foldwise.features.terms.pair import Pair
 from foldwise.features.terms.product import Factor, Product
 from foldwise.features.variables import Inputs, Variable
 
@@ -21,6 +24,8 @@ INPUTS = Inputs(
 )
 
 _X, _HELD_X = Factor("value", 0, 1.0), Factor("value", 0, 1.0, (0.0, 2.0))
+_X_KNOTS, _Z_KNOTS = Knots(0, (0.0, 1.0, 2.0), has_gap=True), Knots(1, (0.0, 1.0, 2.0, 4.0))
+_KIND, _SIDE = Levels(0, (0, 3), (1,)), Levels(1, (0, 1))
 CASES = {
     "product": [
         Product((_X,)),
@@ -29,6 +34,8 @@ CASES = {
         Product((_HELD_X, _HELD_X, Factor("root", 1, 1.1, (0.0, 4.0)))),
     ],
     "indicators": [Indicators(0, (0, 3), (0.5, 0.2), (2,)), Indicators(1, (1,), (0.5,))],
+    "curve": [Curve(_X_KNOTS), Curve(_Z_KNOTS), Curve(Knots(0, (1.0,), has_gap=True))],
+    "pair": [Pair((_X_KNOTS, _Z_KNOTS), ()), Pair((_Z_KNOTS,), (_KIND,)), Pair((), (_KIND, _SIDE))],
 }
 
 

@@ -1,6 +1,6 @@
 """The kinds of term, one in each file. `TERMS` lists those that a model file may hold."""
 
-from foldwise.features.terms import indicators, product
+from foldwise.features.terms import curve, indicators, pair, product
 from foldwise.features.terms.term import Term
 
 TERMS: dict[str, type[Term]] = {
@@ -8,5 +8,7 @@ TERMS: dict[str, type[Term]] = {
     for kind in (
         product.Product,
         indicators.Indicators,
+        curve.Curve,
+        pair.Pair,
     )
 }

@@ -13,6 +13,7 @@ from foldwise.objectives.links import IDENTITY, LOG
 from foldwise.objectives.loss import Loss
 from foldwise.workflow.plan import Candidate
 from foldwise.workflow.search.designs import Designs
+from foldwise.workflow.search.families.additive import additive_families
 from foldwise.workflow.search.families.family import Family, Request
 from foldwise.workflow.search.families.linear import EvenElasticNet, LinearFamily
 
@@ -45,7 +46,8 @@ def families_for(request: Request) -> list[Family]:
 
 
 def _defaults(request: Request) -> list[Any]:
-    return ["logistic-l2", "logistic-l1"] if request.target.classes else ["ridge", "lasso", "elasticnet"]
+    linear = ["logistic-l2", "logistic-l1"] if request.target.classes else ["ridge", "lasso", "elasticnet"]
+    return linear if request.plan.degree else [*linear, "additive"]
 
 
 def _linear(name: str, request: Request, path: Path, **params: float) -> list[Family]:
@@ -115,7 +117,7 @@ def _foreign(name: str, candidate: Candidate, request: Request) -> list[Family]:
     return [ForeignFamily.of(candidate, name, request.target, request.loss, request.plan.seed)]
 
 
-FOR_BOTH: dict[str, Maker] = {"svm-rbf": _kernel_svm, "boosting": _boosting}
+FOR_BOTH: dict[str, Maker] = {"additive": additive_families, "svm-rbf": _kernel_svm, "boosting": _boosting}
 FOR_NUMBERS: dict[str, Maker] = {
     "ridge": _ridge,
     "lasso": _lasso,

@@ -1,0 +1,138 @@
+"""What the training rows' inputs say about one variable: its axis, and the shapes that it may take.
+
+A shape's size is its prior standard deviation, so that one ridge penalty serves a whole block of them.
+"""
+
+from dataclasses import dataclass
+from functools import cache, cached_property
+
+import numpy as np
+
+from foldwise.core.arrays import Floats
+from foldwise.features.terms.axes import Knots, Levels, Located
+from foldwise.features.variables import Values
+
+CURVE_KNOTS, PAIR_KNOTS, PAIR_LEVELS = 32, 10, 12
+CURVE_DECAY, PAIR_DECAY = 2.0, 1.3
+LINE_RANGE = 1e9
+SPLIT = 0
+DCT = False
+
+
+@dataclass(frozen=True)
+class Margin:
+    """An axis with the training rows' places on it, and their weight in all at each place.
+
+    between: (places - 1,) the weighted sum of f (1 - f), for rows a share f of the way to the next place.
+    """
+
+    axis: Knots | Levels
+    located: Located
+    mass: Floats
+    between: Floats
+
+    @classmethod
+    def of(cls, axis: Knots | Levels, values: Values, weights: Floats) -> "Margin":
+        places, shares = located = values.shared(axis)
+        weighted = shares * weights
+        mass = np.bincount(places.ravel(), weighted.ravel(), axis.size)
+        between = np.bincount(places[0], weighted[0] * (1 - shares[0]), axis.size)[:-1]
+        return cls(axis, located, mass, between)
+
+    def sharpness(self, shapes: Floats) -> Floats:
+        """As in `Shapes`, for (shapes, places)."""
+        lumped = np.square(shapes) @ self.mass
+        lost = np.square(shapes[:, 1:] - shapes[:, :-1]) @ self.between
+        return np.asarray(np.maximum(1 - lost / np.maximum(lumped, 1e-300), 0.0))
+
+    def centred(self, shapes: Floats) -> Floats:
+        """Shapes over the first few places, with mean zero there, and zero at the rest."""
+        mass, centred = self.mass[: shapes.shape[1]], np.zeros((len(shapes), len(self.mass)))
+        centred[:, : len(mass)] = shapes - (shapes @ mass / mass.sum())[:, None]
+        return centred
+
+    def gap(self) -> Floats:
+        """(1, places) a missing number against the rest, or no shape where none was missing."""
+        has_gap = isinstance(self.axis, Knots) and self.axis.has_gap
+        return self.centred(np.eye(int(has_gap), len(self.mass), len(self.mass) - 1))
+
+    @cached_property
+    def pair_shapes(self) -> Floats:
+        """As one side of a pair, the plainest first."""
+        if isinstance(self.axis, Levels):
+            return self.centred(_contrasts(self.axis.size))
+        waves = self.centred(_waves(len(self.axis.knots)))
+        return np.vstack([waves[:2], self.gap(), waves[2:]])
+
+
+@dataclass(frozen=True)
+class Distribution:
+    """A number's distinct values in the training rows, and the weight at each."""
+
+    variable: int
+    distinct: Floats
+    mass: Floats
+    has_gap: bool
+
+    @classmethod
+    def of(cls, variable: int, values: Values, weights: Floats) -> "Distribution":
+        numbers = values.numbers[:, variable]
+        order = np.argsort(numbers)[: len(numbers) - np.count_nonzero(np.isnan(numbers))]
+        ordered = numbers[order]
+        firsts = np.flatnonzero(np.diff(ordered, prepend=-np.inf))
+        return cls(
+            variable, ordered[firsts], np.add.reduceat(weights[order], firsts), len(order) < len(numbers)
+        )
+
+    @property
+    def mean(self) -> float:
+        return float(self.distinct @ self.mass / self.mass.sum())
+
+    @property
+    def sd(self) -> float:
+        width = self.distinct[-1] - self.distinct[0]
+        return float(
+            width * np.sqrt(np.square((self.distinct - self.mean) / width) @ self.mass / self.mass.sum())
+        )
+
+    @property
+    def scale(self) -> float:
+        return max(self.sd, (self.distinct[-1] - self.distinct[0]) / LINE_RANGE)
+
+    def axis(self, most: int) -> Knots:
+        """A knot at every value, or else at evenly spaced quantiles."""
+        knots = self.distinct
+        if len(knots) > most:
+            below = np.cumsum(self.mass)
+            inner = np.searchsorted(below, below[-1] * (np.arange(1, most - 1) / (most - 1) - 1e-12))
+            knots = knots[sorted({0, *inner.tolist(), len(knots) - 1})]
+        return Knots(self.variable, tuple(knots.tolist()), self.has_gap)
+
+
+@cache
+def bends(n_knots: int) -> Floats:
+    """(shapes, knots) the prior of a curve: a slope over the knots' ranks, and small second differences."""
+    if DCT:
+        return 1.0 * _cosines(n_knots, CURVE_DECAY)
+    differences = np.diff(np.eye(n_knots), 2, axis=0) * (n_knots - 1) ** 1.5
+    shapes, sizes, _ = np.linalg.svd(np.linalg.pinv(differences), full_matrices=False)
+    return np.vstack([1.5 * np.linspace(-0.5, 0.5, n_knots), 10 * (shapes * sizes).T])
+
+
+def _cosines(n_knots: int, decay: float) -> Floats:
+    frequency = np.arange(1, n_knots)[:, None]
+    return np.cos(np.pi * frequency * (np.arange(n_knots) + 0.5) / n_knots) / frequency**decay
+
+
+@cache
+def _waves(n_knots: int) -> Floats:
+    """(shapes, knots) cosines over the knots' ranks, the rougher ones smaller."""
+    return 1.5 * np.sqrt(2 / n_knots) * _cosines(n_knots, PAIR_DECAY)
+
+
+@cache
+def _contrasts(n_levels: int) -> Floats:
+    """(levels - 1, levels) orthonormal: each level against all that follow it."""
+    later = np.arange(n_levels - 1, 0, -1)[:, None]
+    contrasts = np.eye(n_levels - 1, n_levels) * later - np.triu(np.ones((n_levels - 1, n_levels)), 1)
+    return np.asarray(contrasts / np.sqrt(later * (later + 1)))

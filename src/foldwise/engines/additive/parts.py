@@ -1,0 +1,101 @@
+"""An additive model's terms, each with the shapes that its coefficients are made of."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from foldwise.core.arrays import Floats, Ints
+from foldwise.features.recipe import Recipe
+from foldwise.features.terms.axes import Levels, Located
+from foldwise.features.terms.curve import Curve
+from foldwise.features.terms.indicators import Indicators
+from foldwise.features.terms.pair import Pair
+from foldwise.features.terms.term import Term
+from foldwise.features.variables import Values
+from foldwise.solvers.additive.basis import Basis, Shapes
+
+
+@dataclass(frozen=True)
+class Part:
+    """shapes: (shapes, the term's width), or None where each of the term's columns is a shape.
+
+    blocks: how many shapes each penalty covers, in turn; empty for a term with no penalty.
+    """
+
+    term: Term
+    blocks: tuple[int, ...]
+    shapes: Floats | None = None
+    sharpness: Floats | None = None
+
+    @property
+    def n_shapes(self) -> int:
+        return self.term.width if self.shapes is None else len(self.shapes)
+
+    def located(self, values: Values) -> Located:
+        """The term's columns in sparse form. Those of `Indicators` are left uncentred, to stay sparse."""
+        term = self.term
+        if isinstance(term, Curve):
+            return values.shared(term.axis)
+        if isinstance(term, Pair):
+            return term.located(values)
+        if isinstance(term, Indicators):
+            return values.shared(Levels(term.variable, term.levels))
+        return np.zeros((1, len(values)), np.uint32), term.matrix(values).T
+
+
+@dataclass(frozen=True)
+class Parts:
+    """The intercept, and then each part in turn."""
+
+    parts: Sequence[Part]
+
+    @cached_property
+    def recipe(self) -> Recipe:
+        return Recipe(tuple(part.term for part in self.parts))
+
+    @property
+    def n_pairs(self) -> int:
+        return sum(isinstance(part.term, Pair) for part in self.parts)
+
+    @cached_property
+    def offsets(self) -> Ints:
+        """(parts + 1,) where each one's places begin."""
+        return np.cumsum([1, *(part.term.width for part in self.parts)])
+
+    @cached_property
+    def shapes(self) -> Shapes:
+        data, indices, lengths, sharpness = [np.ones(1)], [np.zeros(1, np.int32)], [1], [np.ones(1)]
+        block, n_blocks = [0], 1
+        for part, offset in zip(self.parts, self.offsets, strict=False):
+            places = np.arange(offset, offset + part.term.width, dtype=np.int32)
+            data.append(np.ones(len(places)) if part.shapes is None else part.shapes.ravel())
+            indices.append(places if part.shapes is None else np.tile(places, part.n_shapes))
+            lengths += [1 if part.shapes is None else len(places)] * part.n_shapes
+            sharpness.append(np.ones(part.n_shapes) if part.sharpness is None else part.sharpness)
+            own = [n_blocks + at for at, size in enumerate(part.blocks) for _ in range(size)]
+            block, n_blocks = block + (own or [0] * part.n_shapes), n_blocks + len(part.blocks)
+        pointers = np.cumsum([0, *lengths], dtype=np.int32)
+        values = csr_array((np.concatenate(data), np.concatenate(indices), pointers))
+        term = np.repeat(np.arange(len(self.parts) + 1), [1, *(part.n_shapes for part in self.parts)])
+        return Shapes(values, np.array(block), term, np.concatenate(sharpness))
+
+    def basis(self, values: Values) -> Basis:
+        located = [part.located(values) for part in self.parts]
+        starts = np.cumsum([0, 1, *(len(places) for places, _ in located)])
+        places, weights = np.empty((starts[-1], len(values)), np.uint32), np.empty((starts[-1], len(values)))
+        places[0], weights[0] = 0, 1.0
+        for own, offset, start, stop in zip(located, self.offsets, starts[1:], starts[2:], strict=False):
+            places[start:stop], weights[start:stop] = own[0] + np.uint32(offset), own[1]
+        return Basis(self.shapes, places, weights, starts)
+
+    def of_terms(self, coef: Floats) -> tuple[Floats, Floats]:
+        """The intercepts and the recipe's (width, ...) coefficients, from (shapes, ...) ones."""
+        effects = (self.shapes.transposed @ coef.reshape(len(coef), -1)).reshape(-1, *coef.shape[1:])
+        centres = np.zeros(len(effects))
+        for part, offset in zip(self.parts, self.offsets, strict=False):
+            if isinstance(part.term, Indicators):
+                centres[offset : offset + part.term.width] = part.term.centres
+        return effects[0] + np.tensordot(centres, effects, 1), effects[1:]

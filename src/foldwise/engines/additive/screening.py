@@ -1,0 +1,54 @@
+"""Find the pairs whose products explain a fit's residuals, by an approximate score test."""
+
+import numpy as np
+from scipy.special import chdtrc
+
+from foldwise.core.arrays import Floats
+from foldwise.engines.additive.layout import Layout
+from foldwise.features.terms.axes import Knots, looked_up
+from foldwise.solvers.additive.objective import Objective
+from foldwise.solvers.additive.smoothing import Smooth
+
+# Only the variables with the strongest effects of their own are paired, and by their plainest shapes.
+MOST_VARIABLES, NUMBER_SHAPES, CATEGORY_SHAPES = 40, 3, 8
+SIGNIFICANCE = 0.01
+
+
+class Screen:
+    def __init__(self, layout: Layout, objective: Objective, fit: Smooth) -> None:
+        shapes, weights = objective.basis.shapes, objective.weights
+        effects = shapes.transposed @ fit.point.coef
+        sizes = objective.basis.place_sums(weights[:, None])[:, 0] * np.square(effects).sum(axis=1)
+        starts = np.cumsum([1, *(part.term.width for part in layout.mains)])[:-1]
+        strength = np.add.reduceat(sizes, starts)
+        self.mains = sorted(sorted(layout.sides, key=lambda main: -strength[main])[:MOST_VARIABLES])
+        sides = [_side(layout, main) for main in self.mains]
+        self.widths = np.array([len(side) for side in sides])
+        self.columns = np.vstack(sides)
+
+    def ranked(self, objective: Objective, fit: Smooth) -> list[tuple[int, int]]:
+        """The pairs that pass, the strongest first."""
+        response, columns, weights = objective.response, self.columns, objective.weights
+        gradient = objective.loss.gradient(response.y, objective.scores(fit.point.coef))
+        # Half from the model and half from the residuals, the variance trusts neither alone.
+        variance = fit.dispersion * objective.curvature(fit.point.coef) + weights[:, None] * gradient**2
+        squared, outputs = np.zeros((len(columns), len(columns))), gradient.shape[1]
+        for residual, spread in zip(gradient.T, variance.T / 2, strict=True):
+            rooted = np.square(columns) * np.sqrt(spread)
+            squared += np.square(columns * (weights * residual) @ columns.T) / (rooted @ rooted.T + 1e-300)
+        starts = np.cumsum(self.widths) - self.widths
+        statistic = np.add.reduceat(np.add.reduceat(squared, starts), starts, axis=1)
+        freedom = np.outer(self.widths, self.widths) * outputs
+        first, second = np.nonzero(np.triu(chdtrc(freedom, statistic) < SIGNIFICANCE, 1))
+        excess = ((statistic - freedom) / np.sqrt(freedom))[first, second]
+        return [(self.mains[first[at]], self.mains[second[at]]) for at in np.argsort(-excess, kind="stable")]
+
+
+def _side(layout: Layout, main: int) -> Floats:
+    """(shapes, rows), orthonormal over the weighted rows."""
+    margin = layout.margin(main)
+    shapes = margin.pair_shapes[: NUMBER_SHAPES if isinstance(margin.axis, Knots) else CATEGORY_SHAPES]
+    steps = np.diff(shapes)
+    gram = shapes * margin.mass @ shapes.T - steps * margin.between @ steps.T
+    lower = np.linalg.cholesky(gram + 1e-9 * gram.trace() * np.eye(len(gram)))
+    return looked_up(margin.located, np.linalg.solve(lower, shapes).T).T
