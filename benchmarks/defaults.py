@@ -1,13 +1,15 @@
 """Held-out loss and CPU time of `fit --refit-all` at its defaults, against boosting at its defaults.
 
-python -m benchmarks.defaults [TABLE ...] [--splits N] [--ebm] [--release FOLDER] [--cache FOLDER]
+python -m benchmarks.defaults [TABLE ...] [--rows N] [--ebm] [--release FOLDER] [--cache FOLDER]
 
-The loss is the mean squared error or the log-loss. Every side gets the same splits and one thread. The other
-sides' results are kept in the cache, and so measured once. It needs `pip install catboost`, and `interpret-core` for --ebm.
+The loss is the mean squared error or the log-loss. Every side gets the same splits and one thread: as many of
+five folds as hold out N rows between them. The other sides' results are kept in the cache, and so measured once.
+It needs `pip install catboost`, and `interpret-core` for --ebm.
 """
 
 import argparse
 import json
+import math
 import os
 import subprocess
 import sys
@@ -15,20 +17,20 @@ import tempfile
 import time
 import warnings
 from collections.abc import Callable, Iterator
+from dataclasses import dataclass
 from functools import cache
-from itertools import product
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import polars as pl
-from sklearn.metrics import log_loss, mean_squared_error
 from sklearn.model_selection import KFold, StratifiedKFold
 
 import foldwise as fw
 from benchmarks.pipelines import TABLES, UNSEEN
 
-SPLITS = 5
+SPLITS, HELD_OUT_ROWS = 5, 500
 
 
 def has_classes(y: pl.Series) -> bool:
@@ -44,10 +46,11 @@ def splits(frame: pl.DataFrame, target: str) -> Iterator[tuple[pl.DataFrame, pl.
         yield frame[train], frame[test]
 
 
-def loss(model: Any, X: Any, y: pl.Series) -> float:
-    if has_classes(y):
-        return float(log_loss(y.to_numpy(), model.predict_proba(X)))
-    return float(mean_squared_error(y.to_numpy(), model.predict(X)))
+def row_losses(model: Any, X: Any, y: pl.Series) -> np.ndarray:
+    if not has_classes(y):
+        return np.square(y.to_numpy() - np.asarray(model.predict(X)))
+    classes = np.unique(y.to_numpy(), return_inverse=True)[1]
+    return -np.log(np.maximum(np.asarray(model.predict_proba(X))[np.arange(len(y)), classes], 1e-15))
 
 
 def for_peers(X: pl.DataFrame) -> Any:
@@ -89,80 +92,91 @@ def warm_up(side: str) -> None:
         SIDES[side](pl.DataFrame({"a": x[:, 0], "b": x[:, 1], "y": y}), "y")
 
 
-def measure(side: str, name: str, split: int) -> list[float]:
-    """The held-out loss, and the CPU seconds of the fit."""
-    target = TABLES[name].target
-    train, test = list(splits(TABLES[name].frame(), target))[split]
+def measure(side: str, target: str, train: pl.DataFrame, test: pl.DataFrame) -> tuple[list[float], float]:
+    """Each held-out row's loss, and the CPU seconds of the fit."""
     warm_up(side)
     start = time.process_time()
     model, prepare = SIDES[side](train, target)
     seconds = time.process_time() - start
-    return [loss(model, prepare(test.drop(target)), test[target]), seconds]
+    return row_losses(model, prepare(test.drop(target)), test[target]).tolist(), seconds
 
 
-def measure_all(side: str, names: list[str], n_splits: int, kept: Path | None) -> dict[str, Any]:
-    """Table -> (splits, 2). What `kept` holds is not measured again, and the rest is added to it."""
-    known = json.loads(kept.read_text()) if kept and kept.exists() else {}
-    for split, name in product(range(n_splits), names):
-        if len(known.setdefault(name, [])) <= split:
-            known[name].append(measure(side, name, split))
-            if kept:
-                kept.write_text(json.dumps(known))
-    return {name: np.array(known[name][:n_splits]) for name in names}
+@dataclass(frozen=True)
+class Result:
+    """losses: of every held-out row. seconds: of an average fit."""
+
+    losses: np.ndarray
+    seconds: float
+
+    def over(self, other: "Result") -> str:
+        """The ratio of the mean losses, with its standard error when rows are paired."""
+        ratio = self.losses.mean() / other.losses.mean()
+        error = np.std(self.losses - ratio * other.losses, ddof=1) / np.sqrt(len(self.losses))
+        return f"{ratio:.3f} ± {error / other.losses.mean():.3f}"
 
 
-def measure_release(source: Path, names: list[str], n_splits: int, kept: Path) -> dict[str, Any]:
+def measure_all(side: str, names: list[str], rows: int, kept: Path | None) -> dict[str, Result]:
+    """What the folder `kept` holds is not measured again, and the rest is added to it."""
+    results = {}
+    for name in names:
+        frame, target, measured = TABLES[name].frame(), TABLES[name].target, []
+        for split, parts in enumerate(islice(splits(frame, target), math.ceil(SPLITS * rows / frame.height))):
+            file = kept and kept / f"{name}-{split}.json"
+            is_known = file and file.exists()
+            measured.append(json.loads(file.read_text()) if is_known else measure(side, target, *parts))
+            if file and not is_known:
+                kept.mkdir(parents=True, exist_ok=True)
+                file.write_text(json.dumps(measured[-1]))
+        losses, seconds = zip(*measured, strict=True)
+        results[name] = Result(np.concatenate(losses), float(np.mean(seconds)))
+    return results
+
+
+def measure_release(source: Path, names: list[str], rows: int, kept: Path) -> dict[str, Result]:
     """The same for another version of foldwise, which needs a process of its own."""
-    work = f"measure_all('foldwise', {names!r}, {n_splits}, Path({str(kept)!r}))"
+    work = f"measure_all('foldwise', {names!r}, {rows}, Path({str(kept)!r}))"
     paths = os.pathsep.join([str(source / "src"), str(Path(__file__).parents[1])])
     command = [sys.executable, "-W", "ignore", "-c", f"from benchmarks.defaults import *; {work}"]
     subprocess.run(command, env=os.environ | {"PYTHONPATH": paths}, check=True)
-    return measure_all("foldwise", names, n_splits, kept)
+    return measure_all("foldwise", names, rows, kept)
 
 
-def comparison(own: Any, other: Any) -> str:
-    """The ratio of the mean losses, with the paired standard error of that ratio."""
-    scale, differences = other[:, 0].mean(), own[:, 0] - other[:, 0]
-    error = f" ± {differences.std(ddof=1) / np.sqrt(len(own)) / scale:.3f}" if len(own) > 1 else ""
-    return f"{own[:, 0].mean() / scale:.3f}{error}"
-
-
-def show(own: dict[str, Any], others: dict[str, dict[str, Any]]) -> None:
+def show(own: dict[str, Result], others: dict[str, dict[str, Result]]) -> None:
     peer = others["CatBoost"]
-    headings = ["Table", "Loss", *(f"Over {side}'s" for side in others), "CPU s", "CatBoost's CPU s"]
+    headings = ["Table", "Loss", *(f"Over {side}'s" for side in others), "CPU s"]
+    headings += [f"CPU s of {side}" for side in others]
     print(f"| {' | '.join(headings)} |\n{'|---' * len(headings)}|")
-    for name, results in own.items():
-        cells = [comparison(results, other[name]) for other in others.values()]
-        seconds = [f"{side[name][:, 1].mean():.1f}" for side in (own, peer)]
-        print(f"| {' | '.join([name, f'{results[:, 0].mean():.4g}', *cells, *seconds])} |")
+    for name, result in own.items():
+        cells = [result.over(other[name]) for other in others.values()]
+        seconds = [f"{side[name].seconds:.2f}" for side in (own, *others.values())]
+        print(f"| {' | '.join([name, f'{result.losses.mean():.4g}', *cells, *seconds])} |")
     print()
     groups = {"All": own, "Tuned on": own.keys() - UNSEEN, "Not tuned on": own.keys() & UNSEEN}
     for label, names in groups.items():
         if names:
-            ours, theirs = (np.array([side[name].mean(axis=0) for name in names]) for side in (own, peer))
-            ratios = ours[:, 0] / theirs[:, 0]
+            ratios = np.array([own[name].losses.mean() / peer[name].losses.mean() for name in names])
+            ours, theirs = (sum(side[name].seconds for name in names) for side in (own, peer))
             print(
                 f"{label}, over CatBoost: geometric mean {np.exp(np.log(ratios).mean()):.3f}, "
-                f"worst {ratios.max():.3f}, CPU time {ours[:, 1].sum() / theirs[:, 1].sum():.2f}."
+                f"worst {ratios.max():.3f}, CPU time {ours / theirs:.3f}."
             )
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("tables", nargs="*", default=list(TABLES))
-    parser.add_argument("--splits", type=int, default=SPLITS, help="use only the first few splits")
+    parser.add_argument("--rows", type=int, default=HELD_OUT_ROWS, help="the fewest rows to hold out")
     parser.add_argument("--ebm", action="store_true", help="also InterpretML's EBM, at minutes a fit")
     parser.add_argument("--release", type=Path, help="a checkout of another version to compare with")
     parser.add_argument("--cache", type=Path, default=Path(tempfile.gettempdir()) / "foldwise-defaults")
     asked = parser.parse_args()
     warnings.simplefilter("ignore")
-    asked.cache.mkdir(parents=True, exist_ok=True)
-    work = asked.tables, asked.splits
-    others = {"CatBoost": measure_all("catboost", *work, asked.cache / "catboost.json")}
+    work = asked.tables, asked.rows
+    others = {"CatBoost": measure_all("catboost", *work, asked.cache / "catboost")}
     if asked.ebm:
-        others["EBM"] = measure_all("ebm", *work, asked.cache / "ebm.json")
+        others["EBM"] = measure_all("ebm", *work, asked.cache / "ebm")
     if asked.release:
-        kept = asked.cache / f"foldwise-{asked.release.name}.json"
+        kept = asked.cache / f"foldwise-{asked.release.name}"
         others["the release"] = measure_release(asked.release, *work, kept)
     show(measure_all("foldwise", *work, None), others)
 

@@ -33,7 +33,7 @@ from foldwise.workflow.search.bench import Bench
 from foldwise.workflow.search.families.family import Entry, Family, Request, Setting
 
 # The data set each penalty, and the candidates are these multiples of them all, from the simplest.
-MULTIPLES = (300.0, 30.0, 4.0, 1.0, 0.25)
+MULTIPLES = (30.0, 1.0)
 
 
 def additive_families(name: str, request: Request) -> list[Family]:
