@@ -1,85 +1,49 @@
-"""A whole default `fit`, diagnosis and report included, against a scikit-learn script that only searches.
+"""What a user waits for: a whole `foldwise fit` process, against a plain pandas and scikit-learn script.
 
-python -m benchmarks.whole_fit [--finish]
+python -m benchmarks.whole_fit [ROUNDS]
 
-The peer takes many minutes, so without --finish it is stopped once it has taken STOP_AT times as long.
+The two take turns, and each figure is the median of the rounds. Nothing else should run meanwhile.
 """
 
 import sys
 import tempfile
-import time
-import warnings
-from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from statistics import median
 
-import numpy as np
-import polars as pl
-from sklearn.linear_model import ElasticNet, Lasso, LogisticRegression, Ridge
-from sklearn.model_selection import GridSearchCV, train_test_split
-from threadpoolctl import threadpool_limits
+from benchmarks.processes import Cost, data_folder, fit, measure
+from foldwise.cli.fitting import DEMO_TARGET, demo_table
 
-import foldwise as fw
-from benchmarks.defaults import folds, has_classes
-from benchmarks.pipelines import TABLES, data_folder, pipeline
-
-PENALTIES, STOP_AT = 20, 4
+SCRIPT = Path(__file__).with_name("plain_script.py")
+ROUNDS = 3
 
 
-def families(y: pl.Series) -> list[tuple[Any, str, Any]]:
-    if has_classes(y):
-        grid = np.logspace(-3, 2, PENALTIES)
-        return [
-            (LogisticRegression(), "C", grid),
-            (LogisticRegression(l1_ratio=1, solver="liblinear"), "C", grid),
-        ]
-    grid = y.to_numpy().std() * np.logspace(0, -3, PENALTIES)
-    return [
-        (Ridge(), "alpha", np.logspace(5, -1, PENALTIES)),
-        (Lasso(), "alpha", grid),
-        (ElasticNet(), "alpha", grid),
-    ]
+def row(name: str, ours: list[Cost], theirs: list[Cost]) -> str:
+    own, other = (median(each.wall for each in costs) for costs in (ours, theirs))
+    own_cpu, other_cpu = (median(each.cpu for each in costs) for costs in (ours, theirs))
+    return f"| {name} | {own:.1f} s | {other:.1f} s | {own / other:.2f}x | {own_cpu / other_cpu:.2f}x |"
 
 
-def searches(name: str) -> Iterator[GridSearchCV]:
-    """Each family at each degree, fitted in turn."""
-    table = TABLES[name]
-    train = train_test_split(table.frame(), test_size=0.2, random_state=0)[0]
-    X, y = train.drop(table.target), train[table.target]
-    scoring = "neg_log_loss" if has_classes(y) else "neg_mean_squared_error"
-    for degree in (1, 2):
-        for model, setting, grid in families(y):
-            search = GridSearchCV(
-                pipeline(X, model, degree), {f"model__{setting}": grid}, scoring=scoring, cv=folds(y, 10)
-            )
-            yield search.fit(X, y.to_numpy())
-
-
-def ours(name: str) -> float:
-    start = time.process_time()
-    with tempfile.TemporaryDirectory() as folder:
-        fw.fit(data_folder() / TABLES[name].file, TABLES[name].target, jobs=1).save(Path(folder))
-    return time.process_time() - start
-
-
-def main(finish: bool) -> None:
-    warnings.simplefilter("ignore")
-    print("| Table | foldwise | scikit-learn | Its searches done | Ratio |\n|---|---|---|---|---|")
-    for name, planned in (("telco", 4), ("ames", 6)):
-        ours(name)
-        own, start, done = ours(name), time.process_time(), 0
-        for _ in searches(name):
-            done, other = done + 1, time.process_time() - start
-            if not finish and other > STOP_AT * own:
-                break
-        bound = "" if done == planned else "over "
-        print(
-            f"| {name} | {own:.1f} s | {bound}{other:.0f} s | {done} of {planned} | "
-            f"{bound}{other / own:.1f}x |",
-            flush=True,
-        )
+def main(folder: Path, rounds: int) -> None:
+    (demo := folder / "diabetes.csv").write_bytes(demo_table())
+    tables = {
+        "The demo (nested CV)": (demo, DEMO_TARGET),
+        "Telco": (data_folder() / "Telco-Customer-Churn.csv", "Churn", "customerID"),
+        "Ames": (data_folder() / "AmesHousing.txt", "SalePrice", "Order", "PID"),
+    }
+    # An empty cache of compiled solvers is what an install leaves.
+    cache = {"NUMBA_CACHE_DIR": str(folder / "compiled")}
+    first = fit(demo, DEMO_TARGET, cache)
+    print("| Table | foldwise | Against | Ratio | Ratio of CPU time |\n|---|---|---|---|---|")
+    warm = {}
+    for name, (path, target, *ids) in tables.items():
+        if path != demo:
+            fit(path, target, cache)
+        turns = [(fit(path, target, cache), measure(SCRIPT, path, target, *ids)) for _ in range(rounds)]
+        warm[path], script = map(list, zip(*turns, strict=True))
+        print(row(f"{name}, against the script", warm[path], script), flush=True)
+    print(row("The first demo after an install, against a later one", [first], warm[demo]))
 
 
 if __name__ == "__main__":
-    with threadpool_limits(1):
-        main("--finish" in sys.argv)
+    with tempfile.TemporaryDirectory() as scratch:
+        main(Path(scratch), int(sys.argv[1]) if sys.argv[1:] else ROUNDS)

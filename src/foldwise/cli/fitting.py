@@ -6,6 +6,7 @@ from typing import Any
 
 from foldwise.cli.flags import Data, PlanFlags, given, read_config
 from foldwise.cli.output import console, notices, print_json, wrote
+from foldwise.core.atomic import atomic_write
 from foldwise.core.errors import FoldwiseError
 from foldwise.core.folder import check_destination
 from foldwise.core.language import speak_unless_chosen
@@ -13,6 +14,10 @@ from foldwise.core.messages import Message
 from foldwise.workflow.plan import Plan
 
 DEMO_TABLE, DEMO_TARGET = "diabetes.csv", "progression"
+DEMO_COLUMNS = (
+    *("age", "sex", "bmi", "blood_pressure", "cholesterol", "ldl", "hdl", "cholesterol_ratio"),
+    *("log_triglycerides", "glucose"),
+)
 
 
 def fit(
@@ -65,30 +70,7 @@ def demo(*, out: Path = Path("foldwise-demo"), json: bool = False) -> int:
     json
         Print summary.json in place of the verdict.
     """
-    import polars as pl
-    from sklearn.datasets import load_diabetes
-
-    from foldwise.core.atomic import atomic_write
-
-    bundled, path = load_diabetes(scaled=False), out / DEMO_TABLE
-    names = [
-        "age",
-        "sex",
-        "bmi",
-        "blood_pressure",
-        "cholesterol",
-        "ldl",
-        "hdl",
-        "cholesterol_ratio",
-        "log_triglycerides",
-        "glucose",
-    ]
-    table = (
-        pl.DataFrame(bundled.data, names)
-        .with_columns(pl.Series(DEMO_TARGET, bundled.target))
-        .write_csv()
-        .encode()
-    )
+    path, table = out / DEMO_TABLE, demo_table()
     if path.exists() and path.read_bytes() != table:
         raise FoldwiseError(
             Message(
@@ -102,6 +84,14 @@ def demo(*, out: Path = Path("foldwise-demo"), json: bool = False) -> int:
     command = shlex.join(["foldwise", "fit", str(path), "--target", DEMO_TARGET, "--out", str(out)])
     console(stderr=json).print(f"$ {command}\n", style="bold", soft_wrap=True)
     return _fit(str(path), {"target": DEMO_TARGET}, out, json)
+
+
+def demo_table() -> bytes:
+    import polars as pl
+    from sklearn.datasets import load_diabetes
+
+    X, y = load_diabetes(return_X_y=True, scaled=False)
+    return pl.DataFrame(X, DEMO_COLUMNS).with_columns(pl.Series(DEMO_TARGET, y)).write_csv().encode()
 
 
 def _fit(data: str, options: dict[str, Any], out: Path, json: bool) -> int:

@@ -1,0 +1,55 @@
+"""Time and peak memory of whole processes."""
+
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+import psutil
+
+SECONDS_BETWEEN_LOOKS = 0.05
+
+
+@dataclass(frozen=True)
+class Cost:
+    """Wall and CPU seconds, and peak memory. All three include the processes that the command starts."""
+
+    wall: float
+    cpu: float
+    megabytes: float
+
+
+def measure(*arguments: str | Path, settings: Mapping[str, str] = {}) -> Cost:
+    """Run Python with the arguments, and with the settings added to its environment."""
+    before, start, peak = os.times(), time.perf_counter(), 0
+    with tempfile.TemporaryFile() as output:
+        process = psutil.Popen(
+            [sys.executable, *arguments], stdout=output, stderr=output, env={**os.environ, **settings}
+        )
+        while process.poll() is None:
+            with suppress(psutil.Error, subprocess.TimeoutExpired):
+                peak = max(peak, sum(each.memory_info().rss for each in (process, *process.children())))
+                process.wait(SECONDS_BETWEEN_LOOKS)
+        wall, after = time.perf_counter() - start, os.times()
+        if process.returncode:
+            output.seek(0)
+            raise SystemExit(f"{arguments} failed:\n{output.read().decode()}")
+    cpu = after.children_user + after.children_system - before.children_user - before.children_system
+    return Cost(wall, cpu, peak / 1e6)
+
+
+def fit(table: Path, target: str, settings: Mapping[str, str] = {}) -> Cost:
+    """A default `foldwise fit`, with its diagnosis and report."""
+    with tempfile.TemporaryDirectory() as out:
+        return measure("-m", "foldwise", "fit", table, "--target", target, "--out", out, settings=settings)
+
+
+def data_folder() -> Path:
+    if not (folder := os.environ.get("FOLDWISE_DATA")):
+        raise SystemExit("Set FOLDWISE_DATA to the folder of reference tables.")
+    return Path(folder)
