@@ -6,6 +6,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 from foldwise.core.errors import FoldwiseError, suggestion
+from foldwise.core.messages import Message
 from foldwise.lab.ranges import check_range
 
 if TYPE_CHECKING:
@@ -33,7 +34,10 @@ def run_lab(
 ) -> "Lab":
     """Run one experiment, or all. None keeps each one's default. `progress` hears each name in turn."""
     if name is not None and name not in NAMES:
-        raise FoldwiseError(f"There is no experiment {name!r}. {suggestion(str(name), NAMES)}")
+        hint = suggestion(str(name), NAMES)
+        raise FoldwiseError(
+            Message("no-such-experiment", "There is no experiment {name!r}. {hint}", name=name, hint=hint)
+        )
     flags = {"rows": rows, "noise": noise, "degree": degree, "draws": draws, "seed": seed}
     given = {
         flag: check_range(f"--{flag}", value, *_RANGES[flag], whole=flag != "noise")

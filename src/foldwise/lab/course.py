@@ -4,15 +4,12 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
+from foldwise.core.messages import Message
+from foldwise.lab.embedding import UNITS_A_POINT, embed
 from foldwise.lab.lesson import Lesson
 from foldwise.report.layout import Section, render
 from foldwise.report.screen import WIDTH, paragraph
-from foldwise.report.words import series
-
-_INTRODUCTION = (
-    "On real data nobody knows the truth. Here we choose it, so every error can be measured. The wave is "
-    "f(x) = sin(2πx), with x uniform from 0 to 1. Every number on this page was measured in this run."
-)
+from foldwise.report.words import sentences, series
 
 
 @dataclass(frozen=True)
@@ -30,27 +27,42 @@ class Lab:
         }
 
     def page(self) -> str:
-        sections = [
-            Section(
-                name,
-                lesson.title,
-                lesson.paragraphs,
-                [("Measured", lesson.result)],
-                lesson.exhibits,
-                lesson.grids,
-                [f"Repeat it with: {self._command(name)}"],
-            )
-            for name, lesson in self.lessons.items()
-        ]
-        return render("lecture.html", "The foldwise lab", sections, introduction=_INTRODUCTION)
+        return render(
+            "lecture.html",
+            Message("lab-title", "The foldwise lab"),
+            [self._section(name) for name in self.lessons],
+            script_file="playground.js",
+            introduction=Message(
+                "lab-introduction",
+                "On real data nobody knows the truth. Here we choose it, so every error can be measured. The "
+                "wave is f(x) = sin(2πx), with x uniform from 0 to 1. Every number on this page was measured "
+                "in this run, at every position of the sliders.",
+            ),
+            without_scripts=Message(
+                "lab-without-scripts", "Scripts are off, so each slider stays at its first position."
+            ),
+            new_sample=Message("lab-new-sample", "New sample"),
+            playgrounds={name: embed(lesson.playground) for name, lesson in self.lessons.items()},
+            units_a_point=UNITS_A_POINT,
+        )
 
     def __str__(self) -> str:
         lines = []
         for name, lesson in self.lessons.items():
-            unused = series((f"--{flag}" for flag in self.unused[name]), 5)
-            text = lesson.result + f" (It does not use {unused}.)" * bool(unused)
-            lines += paragraph(text, WIDTH, label=name.ljust(12))
+            flags = series((f"--{flag}" for flag in self.unused[name]), 5)
+            unused = flags and Message("lab-unused-flags", "(It does not use {flags}.)", flags=flags)
+            lines += paragraph(sentences(lesson.result, unused), WIDTH, label=name.ljust(12))
         return "\n".join(line.plain for line in lines)
 
-    def _command(self, name: str) -> str:
-        return " ".join(["foldwise lab", name, *(f"--{k} {v}" for k, v in self.settings[name].items())])
+    def _section(self, name: str) -> Section:
+        lesson = self.lessons[name]
+        command = " ".join(["foldwise lab", name, *(f"--{k} {v}" for k, v in self.settings[name].items())])
+        return Section(
+            name,
+            lesson.title,
+            lesson.paragraphs,
+            points=[(Message("lab-measured", "Measured"), lesson.result)],
+            exhibits=lesson.exhibits,
+            grids=lesson.grids,
+            notes=[Message("lab-repeat", "Repeat it with: {command}", command=command)],
+        )

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from foldwise.lab.playground import Playground
 from foldwise.report.grid import Grid
 from foldwise.report.layout import Exhibit
 
@@ -16,5 +17,6 @@ class Lesson:
     paragraphs: Sequence[str]
     result: str
     numbers: Mapping[str, Any]
+    playground: Playground
     exhibits: Sequence[Exhibit]
     grids: Sequence[Grid] = ()

@@ -8,6 +8,7 @@ from sklearn.base import clone, is_classifier
 
 from foldwise.core.arrays import Array, Floats
 from foldwise.core.errors import FoldwiseError
+from foldwise.core.messages import Message
 from foldwise.lab.ranges import check_range
 from foldwise.lab.tally import GRID, Simulation, tally
 
@@ -38,9 +39,20 @@ def simulate(
         or not is_estimator
         or (hasattr(estimator, "__sklearn_tags__") and is_classifier(estimator))
     ):
-        raise FoldwiseError(f"{estimator!r} is not a regressor. Give one such as Ridge(alpha=1).")
+        raise FoldwiseError(
+            Message(
+                "simulate-not-regressor",
+                "{estimator!r} is not a regressor. Give one such as Ridge(alpha=1).",
+                estimator=estimator,
+            )
+        )
     if not callable(f) or not (sampler is None or callable(sampler)):
-        raise FoldwiseError("f and sampler must be functions, such as lambda X: np.sin(2 * np.pi * X).")
+        raise FoldwiseError(
+            Message(
+                "simulate-not-functions",
+                "f and sampler must be functions, such as lambda X: np.sin(2 * np.pi * X).",
+            )
+        )
     for name, value, least in (("n", n, 1), ("draws", draws, 2), ("seed", seed, 0)):
         check_range(name, value, least)
     check_range("noise", noise, 0, whole=False)
@@ -53,7 +65,7 @@ def simulate(
             X = rng.random((n, 1)) if sampler is None else _sampled(sampler, rng, n)
             model = clone(estimator, safe=False)
             model.fit(X, _one_each("f", f(X), n) + rng.normal(0, noise, n))
-            yield _one_each("The estimator", model.predict(points), len(points))[None]
+            yield _one_each("estimator.predict", model.predict(points), len(points))[None]
 
     return tally(fits(), points, truth, noise)
 
@@ -61,7 +73,14 @@ def simulate(
 def _sampled(sampler: Sampler, rng: np.random.Generator, rows: int) -> Array:
     X = np.asarray(sampler(rng, rows))
     if X.ndim not in (1, 2) or len(X) != rows:
-        raise FoldwiseError(f"sampler(rng, {rows}) gave shape {X.shape}. It must give ({rows}, columns).")
+        raise FoldwiseError(
+            Message(
+                "simulate-sampler-shape",
+                "sampler(rng, {rows}) gave shape {shape}. It must give ({rows}, columns).",
+                rows=rows,
+                shape=X.shape,
+            )
+        )
     return X.reshape(rows, -1)
 
 
@@ -69,8 +88,20 @@ def _one_each(source: str, values: Any, rows: int) -> Floats:
     numbers = np.asarray(values, float)
     if numbers.ndim and numbers.size != rows:
         raise FoldwiseError(
-            f"{source} gave shape {numbers.shape} for {rows:,} rows. It must give one number a row."
+            Message(
+                "simulate-wrong-shape",
+                "{source} gave shape {shape} for {rows:,} rows. It must give one number a row.",
+                source=source,
+                shape=numbers.shape,
+                rows=rows,
+            )
         )
     if not np.isfinite(numbers).all():
-        raise FoldwiseError(f"{source} gave NaN or infinity. It must be finite wherever X can fall.")
+        raise FoldwiseError(
+            Message(
+                "simulate-not-finite",
+                "{source} gave NaN or infinity. It must be finite wherever X can fall.",
+                source=source,
+            )
+        )
     return np.broadcast_to(numbers.ravel(), rows).copy()

@@ -17,7 +17,7 @@ MOST_EXAMPLES = 30
 class Simulation:
     """Expected squared error on a new row = bias_squared + variance + noise, each a mean over `X`.
 
-    `bias_squared` is that of the mean of these draws, so it holds about variance / draws of luck.
+    Each part is estimated without bias, so a `bias_squared` that is truly near zero can come out below it.
 
     standard_error: of `error`, from the finite number of draws.
     X: (points, columns) where the fits were compared with the truth.
@@ -45,27 +45,45 @@ class Simulation:
         return {name: getattr(self, name) for name in names}
 
 
+class Tally:
+    """Running sums of fits at the points X. `noise` is a standard deviation."""
+
+    def __init__(self, X: Floats, truth: Floats, noise: float) -> None:
+        self._X, self._truth, self._noise = X, truth, noise
+        self._draws, self._examples = 0, np.zeros((0, len(truth)))
+        # The last entry follows each fit's mean squared error.
+        self._mean, self._squares = np.zeros((2, len(truth) + 1))
+
+    def add(self, fits: Floats) -> None:
+        """fits: (draws, points)."""
+        self._examples = np.vstack([self._examples, fits[: MOST_EXAMPLES - len(self._examples)]])
+        batch = np.column_stack([fits, np.square(fits - self._truth).mean(axis=1)])
+        step, share = batch.mean(axis=0) - self._mean, len(batch) / (self._draws + len(batch))
+        self._squares += len(batch) * batch.var(axis=0) + self._draws * share * np.square(step)
+        self._mean += share * step
+        self._draws += len(batch)
+
+    def result(self) -> Simulation:
+        mean, variances = self._mean[:-1], self._squares / (self._draws - 1)
+        variance = float(variances[:-1].mean())
+        # The mean of a finite number of fits varies too, which adds variance / draws to its squared error.
+        bias_squared = float(np.square(mean - self._truth).mean()) - variance / self._draws
+        return Simulation(
+            bias_squared,
+            variance,
+            float(self._noise) ** 2,
+            math.sqrt(variances[-1] / self._draws),
+            self._draws,
+            self._X,
+            self._truth,
+            mean,
+            np.sqrt(variances[:-1]),
+            self._examples,
+        )
+
+
 def tally(batches: Iterable[Floats], X: Floats, truth: Floats, noise: float) -> Simulation:
-    """From batches of fits of shape (draws, points), of which only running sums are kept."""
-    draws, examples = 0, np.zeros((0, len(truth)))
-    # The last entry follows each fit's mean squared error.
-    mean, squares = np.zeros((2, len(truth) + 1))
+    sums = Tally(X, truth, noise)
     for fits in batches:
-        examples = np.vstack([examples, fits[: MOST_EXAMPLES - len(examples)]])
-        batch = np.column_stack([fits, np.square(fits - truth).mean(axis=1)])
-        step, share = batch.mean(axis=0) - mean, len(batch) / (draws + len(batch))
-        squares += len(batch) * batch.var(axis=0) + draws * share * np.square(step)
-        mean += share * step
-        draws += len(batch)
-    return Simulation(
-        float(np.square(mean[:-1] - truth).mean()),
-        float(squares[:-1].mean() / draws),
-        float(noise) ** 2,
-        math.sqrt(squares[-1] / (draws - 1) / draws),
-        draws,
-        X,
-        truth,
-        mean[:-1],
-        np.sqrt(squares[:-1] / draws),
-        examples,
-    )
+        sums.add(fits)
+    return sums.result()

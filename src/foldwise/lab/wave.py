@@ -6,15 +6,22 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from foldwise.core.arrays import Floats
+from foldwise.core.messages import Message
 from foldwise.engines.linear import fit_path
 from foldwise.engines.problem import Path
 from foldwise.lab.fitting import problem_of
+from foldwise.lab.playground import Layer, Shape
 from foldwise.lab.tally import GRID, Simulation
-from foldwise.report.canvas import BLUE, INK, ORANGE, RED, SKY
+from foldwise.report.canvas import BLUE, INK, SKY
 from foldwise.report.grid import Grid
 from foldwise.report.words import brief, number
 
 Function = Callable[[Floats], Floats]
+
+MOST_POINTS_DRAWN = 500
+# Where a moving curve is drawn.
+STEPS = np.linspace(0, 1, 121)
+POINTS = Layer("points", INK, style="dots", size=4.5)
 
 
 def sine(x: Floats) -> Floats:
@@ -26,9 +33,14 @@ def sample(rng: np.random.Generator, rows: int, noise: float, f: Function = sine
     return x, f(x) + rng.normal(0, noise, rows)
 
 
-def points_in_words(rows: int, noise: float) -> str:
-    return f"{rows:,} points " + (
-        f"with noise of standard deviation {brief(noise)}" if noise else "with no noise"
+def points_in_words(rows: int, noise: float) -> Message:
+    if not noise:
+        return Message("lab-clean-points", "{rows:,} points with no noise", rows=rows)
+    return Message(
+        "lab-noisy-points",
+        "{rows:,} points with noise of standard deviation {noise}",
+        rows=rows,
+        noise=brief(noise),
     )
 
 
@@ -43,38 +55,59 @@ def polynomial(x: Floats, y: Floats, degree: int, alpha: float = 0.0) -> Functio
     return lambda at: powers(at, degree) @ fit.coef[0, 0] + fit.intercept[0, 0]
 
 
-def draw_fits(x: Floats, y: Floats, fits: Mapping[str, Function], axes: Axes, f: Function = sine) -> None:
-    """One sample, and up to three curves fitted to it."""
-    axes.plot(x[:500], y[:500], "o", color=INK, markersize=4 if len(x) < 100 else 2, zorder=3)
-    for (label, fit), colour, dashes in zip(
-        fits.items(), (ORANGE, BLUE, RED), ("--", "-", "-."), strict=False
-    ):
-        axes.plot(GRID, fit(GRID), color=colour, linestyle=dashes, label=label)
-    _draw_truth(axes, f(GRID), max(2.0, 1.15 * np.abs(y).max()))
+def true_error(fitted: Floats, noise: float) -> float:
+    """The expected squared error on a new row of a fit, given at `GRID`. It is an integral."""
+    return float(np.square(fitted - sine(GRID)).mean() + noise**2)
+
+
+def points(x: Floats, y: Floats) -> Shape:
+    return x[:MOST_POINTS_DRAWN], y[:MOST_POINTS_DRAWN]
+
+
+def draw_truth(noise: float, axes: Axes, f: Function = sine) -> None:
+    """The true curve, on axes that have room for points with this much noise."""
+    reach = max(2.0, 1 + 2.5 * noise)
+    axes.plot(GRID, f(GRID), color=INK, linestyle=":", linewidth=1.5, label=Message("lab-truth", "truth"))
+    axes.set(xlim=(0, 1), ylim=(-reach, reach), xlabel="x", ylabel="y")
 
 
 def draw_simulation(simulation: Simulation, axes: Axes) -> None:
     mean, sd = simulation.mean, simulation.sd
     single, *_ = axes.plot(GRID, simulation.examples.T, color=SKY, linewidth=0.6, alpha=0.7)
-    single.set_label("single fits")
-    axes.plot(GRID, mean, color=BLUE, linewidth=2.5, label="their mean")
-    axes.fill_between(GRID, mean - sd, mean + sd, color=BLUE, alpha=0.14, linewidth=0, label="± 1 SD")
-    _draw_truth(axes, simulation.truth, max(2.5, 1 + simulation.noise**0.5))
+    single.set_label(single_fits())
+    axes.plot(GRID, mean, color=BLUE, linewidth=2.5, label=their_mean())
+    band = Message("lab-one-sd", "± 1 SD")
+    axes.fill_between(GRID, mean - sd, mean + sd, color=BLUE, alpha=0.14, linewidth=0, label=band)
+    draw_truth(simulation.noise**0.5, axes)
+
+
+def single_fits() -> Message:
+    return Message("lab-single-fits", "single fits")
+
+
+def their_mean() -> Message:
+    return Message("lab-their-mean", "their mean")
+
+
+def squared_error() -> Message:
+    return Message("lab-squared-error", "mean squared error")
+
+
+def part_labels() -> dict[str, str]:
+    """By the attributes of a `Simulation`."""
+    return {
+        "bias_squared": Message("lab-bias-squared", "Bias²"),
+        "variance": Message("lab-variance", "Variance"),
+        "noise": Message("lab-noise", "Noise"),
+        "error": Message("lab-error", "Error"),
+    }
 
 
 def decomposition_grid(first_column: str, simulations: Mapping[str, Simulation]) -> Grid:
+    parts = part_labels()
     rows = [
-        (
-            name,
-            *map(number, (each.bias_squared, each.variance, each.noise, each.error)),
-            number(each.standard_error, 2),
-        )
+        (name, *(number(getattr(each, part)) for part in parts), number(each.standard_error, 2))
         for name, each in simulations.items()
     ]
-    header = (first_column, "Bias²", "Variance", "Noise", "Error", "Its standard error")
-    return Grid("Error = bias² + variance + noise", header, rows)
-
-
-def _draw_truth(axes: Axes, truth: Floats, reach: float) -> None:
-    axes.plot(GRID, truth, color=INK, linestyle=":", linewidth=1.5, label="truth")
-    axes.set(xlim=(0, 1), ylim=(-reach, reach), xlabel="x", ylabel="y")
+    header = (first_column, *parts.values(), Message("lab-standard-error", "Its standard error"))
+    return Grid(Message("lab-decomposition", "Error = bias² + variance + noise"), header, rows)

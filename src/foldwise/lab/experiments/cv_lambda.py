@@ -1,5 +1,6 @@
 """Cross-validation chooses the penalty from one sample."""
 
+from collections.abc import Sequence
 from functools import partial
 
 import numpy as np
@@ -7,72 +8,79 @@ from matplotlib.axes import Axes
 
 from foldwise.core.arrays import Floats, Ints
 from foldwise.core.folds import Layout, k_fold
+from foldwise.core.messages import Message
 from foldwise.engines.cross_validate import cross_validate
 from foldwise.engines.problem import Path
+from foldwise.lab import wave
 from foldwise.lab.fitting import problem_of
 from foldwise.lab.lesson import Lesson
-from foldwise.lab.wave import draw_fits, points_in_words, polynomial, powers, sample
+from foldwise.lab.playground import SAMPLES, Control, Frame, Layer, Panel, Playground, upright
+from foldwise.lab.tally import GRID
 from foldwise.metrics.definitions import METRICS
 from foldwise.report import marks
-from foldwise.report.canvas import BLUE, GREY, ORANGE, SKY
+from foldwise.report.canvas import BLUE, GREY, INK, ORANGE, SKY
 from foldwise.report.grid import Grid
 from foldwise.report.layout import Exhibit
 from foldwise.report.words import brief, number
 
-LAMBDAS = np.array([1e-6, 1e-4, 1e-2, 1.0, 100.0])
+LAMBDAS = [1e-6, 1e-4, 1e-2, 1.0, 100.0]
 FOLDS = 5
 MOST_ROWS_DRAWN = 30
 
 
 def run(rows: int = 12, noise: float = 0.3, degree: int = 9, seed: int = 1) -> Lesson:
-    x, y = sample(np.random.default_rng(seed), rows, noise)
-    splits = k_fold(Layout(rows), min(FOLDS, rows), seed=0)
-    problem = problem_of(powers(x, degree), y, splits)
-    losses = cross_validate(problem, Path.ridge(LAMBDAS[::-1].copy()), METRICS["mse"]).losses[::-1]
-    mean, sd = losses.mean(axis=1), losses.std(axis=1)
+    rng = np.random.default_rng(seed)
+    samples = [wave.sample(rng, rows, noise) for _ in range(SAMPLES)]
+    splits, path = k_fold(Layout(rows), min(FOLDS, rows), seed=0), Path.ridge(np.array(LAMBDAS[::-1]))
+    problems = (problem_of(wave.powers(x, degree), y, splits) for x, y in samples)
+    losses = np.array([cross_validate(each, path, METRICS["mse"]).losses[::-1] for each in problems])
+    mean, sd = losses[0].mean(axis=1), losses[0].std(axis=1)
     best = int(mean.argmin())
-    shown = LAMBDAS[[-1, min(max(best, 1), len(LAMBDAS) - 2), 0]]
     return Lesson(
-        "Cross-validation chooses the penalty",
+        Message("cv-lambda-lesson", "Cross-validation chooses the penalty"),
         [
-            f"In real life there is one sample and no known truth: here, {points_in_words(rows, noise)}. "
-            f"Deal the rows into {len(splits)} folds. Hold each fold out in turn, standardise the powers up "
-            f"to {degree} and fit ridge regression on the others, and score the fit on the fold held out.",
-            "The λ with the least mean error wins. The spread of the folds shows how rough that contest is, "
-            "but it is neither a confidence interval nor the model's variance.",
+            Message(
+                "cv-lambda-set-up",
+                "In real life there is one sample and no known truth. Here the sample is {points}. Split "
+                "the rows into {folds} folds, and hold each fold out in turn. On the other folds, "
+                "standardise the powers up to {degree} and fit ridge regression. Score that fit on the fold "
+                "held out.",
+                points=wave.points_in_words(rows, noise),
+                folds=len(splits),
+                degree=degree,
+            ),
+            Message(
+                "cv-lambda-moral",
+                "The λ with the least mean error is chosen. The spread of the folds shows how rough that "
+                "choice is, but it is neither a confidence interval nor the model's variance.",
+            ),
         ],
-        f"Mean fold error is least at λ = {brief(LAMBDAS[best])}: {number(mean[best])}, "
-        f"with a standard deviation of {number(sd[best])} across the folds.",
-        {
-            "lambdas": LAMBDAS.tolist(),
-            "mean_mse": mean.tolist(),
-            "fold_sd": sd.tolist(),
-            "best_lambda": float(LAMBDAS[best]),
-        },
+        Message(
+            "cv-lambda-result",
+            "Mean fold error is least at λ = {best}: {mean}, with a standard deviation of {sd} across the "
+            "folds.",
+            best=brief(LAMBDAS[best]),
+            mean=number(mean[best]),
+            sd=number(sd[best]),
+        ),
+        {"lambdas": LAMBDAS, "mean_mse": mean.tolist(), "fold_sd": sd.tolist(), "best_lambda": LAMBDAS[best]},
+        _playground(samples, losses, noise, degree, LAMBDAS[best]),
         [
             Exhibit(
                 "cv-lambda-folds",
-                "The folds",
-                "Every row is held out once, and scored by a fit that never saw it.",
+                Message("cv-lambda-folds", "The folds"),
+                Message(
+                    "cv-lambda-folds-reading",
+                    "Every row is held out once, and scored by a fit that never saw it.",
+                ),
                 partial(_draw_folds, splits.block[:MOST_ROWS_DRAWN], len(splits)),
-            ),
-            Exhibit(
-                "cv-lambda-errors",
-                "Held-out error against λ",
-                "Each small dot is one fold; the line joins their means.",
-                partial(_draw_errors, losses, best),
-            ),
-            Exhibit(
-                "cv-lambda-fits",
-                "Refitted on every row",
-                "Cross-validation saw only the points; the dotted truth shows how well it chose.",
-                partial(draw_fits, x, y, {f"λ = {brief(a)}": polynomial(x, y, degree, a) for a in shown}),
-            ),
+                130,
+            )
         ],
         [
             Grid(
-                "Squared error on the held-out folds",
-                ("λ", "Mean", "Standard deviation"),
+                Message("cv-lambda-grid", "Squared error on the held-out folds"),
+                ("λ", _mean_error(), Message("lab-standard-deviation", "Standard deviation")),
                 [(brief(a), f"{m:,.3f}", f"{s:,.3f}") for a, m, s in zip(LAMBDAS, mean, sd, strict=True)],
                 marked=best,
             )
@@ -80,20 +88,83 @@ def run(rows: int = 12, noise: float = 0.3, degree: int = 9, seed: int = 1) -> L
     )
 
 
+def _playground(
+    samples: Sequence[tuple[Floats, Floats]], losses: Floats, noise: float, degree: int, best: float
+) -> Playground:
+    """losses: (samples, lambdas, folds)."""
+
+    def frame(sample: int, alpha: float) -> Frame:
+        fit = wave.polynomial(*samples[sample], degree, alpha)(GRID)
+        means = losses[sample].mean(axis=1)
+        mean = means[LAMBDAS.index(alpha)]
+        shapes = {
+            "fit": (GRID, fit),
+            "points": wave.points(*samples[sample]),
+            "folds": (np.repeat(LAMBDAS, losses.shape[2]), losses[sample].ravel()),
+            "means": (LAMBDAS, means),
+            "position": upright(alpha),
+            "here": ([alpha], [mean]),
+        }
+        test = wave.true_error(fit, noise)
+        return Frame(
+            shapes, {"cv": number(mean), "test": number(test), "best": brief(LAMBDAS[means.argmin()])}
+        )
+
+    errors = Panel(
+        "cv-lambda-errors",
+        Message("cv-lambda-errors", "Held-out error against λ"),
+        Message("cv-lambda-errors-reading", "Another sample gives another curve, and can choose another λ."),
+        partial(_draw_error_axes, losses.mean(axis=2)),
+        [
+            Layer("position", GREY, style="dotted", size=1),
+            Layer("folds", GREY, Message("cv-lambda-one-fold", "one fold"), "dots", 3.5),
+            Layer("means", BLUE, _mean_error()),
+            Layer("here", INK, style="dots", size=7),
+        ],
+    )
+    fit = Panel(
+        "cv-lambda-fit",
+        Message("cv-lambda-fit", "Refitted on every row"),
+        Message(
+            "cv-lambda-fit-reading",
+            "Cross-validation saw only the points. The truth shows how well it chose.",
+        ),
+        partial(wave.draw_truth, noise),
+        [Layer("fit", BLUE, Message("lab-fit", "fit"), size=2.5), wave.POINTS],
+    )
+    readings = {
+        "cv": _mean_error(),
+        "test": Message("lab-test-error", "Test error"),
+        "best": Message("cv-lambda-chosen", "Chosen λ"),
+    }
+    return Playground([Control("alpha", "λ", LAMBDAS, best)], [errors, fit], readings, frame)
+
+
+def _mean_error() -> Message:
+    return Message("cv-lambda-mean", "Mean fold error")
+
+
 def _draw_folds(fold: Ints, n_folds: int, axes: Axes) -> None:
-    places = marks.row_axis(axes, [f"fit {k + 1}" for k in range(n_folds)])
-    held = fold == places[:, None]
-    for cells, colour, hatch, label in ((~held, SKY, "", "trains"), (held, ORANGE, "///", "held out")):
+    names = [Message("cv-lambda-fit-number", "fit {number}", number=k + 1) for k in range(n_folds)]
+    held = fold == marks.row_axis(axes, names)[:, None]
+    roles = (
+        (~held, SKY, "", Message("legend-training", "training rows")),
+        (held, ORANGE, "///", Message("legend-held-out", "held-out rows")),
+    )
+    for cells, colour, hatch, label in roles:
         fit, row = np.nonzero(cells)
         axes.barh(fit, 0.86, 0.75, row + 0.57, color=colour, hatch=hatch, ec="white", lw=0, label=label)
-    axes.set(xlim=(0.4, len(fold) + 0.6), xticks=range(1, len(fold) + 1, 1 + len(fold) // 16), xlabel="row")
+    axes.set(xlim=(0.4, len(fold) + 0.6), xticks=range(1, len(fold) + 1, 1 + len(fold) // 16))
+    axes.set_xlabel(Message("cv-lambda-row", "row"))
     axes.grid(False)
 
 
-def _draw_errors(losses: Floats, best: int, axes: Axes) -> None:
-    axes.plot(LAMBDAS.repeat(losses.shape[1]), losses.ravel(), "o", color=GREY, ms=3, label="one fold")
-    axes.plot(LAMBDAS, losses.mean(axis=1), "o-", color=BLUE, label="mean")
-    marks.mark_choice(axes, LAMBDAS[best])
+def _draw_error_axes(means: Floats, axes: Axes) -> None:
+    least = max(means.min(), 1e-12)
+    axes.set(
+        xlim=(LAMBDAS[0] / 3, LAMBDAS[-1] * 3),
+        ylim=(least / 20, 3 * np.clip(means.max(), least, 1e3 * least)),
+    )
     marks.log_axis(axes, "x")
-    marks.loss_axis(axes, losses.mean(axis=1))
-    axes.set(xticks=LAMBDAS, xlabel="λ", ylabel="mean squared error")
+    marks.log_axis(axes, "y")
+    axes.set(xticks=LAMBDAS, xlabel="λ", ylabel=wave.squared_error())

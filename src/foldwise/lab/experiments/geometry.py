@@ -1,21 +1,26 @@
 """Why the lasso gives exact zeros and ridge does not."""
 
+from collections.abc import Mapping
 from functools import partial
 
 import numpy as np
 from matplotlib.axes import Axes
 
 from foldwise.core.arrays import Floats
+from foldwise.core.messages import Message
 from foldwise.estimators import Bridge
 from foldwise.lab.lesson import Lesson
+from foldwise.lab.playground import Control, Frame, Layer, Panel, Playground, upright
 from foldwise.report import marks
 from foldwise.report.canvas import BLUE, GREY, INK, ORANGE, PALE
 from foldwise.report.grid import Grid
 from foldwise.report.layout import Exhibit
 from foldwise.report.words import brief, number, series
 
-POWERS = {0.5: "q = 0.5", 1.0: "q = 1, the lasso", 2.0: "q = 2, ridge", 4.0: "q = 4"}
+POWERS = (0.5, 1.0, 2.0, 4.0)
+SLIDER_POWERS = (0.5, 0.6, 0.7, 0.8, 0.9, 1.0, 1.1, 1.25, 1.5, 1.75, 2.0, 2.5, 3.0, 3.5, 4.0)
 LAMBDA = 2.0
+HEIGHT = 210
 # Two columns of length 1 with a correlation of 0.3, and a target that they fit without error.
 DESIGN = np.linalg.cholesky(np.array([[1.0, 0.3], [0.3, 1.0]])).T
 LEAST_SQUARES = np.array([2.0, 0.6])
@@ -24,61 +29,133 @@ _CIRCLE = np.array([np.cos(_ANGLES), np.sin(_ANGLES)])
 
 
 def run() -> Lesson:
-    found = {q: _solution(q, LAMBDA) for q in POWERS}
-    with_zero = [brief(q) for q, w in found.items() if not w.all()]
-    without = [brief(q) for q, w in found.items() if w.all()]
+    solutions = {q: _solution(q, LAMBDA) for q in SLIDER_POWERS}
+    found = {q: solutions[q] for q in POWERS}
     return Lesson(
-        "Corners make zeros",
+        Message("geometry-lesson", "Corners make zeros"),
         [
-            "Penalising the sum of |w| to the power q is the same as giving the coefficients a budget. "
-            "The error's contours grow outward from the least-squares fit until one touches the region that "
-            "the budget allows, and the point of contact is the answer.",
-            "For q of 1 or less the region has corners on the axes, where a coefficient is exactly zero, "
-            "and a contour often meets a corner first. A smooth region is touched on an axis only by "
-            "coincidence. A penalty is also a belief: ridge gives the most probable coefficients under a "
-            "Gaussian prior, and the lasso under a Laplace prior.",
+            Message(
+                "geometry-set-up",
+                "Penalising the sum of |w| to the power q is the same as giving the coefficients a budget. "
+                "The error's contours grow outward from the least-squares fit until one touches the region "
+                "that the budget allows, and the point of contact is the answer.",
+            ),
+            Message(
+                "geometry-moral",
+                "For q of 1 or less the region has corners on the axes, where a coefficient is exactly zero, "
+                "and a contour often meets a corner first. A smooth region is touched on an axis only by "
+                "chance. A penalty is also a belief: ridge gives the most probable coefficients under a "
+                "Gaussian prior, and the lasso under a Laplace prior.",
+            ),
         ],
-        f"At λ = {brief(LAMBDA)}, a coefficient is exactly zero for q = {series(with_zero)}, "
-        f"and none is for q = {series(without)}.",
+        Message(
+            "geometry-result",
+            "At λ = {alpha}, a coefficient is exactly zero for q = {with_zero}, and none is for q = "
+            "{without}.",
+            alpha=brief(LAMBDA),
+            with_zero=series(brief(q) for q, w in found.items() if not w.all()),
+            without=series(brief(q) for q, w in found.items() if w.all()),
+        ),
         {"lambda": LAMBDA, "solutions": [{"q": q, "coefficients": w.tolist()} for q, w in found.items()]},
+        _playground(solutions),
         [
             *(
-                Exhibit(
-                    f"geometry-{place}",
-                    POWERS[q],
-                    "The contour touches a smooth edge: both coefficients stay."
-                    if w.all()
-                    else "The contour touches a corner: one coefficient is gone.",
-                    partial(_draw_contact, q, w),
-                    210,
-                )
+                Exhibit(f"geometry-{place}", _name(q), _contact(w), partial(_draw_contact, q, w), HEIGHT)
                 for place, (q, w) in enumerate(found.items(), 1)
             ),
             Exhibit(
                 "geometry-paths",
-                "The same, for every λ",
-                "The lasso's coefficients reach zero and stay there; ridge's only approach it.",
+                Message("geometry-paths", "The same, for every λ"),
+                Message(
+                    "geometry-paths-reading",
+                    "The lasso's coefficients reach zero and stay there. Ridge's only approach it.",
+                ),
                 _draw_paths,
-                210,
+                HEIGHT,
             ),
             Exhibit(
                 "geometry-priors",
-                "The two priors, at equal variance",
-                "The Laplace prior expects more coefficients near zero, and more that are large.",
+                Message("geometry-priors", "The two priors, at equal variance"),
+                Message(
+                    "geometry-priors-reading",
+                    "The Laplace prior expects more coefficients near zero, and more that are large.",
+                ),
                 _draw_priors,
-                210,
+                HEIGHT,
             ),
         ],
         [
             Grid(
-                f"Coefficients at λ = {brief(LAMBDA)}",
-                ("Penalty", "w₁", "w₂"),
+                Message("geometry-grid", "Coefficients at λ = {alpha}", alpha=brief(LAMBDA)),
+                (Message("geometry-penalty", "Penalty"), "w₁", "w₂"),
                 [
-                    ("none", *map(number, LEAST_SQUARES)),
-                    *((POWERS[q], *map(number, w)) for q, w in found.items()),
+                    (Message("geometry-no-penalty", "none"), *map(number, LEAST_SQUARES)),
+                    *((_name(q), *map(number, w)) for q, w in found.items()),
                 ],
             )
         ],
+    )
+
+
+def _playground(solutions: Mapping[float, Floats]) -> Playground:
+    def frame(_sample: int, q: float) -> Frame:
+        w = solutions[q]
+        shapes = {
+            "region": tuple(_region(q, w)),
+            "contour": tuple(_contour(w)),
+            "answer": (w[:1], w[1:]),
+            "position": upright(q),
+            "coefficients": ([q, q], w),
+        }
+        return Frame(shapes, {"w1": number(w[0]), "w2": number(w[1])})
+
+    budget, equal_error, answer = _labels()
+    contact = Panel(
+        "geometry-contact",
+        Message("geometry-contact", "Where the contour touches the region"),
+        Message(
+            "geometry-contact-reading", "The cross is the least-squares fit. Lower q until corners appear."
+        ),
+        _draw_plane,
+        [
+            Layer("region", BLUE, budget, "area", 1),
+            Layer("contour", ORANGE, equal_error),
+            Layer("answer", INK, answer, "dots", 8),
+        ],
+    )
+    along = Panel(
+        "geometry-along",
+        Message("geometry-along", "The coefficients against q"),
+        Message(
+            "geometry-along-reading", "Above q = 1 the second coefficient can be small, but it is not zero."
+        ),
+        partial(_draw_along, solutions),
+        [Layer("position", GREY, style="dotted", size=1), Layer("coefficients", INK, style="dots", size=7)],
+    )
+    return Playground(
+        [Control("q", "q", SLIDER_POWERS, 1.0)], [contact, along], {"w1": "w₁", "w2": "w₂"}, frame, 1
+    )
+
+
+def _name(q: float) -> str:
+    names = {
+        1.0: Message("geometry-lasso", "q = 1, the lasso"),
+        2.0: Message("geometry-ridge", "q = 2, ridge"),
+    }
+    return names.get(q, f"q = {brief(q)}")
+
+
+def _contact(w: Floats) -> Message:
+    if w.all():
+        return Message("geometry-edge", "The contour touches a smooth edge: both coefficients stay.")
+    return Message("geometry-corner", "The contour touches a corner: one coefficient is zero.")
+
+
+def _labels() -> tuple[Message, Message, Message]:
+    return (
+        Message("geometry-budget", "budget"),
+        Message("geometry-equal-error", "equal error"),
+        Message("geometry-answer", "answer"),
     )
 
 
@@ -86,34 +163,57 @@ def _solution(q: float, alpha: float) -> Floats:
     return Bridge(alpha, q, standardize=False, fit_intercept=False).fit(DESIGN, DESIGN @ LEAST_SQUARES).coef_
 
 
-def _draw_contact(q: float, w: Floats, axes: Axes) -> None:
-    region = np.linalg.norm(w, q) * np.sign(_CIRCLE) * np.abs(_CIRCLE) ** (2 / q)
-    axes.axhline(0, color=PALE, linewidth=0.8)
-    axes.axvline(0, color=PALE, linewidth=0.8)
-    axes.fill(*region, facecolor=(BLUE, 0.25), edgecolor=BLUE, label="budget", zorder=2)
-    touching = np.linalg.norm(DESIGN @ (w - LEAST_SQUARES)) * np.linalg.solve(DESIGN, _CIRCLE)
-    for share in (1 / 3, 2 / 3, 1):
-        (contour,) = axes.plot(
-            *(LEAST_SQUARES[:, None] + share * touching), color=ORANGE, lw=2 * share**2 + 0.3
-        )
-    contour.set_label("equal error")
+def _region(q: float, w: Floats) -> Floats:
+    """(2, points) the edge of the budget that w just uses up."""
+    return np.asarray(np.linalg.norm(w, q) * np.sign(_CIRCLE) * np.abs(_CIRCLE) ** (2 / q))
+
+
+def _contour(w: Floats, share: float = 1.0) -> Floats:
+    """(2, points) the ellipse of equal error through w, at a share of its size."""
+    radius = share * np.linalg.norm(DESIGN @ (w - LEAST_SQUARES))
+    return np.asarray(LEAST_SQUARES[:, None] + radius * np.linalg.solve(DESIGN, _CIRCLE))
+
+
+def _draw_plane(axes: Axes) -> None:
+    axes.axhline(0, color=PALE, linewidth=0.8, zorder=1)
+    axes.axvline(0, color=PALE, linewidth=0.8, zorder=1)
     axes.plot(*LEAST_SQUARES, "+", color=GREY, markersize=8)
-    axes.plot(*w, "o", color=INK, markersize=7, label="answer")
     axes.set(xlim=(-2.1, 3.7), ylim=(-1.95, 2.2), aspect="equal", xlabel="w₁", ylabel="w₂")
     axes.grid(False)
+
+
+def _draw_contact(q: float, w: Floats, axes: Axes) -> None:
+    budget, equal_error, answer = _labels()
+    axes.fill(*_region(q, w), facecolor=(BLUE, 0.25), edgecolor=BLUE, label=budget, zorder=2)
+    for share in (1 / 3, 2 / 3, 1):
+        (contour,) = axes.plot(*_contour(w, share), color=ORANGE, lw=2 * share**2 + 0.3)
+    contour.set_label(equal_error)
+    axes.plot(*w, "o", color=INK, markersize=7, label=answer)
+    _draw_plane(axes)
+
+
+def _draw_along(solutions: Mapping[float, Floats], axes: Axes) -> None:
+    first, second = np.transpose(list(solutions.values()))
+    axes.plot(list(solutions), first, color=BLUE, label="w₁")
+    axes.plot(list(solutions), second, "--", color=ORANGE, label="w₂")
+    axes.set(xlabel="q", ylabel=Message("geometry-coefficient", "coefficient"))
 
 
 def _draw_paths(axes: Axes) -> None:
     lambdas = np.geomspace(0.03, 30, 50)
     for q, colour, dashes in ((1.0, BLUE, "-"), (2.0, ORANGE, "--")):
         line, _ = axes.plot(lambdas, [_solution(q, alpha) for alpha in lambdas], dashes, color=colour)
-        line.set_label(POWERS[q])
+        line.set_label(_name(q))
     marks.log_axis(axes, "x")
-    axes.set(xlabel="λ", ylabel="w₁ (upper) and w₂ (lower)")
+    axes.set(xlabel="λ", ylabel=Message("geometry-both", "w₁ (upper) and w₂ (lower)"))
 
 
 def _draw_priors(axes: Axes) -> None:
     w = np.linspace(-4, 4, 201)
-    axes.plot(w, np.exp(-np.sqrt(2) * np.abs(w)) / np.sqrt(2), color=BLUE, label="Laplace: the lasso")
-    axes.plot(w, np.exp(-np.square(w) / 2) / np.sqrt(2 * np.pi), "--", color=ORANGE, label="Gaussian: ridge")
-    axes.set(xlabel="coefficient", ylabel="density")
+    laplace = Message("geometry-laplace", "Laplace: the lasso")
+    gaussian = Message("geometry-gaussian", "Gaussian: ridge")
+    axes.plot(w, np.exp(-np.sqrt(2) * np.abs(w)) / np.sqrt(2), color=BLUE, label=laplace)
+    axes.plot(w, np.exp(-np.square(w) / 2) / np.sqrt(2 * np.pi), "--", color=ORANGE, label=gaussian)
+    axes.set(
+        xlabel=Message("geometry-coefficient", "coefficient"), ylabel=Message("geometry-density", "density")
+    )

@@ -1,99 +1,225 @@
 """What C does: it decides how far one outlier can drag a boundary, and it keeps coefficients finite."""
 
-from functools import partial
+from dataclasses import dataclass
+from functools import cache, partial
 
 import numpy as np
 from matplotlib.axes import Axes
 
 from foldwise.core.arrays import Floats, Ints
+from foldwise.core.messages import Message
 from foldwise.engines.linear import fit_path
 from foldwise.engines.problem import Path
 from foldwise.estimators import SVM
 from foldwise.lab.fitting import problem_of
 from foldwise.lab.lesson import Lesson
+from foldwise.lab.playground import (
+    SAMPLES,
+    Control,
+    Frame,
+    Layer,
+    Panel,
+    Playground,
+    Shape,
+    half_decades,
+    upright,
+)
+from foldwise.metrics.definitions import metric_label
 from foldwise.report import marks
 from foldwise.report.canvas import BLUE, GREY, INK, ORANGE
 from foldwise.report.grid import Grid
 from foldwise.report.layout import Exhibit
-from foldwise.report.words import brief, number, percent
+from foldwise.report.words import brief, number, percent, sentences
 
-CS = np.logspace(-1, 4, 6)
+SLIDER_CS = half_decades(-1, 4)
+CS = SLIDER_CS[::2]
 TEST_ROWS = 20_000
 # The classes fill two discs of radius 1, whose centres are this far to either side of zero.
 APART = 1.05
 OUTLIER_DISTANCE = 2.2
+MOST_POINTS_DRAWN = 250
+_UP = np.array([-2.5, 2.5])
+
+
+@dataclass(frozen=True)
+class _Trial:
+    """One sample, whose last row is the outlier, and an SVM for each C with and without that row."""
+
+    X: Floats
+    y: Ints
+    dragged: dict[float, SVM]
+    clean: dict[float, SVM]
+    scores: dict[str, list[float]]
 
 
 def run(rows: int = 20, seed: int = 0) -> Lesson:
-    rng = np.random.default_rng(seed)
-    (X, y), test = _discs(rng, rows), _discs(rng, TEST_ROWS)
-    spoiled = np.vstack([X, _outlier(X, y)]), np.append(y, 1)
-    clean, dragged = ([SVM(C, standardize=False).fit(*table) for C in CS] for table in ((X, y), spoiled))
-    scores = {
-        "training": [model.score(*spoiled) for model in dragged],
-        "test": [model.score(*test) for model in dragged],
-        "test_without_outlier": [model.score(*test) for model in clean],
-    }
-    problem = problem_of(X, y, n_classes=2)
+    first = _trial(rows, np.random.default_rng(seed))
+    scores = {name: values[::2] for name, values in first.scores.items()}
+    problem = problem_of(first.X[:-1], first.y[:-1], n_classes=2)
     logistic = fit_path(problem, Path.logistic(strengths=np.append(CS, np.inf), standardize=False))
     lengths = np.linalg.norm(logistic.full.coef[:-1, 0], axis=1)
+    result = Message(
+        "margin-result",
+        "At C = {C} the SVM gets {training} of training rows right, and one outlier takes its test accuracy "
+        "from {clean} to {test}. Logistic coefficients grow from {shortest} to {longest} with C.",
+        C=brief(CS[-1]),
+        training=percent(scores["training"][-1]),
+        clean=percent(scores["test_without_outlier"][-1]),
+        test=percent(scores["test"][-1]),
+        shortest=number(lengths[0]),
+        longest=number(lengths[-1]),
+    )
+    diverge = Message("margin-diverge", "Without a penalty they have no finite optimum.")
+    titles = {
+        "soft": (Message("margin-soft", "A soft margin"), CS[0]),
+        "hard": (Message("margin-hard", "A hard margin"), CS[-1]),
+    }
     return Lesson(
-        "Margins, outliers and separable classes",
+        Message("margin-lesson", "Margins, outliers and separable classes"),
         [
-            "A support vector machine seeks the widest empty street between two classes, and pays C for "
-            f"each row's trespass. Here {rows:,} rows come from two discs that do not overlap, and one "
-            "outlier is put where only a tilted line can still get every row right. A small C can afford "
-            "to give the outlier up. A large C turns the boundary to please it, and training accuracy "
-            "hides the harm.",
-            "Logistic regression has its own trouble with separable classes: doubling the coefficients "
-            "always lowers the loss, so with no penalty they grow for ever. Any finite C holds them.",
+            Message(
+                "margin-set-up",
+                "A support vector machine seeks the widest empty band between two classes, called the "
+                "margin. It pays C for each row that enters the band, in proportion to how far. Here "
+                "{rows:,} rows come from two discs that do not overlap, and one outlier is put where only a "
+                "tilted line can still get every row right. A small C gives the outlier up. A large C turns "
+                "the boundary to fit it, and training accuracy hides the harm.",
+                rows=rows,
+            ),
+            Message(
+                "margin-moral",
+                "Logistic regression has its own trouble with separable classes: doubling the coefficients "
+                "always lowers the loss, so with no penalty they grow for ever. Any finite C holds them.",
+            ),
         ],
-        f"At C = {brief(CS[-1])} the SVM gets {percent(scores['training'][-1])} of training rows right, and "
-        f"one outlier takes its test accuracy from {percent(scores['test_without_outlier'][-1])} to "
-        f"{percent(scores['test'][-1])}. Logistic coefficients grow from {number(lengths[0])} to "
-        f"{number(lengths[-1])} with C"
-        + ", and have no finite optimum without a penalty" * logistic.separable
-        + ".",
+        sentences(result, diverge if logistic.separable else None),
         {
-            "C": CS.tolist(),
-            "svm": {**scores, "margin": [model.margin_ for model in dragged]},
+            "C": CS,
+            "svm": {**scores, "margin": [first.dragged[C].margin_ for C in CS]},
             "logistic": {"coefficient_length": lengths.tolist(), "separable": bool(logistic.separable)},
         },
+        _playground(first, rows, seed),
         [
             *(
                 Exhibit(
                     f"margin-{name}",
-                    f"A {name} margin: C = {brief(CS[at])}",
-                    "The shaded street is the margin; rows on or inside it are the support vectors.",
-                    partial(_draw_boundary, *spoiled, dragged[at], clean[at]),
+                    f"{title}: C = {brief(C)}",
+                    _reading(),
+                    partial(_draw_boundary, first, C),
                     220,
                 )
-                for name, at in (("soft", 0), ("hard", -1))
-            ),
-            Exhibit(
-                "margin-accuracy",
-                "Accuracy against C",
-                "The distance between the two test lines is what the outlier costs.",
-                partial(_draw_accuracy, scores),
-                220,
+                for name, (title, C) in titles.items()
             ),
             Exhibit(
                 "margin-logistic",
-                "Logistic regression on separable rows",
-                "As the penalty fades, the coefficients keep growing and never level off.",
+                Message("margin-logistic", "Logistic regression on separable rows"),
+                Message(
+                    "margin-logistic-reading", "As the penalty weakens, the coefficients never stop growing."
+                ),
                 partial(_draw_lengths, lengths),
             ),
         ],
         [
             Grid(
-                "Along C",
-                ("C", "SVM training", "SVM test", "Without the outlier", "Logistic |w|"),
+                Message("margin-grid", "Along C"),
+                ("C", *_score_labels().values(), Message("margin-logistic-length", "Logistic |w|")),
                 [
                     (brief(C), *map(percent, accuracies), number(length))
                     for C, length, *accuracies in zip(CS, lengths, *scores.values(), strict=True)
                 ],
             )
         ],
+    )
+
+
+def _trial(rows: int, rng: np.random.Generator) -> _Trial:
+    (X, y), test = _discs(rng, rows), _discs(rng, TEST_ROWS)
+    spoiled = np.vstack([X, _outlier(X, y)]), np.append(y, 1)
+    clean, dragged = (
+        {C: SVM(C, standardize=False).fit(*table) for C in SLIDER_CS} for table in ((X, y), spoiled)
+    )
+
+    def accuracies(models: dict[float, SVM], X: Floats, y: Ints) -> list[float]:
+        return [float(np.mean(model.predict(X) == y)) for model in models.values()]
+
+    scores = {
+        "training": accuracies(dragged, *spoiled),
+        "test": accuracies(dragged, *test),
+        "test_without_outlier": accuracies(clean, *test),
+    }
+    return _Trial(*spoiled, dragged, clean, scores)
+
+
+def _playground(first: _Trial, rows: int, seed: int) -> Playground:
+    @cache
+    def trial(sample: int) -> _Trial:
+        return _trial(rows, np.random.default_rng([seed, sample])) if sample else first
+
+    def frame(sample: int, C: float) -> Frame:
+        found = trial(sample)
+        here = {name: values[SLIDER_CS.index(C)] for name, values in found.scores.items()}
+        shapes = {
+            **_boundary_shapes(found, C),
+            **{f"{name}-curve": (SLIDER_CS, values) for name, values in found.scores.items()},
+            "position": upright(C),
+            "accuracies": ([C] * len(here), list(here.values())),
+        }
+        texts = {name: percent(value) for name, value in here.items()}
+        return Frame(shapes, {**texts, "margin": number(found.dragged[C].margin_)})
+
+    labels, legend = _score_labels(), _legend()
+    boundary = Panel(
+        "margin-boundary",
+        Message("margin-boundary", "The boundary and its margin"),
+        _reading(),
+        _draw_plane,
+        [
+            Layer("band", GREY, style="area", size=0),
+            Layer("boundary", INK, legend["boundary"]),
+            Layer("clean", GREY, legend["clean"], "dashed", 1.2),
+            Layer("outlier", INK, legend["outlier"], "dots", 11),
+            Layer("negatives", ORANGE, style="squares", size=5.5),
+            Layer("positives", BLUE, style="dots", size=6),
+        ],
+    )
+    accuracy = Panel(
+        "margin-accuracy",
+        Message("margin-accuracy", "Accuracy against C"),
+        Message(
+            "margin-accuracy-reading", "The distance between the two test lines is what the outlier costs."
+        ),
+        lambda axes: _draw_accuracy_axes([trial(sample) for sample in range(SAMPLES)], axes),
+        [
+            Layer("position", GREY, style="dotted", size=1),
+            Layer("training-curve", ORANGE, labels["training"], "dashed"),
+            Layer("test-curve", BLUE, labels["test"]),
+            Layer("test_without_outlier-curve", GREY, labels["test_without_outlier"], "dotted"),
+            Layer("accuracies", INK, style="dots", size=7),
+        ],
+    )
+    readings = {**labels, "margin": Message("margin-width", "Margin")}
+    return Playground([Control("C", "C", SLIDER_CS, 1.0)], [boundary, accuracy], readings, frame)
+
+
+def _score_labels() -> dict[str, str]:
+    return {
+        "training": Message("margin-training", "Training accuracy"),
+        "test": Message("margin-test", "Test accuracy"),
+        "test_without_outlier": Message("margin-test-clean", "Test, with no outlier"),
+    }
+
+
+def _legend() -> dict[str, str]:
+    return {
+        "boundary": Message("margin-legend-boundary", "boundary"),
+        "clean": Message("margin-legend-clean", "with no outlier"),
+        "outlier": Message("margin-legend-outlier", "outlier"),
+    }
+
+
+def _reading() -> Message:
+    return Message(
+        "margin-reading", "The shaded band is the margin. Rows on or inside it are support vectors."
     )
 
 
@@ -113,29 +239,45 @@ def _outlier(X: Floats, y: Ints) -> Floats:
     return np.asarray(high[at] * normals[:, at] + OUTLIER_DISTANCE * along)
 
 
-def _draw_boundary(X: Floats, y: Ints, model: SVM, clean: SVM, axes: Axes) -> None:
-    up = np.array([-2.5, 2.5])
-
+def _boundary_shapes(trial: _Trial, C: float) -> dict[str, Shape]:
     def across(svm: SVM, level: float) -> Floats:
-        return np.asarray((level - svm.intercept_[0] - svm.coef_[0, 1] * up) / svm.coef_[0, 0])
+        return np.asarray((level - svm.intercept_[0] - svm.coef_[0, 1] * _UP) / svm.coef_[0, 0])
 
-    axes.fill_betweenx(up, across(model, -1), across(model, 1), color=GREY, alpha=0.18, linewidth=0)
-    axes.plot(across(model, 0), up, color=INK, label="boundary")
-    axes.plot(across(clean, 0), up, "--", color=GREY, linewidth=1.2, label="without the outlier")
-    for label, marker, colour in ((0, "s", ORANGE), (1, "o", BLUE)):
-        axes.plot(*X[y == label][-250:].T, marker, color=colour)
-    axes.plot(*X[-1], "o", color=BLUE, markeredgecolor=INK, mew=2, markersize=9, label="outlier")
-    axes.set(xlim=(-3.7, 3.7), ylim=up, xticks=[], yticks=[], aspect="equal")
+    X, y, model = trial.X, trial.y, trial.dragged[C]
+    return {
+        "band": (np.append(across(model, -1), across(model, 1)[::-1]), np.append(_UP, _UP[::-1])),
+        "boundary": (across(model, 0), _UP),
+        "clean": (across(trial.clean[C], 0), _UP),
+        "negatives": tuple(X[y == 0][-MOST_POINTS_DRAWN:].T),
+        "positives": tuple(X[y == 1][-MOST_POINTS_DRAWN:].T),
+        "outlier": tuple(X[-1:].T),
+    }
 
 
-def _draw_accuracy(scores: dict[str, list[float]], axes: Axes) -> None:
-    marks.held_out_and_training(axes, CS, np.array(scores["test"]), np.array(scores["training"]))
-    axes.plot(CS, scores["test_without_outlier"], "^:", color=GREY, label="held out, no outlier")
+def _draw_plane(axes: Axes) -> None:
+    axes.set(xlim=(-3.7, 3.7), ylim=_UP, xticks=[], yticks=[], aspect="equal")
+
+
+def _draw_boundary(trial: _Trial, C: float, axes: Axes) -> None:
+    shapes, legend = _boundary_shapes(trial, C), _legend()
+    axes.fill(*shapes["band"], color=GREY, alpha=0.2, linewidth=0)
+    axes.plot(*shapes["boundary"], color=INK, label=legend["boundary"])
+    axes.plot(*shapes["clean"], "--", color=GREY, linewidth=1.2, label=legend["clean"])
+    axes.plot(*shapes["outlier"], "o", color=INK, markersize=10, label=legend["outlier"])
+    axes.plot(*shapes["negatives"], "s", color=ORANGE)
+    axes.plot(*shapes["positives"], "o", color=BLUE)
+    _draw_plane(axes)
+
+
+def _draw_accuracy_axes(trials: list[_Trial], axes: Axes) -> None:
+    least = min(min(values) for trial in trials for values in trial.scores.values())
+    axes.set(xlim=(CS[0] / 1.5, CS[-1] * 1.5), ylim=(least - 0.01, 1.005), xlabel="C")
+    axes.set_ylabel(metric_label("accuracy"))
     marks.log_axis(axes, "x")
-    axes.set(xlabel="C", ylabel="accuracy")
+    marks.percent_axis(axes.yaxis)
 
 
 def _draw_lengths(lengths: Floats, axes: Axes) -> None:
     axes.plot(CS, lengths, "o-", color=BLUE)
     marks.log_axis(axes, "x")
-    axes.set(xlabel="C", ylabel="length of the coefficients")
+    axes.set(xlabel="C", ylabel=Message("margin-length-axis", "length of the coefficients"))

@@ -1,56 +1,188 @@
 """A penalty trades variance for bias."""
 
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
+from itertools import islice
 
-from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import PolynomialFeatures
+import numpy as np
+from matplotlib.axes import Axes
 
-from foldwise.estimators import Ridge
+from foldwise.core.arrays import Floats
+from foldwise.core.messages import Message
+from foldwise.engines.linear import fit_path
+from foldwise.engines.problem import Path
+from foldwise.lab import wave
+from foldwise.lab.fitting import problem_of
 from foldwise.lab.lesson import Lesson
-from foldwise.lab.simulate import simulate
-from foldwise.lab.wave import decomposition_grid, draw_simulation, points_in_words, sine
+from foldwise.lab.playground import (
+    SAMPLES,
+    Control,
+    Frame,
+    Layer,
+    Panel,
+    Playground,
+    half_decades,
+    several,
+    upright,
+)
+from foldwise.lab.tally import GRID, Simulation, Tally
+from foldwise.report import marks
+from foldwise.report.canvas import BLUE, GREEN, GREY, INK, ORANGE, RED, SKY
 from foldwise.report.layout import Exhibit
 from foldwise.report.words import brief, number
 
-LAMBDAS = {"A faint penalty": 1e-9, "A moderate penalty": 1e-2, "A heavy penalty": 100.0}
+SLIDER_LAMBDAS = half_decades(-9, 2)
+FAINT, MODERATE, HEAVY = 1e-9, 1e-2, 100.0
 
 
 def run(rows: int = 15, noise: float = 0.3, degree: int = 9, draws: int = 30, seed: int = 0) -> Lesson:
-    # The powers share a range already. Standardising a sample that misses the right end would blow them up.
-    terms, ridge = PolynomialFeatures(degree, include_bias=False), partial(Ridge, standardize=False)
-    found = {
-        alpha: simulate(make_pipeline(terms, ridge(alpha)), sine, rows, noise, draws, seed=seed)
-        for alpha in LAMBDAS.values()
+    samples = partial(_samples, rows, noise, draws, seed)
+    tallies = {alpha: Tally(GRID[:, None], wave.sine(GRID), noise) for alpha in SLIDER_LAMBDAS}
+    for x, y in samples():
+        for sums, fit in zip(tallies.values(), _ridge_fits(x, y, degree), strict=True):
+            sums.add(fit[None])
+    found = {alpha: sums.result() for alpha, sums in tallies.items()}
+    titles = {
+        FAINT: Message("shrinkage-faint", "A faint penalty"),
+        MODERATE: Message("shrinkage-moderate", "A moderate penalty"),
+        HEAVY: Message("shrinkage-heavy", "A heavy penalty"),
     }
-    faint, _, heavy = found.values()
-    best = min(found, key=lambda alpha: found[alpha].error)
-    grid = decomposition_grid("λ", {brief(alpha): each for alpha, each in found.items()})
-    note = f"The mean fit wobbles too, so each bias² holds about 1/{draws:,} of its variance."
+    best = min(titles, key=lambda alpha: found[alpha].error)
+    grid = wave.decomposition_grid("λ", {brief(alpha): found[alpha] for alpha in titles})
+    note = Message(
+        "shrinkage-note",
+        "The mean of {draws:,} fits varies too, so variance / {draws:,} has been taken off each bias². "
+        "Where bias² is near zero, that can leave it a little below zero.",
+        draws=draws,
+    )
     return Lesson(
-        "A penalty trades variance for bias",
+        Message("shrinkage-lesson", "A penalty trades variance for bias"),
         [
-            f"Draw {points_in_words(rows, noise)}, fit a polynomial of degree {degree}, and charge λ for the "
-            f"sum of its squared coefficients: that is ridge regression. The same {draws:,} samples are "
-            "fitted with each of three values of λ.",
-            "With too small a λ, each fit follows its own sample and the fits scatter. With too large a one, "
-            "they agree with each other on a nearly flat line. The degree never changes; λ is the dial.",
+            Message(
+                "shrinkage-set-up",
+                "Draw {points}, fit a polynomial of degree {degree}, and add λ times the sum of its squared "
+                "coefficients to the error. That is ridge regression. The same {draws:,} samples are fitted "
+                "at each λ.",
+                points=wave.points_in_words(rows, noise),
+                degree=degree,
+                draws=draws,
+            ),
+            Message(
+                "shrinkage-moral",
+                "With too small a λ, each fit follows its own sample and the fits scatter. With too large a "
+                "one, they agree with each other on a nearly flat line. The degree never changes; only λ "
+                "does.",
+            ),
         ],
-        f"Error is least at λ = {brief(best)} ({number(found[best].error)}). From the faint penalty to the "
-        f"heavy one, variance goes from {number(faint.variance)} to {number(heavy.variance)}.",
-        {
-            "lambdas": [{"lambda": alpha, **each.summary()} for alpha, each in found.items()],
-            "best_lambda": best,
-        },
+        Message(
+            "shrinkage-result",
+            "Of a faint, a moderate and a heavy penalty, error is least at λ = {best} ({error}). From the "
+            "faint to the heavy one, variance goes from {faint} to {heavy}.",
+            best=brief(best),
+            error=number(found[best].error),
+            faint=number(found[FAINT].variance),
+            heavy=number(found[HEAVY].variance),
+        ),
+        {"lambdas": [{"lambda": alpha, **found[alpha].summary()} for alpha in titles], "best_lambda": best},
+        _playground(found, list(islice(samples(), SAMPLES)), noise),
         [
             Exhibit(
                 f"shrinkage-{place}",
                 f"{title}: λ = {brief(alpha)}",
-                f"Bias² is {number(found[alpha].bias_squared)} and variance is "
-                f"{number(found[alpha].variance)}.",
-                partial(draw_simulation, found[alpha]),
+                Message(
+                    "shrinkage-parts",
+                    "Bias² is {bias} and variance is {variance}.",
+                    bias=number(found[alpha].bias_squared),
+                    variance=number(found[alpha].variance),
+                ),
+                partial(wave.draw_simulation, found[alpha]),
             )
-            for place, (title, alpha) in enumerate(LAMBDAS.items(), 1)
+            for place, (alpha, title) in enumerate(titles.items(), 1)
         ],
-        [replace(grid, note=note, marked=list(found).index(best))],
+        [replace(grid, note=note, marked=list(titles).index(best))],
     )
+
+
+def _samples(rows: int, noise: float, draws: int, seed: int) -> Iterator[tuple[Floats, Floats]]:
+    rng = np.random.default_rng(seed)
+    return (wave.sample(rng, rows, noise) for _ in range(draws))
+
+
+def _ridge_fits(x: Floats, y: Floats, degree: int) -> Floats:
+    """(lambdas, points) at `GRID`."""
+    # The powers share a range already. Standardising a sample that misses the right end would blow them up.
+    path = Path.ridge(np.array(SLIDER_LAMBDAS[::-1]), standardize=False)
+    fit = fit_path(problem_of(wave.powers(x, degree), y), path).full
+    return np.asarray(fit.coef[:, 0] @ wave.powers(GRID, degree).T + fit.intercept)[::-1]
+
+
+def _playground(
+    found: Mapping[float, Simulation], samples: Sequence[tuple[Floats, Floats]], noise: float
+) -> Playground:
+    def frame(sample: int, alpha: float) -> Frame:
+        here = found[alpha]
+        parts = _parts(here)
+        shapes = {
+            "fits": several(GRID[1::3], here.examples[:, 1::3]),
+            "mean": (GRID, here.mean),
+            "fit": (GRID, here.examples[sample]),
+            "points": wave.points(*samples[sample]),
+            "position": upright(alpha),
+            "parts": ([alpha] * len(parts), list(parts.values())),
+        }
+        return Frame(shapes, {name: number(value) for name, value in parts.items()})
+
+    fits = Panel(
+        "shrinkage-fits",
+        Message("shrinkage-fits", "Fits to many samples"),
+        Message(
+            "shrinkage-fits-reading",
+            "Variance is their scatter. Bias is how far their mean is from the truth.",
+        ),
+        partial(wave.draw_truth, noise),
+        [
+            Layer("fits", SKY, wave.single_fits(), size=0.6),
+            Layer("mean", BLUE, wave.their_mean(), size=2.5),
+            Layer("fit", RED, Message("shrinkage-this-fit", "fit to the points shown"), "dashed"),
+            wave.POINTS,
+        ],
+    )
+    trade = Panel(
+        "shrinkage-trade",
+        Message("shrinkage-trade", "Bias² and variance against λ"),
+        Message(
+            "shrinkage-trade-reading", "One rises as the other falls. The best λ is where their sum is least."
+        ),
+        partial(_draw_trade, found),
+        [Layer("position", GREY, style="dotted", size=1), Layer("parts", INK, style="dots", size=7)],
+    )
+    control = Control("alpha", "λ", SLIDER_LAMBDAS, MODERATE)
+    return Playground([control], [fits, trade], _labels(), frame, len(samples))
+
+
+def _parts(found: Simulation) -> dict[str, float]:
+    return {
+        "bias_squared": found.bias_squared,
+        "variance": found.variance,
+        "sum": found.bias_squared + found.variance,
+    }
+
+
+def _labels() -> dict[str, str]:
+    labels = wave.part_labels()
+    return {name: labels[name] for name in ("bias_squared", "variance")} | {
+        "sum": Message("shrinkage-sum", "Their sum")
+    }
+
+
+def _draw_trade(found: Mapping[float, Simulation], axes: Axes) -> None:
+    parts = [_parts(each) for each in found.values()]
+    for (name, label), colour, dashes in zip(
+        _labels().items(), (ORANGE, GREEN, BLUE), ("--", "-.", "-"), strict=True
+    ):
+        axes.plot(list(found), [each[name] for each in parts], dashes, color=colour, label=label)
+    marks.log_axis(axes, "x")
+    # Variance soars under a faint penalty, and is cut off so that the valley shows.
+    top = 1.6 * parts[-1]["sum"]
+    axes.set(xlabel="λ", ylabel=wave.squared_error(), ylim=(-top / 20, top))

@@ -1,6 +1,6 @@
 """A constant against a line, each fitted to two points: bias and variance at their plainest."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from functools import partial
 
@@ -9,12 +9,15 @@ from matplotlib.axes import Axes
 from matplotlib.patches import Circle
 
 from foldwise.core.arrays import Floats
+from foldwise.core.messages import Message
+from foldwise.lab import wave
 from foldwise.lab.lesson import Lesson
-from foldwise.lab.tally import GRID, MOST_EXAMPLES, tally
-from foldwise.lab.wave import decomposition_grid, draw_simulation, points_in_words, polynomial, sine
+from foldwise.lab.playground import Frame, Layer, Panel, Playground
+from foldwise.lab.tally import GRID, MOST_EXAMPLES, Simulation, tally
+from foldwise.lab.wave import sine
 from foldwise.report.canvas import BLUE, INK, ORANGE, PALE
 from foldwise.report.layout import Exhibit
-from foldwise.report.words import brief, number
+from foldwise.report.words import brief, capital, number, sentences
 from foldwise.solvers.gram.block_moments import block_moments
 
 MODELS = ("constant", "line")
@@ -31,56 +34,128 @@ def run(rows: int = 2, noise: float = 0.0, draws: int = 100_000, seed: int = 0) 
         for degree, model in enumerate(MODELS)
     }
     x, y = next(samples())
-    one_by_one = [polynomial(*pair, 1)(GRID) for pair in zip(x[:MOST_EXAMPLES], y, strict=False)]
+    one_by_one = [wave.polynomial(*pair, 1)(GRID) for pair in zip(x[:MOST_EXAMPLES], y, strict=False)]
     difference = float(np.abs(one_by_one - found["line"].examples[: len(one_by_one)]).max())
     darts = [_fitted(x[:DARTS], y[:DARTS], degree, AIMED_AT) - sine(AIMED_AT) for degree in (0, 1)]
 
     numbers = {model: each.summary() for model, each in found.items()}
-    note = (
-        "The fits are made in batches from the squared-loss engine's sums; the first "
-        f"{len(one_by_one)} lines differ from one-by-one fits by at most {brief(difference, 1)}."
-    )
+    caveat = ""
     if rows == 2 and not noise:
-        exact = {model: _exact(degree) for degree, model in enumerate(MODELS)}
-        for model, (bias_squared, variance) in exact.items():
+        exact = [_exact(degree) for degree in (0, 1)]
+        for model, (bias_squared, variance) in zip(MODELS, exact, strict=True):
             numbers[model] |= {"exact_bias_squared": bias_squared, "exact_variance": variance}
-        pairs = (f"{brief(b, 4)} and {brief(v, 4)} for the {model}" for model, (b, v) in exact.items())
-        note = f"By integration, bias² and variance are exactly {', and '.join(pairs)}. {note}"
+        constant, line = (" + ".join(brief(part, 4) for part in parts) for parts in exact)
+        caveat = Message(
+            "two-points-exact",
+            "By integration, bias² + variance is exactly {constant} for the constant, and {line} for the "
+            "line.",
+            constant=constant,
+            line=line,
+        )
     elif rows <= 3 and noise:
-        note = f"On so few noisy points the line's variance is infinite: its figure never settles. {note}"
-    parts = (
-        f"{model} {number(each.bias_squared)} + {number(each.variance)}" for model, each in found.items()
+        caveat = Message(
+            "two-points-infinite",
+            "On so few noisy points the line's variance is infinite: its figure never settles.",
+        )
+    batches = Message(
+        "two-points-batches",
+        "The fits are made in batches from the squared-loss engine's sums. The first {count} lines differ "
+        "from one-by-one fits by at most {difference}.",
+        count=len(one_by_one),
+        difference=brief(difference, 1),
     )
+    names = _names()
+    grid = wave.decomposition_grid(
+        Message("two-points-model", "Model"), {names[model]: each for model, each in found.items()}
+    )
+    constant, line = (f"{number(each.bias_squared)} + {number(each.variance)}" for each in found.values())
     return Lesson(
-        "Bias is aim, and variance is scatter",
+        Message("two-points-lesson", "Bias is aim, and variance is scatter"),
         [
-            f"Draw {points_in_words(rows, noise)}, fit a constant and a straight line, and repeat {draws:,} "
-            "times. Bias is how far the mean of all those fits lies from the truth. Variance is how far "
-            "one fit strays from that mean.",
-            "You only ever get one sample, so you pay for both. A model that can come closer to the truth "
-            "still loses if the rows are too few to hold it steady.",
+            Message(
+                "two-points-set-up",
+                "Draw {points}, fit a constant and a straight line, and repeat {draws:,} times. Bias is how "
+                "far the mean of all those fits lies from the truth. Variance is how far one fit lies from "
+                "that mean.",
+                points=wave.points_in_words(rows, noise),
+                draws=draws,
+            ),
+            Message(
+                "two-points-moral",
+                "You only ever get one sample, so both add to your error. A model that can come closer to "
+                "the truth still loses if the rows are too few to hold it steady.",
+            ),
         ],
-        f"Bias² + variance: {'; '.join(parts)}. The {min(found, key=lambda model: found[model].error)} wins.",
+        Message(
+            "two-points-result",
+            "Bias² + variance is {constant} for the constant, and {line} for the line. The {winner} wins.",
+            constant=constant,
+            line=line,
+            winner=names[min(found, key=lambda model: found[model].error)],
+        ),
         {**numbers, "largest_batch_difference": difference},
+        _playground(found, x[: len(one_by_one)], y, noise),
         [
             *(
                 Exhibit(
                     f"two-points-{model}",
-                    f"The {model}",
-                    "Bias is the distance from the thick line to the dotted one; variance is the band.",
-                    partial(draw_simulation, each),
+                    capital(names[model]),
+                    Message(
+                        "two-points-fits-reading",
+                        "Bias is the distance from the thick line to the dotted one. Variance is the band.",
+                    ),
+                    partial(wave.draw_simulation, each),
                 )
                 for model, each in found.items()
             ),
             Exhibit(
                 "two-points-dartboard",
-                "The same fits as darts",
-                "A dart lands at one fit's errors near the two ends of the wave; the cross is the mean aim.",
+                Message("two-points-darts", "The same fits as darts"),
+                Message(
+                    "two-points-darts-reading",
+                    "A dart lands at one fit's errors near the two ends of the wave. The cross is their "
+                    "mean.",
+                ),
                 partial(_draw_darts, darts),
             ),
         ],
-        [replace(decomposition_grid("Model", found), note=note)],
+        [replace(grid, note=sentences(caveat, batches))],
     )
+
+
+def _names() -> dict[str, str]:
+    return {
+        "constant": Message("two-points-constant", "constant"),
+        "line": Message("two-points-line", "line"),
+    }
+
+
+def _playground(found: Mapping[str, Simulation], x: Floats, y: Floats, noise: float) -> Playground:
+    """x, y: (draws, rows), of the first draws."""
+
+    def frame(sample: int) -> Frame:
+        fits = {model: each.examples[sample] for model, each in found.items()}
+        shapes = {f"{model}-fit": (GRID[[0, -1]], fit[[0, -1]]) for model, fit in fits.items()}
+        errors = {model: number(wave.true_error(fit, noise)) for model, fit in fits.items()}
+        return Frame({**shapes, "points": wave.points(x[sample], y[sample])}, errors)
+
+    names = _names()
+    panel = Panel(
+        "two-points-sample",
+        Message("two-points-sample", "One sample at a time"),
+        Message("two-points-sample-reading", "Draw new samples, and see which of the two fits moves more."),
+        partial(wave.draw_truth, noise),
+        [
+            Layer("constant-fit", ORANGE, names["constant"], "dashed", 2.5),
+            Layer("line-fit", BLUE, names["line"], size=2.5),
+            replace(wave.POINTS, size=7),
+        ],
+    )
+    readings = {
+        model: Message("two-points-error", "Test error of the {model}", model=name)
+        for model, name in names.items()
+    }
+    return Playground([], [panel], readings, frame, len(x))
 
 
 def _samples(rows: int, noise: float, draws: int, seed: int) -> Iterator[tuple[Floats, Floats]]:
@@ -110,13 +185,21 @@ def _exact(degree: int) -> tuple[float, float]:
 
 
 def _draw_darts(darts: list[Floats], axes: Axes) -> None:
-    for centre, model, thrown, colour in zip((-3.3, 3.3), MODELS, darts, (ORANGE, BLUE), strict=True):
+    for centre, model, thrown, colour in zip(
+        (-3.3, 3.3), _names().values(), darts, (ORANGE, BLUE), strict=True
+    ):
         for radius in (0.08, 1, 2, 3):
             axes.add_patch(Circle((centre, 0), radius, fill=radius < 1, color=PALE if radius >= 1 else INK))
         on_board = thrown[np.hypot(*thrown.T) <= 3.2]
         axes.plot(centre + on_board[:, 0], on_board[:, 1], "o", color=colour, markersize=3, alpha=0.7, mew=0)
         axes.plot(centre + thrown[:, 0].mean(), thrown[:, 1].mean(), "X", color=INK, mec="white", ms=10)
         axes.text(centre, 3.3, model, ha="center", size=12)
-        axes.text(centre, -3.8, f"{len(thrown) - len(on_board)} of {len(thrown)} off the board", ha="center")
+        lost = Message(
+            "two-points-off-board",
+            "{lost} of {darts} off the board",
+            lost=len(thrown) - len(on_board),
+            darts=len(thrown),
+        )
+        axes.text(centre, -3.8, lost, ha="center")
     axes.set(xlim=(-6.6, 6.6), ylim=(-4, 4), xticks=[], yticks=[], aspect="equal")
     axes.set_axis_off()
