@@ -1,6 +1,5 @@
 import io
 import re
-import sys
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from pathlib import Path
@@ -16,8 +15,12 @@ from foldwise.assess.results import Diagnosis
 from foldwise.core.columns import ColumnReading
 from foldwise.core.messages import Message
 from foldwise.report import sections
-from foldwise.report.charts import figures, scores
+from foldwise.report.charts import exhibits, scores
+from foldwise.report.drawing.figure import figure
+from foldwise.report.drawing.plot import Boxes, Series, Text
+from foldwise.report.drawing.scales import scene
 from foldwise.report.page import score_page, study_page
+from foldwise.report.score_grids import metric_grid
 from foldwise.report.slider import threshold_slider
 
 pytestmark = pytest.mark.filterwarnings("error")
@@ -38,37 +41,64 @@ def test_names_stay_text_and_size_stays_bounded(caplog):
     assert len(ids) == len(set(ids))
 
 
-def test_a_page_neither_follows_nor_changes_the_users_settings():
-    of, had_pyplot = results(), "matplotlib.pyplot" in sys.modules
-    page = study_page(of)
-    with matplotlib.rc_context({"font.size": 30, "savefig.bbox": "tight", "axes.facecolor": "red"}):
-        before = matplotlib.rcParams.copy()
-        assert study_page(of) == page
-        assert dict.items(matplotlib.rcParams) == dict.items(before)
-    assert ("matplotlib.pyplot" in sys.modules) == had_pyplot
+def drawn(of):
+    return {each.name: scene(each.draw) for each in exhibits(of)}
+
+
+def shapes(of, kind):
+    return [each for each in of.shapes if isinstance(each, kind)]
+
+
+def bar_lengths(of):
+    return shapes(of, Boxes)[0].x[1].tolist()
+
+
+def saved(exhibit, kind="png"):
+    figure(exhibit.draw, exhibit.title).savefig(file := io.BytesIO(), format=kind)
+    return file.getvalue()
+
+
+def test_figures_neither_follow_nor_change_the_users_settings_even_in_threads():
+    exhibit = next(scores.exhibits(card(rows=20)))
+    plain = saved(exhibit)
+    with matplotlib.rc_context({"font.size": 30, "axes.facecolor": "red"}), ThreadPoolExecutor(3) as pool:
+        before = dict(dict.items(matplotlib.rcParams))
+        assert list(pool.map(saved, [exhibit] * 3)) == [plain] * 3
+        assert dict(dict.items(matplotlib.rcParams)) == before
 
 
 def test_figures_save_by_themselves(caplog):
-    drawn = figures(awkward(3, 12))
-    assert {"candidates", "cv-curve", "paths", "confusion", "roc", "learning-curve"} <= set(drawn)
-    for name, kind in (("coefficients", "png"), ("confusion", "pdf"), ("paths", "svg")):
-        drawn[name].savefig(saved := io.BytesIO(), format=kind, bbox_inches="tight")
-        assert len(saved.getvalue()) > 5000
-    assert "절도" in drawn["coefficients"]._repr_svg_()
+    charts = {each.name: each for each in exhibits(awkward(3, 12))}
+    assert {"candidates", "cv-curve", "paths", "confusion", "roc", "learning-curve"} <= set(charts)
+    for name, kind in (("effect-2", "png"), ("confusion", "pdf"), ("paths", "svg")):
+        assert len(saved(charts[name], kind)) > 5000
+    assert "절도" in figure(charts["coefficients"].draw, "title")._repr_svg_()
     assert not caplog.records
 
 
 def test_charts_draw_the_numbers_that_they_were_given():
     of = results(("No", "Yes"))
-    axes = {name: figure.axes[0] for name, figure in figures(of).items()}
-    assert [bar.get_width() for bar in axes["coefficients"].patches] == [c.per_sd for c in of.coefficients]
-    assert [float(text.get_text()) for text in axes["confusion"].texts] == np.ravel(
-        of.test.confusion
-    ).tolist()
-    curve, lines = of.penalty_curve, {line.get_label(): line for line in axes["cv-curve"].lines}
+    charts = drawn(of)
+    assert bar_lengths(charts["coefficients"]) == [each.per_sd for each in of.coefficients]
+    counts = [float(each.text) for each in shapes(charts["confusion"], Text)]
+    assert counts == np.ravel(of.test.confusion).tolist()
+    curve = of.penalty_curve
+    points = {each.label: (each.x, each.y) for each in shapes(charts["cv-curve"], Series)}
     for label, at in (("chosen", curve.chosen), ("best", curve.best)):
-        assert lines[label].get_xydata().tolist() == [[curve.values[at], curve.held_out[at]]]
-    assert axes["penalty-curve"].xaxis_inverted() and not axes["degree-curve"].xaxis_inverted()
+        assert points[label] == (curve.values[at], curve.held_out[at])
+
+
+@pytest.mark.parametrize(
+    ("setting", "simplest_first"),
+    [("alpha", [10, 1, 0.01]), ("alpha", [1, 0.5, 0]), ("C", [0.01, 1, 10]), ("complexity", [0, 3, 40])],
+)
+def test_the_simplest_model_is_at_the_left(setting, simplest_first):
+    curve = replace(results().degree_curve, setting=setting, values=np.array(simplest_first, float))
+    chart = drawn(results(penalty_curve=curve, paths=None))["penalty-curve"]
+    places = chart.x.share(shapes(chart, Series)[0].x)
+    assert 0 < places[0] < places[1] < places[2] < 1
+    sides = {each.text: chart.x.share(each.x) for each in shapes(chart, Text)}
+    assert sides["← underfitting"] < 0.1 and sides["overfitting →"] > 0.9
 
 
 def test_a_bare_result_with_holes_in_its_curve():
@@ -103,19 +133,23 @@ def shown_charts(of):
     return {exhibit.name: exhibit for section in sections.of_study(of) for exhibit in section.exhibits}
 
 
-def test_threads_leave_matplotlibs_settings_alone():
-    exhibits, before = list(scores.exhibits(card())) * 3, dict(dict.items(matplotlib.rcParams))
-    with ThreadPoolExecutor(3) as pool:
-        drawn = list(pool.map(lambda exhibit: exhibit.svg(), exhibits))
-    assert dict(dict.items(matplotlib.rcParams)) == before
-    assert drawn == drawn[:2] * 3
+@pytest.mark.parametrize(
+    "name", ["a long start that is shared, {}, and a long end that is shared too", "{},"]
+)
+def test_many_classes_are_named_on_both_sides_of_the_confusion_matrix(name):
+    plot = next(scores.exhibits(card([name.format(k) for k in "abcdefg"]))).draw
+    for axis in (plot.x, plot.y):
+        assert all(f"{k}," in text for k, text in zip("abcdefg", axis.ticks.values(), strict=True))
 
 
-def test_many_classes_are_named_on_both_sides_of_the_confusion_matrix():
-    classes = [f"a long start that is shared, {k}, and a long end that is shared too" for k in "abcdefg"]
-    axes = next(scores.exhibits(card(classes))).figure().axes[0]
-    for labels in (axes.get_xticklabels(), axes.get_yticklabels()):
-        assert all(f"{k}," in label.get_text() for k, label in zip("abcdefg", labels, strict=True))
+def test_the_baseline_of_macro_precision_is_what_the_commonest_class_scores():
+    truth = ["a"] * 5 + ["b"] * 3 + ["c"] * 2
+    constant = fw.score(truth, predicted=["a"] * 10).card
+    assert constant.metrics["precision"].value == constant.baseline["precision"].value == 0.5
+    # That is one class's precision, so it is not set beside a model's mean over several.
+    grid = metric_grid(fw.score(truth, predicted=["a"] * 6 + ["b"] * 4).card)
+    assert next(row[-1] for row in grid.rows if row[0] == "Precision") == "not comparable"
+    assert "2 of 3 classes" in grid.note
 
 
 def test_survival_is_shown_only_for_a_choice_that_drops_terms():
@@ -128,9 +162,9 @@ def test_the_complexity_curve_runs_from_the_constant_and_replaces_the_degree_cur
     of = results()
     curve = replace(of.degree_curve, setting="complexity", values=np.array([0.0, 3, 40]))
     charts = shown_charts(replace(of, complexity_curve=curve))
-    axes = charts["complexity-curve"].figure().axes[0]
-    assert axes.get_xlim()[0] < 0 < 40 < axes.get_xlim()[1] and "degree-curve" not in charts
-    assert not shown_charts(of)["degree-curve"].figure().axes[0].texts
+    assert "complexity-curve" in charts and "degree-curve" not in charts
+    # A higher degree need not be the richer model, so neither side is named.
+    assert not any(shown_charts(of)["degree-curve"].draw.corners)
 
 
 def test_effects_are_drawn_in_order_of_importance_and_in_the_columns_units():
@@ -140,22 +174,25 @@ def test_effects_are_drawn_in_order_of_importance_and_in_the_columns_units():
         "The effect of region",
         "The effect of age",
     ]
-    axes, age = charts["effect-2"].figure().axes[0], of.effects[0]
-    assert axes.lines[0].get_xydata().T.tolist() == [list(age.values[:-1]), age.effect[:-1].tolist()]
-    ratios = [float(label.get_text().removeprefix("×")) for label in axes.get_yticklabels()]
-    assert len(ratios) > 2 and np.exp(axes.get_yticks()) == pytest.approx(ratios)
+    chart, age = scene(charts["effect-2"].draw), of.effects[0]
+    curve = shapes(chart, Series)[-1]
+    assert curve.x.tolist() == list(age.values[:-1]) and np.log(curve.y) == pytest.approx(age.effect[:-1])
+    ratios = [float(text.removeprefix("×")) for text in chart.y.ticks.values()]
+    assert len(ratios) > 2 and list(chart.y.ticks) == ratios
     assert "(2% of the rows), the effect is ×1.22" in charts["effect-2"].reading
-    assert [bar.get_width() for bar in charts["importance"].figure().axes[0].patches] == [0.3, 0.2, 0.01]
+    assert bar_lengths(scene(charts["importance"].draw)) == [0.3, 0.2, 0.01]
     assert "up to ×1" in charts["pair-1"].reading and "down to ×0.741" in charts["pair-1"].reading
+    slight = replace(of.pairs[0], effect=of.pairs[0].effect / 100)
+    assert "pair-1" not in shown_charts(replace(of, pairs=(slight,)))
 
 
 def test_sections_that_do_not_apply_are_left_out():
     def names(of):
         return [section.name for section in sections.of_study(of)]
 
-    assert names(results()) == ["table", "test", "terms", "choice", "diagnosis"]
+    assert names(results()) == ["table", "terms", "test", "choice", "diagnosis"]
     by = card(("No", "Yes"), by={"sex": (["f", "m"], np.arange(400) % 2)})
-    assert names(results(("No", "Yes"), test=by))[:4] == ["table", "test", "decisions", "subgroups"]
+    assert names(results(("No", "Yes"), test=by))[2:5] == ["test", "decisions", "subgroups"]
 
 
 def test_each_column_says_how_it_was_read():

@@ -50,7 +50,7 @@ def test_a_sound_model_is_set_beside_a_constant_and_the_best():
         "F2 0.900 (95% interval 0.880 to 0.920), from 400 sealed rows. "
         "F2 is a score in which a miss counts 4 "
     )
-    assert said(of, "Model") == "Lasso (3 terms): the simplest about as good as the best."
+    assert said(of, "Model") == "Lasso (3 terms): the simplest near the best. No clear overfitting."
     assert all(part in study_page(of) for part in ("alpha 0.2; 3 terms", "ridge, degree 2 (best)", "4.00"))
 
 
@@ -96,13 +96,14 @@ def test_unmet_demands_are_said_plainly():
 @pytest.mark.parametrize(
     ("gain", "answer"),
     [
-        (around(0.2, 0.1), "Yes."),
+        (around(0.2, 0.1), "Probably."),
         (around(0.05, 0.1), "Not clearly."),
         (around(-0.2, 0.1), "No. Gradient boosting raises"),
         (around(0.02, 0.01), "Little help."),
         (around(0.003, 0.02), "No. It ties with gradient boosting"),
         (around(-8.8, 20), "No. Gradient boosting has 9.8×"),
-        (around(-0.5, 1), "No."),
+        (around(-0.5, 1), "Probably not."),
+        (around(-0.01, 0.09), "No. It ties with gradient boosting, whose error is 1% (−8% to 10%) higher."),
         (Estimate(0.898, -0.3, 1.0), "Probably."),
         (around(-1e18, 1e17), "No. Gradient boosting has 1e18× the squared error."),
     ],
@@ -120,7 +121,7 @@ def test_many_findings_still_fit_one_screen_that_ends_in_a_next_step():
     lines = str(verdict(of)).splitlines()
     assert len(lines) <= 24 and max(map(len, lines)) <= 100
     assert lines[-1].split() == ["Next", "step", "Mend", "leak."]
-    assert "grid edge" in " ".join(" ".join(lines).split())
+    assert "Grid edge" in " ".join(" ".join(lines).split())
 
 
 def test_names_stay_text_in_the_terminal():
@@ -151,10 +152,12 @@ def test_drift_prints_its_own_words():
     assert printed(show_drift, drift).split() == str(drift).split()
 
 
-def test_the_terminal_loads_nothing_heavy():
+def test_the_terminal_and_the_page_load_nothing_heavy():
     code = (
         "import sys, foldwise.report.terminal, foldwise.report.verdict;"
-        "assert not {'matplotlib', 'jinja2', 'numba', 'sklearn'} & set(sys.modules)"
+        "assert 'jinja2' not in sys.modules;"
+        "import foldwise.report.page;"
+        "assert not {'matplotlib', 'numba', 'sklearn'} & set(sys.modules)"
     )
     subprocess.run([sys.executable, "-c", code], check=True)
 
@@ -166,7 +169,7 @@ def test_the_terminal_loads_nothing_heavy():
         ({"log_target": True}, ": 3 times as high.", ": 2.2 times as high."),
         ({"loss": loss_named("poisson")}, ": 3 times as high.", ": 2.2 times as high."),
         ({"classes": BINARY}, ": 3 times the odds.", ": 2.2 times the odds."),
-        ({"classes": ("a", "b", "c")}, " favours 'a'.", " favours 'a'."),
+        ({"classes": ("a", "b", "c")}, ": 'a' is likelier.", ": 'a' is likelier."),
     ],
 )
 def test_drivers_have_a_direction_between_common_values(changes, region, age):
@@ -184,12 +187,12 @@ def test_two_classes_are_told_in_counts_with_the_threshold():
     practice = said(of, "In practice")
     assert "above a probability of 0.5." in practice
     assert f"Of 100 rows flagged, {100 * hits / (hits + false_alarms):.0f} (" in practice
-    assert f"Of 100 'Yes' rows, {100 * hits / (hits + misses):.0f} (" in practice
+    assert f"Of 100 rows that are 'Yes', {100 * hits / (hits + misses):.0f} (" in practice
 
 
-def test_a_full_verdict_without_findings_takes_at_most_16_lines():
-    for classes in ((), BINARY):
-        assert len(str(verdict(explained(results(classes)))).splitlines()) <= 16
+def test_a_full_verdict_without_findings_takes_few_lines():
+    for classes, most in (((), 12), (BINARY, 14)):
+        assert len(str(verdict(explained(results(classes)))).splitlines()) <= most
 
 
 def test_a_loss_is_suggested_unless_the_user_chose_one():

@@ -8,7 +8,7 @@ from foldwise.core.messages import Message
 from foldwise.report import everyday
 from foldwise.report.conclusion import raised, score_of
 from foldwise.report.glossary import explained
-from foldwise.report.naming import constant_name, model_in_brief
+from foldwise.report.naming import model_in_brief
 from foldwise.report.words import (
     brief,
     capital,
@@ -72,13 +72,21 @@ def set_aside(results: Results) -> Message | None:
 
 def against_constant(results: Results) -> Message:
     score, constant = score_of(results)
+    scores = {
+        "metric": results.metric.label,
+        "score": value_and_range(score)[0],
+        "constant": number(constant.value),
+    }
+    if results.task == "binary" and results.metric.beta is not None:
+        return Message(
+            "answer-against-flagging",
+            "On unseen rows {metric} is {score}, against {constant} for flagging every row.",
+            **scores,
+        )
     return Message(
         "answer-against-constant",
-        "On unseen rows {metric} is {score}, against {constant} for {rule}.",
-        metric=results.metric.label,
-        score=value_and_range(score)[0],
-        constant=number(constant.value),
-        rule=constant_name(results),
+        "On unseen rows {metric} is {score}, against {constant} without a model.",
+        **scores,
     )
 
 
@@ -99,6 +107,9 @@ def test_score(results: Results) -> str:
 
 
 def in_practice(results: Results) -> str:
+    """Nothing where the test score is itself an error in the target's units."""
+    if results.metric.name in ("rmse", "mae"):
+        return ""
     return sentences(threshold(results), everyday.how_far_off(results.test), everyday.cost(results.test))
 
 
@@ -125,7 +136,9 @@ def threshold(results: Results) -> str | None:
     rule = Message("answer-flag-all", "Every row is flagged.")
     if found.value:
         rule = Message(
-            "answer-flag-above", "A row is flagged above a probability of {value}.", value=number(found.value)
+            "answer-flag-above",
+            "A row is flagged above a probability of {value}.",
+            value=brief(found.value, 4 if found.value > 0.99 else 3),
         )
     if found.met:
         return rule
@@ -144,11 +157,11 @@ def model(results: Results) -> str:
     if (best.model, best.degree, best.params) == (choice.model, choice.degree, choice.params):
         chosen = Message("answer-best-model", "{model}: the best that was tried.", model=name)
     else:
-        chosen = Message(
-            "answer-simplest-model", "{model}: the simplest about as good as the best.", model=name
-        )
+        chosen = Message("answer-simplest-model", "{model}: the simplest near the best.", model=name)
+    is_sound = results.diagnosis.gap is not None and choice.terms != 0 and not fit(results)
     return sentences(
         capital(chosen),
+        Message("answer-fits", "No clear overfitting.") if is_sound else None,
         Message("answer-ensemble", "It is averaged over its fold models.") if results.ensemble else None,
         Message("answer-refitted", "It was then refitted on every row.") if results.refit_all else None,
     )
@@ -159,8 +172,7 @@ def other_loss(results: Results) -> Message | None:
         return None
     return Message(
         "answer-other-loss",
-        "{target} looks like a count or a cost. Try --loss {loss}, which is made for such values.",
-        target=shorten(results.target),
+        "The target looks like a count or a cost, so try --loss {loss}, which is made for them.",
         loss=results.suggested_loss,
     )
 
@@ -193,14 +205,16 @@ def required(results: Results) -> str | None:
 
 
 def fit(results: Results) -> str | None:
-    gap = results.diagnosis.gap
+    """Nothing unless there is a fault."""
     over, under = raised(results, "overfit"), raised(results, "underfit")
-    faults = sentences(
-        Message("answer-overfits", "It overfits: it learns some noise.") if over else None,
-        Message("answer-underfits", "It underfits: it misses a pattern.") if under else None,
-    )
-    if gap is None:
-        return faults
+    if over and under:
+        fault = Message("answer-over-and-underfits", "It misses a pattern, and also learns some noise.")
+    elif over:
+        fault = Message("answer-overfits", "It overfits: it learns some noise.")
+    else:
+        return Message("answer-underfits", "It underfits: it misses a pattern.") if under else None
+    if (gap := results.diagnosis.gap) is None:
+        return fault
     label, training, held_out = gap.loss, gap.e_in, gap.e_out
     if is_mse(gap.loss) and results.metric.name == "rmse":
         label, training, held_out = results.metric.label, training**0.5, held_out**0.5
@@ -211,7 +225,7 @@ def fit(results: Results) -> str | None:
         training=number(training),
         held_out=number(held_out),
     )
-    return sentences(faults or Message("answer-fits", "No clear overfitting."), errors)
+    return sentences(fault, errors)
 
 
 def more_rows(results: Results) -> str | None:
@@ -229,7 +243,7 @@ def more_rows(results: Results) -> str | None:
         answer = _probably() if (gain.low or 0) > 0 else _not_clearly()
     expected = Message(
         "answer-more-rows",
-        "{times}× the rows should cut the {error} by {gain}.",
+        "{times}× the rows may cut the {error} by {gain}.",
         times=multiple,
         error=error_name(learning.loss),
         gain=percent_with_range(gain),
@@ -244,25 +258,21 @@ def richer_model(results: Results) -> str | None:
     gain, error = yardstick.gain, error_name(yardstick.loss)
     if gain.value is None or gain.low is None or gain.high is None:
         return _cannot_tell(gain)
-    if ties_with_boosting(results):
-        return Message(
-            "answer-boosting-ties",
-            "No. It ties with gradient boosting, which changes the error by {change}.",
-            change=percent_with_range(_negated(gain)),
-        )
     if gain.value < -1:
-        times = brief(1 - gain.value, 2)
         return Message(
             "answer-boosting-far-worse",
             "No. Gradient boosting has {times}× the {error}.",
-            times=times,
+            times=brief(1 - gain.value, 2),
             error=error,
         )
+    if ties_with_boosting(results):
+        return _tie(gain)
     if gain.value < 0:
         rise = percent_with_range(_negated(gain))
-        answer = Message("answer-no", "No.") if gain.high < LITTLE or gain.value < -LARGE else _not_clearly()
         return sentences(
-            answer,
+            Message("answer-no", "No.")
+            if gain.high < LITTLE
+            else Message("answer-unlikely", "Probably not."),
             Message(
                 "answer-boosting-worse",
                 "Gradient boosting raises the {error} by {rise}.",
@@ -270,8 +280,10 @@ def richer_model(results: Results) -> str | None:
                 rise=rise,
             ),
         )
-    if gain.low > 0:
-        answer = _yes() if gain.value >= LITTLE else _little_help()
+    if raised(results, "underfit"):
+        answer = _yes()
+    elif gain.low > 0:
+        answer = _probably() if gain.value >= LITTLE else _little_help()
     else:
         answer = _probably() if gain.value >= LARGE else _not_clearly()
     fall = percent_with_range(gain)
@@ -287,13 +299,27 @@ def richer_model(results: Results) -> str | None:
 
 
 def ties_with_boosting(results: Results) -> bool:
-    """Neither is shown to be better, they differ little, and a gain worth having is ruled out."""
-    if results.diagnosis.yardstick is None:
+    """They differ little, neither is shown to be better, and a large gain is ruled out."""
+    if results.diagnosis.yardstick is None or raised(results, "underfit"):
         return False
     gain = results.diagnosis.yardstick.gain
     if gain.value is None or gain.low is None or gain.high is None:
         return False
-    return gain.low <= 0 <= gain.high < LITTLE and gain.value > -LITTLE
+    return gain.low <= 0 <= gain.high < LARGE and abs(gain.value) < LITTLE
+
+
+def _tie(gain: Estimate) -> Message:
+    if (gain.value or 0.0) > 0:
+        return Message(
+            "answer-boosting-ties-lower",
+            "No. It ties with gradient boosting, whose error is {change} lower.",
+            change=percent_with_range(gain),
+        )
+    return Message(
+        "answer-boosting-ties-higher",
+        "No. It ties with gradient boosting, whose error is {change} higher.",
+        change=percent_with_range(_negated(gain)),
+    )
 
 
 def _negated(gain: Estimate) -> Estimate:

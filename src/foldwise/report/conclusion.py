@@ -34,12 +34,12 @@ class Conclusion:
 def conclusion(results: Results) -> Conclusion:
     if failure := _no_usable_score(results) or _unmet_demand(results):
         return failure
-    target, doubt = shorten(results.target), _doubt(results)
-    claim = doubt or Message("claim-predictable", "{target} can be predicted.", target=target)
+    target, in_doubt = shorten(results.target), doubt(results)
+    claim = in_doubt or Message("claim-predictable", "{target} can be predicted.", target=target)
     for finding in live_findings(results):
         if caution := _caution(finding):
             return Conclusion(claim, "caution", finding.next_step, caution, finding=finding)
-    if doubt:
+    if in_doubt:
         return Conclusion(
             claim, "caution", Message("step-test-more", "Test on more rows before you rely on the model.")
         )
@@ -137,7 +137,7 @@ def _caution(finding: Finding) -> Message | None:
     return cautions.get(finding.code)
 
 
-def _doubt(results: Results) -> Message | None:
+def doubt(results: Results) -> Message | None:
     """Why the test does not show the model to beat a constant, if it does not."""
     target, card = shorten(results.target), results.test
     score, constant = score_of(results)

@@ -5,7 +5,7 @@ from typing import Literal
 
 import numpy as np
 
-from foldwise.assess.explanation import Effect, Points
+from foldwise.assess.explanation import Effect, PairEffect, Points
 from foldwise.assess.results import Results
 from foldwise.core.arrays import Floats, Ints
 from foldwise.core.messages import Message
@@ -36,14 +36,23 @@ def important_columns(results: Results) -> list[str]:
 
 
 def effects_of(results: Results, column: str) -> list[Effect]:
-    """Of each of its parts and for each class, the largest first."""
+    """Of each of its parts and for each class, the one that moves the predictions most first."""
+    rows = np.sum(results.test.confusion, axis=-1)
+    shares = dict(zip(results.classes, rows / rows.sum(), strict=True)) if len(results.classes) > 2 else {}
+
+    def size(effect: Effect) -> float:
+        # A rare class's probability moves little, however far its logit does.
+        share = shares.get(effect.label or "", 0.5)
+        return float(spread(effect) * share * (1 - share))
+
     own = (each for each in results.effects if each.column == column and spread(each) > 0)
-    return sorted(own, key=spread, reverse=True)
+    return sorted(own, key=size, reverse=True)
 
 
-def spread(effect: Effect) -> float:
+def spread(effect: Effect | PairEffect) -> float:
     """The standard deviation of the effect over the training rows."""
-    return float(np.sqrt(effect.shares @ np.square(effect.effect - effect.shares @ effect.effect)))
+    values, shares = effect.effect.ravel(), effect.shares.ravel()
+    return float(np.sqrt(shares @ np.square(values - shares @ values)))
 
 
 def directions(results: Results, most: int) -> list[Message]:
@@ -51,6 +60,22 @@ def directions(results: Results, most: int) -> list[Message]:
     if raised(results, "no-signal"):
         return []
     return [_direction(results, column) for column in important_columns(results)[:most]]
+
+
+def introduction(results: Results) -> Message:
+    """What the sentences of `directions` compare."""
+    if results.positive is not None:
+        return Message(
+            "drivers-of-odds",
+            "How the odds of {label!r} (its chance, divided by the chance against it) differ between two "
+            "common values:",
+            label=shorten(results.positive, 24),
+        )
+    return Message(
+        "drivers-of-prediction",
+        "How the predicted {target} differs between two common values:",
+        target=shorten(results.target),
+    )
 
 
 def _direction(results: Results, column: str) -> Message:
@@ -73,7 +98,10 @@ def _direction(results: Results, column: str) -> Message:
     if scale == "logit":
         label = shorten(effect.label or "", 24)
         return Message(
-            "driver-class", "{column} {high} rather than {low} favours {label!r}.", label=label, **contrast
+            "driver-class",
+            "{column} {high} rather than {low}: {label!r} is likelier.",
+            label=label,
+            **contrast,
         )
     times = ratio_text(change)
     if scale == "odds":

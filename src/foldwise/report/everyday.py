@@ -3,7 +3,7 @@
 from foldwise.core.estimate import Estimate
 from foldwise.core.messages import Message
 from foldwise.metrics.scorecard import Scorecard
-from foldwise.report.words import number, of_hundred, sentences, shorten, with_range
+from foldwise.report.words import brief, number, of_hundred, sentences, shorten, with_range
 
 
 def how_far_off(card: Scorecard) -> str:
@@ -21,7 +21,7 @@ def how_far_off(card: Scorecard) -> str:
         )
     return Message(
         "everyday-error",
-        "A prediction is wrong by {error} on average. The best guess without a model is wrong by {constant}.",
+        "On average a prediction is wrong by {error}, and without a model by {constant}.",
         error=with_range(card.metrics["mae"]),
         constant=number(card.baseline["mae"].value),
     )
@@ -36,7 +36,10 @@ def _flagged_counts(card: Scorecard) -> str:
         "everyday-precision", "Of 100 rows flagged, {n} are {label!r}.", n=_of_hundred(precision), label=label
     )
     found = Message(
-        "everyday-recall", "Of 100 {label!r} rows, {n} are flagged.", n=_of_hundred(recall), label=label
+        "everyday-recall",
+        "Of 100 rows that are {label!r}, {n} are flagged.",
+        n=_of_hundred(recall),
+        label=label,
     )
     return sentences(right, None if recall.value is None else found)
 
@@ -58,8 +61,9 @@ def cost(card: Scorecard) -> Message | None:
         return None
     return Message(
         "everyday-cost",
-        "The cost for each row is {model} false alarms, against {all} for flagging all and "
-        "{none} for flagging none.",
+        "If a false alarm costs 1 and a miss {ratio}, a row costs {model} on average. Flagging all costs "
+        "{all}, and flagging none {none}.",
+        ratio=brief(card.costs.ratio),
         model=number(card.costs.model.value),
         all=number(card.costs.flag_all.value),
         none=number(card.costs.flag_none.value),

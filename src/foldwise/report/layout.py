@@ -3,7 +3,7 @@
 import base64
 import hashlib
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cache
 from importlib.resources import files
@@ -14,7 +14,9 @@ from markupsafe import Markup
 
 from foldwise.core.messages import Message
 from foldwise.core.version import __version__
-from foldwise.report.canvas import HEIGHT, Chart, Draw, chart
+from foldwise.report.drawing.plot import Plot
+from foldwise.report.drawing.style import HEIGHT
+from foldwise.report.drawing.svg import Sheet
 from foldwise.report.grid import Grid
 from foldwise.report.slider import Slider
 from foldwise.report.words import printable
@@ -22,18 +24,19 @@ from foldwise.report.words import printable
 
 @dataclass(frozen=True)
 class Exhibit:
-    """A chart, drawn only when it is asked for. `reading` is the sentence on how to read it."""
+    """A chart. `reading` is the sentence on how to read it."""
 
     name: str
     title: str
     reading: str
-    draw: Draw
+    draw: Plot | Callable[[Any], None]
     height: float = HEIGHT
 
-    def figure(self) -> Chart:
-        return chart(self.draw, self.height, self.title)
-
     def svg(self) -> Markup:
+        if isinstance(self.draw, Plot):
+            return Markup(Sheet(self.draw).svg(self.name))
+        from foldwise.report.canvas import chart
+
         return Markup(chart(self.draw, self.height).svg(self.name))
 
 

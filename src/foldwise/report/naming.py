@@ -1,8 +1,8 @@
-"""What candidates, baselines and findings are called."""
+"""What candidates and findings are called."""
 
 from dataclasses import replace
 
-from foldwise.assess.results import Finding, Results, Tried
+from foldwise.assess.results import Finding, Tried
 from foldwise.core.messages import Message
 from foldwise.objectives.links import IDENTITY
 from foldwise.objectives.losses import NUMBER_LOSSES, default_loss
@@ -81,24 +81,6 @@ def model_in_full(tried: Tried) -> str:
 def model_in_brief(tried: Tried) -> str:
     """As in "lasso, degree 2 (14 terms)". Settings stand in where the terms are not known."""
     return f"{model_name(tried)} ({terms})" if (terms := _terms(tried)) else model_in_full(tried)
-
-
-def constant_name(results: Results) -> Message:
-    """The constant prediction that scores best on the study's metric."""
-    metric = results.metric
-    if results.exposure is not None:
-        return Message("constant-rate", "giving every row one rate")
-    if metric.name == "mae":
-        return Message("constant-median", "always predicting the median")
-    if not results.classes:
-        return Message("constant-mean", "always predicting the mean")
-    if metric.needs_probabilities:
-        return Message("constant-shares", "predicting the class shares")
-    if metric.ranking is not None:
-        return Message("constant-ranking", "guessing")
-    if results.task == "binary" and metric.beta is not None:
-        return Message("constant-flag-all", "flagging every row")
-    return Message("constant-commonest", "always naming the commonest class")
 
 
 def finding_label(finding: Finding) -> str:

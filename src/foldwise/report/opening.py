@@ -9,7 +9,7 @@ from foldwise.core.messages import Message
 from foldwise.metrics.definitions import metric_label
 from foldwise.metrics.scorecard import Scorecard
 from foldwise.report import answers, drivers, everyday
-from foldwise.report.conclusion import Conclusion, Tone, conclusion
+from foldwise.report.conclusion import Conclusion, Tone, conclusion, doubt
 from foldwise.report.glossary import meaning
 from foldwise.report.score_grids import subject
 from foldwise.report.words import capital, number, sentences, value_and_range
@@ -48,7 +48,7 @@ def of_study(results: Results) -> Opening:
             sentences(everyday.how_far_off(card), everyday.cost(card)),
             answers.prediction_ranges(results),
         ],
-        Message("question-drivers", "What drives it?"): drivers.directions(results, MOST_DRIVERS),
+        Message("question-drivers", "What drives it?"): _drivers(results),
         Message("question-next", "What should I do next?"): [found.next_step, answers.other_loss(results)],
     }
     decisions = ["precision", "recall"] if results.task == "binary" else []
@@ -87,6 +87,11 @@ def _how_far_off() -> Message:
     return Message("question-error", "How wrong is it?")
 
 
+def _drivers(results: Results) -> list[Message]:
+    said = drivers.directions(results, MOST_DRIVERS)
+    return [drivers.introduction(results), *said] if said and results.effects else said
+
+
 def _reliance(results: Results, found: Conclusion) -> str:
     stances = {
         "good": Message("rely-yes", "Yes, for rows like these."),
@@ -100,9 +105,14 @@ def _reliance(results: Results, found: Conclusion) -> str:
         return sentences(
             stances["good"], tested, beats, ties if answers.ties_with_boosting(results) else None
         )
-    reason = found.finding and found.finding.evidence
+    if found.tone == "caution" and found.finding:
+        reason = Message("rely-see-below", "The first section below gives the reason for care.")
+        return sentences(stances["caution"], tested, None if doubt(results) else beats, reason)
+    evidence = found.finding and found.finding.evidence
+    unmet = results.requirement is not None and not results.requirement.met
     return sentences(
-        stances[found.tone], reason or answers.required(results) or answers.against_constant(results)
+        stances[found.tone],
+        evidence or (answers.required(results) if unmet else answers.against_constant(results)),
     )
 
 
@@ -131,6 +141,5 @@ def _constant(card: Scorecard, metric: str) -> Message:
 def _key() -> Message:
     return Message(
         "opening-key",
-        "A range, such as 42 to 47, is a 95% interval: the true value very probably lies inside it. "
-        "The evidence follows.",
+        "The range beside a number is its 95% interval: the true value very probably lies inside it.",
     )

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 
-from foldwise.core.estimate import Estimate
 from foldwise.core.messages import Message
 from foldwise.metrics.definitions import metric_label
 from foldwise.metrics.scorecard import Scorecard
@@ -41,19 +40,31 @@ def subject(card: Scorecard) -> Message:
 
 
 def metric_grid(card: Scorecard, leading: str | None = None) -> Grid:
-    rows = [
-        (_heading(name), meaning(name), *value_and_range(card.metrics[name]), _constant(card.baseline[name]))
-        for name in sorted(card.metrics, key=lambda name: name != leading)
-    ]
-    note = sentences(
+    constants: dict[str, str] = {name: number(score.value) for name, score in card.baseline.items()}
+    notes = [
         Message(
             "grid-constant-note",
-            "The last column is the best that a constant prediction scores on each metric.",
-        ),
-        Message("grid-macro-note", "Rates other than accuracy are means over the classes.")
-        if len(card.classes) > 2
-        else None,
-    )
+            "The last column is the best score of a prediction that is the same for every row.",
+        )
+    ]
+    if len(card.classes) > 2:
+        constants["precision"] = Message("value-not-comparable", "not comparable")
+        notes.append(
+            Message(
+                "grid-macro-note",
+                "Rates other than accuracy are means over the classes. A constant names only one class, "
+                "so it has no mean precision.",
+            )
+        )
+    notes += [
+        Message("grid-metric-remark", "{metric}: {remark}.", metric=_heading(name), remark=score.reason)
+        for name, score in card.metrics.items()
+        if score.reason and score.low is not None
+    ]
+    rows = [
+        (_heading(name), meaning(name), *value_and_range(card.metrics[name]), constants[name])
+        for name in sorted(card.metrics, key=lambda name: name != leading)
+    ]
     header = (
         Message("header-metric", "Metric"),
         _meaning_heading(),
@@ -62,7 +73,8 @@ def metric_grid(card: Scorecard, leading: str | None = None) -> Grid:
         Message("header-constant", "Constant"),
     )
     title = Message("grid-metrics", "Every metric")
-    return Grid(title, header, rows, note, n_text=2, marked=0 if leading in card.metrics else None)
+    marked = 0 if leading in card.metrics else None
+    return Grid(title, header, rows, sentences(*notes), n_text=2, marked=marked)
 
 
 def class_grid(card: Scorecard) -> Grid:
@@ -142,8 +154,8 @@ def cost_grid(card: Scorecard) -> Grid:
         return Grid(title, (), ())
     rows = [
         (Message("cost-model", "Flag by the model"), with_range(costs.model)),
-        (Message("cost-all", "Flag every row"), _constant(costs.flag_all)),
-        (Message("cost-none", "Flag no row"), _constant(costs.flag_none)),
+        (Message("cost-all", "Flag every row"), number(costs.flag_all.value)),
+        (Message("cost-none", "Flag no row"), number(costs.flag_none.value)),
     ]
     header = (Message("header-rule", "Rule"), Message("header-cost", "Cost for each row"))
     note = Message(
@@ -170,15 +182,6 @@ def subgroup_grids(card: Scorecard, leading: str | None = None) -> Iterator[Grid
         marked = list(levels).index(worse.level) if worse and worse.column == column else None
         title = Message("grid-subgroups", "Scores by {column}", column=shorten(column))
         yield Grid(title, (shorten(column), _rows_heading(), *map(_heading, names)), rows, marked=marked)
-
-
-def _constant(score: Estimate) -> str:
-    """A constant's score has no interval, but may have a remark on how it was reached."""
-    return (
-        with_range(score)
-        if score.low is not None or (score.reason and score.value is not None)
-        else number(score.value)
-    )
 
 
 def _heading(metric: str) -> str:

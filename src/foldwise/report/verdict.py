@@ -98,7 +98,9 @@ def _drivers(results: Results) -> str:
 
 def _finding_lines(findings: list[Finding], n_shown: int) -> tuple[Line, ...]:
     shown = [Line(finding_label(finding), finding.evidence) for finding in findings[:n_shown]]
-    if others := [finding_label(finding).lower() for finding in findings[n_shown:]]:
-        text = Message("line-other-findings", "See the report for {findings}.", findings=series(others, 6))
+    if others := [finding_label(finding) for finding in findings[n_shown:]]:
+        text = Message(
+            "line-other-findings", "The report has more findings: {findings}.", findings=series(others, 6)
+        )
         shown.append(Line(Message("line-also", "Also"), text))
     return tuple(shown)

@@ -177,9 +177,10 @@ class Study:
     @_in_its_language
     def figures(self) -> dict[str, "Figure"]:
         """Each chart of the report, by name."""
-        from foldwise.report.charts import figures
+        from foldwise.report.charts import exhibits
+        from foldwise.report.drawing.figure import figure
 
-        return figures(self._results)
+        return {each.name: figure(each.draw, each.title) for each in exhibits(self._results)}
 
     @_in_its_language
     def save(self, folder: str | os.PathLike[str]) -> None:

@@ -1,14 +1,13 @@
 """The charts of a study, by subject."""
 
-from matplotlib.figure import Figure
-
 from foldwise.assess.results import Results
 from foldwise.report.charts import diagnosis, effects, scores, search, terms
+from foldwise.report.layout import Exhibit
 
 
-def figures(results: Results) -> dict[str, Figure]:
-    """Every chart of the study, by name. None is registered with pyplot."""
-    exhibits = (
+def exhibits(results: Results) -> tuple[Exhibit, ...]:
+    """Every chart of the study, with those that its report leaves out."""
+    return (
         *scores.exhibits(results.test),
         *scores.decision_exhibits(results.test, scores.threshold_of(results)),
         *effects.exhibits(results),
@@ -16,4 +15,3 @@ def figures(results: Results) -> dict[str, Figure]:
         *search.exhibits(results),
         *diagnosis.exhibits(results),
     )
-    return {exhibit.name: exhibit.figure() for exhibit in exhibits}

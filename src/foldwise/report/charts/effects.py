@@ -1,33 +1,34 @@
 """What drives the predictions: each column's importance, its effect, and the effects of pairs."""
 
 from collections.abc import Iterator, Sequence
-from functools import partial
+from dataclasses import replace
 from itertools import islice
 
 import numpy as np
-from matplotlib.axes import Axes
-from matplotlib.axis import Axis
-from matplotlib.colors import LinearSegmentedColormap
-from matplotlib.ticker import FuncFormatter, MaxNLocator
 
-from foldwise.assess.explanation import Effect, Importance, PairEffect
+from foldwise.assess.explanation import Effect, Importance, PairEffect, Points
 from foldwise.assess.findings.wording import error_name
 from foldwise.assess.results import Results
 from foldwise.core.arrays import Floats, Ints
+from foldwise.core.columns import Kind
 from foldwise.core.messages import Message
 from foldwise.metrics.definitions import metric_label
 from foldwise.objectives.links import from_logs
-from foldwise.report import drivers, marks
-from foldwise.report.canvas import BLUE, COLOURS, DASHES, GREY, HEIGHT, INK, ORANGE, PALE, WASH, fitted
+from foldwise.report import drivers
+from foldwise.report.charts import parts
+from foldwise.report.drawing.plot import Axis, Mark, Plot, Rule, Series, Strip, band, bars, cells, dots, spans
+from foldwise.report.drawing.style import BLUE, COLOURS, DASHES, HEIGHT, INK, ORANGE, PALE, tint
+from foldwise.report.drawing.text import fitted
 from foldwise.report.drivers import Scale
 from foldwise.report.layout import Exhibit
 from foldwise.report.words import brief, number, part_of, percent, sentences, shorten, told_apart
 
-MOST_RANKED, MOST_EFFECTS, MOST_PAIRS = 12, 5, 2
-MOST_LEVELS, MOST_CLASSES = 24, 4
+MOST_RANKED, MOST_EFFECTS, MOST_PAIRS = 12, 7, 4
+MOST_LEVELS, MOST_CLASSES = 24, 3
 # The share of a chart's height that shows where the data lie.
 STRIP = 0.12
-_DIVERGING = LinearSegmentedColormap.from_list("diverging", [ORANGE, "white", BLUE])
+# A pair is drawn if it moves the predictions by this share of what the strongest column does.
+NOTABLE_PAIR = 0.1
 
 
 def exhibits(results: Results) -> Iterator[Exhibit]:
@@ -47,15 +48,16 @@ def exhibits(results: Results) -> Iterator[Exhibit]:
                 "The line is its 95% interval.",
                 error=error_name(metric_label(results.importance_loss)),
             ),
-            partial(_importance, ranked, results.out_of_fold_loss),
-            marks.rows_height([each.column for each in ranked]),
+            _importance(ranked, results.out_of_fold_loss),
         )
     for rank, effects in enumerate(islice(_by_variable(results), MOST_EFFECTS), 1):
-        yield _effect_exhibit(f"effect-{rank}", effects, scale, _axis_label(results))
-    for rank, pair in enumerate(results.pairs[:MOST_PAIRS], 1):
+        yield _effect_exhibit(f"effect-{rank}", effects, _colours(effects, results.classes), scale)
+    strongest = max(map(drivers.spread, results.effects), default=0.0)
+    notable = (pair for pair in results.pairs if drivers.spread(pair) > NOTABLE_PAIR * strongest)
+    for rank, pair in enumerate(islice(notable, MOST_PAIRS), 1):
         first, second = (shorten(name, 30) for name in pair.names)
         title = Message("chart-pair", "{first} together with {second}", first=first, second=second)
-        yield Exhibit(f"pair-{rank}", title, _pair_reading(pair, scale), partial(_pair, pair))
+        yield Exhibit(f"pair-{rank}", title, _pair_reading(pair, scale), _pair(pair))
 
 
 def _by_variable(results: Results) -> Iterator[list[Effect]]:
@@ -66,18 +68,30 @@ def _by_variable(results: Results) -> Iterator[list[Effect]]:
             yield [each for each in effects if each.name == name][:MOST_CLASSES]
 
 
-def _axis_label(results: Results) -> Message:
-    target, positive = fitted(results.target, 90), fitted(results.positive or "", 70)
+def _colours(effects: Sequence[Effect], classes: Sequence[str]) -> Sequence[str]:
+    """Where there are enough, each class keeps its colour from chart to chart."""
+    if 2 < len(classes) <= len(COLOURS):
+        return [COLOURS[classes.index(each.label)] for each in effects]
+    return COLOURS
+
+
+def _effect_axis(scale: Scale) -> Axis:
     labels = {
-        "adds": Message("axis-effect-adds", "change in {target}", target=target),
-        "multiplies": Message("axis-effect-multiplies", "factor on {target}", target=target),
-        "odds": Message("axis-effect-odds", "factor on the odds of {label}", label=positive),
+        "adds": Message("axis-effect-adds", "change in the prediction"),
+        "multiplies": Message("axis-effect-multiplies", "factor on the prediction"),
+        "odds": Message("axis-effect-odds", "factor on the odds"),
         "logit": Message("axis-effect-logit", "change in the class's logit"),
     }
-    return labels[drivers.scale_of(results)]
+    if _is_ratio(scale):
+        return Axis(labels[scale], scale="log", form=lambda ratio: f"×{brief(ratio, 5)}")
+    return Axis(labels[scale])
 
 
-def _effect_exhibit(name: str, effects: list[Effect], scale: Scale, label: str) -> Exhibit:
+def _on_axis(effect: Floats, scale: Scale) -> Floats:
+    return from_logs(effect) if _is_ratio(scale) else effect
+
+
+def _effect_exhibit(name: str, effects: list[Effect], colours: Sequence[str], scale: Scale) -> Exhibit:
     first = effects[0]
     title = Message("chart-effect", "The effect of {column}", column=shorten(first.name, 60))
     if first.kind == "category":
@@ -87,18 +101,18 @@ def _effect_exhibit(name: str, effects: list[Effect], scale: Scale, label: str) 
         reading = sentences(
             Message(
                 "chart-levels-reading",
-                "Each value is compared with an average row. Its share of the rows is in brackets.",
+                "A dot shows how the prediction differs from an average row's. "
+                "Each value's share of the rows is in brackets.",
             ),
             None if first.low is None else Message("chart-levels-band", "The lines are 95% intervals."),
         )
-        draw = partial(_levels, effects, places, names, scale, label)
-        return Exhibit(
-            name, part_of(title, len(places), len(first.values)), reading, draw, marks.rows_height(names)
-        )
+        plot = _levels(effects, colours, places, names, scale)
+        return Exhibit(name, part_of(title, len(places), len(first.values)), reading, plot)
     said = [
         Message(
             "chart-curve-reading",
-            "The line is compared with an average row. The grey strip shows where the rows lie.",
+            "The line shows how the prediction differs from an average row's. "
+            "The grey strip shows where the rows lie.",
         ),
         None if first.low is None else Message("chart-curve-band", "The band is a 95% interval."),
     ]
@@ -111,7 +125,7 @@ def _effect_exhibit(name: str, effects: list[Effect], scale: Scale, label: str) 
                 effect=_effect_text(first.effect[-1], scale),
             )
         )
-    return Exhibit(name, title, sentences(*said), partial(_curve, effects, scale, label), 0.85 * HEIGHT)
+    return Exhibit(name, title, sentences(*said), _curve(effects, colours, scale))
 
 
 def _shown_levels(effect: Effect) -> Ints:
@@ -132,86 +146,57 @@ def _is_ratio(scale: Scale) -> bool:
     return scale in ("multiplies", "odds")
 
 
-def _importance(ranked: Sequence[Importance], loss: float, axes: Axes) -> None:
-    rows = marks.row_axis(axes, [each.column for each in ranked])
-    rise, low, high = marks.ends([each.gain for each in ranked]) / loss
-    axes.barh(rows, rise, 0.65, color=[BLUE if end > 0 else PALE for end in low])
-    axes.hlines(rows, low, high, color=INK, linewidth=1)
-    axes.set_xlabel(Message("axis-importance", "rise in the error"))
-    marks.percent_axis(axes.xaxis)
+def _importance(ranked: Sequence[Importance], loss: float) -> Plot:
+    rise, low, high = parts.ends([each.gain for each in ranked]) / loss
+    marks = (
+        bars(rise, [BLUE if end > 0 else PALE for end in low]),
+        spans("x", np.arange(len(ranked)), low, high, INK),
+    )
+    x = Axis(Message("axis-importance", "rise in the error"), form=lambda share: f"{brief(100 * share)}%")
+    return parts.by_rows(x, [each.column for each in ranked], marks)
 
 
 def _class_names(effects: Sequence[Effect]) -> list[str]:
-    return marks.legend_names([each.label or "" for each in effects])
+    return parts.legend_names([each.label or "" for each in effects])
 
 
-def _curve(effects: Sequence[Effect], scale: Scale, label: str, axes: Axes) -> None:
+def _curve(effects: Sequence[Effect], colours: Sequence[str], scale: Scale) -> Plot:
     x = np.array([value for value in effects[0].values if value is not None], float)
+    known, few = slice(len(x)), len(x) <= 12
+    marks: list[Mark] = [*_strip(x, effects[0].shares[known]), Rule("y", float(_is_ratio(scale)))]
     for at, (each, name) in enumerate(zip(effects, _class_names(effects), strict=True)):
         if each.low is not None and each.high is not None:
-            axes.fill_between(
-                x, each.low[: len(x)], each.high[: len(x)], color=COLOURS[at], alpha=0.15, linewidth=0
-            )
-        marker = "o" if len(x) <= 12 else ""
-        axes.plot(
-            x, each.effect[: len(x)], color=COLOURS[at], linestyle=DASHES[at], marker=marker, label=name
-        )
-    axes.axhline(0, color=GREY, linewidth=0.8)
-    low, high = axes.get_ylim()
-    if _is_ratio(scale):
-        _ratio_ticks(axes.yaxis, low, high)
-    axes.set_ylim(low - (high - low) * STRIP / (1 - STRIP), high)
-    _strip(axes, x, effects[0].shares[: len(x)])
+            low, high = _on_axis(each.low[known], scale), _on_axis(each.high[known], scale)
+            marks.append(band(x, low, high, colours[at]))
+        y = _on_axis(each.effect[known], scale)
+        marks.append(Series(x, y, colours[at], name, dash=DASHES[at], marker="o" if few else None))
+    axis = Axis(fitted(effects[0].name, 250), least_step=float((x == np.round(x)).all()))
     if drivers.are_years(x):
-        axes.xaxis.set_major_formatter(FuncFormatter(lambda year, _: f"{year:g}"))
-    if len(x) <= 12 and (x == np.round(x)).all():
-        axes.xaxis.set_major_locator(MaxNLocator(6, steps=[1, 2, 5, 10], integer=True))
-    axes.set(xlabel=fitted(effects[0].name, 250), ylabel=label)
+        axis = replace(axis, form="{:g}".format)
+    return Plot(axis, replace(_effect_axis(scale), margins=(1.7 * STRIP, 0.05)), marks, 0.85 * HEIGHT)
 
 
-def _strip(axes: Axes, x: Floats, shares: Floats) -> None:
+def _strip(x: Floats, shares: Floats) -> Iterator[Strip]:
     """A histogram along the foot of the chart. Its square root keeps thinly filled stretches visible."""
-    if len(x) < 2:
-        return
-    edges = np.concatenate([x[:1], (x[1:] + x[:-1]) / 2, x[-1:]])
-    # Narrow cells would otherwise make a spike that flattens the rest.
-    density = np.sqrt(shares / np.maximum(np.diff(edges), np.ptp(x) / 40))
-    heights = STRIP * density / density.max()
-    axes.fill_between(
-        edges,
-        np.append(heights, 0),
-        step="post",
-        color=PALE,
-        linewidth=0,
-        transform=axes.get_xaxis_transform(),
-    )
+    if len(x) > 1:
+        edges = np.concatenate([[1.5 * x[0] - x[1] / 2], (x[1:] + x[:-1]) / 2, [1.5 * x[-1] - x[-2] / 2]])
+        density = np.sqrt(shares / np.diff(edges))
+        # One value that many rows have would otherwise make a spike that flattens the rest.
+        density = np.minimum(density, 4 * np.median(density[density > 0]))
+        yield Strip(edges, STRIP * density / density.max(), PALE)
 
 
 def _levels(
-    effects: Sequence[Effect], places: Ints, names: Sequence[str], scale: Scale, label: str, axes: Axes
-) -> None:
-    rows = marks.row_axis(axes, names, 150)
+    effects: Sequence[Effect], colours: Sequence[str], places: Ints, names: Sequence[str], scale: Scale
+) -> Plot:
+    marks: list[Mark] = [Rule("x", float(_is_ratio(scale)))]
     for at, (each, name) in enumerate(zip(effects, _class_names(effects), strict=True)):
-        y = rows + 0.2 * (at - (len(effects) - 1) / 2)
+        rows = np.arange(len(names)) + 0.2 * (at - (len(effects) - 1) / 2)
         if each.low is not None and each.high is not None:
-            axes.hlines(y, each.low[places], each.high[places], color=COLOURS[at], linewidth=1.2)
-        axes.plot(each.effect[places], y, "osD^"[at], color=COLOURS[at], label=name)
-    axes.axvline(0, color=GREY, linewidth=0.8)
-    if _is_ratio(scale):
-        _ratio_ticks(axes.xaxis, *axes.get_xlim())
-    axes.set_xlabel(label)
-
-
-def _ratio_ticks(axis: Axis, low: float, high: float) -> None:
-    """Round ratios, on an axis that holds their logarithms."""
-    if high - low < 1.4:
-        ratios = np.array(MaxNLocator(4, steps=[1, 2, 5, 10]).tick_values(*from_logs(np.array([low, high]))))
-    elif high - low < 3.6:
-        ratios = np.outer(10.0 ** np.arange(-2, 3), [1, 2, 5]).ravel()
-    else:
-        ratios = 10.0 ** np.clip(np.arange(-4, 5) * np.ceil((high - low) / 10), -300, 300)
-    shown = [ratio for ratio in ratios if ratio > 0 and low <= np.log(ratio) <= high]
-    axis.set_ticks(np.log(shown), [f"×{brief(ratio, 5)}" for ratio in shown])
+            low, high = _on_axis(each.low[places], scale), _on_axis(each.high[places], scale)
+            marks.append(spans("x", rows, low, high, colours[at]))
+        marks.append(dots(_on_axis(each.effect[places], scale), rows, colours[at], name, "osD^"[at]))
+    return parts.by_rows(_effect_axis(scale), names, marks, 165)
 
 
 def _pair_reading(pair: PairEffect, scale: Scale) -> str:
@@ -229,21 +214,22 @@ def _pair_reading(pair: PairEffect, scale: Scale) -> str:
     return sentences(reading, of_class)
 
 
-def _pair(pair: PairEffect, axes: Axes) -> None:
+def _pair(pair: PairEffect) -> Plot:
     sides = list(zip(pair.names, pair.kinds, (pair.first, pair.second), strict=True))
-    effect = np.ma.masked_where(pair.shares == 0, pair.effect)
+    effect = np.where(pair.shares > 0, pair.effect, np.nan)
     # Names of levels are easier to read beside the rows than under the columns.
     if pair.kinds[1] == "category" != pair.kinds[0]:
         sides, effect = sides[::-1], effect.T
-    reach = float(np.abs(effect).max()) or 1.0
-    edges = [np.arange(size + 1) - 0.5 for size in effect.shape]
-    axes.pcolormesh(edges[1], edges[0], effect, cmap=_DIVERGING, vmin=-reach, vmax=reach)
-    for axis, (name, kind, points) in zip((axes.yaxis, axes.xaxis), sides, strict=True):
-        texts = told_apart(drivers.point_texts(points, quoted=False), lambda text: fitted(text, 90))
-        step = -(-len(texts) // (14 if kind == "category" else 5))
-        axis.set_ticks(range(0, len(texts), step), texts[::step])
-        axis.set_label_text(fitted(name, 170))
-    if sides[1][1] == "category":
-        axes.tick_params("x", labelrotation=90)
-    axes.set_facecolor(WASH)
-    axes.grid(False)
+    strengths = effect / (np.nanmax(np.abs(effect)) or 1.0)
+    colours = [
+        [PALE if np.isnan(each) else tint(BLUE if each > 0 else ORANGE, abs(each)) for each in row]
+        for row in strengths
+    ]
+    y, x = (_pair_axis(*side) for side in sides)
+    return Plot(replace(x, upright=sides[1][1] == "category"), y, [cells(colours)])
+
+
+def _pair_axis(name: str, kind: Kind, points: Points) -> Axis:
+    texts = told_apart(drivers.point_texts(points, quoted=False), lambda text: fitted(text, 90))
+    step = -(-len(texts) // (14 if kind == "category" else 5))
+    return parts.named_axis(texts, fitted(name, 170), step=step)

@@ -1,38 +1,24 @@
 """What a scorecard shows: the confusion matrix, the curves of a ranking, calibration and residuals."""
 
 from collections.abc import Iterator, Mapping
-from functools import partial
+from dataclasses import replace
 
 import numpy as np
-from matplotlib.axes import Axes
-from matplotlib.colors import LinearSegmentedColormap
 
 from foldwise.assess.results import Results
 from foldwise.core.messages import Message
 from foldwise.metrics.curves import Curve, ThresholdCurves
 from foldwise.metrics.definitions import metric_label, ratio
 from foldwise.metrics.scorecard import Scorecard
-from foldwise.report import marks
-from foldwise.report.canvas import (
-    BLUE,
-    COLOURS,
-    DASHES,
-    FONT_SIZE,
-    GREEN,
-    GREY,
-    INK,
-    ORANGE,
-    PALE,
-    WASH,
-    fitted,
-    tick,
-)
+from foldwise.report.charts import parts
+from foldwise.report.drawing.plot import Axis, Mark, Plot, Rule, Series, Text, cells, dots, spans
+from foldwise.report.drawing.style import BLUE, COLOURS, DASHES, GREEN, GREY, INK, ORANGE, PALE, WHITE, tint
+from foldwise.report.drawing.text import fitted, text_width, tick
 from foldwise.report.layout import Exhibit
 from foldwise.report.words import count, part_of, sentences, shorten, told_apart
 
 MOST_CLASSES_DRAWN = 25
 MOST_CLASSES_COUNTED = 8
-_SHADES = LinearSegmentedColormap.from_list("shades", ["white", BLUE])
 
 
 def exhibits(card: Scorecard) -> Iterator[Exhibit]:
@@ -45,7 +31,7 @@ def exhibits(card: Scorecard) -> Iterator[Exhibit]:
                 "chart-predictions-reading",
                 "Each dot is a row. A perfect prediction lies on the dashed line.",
             ),
-            partial(_scatter, card.scatter, False),
+            _scatter(card.scatter, False),
         )
         yield Exhibit(
             "residuals",
@@ -55,7 +41,7 @@ def exhibits(card: Scorecard) -> Iterator[Exhibit]:
                 "Errors should form an even band around zero. A curve means a missed pattern. "
                 "A band that widens means that larger predictions have larger errors.",
             ),
-            partial(_scatter, card.scatter, True),
+            _scatter(card.scatter, True),
         )
     if card.confusion:
         n_shown = min(len(card.classes), MOST_CLASSES_DRAWN)
@@ -67,15 +53,14 @@ def exhibits(card: Scorecard) -> Iterator[Exhibit]:
                 "Each row holds one actual class, shaded by the share that went to each prediction. "
                 "The diagonal is right, and the rest is wrong.",
             ),
-            partial(_confusion, card),
-            max(170, 12.5 * n_shown),
+            _confusion(card),
         )
     if card.calibration:
         yield Exhibit(
             "calibration",
             Message("chart-calibration", "Can the probabilities be believed?"),
             _calibration_reading(card),
-            partial(_calibration, card),
+            _calibration(card),
         )
     if card.roc:
         each = Message("chart-each-class", "Each line is one class against the rest.") * (
@@ -85,7 +70,7 @@ def exhibits(card: Scorecard) -> Iterator[Exhibit]:
             "chart-roc-reading",
             "The nearer the top left corner, the better the ranking. The dashed line is guessing.",
         )
-        yield Exhibit("roc", Message("chart-roc", "ROC curve"), sentences(reading, each), partial(_roc, card))
+        yield Exhibit("roc", Message("chart-roc", "ROC curve"), sentences(reading, each), _roc(card))
         reading = Message(
             "chart-precision-recall-reading",
             "Moving right finds more of the class, with more false alarms. Higher is better.",
@@ -94,7 +79,7 @@ def exhibits(card: Scorecard) -> Iterator[Exhibit]:
             "precision-recall",
             Message("chart-precision-recall", "Precision against recall"),
             sentences(reading, each),
-            partial(_precision_recall, card),
+            _precision_recall(card),
         )
 
 
@@ -111,7 +96,7 @@ def decision_exhibits(card: Scorecard, threshold: float | None) -> Iterator[Exhi
                 "chart-thresholds-reading",
                 "A higher threshold flags fewer rows: recall falls, and precision tends to rise.",
             ),
-            partial(_thresholds, card.thresholds, threshold),
+            _thresholds(card.thresholds, threshold),
         )
 
 
@@ -140,113 +125,104 @@ def _actual() -> Message:
     return Message("axis-actual", "actual")
 
 
-def _scatter(scatter: Curve, residuals: bool, axes: Axes) -> None:
+def _scatter(scatter: Curve, residuals: bool) -> Plot:
     predicted, actual = np.array(scatter.x), np.array(scatter.y)
-    opacity = 0.8 if len(actual) < 150 else 0.4
-    axes.plot(predicted, actual - residuals * predicted, "o", color=BLUE, alpha=opacity, ms=4, mew=0)
-    ends = np.array([predicted.min(), predicted.max()])
-    axes.plot(ends, ends * (not residuals), "--", color=INK, linewidth=1)
-    axes.set(
-        xlabel=_predicted(), ylabel=Message("axis-residual", "actual − predicted") if residuals else _actual()
+    ends, opacity = np.array([predicted.min(), predicted.max()]), 0.8 if len(actual) < 150 else 0.4
+    marks = (
+        Series(predicted, actual - residuals * predicted, dash=None, marker="o", size=4, opacity=opacity),
+        Series(ends, ends * (not residuals), INK, dash="dashed", width=1),
     )
+    label = Message("axis-residual", "actual − predicted") if residuals else _actual()
+    return Plot(Axis(_predicted()), Axis(label), marks)
 
 
-def _confusion(card: Scorecard, axes: Axes) -> None:
+def _confusion(card: Scorecard) -> Plot:
     totals = np.sum(card.confusion, axis=1)
     kept = np.sort(np.argsort(-totals, kind="stable")[:MOST_CLASSES_DRAWN])
     counts = np.array(card.confusion)[np.ix_(kept, kept)]
     shares = np.nan_to_num(ratio(counts, totals[kept, None]))
     names, few = [card.classes[k] for k in kept], len(kept) <= 4
-    places = marks.row_axis(axes, names, 95, wraps=False)
-    # Many names do not fit side by side, so they are turned upright.
-    room = 210 / len(kept) if few else 95
-    axes.set_xticks(places, told_apart(names, lambda name: fitted(name, room)), color=INK)
-    if not few:
-        axes.tick_params("x", labelrotation=90)
-        axes.tick_params(labelsize=min(FONT_SIZE, 200 / len(kept)))
-    edges = np.arange(len(kept) + 1) - 0.5
-    axes.pcolormesh(edges, edges, shares, cmap=_SHADES, vmin=0, vmax=1, edgecolors=WASH, linewidth=0.5)
+    marks: list[Mark] = [cells([[tint(BLUE, 0.04 + 0.96 * share) for share in row] for row in shares])]
     if len(kept) <= MOST_CLASSES_COUNTED:
         for (row, column), value in np.ndenumerate(counts):
             text = count(value) if few else tick(float(f"{value:.3g}"))
-            colour = "white" if shares[row, column] > 0.7 else INK
-            axes.text(column, row, text, ha="center", va="center", color=colour, size=12 if few else 8)
-    axes.set(xlabel=_predicted(), ylabel=_actual(), ylim=edges[[-1, 0]])
-    axes.grid(False)
+            marks.append(
+                Text(column, row, text, WHITE if shares[row, column] > 0.7 else INK, 12 if few else 8)
+            )
+    # Names that do not fit side by side are turned upright.
+    upright = not few and max(map(text_width, names)) > 210 / len(kept)
+    beside = told_apart(names, lambda name: fitted(name, 95))
+    below = beside if upright else told_apart(names, lambda name: fitted(name, 210 / len(kept)))
+    x = replace(parts.named_axis(below, _predicted()), upright=upright)
+    return Plot(x, parts.named_axis(beside, _actual(), downwards=True), marks, max(170, 12.5 * len(kept)))
 
 
-def _class_curves(axes: Axes, curves: Mapping[str, Curve], steps: str = "default") -> None:
+def _class_curves(curves: Mapping[str, Curve], in_steps: bool = False) -> Iterator[Series]:
     named = len(curves) <= len(COLOURS)
     together = Message("legend-each-class", "each of {n:,} classes", n=len(curves))
-    labels = marks.legend_names(list(curves)) if named else [together]
-    for index, curve in enumerate(curves.values()):
-        colour, dashes = (COLOURS[index], DASHES[index % 4]) if named else ((BLUE, 0.35), "-")
-        # Steps hold each precision back to the recall before it, as average precision does.
-        x, y = (0.0, *curve.x), (curve.y[0], *curve.y)
-        (line,) = axes.plot(x, y, drawstyle=steps, color=colour, linestyle=dashes)
-        if index < len(labels):
-            line.set_label(labels[index])
-    marks.unit_square(axes)
+    labels = parts.legend_names(list(curves))
+    for at, curve in enumerate(curves.values()):
+        x, y = np.array([0.0, *curve.x]), np.array([curve.y[0], *curve.y])
+        if in_steps:
+            # Steps hold each precision back to the recall before it, as average precision does.
+            x, y = np.repeat(x, 2)[:-1], np.repeat(y, 2)[1:]
+        if named:
+            yield Series(x, y, COLOURS[at], labels[at], dash=DASHES[at % 4])
+        else:
+            yield Series(x, y, BLUE, "" if at else together, opacity=0.35)
 
 
-def _mark_decision(axes: Axes, card: Scorecard, x: float | None, y: float | None) -> None:
+def _decision(card: Scorecard, x: float | None, y: float | None) -> Iterator[Series]:
     if len(card.classes) == 2 and x is not None and y is not None:
-        axes.plot(
-            x, y, "o", color=INK, markersize=7, label=Message("legend-at-threshold", "at the threshold used")
-        )
+        yield dots(x, y, INK, Message("legend-at-threshold", "at the threshold used"), size=7)
 
 
-def _roc(card: Scorecard, axes: Axes) -> None:
-    axes.plot([0, 1], [0, 1], "--", color=PALE, linewidth=1.2)
-    _class_curves(axes, card.roc)
-    specificity = card.metrics["specificity"].value
-    _mark_decision(axes, card, None if specificity is None else 1 - specificity, card.metrics["recall"].value)
-    axes.set(
-        xlabel=Message("axis-false-alarms", "false alarms, as a share of the other rows"),
-        ylabel=metric_label("recall"),
+def _roc(card: Scorecard) -> Plot:
+    specificity, recall = card.metrics["specificity"].value, card.metrics["recall"].value
+    marks = (
+        Series([0, 1], [0, 1], PALE, dash="dashed", width=1.2),
+        *_class_curves(card.roc),
+        *_decision(card, None if specificity is None else 1 - specificity, recall),
     )
+    x = parts.share_axis(Message("axis-false-alarms", "false alarms, as a share of the other rows"))
+    return Plot(x, parts.share_axis(metric_label("recall")), marks)
 
 
-def _precision_recall(card: Scorecard, axes: Axes) -> None:
-    _class_curves(axes, card.precision_recall, "steps-pre")
+def _precision_recall(card: Scorecard) -> Plot:
+    marks: list[Mark] = [*_class_curves(card.precision_recall, in_steps=True)]
     if len(card.classes) == 2:
-        axes.axhline(
-            card.baseline["precision"].value or 0,
-            linestyle="--",
-            color=GREY,
-            lw=1,
-            label=Message("legend-guessing", "guessing"),
-        )
-    _mark_decision(axes, card, card.metrics["recall"].value, card.metrics["precision"].value)
-    axes.set(xlabel=metric_label("recall"), ylabel=metric_label("precision"))
+        label = Message("legend-guessing", "guessing")
+        marks.append(Rule("y", card.baseline["precision"].value or 0, GREY, label, "dashed"))
+    marks += _decision(card, card.metrics["recall"].value, card.metrics["precision"].value)
+    return Plot(parts.share_axis(metric_label("recall")), parts.share_axis(metric_label("precision")), marks)
 
 
-def _thresholds(curves: ThresholdCurves, used: float | None, axes: Axes) -> None:
+def _thresholds(curves: ThresholdCurves, used: float | None) -> Plot:
     x = curves.threshold
-    axes.plot(x, curves.precision, color=BLUE, label=metric_label("precision"))
-    axes.plot(x, curves.recall, "--", color=ORANGE, label=metric_label("recall"))
+    marks: list[Mark] = [
+        Series(x, curves.precision, BLUE, metric_label("precision")),
+        Series(x, curves.recall, ORANGE, metric_label("recall"), dash="dashed"),
+    ]
     for (name, values), colour in zip(curves.f_beta.items(), (GREEN, *COLOURS[3:]), strict=False):
-        axes.plot(x, values, "-." if colour == GREEN else ":", color=colour, label=metric_label(name))
-    axes.plot(
-        x,
-        curves.share_flagged,
-        color=GREY,
-        linewidth=1,
-        label=Message("legend-share-flagged", "share flagged"),
-    )
+        dash = "dashdot" if colour == GREEN else "dotted"
+        marks.append(Series(x, values, colour, metric_label(name), dash=dash))
+    label = Message("legend-share-flagged", "share flagged")
+    marks.append(Series(x, curves.share_flagged, GREY, label, width=1))
     if used is not None:
-        marks.mark_choice(axes, used, Message("legend-threshold-used", "threshold used"))
-    axes.set(xlabel=Message("axis-threshold", "threshold"), ylim=(-0.02, 1.02))
+        marks.append(parts.choice_at(used, Message("legend-threshold-used", "threshold used")))
+    return Plot(Axis(Message("axis-threshold", "threshold")), parts.share_axis(""), marks)
 
 
-def _calibration(card: Scorecard, axes: Axes) -> None:
+def _calibration(card: Scorecard) -> Plot:
     predicted = [each.predicted for each in card.calibration]
-    observed, low, high = marks.ends([each.observed for each in card.calibration])
+    observed, low, high = parts.ends([each.observed for each in card.calibration])
     reach = np.nanmin([*predicted, *low, *observed]), np.nanmax([*predicted, *high, *observed])
-    axes.plot(reach, reach, "--", color=GREY, linewidth=1)
-    axes.vlines(predicted, low, high, color=BLUE, linewidth=1.2)
-    axes.plot(predicted, observed, "o", color=BLUE)
-    axes.set(
-        xlabel=Message("axis-probability", "predicted probability"),
-        ylabel=Message("axis-came-true", "share that came true"),
+    return Plot(
+        Axis(Message("axis-probability", "predicted probability")),
+        Axis(Message("axis-came-true", "share that came true")),
+        [
+            Series(reach, reach, GREY, dash="dashed", width=1),
+            spans("y", predicted, low, high),
+            dots(predicted, observed),
+        ],
     )

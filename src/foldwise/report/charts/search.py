@@ -1,16 +1,15 @@
 """How the model was chosen: the candidates, and the curves along complexity, penalty and degree."""
 
 from collections.abc import Iterator
-from functools import partial
 
 import numpy as np
-from matplotlib.axes import Axes
 
 from foldwise.assess.results import Curve, Results, Tried
 from foldwise.core.messages import Message
 from foldwise.metrics.definitions import Metric
-from foldwise.report import marks
-from foldwise.report.canvas import BLUE, GREY, INK, RED
+from foldwise.report.charts import parts
+from foldwise.report.drawing.plot import Axis, Mark, Plot, Series, band, dots, spans
+from foldwise.report.drawing.style import BLUE, GREY, INK, RED
 from foldwise.report.layout import Exhibit
 from foldwise.report.naming import model_name
 from foldwise.report.words import sentences
@@ -27,7 +26,7 @@ def exhibits(results: Results) -> Iterator[Exhibit]:
             "complexity-curve",
             Message("chart-complexity", "From the simplest model to the richest"),
             _u_shape_reading(),
-            partial(_u_shape, curve, metric, True),
+            _u_shape(curve, metric, True),
         )
     if rivals := _rivals(results):
         yield Exhibit(
@@ -38,8 +37,7 @@ def exhibits(results: Results) -> Iterator[Exhibit]:
                 "A dot right of the line scored better than the choice on the same folds. "
                 "Where its 95% interval crosses the line, the difference may be chance.",
             ),
-            partial(_candidates, rivals, metric),
-            marks.rows_height([model_name(tried) for tried in rivals]),
+            _candidates(rivals, metric),
         )
     if curve := _drawable(results.penalty_curve):
         # Another library's estimator may not say which of its settings is the simplest.
@@ -54,7 +52,7 @@ def exhibits(results: Results) -> Iterator[Exhibit]:
                     "chart-cv-curve-reading", "The band is one standard error of the folds to either side."
                 ),
             ),
-            partial(_cv_curve, curve, metric),
+            _cv_curve(curve, metric),
         )
         yield Exhibit(
             "penalty-curve",
@@ -62,7 +60,7 @@ def exhibits(results: Results) -> Iterator[Exhibit]:
             if curve.setting in ("alpha", "C")
             else Message("chart-setting-curve", "Training against held-out rows, by setting"),
             _u_shape_reading(),
-            partial(_u_shape, curve, metric, is_ordered),
+            _u_shape(curve, metric, is_ordered),
         )
     if curve := _drawable(results.degree_curve):
         yield Exhibit(
@@ -73,7 +71,7 @@ def exhibits(results: Results) -> Iterator[Exhibit]:
                 "A higher degree offers more terms. It is not always the richer model, "
                 "since a penalty may keep only a few of them.",
             ),
-            partial(_u_shape, curve, metric, False),
+            _u_shape(curve, metric, False),
         )
 
 
@@ -105,49 +103,49 @@ def _rivals(results: Results) -> list[Tried]:
     return sorted(rivals, key=lambda tried: -(tried.gain.value or 0.0))[:MOST_CANDIDATES]
 
 
-def _candidates(rivals: list[Tried], metric: Metric, axes: Axes) -> None:
-    rows = marks.row_axis(axes, [model_name(tried) for tried in rivals])
-    gain, low, high = marks.ends([tried.gain for tried in rivals])
-    axes.hlines(rows, low, high, color=BLUE)
-    marks.mark_choice(axes, 0.0)
+def _candidates(rivals: list[Tried], metric: Metric) -> Plot:
+    rows = np.arange(len(rivals))
+    gain, low, high = parts.ends([tried.gain for tried in rivals])
     # One hopeless candidate must not squeeze the rest into a single line.
     sizes = np.nanmax(np.abs([gain, low, high]), axis=0)
-    edge = -8 * float(np.median(sizes[: (len(sizes) + 1) // 2]))
-    beyond = (gain < edge) & (edge < 0)
-    axes.plot(gain[~beyond], rows[~beyond], "o", color=BLUE)
+    edge = -8 * float(np.median(sizes[: (len(sizes) + 1) // 2])) or -np.inf
+    beyond = gain < edge
+    marks: list[Mark] = [
+        spans("x", rows, low, high),
+        parts.choice_at(0.0),
+        dots(gain[~beyond], rows[~beyond]),
+    ]
     if beyond.any():
         label = Message("legend-beyond-scale", "worse than the scale shows")
-        axes.plot(np.full(beyond.sum(), edge), rows[beyond], "<", color=RED, label=label)
-        right = np.nanmax([*high, *gain, 0.0])
-        axes.set_xlim(edge * 1.05, right + (right - edge) / 20)
-    axes.set_xlabel(Message("axis-gain", "gain in {metric}", metric=metric.label))
+        marks.append(dots(np.full(beyond.sum(), edge), rows[beyond], RED, label, "<"))
+    x = Axis(Message("axis-gain", "gain in {metric}", metric=metric.label), within=(edge, np.inf))
+    return parts.by_rows(x, [model_name(tried) for tried in rivals], marks)
 
 
-def _cv_curve(curve: Curve, metric: Metric, axes: Axes) -> None:
+def _cv_curve(curve: Curve, metric: Metric) -> Plot:
     best, chosen = curve.held_out[[curve.best, curve.chosen]]
     error = (curve.high[curve.best] - curve.low[curve.best]) / 2
     close = np.flatnonzero(np.abs(curve.held_out - best) <= np.fmax(CLOSE_VIEW * error, abs(chosen - best)))
     start, stop = max(close.min(initial=curve.chosen) - 1, 0), close.max(initial=curve.chosen) + 2
     shown = slice(start, stop)
-    x = marks.setting_axis(axes, curve.setting, curve.values[shown])
-    axes.fill_between(x, curve.low[shown], curve.high[shown], color=BLUE, alpha=0.15, linewidth=0)
-    axes.plot(x, curve.held_out[shown], color=BLUE, label=Message("legend-fold-mean", "mean of the folds"))
+    axis, x = parts.setting_axis(curve.setting, curve.values[shown])
     label = Message("legend-best", "best")
-    axes.plot(
-        x[curve.best - start], best, "D", color="white", markeredgecolor=GREY, markersize=8, label=label
+    marks = (
+        band(x, curve.low[shown], curve.high[shown]),
+        Series(x, curve.held_out[shown], BLUE, Message("legend-fold-mean", "mean of the folds")),
+        Series(x[curve.best - start], best, GREY, label, dash=None, marker="D", size=8, hollow=True),
+        dots(x[curve.chosen - start], chosen, INK, parts.chosen()),
     )
-    axes.plot(x[curve.chosen - start], chosen, "o", color=INK, label=marks.chosen())
-    axes.set_ylabel(_score_label(metric))
+    return Plot(axis, Axis(_score_label(metric)), marks)
 
 
-def _u_shape(curve: Curve, metric: Metric, richer_to_right: bool, axes: Axes) -> None:
-    x = marks.setting_axis(axes, curve.setting, curve.values)
-    marks.held_out_and_training(axes, x, curve.held_out, curve.training)
-    marks.mark_choice(axes, x[curve.chosen])
-    axes.set_ylabel(_score_label(metric))
-    if not metric.higher_is_better:
-        marks.loss_axis(axes, curve.held_out)
-    elif np.nanmin(curve.held_out) < -1 < curve.held_out[curve.chosen]:
-        axes.set_ylim(-1, 1)
-    if richer_to_right:
-        marks.mark_sides(axes, x, curve.best)
+def _u_shape(curve: Curve, metric: Metric, richer_to_right: bool) -> Plot:
+    axis, x = parts.setting_axis(curve.setting, curve.values)
+    if metric.higher_is_better:
+        lowest = -1.0 if curve.held_out[curve.chosen] > -1 else -np.inf
+        y = Axis(_score_label(metric), within=(lowest, np.inf))
+    else:
+        y = parts.loss_axis(_score_label(metric), curve.held_out)
+    lines = parts.held_out_and_training(x, curve.held_out, curve.training)
+    plot = Plot(axis, y, [*lines, parts.choice_at(x[curve.chosen])])
+    return parts.with_sides(plot, x, curve.best) if richer_to_right else plot

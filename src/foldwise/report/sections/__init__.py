@@ -6,6 +6,7 @@ from dataclasses import replace
 from foldwise.assess.results import Finding, Results
 from foldwise.core.messages import Message
 from foldwise.metrics.scorecard import Scorecard
+from foldwise.report.conclusion import live_findings
 from foldwise.report.layout import Section
 from foldwise.report.naming import finding_label
 from foldwise.report.sections import choice, diagnosis, drivers, scores, table
@@ -13,12 +14,12 @@ from foldwise.report.sections import choice, diagnosis, drivers, scores, table
 
 def of_study(results: Results) -> list[Section]:
     return _filled(
-        _findings(results.findings),
+        _findings(live_findings(results)),
         table.section(results),
+        drivers.section(results),
         scores.test(results),
         scores.decisions_of_study(results),
         scores.subgroups(results.test, results.metric.name),
-        drivers.section(results),
         choice.section(results),
         diagnosis.section(results),
     )

@@ -54,7 +54,7 @@ def _more_rows(results: Results) -> str | None:
     further = (
         Message(
             "diagnosis-many-more-rows",
-            "{times}× the rows should cut it by {gain}.",
+            "{times}× the rows may cut it by {gain}.",
             times=times,
             gain=percent_with_range(gain),
         )

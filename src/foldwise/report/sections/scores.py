@@ -59,7 +59,9 @@ def _coverage(results: Results) -> Grid:
     note = Message(
         "grid-coverage-note", "`predict --interval` gives each row a range that should hold its true value."
     )
-    return Grid(Message("grid-coverage", "Do the ranges of single predictions hold?"), header, rows, note)
+    in_time = Message("grid-coverage-in-time", "If the data changes, later rows may fall inside less often.")
+    title = Message("grid-coverage", "Do the ranges of single predictions hold?")
+    return Grid(title, header, rows, sentences(note, in_time if "time" in results.columns.values() else None))
 
 
 def decisions(card: Scorecard, threshold: float | None = None) -> Section:

@@ -55,16 +55,17 @@ def _columns(results: Results) -> Grid:
         reading = readings.get(name)
         example = "" if reading is None else shorten(reading.example, 30)
         gaps = "" if reading is None or reading.n_missing is None else count(reading.n_missing)
-        rows.append((name, _role(results.columns[name]), example, remarks.get(name, ""), gaps))
+        remark = [remarks.get(name, "")] * bool(remarks)
+        rows.append((name, _role(results.columns[name]), example, *remark, gaps))
     header = (
         Message("header-column", "Column"),
         Message("header-read-as", "Read as"),
         Message("header-example", "Example"),
-        Message("header-remark", "Remark"),
+        *[Message("header-remark", "Remark")] * bool(remarks),
         Message("header-gaps", "Missing cells"),
     )
     title = part_of(Message("grid-columns", "Each column"), len(rows), len(names))
-    return Grid(title, header, rows, n_text=4, folded=len(rows) > MOST_UNFOLDED)
+    return Grid(title, header, rows, n_text=len(header) - 1, folded=len(rows) > MOST_UNFOLDED)
 
 
 def _kinds(results: Results) -> Message | None:
