@@ -59,7 +59,7 @@ def threshold_slider(card: Scorecard, threshold: float | None) -> Slider | None:
         )
         for at, recall, n in zip(curves.threshold, curves.recall, flagged, strict=True)
     ]
-    start = sum(n > hits + false_alarms for n in flagged)
+    start = sum(round(n - hits - false_alarms, 6) > 0 for n in flagged)
     frames.insert(start, frame(_rule_in_use(threshold), hits, hits + false_alarms))
     negative, positive = shorten_all(card.classes, 24)
     cost = Message(
