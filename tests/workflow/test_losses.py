@@ -211,7 +211,7 @@ def test_a_log_target_is_capped_at_each_folds_largest_training_value(folds):
     own, other = (each.held_out.filter(part="cv") for each in (capped, free))
     largest = [own.filter(pl.col("fold") != fold)["truth"].max() for fold in own["fold"]]
     assert (other["prediction"].to_numpy() > largest).any()
-    np.testing.assert_allclose(own["prediction"], np.minimum(other["prediction"], largest))
+    np.testing.assert_allclose(own["prediction"], np.minimum(other["prediction"].to_numpy(), largest))
 
 
 def test_a_dates_trend_grows_past_the_training_targets():

@@ -106,6 +106,12 @@ class Splits:
     def valid_blocks(self, split: int) -> Bools:
         return np.asarray(np.arange(self.n_blocks) == split if self.valid is None else self.valid[split])
 
+    def with_fold_models(self) -> "Splits":
+        """The same splits, spelled out: engines keep no fold models for what they know to be leave-one-out."""
+        if not self.leave_one_out:
+            return self
+        return Splits(self.block, 1 - np.eye(len(self)), np.eye(len(self), dtype=bool))
+
     def restricted(self, rows: Bools) -> "Splits":
         """The same splits on some of the rows. A split left with no rows on one side goes."""
         kept, block = np.unique(self.block[rows], return_inverse=True)

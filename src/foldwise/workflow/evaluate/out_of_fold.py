@@ -61,7 +61,7 @@ class OutOfFold:
         own, sample = self.found.bench, self.sample
         if own.splits.leave_one_out:
             k = min(STAND_IN_FOLDS, sample.n_rows)
-            return Bench(sample, k_fold(sample.layout, k, self.found.procedure.plan.seed))
+            return Bench(sample, k_fold(sample.layout, k, self.found.procedure.plan.seed).with_fold_models())
         if self.in_sample.all() and own.data.whole is not None:
             return own
         return Bench(sample, own.splits.restricted(self.in_sample))

@@ -35,10 +35,7 @@ class Procedure:
         if self.folds is None and layout.groups is None:
             return Splits.each_row(layout.n_rows)
         splits = k_fold(layout, min(self.folds or layout.n_units, layout.n_units), self.plan.seed)
-        if self.plan.ensemble and splits.leave_one_out:
-            # Spelled out, since the engines keep no fold models for what they know to be leave-one-out.
-            return Splits(splits.block, 1 - np.eye(len(splits)), np.eye(len(splits), dtype=bool))
-        return splits
+        return splits.with_fold_models() if self.plan.ensemble else splits
 
 
 @dataclass(frozen=True)
