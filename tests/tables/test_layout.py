@@ -9,7 +9,7 @@ import polars as pl
 import pytest
 import xlsxwriter
 
-from foldwise.core.columns import Reading
+from foldwise.core.columns import Column, Reading
 from foldwise.core.errors import FoldwiseError
 from foldwise.tables import open_table
 
@@ -266,3 +266,27 @@ def test_a_guessed_encoding_is_named_when_a_column_is_not_found(read):
     assert list(read(f"Temp (°C),y\n{rows}".encode("cp1252")).columns) == ["Temp (°C)", "y"]
     with pytest.raises(FoldwiseError, match=r"read as cp\d+.*--encoding"):
         read(f"面積,価格\n{rows}".encode("shift_jis")).find("価格")
+
+
+@pytest.mark.parametrize(
+    ("encoding", "labels"),
+    [
+        *(("utf-8", labels) for labels in (["✓", "✗"], ["α", "β"], ["°C", "°F"], ["£", "±"])),
+        *(("cp949", labels) for labels in (["서울", "north"], ["남", "여"], ["예", "아니오"])),
+        *(
+            ("cp1252", labels)
+            for labels in (["°C", "°F"], ["low 2°C", "high 9°C"], ["Größe", "Straße"], ["£", "½"])
+        ),
+        ("utf-16", ["😀", "똠방각하"]),
+    ],
+    ids=ascii,
+)
+def test_a_few_labels_in_every_row_tell_the_encoding(read, encoding, labels):
+    table = read("".join(f"{label},1\n" for label in ["label", *labels * 60]).encode(encoding), header_row=1)
+    assert values(table)["label"] == labels * 60
+    assert ("--encoding" in said(table)) == encoding.startswith("cp")
+
+
+@pytest.mark.parametrize("cells", [["Class 1", "Class 2", "Class 1"], ["Class 1"]])
+def test_a_models_only_column_is_not_cut_at_spaces(read, cells):
+    assert values(read("\n".join(["room", *cells]), like=[Column("room", "category")])) == {"room": cells}

@@ -82,6 +82,7 @@ CASES = {
 }
 
 
+@pytest.mark.filterwarnings("ignore::foldwise.FoldwiseWarning")
 @pytest.mark.parametrize("case", CASES)
 def test_the_signal_is_found_and_the_saved_model_reads_one_row_alike(saved, reopened, case):
     cells, y, flag, options = CASES[case]
@@ -126,6 +127,12 @@ def test_a_categorical_target_keeps_its_integers(reopened):
     frame = pd.DataFrame({"x": X, "y": pd.Categorical(np.digitize(BY_X, [-1, 1]) + 1)})
     predicted = reopened(fit(frame, models="logistic-l2")).predict(frame)
     assert np.mean(predicted == frame["y"].to_numpy()) > 0.8
+    assert (
+        fit(frame.astype({"y": int}), categories="y", models="logistic-l2").summary()["task"] == "multiclass"
+    )
+    with pytest.raises(fw.FoldwiseError, match=r"'y'.*--numbers"):
+        fit(frame, task="regression")
+    assert r2(fit(frame, numbers="y")) > 0.7
 
 
 @pytest.mark.parametrize("codes", [[10, 20, 30], range(1, 8)])

@@ -36,7 +36,7 @@ def find_layout(name: str, stream: TextIO, reading: Reading, expected: Collectio
     # Excel reads, and some programs write, the separator on a line of its own.
     stated = re.fullmatch(r'"?sep=(.)"?\n', sample[0]) if sample else None
     given = reading.separator or (stated[1] if stated else None)
-    separator = named_separator(given) if given else find_separator("".join(sample[above:]))
+    separator = named_separator(given) if given else find_separator("".join(sample[above:]), expected)
     stream.seek(0)
     lines, rows, last = [], [], 0
     for first, last, row in records(name, read_lines(name, stream), separator, 1):

@@ -3,10 +3,11 @@
 import csv
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 import polars as pl
 
+from foldwise.core.columns import folded
 from foldwise.core.errors import FoldwiseError
 from foldwise.core.messages import Message
 from foldwise.tables.typing.evidence import tag_cells
@@ -45,9 +46,10 @@ def _agreeing(counts: Sequence[int]) -> list[int]:
     return [line for line, count in enumerate(counts) if count == usual]
 
 
-def find_separator(text: str) -> str:
+def find_separator(text: str, expected: Collection[str]) -> str:
+    """`expected` holds the names that a model looks for. One of them alone is a whole header."""
     lines = [line for line in _QUOTED.sub('""', text).split("\n") if line.strip()]
-    if not lines or _is_one_column(lines):
+    if not lines or folded(lines[0]) in map(folded, expected) or _is_one_column(lines):
         return NONE
     table = max((_agreeing([line.count(mark) for line in lines]) for mark in _SEPARATORS), key=len)
     if aligned := _alignment(lines, table):

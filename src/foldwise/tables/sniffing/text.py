@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
+from itertools import islice
 from typing import TextIO
 
 import chardet
@@ -17,21 +18,27 @@ from foldwise.tables.source import Notice
 
 SAMPLE_BYTES = 4 << 20
 _CONTROL = re.compile(r"[\x01-\x08\x0e-\x19]")
-_ENCODINGS = ("ascii", "utf-8", "utf-8-sig", "utf-16", "cp949", "cp1252")
+_ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "cp949", "cp1252")
+_WORD_BEYOND_ASCII = re.compile(rb"([\x80-\xff]+)[\x80-\xff\w]*")
+_WORDS_SEEN = 100_000
+
+
+def _telling_bytes(content: bytes) -> bytes:
+    """One word for each run of bytes beyond ASCII. chardet expects prose, and repeated labels mislead it."""
+    if b"\0" in content:  # UTF-16 cannot be cut at any byte.
+        return content
+    words: dict[bytes, bytes] = {}
+    for word in islice(_WORD_BEYOND_ASCII.finditer(content), _WORDS_SEEN):
+        words.setdefault(word[1], content[max(word.start() - 1, 0) : word.end() + 1])
+    return b"".join(words.values())
 
 
 def encoding_of(file: File, whole: bool) -> tuple[str, list[Notice]]:
     """Judged on the `whole` file, or else on its start. There is a notice if it is a guess."""
     content = file.head(-1 if whole else SAMPLE_BYTES)
-    found = chardet.detect(
-        content,
-        max_bytes=len(content) + 1,
-        include_encodings=_ENCODINGS,
-        no_match_encoding="utf-8",
-        compat_names=False,
-    )
-    # What follows a start in ASCII is likeliest to be UTF-8.
-    encoding = (found["encoding"] or "ascii").replace("ascii", "utf-8")
+    sample = _telling_bytes(content)
+    found = chardet.detect(sample, max_bytes=SAMPLE_BYTES, include_encodings=_ENCODINGS, compat_names=False)
+    encoding = found["encoding"] or "utf-8"
     if encoding.startswith("utf"):
         return encoding, []
     text = content.decode(encoding, errors="replace")

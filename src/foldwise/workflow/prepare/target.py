@@ -34,8 +34,18 @@ def describe_target(rows: Selection, column: Column, plan: Plan, source: str, no
         )
     # Claims of 0 or 1 are still counts where the user asks for a loss or gives an exposure.
     is_amount = column.kind == "number" and (plan.exposure is not None or not plan.chooses_loss)
-    task = infer_task(counts, plan.task or ("regression" if is_amount else None), where)
+    implied = "classification" if column.kind == "category" else "regression" if is_amount else None
+    task = infer_task(counts, plan.task or implied, where)
     if task == "regression":
+        if column.kind == "category":
+            raise FoldwiseError(
+                Message(
+                    "categories-in-regression",
+                    "{target} holds categories, but regression needs numbers. To fit its labels as "
+                    "quantities, name it in --numbers.",
+                    target=where,
+                )
+            )
         refuse_tiny(rows.head([column.name], HEAD_ROWS)[column.name])
         if plan.task is None and not is_amount and (notice := class_code_notice(column.name, counts)):
             notices.append(notice)
