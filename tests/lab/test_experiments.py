@@ -1,12 +1,15 @@
 import json
+import re
 import subprocess
 import sys
+from dataclasses import replace
 
 import numpy as np
 import pytest
 
 import foldwise as fw
 from foldwise.lab import NAMES, run_lab
+from foldwise.lab.experiments import complexity
 from foldwise.lab.experiments.geometry import DESIGN, LEAST_SQUARES
 
 pytestmark = pytest.mark.filterwarnings("error")
@@ -46,6 +49,7 @@ def test_shrinkage_goes_from_scatter_to_flatness():
     faint, moderate, heavy = numbers("shrinkage")["lambdas"]
     assert faint["variance"] > 10 * moderate["variance"]
     assert heavy["bias_squared"] > 0.4 > 4 * moderate["bias_squared"]
+    assert faint["bias_squared"] < moderate["bias_squared"] < heavy["bias_squared"]
     assert moderate["error"] < min(faint["error"], heavy["error"])
 
 
@@ -92,11 +96,17 @@ def test_an_outlier_spares_the_training_score_and_costs_the_test_score(seed):
     "flags",
     [{"rows": 2, "noise": 0, "degree": 1, "draws": 2}, {"rows": 3, "noise": 100, "degree": 20, "draws": 2}],
 )
-def test_the_ends_of_the_flags_give_a_page_and_plain_json(flags):
+def test_the_ends_of_the_flags_give_a_page_and_plain_json(flags, monkeypatch):
+    # The sliders' other positions do not depend on the flags.
+    for name in ("SLIDER_ROWS", "SLIDER_NOISES"):
+        monkeypatch.setattr(complexity, name, ())
     heard = []
     lab = run_lab(**flags, seed=np.int64(7), progress=heard.append)
     assert tuple(heard) == NAMES == tuple(json.loads(json.dumps(lab.summary(), allow_nan=False)))
-    assert lab.page().count("<svg") == 25
+    # These two take no flag but the seed.
+    lessons = {name: each for name, each in lab.lessons.items() if name not in ("geometry", "metrics")}
+    page = replace(lab, lessons=lessons).page()
+    assert page.count("<svg") == 21 and not re.search(r"\b(nan|inf)\b", page)
     assert "does not use --rows" in " ".join(str(lab).split())
 
 

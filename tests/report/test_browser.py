@@ -1,42 +1,12 @@
-import shutil
-
 import pytest
+from browsers import MEASURE
 from report.made_up import awkward, card
 from sklearn.datasets import load_diabetes
 
 import foldwise as fw
-from foldwise.lab import run_lab
 from foldwise.report.grid import Grid
 from foldwise.report.layout import Section, render
 from foldwise.report.page import score_page, study_page
-
-CHROMIUM = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
-QUIET = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update"]
-MEASURE = """() => ({
-  overflow: document.documentElement.scrollWidth - document.documentElement.clientWidth,
-  charts: [...document.querySelectorAll("figure")].map(figure => {
-    const svg = figure.querySelector("svg"), box = svg.getBoundingClientRect();
-    const outside = text => {
-      const at = text.getBoundingClientRect();
-      return Math.max(box.left - at.left, at.right - box.right, box.top - at.top, at.bottom - box.bottom) > 2;
-    };
-    return {
-      name: figure.id,
-      width: box.width,
-      height: box.height,
-      marks: svg.querySelectorAll("[clip-path]").length,
-      cut: [...svg.querySelectorAll("text")].filter(outside).map(text => text.textContent),
-    };
-  }),
-})"""
-
-
-@pytest.fixture(scope="module")
-def browser():
-    if CHROMIUM is None:
-        pytest.skip("Chromium is not on PATH")
-    with pytest.importorskip("playwright.sync_api").sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=CHROMIUM, args=QUIET)
 
 
 def real_report(folder):
@@ -48,7 +18,6 @@ def real_report(folder):
 PAGES = {
     "real": real_report,
     "awkward": lambda _: study_page(awkward()),
-    "lab": lambda _: run_lab(draws=10).page(),
 }
 
 

@@ -57,9 +57,12 @@ class Tally:
     def add(self, fits: Floats) -> None:
         """fits: (draws, points)."""
         self._examples = np.vstack([self._examples, fits[: MOST_EXAMPLES - len(self._examples)]])
-        batch = np.column_stack([fits, np.square(fits - self._truth).mean(axis=1)])
-        step, share = batch.mean(axis=0) - self._mean, len(batch) / (self._draws + len(batch))
-        self._squares += len(batch) * batch.var(axis=0) + self._draws * share * np.square(step)
+        misses = fits - self._truth
+        batch = np.column_stack([fits, np.einsum("dp,dp->d", misses, misses) / len(self._truth)])
+        mean = batch.mean(axis=0)
+        batch -= mean
+        step, share = mean - self._mean, len(batch) / (self._draws + len(batch))
+        self._squares += np.einsum("dp,dp->p", batch, batch) + self._draws * share * np.square(step)
         self._mean += share * step
         self._draws += len(batch)
 

@@ -152,7 +152,8 @@ def _playground(
         "shrinkage-trade",
         Message("shrinkage-trade", "Bias² and variance against λ"),
         Message(
-            "shrinkage-trade-reading", "One rises as the other falls. The best λ is where their sum is least."
+            "shrinkage-trade-reading",
+            "The best λ is where their sum is least. Where variance is huge, bias² is only roughly measured.",
         ),
         partial(_draw_trade, found),
         [Layer("position", GREY, style="dotted", size=1), Layer("parts", INK, style="dots", size=7)],
