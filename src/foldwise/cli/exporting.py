@@ -3,9 +3,6 @@
 import csv
 import sys
 from pathlib import Path
-from typing import Annotated
-
-from cyclopts import Parameter
 
 from foldwise.cli.output import until_pipe_closes
 from foldwise.report.words import printable
@@ -15,9 +12,9 @@ def export(
     model: Path,
     /,
     *,
-    sql: Annotated[str, Parameter(metavar="DIALECT")],
-    table: Annotated[str, Parameter(metavar="NAME")] = "data",
-    keep: Annotated[list[str] | None, Parameter(metavar="COLUMN")] = None,
+    sql: str,
+    table: str = "data",
+    keep: list[str] | None = None,
 ) -> None:
     """Print a model as one SQL SELECT, which gives the columns of `predict` inside a database.
 

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Annotated, Any
 
 from cyclopts import Group, Parameter
+from cyclopts.help import ColumnSpec, DefaultFormatter, DescriptionRenderer, HelpEntry
 
 from foldwise.core.errors import FoldwiseError
 from foldwise.core.messages import Message
@@ -15,12 +16,6 @@ from foldwise.workflow.plan import Plan
 # A table's path, or - for standard input.
 Data = Annotated[str, Parameter(allow_leading_hyphen=True)]
 
-_GROUPS = {
-    name: Group(name, sort_key=place)
-    for place, name in enumerate(
-        ("Columns", "Candidates", "Validation", "Choice", "Model", "Reading", "Running")
-    )
-}
 _PLACEHOLDERS = {
     name: placeholder
     for placeholder, names in {
@@ -41,6 +36,27 @@ _PLACEHOLDERS = {
 }
 
 
+def _with_placeholder(entry: HelpEntry) -> str:
+    """A flag as `--help` shows it. cyclopts takes a placeholder of ours only from its version 5."""
+    name = entry.names[0].removeprefix("--").replace("-", "_")
+    is_switch = Plan.model_fields[name].annotation is bool
+    return " ".join(entry.names if is_switch else (*entry.names, _PLACEHOLDERS.get(name, "NAME")))
+
+
+_HELP = DefaultFormatter(
+    column_specs=(
+        ColumnSpec(renderer=_with_placeholder, style="cyan"),
+        ColumnSpec(renderer=DescriptionRenderer(), overflow="fold"),
+    )
+)
+_GROUPS = {
+    name: Group(name, sort_key=place, help_formatter=_HELP)
+    for place, name in enumerate(
+        ("Columns", "Candidates", "Validation", "Choice", "Model", "Reading", "Running")
+    )
+}
+
+
 def _flags(options: type[Options]) -> Any:
     fields = []
     for name, info in options.model_fields.items():
@@ -51,7 +67,6 @@ def _flags(options: type[Options]) -> Any:
             if info.default is not None and kind is str and not info.is_required()
             else info.description,
             group=_GROUPS[str(info.json_schema_extra["group"])],
-            metavar=None if kind is bool else _PLACEHOLDERS.get(name, "NAME"),
             negative=f"--no-{name}" if info.default is True else (),
             allow_leading_hyphen=name == "missing",
         )

@@ -5,9 +5,7 @@ from collections import deque
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
-
-from cyclopts import Parameter
+from typing import TYPE_CHECKING
 
 from foldwise.cli.flags import Data, ReadingFlags, given
 from foldwise.cli.output import console, notices, print_json, until_pipe_closes
@@ -26,8 +24,6 @@ if TYPE_CHECKING:
     from foldwise.model.intervals import Intervals
     from foldwise.model.prediction import Prediction
 
-Share = Annotated[float | None, Parameter(metavar="SHARE")]
-
 
 def predict(
     model: Path,
@@ -36,10 +32,10 @@ def predict(
     *,
     out: Path | None = None,
     keep: list[str] | None = None,
-    interval: Annotated[float | None, Parameter(metavar="LEVEL")] = None,
-    reasons: Annotated[int, Parameter(metavar="N")] = 0,
-    threshold: Share = None,
-    top: Share = None,
+    interval: float | None = None,
+    reasons: int = 0,
+    threshold: float | None = None,
+    top: float | None = None,
     strict: bool = False,
     json: bool = False,
     trust: list[str] | None = None,
