@@ -1,17 +1,20 @@
 """`foldwise fit` and `foldwise demo`."""
 
 import shlex
+from contextlib import closing
 from pathlib import Path
 from typing import Any
 
 from foldwise.cli.flags import Data, PlanFlags, given, read_config
 from foldwise.cli.output import console, notices, print_json, wrote
+from foldwise.cli.process import IS_OWN_PROCESS
 from foldwise.core.atomic import atomic_write
 from foldwise.core.errors import FoldwiseError
 from foldwise.core.folder import check_destination
 from foldwise.core.language import speak_unless_chosen
 from foldwise.core.messages import Message
 from foldwise.workflow.plan import Plan
+from foldwise.workflow.running.helper import Helper, SecondProcess
 
 DEMO_TABLE, DEMO_TARGET = "diabetes.csv", "progression"
 DEMO_COLUMNS = (
@@ -96,6 +99,14 @@ def demo_table() -> bytes:
 
 def _fit(data: str, options: dict[str, Any], out: Path, json: bool) -> int:
     plan = Plan.of(options)
+    with closing(SecondProcess() if IS_OWN_PROCESS.get() and plan.threads > 1 else Helper()) as helper:
+        if plan.diagnose:
+            helper.load("sklearn.ensemble")
+            helper.load("foldwise.engines.yardstick")
+        return _run_and_report(data, plan, helper, out, json)
+
+
+def _run_and_report(data: str, plan: Plan, helper: Helper, out: Path, json: bool) -> int:
     from foldwise.cli.progress import progress_bar
     from foldwise.report.terminal import show_verdict
     from foldwise.report.verdict import verdict
@@ -105,7 +116,7 @@ def _fit(data: str, options: dict[str, Any], out: Path, json: bool) -> int:
     outputs = [*OUTPUTS, HELD_OUT] if plan.held_out else OUTPUTS
     check_destination(out, outputs, [Path(data)])
     with progress_bar() as progress:
-        study = run(data, plan, progress)
+        study = run(data, plan, progress, helper)
     results = study._results
     notices(results.notices)
     if not json:

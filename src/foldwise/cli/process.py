@@ -11,14 +11,14 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 
+from foldwise.core.memory import collect_seldom
 from foldwise.core.messages import Message
 
 INTERRUPTED = 130
 # After Ctrl-C, the command has this long to clean up and return by itself.
 GRACE_SECONDS = 0.4
-# At Python's default of 700, a sixth of the time of the imports goes to looking for garbage.
-OBJECTS_BETWEEN_COLLECTIONS = 100_000
 _CLEAR_LINE_AND_SHOW_CURSOR = "\r\x1b[2K\x1b[?25h"
+_ENDING = threading.Lock()
 
 IS_OWN_PROCESS: ContextVar[bool] = ContextVar("is_own_process", default=False)
 
@@ -35,7 +35,7 @@ def own_process() -> Iterator[None]:
     So a thread also hears of the signal, and ends the process if the command has not. Output files are
     written in a way that even a kill leaves whole.
     """
-    gc.set_threshold(OBJECTS_BETWEEN_COLLECTIONS)
+    collect_seldom()
     IS_OWN_PROCESS.set(True)
     heard, told = socket.socketpair()
     told.setblocking(False)
@@ -53,9 +53,6 @@ def _end_after_ctrl_c(signals: socket.socket) -> None:
         pass
     time.sleep(GRACE_SECONDS)
     _end()
-
-
-_ENDING = threading.Lock()
 
 
 def _end() -> None:

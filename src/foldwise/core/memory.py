@@ -1,5 +1,6 @@
-"""How much memory this process may use. psutil reports the machine's, even inside a container."""
+"""How much memory this process may use, and how often it looks for garbage."""
 
+import gc
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path, PurePosixPath
@@ -7,10 +8,17 @@ from pathlib import Path, PurePosixPath
 OWN_GROUPS, MOUNT = Path("/proc/self/cgroup"), Path("/sys/fs/cgroup")
 # The controller that holds the limit, which version 2 of cgroups leaves blank, and the limit's file.
 _LIMIT_FILES = {"": "memory.max", "memory": "memory.limit_in_bytes"}
+# At Python's default of 700, the imports alone set off hundreds of collections.
+OBJECTS_BETWEEN_COLLECTIONS = 100_000
+
+
+def collect_seldom() -> None:
+    """For a process of foldwise's own. A library leaves the collector as its user set it."""
+    gc.set_threshold(OBJECTS_BETWEEN_COLLECTIONS)
 
 
 def available_bytes() -> int:
-    """The machine's free memory, or a container's limit where that is less."""
+    """The machine's free memory, or a container's limit where that is less; psutil knows only the first."""
     import psutil
 
     return min([int(psutil.virtual_memory().available), *_group_limits()])

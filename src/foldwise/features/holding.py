@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from foldwise.core.arrays import Bools, Floats
+from foldwise.core.arrays import Bools, Floats, Matrix
 from foldwise.features.basis import Basis
 
 
@@ -21,15 +21,16 @@ class Holding:
     low: Floats
     high: Floats
 
-    def outside(self, X: Floats, split: int) -> Bools:
+    def outside(self, X: Matrix, split: int) -> Bools:
         """(rows,) the rows of the basis that holding changes. A split's training rows are never such."""
-        sources = X[:, : len(self.basis.origin)]
+        head = self.basis.dense_head(X)
+        sources = head[:, : len(self.basis.origin)]
         beyond = (sources < self.low[split]) | (sources > self.high[split])
-        return np.asarray((beyond & ~self.basis.absent(X)).any(axis=1))
+        return np.asarray((beyond & ~self.basis.absent(head)).any(axis=1))
 
-    def rows(self, X: Floats, split: int) -> Floats:
+    def rows(self, X: Matrix, split: int) -> Floats:
         """A copy of the rows of the basis, as they would be with every number inside the split's range."""
-        held = np.array(X, float, order="F")
+        held = np.array(X if isinstance(X, np.ndarray) else X.toarray(), float, order="F")
         sources = held[:, : len(self.basis.origin)]
         np.clip(sources, self.low[split], self.high[split], out=sources, where=~self.basis.absent(held))
         self.basis.multiply_out(held)

@@ -34,6 +34,11 @@ class Recipe:
             matrix[:, span] = term.matrix(values)
         return matrix
 
+    def sds(self, values: Values, weight: Floats | None) -> Floats:
+        """(width,) each column's weighted standard deviation, found without holding all the columns."""
+        values = values.afresh()
+        return np.concatenate([np.zeros(0), *(term.sds(values, weight) for term in self.terms)])
+
     def names(self, inputs: Inputs) -> list[str]:
         return [name for term in self.terms for name in term.names(inputs)]
 

@@ -20,6 +20,7 @@ from foldwise.workflow.evaluate.review import review
 from foldwise.workflow.evaluate.testing import nested_test, sealed_test
 from foldwise.workflow.explain.explanation import explained
 from foldwise.workflow.plan import Plan
+from foldwise.workflow.running.helper import Helper
 from foldwise.workflow.running.runner import Progress, Runner, running
 from foldwise.workflow.search.predictors import fitted_pick, tune
 from foldwise.workflow.search.procedure import search
@@ -42,9 +43,9 @@ def fit(data: Any, target: str | None = None, *, language: str | None = None, **
         return run(data, Plan.of({"target": target, **options}), Progress())
 
 
-def run(data: Any, plan: Plan, progress: Progress) -> Study:
+def run(data: Any, plan: Plan, progress: Progress, helper: Helper | None = None) -> Study:
     # One BLAS thread, with the folds on threads instead, gives the same bits whatever `jobs` is.
-    with running(plan, progress) as runner, one_blas_thread():
+    with running(plan, progress, helper or Helper()) as runner, one_blas_thread():
         return _study(data, plan, runner)
 
 
@@ -65,6 +66,11 @@ def _study(data: Any, plan: Plan, runner: Runner) -> Study:
         fitted_pick(found), tuning, plan.ensemble, setup.screened.columns, sample, frame
     )
 
+    diagnosis = Diagnosis(skipped={"diagnosis": Message("skip-turned-off", "It was turned off.")})
+    training_error = np.inf
+    if plan.diagnose:
+        diagnosis, training_error = diagnose(Case(held), description.by_degree(), progress.step)
+
     if setup.test is None:
         tested = nested_test(procedure, setup.train, progress.step, description.nested.overlap)
     else:
@@ -72,10 +78,6 @@ def _study(data: Any, plan: Plan, runner: Runner) -> Study:
         tested = sealed_test(procedure, chosen.predictor, ranges, setup.test, setup.drawn_share)
     card = tested.card(plan, found.scoring.metric, subgroups)
 
-    diagnosis = Diagnosis(skipped={"diagnosis": Message("skip-turned-off", "It was turned off.")})
-    training_error = np.inf
-    if plan.diagnose:
-        diagnosis, training_error = diagnose(Case(held), description.by_degree(), progress.step)
     if plan.refit_all and setup.test is not None:
         progress.step(Message("step-refitting", "Refitting on every row"))
         everything, columns = setup.every_row()

@@ -144,6 +144,13 @@ class Plan(Options):
     scheduler: Any = option("Running", "The address of a Dask scheduler to run on.")
 
     @property
+    def threads(self) -> int:
+        """By default, as many as the machine or its container has cores."""
+        from joblib import cpu_count
+
+        return self.jobs if self.jobs and self.jobs > 0 else int(cpu_count())
+
+    @property
     def chooses_loss(self) -> bool:
         """The user left the loss to foldwise."""
         return self.loss.strip().lower() == "auto"

@@ -6,7 +6,7 @@ import numpy as np
 
 from foldwise.core.arrays import Floats, Ints
 from foldwise.features.terms.sql import Expression, Sql
-from foldwise.features.terms.term import Term
+from foldwise.features.terms.term import Term, weighted_sds
 from foldwise.features.variables import UNKNOWN, Inputs, Values, Variable
 
 
@@ -50,6 +50,10 @@ class Indicators(Term):
     def matrix(self, values: Values) -> Floats:
         places = self._places(values)[:, None]
         return np.asarray(((places == np.arange(self.width)) - self.shifts()) * (places <= self.width))
+
+    def sds(self, values: Values, weight: Floats | None) -> Floats:
+        totals = np.bincount(self._places(values), weight, self.width + 2)
+        return weighted_sds(self._effects(np.eye(self.width)), totals)
 
     def score(self, values: Values, coef: Floats) -> Floats:
         return self._effects(coef)[self._places(values)]

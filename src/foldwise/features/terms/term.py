@@ -61,6 +61,16 @@ class Term(ABC):
         """The names without anything learned, which are the same whatever the training rows."""
         return self.names(inputs)
 
+    def sds(self, values: Values, weight: Floats | None) -> Floats:
+        """(width,) each column's weighted standard deviation over the rows."""
+        return weighted_sds(self.matrix(values), weight)
+
     def shifts(self) -> Floats:
         """(width,) what has been subtracted from each column that its name does not show."""
         return np.zeros(self.width)
+
+
+def weighted_sds(columns: Floats, weight: Floats | None) -> Floats:
+    """(n,) of (rows, n) columns."""
+    share = np.full(len(columns), 1 / len(columns)) if weight is None else weight / weight.sum()
+    return np.asarray(np.sqrt(share @ np.square(columns - share @ columns)))

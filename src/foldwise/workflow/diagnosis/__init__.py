@@ -18,6 +18,7 @@ from foldwise.workflow.search.procedure import Pick
 
 def diagnose(case: Case, by_degree: list[Pick], report: Report) -> tuple[Diagnosis, float]:
     """Also returns the sampling error of the training loss."""
+    boost = case.sample.runner.helper.start(yardstick.boosting_task(case.bench, case.seed))
     decomposer = Decomposer(case, by_degree)
     splitting = Message("step-decomposing", "Splitting the error into bias and variance")
     steps: dict[str, tuple[Message, Callable[[], Any]]] = {
@@ -29,15 +30,15 @@ def diagnose(case: Case, by_degree: list[Pick], report: Report) -> tuple[Diagnos
             Message("step-learning", "Asking whether more rows would help"),
             partial(learning.learning, case),
         ),
-        "yardstick": (
-            Message("step-yardstick", "Asking whether a richer model would help"),
-            partial(yardstick.against_boosting, case),
-        ),
         "survival": (
             Message("step-survival", "Checking how stable the terms are"),
             partial(penalty.survival, case),
         ),
         "prior": (Message("step-prior", "Reading the penalty as a prior"), partial(penalty.prior, case)),
+        "yardstick": (
+            Message("step-yardstick", "Asking whether a richer model would help"),
+            partial(yardstick.against_boosting, case, boost),
+        ),
     }
     parts, skipped = {}, {}
     for done, (name, (doing, step)) in enumerate(steps.items()):

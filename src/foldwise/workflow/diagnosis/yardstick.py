@@ -37,12 +37,12 @@ def boosting_task(bench: Bench, seed: int) -> Boost:
     )
 
 
-def against_boosting(case: Case, boost: Boost | None = None) -> Yardstick:
-    """boost: gives the result of `boosting_task(case.bench, case.seed)`, where that was started earlier."""
+def against_boosting(case: Case, boost: Boost) -> Yardstick:
+    """boost: gives the result of `boosting_task(case.bench, case.seed)`."""
     if case.choice.family.name == "boosting":
         raise NotApplicable(Message("skip-choice-is-boosting", "The choice is itself gradient boosting."))
     try:
-        boosted = _counted((boost or boosting_task(case.bench, case.seed))())
+        boosted = _counted(boost())
     except ValueError as error:
         raise NotApplicable(
             Message("skip-boosting-failed", "Boosting failed: {cause}", cause=str(error))

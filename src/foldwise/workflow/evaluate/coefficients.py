@@ -21,7 +21,7 @@ def coefficient_table(
     labels = target.class_names if member.outputs > 1 else (None,)
     for term, coef in member.weighted():
         columns = term.columns(inputs)
-        each_column = term.names(inputs), term.keys(inputs), coef.tolist(), sample.sd_of(term.matrix(values))
+        each_column = term.names(inputs), term.keys(inputs), coef.tolist(), term.sds(values, sample.weight)
         for name, key, of_outputs, sd in zip(*each_column, strict=True):
             kept = survival.get(key, 0.0) if survival else None
             rows += [

@@ -11,6 +11,7 @@ from foldwise.core.arrays import Bools, Floats, Ints
 from foldwise.core.estimate import Estimate
 from foldwise.core.folds import k_fold
 from foldwise.core.messages import Message
+from foldwise.core.splits import Splits
 from foldwise.engines.held_out import Scored
 from foldwise.metrics.definitions import Metric, decide
 from foldwise.metrics.predictions import Predictions
@@ -26,6 +27,7 @@ from foldwise.objectives.response import Response
 from foldwise.workflow.evaluate.out_of_fold import ranges_from
 from foldwise.workflow.plan import Plan
 from foldwise.workflow.prepare.dataset import Chunk, Dataset
+from foldwise.workflow.running.helper import Helper
 from foldwise.workflow.running.runner import Report
 from foldwise.workflow.search.predictors import fitted_pick, tune
 from foldwise.workflow.search.procedure import Procedure, Search, search
@@ -100,21 +102,28 @@ def nested_test(procedure: Procedure, data: Dataset, report: Report, overlap: fl
         # Ranking metrics are taken within each outer fold, which therefore needs both classes.
         k = min(k, max(int(np.bincount(layout.classes).min()), 2))
     outer = k_fold(layout, k, procedure.plan.seed + 1)
+    # A second process would need as much memory again to stream the rows.
+    helper = Helper() if data.whole is None else data.runner.helper
+    tested = helper.share([partial(_outer_fold, procedure, data, outer, at) for at in range(len(outer))])
     outcomes: list[Outcome] = []
     for split in range(len(outer)):
         doing = Message(
             "step-nested", "Nested cross-validation, fold {at} of {k}", at=split + 1, k=len(outer)
         )
         report(doing, split / len(outer))
-        found = search(procedure, data.take((outer.train_blocks(split) > 0)[outer.block]))
-        predictor = tune(found).delivered(fitted_pick(found), procedure.plan.ensemble)
-        held = data.take(outer.valid_blocks(split)[outer.block])
-        outcomes += held.reduce(partial(_outcomes, predictor, _ranges(found), data.reader.target), add)
+        outcomes += next(tested)
     rows = [outer.valid_rows(split) for split in range(len(outer))]
     positions, folds = np.concatenate(rows), np.repeat(np.arange(len(outer)), list(map(len, rows)))
     covered = _covered(outcomes)
     predictions = _predictions(procedure, data, positions, outcomes, folds=folds, overlap=overlap)
     return Tested(predictions, covered, data, positions)
+
+
+def _outer_fold(procedure: Procedure, data: Dataset, outer: Splits, split: int) -> list[Outcome]:
+    found = search(procedure, data.take((outer.train_blocks(split) > 0)[outer.block]))
+    predictor = tune(found).delivered(fitted_pick(found), procedure.plan.ensemble)
+    held = data.take(outer.valid_blocks(split)[outer.block])
+    return held.reduce(partial(_outcomes, predictor, _ranges(found), data.reader.target), add)
 
 
 def _ranges(found: Search) -> Ranges | None:

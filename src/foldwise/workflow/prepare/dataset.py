@@ -11,6 +11,7 @@ import polars as pl
 
 from foldwise.core.arrays import Array, Bools, Floats, Ints
 from foldwise.core.folds import Layout
+from foldwise.features.terms.term import weighted_sds
 from foldwise.features.variables import Inputs, Values
 from foldwise.model.members import Predictor
 from foldwise.model.target import Target
@@ -44,8 +45,7 @@ class Chunk:
 
     def sd_of(self, columns: Floats) -> Floats:
         """The weighted standard deviation of each of these rows' (rows, n) columns."""
-        centred = columns - np.average(columns, axis=0, weights=self.weight)
-        return np.asarray(np.sqrt(np.average(np.square(centred), axis=0, weights=self.weight)))
+        return weighted_sds(columns, self.weight)
 
 
 @dataclass(frozen=True)

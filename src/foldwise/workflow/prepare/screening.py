@@ -123,8 +123,8 @@ def gather_levels(
 
 def refuse_tiny(values: pl.Series) -> None:
     """A column of numbers too small to square would pass for a constant."""
-    largest = values.abs().max() if values.dtype == pl.Float64 else None
-    if isinstance(largest, float) and 0 < largest < SMALLEST_NUMBER:
+    largest = np.fmax.reduce(np.abs(values.to_numpy()), initial=0.0) if values.dtype == pl.Float64 else 0.0
+    if 0 < largest < SMALLEST_NUMBER:
         raise FoldwiseError(
             Message(
                 "tiny-numbers",

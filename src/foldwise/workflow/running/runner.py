@@ -8,13 +8,12 @@ from dataclasses import dataclass, field
 from itertools import accumulate
 from typing import Any
 
-from joblib import cpu_count
-
 from foldwise.core.errors import FoldwiseError
 from foldwise.core.messages import Message
 from foldwise.core.threads import counted, in_callers_context
 from foldwise.workflow.plan import Plan
 from foldwise.workflow.running import cluster
+from foldwise.workflow.running.helper import Helper
 
 AHEAD_PER_THREAD = 3
 
@@ -37,9 +36,14 @@ class Runner:
     memory_bytes: int
     progress: Progress
     client: Any = None
+    helper: Helper = field(default_factory=Helper)
     passes: int = 0
     # Threads last from pass to pass: new ones would each get a heap of their own, which keeps freed memory.
     pools: dict[int, ThreadPoolExecutor] = field(default_factory=dict)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """In another process it has one thread, and nobody hears of its progress."""
+        return Runner, (1, self.memory_bytes, Progress())
 
     @property
     def fewest_parts(self) -> int:
@@ -125,10 +129,9 @@ def _started_ahead(submit: Callable[[Any], Any], tasks: Iterable[Any], ahead: in
 
 
 @contextmanager
-def running(plan: Plan, progress: Progress) -> Iterator[Runner]:
-    jobs = plan.jobs if plan.jobs and plan.jobs > 0 else cpu_count()
+def running(plan: Plan, progress: Progress, helper: Helper) -> Iterator[Runner]:
     with cluster.connected(plan.scheduler) as client:
-        runner = Runner(jobs, plan.memory_bytes, progress, client)
+        runner = Runner(plan.threads, plan.memory_bytes, progress, client, helper)
         try:
             yield runner
         finally:

@@ -95,12 +95,14 @@ class Bench:
 
     def _problem(self, preparation: Preparation) -> Problem:
         data, basis = self.data, preparation.basis
-        cells = data.n_rows * basis.n_columns
+        is_sparse = basis.is_mostly_zeros
+        cells = data.n_rows * (basis.stored_per_row if is_sparse else basis.n_columns)
         rows: Rows = BasisRows(data, basis, self.splits.block)
         if data.whole is not None and (
-            8 * cells <= data.runner.memory_bytes or self.needs_whole_rows(basis.n_columns)
+            is_sparse or 8 * cells <= data.runner.memory_bytes or self.needs_whole_rows(basis.n_columns)
         ):
-            rows = RowsInMemory(_batch(basis, replace(data.whole, block=self.splits.block)))
+            X = (basis.sparse_matrix if is_sparse else basis.matrix)(data.whole.values)
+            rows = RowsInMemory(Batch(X, data.whole.response, self.splits.block))
         term_map = None if preparation.is_plain else preparation.term_map
         jobs, shared = self.jobs_for(cells), known_totals(self.loss, self._sums.totals)
         return Problem(

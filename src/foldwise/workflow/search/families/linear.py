@@ -201,7 +201,7 @@ class LinearEntry(Entry[LinearFamily]):
         if len(coef) < 2 or not coef.any():
             return None
         recipe, positions = self.preparation.recipe(bench.splits.full, keep=np.asarray(coef.any(axis=(0, 1))))
-        per_sd = (coef[:, :, positions] * sample.sd_of(recipe.matrix(sample.values))).reshape(len(coef), -1)
+        per_sd = (coef[:, :, positions] * recipe.sds(sample.values, sample.weight)).reshape(len(coef), -1)
         leading = np.lexsort((-np.abs(per_sd).max(axis=0), -np.abs(per_sd[candidate])))[:MOST_PATHS]
         classes, terms = bench.data.reader.target.class_names, recipe.names(bench.inputs)
         names = tuple(
