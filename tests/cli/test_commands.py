@@ -49,12 +49,20 @@ def test_help_and_predict_load_no_heavy_library():
     assert done.returncode == 0, done.stderr
 
 
-def test_another_process_with_other_threads_writes_the_same_bytes(cli, monkeypatch):
-    monkeypatch.setattr("foldwise.workflow.search.bench.FEWEST_CELLS_FOR_THREADS", 0)
+def test_a_process_of_its_own_loads_no_heavy_library_and_writes_the_same_bytes(cli):
+    """There, threads and a second process do the work that one thread does here."""
     command = f"fit shops.csv --target closed --drop sales --metric f2 --seed 5 {QUICK_FLAGS}"
-    assert cli(f"{command} --jobs 2 --out one").status == 0
-    arguments = [sys.executable, "-m", "foldwise", *command.split(), "--jobs", "1", "--out", "two"]
-    subprocess.run(arguments, env=os.environ | {"PYTHONHASHSEED": "7"}, check=True, capture_output=True)
+    command = command.replace("--no-diagnose", "")
+    assert cli(f"{command} --jobs 1 --out one").status == 0
+    script = (
+        "import sys, foldwise.cli, foldwise.workflow.search.bench as bench;"
+        "bench.FEWEST_CELLS_FOR_THREADS = 0; assert foldwise.cli.main() == 0;"
+        "heavy = {'sklearn', 'matplotlib', 'pandas', 'scipy.stats', 'scipy.optimize'};"
+        "sys.exit(' '.join(heavy & sys.modules.keys()) or 0)"
+    )
+    arguments = [sys.executable, "-c", script, *command.split(), "--jobs", "2", "--out", "two"]
+    done = subprocess.run(arguments, env=os.environ | {"PYTHONHASHSEED": "7"}, capture_output=True)
+    assert done.returncode == 0, done.stderr
     for name in ("summary.json", "model.json", "report.html"):
         assert Path("one", name).read_bytes() == Path("two", name).read_bytes(), name
 

@@ -65,6 +65,7 @@ def test_mapped_basis_equals_the_recipe_learned_from_the_training_rows_alone(des
     splits = k_fold(Layout(60, times=np.arange(60) if seed == 2 else None), 4, seed)
     preparation = prepare(values, splits, design, weight)
     basis = preparation.basis.matrix(values)
+    np.testing.assert_array_equal(preparation.basis.sparse_matrix(values).toarray(), basis)
     for split in range(len(splits) + 1):
         repeated = np.repeat(splits.train_rows(split), weight[splits.train_rows(split)].astype(int))
         alone, _ = prepare(values.take(repeated), Splits.none(len(repeated)), design).recipe(0)

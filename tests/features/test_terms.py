@@ -46,6 +46,12 @@ def test_its_score_is_its_matrix_times_the_coefficients(term, coef):
     np.testing.assert_allclose(score, term.matrix(VALUES) @ coef, atol=1e-12)
 
 
+@pytest.mark.parametrize("weight", [None, np.arange(len(VALUES)) % 4.0])
+def test_its_sds_are_those_of_its_matrix(term, weight):
+    expected = np.sqrt(np.atleast_2d(np.cov(term.matrix(VALUES).T, aweights=weight, ddof=0)).diagonal())
+    np.testing.assert_allclose(term.sds(VALUES, weight), expected, atol=1e-12)
+
+
 def test_a_row_scores_the_same_in_any_company(term, coef):
     alone = [term.score(VALUES.take(slice(row, row + 1)), coef) for row in range(20)]
     np.testing.assert_array_equal(np.vstack(alone), term.score(VALUES, coef)[:20])

@@ -7,8 +7,9 @@ import numpy as np
 from foldwise.assess.findings import findings
 from foldwise.assess.findings.evidence import Evidence, Rows
 from foldwise.assess.results import Finding, Results
-from foldwise.core.arrays import Bools, Ints
+from foldwise.core.arrays import Bools, Floats, Ints
 from foldwise.core.estimate import Estimate
+from foldwise.features.variables import Values
 from foldwise.metrics.intervals import paired_interval
 from foldwise.model.drift import Drift, compare
 from foldwise.model.drift.reference import Reference
@@ -18,6 +19,7 @@ from foldwise.workflow.search.procedure import Search
 from foldwise.workflow.setup import Setup
 
 TEST_SAMPLE_ROWS = 5_000
+MOST_COLUMNS_OF_A_TERM = 30
 
 
 def review(
@@ -45,7 +47,7 @@ def review(
         tested,
         sample.rows.row_numbers(),
         np.zeros(0, int) if classes is None else np.bincount(classes, minlength=len(results.classes)),
-        member.recipe.matrix(rows.values) if isinstance(member, Linear) else None,
+        _chosen_terms(member, rows.values) if isinstance(member, Linear) else None,
         _gain_over_baseline(found),
         training_error,
         setup.screened.repeated_ids,
@@ -54,6 +56,16 @@ def review(
         _drift_in_time(setup, results, sample),
     )
     return findings(evidence)
+
+
+def _chosen_terms(member: Linear, values: Values) -> Floats:
+    """A wide term, such as a category of many levels, stands as its score alone."""
+    values = values.afresh()
+    blocks = (
+        term.matrix(values) if term.width <= MOST_COLUMNS_OF_A_TERM else term.score(values, coef)
+        for term, coef in member.weighted()
+    )
+    return np.hstack([np.zeros((len(values), 0)), *blocks])
 
 
 def _gain_over_baseline(found: Search) -> Estimate:
