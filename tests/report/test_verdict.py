@@ -177,6 +177,24 @@ def test_drivers_have_a_direction_between_common_values(changes, region, age):
     assert drivers == f"region 'north' rather than 'south'{region} age 90 rather than 10{age}"
 
 
+def test_a_column_that_matters_next_to_nothing_or_has_no_effect_of_its_own_gets_no_direction():
+    of = explained(results())
+    slight = (of.importance[0], replace(of.importance[1], gain=around(1e-9, 1e-10)))
+    assert "age" not in said(replace(of, importance=slight), "Drivers")
+    assert said(replace(of, effects=()), "Drivers") == "It relies most on region and age."
+    assert said(replace(of, effects=of.effects[1:]), "Drivers").endswith("It also relies on age.")
+
+
+def test_no_signal_gives_way_to_a_richer_model_that_finds_one():
+    found = verdict(results(findings=(finding("no-signal"), finding("underfit"))))
+    assert "A richer one does better" in found.headline and found.next_step == "Mend underfit."
+
+
+def test_an_additive_model_is_sized_by_its_degrees_of_freedom():
+    choice = replace(results().choice, model="additive", terms=160, complexity=5.23)
+    assert said(results(choice=choice), "Model").startswith("Additive model (5.2 degrees of freedom)")
+
+
 def test_no_driver_is_named_where_there_is_no_signal():
     assert "Drivers" not in str(verdict(explained(results(findings=(finding("no-signal"),)))))
 
@@ -198,6 +216,7 @@ def test_a_full_verdict_without_findings_takes_few_lines():
 def test_a_loss_is_suggested_unless_the_user_chose_one():
     assert "--loss poisson" in said(results(suggested_loss="poisson"), "Other loss?")
     assert "--loss" not in str(verdict(results(suggested_loss="poisson", given=frozenset({"loss"}))))
+    assert "--loss" not in str(verdict(results(suggested_loss="poisson", loss=loss_named("poisson"))))
 
 
 def test_an_id_is_judged_by_its_code_and_not_by_its_words():

@@ -7,6 +7,7 @@ from foldwise.core.estimate import Estimate
 from foldwise.core.messages import Message
 from foldwise.report import everyday
 from foldwise.report.conclusion import raised, score_of
+from foldwise.report.drivers import scale_of
 from foldwise.report.glossary import explained
 from foldwise.report.naming import model_in_brief
 from foldwise.report.words import (
@@ -74,7 +75,7 @@ def against_constant(results: Results) -> Message:
     score, constant = score_of(results)
     scores = {
         "metric": results.metric.label,
-        "score": value_and_range(score)[0],
+        "score": number(score.value),
         "constant": number(constant.value),
     }
     if results.task == "binary" and results.metric.beta is not None:
@@ -144,7 +145,7 @@ def threshold(results: Results) -> str | None:
         return rule
     nearest = Message(
         "answer-nearest-threshold",
-        "The threshold that came nearest had precision {precision} and recall {recall}.",
+        "In cross-validation the nearest had precision {precision} and recall {recall}.",
         precision=percent(found.precision),
         recall=percent(found.recall),
     )
@@ -158,7 +159,7 @@ def model(results: Results) -> str:
         chosen = Message("answer-best-model", "{model}: the best that was tried.", model=name)
     else:
         chosen = Message("answer-simplest-model", "{model}: the simplest near the best.", model=name)
-    is_sound = results.diagnosis.gap is not None and choice.terms != 0 and not fit(results)
+    is_sound = results.diagnosis.gap is not None and not (fit(results) or raised(results, "no-signal"))
     return sentences(
         capital(chosen),
         Message("answer-fits", "No clear overfitting.") if is_sound else None,
@@ -168,11 +169,11 @@ def model(results: Results) -> str:
 
 
 def other_loss(results: Results) -> Message | None:
-    if results.suggested_loss is None or results.log_target or "loss" in results.given:
+    if results.suggested_loss is None or scale_of(results) != "adds" or "loss" in results.given:
         return None
     return Message(
         "answer-other-loss",
-        "The target looks like a count or a cost, so try --loss {loss}, which is made for them.",
+        "The target looks like a count or a cost. Try --loss {loss}, which suits such values.",
         loss=results.suggested_loss,
     )
 
@@ -237,7 +238,9 @@ def more_rows(results: Results) -> str | None:
         return _cannot_tell(gain)
     if raised(results, "more-data"):
         answer = _yes()
-    elif gain.high is not None and gain.high < LITTLE:
+        if gain.value < LITTLE:
+            multiple, gain = max(learning.gain.items())
+    elif gain.value < LITTLE and gain.high is not None and gain.high < LARGE:
         answer = _little_help()
     else:
         answer = _probably() if (gain.low or 0) > 0 else _not_clearly()
@@ -269,10 +272,12 @@ def richer_model(results: Results) -> str | None:
         return _tie(gain)
     if gain.value < 0:
         rise = percent_with_range(_negated(gain))
+        if gain.high < LITTLE:
+            answer = Message("answer-no", "No.")
+        else:
+            answer = Message("answer-unlikely", "Probably not.") if gain.value <= -LITTLE else _not_clearly()
         return sentences(
-            Message("answer-no", "No.")
-            if gain.high < LITTLE
-            else Message("answer-unlikely", "Probably not."),
+            answer,
             Message(
                 "answer-boosting-worse",
                 "Gradient boosting raises the {error} by {rise}.",

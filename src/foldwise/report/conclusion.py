@@ -43,6 +43,9 @@ def conclusion(results: Results) -> Conclusion:
         return Conclusion(
             claim, "caution", Message("step-test-more", "Test on more rows before you rely on the model.")
         )
+    if results.task == "binary" and results.threshold is None and (rare := raised(results, "imbalance")):
+        # The usual threshold flags few rows of a rare class, or none.
+        return Conclusion(claim, "good", rare.next_step)
     use = Message(
         "step-use", "Use it with `foldwise predict`, and check new rows for change with `foldwise drift`."
     )
@@ -75,6 +78,13 @@ def _no_usable_score(results: Results) -> Conclusion | None:
             target=target,
         )
         next_step = leak.next_step
+    elif nothing and (underfit := raised(results, "underfit")):
+        claim = Message(
+            "claim-too-simple",
+            "This model is not shown to predict {target} better than a constant. A richer one does better.",
+            target=target,
+        )
+        next_step = underfit.next_step
     elif nothing:
         claim = Message(
             "claim-no-signal", "No model is shown to predict {target} better than a constant.", target=target

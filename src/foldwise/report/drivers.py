@@ -11,7 +11,7 @@ from foldwise.core.arrays import Floats, Ints
 from foldwise.core.messages import Message
 from foldwise.objectives.links import LOG, from_logs
 from foldwise.report.conclusion import raised
-from foldwise.report.words import brief, shorten, shorten_all
+from foldwise.report.words import brief, series, shorten, shorten_all
 
 # What an effect does to a prediction: it adds to it, multiplies it or its odds, or adds to a class's logit.
 Scale = Literal["adds", "multiplies", "odds", "logit"]
@@ -19,6 +19,8 @@ Scale = Literal["adds", "multiplies", "odds", "logit"]
 # A direction is told between values that many rows have: this share of a number's rows is ignored at each
 # end, and so is a level with less than half of it.
 RARE = 0.1
+# A column is passed over below this share of the most important one's importance.
+NEGLIGIBLE = 0.005
 
 
 def scale_of(results: Results) -> Scale:
@@ -27,12 +29,13 @@ def scale_of(results: Results) -> Scale:
     return "multiplies" if results.log_target or results.loss.link == LOG else "adds"
 
 
-def important_columns(results: Results) -> list[str]:
-    """The most important first, and only those that are shown to matter."""
-    if results.importance:
-        return [each.column for each in results.importance if (each.gain.low or 0.0) > 0]
-    largest_first = sorted(results.effects, key=spread, reverse=True)
-    return list(dict.fromkeys(each.column for each in largest_first if spread(each) > 0))
+def leading_columns(results: Results) -> list[str]:
+    """The most important first, without those that matter next to nothing."""
+    sizes = {each.column: each.gain.value or 0.0 for each in results.importance}
+    if not sizes:
+        sizes = {each.column: spread(each) ** 2 for each in sorted(results.effects, key=spread)}
+    least = NEGLIGIBLE * max([0.0, *sizes.values()])
+    return [column for column in sorted(sizes, key=lambda column: -sizes[column]) if sizes[column] > least]
 
 
 def effects_of(results: Results, column: str) -> list[Effect]:
@@ -56,10 +59,20 @@ def spread(effect: Effect | PairEffect) -> float:
 
 
 def directions(results: Results, most: int) -> list[Message]:
-    """A sentence for each of the leading columns."""
+    """A sentence for each of the leading columns that are shown to matter."""
     if raised(results, "no-signal"):
         return []
-    return [_direction(results, column) for column in important_columns(results)[:most]]
+    unsure = {each.column for each in results.importance if (each.gain.low or 0.0) <= 0}
+    columns = [column for column in leading_columns(results) if column not in unsure][:most]
+    effects = {column: effects_of(results, column) for column in columns}
+    said = [_direction(own[0], scale_of(results)) for own in effects.values() if own]
+    if others := series(shorten_all((column for column in columns if not effects[column]), 30)):
+        said.append(
+            Message("driver-others", "It also relies on {columns}.", columns=others)
+            if said
+            else Message("driver-columns", "It relies most on {columns}.", columns=others)
+        )
+    return said
 
 
 def introduction(results: Results) -> Message:
@@ -78,11 +91,7 @@ def introduction(results: Results) -> Message:
     )
 
 
-def _direction(results: Results, column: str) -> Message:
-    effects = effects_of(results, column)
-    if not effects:
-        return Message("driver-matters", "{column} matters.", column=shorten(column, 30))
-    effect, scale = effects[0], scale_of(results)
+def _direction(effect: Effect, scale: Scale) -> Message:
     common = _common_places(effect)
     high, low = common[np.argmax(effect.effect[common])], common[np.argmin(effect.effect[common])]
     change, texts = float(effect.effect[high] - effect.effect[low]), point_texts(effect.values)
@@ -135,7 +144,7 @@ def _common_places(effect: Effect) -> Ints:
 def ratio_text(log_ratio: float) -> str:
     """Two digits of the ratio, or of its distance from 1."""
     digits = 2 if abs(log_ratio) > 0.5 else 3 if abs(log_ratio) > 0.01 else 5
-    return brief(float(from_logs(np.array(log_ratio))), digits)
+    return brief(float(f"{from_logs(np.array(log_ratio)):.{digits}g}"), digits)
 
 
 def _rounded(value: float) -> str:

@@ -19,12 +19,20 @@ def how_far_off(card: Scorecard) -> str:
             right=_of_hundred(card.metrics["accuracy"]),
             constant=of_hundred(card.baseline["accuracy"].value),
         )
-    return Message(
+    error, constant = card.metrics["mae"], card.baseline["mae"]
+    average = Message(
         "everyday-error",
         "On average a prediction is wrong by {error}, and without a model by {constant}.",
-        error=with_range(card.metrics["mae"]),
-        constant=number(card.baseline["mae"].value),
+        error=with_range(error),
+        constant=number(constant.value),
     )
+    # Of a skewed target, the median alone can be nearer to most rows than a good model of the mean.
+    explained = card.metrics.get("d2", card.metrics["r2"]).low or 0.0
+    if explained > 0 and (error.value or 0.0) >= (constant.value or 0.0):
+        return sentences(
+            average, Message("everyday-large-errors", "The model's gain lies in making fewer large errors.")
+        )
+    return average
 
 
 def _flagged_counts(card: Scorecard) -> str:

@@ -63,6 +63,9 @@ def details(tried: Tried) -> str:
 def _terms(tried: Tried) -> str:
     if tried.terms is None or tried.model == "baseline":
         return ""
+    # A curve has many terms, which its penalty ties together, so their number says little.
+    if tried.model == "additive" and tried.complexity is not None:
+        return Message("model-freedom", "{n} degrees of freedom", n=brief(tried.complexity, 2))
     return Message("model-terms", "{n:term|terms}", n=tried.terms)
 
 

@@ -9,7 +9,7 @@ from foldwise.core.messages import Message
 from foldwise.metrics.definitions import metric_label
 from foldwise.metrics.scorecard import Scorecard
 from foldwise.report import answers, drivers, everyday
-from foldwise.report.conclusion import Conclusion, Tone, conclusion, doubt
+from foldwise.report.conclusion import Conclusion, Tone, conclusion, doubt, raised
 from foldwise.report.glossary import meaning
 from foldwise.report.score_grids import subject
 from foldwise.report.words import capital, number, sentences, value_and_range
@@ -89,6 +89,8 @@ def _how_far_off() -> Message:
 
 def _drivers(results: Results) -> list[Message]:
     said = drivers.directions(results, MOST_DRIVERS)
+    if not said and results.importance and not raised(results, "no-signal"):
+        return [Message("drivers-none-alone", "No single column is shown to matter by itself.")]
     return [drivers.introduction(results), *said] if said and results.effects else said
 
 

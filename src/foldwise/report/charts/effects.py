@@ -62,7 +62,7 @@ def exhibits(results: Results) -> Iterator[Exhibit]:
 
 def _by_variable(results: Results) -> Iterator[list[Effect]]:
     """The effects that share a chart: one variable's, for the classes that it moves most."""
-    for column in drivers.important_columns(results):
+    for column in drivers.leading_columns(results):
         effects = drivers.effects_of(results, column)
         for name in list(dict.fromkeys(each.name for each in effects))[:2]:
             yield [each for each in effects if each.name == name][:MOST_CLASSES]
