@@ -26,34 +26,30 @@ def clock(monkeypatch):
     return now
 
 
-def lines(tracker):
-    return [line for _, line in tracker.lines()]
-
-
 def test_the_time_left_follows_the_pace_of_the_stage(clock):
     tracker = progress.Tracker()
     clock[0] = 100
     tracker.step("Fold 1")
     clock[0] = 130
-    assert lines(tracker) == ["Fold 1 (00:30 so far)"]
+    assert tracker.state() == (0, "[02:10] Fold 1")
     tracker.step("Fold 2", 0.25)
     clock[0] = 140
-    assert lines(tracker) == ["Fold 2 (00:40 so far, about 01:20 left)"]
+    assert tracker.state() == (0.25, "[02:20] Fold 2 (about 01:20 left)")
     clock[0] = 3_800
-    assert lines(tracker) == ["Fold 2 (1:01:40 so far)"]
+    assert tracker.state() == (0.25, "[1:03:20] Fold 2")
     tracker.step("Testing")
-    assert lines(tracker) == ["Testing (00:00 so far)"]
+    assert tracker.state() == (0, "[1:03:20] Testing")
 
 
-def test_a_long_pass_gets_a_line_of_its_own(clock):
+def test_a_long_pass_gives_its_own_time_left(clock):
     tracker = progress.Tracker()
     tracker.rows(2, 0, 5_000)
-    assert len(lines(tracker)) == 1
     clock[0] = 4
+    assert tracker.state() == (0, "[00:04] Starting")
     tracker.rows(2, 1_000, 5_000)
-    assert lines(tracker)[1] == "Pass 2: 1,000 of 5,000 rows (00:04 so far, about 00:16 left)"
+    assert tracker.state() == (0.2, "[00:04] Starting: pass 2, 1,000 of 5,000 rows (about 00:16 left)")
     tracker.rows(2, 5_000, 5_000)
-    assert len(lines(tracker)) == 1
+    assert tracker.state() == (0, "[00:04] Starting")
 
 
 @pytest.mark.parametrize("jobs", [1, 2])

@@ -4,7 +4,7 @@ import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import copy_context
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import timedelta
 from math import ceil
 from time import monotonic
@@ -42,29 +42,18 @@ class _Work:
         now = monotonic()
         return cls(doing, share, earlier.began if earlier and share else now, now)
 
-    def line(self) -> str:
-        """With the time left at the pace so far, unless that time has already passed."""
-        now, taken = monotonic(), self.heard - self.began
-        doing, spent = printable(self.doing), _clock(now - self.began)
-        if taken >= FEWEST_SECONDS_FOR_PACE and (left := self.began + taken / self.share - now) > 0:
-            return Message(
-                "progress-time-left",
-                "{doing} ({spent} so far, about {left} left)",
-                doing=doing,
-                spent=spent,
-                left=_clock(ceil(left)),
-            )
-        return Message("progress-time-spent", "{doing} ({spent} so far)", doing=doing, spent=spent)
-
-
-def _clock(seconds: float) -> str:
-    return str(timedelta(seconds=int(seconds))).removeprefix("0:")
+    def seconds_left(self) -> float:
+        """At the pace so far; 0 where that is not known, or the time has already passed."""
+        if (taken := self.heard - self.began) < FEWEST_SECONDS_FOR_PACE:
+            return 0.0
+        return max(self.began + taken / self.share - monotonic(), 0.0)
 
 
 class Tracker(Progress):
     """The stage that the run is in and, within it, any pass over the rows or batch of fits."""
 
     def __init__(self) -> None:
+        self._began = monotonic()
         self._stage = _Work.after(None, Message("progress-starting", "Starting"), 0.0)
         self._within: _Work | None = None
 
@@ -74,7 +63,7 @@ class Tracker(Progress):
     def rows(self, pass_number: int, done: int, total: int) -> None:
         doing = Message(
             "progress-pass",
-            "Pass {number}: {done:,} of {total:,} rows",
+            "pass {number}, {done:,} of {total:,} rows",
             number=pass_number,
             done=done,
             total=total,
@@ -82,23 +71,31 @@ class Tracker(Progress):
         self._count(doing, done, total)
 
     def parts(self, done: int, total: int) -> None:
-        doing = Message("progress-parts", "{done:,} of {total:,} parts done", done=done, total=total)
-        self._count(doing, done, total)
+        self._count(Message("progress-parts", "{done:,} of {total:,}", done=done, total=total), done, total)
 
     def _count(self, doing: str, done: int, total: int) -> None:
         self._within = _Work.after(self._within, doing, done / total) if done < total else None
 
-    def lines(self) -> list[tuple[float, str]]:
-        """Each with its share done. Brief work within the stage is left out, since it would only flicker."""
-        stage, within = self._stage, self._within
-        is_long = within and monotonic() - within.began >= FEWEST_SECONDS_FOR_PACE
-        return [(each.share, each.line()) for each in (stage, within if is_long else None) if each]
+    def state(self) -> tuple[float, str]:
+        """The share done and a line, of the innermost work that has lasted long enough to have a pace."""
+        work, within = self._stage, self._within
+        if within and within.heard - within.began >= FEWEST_SECONDS_FOR_PACE:
+            work = replace(within, doing=f"{work.doing}: {within.doing}")
+        line = printable(work.doing)
+        if left := work.seconds_left():
+            line = Message(
+                "progress-time-left", "{doing} (about {left} left)", doing=line, left=_clock(ceil(left))
+            )
+        return work.share, f"[{_clock(monotonic() - self._began)}] {line}"
 
-    def bars(self) -> Table:
-        grid = Table.grid(padding=(0, 1))
-        for share, line in self.lines():
-            grid.add_row(ProgressBar(1.0, share, BAR_WIDTH), Text(line))
+    def bar(self) -> Table:
+        (share, line), grid = self.state(), Table.grid(padding=(0, 1))
+        grid.add_row(ProgressBar(1.0, share, BAR_WIDTH), Text(line))
         return grid
+
+
+def _clock(seconds: float) -> str:
+    return str(timedelta(seconds=int(seconds))).removeprefix("0:")
 
 
 class _Compiling(event.Listener):  # type: ignore[misc]
@@ -134,11 +131,11 @@ def _shown(tracker: Tracker) -> Iterator[None]:
     if errors.is_terminal and not errors.is_dumb_terminal:
         with (
             Live(console=errors, auto_refresh=False, transient=True) as live,
-            _every(SECONDS_BETWEEN_BARS, lambda: live.update(tracker.bars(), refresh=True)),
+            _every(SECONDS_BETWEEN_BARS, lambda: live.update(tracker.bar(), refresh=True)),
         ):
             yield
     else:
-        with _every(SECONDS_BETWEEN_LINES, lambda: say(" - ".join(line for _, line in tracker.lines()))):
+        with _every(SECONDS_BETWEEN_LINES, lambda: say(tracker.state()[1])):
             yield
 
 
