@@ -86,11 +86,11 @@ def assemble(
 
 def _describe_test(setup: Setup, outer_folds: int) -> Message:
     if setup.test is None:
-        return Message("test-nested", "nested cross-validation over {k} outer folds", k=outer_folds)
+        return Message("test-of-nested", "nested cross-validation over {k} outer folds", k=outer_folds)
     count, group = setup.test.n_rows, setup.roles.group
     if setup.test_method == "test-file":
         return Message("test-of-file", "{count:row|rows} of the test file", count=count)
-    rows = Message("test-sealed", "{count:sealed row|sealed rows}", count=count)
+    rows = Message("test-of-sealed", "{count:sealed row|sealed rows}", count=count)
     if setup.roles.time:
         rows = Message("test-latest", "the latest {count:row|rows}", count=count)
     if group is None:

@@ -108,7 +108,7 @@ def nested_test(procedure: Procedure, data: Dataset, report: Report, overlap: fl
     outcomes: list[Outcome] = []
     for split in range(len(outer)):
         doing = Message(
-            "step-nested", "Nested cross-validation, fold {at} of {k}", at=split + 1, k=len(outer)
+            "step-nested-fold", "Nested cross-validation, fold {at} of {k}", at=split + 1, k=len(outer)
         )
         report(doing, split / len(outer))
         outcomes += next(tested)

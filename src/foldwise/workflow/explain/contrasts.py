@@ -77,5 +77,5 @@ def _of_terms(
             if code in term.levels or first in term.levels
         ]
     if only is None:
-        yield Contrast(Message("the-intercept", "(intercept)"), intercept)
+        yield Contrast(Message("intercept-term", "(intercept)"), intercept)
     yield from found
