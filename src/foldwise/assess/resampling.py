@@ -16,10 +16,11 @@ from foldwise.metrics.definitions import ratio
 # tenths: leave out a tenth. For linear models with a fixed penalty, which move smoothly with the rows.
 # bootstrap: for models that jump, such as trees and neighbours, whose variance `tenths` overstates.
 # halves: for models that tune themselves, whose inner folds would see a bootstrap's copies on both sides.
-Scheme = Literal["tenths", "bootstrap", "halves"]
+# quarters: leave out a quarter. For additive models, whose refits are slow and may take other pairs.
+Scheme = Literal["tenths", "bootstrap", "halves", "quarters"]
 
 # Rows are resampled in blocks, so that an engine sums over each block once for all the rounds.
-MOST_BLOCKS: dict[Scheme, int] = {"tenths": 50, "bootstrap": 500, "halves": 500}
+MOST_BLOCKS: dict[Scheme, int] = {"tenths": 50, "bootstrap": 500, "halves": 500, "quarters": 48}
 FEWEST_UNITS = 4
 
 
@@ -52,7 +53,7 @@ def resampling(
             train[again] = random.multinomial(n_blocks, np.full(n_blocks, 1 / n_blocks), again.sum())
         return Splits(block, train, train == 0)
     # Each deal leaves every block out once, in new company.
-    k = 2 if scheme == "halves" else min(10, n_blocks // 2)
+    k = min({"halves": 2, "quarters": 4, "tenths": 10}[scheme], n_blocks // 2)
     deals = random.permuted(np.tile(np.arange(n_blocks) % k, (-(-rounds // k), 1)), axis=1)
     valid = (deals[:, None] == np.arange(k)[:, None]).reshape(-1, n_blocks)[:rounds]
     return Splits(block, 1.0 - valid, valid)

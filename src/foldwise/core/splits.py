@@ -1,6 +1,6 @@
 """Which rows train and which validate."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Self
@@ -111,6 +111,11 @@ class Splits:
         if not self.leave_one_out:
             return self
         return Splits(self.block, 1 - np.eye(len(self)), np.eye(len(self), dtype=bool))
+
+    def only(self, numbers: Sequence[int]) -> "Splits":
+        """Some of the splits, on the same blocks."""
+        train, valid = (np.array(list(map(side, numbers))) for side in (self.train_blocks, self.valid_blocks))
+        return Splits(self.block, train, valid)
 
     def restricted(self, rows: Bools) -> "Splits":
         """The same splits on some of the rows. A split left with no rows on one side goes."""

@@ -18,9 +18,11 @@ from foldwise.objectives.links import probabilities
 from foldwise.workflow.diagnosis.case import Case, NotApplicable
 from foldwise.workflow.search.bench import Bench
 from foldwise.workflow.search.families.family import Entry, Family
-from foldwise.workflow.search.procedure import Pick
+from foldwise.workflow.search.procedure import Pick, run_all
 
-DECOMPOSITION_ROUNDS, DECOMPOSITION_POINTS = 20, 9
+# Either number of rounds leaves every row out twice, which is the least that shows a variance.
+DECOMPOSITION_ROUNDS, SLOW_ROUNDS = 20, 8
+DECOMPOSITION_POINTS = 9
 
 
 @dataclass(frozen=True)
@@ -31,37 +33,41 @@ class Decomposer:
     by_degree: list[Pick]
 
     @cached_property
-    def _resampled(self) -> Bench:
-        layout = self.case.sample.layout
+    def _points(self) -> Ints:
+        """On the chosen path, to a little past the best; for another estimator, the choice alone."""
+        entry, chosen = self.case.choice.entry, self.case.choice.candidate
+        if not entry.family.is_penalised:
+            return np.array([chosen])
+        last = len(entry.trials.losses) - 1
+        end = min(max(int(np.nanargmin(entry.trials.mean)), chosen) + last // 5, last)
+        return np.union1d(np.linspace(0, end, DECOMPOSITION_POINTS).round().astype(int), [chosen])
+
+    @cached_property
+    def _refitted(self) -> dict[Pick, Entry[Family]]:
+        """The choice at its points, and each other degree's best, all on the same resamples."""
+        case, layout, family = self.case, self.case.sample.layout, self.case.choice.family
         if layout.times is not None:
             raise NotApplicable(Message("skip-time-order", "Resampling would mix earlier and later rows."))
-        scheme = self.case.choice.family.resampling
-        return Bench(
-            self.case.sample,
-            resampling(layout.n_rows, layout.groups, self.case.seed, DECOMPOSITION_ROUNDS, scheme),
-        )
+        rounds = SLOW_ROUNDS if family.refits_slowly else DECOMPOSITION_ROUNDS
+        splits = resampling(layout.n_rows, layout.groups, case.seed, rounds, family.resampling)
+        families = {pick: pick.only for pick in self.by_degree}
+        families[case.choice] = case.choice.entry.narrowed(self._points)
+        entries = run_all(list(families.values()), Bench(case.sample, splits), case.scoring, case.seed)
+        return dict(zip(families, entries, strict=True))
 
-    def _decompose(self, entry: Entry[Family], candidates: Ints) -> BiasVariance:
-        resampled, rows = entry.narrowed(candidates).run(self._resampled, self.case.scoring), self.case.rows
+    def _decompose(self, pick: Pick) -> BiasVariance:
+        resampled, rows = self._refitted[pick], self.case.rows
         if failures := resampled.trials.failures:
             cause = next(iter(failures.values()))
             raise NotApplicable(Message("skip-refit-failed", "A refit failed: {cause}", cause=cause))
         means = probabilities if self.case.metric.for_classes else resampled.scoring.predictions
-        rounds = [
-            Round(each.rows, means(each.scores)) for each in resampled.held_out(np.arange(len(candidates)))
-        ]
+        held = resampled.held_out(np.arange(len(resampled.trials.losses)))
+        rounds = [Round(each.rows, means(each.scores)) for each in held]
         return decompose(rows.y, rounds, resampled.variance_scale(), rows.weight)
 
     @cached_property
     def _around_choice(self) -> tuple[Ints, BiasVariance]:
-        """Points on the chosen path, to a little past the best; for another estimator, the choice alone."""
-        entry, chosen = self.case.choice.entry, self.case.choice.candidate
-        points = np.array([chosen])
-        if entry.family.is_penalised:
-            last = len(entry.trials.losses) - 1
-            end = min(max(int(np.nanargmin(entry.trials.mean)), chosen) + last // 5, last)
-            points = np.union1d(np.linspace(0, end, DECOMPOSITION_POINTS).round().astype(int), points)
-        return points, self._decompose(entry, points)
+        return self._points, self._decompose(self.case.choice)
 
     def _decomposition(self, setting: str, values: Floats, terms: Floats, chosen: int) -> Decomposition:
         name = "brier" if self.case.metric.for_classes else "mse"
@@ -84,9 +90,7 @@ class Decomposer:
             picks = [self.case.choice, *picks]
         for pick in picks:
             one = np.array([pick.candidate])
-            points, parts = (
-                self._around_choice if pick is self.case.choice else (one, self._decompose(pick.entry, one))
-            )
+            points, parts = self._around_choice if pick is self.case.choice else (one, self._decompose(pick))
             terms.append(np.array([parts.error, parts.variance])[:, np.searchsorted(points, pick.candidate)])
         degrees = np.array([pick.family.degree for pick in picks], float)
         return self._decomposition(

@@ -12,12 +12,15 @@ from foldwise.workflow.search.bench import Bench
 # Shrunken training sets are tuned anew among the chosen penalty times these.
 NEARBY_PENALTIES = np.array([16.0, 4.0, 2.0, 1.0, 0.4])
 FEWEST_UNITS_TO_SHRINK = 16
+MOST_SLOW_SPLITS = 4
 
 
 def learning(case: Case) -> LearningCurve:
     layout, splits = case.sample.layout, case.bench.splits
     if case.choice.family.is_constant:
         raise NotApplicable(Message("skip-constant", "The choice is a constant."))
+    if case.choice.family.refits_slowly and len(splits) > MOST_SLOW_SPLITS:
+        splits = splits.only(np.linspace(0, len(splits) - 1, MOST_SLOW_SPLITS).round().astype(int).tolist())
     shrunk = shrinking_splits(splits, layout.groups, case.seed)
     assert shrunk.train is not None
     if layout.n_units < FEWEST_UNITS_TO_SHRINK or not shrunk.train.any(axis=1).all():
@@ -38,6 +41,10 @@ def learning(case: Case) -> LearningCurve:
         )
     tuned = (losses @ weights).argmin(axis=0), np.arange(len(EIGHTHS))
     held_out, training = losses[tuned], entry.training_losses().reshape(shape)[tuned].mean(axis=1)
+    if len(splits) < len(case.bench.splits):
+        # These folds give the curve's shape, and all the folds its height.
+        overall = np.average(case.row_losses(case.scored), weights=case.scored.weights)
+        held_out *= overall / np.average(held_out[-1], weights=weights)
     rows = (shrunk.train @ np.bincount(shrunk.block)).reshape(shape[1:]).mean(axis=1)
     now = cv_interval(held_out[-1], weights, case.metric, layout.n_rows, strata=layout.dealt_by_class())
     return learning_curve(case.loss, rows, held_out, training, weights, now, case.found.bench.data.n_rows)

@@ -75,8 +75,7 @@ def _enough_splits(bench: Bench) -> Splits:
         has_enough = held.n_rows >= ENOUGH_ROWS and held.n_units >= ENOUGH_UNITS and rare >= ENOUGH_RARE_ROWS
         if has_enough and len(kept) >= FEWEST_FOLDS:
             break
-    train, valid = (np.array(list(map(side, kept))) for side in (splits.train_blocks, splits.valid_blocks))
-    return Splits(splits.block, train, valid)
+    return splits.only(kept)
 
 
 def _choice_on(case: Case, bench: Bench, boosted: Scored) -> Scored:

@@ -106,6 +106,13 @@ def search(procedure: Procedure, data: Dataset, report: Report | None = None) ->
     is_floored = plan.may_vary_loss and not data.reader.target.classes and bench.target_range[0] >= 0
     scoring = replace(procedure.scoring, floor=is_floored)
     families = [baseline(bench.loss), *(each for kind in procedure.families for each in kind.variants(bench))]
+    return Search(procedure, bench, scoring, run_all(families, bench, scoring, plan.seed, report))
+
+
+def run_all(
+    families: Sequence[Family], bench: Bench, scoring: Scoring, seed: int, report: Report | None = None
+) -> list[Entry[Family]]:
+    """Each family's entry. Those that can share their passes over the rows run together."""
     together: dict[Hashable, list[Family]] = {}
     for family in families:
         together.setdefault((type(family), family.shared_passes), []).append(family)
@@ -120,6 +127,6 @@ def search(procedure: Procedure, data: Dataset, report: Report | None = None) ->
                 degree=first.degree,
             )
             report(doing, len(entries) / len(families))
-        done = first.run_together([first, *others], first.bench_for(bench, plan.seed), scoring, bool(report))
+        done = first.run_together([first, *others], first.bench_for(bench, seed), scoring, bool(report))
         entries |= {id(family): entry for family, entry in zip((first, *others), done, strict=True)}
-    return Search(procedure, bench, scoring, [entries[id(family)] for family in families])
+    return [entries[id(family)] for family in families]

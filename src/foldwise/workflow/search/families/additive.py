@@ -90,6 +90,8 @@ class AdditiveFamily(Family):
     multiples: tuple[float, ...] = MULTIPLES
     tries_log_link: bool = False
 
+    resampling, refits_slowly = "quarters", True
+
     @property
     def degree(self) -> int:
         return 2 if self.pairs else 1
@@ -100,9 +102,6 @@ class AdditiveFamily(Family):
             return [self]
         # With a free dispersion, this loss is the log link that takes zeros and fits the mean.
         return [self, replace(self, loss=Poisson(), roles=replace(self.roles, holds_lines=True))]
-
-    def nearby(self, factors: Floats) -> Family:
-        return replace(self, multiples=tuple((self.multiples[0] * factors).tolist()))
 
     @property
     def shared_passes(self) -> Hashable:

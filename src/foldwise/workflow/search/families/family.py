@@ -69,6 +69,8 @@ class Family(ABC):
 
     # The resamples on which refits give a fair estimate of the variance.
     resampling: ClassVar[Scheme] = "tenths"
+    # Each refit learns its terms and penalties anew, so the diagnosis can afford only a few.
+    refits_slowly: ClassVar[bool] = False
 
     @property
     def degree(self) -> int:
