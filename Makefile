@@ -2,7 +2,6 @@ PYTHON ?= python3
 BIN := .venv/bin
 FLOORS := .venv-floors
 PYTEST := -m pytest -q -n 2 --dist loadfile --no-loadscope-reorder
-LOCALES := src/foldwise/core/locales
 
 .PHONY: demo test floors lint translations
 
@@ -24,9 +23,7 @@ lint: .venv/.dev
 
 # Bring each catalogue up to date with the source's messages, then compile it.
 translations: .venv/.dev
-	$(BIN)/pybabel -q extract --no-default-keywords -k Message:1c,2 -k option:1c,2 --no-location -o .venv/foldwise.pot src
-	$(BIN)/pybabel -q update -D foldwise -i .venv/foldwise.pot -d $(LOCALES) --ignore-obsolete --ignore-pot-creation-date --previous -w 110
-	$(BIN)/pybabel compile -D foldwise -d $(LOCALES) --statistics
+	$(BIN)/python scripts/translations.py
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv

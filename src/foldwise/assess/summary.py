@@ -9,6 +9,7 @@ import numpy as np
 
 from foldwise.assess.results import Results, Tried
 from foldwise.core.estimate import Estimate
+from foldwise.core.messages import in_english
 from foldwise.core.version import __version__
 from foldwise.metrics.plain import decision_summary
 
@@ -76,12 +77,12 @@ def summary(results: Results) -> dict[str, Any]:
         "findings": [
             {
                 "code": each.code,
-                "message": each.message,
+                "message": str(each.message),
                 **({"columns": each.columns} if each.columns else {}),
             }
             for each in results.findings
         ],
-        "notices": results.notices,
+        "notices": list(map(str, results.notices)),
     }
     return dict(plain(content))
 
@@ -102,13 +103,17 @@ def _candidate(tried: Tried) -> dict[str, Any]:
 
 
 def plain(value: Any) -> Any:
-    """Numbers, text, lists and dicts only. What is not finite becomes None, and any other its repr."""
+    """Numbers, text, lists and dicts only. What is not finite becomes None, and any other its repr.
+
+    A message becomes English, since programs read it. Text for people is passed as a plain `str`.
+    """
+    value = in_english(value)
     if isinstance(value, np.ndarray | np.generic):
         value = value.tolist()
     if isinstance(value, Estimate):
         return value.as_dict()
     if isinstance(value, Mapping):
-        return {str(key): plain(each) for key, each in value.items()}
+        return {str(in_english(key)): plain(each) for key, each in value.items()}
     if isinstance(value, list | tuple):
         return [plain(each) for each in value]
     if is_dataclass(value):

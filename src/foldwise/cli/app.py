@@ -5,8 +5,9 @@ import warnings
 from collections.abc import Callable, Sequence
 from typing import Annotated
 
-from cyclopts import App, CycloptsError, Parameter, UnusedCliTokensError
+from cyclopts import App, CycloptsError, Parameter
 
+from foldwise.cli.argument_errors import explained
 from foldwise.cli.comparing import compare
 from foldwise.cli.exporting import export
 from foldwise.cli.fitting import demo, fit
@@ -62,17 +63,9 @@ def _status(parser: App, arguments: Sequence[str]) -> int:
             warnings.showwarning = lambda message, *_, **__: notice(str(message))
             status = parser(arguments, console=console(), exit_on_error=False, print_error=False)
         return int(status or 0)
-    except UnusedCliTokensError as error:
-        problem: str = Message(
-            "cli-unexpected",
-            "Did not expect {tokens:list}. Put commas between the items of a list, and quotes around a "
-            "pattern or a name with spaces. See `{command} --help`.",
-            tokens=list(error.unused_tokens or ()),
-            command=command,
-        )
     except CycloptsError as error:
-        problem = Message(
-            "cli-bad-arguments", "{error} See `{command} --help`.", error=str(error), command=command
+        problem: str = Message(
+            "cli-bad-arguments", "{error} See `{command} --help`.", error=explained(error), command=command
         )
     except FoldwiseError as error:
         problem = str(error)

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Self
 
-from foldwise.core.messages import Message
+from foldwise.core.messages import Message, in_english
 
 CONFIDENCE = 0.95
 
@@ -48,4 +48,4 @@ class Estimate:
 
     def as_dict(self) -> dict[str, float | str | None]:
         numbers: dict[str, float | str | None] = {"value": self.value, "low": self.low, "high": self.high}
-        return numbers if self.reason is None else {**numbers, "reason": str(self.reason)}
+        return numbers if self.reason is None else {**numbers, "reason": in_english(self.reason)}

@@ -12,7 +12,7 @@ from collections.abc import Iterable, Mapping
 from string import Formatter
 from typing import Any, Self
 
-from foldwise.core.catalogue import translate
+from foldwise.core.catalogue import CHOSEN_LANGUAGE, SOURCE_LANGUAGE, translate
 
 
 class Message(str):
@@ -34,6 +34,18 @@ class Message(str):
     def __reduce__(self) -> tuple[Any, ...]:
         # A copy keeps its words, whatever language is in use where it is made.
         return str.__new__, (Message, str(self)), vars(self)
+
+
+def in_english(value: Any) -> Any:
+    """A message as English has it, for a file that must not depend on the language. All else is unchanged."""
+    if not isinstance(value, Message):
+        return value
+    token = CHOSEN_LANGUAGE.set(SOURCE_LANGUAGE)
+    try:
+        values = {name: in_english(each) for name, each in value.values.items()}
+        return str(type(value)(value.code, value.template, **values))
+    finally:
+        CHOSEN_LANGUAGE.reset(token)
 
 
 def listing(values: Iterable[object], most: int = 5) -> str:

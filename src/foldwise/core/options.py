@@ -5,7 +5,9 @@ from dataclasses import fields
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, BeforeValidator, ByteSize, ConfigDict, Field, ValidationError
+from pydantic.fields import FieldInfo
 
+from foldwise.core.catalogue import translate
 from foldwise.core.columns import Reading
 from foldwise.core.errors import FoldwiseError, suggestion
 from foldwise.core.memory import available_bytes
@@ -30,11 +32,17 @@ def option(group: str, description: str, default: Any = None, **limits: Any) -> 
     return Field(default, description=description, json_schema_extra={"group": group}, **limits)
 
 
+def _description(field: FieldInfo) -> str:
+    """In the catalogues, an option's group stands where a message has its code."""
+    assert isinstance(field.json_schema_extra, dict)
+    return translate(str(field.json_schema_extra["group"]), field.description or "")
+
+
 def flag(name: str) -> str:
     return "--" + name.replace("_", "-")
 
 
-def _broken_rule(kind: str, limits: Mapping[str, Any]) -> Message:
+def broken_rule(kind: str, limits: Mapping[str, Any]) -> Message:
     """From the type and the context of one of pydantic's errors."""
     match kind:
         case "greater_than":
@@ -52,7 +60,8 @@ def _broken_rule(kind: str, limits: Mapping[str, Any]) -> Message:
         case "bool_parsing" | "bool_type":
             return Message("must-be-boolean", "It should be true or false.")
         case "literal_error":
-            return Message("must-be-one-of", "It should be {expected}.", **limits)
+            others, _, last = limits["expected"].rpartition(" or ")
+            return Message("must-be-one-of", "It should be {others} or {last}.", others=others, last=last)
     return Message("must-be-other", "It takes another kind of value.")
 
 
@@ -93,14 +102,14 @@ class Options(BaseModel):
         except ValidationError as error:
             first = error.errors()[0]
             name = str(first["loc"][0])
-            about = cls.model_fields[name].description
+            about = _description(cls.model_fields[name])
             if name in given:
                 problem = Message(
                     "bad-option",
                     "{flag} cannot be {value!r}. {rule} {about}",
                     flag=flag(name),
                     value=given[name],
-                    rule=_broken_rule(first["type"], first.get("ctx", {})),
+                    rule=broken_rule(first["type"], first.get("ctx", {})),
                     about=about,
                 )
             else:

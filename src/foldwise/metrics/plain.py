@@ -5,6 +5,7 @@ from dataclasses import fields
 from typing import Any
 
 from foldwise.core.estimate import Estimate
+from foldwise.core.messages import in_english
 from foldwise.metrics.scorecard import Scorecard
 
 
@@ -20,7 +21,8 @@ def decision_summary(card: Scorecard) -> dict[str, Any]:
         "calibration": _record(card.calibration_line),
         "by": {
             column: {
-                level: {"rows": each.rows, **plain_estimates(each.metrics)} for level, each in levels.items()
+                in_english(level): {"rows": each.rows, **plain_estimates(each.metrics)}
+                for level, each in levels.items()
             }
             for column, levels in card.by.items()
         },

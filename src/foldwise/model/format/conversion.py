@@ -1,13 +1,14 @@
 """Between the stored types and the classes that compute. Parts that do not fit together raise ValueError."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from functools import cache
 from typing import Any
 
 from pydantic import TypeAdapter
 
 from foldwise.core.estimate import Estimate
+from foldwise.core.messages import in_english
 from foldwise.features.recipe import Recipe
 from foldwise.features.terms import TERMS
 from foldwise.features.terms.term import Term
@@ -25,6 +26,7 @@ from foldwise.objectives.losses import loss_named
 
 def stored_model(contents: Contents) -> layout.StoredModel:
     predictor, loss = contents.predictor, contents.loss
+    score = replace(contents.promise.score, reason=in_english(contents.promise.score.reason))
     return layout.StoredModel(
         name=contents.name,
         target=layout.StoredTarget.model_validate(contents.target),
@@ -46,7 +48,7 @@ def stored_model(contents: Contents) -> layout.StoredModel:
             }
         ),
         loss=None if loss is None else layout.StoredLoss(name=loss.name, settings=asdict(loss)),
-        promise=layout.StoredPromise.model_validate(contents.promise),
+        promise=layout.StoredPromise.model_validate(replace(contents.promise, score=score)),
         reference=layout.StoredReference.model_validate(contents.reference),
         score_sd=contents.score_sd,
     )
