@@ -8,7 +8,17 @@ from foldwise.core.version import __version__ as __version__
 if TYPE_CHECKING:
     from foldwise.assess.bias_variance import bias_variance
     from foldwise.core.errors import FoldwiseError, FoldwiseWarning
-    from foldwise.estimators import GLM, SVM, Bridge, ElasticNet, Lasso, Logistic, Ridge
+    from foldwise.estimators import (
+        GLM,
+        SVM,
+        AdditiveClassifier,
+        AdditiveRegressor,
+        Bridge,
+        ElasticNet,
+        Lasso,
+        Logistic,
+        Ridge,
+    )
     from foldwise.lab.simulate import simulate
     from foldwise.model.model import Model, load
     from foldwise.workflow.compare import compare
@@ -20,6 +30,8 @@ if TYPE_CHECKING:
 __all__ = [
     "GLM",
     "SVM",
+    "AdditiveClassifier",
+    "AdditiveRegressor",
     "Bridge",
     "Candidate",
     "ElasticNet",
@@ -40,6 +52,8 @@ __all__ = [
 
 # Names load on first use, so that `--help` and `predict` never pay for numba, scikit-learn or matplotlib.
 _HOMES = {
+    "AdditiveClassifier": "estimators",
+    "AdditiveRegressor": "estimators",
     "Candidate": "workflow.plan",
     "FoldwiseError": "core.errors",
     "FoldwiseWarning": "core.errors",

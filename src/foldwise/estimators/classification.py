@@ -4,79 +4,28 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-from sklearn.base import ClassifierMixin
 
 from foldwise.assess.razor import Rule
-from foldwise.core.arrays import Array, Floats
-from foldwise.core.errors import FoldwiseError
-from foldwise.core.messages import Message
-from foldwise.core.vectors import aligned
 from foldwise.engines.problem import Batch, Path
 from foldwise.estimators import parameters
 from foldwise.estimators.base import PathEstimator
-from foldwise.estimators.inputs import checked_column, coded
+from foldwise.estimators.mixins import LogOddsClassifier, ScoreClassifier
 from foldwise.estimators.notices import Notice
 from foldwise.estimators.spelling import with_spelling_hints
-from foldwise.metrics.definitions import decide
-from foldwise.objectives.links import log_probabilities
 from foldwise.objectives.loss import ClassLoss
-from foldwise.objectives.response import Response
 
 # A row whose score is this near to the margin lies on it.
 ON_MARGIN = 1e-6
 
 
-class PathClassifier(ClassifierMixin, PathEstimator):  # type: ignore[misc]
-    # The default of estimators that were pickled without this parameter.
-    class_weight: Any = None
-
+class PathClassifier(ScoreClassifier, PathEstimator):
     def _fitted_objective(self) -> Path:
         path = self.objective()
         assert isinstance(path.loss, ClassLoss)
         return replace(path, loss=replace(path.loss, n_classes=len(self.classes_)))
 
-    def _response(self, y: Any, n_rows: int, weight: Floats | None, exposure: None) -> Response:
-        labels = checked_column("y", y, n_rows)
-        self.classes_, codes = coded("y", labels)
-        if labels.dtype.kind == "f" and (fractions := labels[labels % 1 != 0]).size:
-            raise FoldwiseError(
-                Message(
-                    "classifier-continuous-y",
-                    "Unknown label type: y is continuous, with values such as {value:g}. "
-                    "Give class labels, or predict numbers with Ridge or Lasso.",
-                    value=fractions[0],
-                )
-            )
-        if self.class_weight is not None:
-            factors = parameters.class_weights(self.class_weight, self.classes_, np.bincount(codes, weight))
-            weight = factors[codes] * (1.0 if weight is None else weight)
-        present = self.classes_[np.bincount(codes, weight) > 0]
-        if len(present) < 2:
-            raise FoldwiseError(
-                Message(
-                    "classifier-one-class",
-                    "y has only one class, {classes:list}. Give rows of at least 2 classes.",
-                    classes=present.tolist(),
-                )
-            )
-        return Response(codes, weight)
 
-    def decision_function(self, X: Any) -> Floats:
-        """(rows,) scores for `classes_[1]` where there are two classes, and otherwise (rows, classes)."""
-        scores = self._scores(X)
-        return scores[:, 0] if scores.shape[1] == 1 else scores
-
-    def predict(self, X: Any) -> Array:
-        """(rows,) the predicted classes."""
-        decided = decide(self._scores(X))
-        return np.asarray(self.classes_[decided])
-
-    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """Accuracy on these rows."""
-        return float(super().score(*aligned(X=X, y=y, sample_weight=sample_weight)))
-
-
-class Logistic(PathClassifier):
+class Logistic(LogOddsClassifier, PathClassifier):
     """Minimises C sum(log-loss) + r |w|_1 + (1-r)/2 |w|^2, with r = `l1_ratio`; multinomial above 2 classes.
 
     `C` is "auto" or a sequence, to choose by cross-validation, or a number, for one fit. `inf` is no penalty.
@@ -108,14 +57,6 @@ class Logistic(PathClassifier):
 
     def objective(self) -> Path:
         return Path.logistic(l1_ratio=parameters.share("l1_ratio", self.l1_ratio))
-
-    def predict_log_proba(self, X: Any) -> Floats:
-        """(rows, classes) in the order of `classes_`."""
-        return log_probabilities(self._scores(X))
-
-    def predict_proba(self, X: Any) -> Floats:
-        """(rows, classes) in the order of `classes_`."""
-        return np.exp(self.predict_log_proba(X))
 
 
 class SVM(PathClassifier):

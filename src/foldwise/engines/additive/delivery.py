@@ -42,7 +42,7 @@ def covariance(problem: AdditiveProblem, path: AdditivePath, loss: Loss) -> Floa
     width = path.parts.recipe.width
     if loss.outputs * width**2 > MOST_COVARIANCES:
         return None
-    inverse, shapes = _inverse(problem, path, loss), path.parts.shapes.values[:, 1:]
+    inverse, shapes = _inverse(problem, path, loss), path.parts.shapes.as_sparse()[:, 1:]
     covariances = np.empty((loss.outputs, width, width))
     for output, (strong, root) in enumerate(zip(inverse.strong, inverse.roots, strict=True)):
         weak = inverse.diagonal[:, output].copy()

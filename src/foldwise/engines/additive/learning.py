@@ -34,11 +34,15 @@ class Candidates:
 
 @dataclass(frozen=True)
 class AdditivePath:
-    """One fit for each multiple. shift: (candidates,) what is added to their intercepts."""
+    """One fit for each multiple. shift: (candidates,) what is added to their intercepts.
+
+    ceiling: the highest score that they give.
+    """
 
     parts: Parts
     fits: Sequence[Smooth]
     shift: Floats | None = None
+    ceiling: float = np.inf
 
     @cached_property
     def _of_terms(self) -> tuple[Floats, Floats]:
@@ -59,7 +63,7 @@ class AdditivePath:
         scores = np.tile(intercept.ravel(), (len(values), 1))
         for term, span in self.parts.recipe.spans():
             scores += term.score(values, coef[span].reshape(term.width, -1))
-        return scores.reshape(len(values), *intercept.shape)
+        return np.minimum(scores, self.ceiling).reshape(len(values), *intercept.shape)
 
     def only(self, candidates: Ints) -> Self:
         shift = None if self.shift is None else self.shift[candidates]

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from scipy.sparse import csr_array
 
 from foldwise.core.arrays import Floats, Ints
 from foldwise.features.recipe import Recipe
@@ -67,20 +66,20 @@ class Parts:
 
     @cached_property
     def shapes(self) -> Shapes:
-        data, indices, lengths, sharpness = [np.ones(1)], [np.zeros(1, np.int32)], [1], [np.ones(1)]
-        block, n_blocks = [0], 1
-        for part, offset in zip(self.parts, self.offsets, strict=False):
-            places = np.arange(offset, offset + part.term.width, dtype=np.int32)
-            data.append(np.ones(len(places)) if part.shapes is None else part.shapes.ravel())
-            indices.append(places if part.shapes is None else np.tile(places, part.n_shapes))
-            lengths += [1 if part.shapes is None else len(places)] * part.n_shapes
-            sharpness.append(np.ones(part.n_shapes) if part.sharpness is None else part.sharpness)
-            own = [n_blocks + at for at, size in enumerate(part.blocks) for _ in range(size)]
-            block, n_blocks = block + (own or [0] * part.n_shapes), n_blocks + len(part.blocks)
-        pointers = np.cumsum([0, *lengths], dtype=np.int32)
-        values = csr_array((np.concatenate(data), np.concatenate(indices), pointers))
-        term = np.repeat(np.arange(len(self.parts) + 1), [1, *(part.n_shapes for part in self.parts)])
-        return Shapes(values, np.array(block), term, np.concatenate(sharpness))
+        data, sharpness, lengths, first, block, term = [np.ones(1)], [np.ones(1)], [1], [0], [0], [0]
+        n_blocks = 1
+        for part, offset in zip(self.parts, self.offsets.tolist(), strict=False):
+            count, is_plain = part.n_shapes, part.shapes is None
+            data.append(np.ones(count) if part.shapes is None else part.shapes.ravel())
+            sharpness.append(np.ones(count) if part.sharpness is None else part.sharpness)
+            lengths += [1 if is_plain else part.term.width] * count
+            first += range(offset, offset + count) if is_plain else [offset] * count
+            term += [term[-1] + 1] * count
+            for size in part.blocks:
+                block, n_blocks = block + [n_blocks] * size, n_blocks + 1
+            block += [] if part.blocks else [0] * count
+        runs = np.concatenate(data), np.cumsum([0, *lengths]), np.array(first), int(self.offsets[-1])
+        return Shapes(*runs, np.array(block), np.array(term), np.concatenate(sharpness))
 
     def basis(self, values: Values) -> Basis:
         located = [part.located(values) for part in self.parts]
@@ -93,7 +92,7 @@ class Parts:
 
     def of_terms(self, coef: Floats) -> tuple[Floats, Floats]:
         """The intercepts and the recipe's (width, ...) coefficients, from (shapes, ...) ones."""
-        effects = (self.shapes.transposed @ coef.reshape(len(coef), -1)).reshape(-1, *coef.shape[1:])
+        effects = self.shapes.effects(coef.reshape(len(coef), -1)).reshape(-1, *coef.shape[1:])
         centres = np.zeros(len(effects))
         for part, offset in zip(self.parts, self.offsets, strict=False):
             if isinstance(part.term, Indicators):

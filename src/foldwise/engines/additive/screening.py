@@ -17,7 +17,7 @@ SIGNIFICANCE = 0.01
 class Screen:
     def __init__(self, layout: Layout, objective: Objective, fit: Smooth) -> None:
         shapes, weights = objective.basis.shapes, objective.weights
-        effects = shapes.transposed @ fit.point.coef
+        effects = shapes.effects(fit.point.coef)
         sizes = objective.basis.place_sums(weights[:, None])[:, 0] * np.square(effects).sum(axis=1)
         starts = np.cumsum([1, *(part.term.width for part in layout.mains)])[:-1]
         strength = np.add.reduceat(sizes, starts)

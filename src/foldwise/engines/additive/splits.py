@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import partial
 from operator import add
 from typing import Any, Protocol
 
@@ -46,24 +46,19 @@ class AdditiveProblem:
     """sample: the rows that models are learned from, which are all of them unless they are very many.
 
     reduce: one pass over all the rows, as `Rows.reduce`.
+    weight_unit: the weight that counts as one row of evidence.
     """
 
     roles: Roles
     sample: ValueBatch
     reduce: Callable[[Callable[[ValueBatch], Any], Callable[[Any, Any], Any]], Any]
     splits: Splits
+    weight_unit: float
     jobs: int = 1
 
     @property
     def is_sampled(self) -> bool:
         return len(self.sample.block) < len(self.splits.block)
-
-    @cached_property
-    def weight_unit(self) -> float:
-        """Weights in this unit add up to Kish's effective number of rows, which sets how much they can show."""
-        weights = self.sample.response.weights
-        relative = weights / weights.max()
-        return float(weights.max() * (relative @ relative) / relative.sum())
 
     def training(self, split: int) -> tuple[Values, Response]:
         """The sample's rows that count in a split."""
@@ -71,6 +66,12 @@ class AdditiveProblem:
         weights = response.weights / self.weight_unit * self.splits.train_blocks(split)[self.sample.block]
         rows = np.flatnonzero(weights)
         return self.sample.values.take(rows), replace(response.take(rows), weight=weights[rows])
+
+
+def effective_unit(weights: Floats) -> float:
+    """The unit in which the weights add up to Kish's effective number of rows."""
+    relative = weights / weights.max()
+    return float(weights.max() * (relative @ relative) / relative.sum())
 
 
 @dataclass(frozen=True)

@@ -5,40 +5,52 @@ coefficients belong to *shapes*, each of which gives a value to the places of on
 (rows x places) times (places x shapes), and both factors are sparse.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
+from scipy.sparse import csr_array
 
-from foldwise.core.arrays import Array, Floats, Ints, Matrix
+from foldwise.core.arrays import Floats, Ints, Matrix
 from foldwise.solvers.kernel import kernel
 
 
 @dataclass(frozen=True)
 class Shapes:
-    """values: CSR (shapes, places). The rest are (shapes,).
+    """Shape s gives the values `data[pointers[s]:pointers[s + 1]]` to a run of places that begins at `first[s]`.
 
-    block: the shapes of a block share a ridge penalty. Block 0 has none, and its first shape is the intercept.
-    term: the term to whose places the shape belongs.
-    sharpness: the shape's sum of squares over the rows, over that sum with each row moved to its places.
+    block: (shapes,) those of a block share a ridge penalty. Block 0 has none, and begins with the intercept.
+    term: (shapes,) the term to whose places the shape belongs.
+    sharpness: (shapes,) a shape's sum of squares over the rows, over that sum with each row moved to its places.
     """
 
-    values: Matrix
+    data: Floats
+    pointers: Ints
+    first: Ints
+    n_places: int
     block: Ints
     term: Ints
     sharpness: Floats
 
-    @cached_property
-    def transposed(self) -> Matrix:
-        return self.values.T
+    def effects(self, coef: Floats) -> Floats:
+        """(places, outputs) from (shapes, outputs)."""
+        by_output = _spread(self.data, self.pointers, self.first, np.ascontiguousarray(coef.T), self.n_places)
+        return np.ascontiguousarray(by_output.T)
+
+    def sums(self, at_places: Floats) -> Floats:
+        """(shapes, outputs) from (places, outputs): the transpose of `effects`."""
+        return _collect(self.data, self.pointers, self.first, np.ascontiguousarray(at_places.T))
 
     @cached_property
-    def squares(self) -> Matrix:
-        return type(self.values)((self.values.data**2, self.values.indices, self.values.indptr), self.shape)
+    def squared(self) -> "Shapes":
+        return replace(self, data=np.square(self.data))
 
-    @property
-    def shape(self) -> tuple[int, int]:
-        return len(self.block), int(self.values.shape[1])
+    def as_sparse(self) -> Matrix:
+        """(shapes, places)."""
+        places = np.arange(len(self.data)) + np.repeat(
+            self.first - self.pointers[:-1], np.diff(self.pointers)
+        )
+        return csr_array((self.data, places, self.pointers), (len(self.first), self.n_places))
 
 
 @dataclass(frozen=True)
@@ -52,35 +64,59 @@ class Basis:
 
     def scores(self, coef: Floats) -> Floats:
         """(rows, outputs) from (shapes, outputs)."""
-        return _gather(self.places, self.weights, self.shapes.transposed @ coef)
+        return _gather(self.places, self.weights, self.shapes.effects(coef))
 
     def place_sums(self, values: Floats) -> Floats:
         """(places, outputs) from (rows, outputs)."""
-        return _scatter(self.places, self.weights, np.ascontiguousarray(values), self.shapes.shape[1])
+        return _scatter(self.places, self.weights, np.ascontiguousarray(values), self.shapes.n_places)
 
     def sums(self, values: Floats) -> Floats:
         """(shapes, outputs) the transposed design times the (rows, outputs) values."""
-        return np.asarray(self.shapes.values @ self.place_sums(values))
+        return self.shapes.sums(self.place_sums(values))
 
     def diagonal(self, curvature: Floats) -> Floats:
         """(shapes, outputs) nearly the Hessian's diagonal, at the cost of one gradient."""
-        return np.asarray(self.shapes.sharpness[:, None] * (self.shapes.squares @ self.place_sums(curvature)))
+        return self.shapes.sharpness[:, None] * self.shapes.squared.sums(self.place_sums(curvature))
 
     def gram(self, chosen: Ints, rows: Ints, curvature: Floats) -> Floats:
         """The Hessian of some shapes, in rising order, over some rows with the given curvatures."""
-        values = self.shapes.values
-        columns = np.zeros((len(chosen), len(rows)))
-        sparse = values.indptr, values.indices, values.data, values.shape[1]
+        shapes, columns = self.shapes, np.zeros((len(chosen), len(rows)))
+        runs = shapes.data, shapes.pointers, shapes.first, np.zeros(shapes.n_places)
         located = self.places, self.weights, self.starts
-        _fill(columns, chosen, self.shapes.term, *sparse, *located, rows, np.sqrt(curvature))
+        _fill(columns, chosen, shapes.term, *runs, *located, rows, np.sqrt(curvature))
         return np.asarray(columns @ columns.T)
+
+
+@kernel
+def _spread(data: Floats, pointers: Ints, first: Ints, coef: Floats, n_places: int) -> Floats:
+    effects = np.zeros((len(coef), n_places))
+    for output in range(len(coef)):
+        for shape in range(len(first)):
+            values, size = data[pointers[shape] : pointers[shape + 1]], coef[output, shape]
+            run = effects[output, first[shape] :]
+            for at in range(len(values)):
+                run[at] += size * values[at]
+    return effects
+
+
+@kernel
+def _collect(data: Floats, pointers: Ints, first: Ints, at_places: Floats) -> Floats:
+    sums = np.zeros((len(first), len(at_places)))
+    for output in range(len(at_places)):
+        for shape in range(len(first)):
+            values, run = data[pointers[shape] : pointers[shape + 1]], at_places[output, first[shape] :]
+            total = 0.0
+            for at in range(len(values)):
+                total += values[at] * run[at]
+            sums[shape, output] = total
+    return sums
 
 
 @kernel
 def _gather(places: Ints, weights: Floats, effects: Floats) -> Floats:
     n_rows, outputs = places.shape[1], effects.shape[1]
     scores = np.zeros((n_rows, outputs))
-    flat_scores, flat_effects = scores.reshape(-1), effects.reshape(-1)
+    flat_scores, flat_effects = scores.ravel(), effects.ravel()
     for entry in range(len(places)):
         place, weight = places[entry], weights[entry]
         if outputs == 1:
@@ -98,7 +134,7 @@ def _gather(places: Ints, weights: Floats, effects: Floats) -> Floats:
 def _scatter(places: Ints, weights: Floats, values: Floats, n_places: int) -> Floats:
     n_rows, outputs = values.shape
     sums = np.zeros((n_places, outputs))
-    flat_sums, flat_values = sums.reshape(-1), values.reshape(-1)
+    flat_sums, flat_values = sums.ravel(), values.ravel()
     for entry in range(len(places)):
         place, weight = places[entry], weights[entry]
         if outputs == 1:
@@ -114,36 +150,36 @@ def _scatter(places: Ints, weights: Floats, values: Floats, n_places: int) -> Fl
 
 @kernel
 def _fill(
-    columns: Array,
+    columns: Floats,
     chosen: Ints,
     terms: Ints,
-    pointers: Ints,
-    indices: Ints,
     data: Floats,
-    n_places: int,
+    pointers: Ints,
+    first: Ints,
+    effects: Floats,
     places: Ints,
     weights: Floats,
     starts: Ints,
     rows: Ints,
     scales: Floats,
 ) -> None:
-    """Add each chosen shape's value at each row, times the row's scale."""
-    effects = np.zeros(n_places)
-    place, weight = np.empty(len(rows), np.uint32), np.empty(len(rows))
-    first = 0
-    while first < len(chosen):
-        term, last = terms[chosen[first]], first
-        while last < len(chosen) and terms[chosen[last]] == term:
-            last += 1
+    """Add each chosen shape's value at each row, times the row's scale. effects: zeros, to work in."""
+    place, weight = np.zeros(len(rows), np.uint32), np.zeros(len(rows))
+    begin = 0
+    while begin < len(chosen):
+        term, end = terms[chosen[begin]], begin
+        while end < len(chosen) and terms[chosen[end]] == term:
+            end += 1
         for entry in range(starts[term], starts[term + 1]):
             for at in range(len(rows)):
                 place[at], weight[at] = places[entry, rows[at]], weights[entry, rows[at]] * scales[at]
-            for column in range(first, last):
+            for column in range(begin, end):
                 shape, out = chosen[column], columns[column]
-                for stored in range(pointers[shape], pointers[shape + 1]):
-                    effects[indices[stored]] = data[stored]
+                length = pointers[shape + 1] - pointers[shape]
+                for at in range(length):
+                    effects[first[shape] + at] = data[pointers[shape] + at]
                 for at in range(len(rows)):
                     out[at] += weight[at] * effects[place[at]]
-                for stored in range(pointers[shape], pointers[shape + 1]):
-                    effects[indices[stored]] = 0.0
-        first = last
+                for at in range(length):
+                    effects[first[shape] + at] = 0.0
+        begin = end

@@ -17,6 +17,7 @@ from foldwise.engines.additive.learning import AdditivePath, Candidates
 from foldwise.engines.additive.splits import (
     AdditiveProblem,
     Scorer,
+    effective_unit,
     fold_scorers,
     gather,
     learn_splits,
@@ -45,7 +46,9 @@ def additive_families(name: str, request: Request) -> list[Family]:
         request.notices.append(obstacle)
         return []
     roles = Roles(request.inputs, request.forced, loss.link == LOG or request.target.log)
-    plain = AdditiveFamily(name, loss, roles, plan.seed, tries_log_link=plan.may_vary_loss)
+    plain = AdditiveFamily(
+        name, loss, roles, plan.seed, tries_log_link=plan.may_vary_loss, allows_ceiling=request.allows_ceiling
+    )
     pairs = affordable.default_pairs(loss) if plan.pairs is None else plan.pairs
     if plan.pairs is None and not pairs:
         request.notices.append(
@@ -89,6 +92,7 @@ class AdditiveFamily(Family):
     pairs: int = 0
     multiples: tuple[float, ...] = MULTIPLES
     tries_log_link: bool = False
+    allows_ceiling: bool = False
 
     resampling, refits_slowly = "quarters", True
 
@@ -117,12 +121,22 @@ class AdditiveFamily(Family):
         problem = self._problem(bench)
         asked = [Candidates(family.loss, family.pairs, family.multiples) for family in families]
         learned = learn_splits(problem, asked, scoring.smears)
+        learned = [family._capped(paths, bench) for family, paths in zip(families, learned, strict=True)]
         scorings = [scoring.through(family.loss.link) for family in families]
         tried = score_splits(problem, learned, scorings, with_training)
         return [
             AdditiveEntry(bench, family, own, trials, problem, paths)
             for family, own, trials, paths in zip(families, scorings, tried, learned, strict=True)
         ]
+
+    def _capped(self, paths: Sequence[AdditivePath], bench: Bench) -> tuple[AdditivePath, ...]:
+        """On a log scale, no split predicts more than its largest training target."""
+        is_logged = bench.data.reader.target.log
+        if not (self.allows_ceiling and (is_logged or self.loss.link == LOG)):
+            return tuple(paths)
+        largest = bench.largest_targets
+        ceilings = largest if is_logged else np.log(np.maximum(largest, np.finfo(float).tiny))
+        return tuple(replace(path, ceiling=ceiling) for path, ceiling in zip(paths, ceilings, strict=True))
 
     def _problem(self, bench: Bench) -> AdditiveProblem:
         data, block = bench.data, bench.splits.block
@@ -131,7 +145,8 @@ class AdditiveFamily(Family):
         assert sample is not None
         jobs = bench.jobs_for(affordable.cells(bench.inputs, len(sample.y)))
         reduce = partial(data.reduce, block=block)
-        return AdditiveProblem(self.roles, replace(sample, block=block[mask]), reduce, bench.splits, jobs)
+        sample, unit = replace(sample, block=block[mask]), effective_unit(sample.response.weights)
+        return AdditiveProblem(self.roles, sample, reduce, bench.splits, unit, jobs)
 
 
 @dataclass(frozen=True, eq=False)
@@ -141,6 +156,11 @@ class AdditiveEntry(Entry[AdditiveFamily]):
     problem: AdditiveProblem
     paths: Sequence[AdditivePath]
     _delivered: dict[int, AdditivePath] = field(default_factory=dict)
+
+    @property
+    def ceilings(self) -> Floats | None:
+        ceilings = np.array([path.ceiling for path in self.paths])
+        return ceilings if np.isfinite(ceilings).all() else None
 
     @property
     def setting(self) -> Setting:

@@ -1,0 +1,166 @@
+"""Additive models: a curve for each number, an effect for each level, and a few pairs."""
+
+import warnings
+from dataclasses import replace
+from typing import Any, Self
+
+import numpy as np
+from narwhals.dependencies import is_into_dataframe
+from sklearn.base import BaseEstimator
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from foldwise.core.arrays import Floats
+from foldwise.core.errors import FoldwiseError
+from foldwise.core.messages import Message
+from foldwise.core.threads import one_blas_thread
+from foldwise.core.vectors import aligned
+from foldwise.engines.additive.affordable import default_pairs
+from foldwise.engines.additive.layout import Roles
+from foldwise.engines.additive.learning import Candidates
+from foldwise.engines.additive.single import fit_additive
+from foldwise.estimators import parameters
+from foldwise.estimators.inputs import as_foldwise_errors, checked_weights
+from foldwise.estimators.mixins import LogOddsClassifier, MeanRegressor
+from foldwise.features.terms.pair import Pair
+from foldwise.features.variables import DATE_PARTS, Inputs, Values, Variable
+from foldwise.objectives.loss import Loss
+from foldwise.objectives.losses.logistic import LogLoss
+from foldwise.objectives.response import Response
+from foldwise.tables import Table, open_table
+
+
+class AdditiveEstimator(BaseEstimator):  # type: ignore[misc]
+    """Subclasses say how to read y, and which loss it takes."""
+
+    pairs: int | str
+    random_state: Any
+
+    def _response(self, y: Any, n_rows: int, weight: Floats | None, exposure: Any) -> Response:
+        raise NotImplementedError
+
+    def _loss(self) -> Loss:
+        raise NotImplementedError
+
+    def _fit(self, X: Any, y: Any, weight: Any, exposure: Any = None) -> Self:
+        for name in [name for name in vars(self) if name.endswith("_")]:
+            delattr(self, name)
+        if y is None:
+            raise FoldwiseError(
+                Message(
+                    "estimator-needs-y",
+                    "{name} requires y to be passed, but the target y is None.",
+                    name=type(self).__name__,
+                )
+            )
+        X, y, weight, exposure = aligned(X=X, y=y, sample_weight=weight, exposure=exposure)
+        values = self._values(X, fitting=True)
+        response = self._response(y, len(values), checked_weights(weight, len(values)), exposure)
+        asked = Candidates(self._loss(), self._most_pairs())
+        with one_blas_thread():
+            path = fit_additive(
+                Roles(self._inputs), values, response, asked, parameters.seed(self.random_state)
+            )
+        self._member = path.member(0)
+        terms = self._member.recipe.terms
+        self.pairs_ = [term.columns(self._inputs) for term in terms if isinstance(term, Pair)]
+        self.degrees_of_freedom_, self.converged_ = float(path.complexity[0]), bool(path.converged[0])
+        if not self.converged_:
+            message = Message(
+                "additive-not-converged",
+                "{name} stopped short of its optimum. Look for a column that gives y away.",
+                name=type(self).__name__,
+            )
+            warnings.warn(message, ConvergenceWarning, stacklevel=3)
+        return self
+
+    def _most_pairs(self) -> int:
+        if isinstance(self.pairs, str) and self.pairs == "auto":
+            return default_pairs(self._loss())
+        remedy = Message("give-pairs", 'Give "auto", or a whole number of 0 or more.')
+        parameters.require(
+            parameters.is_whole(self.pairs) and int(self.pairs) >= 0, "pairs", self.pairs, remedy
+        )
+        return int(self.pairs)
+
+    def _scores(self, X: Any) -> Floats:
+        check_is_fitted(self, "pairs_")
+        return self._member.scores(self._values(X, fitting=False))
+
+    def _values(self, X: Any, fitting: bool) -> Values:
+        """A table is typed as `fit` types it. An array holds numbers, with NaN for a gap."""
+        if fitting:
+            self._columns = None
+        if not (is_into_dataframe(X) if fitting else self._columns is not None):
+            with as_foldwise_errors("X"):
+                X = validate_data(self, X, reset=fitting, dtype=np.float64, ensure_all_finite="allow-nan")
+            if fitting:
+                self._inputs = Inputs(tuple(Variable(f"x{at}") for at in range(X.shape[1])), ())
+            return Values(X, np.empty((len(X), 0), np.int32))
+        with as_foldwise_errors("X"):
+            validate_data(self, X, reset=fitting, skip_check_array=True)
+        if not is_into_dataframe(X):
+            X = dict(zip((column.name for column in self._columns or ()), np.asarray(X).T, strict=True))
+        table = open_table(X, like=self._columns or ())
+        if fitting:
+            self._learn_columns(table)
+        return self._inputs.values(table.frame())
+
+    def _learn_columns(self, table: Table) -> None:
+        frame, numbers, categories, columns = table.frame(), [], [], []
+        for column in table.columns.values():
+            if column.kind == "number":
+                numbers.append(Variable(column.name))
+            elif column.kind == "date":
+                trend, *calendar = (Variable(column.name, part) for part in DATE_PARTS)
+                numbers.append(trend)
+                categories += calendar
+            else:
+                categories.append(Variable(column.name))
+                column = replace(column, levels=tuple(frame[column.name].drop_nulls().unique().sort()))
+            columns.append(column)
+        levelled = (replace(each, levels=tuple(each.series(frame).unique().sort())) for each in categories)
+        self._columns, self._inputs = tuple(columns), Inputs(tuple(numbers), tuple(levelled))
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = True
+        return tags
+
+
+class AdditiveRegressor(MeanRegressor, AdditiveEstimator):
+    """A curve for each number, an effect for each level, and at most `pairs` surfaces over two columns.
+
+    Every penalty is set from the data. X is an array, or a table that may hold categories, dates and gaps.
+    `loss` is "squared", or one with a log link: "poisson", "gamma", or "tweedie" with its `power`.
+    After fitting, `pairs_` names the pairs, and `degrees_of_freedom_` is the effective number of parameters.
+    """
+
+    def __init__(
+        self, loss: str = "squared", pairs: int | str = "auto", power: float = 1.5, *, random_state: Any = 0
+    ) -> None:
+        self.loss = loss
+        self.pairs = pairs
+        self.power = power
+        self.random_state = random_state
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, exposure: Any = None) -> Self:
+        """A `sample_weight` of 3 counts as three copies of the row. `exposure` is its time or size at risk."""
+        self._fit(X, y, sample_weight, exposure)
+        self.uses_exposure_ = exposure is not None
+        return self
+
+
+class AdditiveClassifier(LogOddsClassifier, AdditiveEstimator):
+    """As `AdditiveRegressor`, for the log-odds of two classes or the logits of more."""
+
+    def __init__(self, pairs: int | str = "auto", *, random_state: Any = 0) -> None:
+        self.pairs = pairs
+        self.random_state = random_state
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """A `sample_weight` of 3 counts as three copies of the row."""
+        return self._fit(X, y, sample_weight)
+
+    def _loss(self) -> Loss:
+        return LogLoss(len(self.classes_))
