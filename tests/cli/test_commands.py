@@ -29,7 +29,7 @@ def test_help_has_an_example(cli, command):
 
 def test_the_manual_names_every_option_and_summary_key(cli, monkeypatch):
     monkeypatch.setenv("COLUMNS", "500")
-    manual = MANUAL.read_text("utf-8")
+    manual = MANUAL.read_text("utf-8") + MANUAL.with_name("results.md").read_text("utf-8")
     flags = {name for each in COMMANDS for name in re.findall(r"--[a-z][\w-]*", cli(f"{each} --help").out)}
     assert flags >= set(map(flag, Plan.model_fields))
     assert [name for name in flags if f"`{name}" not in manual] == []

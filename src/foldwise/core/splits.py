@@ -107,7 +107,7 @@ class Splits:
         return np.asarray(np.arange(self.n_blocks) == split if self.valid is None else self.valid[split])
 
     def with_fold_models(self) -> "Splits":
-        """The same splits, spelled out: engines keep no fold models for what they know to be leave-one-out."""
+        """The same splits spelled out, since engines keep no fold models for plain leave-one-out."""
         if not self.leave_one_out:
             return self
         return Splits(self.block, 1 - np.eye(len(self)), np.eye(len(self), dtype=bool))

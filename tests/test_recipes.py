@@ -1,0 +1,66 @@
+"""The recipes in the docs run as they are written, on part of each table and with a shorter search."""
+
+import json
+import re
+import shlex
+import sqlite3
+from pathlib import Path
+
+import polars as pl
+import pytest
+
+from foldwise.cli import main
+
+PAGE = (Path(__file__).parent.parent / "docs" / "recipes.md").read_text("utf-8")
+RECIPES = re.findall(r"^```sh\n(.*?)^```", PAGE, re.DOTALL | re.MULTILINE)
+SHORTER = ["--no-diagnose", "--folds", "3", "--test-size", "0.25", "--pairs", "2", "--jobs", "1"]
+
+
+@pytest.fixture
+def follow(data, tmp_path, monkeypatch, capsys):
+    """Runs the recipe for a table on every `step`-th row, and gives the last command's output."""
+
+    def run(table, step):
+        monkeypatch.chdir(tmp_path)
+        header, *rows = (data / table).read_bytes().splitlines(keepends=True)
+        Path(table).write_bytes(b"".join([header, *rows[::step]]))
+        (recipe,) = (each for each in RECIPES if table in each)
+        for _, *words in map(shlex.split, recipe.splitlines()):
+            capsys.readouterr()
+            assert main(words + SHORTER * (words[0] == "fit")) == 0
+        return capsys.readouterr().out
+
+    return run
+
+
+def summary(folder):
+    return json.loads(Path(folder, "summary.json").read_bytes())
+
+
+def test_churn(follow):
+    query = follow("Telco-Customer-Churn.csv", 7)
+    costs, calls = summary("churn")["costs"], pl.read_csv("calls.csv")
+    assert costs["model"]["high"] < costs["flag_all"]["value"] < costs["flag_none"]["value"]
+    assert (calls["prediction"] == "Yes").mean() == pytest.approx(0.1, abs=0.002)
+    assert calls["reason_3"].null_count() == 0
+    assert sqlite3.complete_statement(query + ";") and '"customers"' in query
+
+
+def test_houses(follow):
+    assert "B minus A" in follow("AmesHousing.txt", 8)
+    values, prices = pl.read_csv("values.csv"), pl.read_csv("AmesHousing.txt", separator="\t")["SalePrice"]
+    assert prices.is_between(values["low"], values["high"]).mean() > 0.85
+
+
+def test_risk(follow):
+    follow("flchain.csv", 7)
+    ratios = {each["term"]: each for each in summary("risk")["inference"]}
+    assert list(ratios) == ["age", "sex = M"]
+    assert 1 < ratios["age"]["ratio_low"] < ratios["age"]["ratio_high"] < 1.2
+    assert list(summary("risk")["by"]["sex"]) == ["F", "M"]
+
+
+def test_demand(follow):
+    assert "promised" in follow("SeoulBikeData.csv", 11)
+    assert summary("bikes")["test"]["d2"]["value"] > 0.5
+    assert pl.read_csv("demand.csv")["low"].min() >= 0
