@@ -75,3 +75,17 @@ def test_another_librarys_estimator_has_no_effects(table):
     study = fw.fit(table, "y", models=[fw.Candidate(LinearRegression())], **QUICK)
     with pytest.raises(fw.FoldwiseError, match="importance"):
         study.effects  # noqa: B018
+
+
+def test_the_complexity_curve_falls_from_the_constant_to_its_best_point():
+    curve = fw.fit(mixed_table(600), "y", degree=2, folds=3, rule="min", **QUICK).curves["complexity"]
+    assert curve["complexity"][0] == 0 and curve["complexity"].is_sorted()
+    falling = curve["held_out"][1 : curve["held_out"].arg_min() + 1]
+    assert len(falling) > 3 and falling.is_sorted(descending=True)
+
+
+def test_a_plain_series_is_predicted_from_its_own_dates():
+    days = pl.date_range(pl.date(2020, 1, 1), pl.date(2021, 12, 31), eager=True)
+    noise = np.random.default_rng(0).normal(size=len(days))
+    table = pl.DataFrame({"day": days, "y": 10 * (days.dt.weekday() > 5).to_numpy() + noise})
+    assert fw.fit(table, "y", time="day", degree=1, folds=3, **QUICK).summary()["test"]["r2"]["low"] > 0.8

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import compress
 
 import numpy as np
 
@@ -138,10 +139,13 @@ class Description:
         steps: dict[int, list[Pick]] = {}
         for pick in picks:
             steps.setdefault(int(np.floor(STEPS_PER_DOUBLING * np.log2(_freedom(pick)))), []).append(pick)
-        leaders = [
-            min(rivals, key=lambda pick: pick.entry.trials.mean[pick.candidate]) for rivals in steps.values()
-        ]
-        shown = sorted(dict.fromkeys([self.leaders[-1], *leaders, found.choice]), key=_freedom)
+        leaders = [min(rivals, key=_mean_loss) for _, rivals in sorted(steps.items())]
+        # A step that only a poor family reaches would be a spike, so the curve falls to its best point.
+        losses = np.array(list(map(_mean_loss, leaders)))
+        kept = (losses == np.minimum.accumulate(losses)) | (np.arange(len(losses)) > losses.argmin())
+        shown = sorted(
+            dict.fromkeys([self.leaders[-1], *compress(leaders, kept), found.choice]), key=_freedom
+        )
         return self._curve(
             "complexity", np.array(list(map(_freedom, shown))), shown, shown.index(found.choice)
         )
@@ -156,6 +160,10 @@ class Description:
         return Curve(
             setting, values, self.natural(mean), low, high, self.natural(np.array(training)), chosen, best
         )
+
+
+def _mean_loss(pick: Pick) -> float:
+    return float(pick.entry.trials.mean[pick.candidate])
 
 
 def _freedom(pick: Pick) -> float:

@@ -64,6 +64,9 @@ def assign_roles(table: Table, plan: Plan) -> Roles:
         )
     unnamed = table.columns.keys() - {column.name for column in special.values()}
     offered = {*(wanted or unnamed), *forced} - set(dropped)
+    if not offered and "time" in special:
+        # A plain series has nothing but its calendar and trend to be predicted from.
+        offered = {special["time"].name} - set(dropped)
     return Roles(
         special["target"],
         special.get("weight"),
