@@ -8,13 +8,13 @@ from sqlglot import exp
 from foldwise.features.variables import Inputs
 from foldwise.model.sql import formulas as f
 from foldwise.model.sql.formulas import Formula
-from foldwise.model.sql.reading import Reader
+from foldwise.model.sql.reading import ColumnReader
 
 
 class Builder:
     total, product, clip = staticmethod(f.total), staticmethod(f.product), staticmethod(f.clip)
 
-    def __init__(self, reader: Reader, inputs: Inputs) -> None:
+    def __init__(self, reader: ColumnReader, inputs: Inputs) -> None:
         self._reader, self._inputs = reader, inputs
 
     def number(self, number: int) -> exp.Expr:

@@ -13,7 +13,7 @@ from foldwise.model.sql import formulas as f
 from foldwise.model.sql.builder import Builder
 from foldwise.model.sql.dialects import dialect_named
 from foldwise.model.sql.query import Query
-from foldwise.model.sql.reading import Reader
+from foldwise.model.sql.reading import ColumnReader
 from foldwise.objectives.links import LOG
 
 # Where the log link caps a score.
@@ -26,7 +26,7 @@ def model_sql(contents: Contents, table: str, dialect: str, keep: Sequence[str] 
     """keep: the table's columns to copy through, ahead of those of `predict`."""
     members, query = contents.linear_members(), Query(table, dialect_named(dialect))
     kept = [(name, query.step("kept", query.stored(name))) for name in keep]
-    reader = Reader(query, contents.needed)
+    reader = ColumnReader(query, contents.needed)
     builder = Builder(reader, contents.inputs)
     scores = [[query.step("score", score) for score in _scores(member, builder)] for member in members]
     if contents.predictor.for_classes:
@@ -49,7 +49,7 @@ def _scores(member: Linear, builder: Builder) -> list[exp.Expr]:
     return scores
 
 
-def _number(contents: Contents, query: Query, reader: Reader, scores: Sequence[exp.Expr]) -> exp.Expr:
+def _number(contents: Contents, query: Query, reader: ColumnReader, scores: Sequence[exp.Expr]) -> exp.Expr:
     predictor = contents.predictor
     score = scores[0] if len(scores) == 1 else query.step("mean", _mean(scores))
     low, high = predictor.limits

@@ -26,7 +26,7 @@ _EXAMPLES = {
 _TRUTHS = {"True": ("1", "1.0", "t", "y", "yes"), "False": ("0", "0.0", "f", "n", "no")}
 
 
-class Reader:
+class ColumnReader:
     """Each variable becomes a step of the query when it is first asked for."""
 
     def __init__(self, query: Query, columns: Iterable[Column]) -> None:
