@@ -185,6 +185,12 @@ def test_a_column_that_matters_next_to_nothing_or_has_no_effect_of_its_own_gets_
     assert said(replace(of, effects=of.effects[1:]), "Drivers").endswith("It also relies on age.")
 
 
+def test_one_wild_importance_does_not_hide_the_sure_drivers():
+    of = explained(results())
+    wild = replace(of.importance[-1], gain=around(4e8, 1e9))
+    assert said(replace(of, importance=(wild, *of.importance[:2])), "Drivers") == said(of, "Drivers")
+
+
 def test_no_signal_gives_way_to_a_richer_model_that_finds_one():
     found = verdict(results(findings=(finding("no-signal"), finding("underfit"))))
     assert "A richer one does better" in found.headline and found.next_step == "Mend underfit."

@@ -1,24 +1,21 @@
 """Turn every frame of a playground into text, so that the page's script has only to swap it in."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import product
 
 import numpy as np
 from markupsafe import Markup
-from matplotlib.axes import Axes
 
 from foldwise.core.messages import Message
 from foldwise.lab.playground import Layer, Panel, Playground, Shape
-from foldwise.report.canvas import chart
+from foldwise.report.drawing.plot import Series, dots, swatch
+from foldwise.report.drawing.svg import Sheet
 from foldwise.report.words import brief
 
 # Paths are written in whole tenths of a point.
 UNITS_A_POINT = 10
-# A wild fit is cut off this far outside its chart, where the cut cannot be seen.
-FARTHEST = 50_000
 HEIGHT = 220
-_LEGEND_STYLES = {"solid": "-", "dashed": "--", "dotted": ":", "dots": "o", "squares": "s", "area": "s"}
 
 
 class DrawnPanel:
@@ -26,28 +23,17 @@ class DrawnPanel:
 
     def __init__(self, panel: Panel) -> None:
         self.panel = panel
-        figure = chart(self._draw, HEIGHT)
+        legend = [_legend_entry(layer) for layer in panel.layers if layer.label]
+        self._sheet = sheet = Sheet(
+            replace(panel.backdrop, marks=[*legend, *panel.backdrop.marks], height=HEIGHT)
+        )
         # The template adds the layers and the closing tag.
-        self.open_svg = Markup(figure.svg(panel.name).rstrip().removesuffix("</svg>"))
-        (axes,) = figure.axes
-        self._to_figure = (axes.transData + figure.transFigure.inverted()).frozen()
-        self._size = figure.get_size_inches() * 72 * UNITS_A_POINT
-        box = axes.get_position()
-        self.clip = np.round(np.array([[box.x0, 1 - box.y1], box.size]) * self._size).ravel().tolist()
-
-    def _draw(self, axes: Axes) -> None:
-        for layer in self.panel.layers:
-            if layer.label:
-                alpha = 0.3 if layer.style == "area" else 1
-                axes.plot(
-                    [], [], _LEGEND_STYLES[layer.style], color=layer.colour, alpha=alpha, label=layer.label
-                )
-        self.panel.backdrop(axes)
+        self.open_svg = Markup(sheet.svg(panel.name).removesuffix("</svg>"))
 
     def path(self, layer: Layer, shape: Shape) -> str:
         """The `d` attribute of an SVG path."""
-        across, up = self._to_figure.transform(np.column_stack(shape).astype(float)).T
-        places = np.clip(np.column_stack([across, 1 - up]) * self._size, -FARTHEST, FARTHEST).round()
+        x, y = shape
+        places = (np.column_stack([self._sheet.across(x), self._sheet.down(y)]) * UNITS_A_POINT).round()
         pieces = np.split(places, np.flatnonzero(np.isnan(places).any(axis=1)))
         lines = [piece[~np.isnan(piece).any(axis=1)].astype(int) for piece in pieces]
         if layer.style in ("dots", "squares"):
@@ -58,6 +44,14 @@ class DrawnPanel:
         return "".join(
             f"M{x} {y}l{' '.join(map(str, rest))}" for (x, y), rest in zip(starts, steps, strict=True)
         )
+
+
+def _legend_entry(layer: Layer) -> Series:
+    if layer.style == "area":
+        return swatch(layer.colour, layer.label, 0.3)
+    if layer.style in ("dots", "squares"):
+        return dots([], [], layer.colour, layer.label, "o" if layer.style == "dots" else "s")
+    return Series([], [], layer.colour, layer.label, dash=layer.style)
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ from typing import Any, Literal
 import numpy as np
 
 from foldwise.core.arrays import Floats
-from foldwise.report.canvas import Draw
+from foldwise.report.drawing.plot import Plot
 
 # Each sample is fitted at every position of the sliders, so a page holds only a few.
 SAMPLES = 4
@@ -44,7 +44,7 @@ class Panel:
     name: str
     title: str
     reading: str
-    backdrop: Draw
+    backdrop: Plot
     layers: Sequence[Layer]
 
 
@@ -78,5 +78,5 @@ def several(x: Floats, curves: Floats) -> Shape:
 
 
 def upright(x: float) -> Shape:
-    """A line across the whole height of any chart."""
-    return [x, x], [-1e12, 1e12]
+    """A line across the whole height of any chart. On a log axis it starts at the second point."""
+    return [x, x, x], [-1e12, 1e-300, 1e12]

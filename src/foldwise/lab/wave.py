@@ -1,18 +1,18 @@
 """The sine wave that four experiments learn: samples of it, polynomials fitted to them, and pictures."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 
 import numpy as np
-from matplotlib.axes import Axes
 
 from foldwise.core.arrays import Floats
 from foldwise.core.messages import Message
 from foldwise.engines.linear import fit_path
 from foldwise.engines.problem import Path
 from foldwise.lab.fitting import problem_of
-from foldwise.lab.playground import Layer, Shape
+from foldwise.lab.playground import Layer, Shape, several
 from foldwise.lab.tally import GRID, Simulation
-from foldwise.report.canvas import BLUE, INK, SKY
+from foldwise.report.drawing.plot import Axis, Mark, Plot, Series, band, swatch
+from foldwise.report.drawing.style import BLUE, INK, SKY
 from foldwise.report.grid import Grid
 from foldwise.report.words import brief, number
 
@@ -64,21 +64,22 @@ def points(x: Floats, y: Floats) -> Shape:
     return x[:MOST_POINTS_DRAWN], y[:MOST_POINTS_DRAWN]
 
 
-def draw_truth(noise: float, axes: Axes, f: Function = sine) -> None:
-    """The true curve, on axes that have room for points with this much noise."""
+def plot_truth(noise: float, f: Function = sine, marks: Sequence[Mark] = ()) -> Plot:
+    """The true curve over some marks, on axes that have room for points with this much noise."""
     reach = max(2.0, 1 + 2.5 * noise)
-    axes.plot(GRID, f(GRID), color=INK, linestyle=":", linewidth=1.5, label=Message("lab-truth", "truth"))
-    axes.set(xlim=(0, 1), ylim=(-reach, reach), xlabel="x", ylabel="y")
+    truth = Series(GRID, f(GRID), INK, Message("lab-truth", "truth"), dash="dotted", width=1.5)
+    return Plot(Axis("x", limits=(0, 1)), Axis("y", limits=(-reach, reach)), [*marks, truth])
 
 
-def draw_simulation(simulation: Simulation, axes: Axes) -> None:
+def plot_simulation(simulation: Simulation) -> Plot:
     mean, sd = simulation.mean, simulation.sd
-    single, *_ = axes.plot(GRID, simulation.examples.T, color=SKY, linewidth=0.6, alpha=0.7)
-    single.set_label(single_fits())
-    axes.plot(GRID, mean, color=BLUE, linewidth=2.5, label=their_mean())
-    band = Message("lab-one-sd", "± 1 SD")
-    axes.fill_between(GRID, mean - sd, mean + sd, color=BLUE, alpha=0.14, linewidth=0, label=band)
-    draw_truth(simulation.noise**0.5, axes)
+    marks = (
+        Series(*several(GRID, simulation.examples), SKY, single_fits(), width=0.6, opacity=0.7),
+        Series(GRID, mean, BLUE, their_mean(), width=2.5),
+        band(GRID, mean - sd, mean + sd),
+        swatch(BLUE, Message("lab-one-sd", "± 1 SD"), 0.15),
+    )
+    return plot_truth(simulation.noise**0.5, marks=marks)
 
 
 def single_fits() -> Message:

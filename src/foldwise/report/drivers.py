@@ -32,9 +32,10 @@ def scale_of(results: Results) -> Scale:
 def leading_columns(results: Results) -> list[str]:
     """The most important first, without those that matter next to nothing."""
     sizes = {each.column: each.gain.value or 0.0 for each in results.importance}
+    # One wild prediction can make an importance huge, but not the low end of its interval.
+    least = NEGLIGIBLE * max([0.0, *(each.gain.low or 0.0 for each in results.importance)])
     if not sizes:
-        sizes = {each.column: spread(each) ** 2 for each in sorted(results.effects, key=spread)}
-    least = NEGLIGIBLE * max([0.0, *sizes.values()])
+        sizes = {each.column: spread(each) for each in sorted(results.effects, key=spread)}
     return [column for column in sorted(sizes, key=lambda column: -sizes[column]) if sizes[column] > least]
 
 

@@ -3,7 +3,7 @@
 import base64
 import hashlib
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
 from importlib.resources import files
@@ -15,7 +15,6 @@ from markupsafe import Markup
 from foldwise.core.messages import Message
 from foldwise.core.version import __version__
 from foldwise.report.drawing.plot import Plot
-from foldwise.report.drawing.style import HEIGHT
 from foldwise.report.drawing.svg import Sheet
 from foldwise.report.grid import Grid
 from foldwise.report.slider import Slider
@@ -29,15 +28,10 @@ class Exhibit:
     name: str
     title: str
     reading: str
-    draw: Plot | Callable[[Any], None]
-    height: float = HEIGHT
+    plot: Plot
 
     def svg(self) -> Markup:
-        if isinstance(self.draw, Plot):
-            return Markup(Sheet(self.draw).svg(self.name))
-        from foldwise.report.canvas import chart
-
-        return Markup(chart(self.draw, self.height).svg(self.name))
+        return Markup(Sheet(self.plot).svg(self.name))
 
 
 @dataclass(frozen=True)

@@ -180,7 +180,7 @@ class Study:
         from foldwise.report.charts import exhibits
         from foldwise.report.drawing.figure import figure
 
-        return {each.name: figure(each.draw, each.title) for each in exhibits(self._results)}
+        return {each.name: figure(each.plot, each.title) for each in exhibits(self._results)}
 
     @_in_its_language
     def save(self, folder: str | os.PathLike[str]) -> None:

@@ -1,9 +1,9 @@
 """Training error falls with the degree; test error does not."""
 
-from functools import cache, partial
+from dataclasses import replace
+from functools import cache
 
 import numpy as np
-from matplotlib.axes import Axes
 
 from foldwise.core.arrays import Floats
 from foldwise.core.messages import Message
@@ -11,8 +11,9 @@ from foldwise.lab import wave
 from foldwise.lab.lesson import Lesson
 from foldwise.lab.playground import Control, Frame, Layer, Panel, Playground, upright
 from foldwise.lab.tally import GRID
-from foldwise.report import marks
-from foldwise.report.canvas import BLUE, GREY, INK, ORANGE, RED
+from foldwise.report.charts import parts
+from foldwise.report.drawing.plot import Axis, Plot, Series, band, dots
+from foldwise.report.drawing.style import BLUE, GREY, INK, ORANGE, RED
 from foldwise.report.grid import Grid
 from foldwise.report.layout import Exhibit
 from foldwise.report.words import number
@@ -63,7 +64,7 @@ def run(rows: int = 15, noise: float = 0.3, degree: int = 12, draws: int = 50, s
                     "errors.",
                     draws=draws,
                 ),
-                partial(_draw_errors, errors, best),
+                _plot_errors(errors, best),
             ),
             Exhibit(
                 "complexity-parabola",
@@ -72,7 +73,7 @@ def run(rows: int = 15, noise: float = 0.3, degree: int = 12, draws: int = 50, s
                     "complexity-parabola-reading",
                     "A line cannot curve. Degree 2 has the right shape. Degree 8 also follows the noise.",
                 ),
-                partial(_draw_parabola, *on_parabola, noise),
+                _plot_parabola(*on_parabola, noise),
             ),
         ],
         [
@@ -149,14 +150,14 @@ def _playground(rows: int, noise: float, most: int, best: int, seed: int) -> Pla
             "complexity-wave-reading",
             "Judge the curve by its distance from the truth, and not from the points.",
         ),
-        partial(wave.draw_truth, noises[-1]),
+        wave.plot_truth(noises[-1]),
         [Layer("fit", BLUE, Message("lab-fit", "fit"), size=2.5), wave.POINTS],
     )
     errors = Panel(
         "complexity-sample",
         Message("complexity-sample", "This sample's errors"),
         Message("complexity-sample-reading", "Raise the degree until the two lines part. Then add rows."),
-        partial(_draw_error_axes, most, noises[-1]),
+        _plot_error_axes(most, noises[-1]),
         [
             Layer("position", GREY, style="dotted", size=1),
             Layer("test-curve", BLUE, labels["test"]),
@@ -188,28 +189,26 @@ def _each_degree(x: Floats, y: Floats, most: int, noise: float) -> tuple[list[wa
     return fits, np.array([(np.square(fit(x) - y).mean(), wave.true_error(fit(GRID), noise)) for fit in fits])
 
 
-def _draw_error_axes(most: int, noise: float, axes: Axes) -> None:
-    marks.setting_axis(axes, "degree", np.arange(most + 1.0))
-    axes.set(xlim=(-0.3, most + 0.3), ylim=(1e-3, 100 * max(1, noise**2)), ylabel=wave.squared_error())
-    marks.log_axis(axes, "y")
+def _plot_error_axes(most: int, noise: float) -> Plot:
+    x, _ = parts.setting_axis("degree", np.arange(most + 1.0))
+    y = Axis(wave.squared_error(), scale="log", limits=(1e-3, 100 * max(1, noise**2)))
+    return Plot(replace(x, limits=(-0.3, most + 0.3)), y, [])
 
 
-def _draw_errors(errors: Floats, best: int, axes: Axes) -> None:
+def _plot_errors(errors: Floats, best: int) -> Plot:
     """errors: (draws, degrees, training and test)."""
     low, median, high = np.quantile(np.maximum(errors, SMALLEST_SHOWN), [0.25, 0.5, 0.75], axis=0)
-    degrees = marks.setting_axis(axes, "degree", np.arange(len(median), dtype=float))
-    axes.fill_between(degrees, low[:, 1], high[:, 1], color=BLUE, alpha=0.15, linewidth=0)
-    marks.held_out_and_training(axes, degrees, median[:, 1], median[:, 0])
-    marks.log_axis(axes, "y")
+    x, degrees = parts.setting_axis("degree", np.arange(len(median), dtype=float))
     # The soaring end is cut off, or it would flatten the valley.
-    axes.set_ylim(median.min() / 2, max(min(2 * high.max(), 1e4 * median[best, 1]), 10 * median[0, 1]))
-    axes.set_ylabel(wave.squared_error())
-    marks.mark_sides(axes, degrees, best)
+    y = Axis(wave.squared_error(), scale="log", within=(0, max(1e4 * median[best, 1], 10 * median[0, 1])))
+    lines = parts.held_out_and_training(degrees, median[:, 1], median[:, 0])
+    return parts.with_sides(Plot(x, y, [band(degrees, low[:, 1], high[:, 1]), *lines]), degrees, best)
 
 
-def _draw_parabola(x: Floats, y: Floats, noise: float, axes: Axes) -> None:
-    axes.plot(*wave.points(x, y), "o", color=INK, markersize=4 if len(x) < 100 else 2, zorder=3)
-    for degree, colour, dashes in ((1, ORANGE, "--"), (2, BLUE, "-"), (8, RED, "-.")):
+def _plot_parabola(x: Floats, y: Floats, noise: float) -> Plot:
+    marks = []
+    for degree, colour, dash in ((1, ORANGE, "dashed"), (2, BLUE, "solid"), (8, RED, "dashdot")):
         label = Message("lab-of-degree", "degree {degree}", degree=degree)
-        axes.plot(GRID, wave.polynomial(x, y, degree)(GRID), dashes, color=colour, label=label)
-    wave.draw_truth(noise, axes, _parabola)
+        marks.append(Series(GRID, wave.polynomial(x, y, degree)(GRID), colour, label, dash=dash))
+    marks.append(dots(*wave.points(x, y), INK, size=4 if len(x) < 100 else 2))
+    return wave.plot_truth(noise, _parabola, marks)

@@ -1,10 +1,9 @@
 """Cross-validation chooses the penalty from one sample."""
 
 from collections.abc import Sequence
-from functools import partial
+from dataclasses import replace
 
 import numpy as np
-from matplotlib.axes import Axes
 
 from foldwise.core.arrays import Floats, Ints
 from foldwise.core.folds import Layout, k_fold
@@ -17,8 +16,9 @@ from foldwise.lab.lesson import Lesson
 from foldwise.lab.playground import SAMPLES, Control, Frame, Layer, Panel, Playground, upright
 from foldwise.lab.tally import GRID
 from foldwise.metrics.definitions import METRICS
-from foldwise.report import marks
-from foldwise.report.canvas import BLUE, GREY, INK, ORANGE, SKY
+from foldwise.report.charts import parts
+from foldwise.report.drawing.plot import Axis, Boxes, Plot, swatch
+from foldwise.report.drawing.style import BLUE, GREY, INK, RED, SKY, tint
 from foldwise.report.grid import Grid
 from foldwise.report.layout import Exhibit
 from foldwise.report.words import brief, number
@@ -73,8 +73,7 @@ def run(rows: int = 12, noise: float = 0.3, degree: int = 9, seed: int = 1) -> L
                     "cv-lambda-folds-reading",
                     "Every row is held out once, and scored by a fit that never saw it.",
                 ),
-                partial(_draw_folds, splits.block[:MOST_ROWS_DRAWN], len(splits)),
-                130,
+                _plot_folds(splits.block[:MOST_ROWS_DRAWN], len(splits)),
             )
         ],
         [
@@ -114,7 +113,7 @@ def _playground(
         "cv-lambda-errors",
         Message("cv-lambda-errors", "Held-out error against λ"),
         Message("cv-lambda-errors-reading", "Another sample gives another curve, and can choose another λ."),
-        partial(_draw_error_axes, losses.mean(axis=2)),
+        _plot_error_axes(losses.mean(axis=2)),
         [
             Layer("position", GREY, style="dotted", size=1),
             Layer("folds", GREY, Message("cv-lambda-one-fold", "one fold"), "dots", 3.5),
@@ -129,7 +128,7 @@ def _playground(
             "cv-lambda-fit-reading",
             "Cross-validation saw only the points. The truth shows how well it chose.",
         ),
-        partial(wave.draw_truth, noise),
+        wave.plot_truth(noise),
         [Layer("fit", BLUE, Message("lab-fit", "fit"), size=2.5), wave.POINTS],
     )
     readings = {
@@ -144,27 +143,23 @@ def _mean_error() -> Message:
     return Message("cv-lambda-mean", "Mean fold error")
 
 
-def _draw_folds(fold: Ints, n_folds: int, axes: Axes) -> None:
+def _plot_folds(fold: Ints, n_folds: int) -> Plot:
     names = [Message("cv-lambda-fit-number", "fit {number}", number=k + 1) for k in range(n_folds)]
-    held = fold == marks.row_axis(axes, names)[:, None]
-    roles = (
-        (~held, SKY, "", Message("legend-training", "training rows")),
-        (held, ORANGE, "///", Message("legend-held-out", "held-out rows")),
+    fit, row = np.indices((n_folds, len(fold))).reshape(2, -1)
+    # The two roles differ in lightness as well as in hue.
+    colours = np.where(fold[row] == fit, RED, tint(SKY, 0.6)).tolist()
+    marks = (
+        Boxes([row + 0.57, row + 1.43], [fit - 0.37, fit + 0.37], colours),
+        swatch(tint(SKY, 0.6), Message("legend-training", "training rows")),
+        swatch(RED, Message("legend-held-out", "held-out rows")),
     )
-    for cells, colour, hatch, label in roles:
-        fit, row = np.nonzero(cells)
-        axes.barh(fit, 0.86, 0.75, row + 0.57, color=colour, hatch=hatch, ec="white", lw=0, label=label)
-    axes.set(xlim=(0.4, len(fold) + 0.6), xticks=range(1, len(fold) + 1, 1 + len(fold) // 16))
-    axes.set_xlabel(Message("cv-lambda-row", "row"))
-    axes.grid(False)
+    x = Axis(Message("cv-lambda-row", "row"), limits=(0.4, len(fold) + 0.6), least_step=1)
+    return replace(parts.by_rows(x, names, marks), height=130)
 
 
-def _draw_error_axes(means: Floats, axes: Axes) -> None:
+def _plot_error_axes(means: Floats) -> Plot:
     least = max(means.min(), 1e-12)
-    axes.set(
-        xlim=(LAMBDAS[0] / 3, LAMBDAS[-1] * 3),
-        ylim=(least / 20, 3 * np.clip(means.max(), least, 1e3 * least)),
-    )
-    marks.log_axis(axes, "x")
-    marks.log_axis(axes, "y")
-    axes.set(xticks=LAMBDAS, xlabel="λ", ylabel=wave.squared_error())
+    ticks = {alpha: brief(alpha) for alpha in LAMBDAS}
+    x = Axis("λ", scale="log", limits=(LAMBDAS[0] / 3, LAMBDAS[-1] * 3), ticks=ticks)
+    highest = 3 * np.clip(means.max(), least, 1e3 * least)
+    return Plot(x, Axis(wave.squared_error(), scale="log", limits=(least / 20, highest)), [])

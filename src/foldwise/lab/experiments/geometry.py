@@ -1,18 +1,16 @@
 """Why the lasso gives exact zeros and ridge does not."""
 
-from collections.abc import Mapping
-from functools import partial
+from collections.abc import Mapping, Sequence
 
 import numpy as np
-from matplotlib.axes import Axes
 
 from foldwise.core.arrays import Floats
 from foldwise.core.messages import Message
 from foldwise.estimators import Bridge
 from foldwise.lab.lesson import Lesson
-from foldwise.lab.playground import Control, Frame, Layer, Panel, Playground, upright
-from foldwise.report import marks
-from foldwise.report.canvas import BLUE, GREY, INK, ORANGE, PALE
+from foldwise.lab.playground import Control, Frame, Layer, Panel, Playground, several, upright
+from foldwise.report.drawing.plot import Area, Axis, Mark, Plot, Rule, Series, dots, swatch
+from foldwise.report.drawing.style import BLUE, GREY, INK, ORANGE, PALE
 from foldwise.report.grid import Grid
 from foldwise.report.layout import Exhibit
 from foldwise.report.words import brief, number, series
@@ -60,7 +58,7 @@ def run() -> Lesson:
         _playground(solutions),
         [
             *(
-                Exhibit(f"geometry-{place}", _name(q), _contact(w), partial(_draw_contact, q, w), HEIGHT)
+                Exhibit(f"geometry-{place}", _name(q), _contact(w), _plot_contact(q, w))
                 for place, (q, w) in enumerate(found.items(), 1)
             ),
             Exhibit(
@@ -70,8 +68,7 @@ def run() -> Lesson:
                     "geometry-paths-reading",
                     "The lasso's coefficients reach zero and stay there. Ridge's only approach it.",
                 ),
-                _draw_paths,
-                HEIGHT,
+                _plot_paths(),
             ),
             Exhibit(
                 "geometry-priors",
@@ -80,8 +77,7 @@ def run() -> Lesson:
                     "geometry-priors-reading",
                     "The Laplace prior expects more coefficients near zero, and more that are large.",
                 ),
-                _draw_priors,
-                HEIGHT,
+                _plot_priors(),
             ),
         ],
         [
@@ -116,7 +112,7 @@ def _playground(solutions: Mapping[float, Floats]) -> Playground:
         Message(
             "geometry-contact-reading", "The cross is the least-squares fit. Lower q until corners appear."
         ),
-        _draw_plane,
+        _plot_plane(),
         [
             Layer("region", BLUE, budget, "area", 1),
             Layer("contour", ORANGE, equal_error),
@@ -129,7 +125,7 @@ def _playground(solutions: Mapping[float, Floats]) -> Playground:
         Message(
             "geometry-along-reading", "Above q = 1 the second coefficient can be small, but it is not zero."
         ),
-        partial(_draw_along, solutions),
+        _plot_along(solutions),
         [Layer("position", GREY, style="dotted", size=1), Layer("coefficients", INK, style="dots", size=7)],
     )
     return Playground(
@@ -174,46 +170,46 @@ def _contour(w: Floats, share: float = 1.0) -> Floats:
     return np.asarray(LEAST_SQUARES[:, None] + radius * np.linalg.solve(DESIGN, _CIRCLE))
 
 
-def _draw_plane(axes: Axes) -> None:
-    axes.axhline(0, color=PALE, linewidth=0.8, zorder=1)
-    axes.axvline(0, color=PALE, linewidth=0.8, zorder=1)
-    axes.plot(*LEAST_SQUARES, "+", color=GREY, markersize=8)
-    axes.set(xlim=(-2.1, 3.7), ylim=(-1.95, 2.2), aspect="equal", xlabel="w₁", ylabel="w₂")
-    axes.grid(False)
+def _plot_plane(marks: Sequence[Mark] = ()) -> Plot:
+    x, y = Axis("w₁", limits=(-2.1, 3.7)), Axis("w₂", limits=(-1.95, 2.2))
+    cross = dots(LEAST_SQUARES[0], LEAST_SQUARES[1], GREY, marker="+", size=8)
+    return Plot(x, y, [Rule("x", 0, PALE), Rule("y", 0, PALE), *marks, cross], HEIGHT, to_scale=True)
 
 
-def _draw_contact(q: float, w: Floats, axes: Axes) -> None:
+def _plot_contact(q: float, w: Floats) -> Plot:
     budget, equal_error, answer = _labels()
-    axes.fill(*_region(q, w), facecolor=(BLUE, 0.25), edgecolor=BLUE, label=budget, zorder=2)
+    x, y = _region(q, w)
+    marks: list[Mark] = [Area(x, y, BLUE, 0.25), Series(x, y, width=1), swatch(BLUE, budget, 0.3)]
     for share in (1 / 3, 2 / 3, 1):
-        (contour,) = axes.plot(*_contour(w, share), color=ORANGE, lw=2 * share**2 + 0.3)
-    contour.set_label(equal_error)
-    axes.plot(*w, "o", color=INK, markersize=7, label=answer)
-    _draw_plane(axes)
+        x, y = _contour(w, share)
+        marks.append(
+            Series(x, y, ORANGE, equal_error if share == 1 else "", width=round(2 * share**2 + 0.3, 1))
+        )
+    return _plot_plane([*marks, dots(w[0], w[1], INK, answer, size=7)])
 
 
-def _draw_along(solutions: Mapping[float, Floats], axes: Axes) -> None:
-    first, second = np.transpose(list(solutions.values()))
-    axes.plot(list(solutions), first, color=BLUE, label="w₁")
-    axes.plot(list(solutions), second, "--", color=ORANGE, label="w₂")
-    axes.set(xlabel="q", ylabel=Message("geometry-coefficient", "coefficient"))
+def _plot_along(solutions: Mapping[float, Floats]) -> Plot:
+    powers, (first, second) = list(solutions), np.transpose(list(solutions.values()))
+    lines = Series(powers, first, BLUE, "w₁"), Series(powers, second, ORANGE, "w₂", dash="dashed")
+    return Plot(Axis("q"), Axis(Message("geometry-coefficient", "coefficient")), lines)
 
 
-def _draw_paths(axes: Axes) -> None:
-    lambdas = np.geomspace(0.03, 30, 50)
-    for q, colour, dashes in ((1.0, BLUE, "-"), (2.0, ORANGE, "--")):
-        line, _ = axes.plot(lambdas, [_solution(q, alpha) for alpha in lambdas], dashes, color=colour)
-        line.set_label(_name(q))
-    marks.log_axis(axes, "x")
-    axes.set(xlabel="λ", ylabel=Message("geometry-both", "w₁ (upper) and w₂ (lower)"))
+def _plot_paths() -> Plot:
+    lambdas, lines = np.geomspace(0.03, 30, 50), []
+    for q, colour, dash in ((1.0, BLUE, "solid"), (2.0, ORANGE, "dashed")):
+        paths = np.transpose([_solution(q, alpha) for alpha in lambdas])
+        lines.append(Series(*several(lambdas, paths), colour, _name(q), dash=dash))
+    y = Axis(Message("geometry-both", "w₁ (upper) and w₂ (lower)"))
+    return Plot(Axis("λ", scale="log"), y, lines, HEIGHT)
 
 
-def _draw_priors(axes: Axes) -> None:
+def _plot_priors() -> Plot:
     w = np.linspace(-4, 4, 201)
     laplace = Message("geometry-laplace", "Laplace: the lasso")
     gaussian = Message("geometry-gaussian", "Gaussian: ridge")
-    axes.plot(w, np.exp(-np.sqrt(2) * np.abs(w)) / np.sqrt(2), color=BLUE, label=laplace)
-    axes.plot(w, np.exp(-np.square(w) / 2) / np.sqrt(2 * np.pi), "--", color=ORANGE, label=gaussian)
-    axes.set(
-        xlabel=Message("geometry-coefficient", "coefficient"), ylabel=Message("geometry-density", "density")
+    lines = (
+        Series(w, np.exp(-np.sqrt(2) * np.abs(w)) / np.sqrt(2), BLUE, laplace),
+        Series(w, np.exp(-np.square(w) / 2) / np.sqrt(2 * np.pi), ORANGE, gaussian, dash="dashed"),
     )
+    x = Axis(Message("geometry-coefficient", "coefficient"))
+    return Plot(x, Axis(Message("geometry-density", "density")), lines, HEIGHT)

@@ -1,10 +1,10 @@
 """What C does: it decides how far one outlier can drag a boundary, and it keeps coefficients finite."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cache, partial
+from functools import cache
 
 import numpy as np
-from matplotlib.axes import Axes
 
 from foldwise.core.arrays import Floats, Ints
 from foldwise.core.messages import Message
@@ -25,8 +25,8 @@ from foldwise.lab.playground import (
     upright,
 )
 from foldwise.metrics.definitions import metric_label
-from foldwise.report import marks
-from foldwise.report.canvas import BLUE, GREY, INK, ORANGE
+from foldwise.report.drawing.plot import Area, Axis, Mark, Plot, Series, dots
+from foldwise.report.drawing.style import BLUE, GREY, INK, ORANGE
 from foldwise.report.grid import Grid
 from foldwise.report.layout import Exhibit
 from foldwise.report.words import brief, number, percent, sentences
@@ -105,8 +105,7 @@ def run(rows: int = 20, seed: int = 0) -> Lesson:
                     f"margin-{name}",
                     f"{title}: C = {brief(C)}",
                     _reading(),
-                    partial(_draw_boundary, first, C),
-                    220,
+                    _plot_boundary(first, C),
                 )
                 for name, (title, C) in titles.items()
             ),
@@ -116,7 +115,7 @@ def run(rows: int = 20, seed: int = 0) -> Lesson:
                 Message(
                     "margin-logistic-reading", "As the penalty weakens, the coefficients never stop growing."
                 ),
-                partial(_draw_lengths, lengths),
+                _plot_lengths(lengths),
             ),
         ],
         [
@@ -172,7 +171,7 @@ def _playground(first: _Trial, rows: int, seed: int) -> Playground:
         "margin-boundary",
         Message("margin-boundary", "The boundary and its margin"),
         _reading(),
-        _draw_plane,
+        _plot_plane(),
         [
             Layer("band", GREY, style="area", size=0),
             Layer("boundary", INK, legend["boundary"]),
@@ -188,7 +187,7 @@ def _playground(first: _Trial, rows: int, seed: int) -> Playground:
         Message(
             "margin-accuracy-reading", "The distance between the two test lines is what the outlier costs."
         ),
-        lambda axes: _draw_accuracy_axes([trial(sample) for sample in range(SAMPLES)], axes),
+        _plot_accuracy_axes([trial(sample) for sample in range(SAMPLES)]),
         [
             Layer("position", GREY, style="dotted", size=1),
             Layer("training-curve", ORANGE, labels["training"], "dashed"),
@@ -254,30 +253,31 @@ def _boundary_shapes(trial: _Trial, C: float) -> dict[str, Shape]:
     }
 
 
-def _draw_plane(axes: Axes) -> None:
-    axes.set(xlim=(-3.7, 3.7), ylim=_UP, xticks=[], yticks=[], aspect="equal")
+def _plot_plane(marks: Sequence[Mark] = ()) -> Plot:
+    x, y = Axis(limits=(-3.7, 3.7), ticks={}), Axis(limits=(_UP[0], _UP[1]), ticks={})
+    return Plot(x, y, marks, 220, to_scale=True)
 
 
-def _draw_boundary(trial: _Trial, C: float, axes: Axes) -> None:
+def _plot_boundary(trial: _Trial, C: float) -> Plot:
     shapes, legend = _boundary_shapes(trial, C), _legend()
-    axes.fill(*shapes["band"], color=GREY, alpha=0.2, linewidth=0)
-    axes.plot(*shapes["boundary"], color=INK, label=legend["boundary"])
-    axes.plot(*shapes["clean"], "--", color=GREY, linewidth=1.2, label=legend["clean"])
-    axes.plot(*shapes["outlier"], "o", color=INK, markersize=10, label=legend["outlier"])
-    axes.plot(*shapes["negatives"], "s", color=ORANGE)
-    axes.plot(*shapes["positives"], "o", color=BLUE)
-    _draw_plane(axes)
+    marks = (
+        Area(*shapes["band"], GREY, 0.2),
+        Series(*shapes["boundary"], INK, legend["boundary"]),
+        Series(*shapes["clean"], GREY, legend["clean"], dash="dashed", width=1.2),
+        dots(*shapes["outlier"], INK, legend["outlier"], size=10),
+        dots(*shapes["negatives"], ORANGE, marker="s"),
+        dots(*shapes["positives"], BLUE),
+    )
+    return _plot_plane(marks)
 
 
-def _draw_accuracy_axes(trials: list[_Trial], axes: Axes) -> None:
+def _plot_accuracy_axes(trials: list[_Trial]) -> Plot:
     least = min(min(values) for trial in trials for values in trial.scores.values())
-    axes.set(xlim=(CS[0] / 1.5, CS[-1] * 1.5), ylim=(least - 0.01, 1.005), xlabel="C")
-    axes.set_ylabel(metric_label("accuracy"))
-    marks.log_axis(axes, "x")
-    marks.percent_axis(axes.yaxis)
+    x = Axis("C", scale="log", limits=(CS[0] / 1.5, CS[-1] * 1.5))
+    y = Axis(metric_label("accuracy"), limits=(least - 0.01, 1.005), form=percent, least_step=0.01)
+    return Plot(x, y, [])
 
 
-def _draw_lengths(lengths: Floats, axes: Axes) -> None:
-    axes.plot(CS, lengths, "o-", color=BLUE)
-    marks.log_axis(axes, "x")
-    axes.set(xlabel="C", ylabel=Message("margin-length-axis", "length of the coefficients"))
+def _plot_lengths(lengths: Floats) -> Plot:
+    y = Axis(Message("margin-length-axis", "length of the coefficients"))
+    return Plot(Axis("C", scale="log"), y, [Series(CS, lengths, marker="o")])

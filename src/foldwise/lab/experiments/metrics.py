@@ -1,10 +1,10 @@
 """Each metric alone can be gamed."""
 
 from collections.abc import Mapping
-from functools import cache, partial
+from dataclasses import replace
+from functools import cache
 
 import numpy as np
-from matplotlib.axes import Axes
 from scipy.special import expit
 
 from foldwise.core.arrays import Floats
@@ -16,8 +16,9 @@ from foldwise.metrics.definitions import f_beta, metric_label
 from foldwise.metrics.ranking import sweep
 from foldwise.metrics.scorecard import Scorecard, scorecard
 from foldwise.metrics.thresholds import best_f_cut
-from foldwise.report import marks
-from foldwise.report.canvas import BLUE, GREEN, GREY, INK, ORANGE
+from foldwise.report.charts import parts
+from foldwise.report.drawing.plot import Axis, Boxes, Mark, Plot, Rule, Series, Text, dots, swatch
+from foldwise.report.drawing.style import BLUE, GREEN, GREY, HEIGHT, INK, ORANGE
 from foldwise.report.grid import Grid
 from foldwise.report.layout import Exhibit
 from foldwise.report.words import capital, count, number, percent
@@ -97,7 +98,7 @@ def run(seed: int = 0) -> Lesson:
                     "metrics-rules-reading",
                     "Each of the first three rules is useless, yet each has one high score.",
                 ),
-                partial(_draw_rules, named_cards),
+                _plot_rules(named_cards),
             ),
             Exhibit(
                 "metrics-f-beta",
@@ -111,7 +112,7 @@ def run(seed: int = 0) -> Lesson:
                     "metrics-f-beta-reading",
                     "A small beta favours precision, and a large one favours recall.",
                 ),
-                _draw_f_beta,
+                _plot_f_beta(),
             ),
         ],
         [
@@ -195,7 +196,7 @@ def _playground(first: Floats, seed: int) -> Playground:
             "Of the negative rows, only the {count} with the highest probability are drawn.",
             count=NEGATIVES_DRAWN,
         ),
-        _draw_row_axes,
+        _plot_row_axes(),
         [
             Layer("flagged", GREY, Message("metrics-flagged", "flagged"), "area", 1),
             Layer("positives", BLUE, style="dots", size=4),
@@ -206,7 +207,7 @@ def _playground(first: Floats, seed: int) -> Playground:
         "metrics-trade",
         Message("metrics-trade", "Scores against the threshold"),
         Message("metrics-trade-reading", "Raise beta, and the best threshold for F-beta moves down."),
-        _draw_trade_axes,
+        _plot_trade_axes(),
         [
             Layer("position", GREY, style="dotted", size=1),
             Layer("precision-curve", BLUE, metric_label("precision")),
@@ -246,36 +247,38 @@ def _f(beta: float) -> float:
     return float(f_beta(RECALL, RECALL / PRECISION, 1.0, beta))
 
 
-def _draw_rules(cards: Mapping[str, Scorecard], axes: Axes) -> None:
-    places = marks.row_axis(axes, list(cards))
+def _plot_rules(cards: Mapping[str, Scorecard]) -> Plot:
+    marks: list[Mark] = []
     for index, (name, colour) in enumerate(zip(SHOWN, (GREY, BLUE, ORANGE, GREEN), strict=True)):
-        values = marks.ends([card.metrics[name] for card in cards.values()])[0]
-        rows = places + 0.2 * (index - 1.5)
-        axes.barh(rows, np.nan_to_num(values), 0.18, color=colour, label=metric_label(name))
-        for row, value in zip(rows, values, strict=True):
-            axes.text(np.nan_to_num(value) + 0.01, row, percent(value), va="center", size=8)
-    axes.set(xlim=(0, 1.1), xticks=[0, 0.5, 1])
-    marks.percent_axis(axes.xaxis)
+        values = parts.ends([card.metrics[name] for card in cards.values()])[0]
+        rows, lengths = np.arange(len(cards)) + 0.2 * (index - 1.5), np.nan_to_num(values)
+        marks += [
+            Boxes(np.outer([0, 1], lengths), [rows - 0.09, rows + 0.09], [colour] * len(rows)),
+            swatch(colour, metric_label(name)),
+        ]
+        for row, length, value in zip(rows, lengths, values, strict=True):
+            marks.append(Text(length + 0.01, row, percent(value), size=8, align="left"))
+    x = Axis(limits=(0, 1.12), form=percent, least_step=0.5)
+    return replace(parts.by_rows(x, list(cards), marks), height=HEIGHT)
 
 
-def _draw_row_axes(axes: Axes) -> None:
-    marks.row_axis(axes, [Message("metrics-positive", "positive"), Message("metrics-negative", "negative")])
-    axes.set(
-        xlim=(-0.02, 1.02), xlabel=Message("metrics-probability", "the model's probability of being positive")
-    )
+def _plot_row_axes() -> Plot:
+    x = parts.share_axis(Message("metrics-probability", "the model's probability of being positive"))
+    names = [Message("metrics-positive", "positive"), Message("metrics-negative", "negative")]
+    return parts.by_rows(x, names, [])
 
 
-def _draw_trade_axes(axes: Axes) -> None:
-    axes.set(xlim=(-0.02, 1.02), ylim=(-0.02, 1.02), xlabel=_threshold())
+def _plot_trade_axes() -> Plot:
+    return Plot(parts.share_axis(_threshold()), parts.share_axis(""), [])
 
 
-def _draw_f_beta(axes: Axes) -> None:
+def _plot_f_beta() -> Plot:
     betas = np.geomspace(0.1, 10, 80)
-    axes.axhline(PRECISION, color=BLUE, linewidth=1, label=metric_label("precision"))
-    axes.axhline(RECALL, color=ORANGE, linewidth=1, linestyle="--", label=metric_label("recall"))
-    axes.plot(betas, [_f(beta) for beta in betas], color=GREEN, label=_f_beta_label())
-    for beta in BETAS:
-        axes.plot(beta, _f(beta), "o", color=INK)
-        axes.annotate(f"F{beta:g} = {_f(beta):.2f}", (beta, _f(beta)), (6, 5), textcoords="offset points")
-    marks.log_axis(axes, "x")
-    axes.set(ylim=(0, 1), xlabel=_beta())
+    marks = (
+        Rule("y", PRECISION, BLUE, metric_label("precision")),
+        Rule("y", RECALL, ORANGE, metric_label("recall"), "dashed"),
+        Series(betas, [_f(beta) for beta in betas], GREEN, _f_beta_label()),
+        dots(BETAS, [_f(beta) for beta in BETAS], INK),
+        *(Text(1.1 * beta, _f(beta) + 0.04, f"F{beta:g} = {_f(beta):.2f}", align="left") for beta in BETAS),
+    )
+    return Plot(Axis(_beta(), scale="log"), Axis(limits=(0, 1)), marks)

@@ -6,7 +6,6 @@ from functools import partial
 from itertools import islice
 
 import numpy as np
-from matplotlib.axes import Axes
 
 from foldwise.core.arrays import Floats
 from foldwise.core.messages import Message
@@ -27,8 +26,8 @@ from foldwise.lab.playground import (
     upright,
 )
 from foldwise.lab.tally import GRID, Simulation, Tally
-from foldwise.report import marks
-from foldwise.report.canvas import BLUE, GREEN, GREY, INK, ORANGE, RED, SKY
+from foldwise.report.drawing.plot import Axis, Plot, Series
+from foldwise.report.drawing.style import BLUE, GREEN, GREY, INK, ORANGE, RED, SKY
 from foldwise.report.layout import Exhibit
 from foldwise.report.words import brief, number
 
@@ -96,7 +95,7 @@ def run(rows: int = 15, noise: float = 0.3, degree: int = 9, draws: int = 30, se
                     bias=number(found[alpha].bias_squared),
                     variance=number(found[alpha].variance),
                 ),
-                partial(wave.draw_simulation, found[alpha]),
+                wave.plot_simulation(found[alpha]),
             )
             for place, (alpha, title) in enumerate(titles.items(), 1)
         ],
@@ -140,7 +139,7 @@ def _playground(
             "shrinkage-fits-reading",
             "Variance is their scatter. Bias is how far their mean is from the truth.",
         ),
-        partial(wave.draw_truth, noise),
+        wave.plot_truth(noise),
         [
             Layer("fits", SKY, wave.single_fits(), size=0.6),
             Layer("mean", BLUE, wave.their_mean(), size=2.5),
@@ -155,7 +154,7 @@ def _playground(
             "shrinkage-trade-reading",
             "The best λ is where their sum is least. Where variance is huge, bias² is only roughly measured.",
         ),
-        partial(_draw_trade, found),
+        _plot_trade(found),
         [Layer("position", GREY, style="dotted", size=1), Layer("parts", INK, style="dots", size=7)],
     )
     control = Control("alpha", "λ", SLIDER_LAMBDAS, MODERATE)
@@ -177,13 +176,14 @@ def _labels() -> dict[str, str]:
     }
 
 
-def _draw_trade(found: Mapping[float, Simulation], axes: Axes) -> None:
+def _plot_trade(found: Mapping[float, Simulation]) -> Plot:
     parts = [_parts(each) for each in found.values()]
-    for (name, label), colour, dashes in zip(
-        _labels().items(), (ORANGE, GREEN, BLUE), ("--", "-.", "-"), strict=True
-    ):
-        axes.plot(list(found), [each[name] for each in parts], dashes, color=colour, label=label)
-    marks.log_axis(axes, "x")
+    lines = [
+        Series(list(found), [each[name] for each in parts], colour, label, dash=dash)
+        for (name, label), colour, dash in zip(
+            _labels().items(), (ORANGE, GREEN, BLUE), ("dashed", "dashdot", "solid"), strict=True
+        )
+    ]
     # Variance soars under a faint penalty, and is cut off so that the valley shows.
     top = 1.6 * parts[-1]["sum"]
-    axes.set(xlabel="λ", ylabel=wave.squared_error(), ylim=(-top / 20, top))
+    return Plot(Axis("λ", scale="log"), Axis(wave.squared_error(), limits=(-top / 20, top)), lines)

@@ -5,8 +5,6 @@ from dataclasses import replace
 from functools import partial
 
 import numpy as np
-from matplotlib.axes import Axes
-from matplotlib.patches import Circle
 
 from foldwise.core.arrays import Floats
 from foldwise.core.messages import Message
@@ -15,7 +13,8 @@ from foldwise.lab.lesson import Lesson
 from foldwise.lab.playground import Frame, Layer, Panel, Playground
 from foldwise.lab.tally import GRID, MOST_EXAMPLES, Simulation, tally
 from foldwise.lab.wave import sine
-from foldwise.report.canvas import BLUE, INK, ORANGE, PALE
+from foldwise.report.drawing.plot import Axis, Mark, Plot, Series, Text, dots
+from foldwise.report.drawing.style import BLUE, INK, ORANGE, PALE
 from foldwise.report.layout import Exhibit
 from foldwise.report.words import brief, capital, number, sentences
 from foldwise.solvers.gram.block_moments import block_moments
@@ -104,7 +103,7 @@ def run(rows: int = 2, noise: float = 0.0, draws: int = 100_000, seed: int = 0) 
                         "two-points-fits-reading",
                         "Bias is the distance from the thick line to the dotted one. Variance is the band.",
                     ),
-                    partial(wave.draw_simulation, each),
+                    wave.plot_simulation(each),
                 )
                 for model, each in found.items()
             ),
@@ -116,7 +115,7 @@ def run(rows: int = 2, noise: float = 0.0, draws: int = 100_000, seed: int = 0) 
                     "A dart lands at one fit's errors near the two ends of the wave. The cross is their "
                     "mean.",
                 ),
-                partial(_draw_darts, darts),
+                _plot_darts(darts),
             ),
         ],
         [replace(grid, note=sentences(caveat, batches))],
@@ -144,7 +143,7 @@ def _playground(found: Mapping[str, Simulation], x: Floats, y: Floats, noise: fl
         "two-points-sample",
         Message("two-points-sample", "One sample at a time"),
         Message("two-points-sample-reading", "Draw new samples, and see which of the two fits moves more."),
-        partial(wave.draw_truth, noise),
+        wave.plot_truth(noise),
         [
             Layer("constant-fit", ORANGE, names["constant"], "dashed", 2.5),
             Layer("line-fit", BLUE, names["line"], size=2.5),
@@ -184,22 +183,26 @@ def _exact(degree: int) -> tuple[float, float]:
     return float(np.square(mean - sine(at)) @ w / 2), float(chance @ np.square(fits - mean) @ w / 2)
 
 
-def _draw_darts(darts: list[Floats], axes: Axes) -> None:
+def _plot_darts(darts: list[Floats]) -> Plot:
+    angles = np.linspace(0, 2 * np.pi, 61)
+    marks: list[Mark] = []
     for centre, model, thrown, colour in zip(
         (-3.3, 3.3), _names().values(), darts, (ORANGE, BLUE), strict=True
     ):
-        for radius in (0.08, 1, 2, 3):
-            axes.add_patch(Circle((centre, 0), radius, fill=radius < 1, color=PALE if radius >= 1 else INK))
         on_board = thrown[np.hypot(*thrown.T) <= 3.2]
-        axes.plot(centre + on_board[:, 0], on_board[:, 1], "o", color=colour, markersize=3, alpha=0.7, mew=0)
-        axes.plot(centre + thrown[:, 0].mean(), thrown[:, 1].mean(), "X", color=INK, mec="white", ms=10)
-        axes.text(centre, 3.3, model, ha="center", size=12)
         lost = Message(
             "two-points-off-board",
             "{lost} of {darts} off the board",
             lost=len(thrown) - len(on_board),
             darts=len(thrown),
         )
-        axes.text(centre, -3.8, lost, ha="center")
-    axes.set(xlim=(-6.6, 6.6), ylim=(-4, 4), xticks=[], yticks=[], aspect="equal")
-    axes.set_axis_off()
+        marks += [
+            *(Series(centre + r * np.cos(angles), r * np.sin(angles), PALE, width=1) for r in (1, 2, 3)),
+            dots(centre, 0, INK, size=4),
+            dots(centre + on_board[:, 0], on_board[:, 1], colour, size=3),
+            dots(centre + thrown[:, 0].mean(), thrown[:, 1].mean(), INK, marker="+", size=13),
+            Text(centre, 3.55, model, size=12),
+            Text(centre, -3.6, lost),
+        ]
+    x, y = (Axis(limits=(-reach, reach), ticks={}, names=True) for reach in (6.6, 4))
+    return Plot(x, y, marks, to_scale=True)

@@ -152,7 +152,10 @@ def _importance(ranked: Sequence[Importance], loss: float) -> Plot:
         bars(rise, [BLUE if end > 0 else PALE for end in low]),
         spans("x", np.arange(len(ranked)), low, high, INK),
     )
-    x = Axis(Message("axis-importance", "rise in the error"), form=lambda share: f"{brief(100 * share)}%")
+    # A wild, uncertain bar must not squeeze the sure ones into a single line.
+    reach = 2 * high[low > 0].max(initial=0.0) or np.inf
+    label = Message("axis-importance", "rise in the error")
+    x = Axis(label, within=(-reach / 4, reach), form=lambda share: f"{brief(100 * share)}%")
     return parts.by_rows(x, [each.column for each in ranked], marks)
 
 

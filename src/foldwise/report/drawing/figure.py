@@ -19,7 +19,12 @@ from foldwise.report.drawing.style import FONT_SIZE, GREY, INK, LINE_HEIGHT, PAL
 from foldwise.report.drawing.svg import Sheet
 from foldwise.report.drawing.text import fitted
 
-_CJK_FONTS = ("Noto Sans CJK KR", "Malgun Gothic", "Apple SD Gothic Neo", "NanumGothic", "Microsoft YaHei")
+# Matplotlib ships the first of these and, since 3.11, the last, which has a sign for every other glyph.
+_FONTS = (
+    "DejaVu Sans",
+    *("Noto Sans CJK KR", "Malgun Gothic", "Apple SD Gothic Neo", "NanumGothic", "Microsoft YaHei"),
+    "Last Resort High-Efficiency",
+)
 
 # Matplotlib's settings are global. Two threads that each saved and restored them would leave ours in force.
 _SETTINGS_LOCK = threading.RLock()
@@ -27,12 +32,7 @@ _SETTINGS_LOCK = threading.RLock()
 
 def _style() -> dict[Any, Any]:
     installed = {font.name for font in fontManager.ttflist}
-    # Matplotlib ships the last of these. It has every glyph, so that no name raises a warning.
-    fonts = [
-        "DejaVu Sans",
-        *(name for name in _CJK_FONTS if name in installed),
-        "Last Resort High-Efficiency",
-    ]
+    fonts = [name for name in _FONTS if name in installed]
     return {
         "font.family": fonts,
         "font.size": FONT_SIZE,
@@ -76,7 +76,7 @@ def figure(plot: Plot, title: str) -> Figure:
     with _styled():
         made = StyledFigure((WIDTH / 72, (sheet.height + 3 * LINE_HEIGHT) / 72), layout="constrained")
         made.suptitle(fitted(title, WIDTH / 1.2), x=0.01, ha="left")
-        axes = made.add_subplot()
+        axes = made.add_subplot(aspect="equal" if plot.to_scale else "auto")
         _set_axis(axes, "x", sheet.scene.x)
         _set_axis(axes, "y", sheet.scene.y)
         for shape in sheet.scene.shapes:

@@ -40,7 +40,7 @@ class Axis:
 class Series:
     """Points, joined by a line unless `dash` is None. A point that is not finite breaks the line.
 
-    marker: one of matplotlib's "o", "s", "D", "^", "<" and "|". label: its entry in the legend.
+    marker: one of matplotlib's "o", "s", "D", "^", "<", "+" and "|". label: its entry in the legend.
     """
 
     x: ArrayLike
@@ -111,19 +111,28 @@ Mark = Shape | Rule | Strip
 
 @dataclass(frozen=True)
 class Plot:
-    """marks: the later cover the earlier. corners: texts for the top left and the top right."""
+    """marks: the later cover the earlier. corners: texts for the top left and the top right.
+
+    to_scale: a unit is as long on one axis as on the other, so that circles are round.
+    """
 
     x: Axis
     y: Axis
     marks: Sequence[Mark]
     height: float = HEIGHT
     corners: tuple[str, str] = ("", "")
+    to_scale: bool = False
 
 
 def dots(
     x: ArrayLike, y: ArrayLike, colour: str = BLUE, label: str = "", marker: str = "o", size: float = 5.0
 ) -> Series:
     return Series(x, y, colour, label, dash=None, marker=marker, size=size)
+
+
+def swatch(colour: str, label: str, opacity: float = 1.0) -> Series:
+    """The legend's entry for something filled."""
+    return Series([], [], colour, label, dash=None, marker="s", size=8, opacity=opacity)
 
 
 def band(x: Floats, low: Floats, high: Floats, colour: str = BLUE) -> Area:

@@ -26,6 +26,10 @@ _MARKERS = {
     "D": [(0, -1.3), (1.3, 0), (0, 1.3), (-1.3, 0)],
     "^": [(0, -1.2), (1.2, 1), (-1.2, 1)],
     "<": [(-1.2, 0), (1, 1.2), (1, -1.2)],
+    "+": [
+        *((-1, -0.2), (-0.2, -0.2), (-0.2, -1), (0.2, -1), (0.2, -0.2), (1, -0.2)),
+        *((1, 0.2), (0.2, 0.2), (0.2, 1), (-0.2, 1), (-0.2, 0.2), (-1, 0.2)),
+    ],
     "|": [(-0.1, -1), (0.1, -1), (0.1, 1), (-0.1, 1)],
 }
 
@@ -43,7 +47,13 @@ class Sheet:
         self.left = max(widest_y + 2 * GAP + LINE_HEIGHT * bool(y.axis.label), overhang)
         self.right = WIDTH - max(3 * GAP, 0 if x.axis.names else overhang)
         self.top = 2 * GAP + max((entry.y + 2 * GAP for entry, _ in self._legend), default=0)
-        self.bottom = self.top + plot.height
+        height = plot.height
+        if plot.to_scale:
+            room, ratio = self.right - self.left, abs(np.ptp(y.limits) / np.ptp(x.limits))
+            height = min(height, room * ratio)
+            self.left += (room - height / ratio) / 2
+            self.right = self.left + height / ratio
+        self.bottom = self.top + height
         ticks = widest_x + GAP if x.axis.upright else LINE_HEIGHT * bool(x.ticks)
         self.height = self.bottom + GAP + ticks + LINE_HEIGHT * bool(x.axis.label)
 
@@ -91,7 +101,8 @@ class Sheet:
             yield _line(f"M{self.left:.1f} {self.top:.1f}V{self.bottom:.1f}", PALE)
         for at, text in zip(places, ticks.values(), strict=True):
             yield _text(Text(self.left - GAP, at, text, INK if axis.names else GREY, self._y_size, "right"))
-        yield _text(Text(LINE_HEIGHT / 2, (self.top + self.bottom) / 2, axis.label), upright=True)
+        beside = self.left - _widest(self.scene.y, self._y_size) - 2 * GAP - LINE_HEIGHT / 2
+        yield _text(Text(beside, (self.top + self.bottom) / 2, axis.label), upright=True)
 
     def _shape(self, shape: Shape) -> str:
         x, y = self.across(shape.x), self.down(shape.y)
