@@ -13,6 +13,7 @@ import foldwise as fw
 from foldwise.assess.findings import scores
 from foldwise.metrics.scorecard import scorecard
 from foldwise.objectives.losses import loss_named
+from foldwise.workflow import fit
 from foldwise.workflow.diagnosis import yardstick
 from foldwise.workflow.diagnosis.case import NotApplicable
 
@@ -198,6 +199,38 @@ def test_drift_names_the_column_that_moves_with_time():
     assert "drift" not in findings(table, time="day")
     moving = table | {"x2": table["x2"] + table["day"] / 200}
     assert findings(moving, time="day")["drift"]["columns"] == ["x2"]
+
+
+def test_columns_with_a_long_memory_are_no_drift():
+    raised = 0
+    for seed in range(6):
+        table = {name: lfilter([1], [1, -0.9], column) for name, column in linear(seed=seed).items()}
+        study = fw.fit(
+            table | {"day": np.arange(600)}, "y", time="day", models="ols", degree=1, diagnose=False
+        )
+        later = {name: lfilter([1], [1, -0.9], column) for name, column in linear(200, seed + 6).items()}
+        raised += study.model.drift(later).drifted
+        raised += "drift" in [each["code"] for each in study.summary()["findings"]]
+    assert raised <= 1
+
+
+@pytest.mark.usefixtures("no_yardstick")
+def test_a_gap_that_drift_causes_is_no_overfit():
+    table = linear(2000) | {"day": np.arange(2000)}
+    assert "overfit" not in findings(
+        table | {"y": table["y"] + table["day"] / 300}, time="day", models="ols", diagnose=True
+    )
+
+
+@pytest.mark.usefixtures("no_yardstick")
+@pytest.mark.parametrize("model", ["ols", fw.Candidate(LinearRegression())])
+def test_overfit_is_judged_on_all_the_rows_and_not_on_the_diagnosis_sample(model, monkeypatch):
+    """Fitted to the sample alone, these 40 columns would have a held-out loss twice their training loss."""
+    monkeypatch.setattr(fit, "SAMPLE_ROWS", 120)
+    study = fw.fit(linear(6000, n_columns=40), "y", models=[model], degree=1, folds=3)
+    gap = study.summary()["diagnosis"]["gap"]
+    assert gap["e_out"] == pytest.approx(gap["e_in"], rel=0.1)
+    assert "overfit" not in [each["code"] for each in study.summary()["findings"]]
 
 
 def test_default_is_imbalanced_and_otherwise_clean(data):

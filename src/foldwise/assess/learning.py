@@ -41,8 +41,12 @@ def learning_curve(
     weights: Floats,
     now: Estimate,
     base_rows: int,
+    in_time: bool = False,
 ) -> LearningCurve:
-    """rows, training: (sizes,). held_out: (sizes, splits). now: the loss at `base_rows`."""
+    """rows, training: (sizes,). held_out: (sizes, splits). now: the loss at `base_rows`.
+
+    in_time: the held-out rows are later ones, so the gap holds drift, which more rows would not remove.
+    """
     mean = held_out @ weights / weights.sum()
     relative, gap = held_out / mean[-1], float(np.maximum(1 - training[-1] / mean[-1], 0.0))
     gain, projected = {}, {}
@@ -51,7 +55,7 @@ def learning_curve(
             _by_slope(rows / base_rows, relative, weights, rate, multiple) for rate in (FAST, USUAL, SLOW)
         )
         shares = np.maximum(np.array([usual.value, fast.low, slow.high], float), 0.0)
-        if not np.isnan(gap):
+        if not (in_time or np.isnan(gap)):
             shares = _with_gap(shares, gap, multiple)
         value, low, high = np.minimum(shares, 1.0)
         gain[multiple] = Estimate.of(value, low, high)

@@ -40,32 +40,36 @@ def calibrated(held: list[Scored]) -> list[Scored]:
 def _fit(scored: Scored, margins: Floats) -> Floats:
     """[slope, shifts...] by damped Newton steps, on Platt's softened labels, which keep them finite."""
     outputs = margins.shape[1]
-    n_classes, weight = max(outputs, 2), scored.weights
+    # Weights that average less than 1 are shares and not counts of rows, which the softening needs.
+    n_classes, weight = max(outputs, 2), scored.weights / min(scored.weights.mean() or 1.0, 1.0)
     doubt = 1 / (np.bincount(scored.y, weight, n_classes) + 2)[scored.y, None]
     truth = np.where(scored.y[:, None] == np.arange(n_classes), 1 - doubt, doubt / (n_classes - 1))
     spread = float(np.median(np.abs(margins - np.median(margins)))) or float(margins.std()) or 1.0
-    # (rows, outputs, parameters): how each logit moves with the slope and with each shift.
-    moves = np.concatenate(
-        [margins[:, :, None] / spread, np.broadcast_to(np.eye(outputs), (len(margins), outputs, outputs))],
-        axis=2,
-    )
+    margins = margins / spread
 
-    def loss(parameters: Floats) -> float:
-        return float(-weight @ (truth * np.log(probabilities(moves @ parameters) + 1e-300)).sum(axis=1))
+    def at(parameters: Floats) -> tuple[float, Floats]:
+        chance = probabilities(parameters[0] * margins + parameters[1:])
+        return float(-weight @ (truth * np.log(chance + 1e-300)).sum(axis=1)), chance[:, -outputs:]
 
     parameters = np.zeros(outputs + 1)
-    current = loss(parameters)
+    loss, chance = at(parameters)
     for _ in range(NEWTON_STEPS):
-        chance = probabilities(moves @ parameters)[:, -outputs:]
-        gradient = np.einsum("r,ro,rop->p", weight, chance - truth[:, -outputs:], moves)
-        mean_move = np.einsum("ro,rop->rp", chance, moves)
-        flat = moves.reshape(-1, outputs + 1)
-        hessian = (flat.T * (weight[:, None] * chance).ravel()) @ flat - (mean_move.T * weight) @ mean_move
-        step = np.linalg.lstsq(hessian, gradient, rcond=1e-12)[0]
+        residual = chance - truth[:, -outputs:]
+        gradient = np.append(weight @ (residual * margins).sum(axis=1), weight @ residual)
+        step = np.linalg.lstsq(_hessian(margins, chance, weight), gradient, rcond=1e-12)[0]
         if gradient @ step < 1e-10 * weight.sum():
             break
-        while (tried := loss(parameters - step)) > current and np.abs(step).max() > 1e-12:
+        while (tried := at(parameters - step))[0] > loss and np.abs(step).max() > 1e-12:
             step /= 2
-        parameters, current = parameters - step, tried
+        parameters, (loss, chance) = parameters - step, tried
     parameters[0] /= spread
     return parameters
+
+
+def _hessian(margins: Floats, chance: Floats, weight: Floats) -> Floats:
+    """The covariance, under each row's probabilities, of the margin and the classes' indicators."""
+    weighted = chance * margins
+    means = np.column_stack([weighted.sum(axis=1), chance])
+    moments = np.diag(np.append(weight @ (weighted * margins).sum(axis=1), weight @ chance))
+    moments[0, 1:] = moments[1:, 0] = weight @ weighted
+    return np.asarray(moments - (means.T * weight) @ means)

@@ -136,6 +136,8 @@ def _score_now(
         decided=decide(scores, predictor.cut),
         weight=weights,
         groups=None if group is None else group.filter(known).rank("dense").fill_null(0).to_numpy(),
+        # A model of a series is given its new rows in order, though without their times.
+        times=np.flatnonzero(known) if contents.forward_in_time else None,
         betas=(metric.beta or 1.0,),
         loss=contents.loss if metric.needs_loss else None,
         exposure=exposures,

@@ -69,7 +69,7 @@ def _study(data: Any, plan: Plan, runner: Runner) -> Study:
     diagnosis = Diagnosis(skipped={"diagnosis": Message("skip-turned-off", "It was turned off.")})
     training_error = np.inf
     if plan.diagnose:
-        diagnosis, training_error = diagnose(Case(held), description.by_degree(), progress.step)
+        diagnosis, training_error = diagnose(Case(held, chosen.member), description.by_degree(), progress.step)
 
     if setup.test is None:
         tested = nested_test(procedure, setup.train, progress.step, description.nested.overlap)
@@ -91,5 +91,5 @@ def _study(data: Any, plan: Plan, runner: Runner) -> Study:
     contents = final.contents(setup, card.metrics[results.metric.name], tested.predictions.loss, ranges)
     # A streamed table's rows may not fit in memory, so they are gathered only on request.
     keeps_rows = plan.held_out or setup.train.whole is not None
-    held_out = held_out_table(setup, found, tuning.cut, tested) if keeps_rows else None
+    held_out = held_out_table(setup, found, tuning.held_out_cut, tested) if keeps_rows else None
     return Study(replace(results, findings=findings), contents, setup.input_paths, held_out)

@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator
 
+import numpy as np
+
 from foldwise.assess.findings.evidence import Evidence
 from foldwise.assess.findings.wording import error_name, figure, span
 from foldwise.assess.results import Finding, Results
@@ -81,6 +83,9 @@ def overfit(evidence: Evidence) -> Finding | None:
     if gap is None or gap.gap.low is None or gap.gap.low <= evidence.training_error:
         return None
     if results.choice.terms == 0 or results.is_exact:
+        return None
+    # Later rows may be worse through drift, so the model's own flexibility must account for such a gap.
+    if "time" in results.columns.values() and (gap.optimism or np.inf) <= evidence.training_error:
         return None
     found = Message(
         "finding-overfit",

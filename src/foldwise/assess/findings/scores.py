@@ -54,9 +54,8 @@ def autocorrelation(card: Scorecard) -> Finding | None:
         "autocorrelation",
         Message(
             "finding-autocorrelation",
-            "Errors that are close in time are alike (correlation {correlation:.2f}), so the {rows:,} rows "
-            "tell only as much as about {effective:,.0f} independent rows.",
-            correlation=found.lag_one,
+            "Errors that are close in time are alike, so the {rows:,} rows tell only as much as about "
+            "{effective:,.0f} independent rows.",
             rows=card.n_rows,
             effective=found.effective_rows,
         ),

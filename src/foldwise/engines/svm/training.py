@@ -12,6 +12,7 @@ from foldwise.core.arrays import Floats, Ints, Matrix
 from foldwise.engines.fits import PathFit
 from foldwise.engines.problem import Path, Problem
 from foldwise.engines.split_terms import SplitTerms
+from foldwise.objectives.losses.hinge import Hinge
 from foldwise.solvers.hinge.problem import MarginFit, SoftMargin
 from foldwise.solvers.hinge.scaled_rows import ScaledRows
 
@@ -31,6 +32,7 @@ class Training:
     terms: Matrix
     basis: Floats | None
     has_intercept: bool
+    is_balanced: bool
 
     @classmethod
     def of(cls, problem: Problem, path: Path, split: int) -> Self:
@@ -41,7 +43,10 @@ class Training:
         elif terms.shape[0] > len(rows):
             basis, turned = scipy.linalg.qr(terms.toarray(), mode="economic", check_finite=False)
             terms = ScaledRows.of(turned.T)
-        return cls(split_terms, rows, response.y, response.weights, terms, basis, path.fit_intercept)
+        is_balanced = isinstance(path.loss, Hinge) and path.loss.balanced
+        return cls(
+            split_terms, rows, response.y, response.weights, terms, basis, path.fit_intercept, is_balanced
+        )
 
     def without(self, place: int) -> Self:
         """These terms less one row, for when leaving it out changes no scale."""
@@ -52,7 +57,11 @@ class Training:
     def hinge(self, positive: int) -> SoftMargin:
         """One class against the rest, at C = 1."""
         sign = np.where(self.y == positive, 1.0, -1.0)
-        return SoftMargin.of(self.terms, sign, self.weight, self.has_intercept)
+        cost = self.weight
+        if self.is_balanced:
+            side = (sign > 0).astype(int)
+            cost = cost * cost.sum() / (2 * np.bincount(side, cost)[side])
+        return SoftMargin.of(self.terms, sign, cost, self.has_intercept)
 
     def path_fit(self, paths: Iterable[Iterable[MarginFit]]) -> PathFit:
         """From each output's solutions along the grid, whose rows' values it does not keep."""

@@ -54,12 +54,12 @@ def examine(
     phrases: list[Message] = []
     if column.present and then < 1:
         if isinstance(column, NumberTally):
-            found, large, phrases = _numbers(found, column, reference.worth)
+            found, large, phrases = _numbers(found, column, reference.worth(name))
         else:
-            found, large, phrases = _categories(found, column, reference.worth)
+            found, large, phrases = _categories(found, column, reference.worth(name))
         p_value = found.p_value / (1 - FOR_MISSING)
     if then != now:
-        p_value = min(p_value, _missing_differs(reference, column, n_rows) / FOR_MISSING)
+        p_value = min(p_value, _missing_differs(name, reference, column, n_rows) / FOR_MISSING)
         if abs(now - then) >= LARGE_SHARE / 5:
             place = 0 if abs(now - then) > (found.distance or 0) else len(phrases)
             phrases.insert(place, _missing_phrase(then, now))
@@ -77,7 +77,7 @@ def gross_shift(
     """A sentence, if the column is so far from training that a fault in the data is the likely cause."""
     level = GROSS_LEVEL / len(reference.columns)
     then, now = column.summary.missing / reference.n_rows, 1 - column.present / n_rows
-    if now - then >= 0.5 and _missing_differs(reference, column, n_rows) < level:
+    if now - then >= 0.5 and _missing_differs(name, reference, column, n_rows) < level:
         return Message(
             "drift-mostly-missing",
             "{column!r}: {change}. Check how the column was exported.",
@@ -95,7 +95,9 @@ def gross_shift(
         for cells, least in past:
             before, after = sum(summary.counts[cells]), column.counts[cells].sum()
             if after >= least * present and before <= 0.15 * sum(summary.counts):
-                gross |= shares_differ(before, sum(summary.counts), after, present, reference.worth) < level
+                gross |= (
+                    shares_differ(before, sum(summary.counts), after, present, reference.worth(name)) < level
+                )
     if not gross:
         return None
     least_now, most_now, least_then, most_then = (
@@ -207,9 +209,11 @@ def _categories(
     return found, bool(distance >= LARGE_DISTANCE or surplus >= LARGE_SHARE), phrases
 
 
-def _missing_differs(reference: Reference, column: NumberTally | CategoryTally, n_rows: int) -> float:
+def _missing_differs(
+    name: str, reference: Reference, column: NumberTally | CategoryTally, n_rows: int
+) -> float:
     return shares_differ(
-        column.summary.missing, reference.n_rows, n_rows - column.present, n_rows, reference.worth
+        column.summary.missing, reference.n_rows, n_rows - column.present, n_rows, reference.worth(name)
     )
 
 

@@ -8,10 +8,11 @@ from typing import Literal, Self
 import numpy as np
 import polars as pl
 
-from foldwise.core.arrays import Floats, Ints
+from foldwise.core.arrays import Array, Floats, Ints
 from foldwise.core.columns import Kind
 from foldwise.core.errors import FoldwiseError
 from foldwise.core.messages import Message
+from foldwise.metrics.serial import effective_rows
 
 BINS = 10
 MOST_LEVELS = 1_000
@@ -102,14 +103,24 @@ class CategorySummary:
 
 @dataclass(frozen=True, kw_only=True)
 class Reference:
-    """Summaries of the training columns. n_effective: as many independent rows would tell as much."""
+    """Summaries of the training columns. n_effective: as many independent rows would tell as much.
+
+    worth_in_time: for rows in time order, column -> how much of an independent row one of its values is.
+    """
 
     n_rows: int
     n_effective: float
     columns: dict[str, NumberSummary | CategorySummary]
+    worth_in_time: dict[str, float] = field(default_factory=dict)
 
     @classmethod
-    def of(cls, frame: pl.DataFrame, kinds: Mapping[str, Kind], n_effective: float | None = None) -> Self:
+    def of(
+        cls,
+        frame: pl.DataFrame,
+        kinds: Mapping[str, Kind],
+        n_effective: float | None = None,
+        times: Array | None = None,
+    ) -> Self:
         """From Float64, String and Datetime columns. With groups, give their number as `n_effective`."""
         columns = {
             name: CategorySummary.of(frame[name])
@@ -118,12 +129,17 @@ class Reference:
             for name, kind in kinds.items()
         }
         n_rows = max(frame.height, 1)
-        return cls(n_rows=n_rows, n_effective=min(n_effective or n_rows, n_rows), columns=columns)
+        in_time = {} if times is None else {name: _worth_in_time(frame[name], times) for name in kinds}
+        return cls(
+            n_rows=n_rows,
+            n_effective=min(n_effective or n_rows, n_rows),
+            columns=columns,
+            worth_in_time=in_time,
+        )
 
-    @property
-    def worth(self) -> float:
-        """How much of an independent row one row is. New rows are taken to come in like groups."""
-        return self.n_effective / self.n_rows
+    def worth(self, column: str) -> float:
+        """How much of an independent row one row is. New rows are taken to be as alike as these were."""
+        return min(self.n_effective / self.n_rows, self.worth_in_time.get(column, 1.0))
 
     def tally(self) -> "Tally":
         return Tally(self)
@@ -196,7 +212,7 @@ class Tally:
             if isinstance(summary, CategorySummary):
                 self.columns[name] = CategoryTally(summary)
             else:
-                fences = summary.fences(len(reference.columns), reference.worth)
+                fences = summary.fences(len(reference.columns), reference.worth(name))
                 self.columns[name] = NumberTally(summary, fences, np.zeros(len(summary.counts), np.int64))
 
     def add(self, frame: pl.DataFrame) -> Self:
@@ -218,6 +234,19 @@ class Tally:
             column.merge(other.columns[name])  # type: ignore[arg-type]
         self.n_rows += other.n_rows
         return self
+
+
+def _worth_in_time(column: pl.Series, times: Array) -> float:
+    """From the memory of the values' ranks and gaps. A steady trend is drift, so it is taken out first."""
+    order = np.unique(times, return_inverse=True)[1]
+    line = np.column_stack([np.ones(len(order)), order - order.mean()])
+    worth = 1.0
+    for values in (column.rank().fill_null(strategy="mean").fill_null(0), column.is_null()):
+        series = values.to_numpy().astype(float)
+        residuals = series - line @ np.linalg.lstsq(line, series)[0]
+        if residuals.std() > 1e-6 * series.std() > 0:
+            worth = min(worth, effective_rows(residuals, order) / len(order))
+    return worth
 
 
 def _sorted_values(column: pl.Series) -> Floats:

@@ -93,7 +93,10 @@ def restored_contents(stored: layout.StoredModel, estimators: Sequence[Any]) -> 
         Predictor(members, LINKS[predictor.link], predictor.cut, predictor.floor, predictor.ceiling),
         Promise(promise.metric, Estimate(**dict(promise.score)), promise.weight, promise.group),
         Reference(
-            n_rows=stored.reference.n_rows, n_effective=stored.reference.n_effective, columns=summaries
+            n_rows=stored.reference.n_rows,
+            n_effective=stored.reference.n_effective,
+            columns=summaries,
+            worth_in_time=stored.reference.worth_in_time,
         ),
         stored.score_sd,
         None if stored.loss is None else loss_named(stored.loss.name, **stored.loss.settings),

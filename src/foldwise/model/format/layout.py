@@ -120,6 +120,7 @@ class StoredReference(_Stored):
     n_rows: int = Field(gt=0)
     n_effective: float = Field(gt=0)
     columns: dict[str, Annotated[StoredNumbers | StoredCategories, Field(discriminator="kind")]]
+    worth_in_time: dict[str, Annotated[float, Field(gt=0, le=1)]] = {}
 
 
 class StoredModel(_Stored):

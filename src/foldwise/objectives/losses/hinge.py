@@ -11,6 +11,10 @@ from foldwise.objectives.response import per_row
 
 @dataclass(frozen=True)
 class Hinge(ClassLoss):
+    """balanced: a fit gives both sides the same total weight."""
+
+    balanced: bool = False
+
     name = "hinge"
     is_smooth = False
     gives_margins = True

@@ -8,6 +8,7 @@ from foldwise.core.arrays import Floats
 from foldwise.core.messages import Message
 from foldwise.engines.held_out import Scored
 from foldwise.engines.scoring import Scoring
+from foldwise.model.members import Foreign, Linear
 from foldwise.workflow.evaluate.out_of_fold import OutOfFold
 from foldwise.workflow.search.bench import Bench
 
@@ -17,9 +18,10 @@ class NotApplicable(Exception):
 
 
 class Case:
-    """The choice on a sample of the training rows that keeps its folds."""
+    """The choice on a sample of the training rows that keeps its folds. member: its fit to all of them."""
 
-    def __init__(self, held: OutOfFold) -> None:
+    def __init__(self, held: OutOfFold, member: Linear | Foreign) -> None:
+        self.member = member
         self.held, self.found, self.choice = held, held.found, held.found.choice
         self.sample, self.rows, self.bench = held.sample, held.rows, held.bench
         self.seed, self.target = self.found.procedure.plan.seed, self.sample.reader.target

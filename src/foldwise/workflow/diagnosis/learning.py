@@ -47,4 +47,5 @@ def learning(case: Case) -> LearningCurve:
         held_out *= overall / np.average(held_out[-1], weights=weights)
     rows = (shrunk.train @ np.bincount(shrunk.block)).reshape(shape[1:]).mean(axis=1)
     now = cv_interval(held_out[-1], weights, case.metric, layout.n_rows, strata=layout.dealt_by_class())
-    return learning_curve(case.loss, rows, held_out, training, weights, now, case.found.bench.data.n_rows)
+    n_rows, in_time = case.found.bench.data.n_rows, layout.times is not None
+    return learning_curve(case.loss, rows, held_out, training, weights, now, n_rows, in_time)

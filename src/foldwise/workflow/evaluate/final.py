@@ -58,7 +58,7 @@ class Final:
             columns,
             sample.reader.inputs,
             sample.whole,
-            Reference.of(frame, {each.name: each.kind for each in columns}, n_groups),
+            Reference.of(frame, {each.name: each.kind for each in columns}, n_groups, sample.layout.times),
             _ranges(pick.entry.bench),
         )
 

@@ -77,7 +77,7 @@ class OutOfFold:
     @cached_property
     def full(self) -> Predictor:
         """The model that was fitted to all of the folds' rows."""
-        return self.tuning.delivered(self.pick, ensemble=False)
+        return self._tuning.delivered(self.pick, ensemble=False)
 
     @cached_property
     def folds(self) -> list[Fold]:
@@ -111,10 +111,15 @@ class OutOfFold:
     def _margins(self) -> list[Scored]:
         return self.pick.entry.raw_held_out(np.array([self.pick.candidate]))
 
+    @property
+    def _tuning(self) -> Tuning:
+        """A recalibration of probabilities was learned from every fold, so no fold is scored with it."""
+        return self.tuning if self.pick.family.gives_margins else Tuning(1.0, np.zeros(1))
+
     def _tuning_without(self, split: int) -> Tuning:
         """Margins are calibrated on the other folds, so that no row helps to score itself."""
         if not self.pick.family.gives_margins:
-            return self.tuning
+            return self._tuning
         slope, shift = calibration(Scored.joined(self._margins[:split] + self._margins[split + 1 :]))
         return replace(self.tuning, slope=float(slope[0, 0]), shift=shift[0])
 

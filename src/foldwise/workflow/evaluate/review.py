@@ -1,5 +1,6 @@
 """Gather what the checks look at, and run them."""
 
+import math
 from dataclasses import replace
 
 import numpy as np
@@ -106,11 +107,13 @@ def _drift_in_time(setup: Setup, results: Results, sample: Dataset) -> Drift | N
     kinds = {
         each.name: each.kind for each in (setup.roles.target, *setup.screened.columns) if each.kind != "date"
     }
-    before, after = (
-        each.take(each.sample_mask(TEST_SAMPLE_ROWS, 0)).frame()[list(kinds)] for each in (earlier, later)
-    )
-    reference = Reference.of(before, kinds, earlier.layout.n_units if setup.roles.group else None)
-    drift = compare(reference, reference.tally().add(after), {})
+    before = earlier.take(earlier.sample_mask(TEST_SAMPLE_ROWS, 0))
+    # Both sides are thinned alike, so that a row is worth as much on one as on the other.
+    kept = before.n_rows / (earlier if setup.test is None else setup.train).n_rows
+    after = later.take(later.sample_mask(min(math.ceil(kept * later.n_rows), TEST_SAMPLE_ROWS), 0))
+    n_groups = before.layout.n_units if setup.roles.group else None
+    reference = Reference.of(before.frame(), kinds, n_groups, before.layout.times)
+    drift = compare(reference, reference.tally().add(after.frame()), {})
     if setup.test is None:
         return drift
     name = results.metric.name

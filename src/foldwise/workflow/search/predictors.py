@@ -20,15 +20,22 @@ from foldwise.workflow.search.bench import Bench
 from foldwise.workflow.search.procedure import Pick, Search
 from foldwise.workflow.search.threshold import tuned_threshold
 
+# On more rows the razor hardly shrinks a model, and a streamed table is spared a pass.
+MOST_RECALIBRATED_ROWS = 100_000
+
 
 @dataclass(frozen=True)
 class Tuning:
-    """What the choice's out-of-fold scores settle: the calibration of margins, and the cut."""
+    """What the choice's out-of-fold scores settle: the calibration of its scores, and the cut.
+
+    held_out_cut: the cut on the scale of `Entry.held_out`.
+    """
 
     slope: float
     shift: Floats
     cut: float = 0.0
     threshold: Threshold | None = None
+    held_out_cut: float = 0.0
 
     def member(self, pick: Pick, split: int) -> Linear | Foreign:
         member = pick.entry.member(pick.candidate, split)
@@ -53,10 +60,32 @@ class Tuning:
 
 
 def tune(found: Search) -> Tuning:
-    choice, slope, shift = found.choice, np.ones((1, 1)), np.zeros((1, 1))
-    if choice.family.gives_margins:
-        slope, shift = calibration(Scored.joined(choice.entry.raw_held_out(np.array([choice.candidate]))))
-    return Tuning(float(slope[0, 0]), shift[0], *tuned_threshold(found))
+    choice = found.choice
+    slope, shift = _calibration(choice) if choice.family.gives_margins else _recalibration(choice)
+    # Margins come out of `held_out` calibrated already.
+    scale = (1.0, 0.0) if choice.family.gives_margins else (slope, float(shift[0]))
+    cut, threshold = tuned_threshold(found, *scale)
+    return Tuning(slope, shift, cut, threshold, (cut - scale[1]) / scale[0] if threshold else 0.0)
+
+
+def _calibration(choice: Pick) -> tuple[float, Floats]:
+    slope, shift = calibration(Scored.joined(choice.entry.raw_held_out(np.array([choice.candidate]))))
+    return float(slope[0, 0]), shift[0]
+
+
+def _recalibration(choice: Pick) -> tuple[float, Floats]:
+    """The razor's strong penalty leaves probabilities too near their mean, so the log-odds are stretched.
+
+    This is the cross-validated calibration factor of van Houwelingen and le Cessie (1990). It never shrinks
+    them, since on a weak signal a noisy factor could flatten the ranking or turn it round.
+    """
+    data, has_terms = choice.entry.bench.data, choice.entry.n_terms(choice.candidate)
+    is_shrunk = data.reader.target.classes and choice.family.is_penalised and has_terms
+    if is_shrunk and data.n_rows <= MOST_RECALIBRATED_ROWS:
+        slope, shift = _calibration(choice)
+        if slope > 1:
+            return slope, shift
+    return 1.0, np.zeros(1)
 
 
 def fitted_pick(found: Search, data: Dataset | None = None) -> Pick:

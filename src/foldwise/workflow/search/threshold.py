@@ -16,13 +16,16 @@ from foldwise.workflow.search.procedure import Search
 FLAG_EVERY_ROW = -1e300
 
 
-def tuned_threshold(found: Search) -> tuple[float, Threshold | None]:
-    """The log-odds above which a row is flagged, and how that was set; 0 and None where nothing sets it."""
+def tuned_threshold(found: Search, slope: float, shift: float) -> tuple[float, Threshold | None]:
+    """The log-odds above which a row is flagged, and how that was set; 0 and None where nothing sets it.
+
+    slope, shift: the recalibration from the held-out scores to the delivered model's log-odds.
+    """
     plan, metric, choice = found.procedure.plan, found.scoring.metric, found.choice
     if found.bench.data.reader.target.task != "binary" or not (plan.threshold_options or metric.beta):
         return 0.0, None
     held = Scored.joined(choice.entry.held_out(np.array([choice.candidate])))
-    scores = held.scores[:, 0, 0]
+    scores = slope * held.scores[:, 0, 0] + shift
     # A constant's scores differ only by fold, which is no ground to tell rows apart.
     if not choice.entry.trials.complexity[choice.candidate]:
         scores = np.full(len(scores), np.average(scores, weights=held.weight))

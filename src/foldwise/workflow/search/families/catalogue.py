@@ -16,6 +16,7 @@ from foldwise.workflow.search.designs import Designs
 from foldwise.workflow.search.families.additive import additive_families
 from foldwise.workflow.search.families.family import Family, Request
 from foldwise.workflow.search.families.linear import EvenElasticNet, LinearFamily
+from foldwise.workflow.search.families.svm import Svm
 
 # From a model's name and the request to its families.
 Maker = Callable[[str, Request], list[Family]]
@@ -93,7 +94,8 @@ def _logistic(l1_ratio: float, strengths: Any = None) -> Maker:
 
 def _svm(name: str, request: Request) -> list[Family]:
     _refuse_forcing(name, request)
-    return _linear(name, request, Path.svm(len(request.target.classes)))
+    path = Path.svm(len(request.target.classes))
+    return [Svm(name, path.loss, path, designs=Designs.of(request, path))]
 
 
 def _kernel_svm(name: str, request: Request) -> list[Family]:
