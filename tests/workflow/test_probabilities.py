@@ -11,6 +11,7 @@ from foldwise.engines.held_out import Scored
 from foldwise.objectives.response import Response
 
 QUICK = {"degree": 1, "folds": 5, "diagnose": False, "jobs": 1}
+pytestmark = pytest.mark.filterwarnings("ignore::foldwise.FoldwiseWarning")
 
 
 def rows(seed, n=600, shift=0.0):

@@ -8,11 +8,10 @@ from typing import Literal, Self
 import numpy as np
 import polars as pl
 
-from foldwise.core.arrays import Array, Floats, Ints
+from foldwise.core.arrays import Floats, Ints
 from foldwise.core.columns import Kind
 from foldwise.core.errors import FoldwiseError
 from foldwise.core.messages import Message
-from foldwise.metrics.serial import effective_rows
 
 BINS = 10
 MOST_LEVELS = 1_000
@@ -119,7 +118,7 @@ class Reference:
         frame: pl.DataFrame,
         kinds: Mapping[str, Kind],
         n_effective: float | None = None,
-        times: Array | None = None,
+        worth_in_time: Mapping[str, float] | None = None,
     ) -> Self:
         """From Float64, String and Datetime columns. With groups, give their number as `n_effective`."""
         columns = {
@@ -129,12 +128,11 @@ class Reference:
             for name, kind in kinds.items()
         }
         n_rows = max(frame.height, 1)
-        in_time = {} if times is None else {name: _worth_in_time(frame[name], times) for name in kinds}
         return cls(
             n_rows=n_rows,
             n_effective=min(n_effective or n_rows, n_rows),
             columns=columns,
-            worth_in_time=in_time,
+            worth_in_time=dict(worth_in_time or {}),
         )
 
     def worth(self, column: str) -> float:
@@ -234,19 +232,6 @@ class Tally:
             column.merge(other.columns[name])  # type: ignore[arg-type]
         self.n_rows += other.n_rows
         return self
-
-
-def _worth_in_time(column: pl.Series, times: Array) -> float:
-    """From the memory of the values' ranks and gaps. A steady trend is drift, so it is taken out first."""
-    order = np.unique(times, return_inverse=True)[1]
-    line = np.column_stack([np.ones(len(order)), order - order.mean()])
-    worth = 1.0
-    for values in (column.rank().fill_null(strategy="mean").fill_null(0), column.is_null()):
-        series = values.to_numpy().astype(float)
-        residuals = series - line @ np.linalg.lstsq(line, series)[0]
-        if residuals.std() > 1e-6 * series.std() > 0:
-            worth = min(worth, effective_rows(residuals, order) / len(order))
-    return worth
 
 
 def _sorted_values(column: pl.Series) -> Floats:

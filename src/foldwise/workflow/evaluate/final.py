@@ -10,6 +10,7 @@ from foldwise.core.columns import Column
 from foldwise.core.estimate import Estimate
 from foldwise.features.variables import Inputs
 from foldwise.model.contents import Contents, Promise
+from foldwise.model.drift.memory import reference_for
 from foldwise.model.drift.reference import Reference
 from foldwise.model.members import Foreign, Linear, Predictor
 from foldwise.model.ranges import Ranges
@@ -49,7 +50,6 @@ class Final:
         frame: pl.DataFrame,
     ) -> Self:
         assert sample.whole is not None
-        n_groups = None if sample.layout.groups is None else sample.layout.n_units
         return cls(
             pick,
             tuning.delivered(pick, ensemble),
@@ -58,7 +58,7 @@ class Final:
             columns,
             sample.reader.inputs,
             sample.whole,
-            Reference.of(frame, {each.name: each.kind for each in columns}, n_groups, sample.layout.times),
+            reference_for(frame, {each.name: each.kind for each in columns}, sample.layout),
             _ranges(pick.entry.bench),
         )
 

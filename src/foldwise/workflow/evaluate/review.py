@@ -13,7 +13,7 @@ from foldwise.core.estimate import Estimate
 from foldwise.features.variables import Values
 from foldwise.metrics.intervals import paired_interval
 from foldwise.model.drift import Drift, compare
-from foldwise.model.drift.reference import Reference
+from foldwise.model.drift.memory import reference_for
 from foldwise.model.members import Foreign, Linear
 from foldwise.workflow.prepare.dataset import Dataset
 from foldwise.workflow.search.procedure import Search
@@ -111,8 +111,7 @@ def _drift_in_time(setup: Setup, results: Results, sample: Dataset) -> Drift | N
     # Both sides are thinned alike, so that a row is worth as much on one as on the other.
     kept = before.n_rows / (earlier if setup.test is None else setup.train).n_rows
     after = later.take(later.sample_mask(min(math.ceil(kept * later.n_rows), TEST_SAMPLE_ROWS), 0))
-    n_groups = before.layout.n_units if setup.roles.group else None
-    reference = Reference.of(before.frame(), kinds, n_groups, before.layout.times)
+    reference = reference_for(before.frame(), kinds, before.layout)
     drift = compare(reference, reference.tally().add(after.frame()), {})
     if setup.test is None:
         return drift
