@@ -1,87 +1,103 @@
-"""Print the tables of docs/statistics.md that need whole runs of `fit`.
+"""Print the tables of docs/coverage.md that need whole runs of `fit`.
 
-python -m benchmarks.statistics [--samples N] [--only PART OF A CELL'S NAME] [--quick] [TABLE ...]
+python -m benchmarks.statistics [TABLE ...] [--samples N] [--only PART OF A NAME] [--minutes M] [--save FILE]
 
-The real tables come from the folder that FOLDWISE_DATA names, and are left out without it.
+Without --minutes it takes about a day. `--quick` is `--minutes 9`. The real tables come from the folder that
+FOLDWISE_DATA names, and are left out without it. The table `underfit` needs CatBoost.
 """
 
 import argparse
 import warnings
+from functools import partial
+from pathlib import Path
 
 import numpy as np
 
 import foldwise as fw
-from benchmarks.statistics import cells, default_fits, learning
+from benchmarks.statistics import cells, default_fits, learning, underfit
+from benchmarks.statistics.journal import Journal
 from benchmarks.statistics.printing import print_table
 
-# A replication of the learning curve costs as much as this many of the others.
-LEARNING_COST = 20
-QUICK_SAMPLES, QUICK_ROWS = 8, 1000
-# Table -> its title, one replication, its cells, and how many samples a cell has unless that is given.
-TABLES = {
-    "numbers": ("Regression", cells.with_signal, cells.NUMBERS, 500),
-    "classes": ("Two classes", cells.with_signal, cells.CLASSES, 500),
-    "noise": ("Pure noise", cells.on_noise, cells.NOISES, 500),
-    "time": ("Clean rows, with --time", cells.in_time, cells.TIMED, 500),
-    "populations": ("Real populations", default_fits.judged, default_fits.POPULATIONS, 300),
-    "series": ("Series, with --time", default_fits.judged, default_fits.SERIES, 300),
-    "weights": ("Lognormal weights", default_fits.judged, default_fits.WEIGHTS, 300),
-    "many-classes": ("Many classes", default_fits.judged, default_fits.MANY_CLASSES, 300),
-    "losses": ("Counts and costs", default_fits.judged, default_fits.LOSSES, 300),
-}
+SAMPLES, QUICK_MINUTES = 300, 9
+
+
+def of_cases(once, cases):
+    return {name: partial(lambda case, random: once(random, *case), case) for name, case in cases.items()}
 
 
 def shown(key, values):
-    if values.ndim == 2:
-        return f"{100 * values[:, 0].mean():.1f} ({np.nanmedian(values[:, 1]):.3f})"
-    error = values.std() / np.sqrt(max(len(values) - 1, 1))
-    if key.endswith("AUC"):
-        return f"{values.mean():+.4f} ± {error:.4f}"
-    return f"{values.mean():.3f} ± {error:.3f}" if key.endswith("slope") else f"{100 * values.mean():.1f}"
+    """The mean and its standard error. Of an interval's outcome, the first part says whether it held."""
+    values = values[:, 0] if values.ndim == 2 else values
+    values = values[~np.isnan(values)]
+    if len(values) < 2:
+        return ""
+    mean, error = values.mean(), values.std(ddof=1) / np.sqrt(len(values))
+    if key.endswith(("AUC", "slope", "ratio")):
+        return f"{mean:.3f} ± {error:.3f}"
+    if np.isin(values, (0, 1)).all() and not key.endswith("fresh"):
+        return f"{values.sum():.0f}/{len(values)}"
+    return f"{100 * mean:.1f} ± {100 * error:.1f}"
 
 
-def simulated(once, cases, samples):
-    for name, cell in cases.items():
-        outcomes = cells.replicate(once, cell, name, samples)
-        yield name, {key: shown(key, values) for key, values in outcomes.items()}
+def means(outcomes):
+    for name, found in outcomes.items():
+        yield name, {key: shown(key, values) for key, values in found.items()}
 
 
-def projections(cases, samples):
-    for name, cell in cases.items():
-        outcomes = cells.replicate(learning.projected, cell, name, max(samples // LEARNING_COST, 2))
+def bands(outcomes):
+    yield from means(outcomes)
+    yield from means(underfit.by_band(outcomes.values()))
+
+
+def projections(outcomes):
+    for name, found in outcomes.items():
         for times in learning.MULTIPLES:
-            shares = {key: f"{100 * share:.1f}" for key, share in learning.judged(outcomes, times).items()}
-            counts = {"rows": f"{cell[2]} x {times}", "curves": str(len(outcomes[f"gain {times}"]))}
-            yield name, counts | shares
+            shares = {key: f"{100 * share:.1f}" for key, share in learning.judged(found, times).items()}
+            yield name, {"times": str(times), "curves": str(len(found[f"gain {times}"]))} | shares
+
+
+# Table -> its title, its cells, and how their outcomes become rows.
+TABLES = {
+    "populations": ("Real populations", default_fits.POPULATIONS, means),
+    "series": ("Series, with --time", default_fits.SERIES, means),
+    "weights": ("Lognormal weights", default_fits.WEIGHTS, means),
+    "many-classes": ("Many classes", default_fits.MANY_CLASSES, means),
+    "losses": ("Counts and costs", default_fits.LOSSES, means),
+    "probabilities": ("Probabilities", default_fits.PROBABILITIES, means),
+    "underfit": ("CatBoost's true loss", underfit.CELLS, bands),
+    "numbers": ("Lines, regression", of_cases(cells.with_signal, cells.NUMBERS), means),
+    "classes": ("Lines, two classes", of_cases(cells.with_signal, cells.CLASSES), means),
+    "noise": ("Lines, pure noise", of_cases(cells.on_noise, cells.NOISES), means),
+    "learning": ("Learning curve", of_cases(learning.projected, learning.tables()), projections),
+}
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("tables", nargs="*", help=f"any of: {', '.join(TABLES)}, learning")
-    parser.add_argument("--samples", type=int)
+    parser.add_argument("tables", nargs="*", default=list(TABLES), help=f"any of: {', '.join(TABLES)}")
+    parser.add_argument("--samples", type=int, default=SAMPLES, help="the most samples of a cell")
     parser.add_argument("--only", action="append")
-    parser.add_argument("--quick", action="store_true", help="few samples of the cells of 1,000 rows")
+    parser.add_argument("--minutes", type=float, default=np.inf, help="stop after this much CPU time")
+    parser.add_argument("--quick", dest="minutes", action="store_const", const=QUICK_MINUTES)
+    parser.add_argument("--save", type=Path, help="add each sample to this file, and go on from those in it")
     asked = parser.parse_args()
-
-    def chosen(cases):
-        return {
-            name: cell for name, cell in cases.items() if any(part in name for part in asked.only or [""])
-        }
-
+    chosen = {
+        name: (cell, asked.samples)
+        for table in asked.tables
+        for name, cell in TABLES[table][1].items()
+        if any(part in name for part in asked.only or [""])
+    }
     warnings.simplefilter("ignore", fw.FoldwiseWarning)
-    print("Coverage in % (median width); findings in % of the tables; AUC as its bias ± standard error.")
-    for table in asked.tables or [*TABLES, *([] if asked.quick else ["learning"])]:
-        if table == "learning":
-            print_table("Learning curve, in %", projections(chosen(learning.tables()), asked.samples or 500))
-            continue
-        title, once, cases, usual = TABLES[table]
-        if asked.quick:
-            cases, usual = (
-                {name: cell for name, cell in cases.items() if cell[1] == QUICK_ROWS},
-                QUICK_SAMPLES,
-            )
-        samples = asked.samples or usual
-        print_table(f"{title}, {samples} samples", simulated(once, chosen(cases), samples))
+    journal = Journal(asked.save)
+    journal.run(chosen, 60 * asked.minutes)
+    print(
+        "Samples that covered or raised a finding, of all; or a mean, in % for shares, ± its standard error."
+    )
+    for title, names, rows_of in (TABLES[table] for table in asked.tables):
+        outcomes = {
+            name: journal.outcomes(name) for name in names if name in chosen and journal.samples[name]
+        }
+        print_table(title, rows_of(outcomes) if outcomes else ())
 
 
 if __name__ == "__main__":

@@ -38,7 +38,6 @@ NOISES = {
     ),
     "a number, 600 rows x 20": (World(columns=20, slope=0.0), 600, {}),
 }
-TIMED = {"normal noise, 200 rows": (NORMAL, 200, {}), "balanced, 1,000 rows": (BALANCED, 1000, {})}
 
 
 def replicate(once, cell, name, replications):
@@ -93,9 +92,3 @@ def on_noise(random, world, rows, options):
     if summary["metric"] == "auc":
         found["CV AUC"] = summary["cv"]["value"] - 0.5
     return found
-
-
-def in_time(random, world, rows, options):
-    table = world.draw(random, rows) | {"day": random.permutation(rows)}
-    summary = world.fit(table, time="day", **options).summary()
-    return {code: code in codes(summary) for code in ("drift", "leak")}

@@ -1,8 +1,4 @@
-"""The default `fit` on samples of real tables, on series, and under weights, many classes and each loss.
-
-A cell's source gives the rows to fit, the rows whose score is the truth, and the options that say what the
-columns are. The true scores are scikit-learn's, not foldwise's.
-"""
+"""The default `fit` on the tables of `sources`. The true scores are scikit-learn's, not foldwise's."""
 
 from functools import partial
 
@@ -13,153 +9,127 @@ from sklearn import metrics
 from sklearn.linear_model import LogisticRegression
 
 import foldwise as fw
-from benchmarks.statistics import populations
+from benchmarks.statistics import populations, sources
 from benchmarks.statistics.cells import codes, holds
-from benchmarks.statistics.draws import series
-from foldwise.objectives.loss import PowerLoss
-from foldwise.objectives.losses import NUMBER_LOSSES, loss_named
+from foldwise.metrics.measures import estimates
+from foldwise.metrics.predictions import Predictions
+from foldwise.objectives.links import scores_from_probabilities
+from foldwise.objectives.losses import loss_named
 
-POPULATION = 50_000
 SIZES = (300, 1000, 5000)
-SLOPES = np.array([1.0, -0.7, 0.4, 0.0])
-FINDINGS = ("heavy-tails", "miscalibrated", "autocorrelation", "drift", "no-signal")
+FINDINGS = ("heavy-tails", "miscalibrated", "autocorrelation", "drift")
+# A fit costs far more than a test, so each fitted model is also scored on this many fresh test sets.
+FRESH_TESTS = 10
 
 
-def roles(population):
-    named = {name: getattr(population, name) for name in ("target", "positive", "weight", "time")}
-    return {name: value for name, value in named.items() if value is not None}
-
-
-def resampled(population, random, n):
-    return population.draw(random, n), population.table, roles(population)
-
-
-def rolling_origin(population, random, n):
-    """The truth is the score on the next stretch, as long as the test rows', so it is noisy itself."""
-    start = random.integers(len(population.table) - n - n // 5)
-    return population.table.slice(start, n), population.table.slice(start + n, n // 5), roles(population)
-
-
-def table_of(X, **others):
-    return pl.DataFrame({f"x{at}": column for at, column in enumerate(X.T)} | others)
-
-
-def in_time(memory, random, n):
-    """The inputs have the errors' memory too."""
-
-    def rows(count, memory):
-        X = np.column_stack([series(random, count, memory) for _ in SLOPES])
-        return table_of(X, y=X @ SLOPES + series(random, count, memory), day=np.arange(count))
-
-    return rows(n, memory), rows(POPULATION, 0.0), {"target": "y", "time": "day"}
-
-
-def weighted(sigma, random, n):
-    X = random.normal(size=(n + POPULATION, len(SLOPES)))
-    table = table_of(X, y=X @ SLOPES + random.normal(size=len(X)), weight=np.ones(len(X)))
-    sample = table.head(n).with_columns(weight=random.lognormal(0, sigma, n))
-    return sample, table.slice(n), {"target": "y", "weight": "weight"}
-
-
-def classes(count, random, n):
-    X, angles = random.normal(size=(n + POPULATION, len(SLOPES))), 2 * np.pi * np.arange(count) / count
-    logits = 1.5 * X[:, :2] @ [np.cos(angles), np.sin(angles)]
-    table = table_of(X, y=(logits + random.gumbel(size=logits.shape)).argmax(axis=1))
-    return table.head(n), table.slice(n), {"target": "y", "task": "multiclass"}
-
-
-def amounts(loss, random, n):
-    """The exponential dispersion model of the loss's own power, at a dispersion of 1."""
-    X, power = random.normal(size=(n + POPULATION, len(SLOPES))), loss_named(loss).variance_power
-    mean = np.exp(X @ SLOPES / 2)
-    if power == 1:
-        y = random.poisson(mean)
-    elif power == 2:
-        y = random.exponential(mean)
-    else:
-        claims = random.poisson(mean ** (2 - power) / (2 - power))
-        y = random.gamma(claims * (2 - power) / (power - 1), (power - 1) * mean ** (power - 1))
-    table = table_of(X, y=y)
-    return table.head(n), table.slice(n), {"target": "y", "loss": loss}
+def predictions(model, rows, options):
+    y = rows[options["target"]].to_numpy()
+    about = {role: rows[options[role]].to_numpy() for role in ("weight", "time") if role in options}
+    about = {"weight": about.get("weight"), "times": about.get("time")}
+    if model.classes is None:
+        loss = loss_named(options["loss"]) if "loss" in options else None
+        return Predictions(y * 1.0, model.predict(rows)[:, None], loss=loss, **about)
+    scores = scores_from_probabilities(model.predict_proba(rows))
+    numbers = (y[:, None] == np.array(model.classes)).argmax(axis=1)
+    return Predictions(numbers, scores, list(map(str, model.classes)), **about)
 
 
 def true_scores(model, rows, options):
     y = rows[options["target"]].to_numpy()
     weight = {"sample_weight": rows[options["weight"]].to_numpy() if "weight" in options else None}
+    if model.classes is not None:
+        chance, truly = model.predict_proba(rows), y[:, None] == np.array(model.classes)
+        found = {
+            "log-loss": metrics.log_loss(truly.argmax(axis=1), chance, **weight),
+            "auc": np.mean(
+                [metrics.roc_auc_score(*pair, **weight) for pair in zip(truly.T, chance.T, strict=True)]
+            ),
+            "accuracy": metrics.accuracy_score(truly.argmax(axis=1), chance.argmax(axis=1), **weight),
+        }
+        return found | (
+            {"slope": true_slope(truly[:, 1], chance[:, 1], weight)} if chance.shape[1] == 2 else {}
+        )
     predicted = model.predict(rows)
-    if model.classes is None and "loss" in options:
+    if "loss" in options:
         power = loss_named(options["loss"]).variance_power
         return {
             "deviance": metrics.mean_tweedie_deviance(y, predicted, power=power, **weight),
             "d2": metrics.d2_tweedie_score(y, predicted, power=power, **weight),
         }
-    if model.classes is None:
-        return {
-            "rmse": metrics.root_mean_squared_error(y, predicted, **weight),
-            "mae": metrics.mean_absolute_error(y, predicted, **weight),
-            "r2": metrics.r2_score(y, predicted, **weight),
-        }
-    chance, truly = model.predict_proba(rows), y[:, None] == np.array(model.classes)
     return {
-        "log-loss": metrics.log_loss(truly, chance, **weight),
-        "auc": metrics.roc_auc_score(truly, chance, **weight),
-        "accuracy": metrics.accuracy_score(y, predicted, **weight),
+        "rmse": metrics.root_mean_squared_error(y, predicted, **weight),
+        "mae": metrics.mean_absolute_error(y, predicted, **weight),
+        "r2": metrics.r2_score(y, predicted, **weight),
     }
 
 
-def true_slope(model, rows, options):
-    log_odds = logit(model.predict_proba(rows)[:, 1:].clip(1e-12, 1 - 1e-12))
-    weight = rows[options["weight"]].to_numpy() if "weight" in options else None
-    truly = rows[options["target"]].to_numpy() == model.classes[1]
-    return LogisticRegression(C=np.inf).fit(log_odds, truly, weight).coef_[0, 0]
+def true_slope(truly, chance, weight):
+    """A constant has none."""
+    log_odds = logit(chance.clip(1e-12, 1 - 1e-12))[:, None]
+    return (
+        LogisticRegression(C=np.inf).fit(log_odds, truly, **weight).coef_[0, 0] if np.ptp(chance) else np.nan
+    )
 
 
-def judged(random, source, n, options):
-    """The diagnosis is left out, as it changes neither the choice nor its scores."""
-    sample, future, said = source(random, n)
-    study = fw.fit(sample, diagnose=False, jobs=1, **said, **options)
-    summary, options = study.summary(), said | options
-    truth, raised = true_scores(study.model, future, options), codes(summary)
-    found = {name: holds(summary["test"][name], value) for name, value in truth.items()}
-    found["covers or warns"] = found[summary["metric"]][0] or "heavy-tails" in raised
-    if "positive" in options:
-        found["true slope"] = true_slope(study.model, future, options)
-    return found | {code: code in raised for code in FINDINGS}
-
-
-def cells(sources, sizes):
-    """Name -> source, rows, options of fit. A source that reads a table that is not at hand is left out."""
+def on_fresh_tests(model, source, random, n, options, truth):
+    """Metric -> the share of fresh test sets of n rows whose interval holds the truth."""
+    rows = predictions(model, pl.concat(source.draw(random, n) for _ in range(FRESH_TESTS)), options)
+    found = [estimates(rows.take(np.arange(len(rows.y)) // n == at).counted()) for at in range(FRESH_TESTS)]
     return {
-        f"{name}, {n:,} rows": (partial(source, setting), n, options)
-        for name, (source, setting, options) in sources.items()
-        if not isinstance(setting, populations.Population) or setting.path.exists()
+        name: np.mean([holds(each[name].as_dict(), value)[0] for each in found])
+        for name, value in truth.items()
+    }
+
+
+def judged(source, n, options, random):
+    """The diagnosis is left out, as it changes neither the choice nor its scores."""
+    (sample, future), options = source.sample_and_future(random, n), source.options | options
+    study = fw.fit(sample, diagnose=False, jobs=1, **options)
+    summary, truth = study.summary(), true_scores(study.model, future, options)
+    slope, raised = {"true slope": truth.pop("slope")} if "slope" in truth else {}, codes(summary)
+    if "metric" in options:  # A tuned threshold changes the accuracy, and these cells are about the slope.
+        return slope | {"flat": not slope["true slope"] < 2}
+    found = {name: holds(summary["test"][name], value)[0] for name, value in truth.items()}
+    if source.can_redraw:
+        fresh = on_fresh_tests(study.model, source, random, n // 5, options, truth)
+        found |= {f"{name}, fresh": share for name, share in fresh.items()}
+    found["covers or warns"] = found[summary["metric"]] or "heavy-tails" in raised
+    return found | slope | {code: code in raised for code in FINDINGS}
+
+
+def cells(named, sizes, **options):
+    """Name -> one sample's outcomes. A source that reads a table that is not at hand is left out."""
+    return {
+        f"{name}, {n:,} rows": partial(judged, source, n, options)
+        for name, source in named.items()
+        if source.is_at_hand
         for n in sizes
     }
 
 
-POPULATIONS = cells(
-    {
-        "cps1988": (resampled, populations.WAGES, {}),
-        "medexp": (resampled, populations.COSTS, {}),
-        "SeoulBikeData": (resampled, populations.BIKES, {}),
-        "medexp, Tweedie": (resampled, populations.COSTS, {"loss": "tweedie"}),
-        "nasscds": (resampled, populations.CRASHES, {}),
-        "nasscds, weighted": (resampled, populations.WEIGHTED_CRASHES, {}),
-        "flchain": (resampled, populations.DEATHS, {}),
-    },
-    SIZES,
-)
+REAL = {
+    "cps1988": populations.WAGES,
+    "medexp": populations.COSTS,
+    "SeoulBikeData": populations.BIKES,
+    "nasscds": populations.CRASHES,
+    "nasscds, weighted": populations.WEIGHTED_CRASHES,
+    "flchain": populations.DEATHS,
+}
+POPULATIONS = cells({name: sources.Resampled(table) for name, table in REAL.items()}, SIZES)
 SERIES = cells(
     {
-        **{f"AR {memory:g}": (in_time, memory, {}) for memory in (0.0, 0.5, 0.9)},
-        "births, rolling origin": (rolling_origin, populations.BIRTHS, {}),
-        "SeoulBikeData, rolling origin": (rolling_origin, populations.BIKES_IN_TIME, {}),
+        **{f"AR {memory:g}": sources.in_time(memory) for memory in (0.0, 0.5, 0.9)},
+        "births, rolling origin": sources.RollingOrigin(populations.BIRTHS),
+        "SeoulBikeData, rolling origin": sources.RollingOrigin(populations.BIKES_IN_TIME),
     },
-    SIZES[1:],
+    [1000],
 )
-WEIGHTS = cells({f"sigma {sigma}": (weighted, sigma, {}) for sigma in (1, 2)}, SIZES[:2])
-MANY_CLASSES = cells({f"{count} classes": (classes, count, {}) for count in (3, 5, 10)}, SIZES[1:2])
-LOSSES = cells(
-    {name: (amounts, name, {}) for name, kind in NUMBER_LOSSES.items() if issubclass(kind, PowerLoss)},
-    SIZES[:2],
-)
+WEIGHTS = cells({f"sigma {sigma}": sources.weighted(sigma) for sigma in (1, 2)}, [1000])
+MANY_CLASSES = cells({f"{count} classes": sources.classes(count) for count in (3, 10)}, [1000])
+LOSSES = cells({name: sources.amounts(name) for name in ("poisson", "gamma", "tweedie")}, [1000])
+LOSSES |= cells({"medexp, Tweedie": sources.Resampled(populations.COSTS)}, [1000], loss="tweedie")
+PROBABILITIES = {
+    name: cell
+    for metric in ("log-loss", "auc", "f2")
+    for name, cell in cells({f"two classes by {metric}": sources.classes(2)}, [1000], metric=metric).items()
+}

@@ -69,7 +69,9 @@ def _study(data: Any, plan: Plan, runner: Runner) -> Study:
     diagnosis = Diagnosis(skipped={"diagnosis": Message("skip-turned-off", "It was turned off.")})
     training_error = np.inf
     if plan.diagnose:
-        diagnosis, training_error = diagnose(Case(held, chosen.member), description.by_degree(), progress.step)
+        diagnosis, training_error = diagnose(
+            Case(held, chosen.member), description.by_degree(), progress.step
+        )
 
     if setup.test is None:
         tested = nested_test(procedure, setup.train, progress.step, description.nested.overlap)

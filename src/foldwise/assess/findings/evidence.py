@@ -26,7 +26,7 @@ class Evidence:
     """Checks of the data read `train`: the training rows, or a sample where they are many.
 
     row_numbers: of `train`, counted from 1 in the table.
-    class_rows: how many training rows each class has.
+    class_totals: each class's training rows, or their weight.
     chosen_terms: (rows, terms) the non-zero terms of a linear choice on `train`.
     gain_over_baseline: the choice's paired gain over the constant, as a share of each fold's losses.
     training_error: how far the gap's training loss could be off by chance.
@@ -39,7 +39,7 @@ class Evidence:
     train: Rows
     test: Rows | None
     row_numbers: Ints
-    class_rows: Ints
+    class_totals: Floats
     chosen_terms: Floats | None
     gain_over_baseline: Estimate
     training_error: float

@@ -84,6 +84,9 @@ def overfit(evidence: Evidence) -> Finding | None:
         return None
     if results.choice.terms == 0 or results.is_exact:
         return None
+    # Where nearly every row is right, a log-loss can grow tenfold and still be next to nothing.
+    if results.classes and gap.e_out < LITTLE * (results.test.baseline["log-loss"].value or 0.0):
+        return None
     # Later rows may be worse through drift, so the model's own flexibility must account for such a gap.
     if "time" in results.columns.values() and (gap.optimism or np.inf) <= evidence.training_error:
         return None

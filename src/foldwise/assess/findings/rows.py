@@ -82,7 +82,7 @@ def outliers(evidence: Evidence) -> Finding | None:
     numbers = ", ".join(str(number) for number in np.sort(evidence.row_numbers[worst]))
     said = Message(
         "finding-outliers",
-        "The fit is distorted by {n:row|rows} with errors of up to {times:,.0f} times the usual size.",
+        "The fit is distorted by {n:row|rows}. The largest error is {times:,.0f} times the usual size.",
         n=len(found),
         times=studentised[found].max(),
     )
@@ -111,7 +111,7 @@ def imbalance(evidence: Evidence) -> Finding | None:
     results = evidence.results
     if not results.classes:
         return None
-    shares = evidence.class_rows / evidence.class_rows.sum()
+    shares = evidence.class_totals / evidence.class_totals.sum()
     rare, common = int(shares.argmin()), int(shares.argmax())
     if shares[rare] >= RARE / len(shares):
         return None
@@ -129,7 +129,7 @@ def imbalance(evidence: Evidence) -> Finding | None:
         next_step = Message("step-imbalance-f1", "Read the scores of each class, or choose with --metric f1.")
     else:
         next_step = Message("step-imbalance-classes", "Read the scores of each class.")
-    found = Message(
+    found: str = Message(
         "finding-imbalance",
         "Only {rare_share:.1%} of the rows are {rare!r}, and always answering {common!r} is already "
         "{common_share:.1%} accurate.",
@@ -138,4 +138,7 @@ def imbalance(evidence: Evidence) -> Finding | None:
         common=results.classes[common],
         common_share=shares[common],
     )
+    if "weight" in results.columns.values():
+        weighted = Message("finding-imbalance-weighted", "These shares count each row by its weight.")
+        found = f"{found} {weighted}"
     return Finding("imbalance", found, next_step, (results.target,))

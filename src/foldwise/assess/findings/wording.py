@@ -9,7 +9,9 @@ def figure(value: float | None, form: str = "") -> str:
     """By default three significant digits, and every digit before the point."""
     if value is None:
         return Message("value-undefined", "undefined")
-    return format(value, form or (",.0f" if 99.9 < abs(value) < 1e12 else "#.3g"))
+    return format(value, form or (",.0f" if 99.9 < abs(value) < 1e12 else "#.3g")).replace(
+        "-", "\N{MINUS SIGN}"
+    )
 
 
 def span(estimate: Estimate, form: str = "") -> str:

@@ -132,8 +132,13 @@ class Drift:
     __repr__ = __str__
 
 
-def compare(reference: Reference, tally: Tally, effects: Mapping[str, float]) -> Drift:
-    """effects: the shift that each column causes in the mean score, in SDs of the training scores."""
+def compare(
+    reference: Reference, tally: Tally, effects: Mapping[str, float], target: str | None = None
+) -> Drift:
+    """effects: the shift that each column causes in the mean score, in SDs of the training scores.
+
+    target: the column that matters most. It gets half of the chance of a false alarm to itself.
+    """
     if not tally.n_rows:
         raise FoldwiseError(
             Message(
@@ -141,7 +146,11 @@ def compare(reference: Reference, tally: Tally, effects: Mapping[str, float]) ->
             )
         )
     examined = [examine(name, reference, column, tally.n_rows) for name, column in tally.columns.items()]
-    adjusted = holm(np.array([found.p_value for found, _ in examined]))
+    p_values = np.array([found.p_value for found, _ in examined])
+    adjusted = holm(p_values)
+    if target is not None:
+        is_target = np.array([found.name == target for found, _ in examined])
+        adjusted = np.minimum(2 * np.where(is_target, p_values, adjusted), 1.0)
     columns = []
     for (found, large), p_value in zip(examined, adjusted.tolist(), strict=True):
         effect = float(effects.get(found.name, math.nan))

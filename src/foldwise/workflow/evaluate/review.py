@@ -15,7 +15,7 @@ from foldwise.metrics.intervals import paired_interval
 from foldwise.model.drift import Drift, compare
 from foldwise.model.drift.memory import reference_for
 from foldwise.model.members import Foreign, Linear
-from foldwise.workflow.prepare.dataset import Dataset
+from foldwise.workflow.prepare.dataset import Chunk, Dataset
 from foldwise.workflow.search.procedure import Search
 from foldwise.workflow.setup import Setup
 
@@ -40,14 +40,13 @@ def review(
         whole = test.take(test.sample_mask(TEST_SAMPLE_ROWS, 0)).loaded().whole
         assert whole is not None
         tested = Rows(whole.values, whole.y, np.full(len(whole.y), -1))
-    classes = setup.train.layout.classes
     evidence = Evidence(
         results,
         sample.reader.inputs,
         Rows(rows.values, rows.y, found.bench.splits.block[in_sample]),
         tested,
         sample.rows.row_numbers(),
-        np.zeros(0, int) if classes is None else np.bincount(classes, minlength=len(results.classes)),
+        _class_totals(setup, rows),
         _chosen_terms(member, rows.values) if isinstance(member, Linear) else None,
         _gain_over_baseline(found),
         training_error,
@@ -67,6 +66,15 @@ def _chosen_terms(member: Linear, values: Values) -> Floats:
         for term, coef in member.weighted()
     )
     return np.hstack([np.zeros((len(values), 0)), *blocks])
+
+
+def _class_totals(setup: Setup, sample: Chunk) -> Floats:
+    classes = setup.train.layout.classes
+    if classes is None:
+        return np.zeros(0)
+    # Only the sample's weights are at hand.
+    counted = classes if sample.weight is None else sample.y
+    return np.bincount(counted, sample.weight, len(setup.target.classes)).astype(float)
 
 
 def _gain_over_baseline(found: Search) -> Estimate:
@@ -112,7 +120,7 @@ def _drift_in_time(setup: Setup, results: Results, sample: Dataset) -> Drift | N
     kept = before.n_rows / (earlier if setup.test is None else setup.train).n_rows
     after = later.take(later.sample_mask(min(math.ceil(kept * later.n_rows), TEST_SAMPLE_ROWS), 0))
     reference = reference_for(before.frame(), kinds, before.layout)
-    drift = compare(reference, reference.tally().add(after.frame()), {})
+    drift = compare(reference, reference.tally().add(after.frame()), {}, setup.target.name)
     if setup.test is None:
         return drift
     name = results.metric.name
