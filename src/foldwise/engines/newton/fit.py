@@ -12,11 +12,11 @@ from foldwise.core.messages import Message
 from foldwise.core.threads import map_threads, one_blas_thread
 from foldwise.engines.constant import block_totals
 from foldwise.engines.fits import Fits, PathFit
+from foldwise.engines.grids import default_strengths
 from foldwise.engines.held_out import scorer
 from foldwise.engines.newton.approximate import one_step_scores
 from foldwise.engines.newton.complexity import degrees_of_freedom
 from foldwise.engines.newton.descent import Solutions, Start
-from foldwise.engines.newton.grid import default_strengths
 from foldwise.engines.newton.many_classes import has_many_classes
 from foldwise.engines.newton.passes import cuts
 from foldwise.engines.newton.stream import stream_full, stream_splits
@@ -51,7 +51,7 @@ def _fit(problem: Problem, path: Path) -> Fits:
     sets = TrainingSets.of(problem, first, path, block_totals(problem, path.loss))
     start, strengths, enough = Start.of(sets), path.strengths, -np.inf
     if strengths is None:
-        strengths = _default_strengths(problem, sets, start)
+        strengths = _default_strengths(sets, start)
         enough = SATURATED * sets.at_null.loss[-1] if sets.has_classes else enough
     if streams:
         full = stream_full(sets, start, strengths, enough)
@@ -68,7 +68,7 @@ def _fit(problem: Problem, path: Path) -> Fits:
     return replace(fits, folds=[*folds, *_further_folds(problem, sets, strengths, full, later)])
 
 
-def _default_strengths(problem: Problem, sets: TrainingSets, start: Start) -> Floats:
+def _default_strengths(sets: TrainingSets, start: Start) -> Floats:
     shape, scale = (sets.outputs, -1), sets.to_penalised[-1]
     variance = np.maximum(1 - sets.mean[-1] ** 2 * sets.path.fit_intercept, np.finfo(float).eps)
     curvature = np.outer(sets.null_curvatures[-1].diagonal(), variance / scale**2) * sets.free[-1].reshape(
@@ -76,7 +76,7 @@ def _default_strengths(problem: Problem, sets: TrainingSets, start: Start) -> Fl
     )
     gradient = start.evaluation.gradient[-1].reshape(shape) / scale
     weight = float(sets.moments.weight[-1])
-    strengths = default_strengths(problem, sets.path, gradient[:, :-1], curvature[:, :-1], weight)
+    strengths = default_strengths(sets.path, gradient[:, :-1], curvature[:, :-1], weight)
     return np.asarray(sets.path.strength.stronger(strengths, sets.loss_unit[-1]))
 
 
