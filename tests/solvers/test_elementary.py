@@ -2,15 +2,15 @@ import numpy as np
 from numpy.testing import assert_allclose
 from scipy.special import expit
 
-from foldwise.solvers.newton.elementary import LEAST_EXPONENT, bounded_exp, log1p_of_fraction
+from foldwise.solvers.newton.elementary import GREATEST_EXPONENT, bounded_exp, log1p_of_fraction
 from foldwise.solvers.newton.log_loss import binomial
 
 
 def test_exp_errs_no_more_than_the_rounding_of_its_argument():
-    for x in (0.0, *-np.geomspace(1e-20, -LEAST_EXPONENT, 5_000)):
+    for x in (0.0, *-np.geomspace(1e-20, GREATEST_EXPONENT, 5_000)):
         assert abs(bounded_exp(x) / np.exp(x) - 1) < 1e-15 * max(1, -x)
         assert abs(bounded_exp(-x) / np.exp(-x) - 1) < 1e-15 * max(1, -x)
-    assert bounded_exp(-np.inf) == bounded_exp(LEAST_EXPONENT)
+    assert bounded_exp(-np.inf) == bounded_exp(-GREATEST_EXPONENT)
 
 
 def test_log1p_keeps_its_digits():

@@ -5,6 +5,8 @@ import sys
 
 import pytest
 
+from foldwise.solvers.kernel import kernel
+
 CALLER = """
 from cached_callee import STEP, scaled
 from foldwise.solvers.kernel import kernel
@@ -59,3 +61,11 @@ def test_a_damaged_cache_file_is_replaced(run, tmp_path, suffix, kept):
         file.write_bytes(file.read_bytes()[:kept])
     assert run() == (21, False)
     assert run() == (21, True)
+
+
+def test_constants_among_the_arguments_cost_no_further_compilation():
+    namespace = {"__name__": "uncached"}
+    exec("def add(a, b): return a + b\ndef total(x): return add(x, 0) + add(1, x) + add(x, x)", namespace)
+    add = namespace["add"] = kernel(namespace["add"])
+    assert kernel(namespace["total"])(2) == 9
+    assert len(add.signatures) == 1

@@ -28,7 +28,10 @@ def exact_kernel(function: Function) -> Function:
 
 
 def _compile(function: Function, fastmath: set[str]) -> Function:
-    compiled = numba.njit(nogil=True, error_model="numpy", fastmath=fastmath)(function)
+    compiled = numba.njit(nogil=True, error_model="numpy", fastmath=fastmath, no_cfunc_wrapper=True)(function)
+    # Where one kernel calls another, numba would compile it anew for each constant among the arguments.
+    resolve = compiled.get_call_template
+    compiled.get_call_template = lambda args, kws: resolve(tuple(map(numba.types.unliteral, args)), kws)
     with suppress(RuntimeError):  # There is no writable folder for a cache, as in a read-only install.
         compiled._cache = _Cache(function)
     return cast(Function, compiled)

@@ -10,6 +10,8 @@ from foldwise.engines.newton.training_sets import TrainingSets
 
 # Lets collinear terms factorise, and counts what only rounding tells apart as no freedom.
 RIDGE_FLOOR = 1e-10
+# Above this many coefficients, the trace for many classes is estimated.
+MOST_EXACT = 400
 
 
 def degrees_of_freedom(sets: TrainingSets, coef: Floats, strengths: Floats) -> Floats:
@@ -17,7 +19,8 @@ def degrees_of_freedom(sets: TrainingSets, coef: Floats, strengths: Floats) -> F
 
     Where every term has a pure L1 penalty, that is the number of non-zero coefficients.
     """
-    path, by_class = sets.path, has_many_classes(sets.path, sets.maps.n_terms)
+    path = sets.path
+    by_class = has_many_classes(path, sets.maps.n_terms) and coef.shape[1] > MOST_EXACT
     freedom: Floats = np.count_nonzero(coef[:, sets.is_term], axis=1).astype(float)
     is_lasso = path.penalty.l1_ratio == 1 and sets.penalty_weights[sets.is_term].all()
     wanted = np.flatnonzero((freedom > 0) & ((strengths == path.strength.unpenalised) | (not is_lasso)))

@@ -6,6 +6,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from foldwise.core.arrays import Bools, Floats, Ints
+from foldwise.engines.newton.precision import ROUNDING, penalty_suits_single
 from foldwise.engines.newton.training_sets import Evaluation, TrainingSets
 from foldwise.solvers.newton.log_loss import count_pairs
 from foldwise.solvers.newton.proximal_newton import FIXED, Iterates, judge, propose
@@ -55,6 +56,7 @@ class Start(NamedTuple):
         null = cls(sets.null, sets.at_null, np.zeros(len(sets.every), bool))
         if sets.penalty_weights[sets.is_term].all():
             return null
+        sets.passes.keep_copy(np.float64)
         descent = Descent.from_start(sets, sets.every, null)
         descent.fit_only(sets.free & (sets.penalty_weights == 0))
         forced = descent.run()
@@ -80,6 +82,15 @@ class Costs:
             blocks * width**2 * (width / 3 + 100),
         )
 
+    @classmethod
+    def of_working_set(cls, sets: TrainingSets, size: int) -> Self:
+        n_rows, columns = sets.passes.n_rows, sets.maps.n_columns
+        return cls(
+            n_rows * sets.outputs * (4 * columns + 100) + 80 * size**2,
+            n_rows * size * (size + 2 * columns) + 200 * sets.counts.shape[1] * size**2,
+            size**2 * (size / 3 + 200),
+        )
+
 
 class Descent:
     """Models of the given splits, which keep their Hessians from one penalty to the next.
@@ -88,23 +99,30 @@ class Descent:
     stale_cost: the same for one of the pending models, since its last exact Hessian in this run.
     """
 
-    by_class = False
+    has_whole_hessians, by_class = True, False
+    # A run that takes more steps than this may be held up by rounding, and goes on in double precision.
+    most_single_steps = 30
 
     def __init__(self, sets: TrainingSets, splits: Ints, coef: Floats) -> None:
         self.sets, self.splits = sets, splits
-        self.iterates, self.costs = Iterates.at(coef, not self.by_class), Costs.of(sets, self.by_class)
+        self.iterates, self.costs = Iterates.at(coef, self.has_whole_hessians), Costs.of(sets, self.by_class)
         self.every = np.arange(len(splits))
         self.wasted = self.stale_cost = 0.0
         self._tolerance = min(max(TOLERANCE_PER_ROW * _effective_rows(sets), TIGHTEST), LOOSEST)
-        self._unpenalised = False
+        self._unpenalised, self.rounding = False, ROUNDING[np.float64]
         self._fixed = np.where(sets.free[splits], 0.0, FIXED)
 
     @classmethod
     def from_start(cls, sets: TrainingSets, splits: Ints, start: Start) -> Self:
         """What is known of the start takes the place of a first pass."""
         self = cls(sets, splits, start.coef[splits])
-        judge(self.iterates, self.every, start.evaluation.loss[splits], start.evaluation.gradient[splits])
-        self.set_hessians(self.every, sets.null_hessians(splits, self.by_class))
+        self.iterates.loss[:] = start.evaluation.loss[splits]
+        self.iterates.gradient[:] = start.evaluation.gradient[splits]
+        self.start_hessians()
+        return self
+
+    def successor(self) -> "Descent":
+        """The descent that goes on from here to the next strength."""
         return self
 
     def penalise(self, strengths: Floats) -> None:
@@ -114,12 +132,23 @@ class Descent:
         iterates.l1[:] = l1 + self._fixed
         self._unpenalised = not (l1.any() or iterates.l2.any())
         iterates.radius.fill(np.inf)
+        if self.sets.passes.precision == np.float32 and not penalty_suits_single(
+            self.sets, iterates.l1, iterates.l2
+        ):
+            self.sets.passes.keep_copy(np.float64)
         if path.penalty.l1_ratio < 1 or self._unpenalised:
             iterates.size.fill(-1)
 
     def fit_only(self, chosen: Bools) -> None:
         """Leave the chosen coefficients unpenalised, and hold the others at zero."""
         self.iterates.l1[:], self._unpenalised = np.where(chosen, 0.0, FIXED), True
+
+    def start_hessians(self) -> None:
+        self.set_hessians(self.every, self.sets.null_hessians(self.splits, self.by_class))
+
+    def share_hessians(self, coef: Floats) -> None:
+        """Give every split of the round its Hessian at one model of the full fit."""
+        self.set_hessians(self.every, self.sets.shared_hessians(coef, self.by_class))
 
     def set_hessians(self, which: Ints, hessians: Floats) -> None:
         self.iterates.hessian[which], self.iterates.size[which] = hessians, -1
@@ -146,24 +175,35 @@ class Descent:
     def advance(self, pending: Ints) -> tuple[Evaluation, Floats]:
         """Evaluate the trials and move to those that are better. Also returns the objectives."""
         found = self.sets.evaluate(self.iterates.trial[pending], self.splits[pending])
-        return found, judge(self.iterates, pending, found.loss, found.gradient)
+        return found, self.judge(pending, found)
 
-    def run(self) -> Solutions:
+    def judge(self, pending: Ints, found: Evaluation) -> Floats:
+        # A loss that was found in single precision may still be the one to beat.
+        self.rounding = max(self.rounding, ROUNDING[self.sets.passes.precision])
+        return judge(self.iterates, pending, found.loss, found.gradient, self.rounding)
+
+    def unsolved(self) -> Ints:
+        """Propose a step from the known gradients, and give the models that are not yet at their optima."""
+        decrements = self.propose(self.every)
+        is_solved = decrements <= AMPLY * TIGHTEST * self.iterates.loss
+        return self.every if self._unpenalised else self.every[~is_solved]
+
+    def run(self, pending: Ints | None = None) -> Solutions:
         """Step on from the trials until each model meets its certificate, and take that last step too."""
-        iterates, costs, pending = self.iterates, self.costs, self.every
-        mistakes, self.stale_cost = np.ones(len(pending)), 0.0
-        for _ in range(MOST_STEPS):
+        iterates, pending = self.iterates, self.every if pending is None else pending
+        mistakes, self.stale_cost = np.ones(len(self.every)), 0.0
+        for step in range(MOST_STEPS if len(pending) else 0):
+            if step == self.most_single_steps:
+                self.sets.passes.keep_copy(np.float64)
             found, objective = self.advance(pending)
             mistakes[pending] = found.mistakes
             pending = pending[~self._is_certified(pending, objective)]
             if not len(pending):
                 break
-            self.wasted += OVERHEAD + len(pending) * costs.step
-            self.stale_cost += OVERHEAD / len(pending) + costs.step
-            if (
-                self.stale_cost
-                > 2 * costs.step + 3 * OVERHEAD / len(pending) + costs.hessian + costs.factorisation
-            ):
+            costs, overhead = self.costs, OVERHEAD / len(pending)
+            self.wasted += len(pending) * (overhead + costs.step)
+            self.stale_cost += overhead + costs.step
+            if self.stale_cost > 2 * costs.step + 3 * overhead + costs.hessian + costs.factorisation:
                 self.refresh(pending)
                 self.propose(pending)
                 self.stale_cost = 0.0

@@ -22,6 +22,7 @@ from foldwise.engines.newton.passes import cuts
 from foldwise.engines.newton.stream import stream_full, stream_splits
 from foldwise.engines.newton.training_sets import TrainingSets, is_infinite
 from foldwise.engines.newton.walk import walk
+from foldwise.engines.newton.working_set import LARGEST_SET
 from foldwise.engines.problem import Path, Problem
 from foldwise.engines.squared.rounds import Round, plan_rounds
 
@@ -133,9 +134,10 @@ def _further_folds(
 def _rounds(problem: Problem, path: Path, wanted: Sequence[int]) -> list[Round]:
     """Cover the wanted splits; each round ends with the full fit."""
     n_columns = problem.rows.n_columns
-    by_class = problem.rows.whole is not None and has_many_classes(path, n_columns + 1)
-    blocks = path.loss.outputs if by_class else path.loss.outputs**2
-    most = max(ROUND_BYTES // (16 * blocks * (n_columns + 1) ** 2), 2)
+    cells = (path.loss.outputs * (n_columns + 1)) ** 2
+    if problem.rows.whole is not None and has_many_classes(path, n_columns + 1):
+        cells = max(cells // path.loss.outputs, min(cells, 2 * LARGEST_SET**2) * path.penalty.is_sparse)
+    most = max(ROUND_BYTES // (16 * cells), 2)
     groups = (wanted[some] for some in cuts(range(len(wanted)), most))
     rounds = chain.from_iterable(plan_rounds(problem.splits, group, n_columns) for group in groups)
     return [_with_full(problem, each.splits, each.joined, each.train) for each in rounds]

@@ -12,7 +12,7 @@ import numpy as np
 
 from foldwise.core.arrays import Floats, Ints
 from foldwise.engines.newton.passes import CACHED_CELLS, CentredRows, Job, cuts
-from foldwise.solvers.newton.log_loss import count_pairs
+from foldwise.solvers.newton.log_loss import class_probabilities, count_pairs
 
 # Where the models use less than this share of the columns, copying those out is quicker than reading all.
 FEW_COLUMNS = 1 / 3
@@ -46,6 +46,18 @@ def block_hessians(coef: Floats, n_blocks: int, by_class: bool = False) -> Job:
     """As `hessians`, with a first axis of blocks."""
     shape = _hessian_shape(coef, by_class)
     return Job(partial(_add_block_hessians, coef, by_class), (n_blocks, *shape), prod(shape), by_block=True)
+
+
+def working_set_sums(coef: Floats, terms: Floats, classes: Ints, chosen: Ints, n_blocks: int) -> Job:
+    """What one model's Hessian over some coefficients is made of, for each block of rows.
+
+    terms: (terms, columns + 1). Coefficient a is that of the term chosen[a] in the class classes[a]. With x
+    for a term's value and p for a class's probability, row a of the total holds p_a x_a p_b x_b for each
+    coefficient b, and then p_a (1 - p_a) x_a x for each term.
+    """
+    shape = len(chosen), len(chosen) + len(terms)
+    add = partial(_add_working_set_sums, coef, terms, classes, chosen)
+    return Job(add, (n_blocks, *shape), prod(shape), by_block=True)
 
 
 def _hessian_shape(coef: Floats, by_class: bool) -> tuple[int, int, int, int]:
@@ -87,6 +99,18 @@ def _add_block_hessians(coef: Floats, by_class: bool, rows: CentredRows, total: 
     weights = rows.losses.curvatures(rows.scores(coef), by_class) * rows.weight
     for block, run in _runs(rows):
         _add_grams(rows.Z[run], weights[:, :, run], total[block])
+
+
+def _add_working_set_sums(
+    coef: Floats, terms: Floats, classes: Ints, chosen: Ints, rows: CentredRows, total: Floats
+) -> None:
+    chance = class_probabilities(rows.scores(coef))[0][classes]
+    values = terms.astype(rows.Z.dtype) @ rows.Z.T * np.sqrt(rows.weight)
+    expected = values[chosen] * chance
+    curved = expected * (1 - chance)
+    for block, run in _runs(rows):
+        total[block, :, : len(chosen)] += expected[:, run] @ expected[:, run].T
+        total[block, :, len(chosen) :] += curved[:, run] @ values[:, run].T
 
 
 def _runs(rows: CentredRows) -> Iterator[tuple[int, slice]]:

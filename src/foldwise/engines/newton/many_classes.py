@@ -11,7 +11,7 @@ from foldwise.core.arrays import Bools, Floats, Ints
 from foldwise.engines.newton.descent import Descent
 from foldwise.engines.newton.training_sets import Evaluation, TrainingSets
 from foldwise.engines.problem import Path
-from foldwise.solvers.newton.proximal_newton import propose
+from foldwise.solvers.newton.proximal_newton import FIXED, propose
 
 REMEMBERED_STEPS = 8
 # Among the remembered steps, scaled to unit curvature, a direction with less than this is rounding or stale.
@@ -23,10 +23,19 @@ def has_many_classes(path: Path, n_terms: int) -> bool:
     outputs = path.loss.outputs
     if path.strengths is not None and path.strengths[-1] == path.strength.unpenalised:
         return False  # Only the whole Hessian can tell whether an optimum exists.
-    # An L1 penalty changes a factor and needs no new one, and without a ridge the blocks need more steps.
-    if path.penalty.l1_ratio == 1:
-        return outputs >= 8 and outputs * n_terms > 1000
-    return outputs > 2 and outputs * n_terms > (300 if path.penalty.is_ridge else 600)
+    return outputs > 2 and (outputs - 1) * n_terms > (400 if path.penalty.is_sparse else 180)
+
+
+def least_penalty_shift(coef: Floats, l1: Floats, l2: Floats) -> Floats:
+    """For each row of (terms, classes), the c that minimises sum l1 |coef - c| + l2 (coef - c)^2 / 2.
+
+    It is a median of the coefficients and of the points where the slope would vanish between each two of
+    them (Li and Osher, 2009). Of several minima, it is the nearest to zero.
+    """
+    n_classes = coef.shape[1]
+    slopes = l1[:, None] * np.arange(-n_classes, n_classes + 1, 2) / n_classes
+    between = (l2 * coef.mean(axis=1))[:, None] + slopes
+    return np.asarray(np.median(np.hstack([coef, between / np.maximum(l2, 1e-100)[:, None]]), axis=1))
 
 
 class ManyClassDescent(Descent):
@@ -35,7 +44,8 @@ class ManyClassDescent(Descent):
     steps, changes: (models, remembered steps, coefficients) with the gradient's change over each step.
     """
 
-    by_class = True
+    has_whole_hessians, by_class = False, True
+    most_single_steps = 80
 
     def __init__(self, sets: TrainingSets, splits: Ints, coef: Floats) -> None:
         super().__init__(sets, splits, coef)
@@ -70,7 +80,7 @@ class ManyClassDescent(Descent):
         decrements = propose(
             blocks, self._blocks_of(which), nearer.reshape(shape), its_gradient.reshape(shape)
         )
-        iterates.target[:] = self.symmetric(iterates.target)
+        self._centre(which)
         step = iterates.target[which] - point[which]
         share = np.minimum(iterates.radius[which] / (np.abs(step).max(axis=1) + np.finfo(float).tiny), 1.0)
         iterates.trial[which] = iterates.target[which] - (1 - share[:, None]) * step
@@ -82,6 +92,27 @@ class ManyClassDescent(Descent):
     def settled(self, pending: Ints) -> Bools:
         """The last step is no Newton step, so its length says nothing more than the decrement does."""
         return np.ones(len(pending), bool)
+
+    def _centre(self, which: Ints) -> None:
+        """Shift each term's coefficients together to where the penalty is least. The loss does not change.
+
+        The blocks see a curvature in that direction, and so would only creep along it.
+        """
+        iterates, shape = self.iterates, (len(which), self.sets.outputs, -1)
+        iterates.target[:] = self.symmetric(iterates.target)
+        coef, l1, l2 = (each[which].reshape(shape) for each in (iterates.target, iterates.l1, iterates.l2))
+        # A term that most classes leave at zero has its median there.
+        can_shift = ((l1 > 0) & (l1 < FIXED)).all(axis=1) & (
+            (l2[:, 0] > 0) | (2 * (coef != 0).sum(axis=1) > shape[1])
+        )
+        models, terms = np.nonzero(can_shift)
+        if len(models):
+            was_zero = coef == 0
+            coef[models, :, terms] -= least_penalty_shift(
+                coef[models, :, terms], l1[models, 0, terms], l2[models, 0, terms]
+            )[:, None]
+            iterates.target[which] = coef.reshape(len(which), -1)
+            self.blocks.size[self._blocks_of(which)[(was_zero != (coef == 0)).any(axis=2).ravel()]] = -1
 
     def _blocks_of(self, which: Ints) -> Ints:
         return (which[:, None] * self.sets.outputs + np.arange(self.sets.outputs)).ravel()

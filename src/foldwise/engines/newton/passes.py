@@ -4,21 +4,21 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial, reduce
 from math import prod
-from typing import NamedTuple, Self
+from typing import Literal, NamedTuple
 
 import numpy as np
 
-from foldwise.core.arrays import Array, Floats, Ints
+from foldwise.core.arrays import Floats, Ints
 from foldwise.core.threads import map_threads
 from foldwise.engines.problem import Batch, Problem
 from foldwise.objectives.loss import Loss
-from foldwise.solvers.kernel import kernel
 from foldwise.solvers.newton.row_losses import RowLosses, row_losses
 
-# A centred copy is kept of rows with at most this many cells; more are centred piece by piece in each pass.
+# A centred copy is kept of rows with at most this many cells, or eight times as many in single precision.
+# More are centred piece by piece in each pass.
 MOST_COPIED = 2**22
 # A piece of rows, and its scores, should stay in the processor's cache.
-CACHED_CELLS = 2**16
+CACHED_CELLS = 88_000
 FEWEST_PIECE_ROWS = 512
 # Rows that are not copied are sorted by block this many pieces at a time.
 SORTED_PIECES = 16
@@ -26,16 +26,21 @@ SORTED_PIECES = 16
 # and so neither does the rounding.
 STRIPED_WORK, STRIPES = 1e7, 4
 
+Order = Literal["C", "F"]
+
 
 @dataclass(frozen=True)
 class CentredRows:
-    """A piece of the rows, with Z = [X - centre, 1]."""
+    """A piece of the rows, with Z = [X - centre, 1]. Its arithmetic is done in the precision of Z.
+
+    block: (rows,) or, where all the rows are of one block, (1,).
+    """
 
     Z: Floats
     losses: RowLosses
     weight: Floats
     offset: Floats | None
-    block: Array
+    block: Ints
 
     def __len__(self) -> int:
         return len(self.Z)
@@ -43,23 +48,15 @@ class CentredRows:
     def scores(self, coef: Floats, columns: Ints | slice = slice(None)) -> Floats:
         """(models, outputs, rows) from coefficients (models, outputs, columns) on those columns of Z."""
         models, outputs, width = coef.shape
-        scores = (coef.reshape(models * outputs, width) @ self.Z.T[columns]).reshape(models, outputs, -1)
+        flat = coef.reshape(models * outputs, width).astype(self.Z.dtype, copy=False)
+        scores = (flat @ self.Z.T[columns]).reshape(models, outputs, -1)
         if self.offset is not None:
             scores += self.offset
         return scores
 
     def weights(self, counts: Floats) -> Floats:
         """(models, rows) from how much each block counts in each model, (models, blocks)."""
-        return _row_weights(self.weight, self.block, counts)
-
-
-@kernel
-def _row_weights(weight: Floats, block: Array, counts: Floats) -> Floats:
-    weights = np.empty((len(counts), len(weight)))
-    for m in range(len(counts)):
-        for i in range(len(weight)):
-            weights[m, i] = weight[i] * counts[m, block[i]]
-    return weights
+        return counts.astype(self.Z.dtype, copy=False).take(self.block, axis=1) * self.weight
 
 
 class Job(NamedTuple):
@@ -83,58 +80,89 @@ class Cutter:
     joined: Ints | None
     size: int
 
-    def cut(
-        self, batch: Batch, rows: range, by_block: bool, order: str | None = None
-    ) -> Iterator[CentredRows]:
-        by_column = order == "F" or batch.X.flags.f_contiguous
-        for stretch in cuts(rows, len(rows) if order else SORTED_PIECES * self.size):
-            block = batch.block[stretch] if self.joined is None else self.joined[batch.block[stretch]]
-            ranked = np.argsort(block, kind="stable") if by_block else None
-            for some in cuts(range(len(block)), self.size):
-                taken = some if ranked is None else ranked[some]
-                response = batch.response.take(stretch).take(taken)
-                Z = np.empty((len(response), len(self.centre) + 1), order="F" if by_column else "C")
-                np.subtract(batch.X[stretch][taken], self.centre, out=Z[:, :-1])
-                Z[:, -1] = 1
-                losses, weight = row_losses(self.loss, response.y), response.weights.astype(float)
-                yield CentredRows(Z, losses, weight, response.offset, block[taken].astype(np.uint32))
+    def cut(self, batch: Batch, rows: range, by_block: bool) -> Iterator[CentredRows]:
+        """Pieces for one pass, in the memory order of X."""
+        order: Order = "F" if batch.X.flags.f_contiguous else "C"
+        for stretch in cuts(rows, SORTED_PIECES * self.size):
+            numbers = np.arange(stretch.start, stretch.stop)
+            if by_block:
+                numbers = numbers[np.argsort(self._blocks(batch, stretch), kind="stable")]
+            for some in cuts(range(len(numbers)), self.size):
+                as_they_lie = slice(stretch.start + some.start, stretch.start + some.stop)
+                yield self._piece(batch, numbers[some] if by_block else as_they_lie, order, np.float64)
+
+    def copy(self, batch: Batch, precision: type) -> list[CentredRows]:
+        """Pieces for many passes: sorted by block, and of one block each unless the blocks are small."""
+        block = self._blocks(batch, slice(None))
+        ranked, ends = np.argsort(block, kind="stable"), np.cumsum(np.bincount(block))
+        runs = np.split(ranked, ends[:-1]) if len(block) > len(ends) * self.size / 2 else [ranked]
+        pieces = (
+            piece for run in runs if len(run) for piece in np.array_split(run, -(-len(run) // self.size))
+        )
+        return [self._piece(batch, piece, "F", precision) for piece in pieces]
+
+    def _blocks(self, batch: Batch, rows: Ints | slice) -> Ints:
+        return batch.block[rows] if self.joined is None else self.joined[batch.block[rows]]
+
+    def _piece(self, batch: Batch, rows: Ints | slice, order: Order, precision: type) -> CentredRows:
+        response, block = batch.response.take(rows), self._blocks(batch, rows).astype(np.intp)
+        Z: Floats = np.empty((len(response), len(self.centre) + 1), precision, order)
+        if order == "C" or batch.X.flags.f_contiguous:
+            np.subtract(batch.X[rows], self.centre, out=Z[:, :-1])
+        else:  # numpy transposes much faster in a plain copy than in arithmetic.
+            Z[:, :-1] = batch.X[rows] - self.centre
+        Z[:, -1] = 1
+        return CentredRows(
+            Z,
+            row_losses(self.loss, response.y, precision),
+            response.weights.astype(precision),
+            None if response.offset is None else response.offset.astype(precision),
+            block[:1] if (block == block[0]).all() else block,
+        )
 
 
-@dataclass(frozen=True)
 class Passes:
-    problem: Problem
-    cutter: Cutter
-    copy: list[CentredRows] | None
+    """precision: that of the copy which the passes read. Without a copy it is double."""
 
-    @classmethod
-    def over(cls, problem: Problem, loss: Loss, centre: Floats, joined: Ints | None, n_scores: int) -> Self:
+    def __init__(
+        self, problem: Problem, loss: Loss, centre: Floats, joined: Ints | None, n_scores: int
+    ) -> None:
         """`n_scores` says how many scores a pass will usually make for each row."""
-        size = max(CACHED_CELLS // max(len(centre) + 1, 2 * n_scores), FEWEST_PIECE_ROWS)
-        cutter, batch = Cutter(loss, centre, joined, size), problem.rows.whole
-        if batch is None or batch.X.size > MOST_COPIED:
-            return cls(problem, cutter, None)
-        return cls(problem, cutter, list(cutter.cut(batch, range(len(batch.y)), True, "F")))
+        size = max(CACHED_CELLS // max(len(centre) + 1, n_scores), FEWEST_PIECE_ROWS)
+        self.problem, self.cutter = problem, Cutter(loss, centre, joined, size)
+        self.precision: type = np.float64
+        self._copy: list[CentredRows] = []
 
     @property
     def n_rows(self) -> int:
         return len(self.problem.splits.block)
 
+    def keep_copy(self, precision: type) -> None:
+        """Read from a copy in this precision from now on, if the rows are in memory and not too many."""
+        batch = self.problem.rows.whole
+        if batch is None or (self._copy and precision == self.precision):
+            return
+        self.drop_copy()
+        if batch.X.size <= MOST_COPIED * (8 if precision == np.float32 else 1):
+            self._copy, self.precision = self.cutter.copy(batch, precision), precision
+
+    def drop_copy(self) -> None:
+        self._copy, self.precision = [], np.float64
+
     def run(self, *jobs: Job) -> list[Floats]:
         """Each job's total."""
-        batch = self.problem.rows.whole
+        batch, copy = self.problem.rows.whole, self._copy
         if batch is None:
             return self.problem.rows.reduce(partial(_of_batch, jobs, self.cutter), _add_each)
-        small = self.n_rows * sum(job.work for job in jobs) < STRIPED_WORK
-        # Each stripe holds totals of its own, which must stay small beside the rows.
-        if small or 10 * STRIPES * sum(prod(job.shape) for job in jobs) > batch.X.size:
-            return _totals(jobs, self.copy) if self.copy else _of_batch(jobs, self.cutter, batch)
-        every = range(len(self.copy) if self.copy else self.n_rows)
+        every = range(len(copy) or self.n_rows)
 
         def of_stripe(stripe: slice) -> list[Floats]:
-            if self.copy:
-                return _totals(jobs, self.copy[stripe])
-            return _of_batch(jobs, self.cutter, batch, every[stripe])
+            return _totals(jobs, copy[stripe]) if copy else _of_batch(jobs, self.cutter, batch, every[stripe])
 
+        is_small = self.n_rows * sum(job.work for job in jobs) < STRIPED_WORK
+        # Each stripe holds totals of its own, which must stay small beside the rows.
+        if is_small or 10 * STRIPES * sum(prod(job.shape) for job in jobs) > batch.X.size:
+            return of_stripe(slice(None))
         stripes = cuts(every, -(-len(every) // STRIPES))
         return reduce(_add_each, map_threads(of_stripe, stripes, self.problem.jobs))
 

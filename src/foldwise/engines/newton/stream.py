@@ -8,7 +8,6 @@ from foldwise.engines.newton.anchors import anchors
 from foldwise.engines.newton.descent import Descent, Solutions, Start
 from foldwise.engines.newton.passes import cuts
 from foldwise.engines.newton.training_sets import Evaluation, TrainingSets
-from foldwise.solvers.newton.proximal_newton import judge
 
 # The Hessians and factors of the models that share a pass take about this much.
 WINDOW_BYTES = 2**28
@@ -44,7 +43,7 @@ class StreamDescent(Descent):
             sets.gradient_job(trial, splits), sets.hessian_job(trial[at], splits[at])
         )
         found = sets.evaluation_from(sums, splits)
-        objective = judge(iterates, pending, found.loss, found.gradient)
+        objective = self.judge(pending, found)
         moved = ~np.isnan(objective[renewed])
         hessians = np.tensordot(blend[moved], sets.hessians_from(parts, splits[at]), 1)
         self.set_hessians(pending[renewed[moved]], hessians)

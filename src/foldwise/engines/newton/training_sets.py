@@ -103,7 +103,7 @@ class TrainingSets:
         null[:, :, -1] = constant * free[:, :, -1]
         return cls(
             path=path,
-            passes=Passes.over(problem, path.loss, centre, round_.joined, constant.size),
+            passes=Passes(problem, path.loss, centre, round_.joined, constant.size),
             maps=maps.scaled(varies / unit),
             moments=moments,
             counts=round_.train / moments.weight[:, None],
@@ -214,13 +214,20 @@ class TrainingSets:
         return mapped
 
     def gradient_job(self, coef: Floats, splits: Ints) -> Job:
-        return jobs.gradients(self.on_columns(coef, splits), self.counts[splits])
+        precision = self.passes.precision
+        return jobs.gradients(
+            self.on_columns(coef, splits).astype(precision), self.counts[splits].astype(precision)
+        )
 
     def hessian_job(self, coef: Floats, splits: Ints, by_class: bool = False) -> Job:
         return jobs.hessians(self.on_columns(coef, splits), self.counts[splits], by_class)
 
     def gradients_from(self, total: Floats, splits: Ints) -> Floats:
         gradient = self.maps.to_terms(total.reshape(len(splits), self.outputs, -1), splits)
+        if self.outputs > 1:
+            # The classes' gradients sum to zero. Rounding must not tilt a direction that has no curvature.
+            is_present = (self.limit[splits] == 0)[:, :, None]
+            gradient -= is_present * gradient.sum(axis=1, keepdims=True) / is_present.sum(axis=1)[:, None]
         return np.asarray(gradient.reshape(len(splits), -1) / self.loss_unit[splits, None])
 
     def evaluation_from(self, total: Floats, splits: Ints) -> Evaluation:

@@ -5,7 +5,9 @@ import numpy as np
 from foldwise.core.arrays import Floats
 from foldwise.engines.newton.descent import OVERHEAD, Descent, Solutions, Start
 from foldwise.engines.newton.many_classes import ManyClassDescent, has_many_classes
+from foldwise.engines.newton.precision import penalty_suits_single, rows_suit_single
 from foldwise.engines.newton.training_sets import TrainingSets
+from foldwise.engines.newton.working_set import WorkingSetDescent
 
 HIGHEST_ORDER = 5
 HESSIAN_OVERHEAD = 4 * OVERHEAD
@@ -51,18 +53,22 @@ def walk(
     guide: (strengths, 2, coefficients) the full fit's solutions and gradients, where they are known. Only the
     splits' differences from them then need extrapolating.
     """
-    by_class = has_many_classes(sets.path, sets.maps.n_terms)
-    descent = (ManyClassDescent if by_class else Descent).from_start(sets, sets.every, start)
-    iterates, costs, trail, solutions = descent.iterates, descent.costs, Trail(), []
-    price = HESSIAN_OVERHEAD + costs.hessian + len(sets.every) * costs.factorisation
-    fresh_loss = iterates.loss[-1]
+    descent = _kind_of_descent(sets).from_start(sets, sets.every, start)
+    trail, solutions, fresh_loss = Trail(), [], start.evaluation.loss[-1]
     multiples = sets.path.strength.multiple(strengths, 1.0)
     with np.errstate(divide="ignore"):
         logs = -np.log(multiples)
     # Between its kinks, a pure L1 path is nearly straight in the penalty's multiple.
     places = (multiples / (multiples[0] or 1.0) if sets.path.penalty.l1_ratio == 1 else logs).tolist()
+    descent.penalise(strengths[:1])
+    is_single = rows_suit_single(sets) and penalty_suits_single(
+        sets, descent.iterates.l1, descent.iterates.l2
+    )
+    sets.passes.keep_copy(np.float32 if is_single else np.float64)
     for i, place in enumerate(places):
+        descent = descent.successor()
         descent.penalise(strengths[i : i + 1])
+        iterates = descent.iterates
         # After a long leap, the last solution is a safer start than where the trail points.
         if i > 1 and logs[i] - logs[i - 1] < 3 * (logs[i - 1] - logs[i - 2]):
             state = trail.ahead(place)
@@ -70,15 +76,29 @@ def walk(
                 state += guide[i, :, None] - state[:, -1:]
         else:
             state = np.array([iterates.point, iterates.gradient])
-        if descent.wasted > price or (
-            price < DRIFT_WORTH * len(sets.every) * costs.step
-            and iterates.loss[-1] < (1 - DRIFT) * fresh_loss
-        ):
-            descent.set_hessians(descent.every, sets.shared_hessians(state[0, -1], by_class))
+        if _are_stale(descent, fresh_loss):
+            descent.share_hessians(state[0, -1])
             descent.wasted, fresh_loss = 0.0, iterates.loss[-1]
         descent.propose_from(descent.every, state[0], state[1])
-        solutions.append(descent.run())
+        # A start that is the solution already needs no pass, whose rounding might let a first term in.
+        solutions.append(descent.run(descent.unsolved() if i == 0 else None))
         if iterates.loss[-1] < enough or logs[i] == np.inf:
             break
         trail.add(place, descent.solution_and_gradient())
+    if sets.passes.precision == np.float32:
+        sets.passes.drop_copy()
     return Solutions(*map(np.array, zip(*solutions, strict=True)))
+
+
+def _kind_of_descent(sets: TrainingSets) -> type[Descent]:
+    if not has_many_classes(sets.path, sets.maps.n_terms):
+        return Descent
+    return WorkingSetDescent if sets.path.penalty.is_sparse else ManyClassDescent
+
+
+def _are_stale(descent: Descent, fresh_loss: float) -> bool:
+    """Whether new Hessians will pay. `fresh_loss` is the full fit's loss when the last ones were made."""
+    costs, count = descent.costs, len(descent.every)
+    price = HESSIAN_OVERHEAD + costs.hessian + count * costs.factorisation
+    has_drifted = descent.iterates.loss[-1] < (1 - DRIFT) * fresh_loss
+    return bool(descent.wasted > price or (has_drifted and price < DRIFT_WORTH * count * costs.step))

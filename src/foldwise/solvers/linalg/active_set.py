@@ -9,7 +9,7 @@ import numpy as np
 from foldwise.core.arrays import Floats, Ints
 from foldwise.solvers.kernel import kernel
 from foldwise.solvers.linalg.cholesky import remove_term, solve_lower, solve_upper
-from foldwise.solvers.linalg.vectors import ZERO, add_multiple, dot
+from foldwise.solvers.linalg.vectors import add_multiple, dot
 
 # A pivot below this share of its diagonal entry marks a combination of the active terms.
 DEPENDENT = 1e-9
@@ -40,7 +40,7 @@ def _admit(
         excess[new] = 0.0
         for i in range(size):
             column[i] = hessian[new, order[i]]
-        solve_lower(factor, column, ZERO, size)
+        solve_lower(factor, column, 0, size)
         diagonal = hessian[new, new] + ridge[new]
         pivot = diagonal - dot(column[:size], column[:size])
         # A copy of a term that has just entered waits: its slope is about to vanish.
@@ -92,7 +92,7 @@ def minimise_quadratic(
     for _ in range(100 + 10 * n):
         for i in range(size):
             step[i] = -slope[order[i]]
-        solve_lower(factor, step, ZERO, size)
+        solve_lower(factor, step, 0, size)
         solve_upper(factor, step, size)
         length, blocker = 1.0, -1
         for i in range(size):

@@ -7,7 +7,7 @@ import numpy as np
 
 from foldwise.core.arrays import Floats
 from foldwise.solvers.kernel import kernel
-from foldwise.solvers.newton.elementary import LEAST_EXPONENT, bounded_exp, log1p_of_fraction
+from foldwise.solvers.newton.elementary import bounded_exp, floored_exp, log1p_of_fraction
 
 
 def count_pairs(outputs: int) -> int:
@@ -20,20 +20,20 @@ def pair_curvatures(scores: Floats) -> Floats:
     The loss's Hessian in the scores is the sum of p_k p_l (e_k - e_l)(e_k - e_l)', in which nothing cancels.
     """
     if scores.shape[1] == 1:
-        odds = np.exp(np.maximum(-np.abs(scores), LEAST_EXPONENT))
+        odds = floored_exp(-np.abs(scores))
         return np.asarray(odds / np.square(1 + odds))
-    chance = _probabilities(scores)
+    chance = class_probabilities(scores)
     return np.concatenate([chance[:, k : k + 1] * chance[:, k + 1 :] for k in range(scores.shape[1])], axis=1)
 
 
 def class_curvatures(scores: Floats) -> Floats:
     """(models, classes, rows) the diagonal of that Hessian, above two classes."""
-    chance = _probabilities(scores)
+    chance = class_probabilities(scores)
     return chance * (1 - chance)
 
 
-def _probabilities(scores: Floats) -> Floats:
-    odds = np.exp(np.maximum(scores - scores.max(axis=1, keepdims=True), LEAST_EXPONENT))
+def class_probabilities(scores: Floats) -> Floats:
+    odds = floored_exp(scores - scores.max(axis=1, keepdims=True))
     return np.asarray(odds / odds.sum(axis=1, keepdims=True))
 
 
@@ -53,63 +53,68 @@ def assemble(pairs: Floats, outputs: int) -> Floats:
     return hessian.reshape(count, outputs * n, outputs * n)
 
 
-@kernel
 def binomial(scores: Floats, y: Floats, weights: Floats) -> tuple[Floats, Floats]:
     """As `RowLosses.differentiate`."""
     losses, mistakes = np.empty(len(scores)), np.empty(len(scores))
-    for m in range(len(scores)):
-        score, weight, loss, mistaken = scores[m, 0], weights[m], 0.0, 0.0
-        for i in range(len(y)):
-            sign = 1 - 2 * y[i]
-            against = sign * score[i]
-            wrong = 1.0 if against >= 0 else 0.0
-            odds = bounded_exp(-abs(against))
-            loss += weight[i] * (wrong * against + log1p_of_fraction(odds))
-            mistaken += weight[i] * wrong
-            score[i] = sign * weight[i] * max(wrong, odds) / (1 + odds)
-        losses[m], mistakes[m] = loss, mistaken
+    _binomial(scores, y, weights, losses, mistakes)
     return losses, mistakes
+
+
+@kernel
+def _binomial(scores: Floats, y: Floats, weights: Floats, losses: Floats, mistakes: Floats) -> None:
+    zero, one = scores.dtype.type(0), scores.dtype.type(1)
+    for m in range(len(scores)):
+        loss, mistaken = zero, zero
+        for i in range(len(y)):
+            sign, weight = one - y[i] - y[i], weights[m, i]
+            against = sign * scores[m, 0, i]
+            wrong = one if against >= zero else zero
+            odds = bounded_exp(-abs(against))
+            loss += weight * (wrong * against + log1p_of_fraction(odds))
+            mistaken += weight * wrong
+            scores[m, 0, i] = sign * weight * (one if against >= zero else odds) / (one + odds)
+        losses[m], mistakes[m] = loss, mistaken
 
 
 def multinomial(scores: Floats, y: Floats, weights: Floats) -> tuple[Floats, Floats]:
     """As `RowLosses.differentiate`."""
-    rest = np.empty(weights.shape)
-    losses, mistakes = _multinomial(scores, y, weights, rest)
+    (losses, mistakes), rest = np.empty((2, len(scores))), np.empty_like(weights)
+    _multinomial(scores, y, weights, rest, np.empty((3, len(y)), scores.dtype), losses, mistakes)
     return losses + np.vecdot(np.log1p(rest, out=rest), weights), mistakes
 
 
 @kernel
-def _multinomial(scores: Floats, y: Floats, weights: Floats, rest: Floats) -> tuple[Floats, Floats]:
+def _multinomial(
+    scores: Floats, y: Floats, weights: Floats, rest: Floats, work: Floats, losses: Floats, mistakes: Floats
+) -> None:
     """A row's loss is its own class's distance below the top, which this sums, plus log1p(rest).
 
     The own class is kept apart from the others, so that a row of which the model is sure keeps its digits.
     """
-    losses, mistakes, n_rows = np.empty(len(scores)), np.empty(len(scores)), len(y)
-    own, top, others, share = np.empty(n_rows), np.empty(n_rows), np.empty(n_rows), np.empty(n_rows)
+    zero, one = scores.dtype.type(0), scores.dtype.type(1)
+    own, top, others = work[0], work[1], work[2]
     for m in range(len(scores)):
-        weight, loss, mistaken = weights[m], 0.0, 0.0
-        for i in range(n_rows):
-            own[i], top[i], others[i] = 0.0, -np.inf, 0.0
-        for k in range(scores.shape[1]):
-            score = scores[m, k]
-            for i in range(n_rows):
-                own[i] += score[i] if y[i] == k else 0.0
-                top[i] = max(top[i], -np.inf if y[i] == k else score[i])
-        for i in range(n_rows):
-            mistaken += weight[i] * (top[i] >= own[i])
-            top[i] = max(top[i], own[i])
+        score, weight, loss, mistaken = scores[m], weights[m], zero, zero
+        for i in range(len(y)):
+            place = np.uintp(np.int32(y[i])), i
+            own[i], score[place], top[i], others[i] = score[place], -np.inf, -np.inf, zero
+        for k in range(len(score)):
+            for i in range(len(y)):
+                top[i] = score[k, i] if score[k, i] > top[i] else top[i]
+        for i in range(len(y)):
+            mistaken += weight[i] if top[i] >= own[i] else zero
+            top[i] = top[i] if top[i] >= own[i] else own[i]
             loss += weight[i] * (top[i] - own[i])
-        for k in range(scores.shape[1]):
-            score = scores[m, k]
-            for i in range(n_rows):
-                score[i] = bounded_exp(score[i] - top[i])
-                others[i] += 0.0 if y[i] == k else score[i]
-        for i in range(n_rows):
-            rest[m, i] = others[i] if own[i] == top[i] else others[i] + bounded_exp(own[i] - top[i]) - 1
-            share[i] = weight[i] / (1 + rest[m, i])
-        for k in range(scores.shape[1]):
-            odds = scores[m, k]
-            for i in range(n_rows):
-                odds[i] = share[i] * (-others[i] if y[i] == k else odds[i])
+        for k in range(len(score)):
+            for i in range(len(y)):
+                odds = bounded_exp(score[k, i] - top[i])
+                score[k, i] = odds
+                others[i] += odds
+        share = own
+        for i in range(len(y)):
+            rest[m, i] = others[i] if own[i] == top[i] else others[i] + bounded_exp(own[i] - top[i]) - one
+            share[i] = weight[i] / (one + rest[m, i])
+        for k in range(len(score)):
+            for i in range(len(y)):
+                score[k, i] = share[i] * (-others[i] if y[i] == scores.dtype.type(k) else score[k, i])
         losses[m], mistakes[m] = loss, mistaken
-    return losses, mistakes

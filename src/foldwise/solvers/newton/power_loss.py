@@ -5,43 +5,37 @@ exp((2 - power) s) - y exp((1 - power) s).
 """
 
 import numpy as np
+from scipy.special import xlogy
 
 from foldwise.core.arrays import Floats
 from foldwise.solvers.kernel import kernel
 from foldwise.solvers.newton.elementary import bounded_exp
 
 
-@kernel
-def _integral(rate: float, score: float, exponential: float) -> float:
-    """Of exp(rate x score), whose value is given."""
-    return score if rate == 0 else exponential * (1 / rate)
-
-
-@kernel
 def saturated(y: Floats, power: float) -> Floats:
     """Each row's negative log-likelihood where its mean is y."""
-    least = np.zeros(len(y))
-    for i in range(len(y)):
-        if y[i] > 0:
-            score = np.log(y[i])
-            fitted, observed = bounded_exp((2 - power) * score), bounded_exp((1 - power) * score)
-            least[i] = _integral(2 - power, score, fitted) - y[i] * _integral(1 - power, score, observed)
-    return least
+    if power == 1:
+        return np.asarray(y - xlogy(y, y))
+    if power == 2:
+        return np.asarray(np.log(y) + 1)
+    return np.asarray(y ** (2 - power) / ((2 - power) * (power - 1)))
 
 
 @kernel
 def half_deviance(
-    scores: Floats, y: Floats, weights: Floats, power: float, least: Floats
-) -> tuple[Floats, Floats]:
-    """As `RowLosses.differentiate`, with `least` from `saturated`."""
-    losses, totals = np.empty(len(scores)), np.empty(len(scores))
+    scores: Floats, y: Floats, weights: Floats, power: float, least: Floats, losses: Floats
+) -> None:
+    """As `RowLosses.differentiate`, with `least` from `saturated`. It writes the models' `losses`."""
+    real = scores.dtype.type
+    rise, fall, one = real(2 - power), real(1 - power), real(1)
     for m in range(len(scores)):
-        score, weight, loss, total = scores[m, 0], weights[m], 0.0, 0.0
+        loss = real(0)
         for i in range(len(y)):
-            fitted, observed = bounded_exp((2 - power) * score[i]), bounded_exp((1 - power) * score[i])
-            own = _integral(2 - power, score[i], fitted) - y[i] * _integral(1 - power, score[i], observed)
-            loss += weight[i] * (own - least[i])
-            total += weight[i]
-            score[i] = weight[i] * (fitted - y[i] * observed)
-        losses[m], totals[m] = loss, total
-    return losses, totals
+            score = scores[m, 0, i]
+            fitted = one if power == 2 else bounded_exp(rise * score)
+            observed = one if power == 1 else bounded_exp(fall * score)
+            of_fitted = score if power == 2 else fitted * (one / rise)
+            of_observed = score if power == 1 else observed * (one / fall)
+            loss += weights[m, i] * (of_fitted - y[i] * of_observed - least[i])
+            scores[m, 0, i] = weights[m, i] * (fitted - y[i] * observed)
+        losses[m] = loss

@@ -12,14 +12,13 @@ from foldwise.core.arrays import Floats, Ints
 from foldwise.solvers.kernel import kernel
 from foldwise.solvers.linalg.active_set import minimise_quadratic
 from foldwise.solvers.linalg.cholesky import factorise, rank_one
-from foldwise.solvers.linalg.vectors import ZERO, add_multiple, dot
+from foldwise.solvers.linalg.vectors import add_multiple, dot
 
 # An L1 weight that holds a coefficient at zero.
 FIXED = 1e300
 # Added to the Hessian's diagonal in proportion, so that collinear terms factorise. It moves no optimum.
 DAMPING = 1e-12
 LEAST_CURVATURE = 1e-20
-ROUNDING = 1e-13
 
 
 class Iterates(NamedTuple):
@@ -100,7 +99,7 @@ def _learn(hessian: Floats, factor: Floats, order: Ints, size: int, step: Floats
     for vector, curvature, sign in ((change, seen, 1.0), (expected, assumed, -1.0)):
         for i in range(size):
             step[i] = vector[order[i]] / np.sqrt(curvature)
-        if not rank_one(factor, ZERO, size, step, sign):
+        if not rank_one(factor, 0, size, step, sign):
             return -1
     return size
 
@@ -116,10 +115,11 @@ def _shortening(before: float, after: float, slope: float) -> float:
 
 
 @kernel
-def judge(iterates: Iterates, which: Ints, losses: Floats, gradients: Floats) -> Floats:
+def judge(iterates: Iterates, which: Ints, losses: Floats, gradients: Floats, rounding: float) -> Floats:
     """Move each model to its trial if that is no worse, else shorten its steps. Returns the objectives.
 
     losses and gradients: at the trials, one for each of `which`. A trial that failed gives NaN.
+    rounding: the share by which the objective may seem to rise.
     """
     n = gradients.shape[1]
     objectives, step, change = np.empty(len(which)), np.empty(n), np.empty(n)
@@ -134,7 +134,7 @@ def judge(iterates: Iterates, which: Ints, losses: Floats, gradients: Floats) ->
             length = max(length, abs(step[j]))
         # By convexity, a slope that still falls proves the descent even where rounding hides it.
         rise = dot(gradients[i], step) + (after - losses[i]) - (before - iterates.loss[m])
-        if not (after <= before + ROUNDING * (before + 0.1) or rise < 0):
+        if not (after <= before + rounding * (before + 0.1) or rise < 0):
             objectives[i], iterates.size[m] = np.nan, -1
             iterates.radius[m] = length * _shortening(before, after, rise)
             for j in range(n):

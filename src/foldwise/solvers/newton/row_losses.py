@@ -11,30 +11,33 @@ from foldwise.objectives.losses.logistic import LogLoss
 from foldwise.solvers.newton import log_loss, power_loss
 
 
-def row_losses(loss: Loss, y: Array) -> "RowLosses":
-    """The one place that chooses a fused kernel, which is only ever a faster way to the same numbers."""
+def row_losses(loss: Loss, y: Array, precision: type = np.float64) -> "RowLosses":
+    """The one place that chooses a fused kernel, which is only ever a faster way to the same numbers.
+
+    The scores and the weights must be of the given precision.
+    """
     if isinstance(loss, LogLoss):
-        return LogLosses(loss, y)
+        return LogLosses(loss, y, precision)
     if isinstance(loss, PowerLoss):
-        return PowerLosses(loss, y)
-    return RowLosses(loss, y)
+        return PowerLosses(loss, y, precision)
+    return RowLosses(loss, y, precision)
 
 
 class RowLosses:
     """Any smooth loss with one output, by its own methods."""
 
-    def __init__(self, loss: Loss, y: Array) -> None:
-        self.loss, self.y = loss, y.astype(float)
+    def __init__(self, loss: Loss, y: Array, precision: type = np.float64) -> None:
+        self.loss, self.y = loss, y.astype(precision)
 
     def differentiate(self, scores: Floats, weights: Floats) -> tuple[Floats, Floats]:
         """Overwrite the scores with the weighted gradients, and give each model's weighted loss and mistakes.
 
-        A mistake is a row whose own class does not score highest. Without classes, every row counts as one.
+        A mistake is a row whose own class does not score highest. Without classes, the mistakes are 1.
         """
         by_row = scores.transpose(2, 0, 1)
         total = np.vecdot(self.loss.value(self.y, by_row).T, weights)
         by_row[:] = self.loss.gradient(self.y, by_row) * weights.T[:, :, None]
-        return total, weights.sum(axis=1)
+        return total, np.ones(len(scores))
 
     def curvatures(self, scores: Floats, by_class: bool = False) -> Floats:
         """(models, parts, rows): a part for each pair of classes, or for each output if `by_class`."""
@@ -51,10 +54,12 @@ class LogLosses(RowLosses):
 
 
 class PowerLosses(RowLosses):
-    def __init__(self, loss: PowerLoss, y: Array) -> None:
-        super().__init__(loss, y)
+    def __init__(self, loss: PowerLoss, y: Array, precision: type) -> None:
+        super().__init__(loss, y, precision)
         self.power = float(loss.variance_power)
-        self.saturated = power_loss.saturated(self.y, self.power)
+        self.saturated = power_loss.saturated(y.astype(float), self.power).astype(precision)
 
     def differentiate(self, scores: Floats, weights: Floats) -> tuple[Floats, Floats]:
-        return power_loss.half_deviance(scores, self.y, weights, self.power, self.saturated)
+        losses = np.empty(len(scores))
+        power_loss.half_deviance(scores, self.y, weights, self.power, self.saturated, losses)
+        return losses, np.ones(len(scores))
