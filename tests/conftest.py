@@ -23,3 +23,9 @@ def browser():
         pytest.skip("Chromium is not on PATH")
     with pytest.importorskip("playwright.sync_api").sync_playwright() as playwright:
         yield playwright.chromium.launch(executable_path=CHROMIUM, args=QUIET)
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _english():
+    """The tests read English, whatever language the developer has chosen."""
+    os.environ.pop("FOLDWISE_LANGUAGE", None)

@@ -4,6 +4,7 @@ from cyclopts import (
     CoercionError,
     CycloptsError,
     MissingArgumentError,
+    RepeatArgumentError,
     UnknownCommandError,
     UnknownOptionError,
     UnusedCliTokensError,
@@ -35,6 +36,8 @@ def explained(error: CycloptsError) -> str:
             return Message("no-such-option", "There is no option {name!r}. {hint}", name=name, hint=hint)
         case MissingArgumentError(argument=argument) if argument is not None:
             return Message("cli-needs-value", "{name} needs a value.", name=argument.name)
+        case RepeatArgumentError(token=token):
+            return Message("cli-repeated", "{name} was given more than once.", name=token.keyword)
         case CoercionError(argument=argument, token=token) if argument is not None and token is not None:
             return Message(
                 "cli-bad-value",

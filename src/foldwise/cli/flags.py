@@ -8,7 +8,7 @@ from typing import Annotated, Any
 from cyclopts import Group, Parameter
 from cyclopts.help import ColumnSpec, DefaultFormatter, DescriptionRenderer, HelpEntry
 
-from foldwise.core.errors import FoldwiseError
+from foldwise.core.errors import FoldwiseError, system_cause
 from foldwise.core.messages import Message
 from foldwise.core.options import Options
 from foldwise.workflow.plan import Plan
@@ -95,7 +95,7 @@ def read_config(path: Path | None) -> dict[str, Any]:
                 "cannot-read-config",
                 "Cannot read {path}: {cause}. Check the path after --config.",
                 path=path,
-                cause=error.strerror,
+                cause=system_cause(error),
             )
         ) from None
     except (ValueError, RecursionError) as error:

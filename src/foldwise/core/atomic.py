@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import BinaryIO
 from uuid import uuid4
 
-from foldwise.core.errors import FoldwiseError
+from foldwise.core.errors import FoldwiseError, system_cause
 from foldwise.core.messages import Message
 
 
@@ -71,7 +71,7 @@ def atomic_write(destination: Path) -> Iterator[BinaryIO]:
                 "cannot-write-file",
                 "Cannot write {path}: {cause}. Check the folder and its free space.",
                 path=destination,
-                cause=error.strerror or str(error),
+                cause=system_cause(error),
             )
         ) from error
     finally:

@@ -1,5 +1,6 @@
 """The one exception family, the one warning family, and the wording that their messages share."""
 
+import errno
 from collections.abc import Iterable
 from difflib import get_close_matches
 
@@ -22,5 +23,13 @@ def suggestion(wrong: str, known: Iterable[str]) -> Message:
     return Message("choose-from", "Choose from {names:list12}.", names=list(by_folded.values()))
 
 
-def plural(count: int, noun: str) -> str:
-    return f"{count:,} {noun}" + ("" if count == 1 else "s")
+def system_cause(error: OSError) -> str:
+    """Why a file could not be read or written. The system words the rarer causes itself."""
+    causes: dict[int | None, str] = {
+        errno.ENOENT: Message("system-no-file", "No such file or directory"),
+        errno.EACCES: Message("system-no-permission", "Permission denied"),
+        errno.EISDIR: Message("system-is-folder", "Is a directory"),
+        errno.ENOTDIR: Message("system-not-folder", "Not a directory"),
+        errno.ENOSPC: Message("system-no-space", "No space left on device"),
+    }
+    return causes.get(error.errno) or error.strerror or str(error)

@@ -8,7 +8,7 @@ from collections.abc import Callable, Collection, Iterable, Mapping
 from pathlib import Path
 
 from foldwise.core.atomic import clear_abandoned, scratch_prefix
-from foldwise.core.errors import FoldwiseError
+from foldwise.core.errors import FoldwiseError, system_cause
 from foldwise.core.messages import Message
 
 # How foldwise's files start: a model, other JSON, a page, the estimators' zip archive, and held-out rows.
@@ -97,7 +97,7 @@ def write_together(folder: Path, files: Mapping[str, bytes | None], inputs: Coll
                 "cannot-write-folder",
                 "Cannot write to {folder}: {cause}. Earlier output is intact.",
                 folder=folder,
-                cause=error.strerror or str(error),
+                cause=system_cause(error),
             )
         ) from None
     clear_abandoned(folder, replaced=files)

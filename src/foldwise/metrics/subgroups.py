@@ -84,7 +84,7 @@ def subgroup_scores(rows: Predictions, by: Mapping[str, Levels]) -> dict[str, di
     """Column -> level -> its scores. Levels that hold no row are left out."""
     return {
         column: {
-            str(names[at]): Subgroup(int(size), estimates(rows.take(codes == at)))
+            names[at]: Subgroup(int(size), estimates(rows.take(codes == at)))
             for at, size in enumerate(np.bincount(codes))
             if size
         }

@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, cast
 
-from foldwise.core.errors import FoldwiseError, suggestion
+from foldwise.core.errors import FoldwiseError, suggestion, system_cause
 from foldwise.core.messages import Message
 from foldwise.tables import limits
 
@@ -95,7 +95,7 @@ def reading_errors(name: str) -> Iterator[None]:
                 "cannot-read-table",
                 "Cannot read {name}: {cause}. Check the path.",
                 name=name,
-                cause=error.strerror or str(error),
+                cause=system_cause(error),
             )
         ) from error
 

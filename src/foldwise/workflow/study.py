@@ -17,7 +17,7 @@ from foldwise.core.catalogue import current_language
 from foldwise.core.errors import FoldwiseError
 from foldwise.core.folder import is_ours, write_together
 from foldwise.core.language import speaking
-from foldwise.core.messages import Message
+from foldwise.core.messages import Message, in_english
 from foldwise.model.contents import Contents
 from foldwise.model.format.files import model_files
 from foldwise.model.model import Model
@@ -153,7 +153,7 @@ class Study:
             bands = [
                 [None] * len(each.values) if end is None else end.tolist() for end in (each.low, each.high)
             ]
-            values = (None if value is None else str(value) for value in each.values)
+            values = (None if value is None else str(in_english(value)) for value in each.values)
             points = zip(values, each.effect.tolist(), *bands, strict=True)
             rows += [(each.column, *point, each.part, each.label) for point in points]
         numbers = dict.fromkeys(("effect", "low", "high"), pl.Float64)

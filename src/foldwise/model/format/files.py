@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from foldwise.core.errors import FoldwiseError
+from foldwise.core.errors import FoldwiseError, system_cause
 from foldwise.core.messages import Message
 from foldwise.core.version import __version__
 from foldwise.model.contents import Contents
@@ -140,7 +140,7 @@ def _read_bytes(path: Path) -> bytes:
                 "model-unreadable",
                 "Cannot read {path}: {cause}. Give the model.json that `fit` wrote.",
                 path=path,
-                cause=error.strerror,
+                cause=system_cause(error),
             )
         ) from None
     raise FoldwiseError(

@@ -12,6 +12,7 @@ from foldwise.features.terms.term import Term
 from foldwise.features.variables import UNKNOWN, Inputs, Values, Variable
 from foldwise.metrics.intervals import t_quantile
 from foldwise.model.members import Linear
+from foldwise.workflow.explain.date_words import shown_levels, shown_name
 from foldwise.workflow.prepare.dataset import Chunk
 
 CURVE_POINTS, PAIR_POINTS = 41, 16
@@ -86,7 +87,7 @@ class Effects:
                 low, high = effect - half, effect + half
             yield Effect(
                 variable.column,
-                variable.name,
+                shown_name(variable),
                 axis.kind,
                 axis.points,
                 effect,
@@ -103,7 +104,7 @@ class Effects:
         cells = self._rows([(first, first.at.repeat(shape[1])), (second, np.tile(second.at, shape[0]))])
         scores = np.asarray(sum(term.score(cells, self.coef[span]) for term, span in self.terms[pair]))
         shares = self._shares(first.nearest * shape[1] + second.nearest, len(cells)).reshape(shape)
-        names, kinds = (first.variable.name, second.variable.name), (first.kind, second.kind)
+        names, kinds = (shown_name(first.variable), shown_name(second.variable)), (first.kind, second.kind)
         for effect, label in zip(scores.T, self.labels, strict=True):
             yield PairEffect(names, kinds, first.points, second.points, effect.reshape(shape), shares, label)
 
@@ -111,7 +112,7 @@ class Effects:
         position, values = self.positions[variable], self.sample.values
         if variable.levels is not None:
             codes = np.arange(len(variable.levels))
-            return _Axis(variable, position, codes, variable.levels, values.codes[:, position])
+            return _Axis(variable, position, codes, shown_levels(variable), values.codes[:, position])
         numbers = values.numbers[:, position]
         present = numbers[~np.isnan(numbers)]
         if len(at := np.unique(present)) > count:
