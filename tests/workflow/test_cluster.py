@@ -78,6 +78,30 @@ def test_logistic_passes_through_a_client_that_stays_open(files, client):
     assert client.status == "running"
 
 
+def test_an_additive_model_with_a_log_link(files, client):
+    options = SQUARED | {
+        "target": "income",
+        "features": "size,region",
+        "models": "additive",
+        "loss": "poisson",
+    }
+    assert_same(fw.fit(files / "shops.parquet", scheduler=client, **options), fw.fit(ROWS, **options), 1e-5)
+
+
+def test_a_worker_with_another_version_is_named(files, client):
+    def claim(version):
+        import foldwise
+
+        foldwise.__version__ = version
+
+    client.run(claim, "0.0.1", workers=list(client.nthreads())[:1])
+    try:
+        with pytest.raises(fw.FoldwiseError, match=f"foldwise 0.0.1, and this machine has {fw.__version__}"):
+            fw.fit(files / "shops.parquet", scheduler=client, **OPTIONS)
+    finally:
+        client.run(claim, fw.__version__)
+
+
 def test_folds_of_other_estimators_go_to_the_workers(started, client):
     class Telling(DecisionTreeRegressor):
         def fit(self, X, y):
@@ -147,13 +171,24 @@ def test_killing_a_worker_midway_changes_nothing(files, started, client, local, 
     assert_same(study, local, 1e-8)
 
 
-def test_a_scheduler_without_workers(started, client, monkeypatch):
+def test_losing_the_last_worker_takes_one_wait(started, client, monkeypatch):
+    future, waits = cluster.submitter(client, time.sleep)(600), []
     for worker in started[1]:
         if worker.poll() is None:
             worker.kill()
             worker.wait()
     while client.nthreads():
         time.sleep(0.01)
+
+    def cut_short(wait):
+        return lambda *arguments, timeout: waits.append(timeout) or wait(*arguments, timeout=0.1)
+
+    monkeypatch.setattr(future, "result", cut_short(future.result))
+    monkeypatch.setattr(client, "wait_for_workers", cut_short(client.wait_for_workers))
+    with pytest.raises(fw.FoldwiseError, match="has no worker"):
+        cluster.result(client, future)
+    assert 20 <= sum(waits) < 21
+    monkeypatch.undo()
     monkeypatch.setattr(cluster, "WORKER_SECONDS", 0.2)
     with pytest.raises(fw.FoldwiseError, match="has no worker"):
         fw.fit(ROWS, scheduler=client, **OPTIONS)

@@ -118,6 +118,20 @@ def test_the_command_compares_two_folders(churn, tmp_path, capsys):
     assert "--held-out" in capsys.readouterr().err
 
 
+def test_held_out_rows_may_be_saved_again_by_a_spreadsheet_but_not_emptied(tmp_path):
+    rows = claims_table().with_columns(pl.col("years") / 7)
+    study = fw.fit(rows, "claims", weight="years", models="ols", degree=1, held_out=True, **QUICK)
+    study.save(tmp_path)
+    cells = study.held_out.with_columns(pl.col("truth").cast(int), pl.col("weight").round_sig_figs(15))
+    cells.write_csv(tmp_path / "held-out.csv", include_bom=True, line_terminator="\r\n")
+    assert fw.compare(study, tmp_path)["rmse"].value == pytest.approx(0, abs=1e-12)
+    cells.with_columns(prediction=pl.when(pl.col("truth") > 0).then("prediction")).write_csv(
+        tmp_path / "held-out.csv"
+    )
+    with pytest.raises(fw.FoldwiseError, match="unchanged"):
+        fw.compare(study, tmp_path)
+
+
 def test_runs_on_other_test_rows_are_refused(churn):
     a, b = (fw.fit(churn, "y", seed=seed, **LINEAR) for seed in (0, 1))
     with pytest.raises(fw.FoldwiseError, match="--seed"):

@@ -12,6 +12,7 @@ from streaming_cases import LOGISTIC, SQUARED, assert_close, assert_same, notice
 
 import foldwise as fw
 from foldwise.cli.app import run as command
+from foldwise.engines.additive import affordable
 from foldwise.tables import Part
 from foldwise.workflow import fit
 from foldwise.workflow.plan import Plan
@@ -111,6 +112,21 @@ def test_squared_loss(files, options):
 )
 def test_logistic_loss(files, options):
     options = LOGISTIC | options
+    assert_same(streamed(files / "shops.parquet", **options), fw.fit(ROWS, **options), 1e-5)
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"models": "ridge", "loss": "tweedie", "weight": "weight"},
+        {"models": "additive", "degree": None, "loss": "poisson", "pairs": 1},
+        {"models": "additive", "degree": None, "target": "closed", "pairs": 0},
+    ],
+    ids=str,
+)
+def test_log_links_and_additive_models(files, monkeypatch, options):
+    monkeypatch.setattr(affordable, "SAMPLE_ROWS", 400)
+    options = SQUARED | {"target": "income", "features": "size,sales,region", "degree": 1} | options
     assert_same(streamed(files / "shops.parquet", **options), fw.fit(ROWS, **options), 1e-5)
 
 

@@ -140,7 +140,13 @@ class _Run:
             found = cls(
                 summary, pl.read_csv((folder / HELD_OUT).read_bytes(), infer_schema=False).filter(part="test")
             )
-            found.predictions(found.classes, [1.0]).counted()
+            predictions = found.predictions(found.classes, [1.0]).counted()
+            if (
+                predictions.scores is None
+                or np.isnan(predictions.scores).any()
+                or np.isnan(predictions.y).any()
+            ):
+                raise ValueError("a cell is empty")
         except (OSError, ValueError, KeyError, TypeError, pl.exceptions.PolarsError) as error:
             raise FoldwiseError(
                 Message(
@@ -197,10 +203,19 @@ def _as_written(table: pl.DataFrame) -> pl.DataFrame:
     return pl.read_csv("".join(csv_text([table])).encode(), infer_schema=False)
 
 
+def _agree(a: _Run, b: _Run, name: str) -> bool:
+    """A spreadsheet that saves the file again keeps 15 digits, and writes 7.0 as 7 and true as TRUE."""
+    if name not in a.rows or name not in b.rows:
+        return (name in a.rows) == (name in b.rows)
+    first, second = (run.rows[name].str.to_lowercase() for run in (a, b))
+    if len(first) != len(second):
+        return False
+    x, y = (cells.cast(pl.Float64, strict=False).to_numpy() for cells in (first, second))
+    return bool((first.eq_missing(second).to_numpy() | np.isclose(x, y, rtol=1e-14, atol=0)).all())
+
+
 def _require_same_rows(a: _Run, b: _Run) -> None:
-    if not a.rows.select("row", "truth").equals(b.rows.select("row", "truth")) or {*a.classes} != {
-        *b.classes
-    }:
+    if not (_agree(a, b, "row") and _agree(a, b, "truth") and {*a.classes} == {*b.classes}):
         raise FoldwiseError(
             Message(
                 "compare-other-rows",
@@ -210,8 +225,7 @@ def _require_same_rows(a: _Run, b: _Run) -> None:
             )
         )
     for name in SHARED_COLUMNS:
-        first, second = (run.rows.select(pl.selectors.by_name(name, require_all=False)) for run in (a, b))
-        if not first.equals(second):
+        if not _agree(a, b, name):
             raise FoldwiseError(
                 Message(
                     "compare-other-draw",
