@@ -21,34 +21,40 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 import psutil
-from polars.io.plugins import register_io_source
 
 from foldwise.workflow.plan import Plan
 from foldwise.workflow.running.runner import Progress
 
 N_COLUMNS, N_SIGNALS, WRITE_ROWS, WARM_UP_ROWS = 50, 10, 250_000, 30_000
 OPTIONS = {"degree": 1, "folds": 10, "memory_limit": "200MB"}
-SQUARED = {"target": "y", "drop": "label", "models": "lasso,ridge"}
-LOGISTIC = {"target": "label", "drop": "y", "models": "logistic-l2"}
+SQUARED = {"target": "y", "drop": "label,count", "models": "lasso,ridge"}
+LOGISTIC = {"target": "label", "drop": "y,count", "models": "logistic-l2"}
+POISSON = {"target": "count", "drop": "y,label", "models": "ridge", "loss": "poisson"}
+ADDITIVE = SQUARED | {"models": "additive", "degree": None}
 START_SECONDS = 60
 
 
 def write_table(path, n_rows):
-    """Independent normal columns, which do not compress, with a numeric and a two-class target."""
+    """Independent normal columns, which do not compress, with a number, a class and a count to fit."""
+    # Imported here, so that it does not add to the memory of the measured processes.
+    from pyarrow.parquet import ParquetWriter
+
     random = np.random.default_rng(0)
     coef = random.standard_normal(N_SIGNALS)
 
-    def rows(count):
-        X = random.standard_normal((N_COLUMNS, count))
+    def batch(size):
+        X = random.standard_normal((N_COLUMNS, size))
         signal = coef @ X[:N_SIGNALS]
-        label = (signal / 2 + random.logistic(size=count) > 0).astype(np.int8)
-        inputs = {f"x{j}": column for j, column in enumerate(X)}
-        return pl.DataFrame({**inputs, "y": signal + 3 * random.standard_normal(count), "label": label})
+        targets = {
+            "y": signal + 3 * random.standard_normal(size),
+            "label": (signal / 2 + random.logistic(size=size) > 0).astype(np.int8),
+            "count": random.poisson(np.exp(signal / 5)).astype(np.int16),
+        }
+        return pl.DataFrame({f"x{j}": column for j, column in enumerate(X)} | targets).to_arrow()
 
-    def batches(*_):
-        return (rows(min(WRITE_ROWS, n_rows - start)) for start in range(0, n_rows, WRITE_ROWS))
-
-    register_io_source(batches, schema=rows(1).schema).sink_parquet(path)
+    with ParquetWriter(path, batch(1).schema, compression="zstd", use_dictionary=False) as writer:
+        for start in range(0, n_rows, WRITE_ROWS):
+            writer.write_table(batch(min(WRITE_ROWS, n_rows - start)))
 
 
 @contextmanager
@@ -195,6 +201,8 @@ def report_local(paths, sizes):
         "streamed sum": row("polars streamed sum", full, scan),
     }
     row("Logistic, L2", quarter, fit, LOGISTIC)
+    row("Poisson, ridge", tenth, fit, POISSON)
+    row("Additive", tenth, fit, ADDITIVE)
 
     heading("Ratio", "Wall", "CPU")
     for name, read in reads.items():
@@ -228,7 +236,7 @@ def main(n_rows=20_000_000):
         for size, path in paths.items():
             apart(write_table, path, size)
         # Compiles the kernels, unless that is already done.
-        for options in (SQUARED, LOGISTIC):
+        for options in (SQUARED, LOGISTIC, POISSON, ADDITIVE):
             apart(fit, paths[WARM_UP_ROWS], options | {"memory_limit": "10MB"})
         size = paths[n_rows].stat().st_size / 1e9
         print(f"{n_rows:,} rows of {N_COLUMNS} inputs are {size:.1f} GB of Parquet. Cores: {os.cpu_count()}.")

@@ -2,12 +2,14 @@
 
 import gzip
 import io
+from dataclasses import asdict
 
 import polars as pl
 import pytest
 import xlsxwriter
 
 from foldwise.core.errors import FoldwiseError
+from foldwise.core.options import Options
 from foldwise.tables import limits, open_table
 
 GOOD = "a,b,c\n" + "1,x,3\n" * 150
@@ -81,7 +83,7 @@ def test_bad_files(read, kind, memory_limit):
 )
 def test_bad_flags(read, flags, message):
     with pytest.raises(FoldwiseError, match=message):
-        read(GOOD, **flags)
+        read(GOOD, **asdict(Options.of(flags).reading))
 
 
 def test_bad_sources(tmp_path):

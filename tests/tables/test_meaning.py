@@ -36,6 +36,7 @@ GUESSES = {
         DAYS,
         "--categories",
     ),
+    "serials alone": (range(44197, 44237), list(range(44197, 44237)), "--dates"),
     "mostly missing": ([*FRACTIONS, *["mq"] * 70], FRACTIONS + [None] * 70, "--categories"),
     "whole and mostly missing": ([*range(9), *["mq"] * 20], [*map(str, range(9)), *["mq"] * 20], "--numbers"),
     "a unit": ([f"{n} kg" for n in FRACTIONS], FRACTIONS, "--categories"),

@@ -45,7 +45,6 @@ def open_table(
     as_text: the columns that `Table.text_batches` will be asked for, listed as for `Table.find_all`.
     fewest_parts: with a `memory_limit`, stream whatever the size, in about this many parts or more.
     """
-    _check(reading)
     codes = chain(reading.missing, *(column.missing for column in like))
     reading = replace(reading, missing=tuple(dict.fromkeys(str(code).strip() for code in codes)))
     files, streamed = [], False
@@ -83,29 +82,6 @@ def open_table(
     if numeric := [rule for rule in numeric if rule.column.name in wanted]:
         notices += suspect_notices(batch for part in parts for batch in part.converted(numeric))
     return replace(table, parts=tuple(parts), notices=(*whole.notices, *notices))
-
-
-def _check(reading: Reading) -> None:
-    if reading.decimal not in (None, ".", ","):
-        raise FoldwiseError(
-            Message("bad-decimal", "--decimal cannot be {given!r}. Give . or ,", given=reading.decimal)
-        )
-    if reading.date_order not in (None, "dmy", "mdy"):
-        raise FoldwiseError(
-            Message(
-                "bad-date-order",
-                "--date-order cannot be {given!r}. Give dmy or mdy.",
-                given=reading.date_order,
-            )
-        )
-    if (reading.header_row or 0) < 0:
-        raise FoldwiseError(
-            Message(
-                "bad-header-row",
-                "--header-row cannot be {given}. Count from 1, or give 0 for none.",
-                given=reading.header_row,
-            )
-        )
 
 
 def _format(file: File) -> str:

@@ -29,6 +29,8 @@ SHORT_YEAR = r"^[0-9]{1,2}[-/.][0-9]{1,2}[-/.][0-9]{2}(?: |$)"
 ZONE = r"(?i):[0-9.,]+\s?(?:[ap]m)? ?((?:utc|gmt)?[+-][0-9:]{2,5}|z|utc|gmt)$"
 # Spreadsheets count days from the end of 1899. These are the years 1954 to 2064.
 SERIALS = 20_000, 60_000
+# The years 2000 to 2034. Few quantities keep within so narrow a range.
+_RECENT_SERIALS = 36_526, 49_309
 # Counts of time, each as its range, its value at the start of 1970, and its step in milliseconds:
 # serials, Unix seconds and Unix milliseconds. No two ranges meet, nor does one meet the compact dates.
 _COUNTS = ((SERIALS, 25_569, 86_400_000), ((3e8, 4e9), 0, 1000), ((3e11, 4e12), 0, 1))
@@ -119,9 +121,10 @@ def from_numbers(values: pl.Series, zone: str | None) -> pl.Series:
 
 
 def number_tags(values: Floats) -> dict[str, Bools]:
-    """Which numbers `from_numbers` would read: as `compact` dates, or as any `numeric-date`."""
+    """Which numbers `from_numbers` would read: `compact` dates, `recent` serials, and any `numeric-date`."""
     compact = (values >= 19e6) & (values < 21e12)
     if compact.any():
         compact[compact] = pl.select(_compact(pl.lit(pl.Series(values[compact]))).is_not_null()).to_series()
     counts = [(values >= low) & (values <= high) for (low, high), _, _ in _COUNTS]
-    return {"compact": compact, "numeric-date": np.logical_or.reduce([compact, *counts])}
+    recent = (values >= _RECENT_SERIALS[0]) & (values <= _RECENT_SERIALS[1])
+    return {"compact": compact, "recent": recent, "numeric-date": np.logical_or.reduce([compact, *counts])}

@@ -12,7 +12,8 @@ from foldwise.tables.typing.convert import Rule
 from foldwise.tables.typing.evidence import Evidence
 from foldwise.tables.typing.kinds import commonest_unit, guess_kind
 from foldwise.tables.typing.names import Names, is_unnamed_index, match_names
-from foldwise.tables.typing.rules import Remarks, Typing
+from foldwise.tables.typing.remarks import Remarks
+from foldwise.tables.typing.rules import Typing
 
 
 def decide(
@@ -45,7 +46,7 @@ def decide(
         else:
             column, guess = guess_kind(name, evidence, name in with_role)
             if guess:
-                typing.say(guess, is_guess=True)
+                typing.say_guess(guess)
         column = replace(column, missing=reading.missing)
         try:
             rules.append(Rule(name, *typing.settle(column)))

@@ -23,7 +23,7 @@ class Evidence:
     point, comma: a number that proves its decimal mark. point?, comma?: 1.234 and 1,234, which do not.
     long: a whole number that float64 would round. grouped, percent, currency, zero: other traits of numbers.
     whole, padded: a whole number, and one with a leading zero.
-    compact, numeric-date: a number such as 20240325, and any number that could stand for a date.
+    compact, recent, numeric-date: 20240325, a serial such as 45376, and any number that could be a date.
     dmy, mdy: a date that proves its order. order?: one that does not. dotted, short-year: other traits.
     unit: a word that is a number with a unit. overlong: one such as 36:15, which is no time of day.
     declared, coded, duration, nested: the file's own type says category, category of numbers, or duration,

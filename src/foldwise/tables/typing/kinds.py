@@ -15,6 +15,7 @@ from foldwise.tables.typing.numbers import CLOCK
 # With fewer spellings, cells such as 3G and 4G may well be names, and lose little as categories.
 _FEWEST_AMOUNTS, _FEWEST_AMOUNTS_IN_A_ROLE = 5, 20
 _MOST_GAP_WORDS = 3
+_FEWEST_SERIALS = 20
 _DATE_NAME = re.compile(r"(?<![a-z])(date|datum|timestamp)(?![a-z])|^day$|날짜|일자")
 
 
@@ -81,6 +82,14 @@ def _among_numbers(name: str, evidence: Evidence, has_role: bool) -> tuple[Colum
             "or --categories.",
             names=[name],
             cell=example.get(tag) or example.get("number", ""),
+        )
+    if not has_role and tally["recent"] == tally["number"] >= _FEWEST_SERIALS:
+        return Column(name, "number"), Message(
+            "may-be-serials",
+            "In {names:list3}, numbers such as {cell} may be a spreadsheet's dates, but were read as "
+            "numbers. If they are dates, use --dates.",
+            names=[name],
+            cell=example["number"],
         )
     if has_role or not tally["padded"] or tally["whole"] < tally["number"]:
         return Column(name, "number"), None

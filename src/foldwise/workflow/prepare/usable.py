@@ -36,16 +36,20 @@ def usable_rows(table: Table, roles: Roles, log_target: bool, notices: list[str]
             keep &= ~unusable.to_numpy()
         masks.append(keep)
         start += frame.height
-    notices += [
-        Message(
-            "dropped-rows",
-            "Dropped {count:row|rows} of {source} with no {name!r}.",
-            count=count,
-            source=table.name,
-            name=name,
-        )
-        for name, count in (+lacking).items()
-    ]
+    for name, count in (+lacking).items():
+        about = {"count": count, "source": table.name, "name": name}
+        if name in (present.get("weight"), present.get("exposure")):
+            notices.append(
+                Message(
+                    "dropped-zero-rows",
+                    "Dropped {count:row|rows} of {source} where {name!r} is 0 or missing.",
+                    **about,
+                )
+            )
+        else:
+            notices.append(
+                Message("dropped-rows", "Dropped {count:row|rows} of {source} with no {name!r}.", **about)
+            )
     if lacking.total() == table.n_rows:
         raise FoldwiseError(
             Message(
