@@ -9,7 +9,7 @@ import numpy as np
 
 from foldwise.core.arrays import Array, Bools, Floats, Ints, Matrix
 from foldwise.engines.fits import Fits, PathFit
-from foldwise.engines.problem import Batch, Holding, Problem
+from foldwise.engines.problem import Batch, Clipping, Problem
 from foldwise.objectives.response import Response
 
 # Rows are scored in pieces of about this many numbers, so that no large copy of X is made.
@@ -69,7 +69,7 @@ class HeldTerms:
     free, held: (columns, candidates x outputs) the coefficients that act on a row as it is, and as clipped.
     """
 
-    holding: Holding
+    holding: Clipping
     split: int
     free: Floats
     held: Floats

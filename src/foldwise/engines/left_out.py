@@ -7,7 +7,7 @@ import numpy as np
 
 from foldwise.core.arrays import Bools, Floats, Ints, Matrix
 from foldwise.core.splits import Splits
-from foldwise.engines.problem import Holding, Problem, RowsInMemory
+from foldwise.engines.problem import Clipping, Problem, RowsInMemory
 
 ROWS_AT_ONCE = 64
 
@@ -68,6 +68,6 @@ class _Renumbered:
         return self._holding.rows(X, self.splits[split])
 
     @property
-    def _holding(self) -> Holding:
+    def _holding(self) -> Clipping:
         assert self.problem.holding is not None
         return self.problem.holding

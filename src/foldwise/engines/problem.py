@@ -72,7 +72,7 @@ class RowsInMemory:
         return summarise(self.whole)
 
 
-class Holding(Protocol):
+class Clipping(Protocol):
     """Terms whose inputs are held at the edge of the training range. It must pickle."""
 
     @property
@@ -108,7 +108,7 @@ class Problem:
     approximate: bool = False
     jobs: int = 1
     shared: dict[Any, Any] = field(default_factory=dict, compare=False)
-    holding: Holding | None = None
+    holding: Clipping | None = None
     ceilings: Floats | None = None
 
 
@@ -168,6 +168,11 @@ class Path:
     def is_smooth(self) -> bool:
         """Whether a fit moves only a little when its rows do."""
         return self.loss.is_smooth and self.penalty.is_convex
+
+    @property
+    def measures_complexity(self) -> bool:
+        """If not, the non-zero terms may be counted, which under an L1 penalty still shows a null model."""
+        return self.needs_complexity or not self.penalty.l1_ratio
 
     def weighted(self, weights: Floats | None) -> Self:
         """The same path, with a weight on each term's penalty."""

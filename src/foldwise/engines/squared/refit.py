@@ -6,7 +6,7 @@ from foldwise.core.arrays import Floats, Ints
 from foldwise.core.threads import map_threads
 from foldwise.engines.fits import PathFit
 from foldwise.engines.problem import Path, Problem
-from foldwise.engines.squared.rounds import Round
+from foldwise.engines.squared.rounds import SharedPass
 from foldwise.engines.squared.solve import Solved, equations_of, reduced, solve
 from foldwise.engines.squared.sums import full_terms, round_moments, stacks, training_terms
 from foldwise.solvers.gram.moments import Moments
@@ -14,7 +14,9 @@ from foldwise.solvers.gram.normal_equations import Equations
 from foldwise.solvers.gram.root_ridge import Reduced
 
 
-def fit_round(problem: Problem, round_: Round, path: Path, strengths: Floats) -> tuple[list[PathFit], Floats]:
+def fit_round(
+    problem: Problem, round_: SharedPass, path: Path, strengths: Floats
+) -> tuple[list[PathFit], Floats]:
     """A fit for each of the round's splits, and the complexity of the first if that is the full fit."""
     fits: dict[int, PathFit] = {}
     pending = stacks(len(round_.splits), problem.rows.n_columns)

@@ -15,7 +15,7 @@ PASS_BYTES = 2**25
 
 
 @dataclass(frozen=True)
-class Round:
+class SharedPass:
     """Some splits, and the coarsest blocks that serve them: blocks that they all treat alike are joined.
 
     splits: the splits' numbers.
@@ -29,7 +29,7 @@ class Round:
     valid: Floats
 
 
-def plan_rounds(splits: Splits, wanted: Sequence[int], n_columns: int) -> list[Round]:
+def plan_rounds(splits: Splits, wanted: Sequence[int], n_columns: int) -> list[SharedPass]:
     """Cover the wanted splits in order. K-fold and time-ordered splits need just one round."""
     room = min(max(FEWEST_BLOCKS, PASS_BYTES // (8 * (n_columns + 2) ** 2)), MOST_BLOCKS)
     if splits.train is None:
@@ -48,20 +48,20 @@ def plan_rounds(splits: Splits, wanted: Sequence[int], n_columns: int) -> list[R
     return [*rounds, _general(splits, members, joined)]
 
 
-def _leaving_out(splits: Splits, members: Sequence[int]) -> Round:
+def _leaving_out(splits: Splits, members: Sequence[int]) -> SharedPass:
     left_out = [split for split in members if split != splits.full]
     joined, blocks = None, np.arange(splits.n_blocks)
     if len(left_out) < splits.n_blocks:
         joined, blocks = np.full(splits.n_blocks, len(left_out)), np.array([*left_out, -1])
         joined[left_out] = np.arange(len(left_out))
     valid = (np.array(members)[:, None] == blocks).astype(float)
-    return Round(tuple(members), joined, 1.0 - valid, valid)
+    return SharedPass(tuple(members), joined, 1.0 - valid, valid)
 
 
-def _general(splits: Splits, members: Sequence[int], joined: Ints) -> Round:
+def _general(splits: Splits, members: Sequence[int], joined: Ints) -> SharedPass:
     examples = np.unique(joined, return_index=True)[1]
     train = np.array([splits.train_blocks(split)[examples] for split in members], float)
-    return Round(
+    return SharedPass(
         tuple(members), joined, train, np.array([_valid(splits, split)[examples] for split in members])
     )
 

@@ -50,6 +50,7 @@ def solve(equations: Equations, path: Path, strengths: Floats, measure: bool = F
         method = _elastic_net if penalty.l1_ratio or penalty.q == 1 else _bridge
         curvature = method(equations, path, strengths[head], solution, certified)
         if measure:
+            curvature = curvature * path.measures_complexity
             complexity[head] = hat_traces(equations.gram[0], curvature, solution[0, head])
     if first_ridge < len(strengths):
         tail = slice(first_ridge, None)

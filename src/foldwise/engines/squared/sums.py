@@ -9,7 +9,7 @@ import numpy as np
 from foldwise.core.arrays import Ints, Matrix
 from foldwise.engines.problem import Batch, Problem, Summary
 from foldwise.engines.refusals import no_training_weight, not_summable, refuse_tiny
-from foldwise.engines.squared.rounds import Round, plan_rounds
+from foldwise.engines.squared.rounds import SharedPass, plan_rounds
 from foldwise.objectives.response import Response
 from foldwise.solvers.gram.block_moments import block_moments
 from foldwise.solvers.gram.moments import Moments, squared_norms
@@ -52,13 +52,13 @@ def all_kept(problem: Problem) -> bool:
     return bool(_store(problem)["bytes"] < KEPT_BYTES or len(main_rounds(problem)) == 1)
 
 
-def main_rounds(problem: Problem) -> list[Round]:
+def main_rounds(problem: Problem) -> list[SharedPass]:
     """The rounds of the full fit, which comes first, and of every split unless each leaves out one row."""
     store, splits = _store(problem), problem.splits
     if "rounds" not in store:
         wanted = [splits.full, *range(0 if splits.leave_one_out else len(splits))]
         store["rounds"] = plan_rounds(splits, wanted, problem.rows.n_columns)
-    rounds: list[Round] = store["rounds"]
+    rounds: list[SharedPass] = store["rounds"]
     return rounds
 
 
@@ -96,7 +96,7 @@ def _summarise(joined: Ints | None, n_blocks: int, rooted: bool, jobs: int, batc
     return moments
 
 
-def round_moments(problem: Problem, round_: Round, rooted: bool = False) -> Moments:
+def round_moments(problem: Problem, round_: SharedPass, rooted: bool = False) -> Moments:
     """The moments of the round's coarse blocks."""
 
     def make() -> Moments:
@@ -116,7 +116,7 @@ def term_maps(term_map: Callable[[int], Matrix] | None, splits: Sequence[int]) -
     return [each.toarray() if each.shape[0] * each.shape[1] <= DENSE_MAP_CELLS else each for each in maps]
 
 
-def training_terms(problem: Problem, round_: Round, blocks: Moments, stack: slice) -> TermMoments:
+def training_terms(problem: Problem, round_: SharedPass, blocks: Moments, stack: slice) -> TermMoments:
     """The moments of the training terms of a stack of the round's splits."""
     splits = round_.splits[stack]
 

@@ -25,7 +25,8 @@ CLEAR_OF_MARGIN = 1e-4
 class FullFit:
     """paths: the class that each output tells from the rest -> its solutions along the grid.
 
-    To save memory, the solutions keep their duals only for leave-one-out and for sparse rows.
+    Folds of dense rows need only a guess at the margins, so the solutions then keep those roughly, and
+    no duals.
     """
 
     training: Training
@@ -38,8 +39,8 @@ class FullFit:
         training = Training.of(problem, path, problem.splits.full)
         grid = _default_grid(training, path.n_strengths) if path.strengths is None else path.strengths
         positives = [1] if path.loss.outputs == 1 else range(path.loss.outputs)
-        needs_duals = problem.splits.leave_one_out or scipy.sparse.issparse(training.terms)
-        solve = partial(_sharp_path, training, grid, needs_duals)
+        keeps_rows = problem.splits.leave_one_out or scipy.sparse.issparse(training.terms)
+        solve = partial(_sharp_path, training, grid, keeps_rows)
         paths, ranks = zip(*map_threads(solve, positives, problem.jobs), strict=True)
         return cls(training, grid, dict(zip(positives, paths, strict=True)), np.sum(ranks, axis=0))
 
@@ -74,7 +75,7 @@ def _default_grid(training: Training, count: int | None) -> Floats:
 
 
 def _sharp_path(
-    training: Training, grid: Floats, needs_duals: bool, positive: int
+    training: Training, grid: Floats, keeps_rows: bool, positive: int
 ) -> tuple[list[MarginFit], Floats]:
     unit, solutions, ranks = training.hinge(positive), [], np.zeros(len(grid))
     for place, solution in enumerate(solve_path(unit, grid)):
@@ -82,5 +83,7 @@ def _sharp_path(
             hinge = unit.times(grid[place])
             solution, ranks[place] = hinge.sharpened(solution)
             solution = hinge.with_middle_intercept(solution)
-        solutions.append(solution if needs_duals else replace(solution, dual=np.zeros(0)))
+        if not keeps_rows:
+            solution = replace(solution, margin=solution.margin.astype(np.float32), dual=np.zeros(0))
+        solutions.append(solution)
     return solutions, ranks

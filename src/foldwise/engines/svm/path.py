@@ -32,7 +32,7 @@ class Guide:
     unmoved: Bools | None = None
 
     def margin(self, place: int) -> Floats:
-        return self.solutions[place].margin[self.places]
+        return self.solutions[place].margin[self.places].astype(float)
 
     def solution(self, place: int) -> MarginFit:
         full = self.solutions[place]

@@ -28,7 +28,7 @@ def fit_wide(problem: Problem, path: Path) -> Fits:
 
     def fit(split: int) -> Fits:
         if split == splits.full:
-            return solve(whole, path, measure=True)
+            return solve(whole, path, path.measures_complexity)
         if not hasattr(rooms, "mine"):
             rooms.mine = np.empty(whole.terms.size) if isinstance(whole.terms, np.ndarray) else None
         return solve(SplitTerms.of(problem, path, split, rooms.mine), path)

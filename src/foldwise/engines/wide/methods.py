@@ -1,13 +1,14 @@
 """Choose the method for a path. The general solver takes whatever the faster ones do not."""
 
 from dataclasses import replace
+from itertools import compress
 
 import numpy as np
 
 from foldwise.engines.grids import first_entry
 from foldwise.engines.wide.segments import Segment, joined
 from foldwise.objectives.losses.squared import Squared
-from foldwise.solvers.columns.descent import Descent, Point
+from foldwise.solvers.columns.descent import ColumnSolver, Iterate
 from foldwise.solvers.columns.lasso import dense_lasso_path
 from foldwise.solvers.columns.newton import estimated_freedom
 from foldwise.solvers.columns.objective import ScaledPenalty
@@ -16,7 +17,7 @@ from foldwise.solvers.columns.ridge import dense_ridge_path, sparse_ridge_path, 
 from foldwise.solvers.gram.active_terms import hat_traces
 
 
-def solve_path(descent: Descent, penalties: list[ScaledPenalty], measure: bool) -> Segment:
+def solve_path(descent: ColumnSolver, penalties: list[ScaledPenalty], measure: bool) -> Segment:
     """Under the squared loss, y and dense terms must be centred if there is an intercept."""
     last, is_dense = penalties[-1], isinstance(descent.terms, np.ndarray)
     if penalties[0].power and not last.power:  # the path ends in no penalty at all
@@ -27,23 +28,25 @@ def solve_path(descent: Descent, penalties: list[ScaledPenalty], measure: bool) 
         method = _in_row_space if is_dense and not last.power else _descend
     elif not last.power:
         method = _dense_ridge if is_dense else _sparse_ridge
+    elif last.q == 1:
+        method = _dense_lasso if is_dense else _sparse_lasso
     else:
-        method = _dense_lasso if is_dense and last.q == 1 else _descend
+        method = _descend
     return method(descent, penalties, measure)
 
 
-def _is_plain(descent: Descent, penalty: ScaledPenalty) -> bool:
+def _is_plain(descent: ColumnSolver, penalty: ScaledPenalty) -> bool:
     """Whether the loss is squared and every term's penalty has the weight 1, as the faster methods need."""
     return isinstance(descent.loss.loss, Squared) and bool((penalty.weights == 1).all())
 
 
-def _dense_ridge(descent: Descent, penalties: list[ScaledPenalty], measure: bool) -> Segment:
+def _dense_ridge(descent: ColumnSolver, penalties: list[ScaledPenalty], measure: bool) -> Segment:
     alphas = np.array([each.ridge for each in penalties])
     coef, complexity = dense_ridge_path(descent.terms, descent.loss.response.y, descent.loss.share, alphas)
     return Segment(coef[:, None], np.zeros((len(alphas), 1)), np.ones(len(alphas), bool), complexity)
 
 
-def _sparse_ridge(descent: Descent, penalties: list[ScaledPenalty], measure: bool) -> Segment:
+def _sparse_ridge(descent: ColumnSolver, penalties: list[ScaledPenalty], measure: bool) -> Segment:
     terms, loss, alphas = descent.terms, descent.loss, np.array([each.ridge for each in penalties])
     coef = sparse_ridge_path(terms, loss.response.y, loss.share, alphas, descent.centre)[:, None]
     intercept, converged = coef @ (terms @ loss.share * -float(descent.centre)), np.zeros(len(alphas), bool)
@@ -56,7 +59,7 @@ def _sparse_ridge(descent: Descent, penalties: list[ScaledPenalty], measure: boo
     return Segment(coef, intercept, converged, np.array(complexity))
 
 
-def _dense_lasso(descent: Descent, penalties: list[ScaledPenalty], measure: bool) -> Segment:
+def _dense_lasso(descent: ColumnSolver, penalties: list[ScaledPenalty], measure: bool) -> Segment:
     terms, loss = descent.terms, descent.loss
     rungs, asked = _ladder(penalties, np.abs(terms @ (loss.share * loss.response.y)).max())
     l1, l2 = np.array([rung.power for rung in rungs]), np.array([rung.ridge for rung in rungs])
@@ -74,7 +77,22 @@ def _dense_lasso(descent: Descent, penalties: list[ScaledPenalty], measure: bool
     return joined([solved, _descend(descent, penalties[done:], measure)], len(terms))
 
 
-def _in_row_space(descent: Descent, penalties: list[ScaledPenalty], measure: bool) -> Segment:
+def _sparse_lasso(descent: ColumnSolver, penalties: list[ScaledPenalty], measure: bool) -> Segment:
+    loss, segments = descent.loss, []
+    rungs, asked = _ladder(penalties, np.abs(descent.terms @ (loss.share * loss.response.y)).max())
+    solved = compress(sparse_lasso_path(descent, rungs), asked)
+    for (used, coef, intercept, converged), penalty in zip(solved, penalties, strict=True):
+        freedom, intercepts = float(min(len(used), len(loss.share) - descent.centre)), np.array([intercept])
+        if measure and penalty.ridge:
+            of_used = descent.on(used)
+            freedom = of_used.freedom(of_used.at(coef[:, None], intercepts), penalty.on(used))
+        segments.append(
+            Segment(coef[None, None], intercepts[None], np.array([converged]), np.array([freedom]), used)
+        )
+    return joined(segments, len(descent.squares))
+
+
+def _in_row_space(descent: ColumnSolver, penalties: list[ScaledPenalty], measure: bool) -> Segment:
     """Under a ridge penalty the coefficients lie in the span of the rows, so solve on its principal axes.
 
     The forced terms stay as they are, after the axes.
@@ -86,7 +104,7 @@ def _in_row_space(descent: Descent, penalties: list[ScaledPenalty], measure: boo
     axes = np.vstack([(over_rows * np.sqrt(squares) / root).T, descent.terms[forced]])
     is_axis = np.tile(np.arange(len(axes))[:, None] < len(squares), loss.loss.outputs)
     on_axes = [replace(each, weights=is_axis.astype(float)) for each in penalties]
-    solved = _descend(Descent(np.ascontiguousarray(axes), loss, descent.centre), on_axes, measure)
+    solved = _descend(ColumnSolver(np.ascontiguousarray(axes), loss, descent.centre), on_axes, measure)
     turned = np.zeros((len(penalties) * loss.loss.outputs, len(axes)))
     turned[:, solved.columns] = solved.coef.reshape(len(turned), -1)
     if over_terms is None:
@@ -97,13 +115,13 @@ def _in_row_space(descent: Descent, penalties: list[ScaledPenalty], measure: boo
     return replace(solved, coef=coef.reshape(len(penalties), loss.loss.outputs, -1), used=None)
 
 
-def _descend(descent: Descent, penalties: list[ScaledPenalty], measure: bool) -> Segment:
-    def segment_of(point: Point, penalty: ScaledPenalty) -> Segment:
+def _descend(descent: ColumnSolver, penalties: list[ScaledPenalty], measure: bool) -> Segment:
+    def segment_of(point: Iterate, penalty: ScaledPenalty) -> Segment:
         used = np.flatnonzero(point.coef.any(axis=1))
         coef = point.coef[used]
         if coef.shape[1] > 1:  # nothing else settles what a forced term adds to every class alike
             coef -= (penalty.weights[used] == 0) * coef.mean(axis=1, keepdims=True)
-        freedom = np.array([descent.freedom(point, penalty) if measure else 0.0])
+        freedom = np.array([descent.freedom(point, penalty) if measure else float(np.count_nonzero(coef))])
         separable = point.separable or start.separable
         converged = np.array([point.converged and not separable])
         return Segment(coef.T[None], point.intercept[None], converged, freedom, used, separable)
@@ -113,9 +131,7 @@ def _descend(descent: Descent, penalties: list[ScaledPenalty], measure: bool) ->
     live = (descent.squares > 0) & (last.weights[:, 0] > 0)
     gradient = (descent.terms @ start.loss.gradient)[live] / last.weights[live]
     rungs, asked = _ladder(penalised, first_entry(gradient, descent.squares[live, None], min(last.q, 1)))
-    is_sparse_lasso = _is_plain(descent, last) and last.q == 1 and not isinstance(descent.terms, np.ndarray)
-    walk = sparse_lasso_path if is_sparse_lasso else Descent.path
-    walked = zip(walk(descent, start, rungs), rungs, asked, strict=True)
+    walked = zip(descent.path(start, rungs), rungs, asked, strict=True)
     segments = [segment_of(point, penalty) for point, penalty, is_asked in walked if is_asked]
     if len(penalised) < len(penalties):
         segments.append(segment_of(descent.unpenalised(), last))

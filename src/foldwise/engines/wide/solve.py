@@ -15,7 +15,7 @@ from foldwise.objectives.loss import ClassLoss
 from foldwise.objectives.losses.logistic import ABSENT_CLASS_SCORE
 from foldwise.objectives.losses.squared import Squared
 from foldwise.objectives.response import Response
-from foldwise.solvers.columns.descent import Descent
+from foldwise.solvers.columns.descent import ColumnSolver
 from foldwise.solvers.columns.objective import MeanLoss, ScaledPenalty
 
 
@@ -31,7 +31,7 @@ def default_grid(split: SplitTerms, path: Path) -> Floats:
     return np.asarray(path.strength.stronger(strengths, unit))
 
 
-def descent_of(split: SplitTerms, path: Path) -> tuple[Descent, float]:
+def descent_of(split: SplitTerms, path: Path) -> tuple[ColumnSolver, float]:
     """The solver's problem, and the level that was taken from y, which only the squared loss allows."""
     response, level = split.response, 0.0
     if isinstance(path.loss, Squared):
@@ -41,7 +41,7 @@ def descent_of(split: SplitTerms, path: Path) -> tuple[Descent, float]:
             mean = response.weights @ y / split.total_weight
             y, level = y - mean, float(first + mean)
         response = Response(y, response.weight)
-    return Descent(split.terms, MeanLoss(path.loss, response), path.fit_intercept), level
+    return ColumnSolver(split.terms, MeanLoss(path.loss, response), path.fit_intercept), level
 
 
 def solve(split: SplitTerms, path: Path, measure: bool = False) -> Fits:
@@ -67,7 +67,7 @@ def _unit_penalty(split: SplitTerms, path: Path) -> ScaledPenalty:
 
 
 def _with_absent_classes(
-    descent: Descent, loss: ClassLoss, penalties: list[ScaledPenalty], measure: bool
+    descent: ColumnSolver, loss: ClassLoss, penalties: list[ScaledPenalty], measure: bool
 ) -> Segment:
     """Fit the classes that the rows have, and give the others no probability."""
     count, response = len(penalties), descent.loss.response
@@ -80,7 +80,7 @@ def _with_absent_classes(
         # Two classes of a multinomial take half of the log-odds each, which halves the ridge penalty.
         weights, share = penalties[0].weights[:, : fewer.loss.outputs], 0.5 if len(present) == 2 else 1.0
         penalties = [replace(each, ridge=each.ridge * share, weights=weights) for each in penalties]
-        solved = solve_path(Descent(descent.terms, fewer, descent.centre), penalties, measure)
+        solved = solve_path(ColumnSolver(descent.terms, fewer, descent.centre), penalties, measure)
     coef, intercept = solved.coef, solved.intercept
     if loss.n_classes == 2:
         return replace(solved, intercept=intercept + ABSENT_CLASS_SCORE * (1 if present[0] == 0 else -1))

@@ -14,7 +14,7 @@ import numpy as np
 from foldwise.core.arrays import Bools, Floats, Ints, Matrix
 from foldwise.objectives.links import IDENTITY
 from foldwise.solvers.columns.newton import Face, newton_move
-from foldwise.solvers.columns.objective import Expansion, MeanLoss, ScaledPenalty
+from foldwise.solvers.columns.objective import LossExpansion, MeanLoss, ScaledPenalty
 from foldwise.solvers.columns.sweep import coordinate_moves, sweep
 
 TOLERANCE = 1e-10
@@ -28,7 +28,7 @@ FEWEST_NEWCOMERS = 50
 
 
 @dataclass(frozen=True)
-class Point:
+class Iterate:
     """coef: (terms, outputs). intercept: (outputs,). scores: (rows, outputs).
 
     separable: the optimum lies at infinity.
@@ -37,12 +37,12 @@ class Point:
     coef: Floats
     intercept: Floats
     scores: Floats
-    loss: Expansion
+    loss: LossExpansion
     converged: bool = False
     separable: bool = False
 
 
-class Descent:
+class ColumnSolver:
     """terms: (terms, rows), C-ordered or CSR. centre: fit intercepts."""
 
     def __init__(self, terms: Matrix, loss: MeanLoss, centre: bool) -> None:
@@ -60,24 +60,24 @@ class Descent:
     def _largest_square(self) -> float:
         return float(self.squares.max(initial=0.0)) or 1.0
 
-    def at(self, coef: Floats, intercept: Floats) -> Point:
+    def at(self, coef: Floats, intercept: Floats) -> Iterate:
         scores = self.by_row @ coef + intercept
-        return Point(coef, intercept, scores, self.loss.at(scores))
+        return Iterate(coef, intercept, scores, self.loss.at(scores))
 
-    def on(self, some: Ints) -> "Descent":
-        return Descent(self.terms[some], self.loss, self.centre)
+    def on(self, some: Ints) -> "ColumnSolver":
+        return ColumnSolver(self.terms[some], self.loss, self.centre)
 
-    def constant(self) -> Point:
+    def constant(self) -> Iterate:
         """The best model with no terms."""
         intercept = self.centre * self.loss.best_constant
         return self.at(np.zeros((len(self.squares), len(intercept))), intercept)
 
-    def start(self, penalty: ScaledPenalty) -> Point:
+    def start(self, penalty: ScaledPenalty) -> Iterate:
         """The best model with none but the forced terms."""
         forced = np.flatnonzero(penalty.weights[:, 0] == 0)
         return self._widened(self.on(forced).unpenalised(), forced) if len(forced) else self.constant()
 
-    def path(self, start: Point, penalties: Sequence[ScaledPenalty]) -> Iterator[Point]:
+    def path(self, start: Iterate, penalties: Sequence[ScaledPenalty]) -> Iterator[Iterate]:
         """The fit for each penalty, from the strongest; each starts on the line through the last two."""
         older = point = start
         for number, penalty in enumerate(penalties):
@@ -91,7 +91,7 @@ class Descent:
             older, point = point, self.solve(begin, penalty)
             yield point
 
-    def solve(self, point: Point, penalty: ScaledPenalty) -> Point:
+    def solve(self, point: Iterate, penalty: ScaledPenalty) -> Iterate:
         if not penalty.has_kink:
             return self._settle(point, penalty)
         for _ in range(MOST_STEPS):
@@ -105,7 +105,7 @@ class Descent:
                 break
         return replace(point, converged=False)
 
-    def unpenalised(self) -> Point:
+    def unpenalised(self) -> Iterate:
         point = self.constant()
         free = ScaledPenalty(0.0, 0.0, 1.0, np.zeros_like(point.coef))
         for _ in range(MOST_STEPS):
@@ -117,7 +117,7 @@ class Descent:
         runs_off = self.loss.loss.link != IDENTITY and bool(np.abs(point.scores - older.scores).max() > 0.1)
         return replace(point, converged=excess <= 1 and not runs_off, separable=runs_off)
 
-    def freedom(self, point: Point, penalty: ScaledPenalty) -> float:
+    def freedom(self, point: Iterate, penalty: ScaledPenalty) -> float:
         """The effective degrees of freedom, not counting intercepts."""
         entries, outputs = point.coef != 0, point.coef.shape[1]
         most = (len(point.scores) - self.centre) * max(outputs - 1, 1)
@@ -126,17 +126,17 @@ class Descent:
             return float(min(entries.sum(), most))
         return self._face(point, entries).freedom(curvature, most)
 
-    def _widened(self, point: Point, some: Ints) -> Point:
+    def _widened(self, point: Iterate, some: Ints) -> Iterate:
         """A point of `self.on(some)`, with zeros for the other terms."""
         coef = np.zeros((len(self.squares), point.coef.shape[1]))
         coef[some] = point.coef
         return replace(point, coef=coef)
 
-    def _face(self, point: Point, entries: Bools) -> Face:
+    def _face(self, point: Iterate, entries: Bools) -> Face:
         some = entries.any(axis=1)
         return Face(self.terms if some.all() else self.terms[some], entries[some], point.loss, self.centre)
 
-    def _working_set(self, point: Point, misses: Floats) -> Ints:
+    def _working_set(self, point: Iterate, misses: Floats) -> Ints:
         """The non-zero terms, and the worst of those that should not be zero."""
         chosen, worst = np.asarray(point.coef.any(axis=1)), misses.max(axis=1)
         newcomers = np.flatnonzero(~chosen & (worst > 0))
@@ -144,7 +144,7 @@ class Descent:
         chosen[newcomers[np.argsort(-worst[newcomers])[:most]]] = True
         return np.flatnonzero(chosen)
 
-    def _misses(self, point: Point, penalty: ScaledPenalty) -> Floats:
+    def _misses(self, point: Iterate, penalty: ScaledPenalty) -> Floats:
         """(terms, outputs) the KKT residuals, for terms of unit size."""
         gradient, coef = self.terms @ point.loss.gradient, point.coef
         if penalty.q == 1:
@@ -160,23 +160,23 @@ class Descent:
             misses[some, 0] = np.maximum(misses[some, 0], np.abs(squares * moves))
         return np.asarray(misses / np.sqrt(np.where(self.squares > 0, self.squares, np.inf))[:, None])
 
-    def allowed(self, point: Point, penalty: ScaledPenalty) -> float:
-        """The largest KKT residual that the certificate allows."""
-        gradient, share = point.loss.gradient, self.loss.share
-        growth = 1 if isinstance(self.terms, np.ndarray) else 1 + np.count_nonzero(point.coef != 0) // 2
+    def allowed(self, coef: Floats, size: float, penalty: ScaledPenalty) -> float:
+        """The largest KKT residual that the certificate allows, beside residuals of this root mean square."""
+        growth = 1 if isinstance(self.terms, np.ndarray) else 1 + np.count_nonzero(coef != 0) // 2
         tolerance = min(TOLERANCE * growth, LOOSEST)
-        size = np.sqrt(np.vdot(gradient, gradient / share[:, None]))
         if penalty.power or penalty.ridge:
-            largest = max(np.abs(point.coef).max(initial=0.0), 1e-100)
+            largest = max(np.abs(coef).max(initial=0.0), 1e-100)
             of_penalty = penalty.power * largest ** (penalty.q - 1) + penalty.ridge * largest
-            size = np.clip(FAINT * of_penalty / np.sqrt(self._largest_square), 1e-3 * size, size)
+            size = min(max(FAINT * of_penalty / np.sqrt(self._largest_square), 1e-3 * size), size)
         return float(tolerance * size + self.loss.rounding + 1e-300)
 
-    def _excess(self, point: Point, penalty: ScaledPenalty, misses: Floats) -> float:
-        on_intercept = self.centre * np.abs(point.loss.gradient.sum(axis=0)).max()
-        return float(max(misses.max(initial=0.0), on_intercept)) / self.allowed(point, penalty)
+    def _excess(self, point: Iterate, penalty: ScaledPenalty, misses: Floats) -> float:
+        gradient = point.loss.gradient
+        on_intercept = self.centre * np.abs(gradient.sum(axis=0)).max()
+        size = np.sqrt(np.vdot(gradient, gradient / self.loss.share[:, None]))
+        return float(max(misses.max(initial=0.0), on_intercept)) / self.allowed(point.coef, size, penalty)
 
-    def _settle(self, point: Point, penalty: ScaledPenalty) -> Point:
+    def _settle(self, point: Iterate, penalty: ScaledPenalty) -> Iterate:
         for _ in range(MOST_STEPS):
             excess = self._excess(point, penalty, self._misses(point, penalty))
             if excess <= 1:
@@ -187,14 +187,14 @@ class Descent:
             point = self._newton(point, penalty, min(max(0.3 / excess, 1e-2), 0.1))
         return replace(point, converged=False)
 
-    def _sweep(self, point: Point, penalty: ScaledPenalty, output: int) -> Point:
+    def _sweep(self, point: Iterate, penalty: ScaledPenalty, output: int) -> Iterate:
         weight, gradient = point.loss.diagonal[:, output], point.loss.gradient[:, output]
         coef, intercept = point.coef.copy(), point.intercept.copy()
         coef[:, output], shift = sweep(self.terms, weight, gradient, coef[:, output], penalty, self.centre)
         intercept[output] += shift
         return self._towards(point, coef, intercept, penalty)
 
-    def _newton(self, point: Point, penalty: ScaledPenalty, accuracy: float) -> Point:
+    def _newton(self, point: Iterate, penalty: ScaledPenalty, accuracy: float) -> Iterate:
         # A coefficient at zero stays there if its penalty has a corner or a cusp.
         is_smooth = (penalty.power * penalty.weights == 0) & (self.squares[:, None] > 0)
         entries = (point.coef != 0) | is_smooth
@@ -206,7 +206,7 @@ class Descent:
         shift = face.intercept_move(point.loss.gradient + point.loss.times(face.scores(move)))
         return self._towards(point, coef, point.intercept + shift, penalty)
 
-    def _towards(self, point: Point, coef: Floats, intercept: Floats, penalty: ScaledPenalty) -> Point:
+    def _towards(self, point: Iterate, coef: Floats, intercept: Floats, penalty: ScaledPenalty) -> Iterate:
         """The proposed point, or the first on the way back from it that is no worse than the present one."""
         before = penalty(point.coef)
         for _ in range(60):

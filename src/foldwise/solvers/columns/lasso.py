@@ -11,7 +11,7 @@ from foldwise.solvers.columns.screen import Screen, move_dual, screen_of
 from foldwise.solvers.kernel import kernel
 from foldwise.solvers.linalg.active_set import minimise_quadratic
 from foldwise.solvers.linalg.cholesky import factorise
-from foldwise.solvers.linalg.vectors import ZERO, add_multiple, dot
+from foldwise.solvers.linalg.vectors import ZERO, dot
 
 # The largest KKT residual as a share of the L1 penalty, beside what rounding leaves of the term times y.
 TOLERANCE = 1e-9
@@ -41,14 +41,14 @@ def dense_lasso_path(terms: Floats, y: Floats, share: Floats, l1: Floats, l2: Fl
 def _path(
     screen: Screen, y: Floats, share: Floats, l1: Floats, l2: Floats, used: Ints, coef: Floats
 ) -> tuple[int, int]:
-    terms, norm, bound, correlation = screen.terms, screen.norm, screen.bound, screen.correlation
+    terms, norm, bound = screen.terms, screen.norm, screen.bound
     n_terms, n_rows = terms.shape
     # Slot i of the pool holds term pool[i] with the coefficient x[i]; `order[:size]` are the active slots.
     pool, order, x = np.full(32, EMPTY), np.zeros(32, np.intp), np.zeros(32)
     gram, factor, size, n_used = np.zeros((32, 32)), np.zeros((32, 32)), ZERO, 0
-    slot_of, place = np.full(n_terms, EMPTY), np.full(n_terms, EMPTY)
-    waiting, dual, residual = np.zeros(n_terms, np.intp), np.zeros(n_rows), y.copy()
-    slope, noise = np.zeros(32), ROUNDING * np.sqrt(dot(share * y, share * y))
+    place, waiting, dual = np.full(n_terms, EMPTY), np.zeros(n_terms, np.intp), np.zeros(n_rows)
+    pooled, slope = np.zeros((32, n_rows)), np.zeros(32)
+    noise = ROUNDING * np.sqrt(dot(share * y, share * y))
     factored_l2 = np.inf
     for s in range(len(l1)):
         allowed_ratio = STALE if size > CHEAP_FACTOR else 1.0
@@ -68,48 +68,35 @@ def _path(
             size, reached = _refine(gram, ridge, missing, kinks, gradient, x, factor, order, size)
             if not reached or round_ == MOST_ROUNDS or size > 2 * n_rows + 200:
                 return s, n_used
+            fitted = np.dot(x, pooled)
             for r in range(n_rows):
-                residual[r] = y[r]
-            for i in order[:size]:
-                add_multiple(residual, -x[i], terms[pool[i]])
-            for r in range(n_rows):
-                dual[r] = share[r] * residual[r] / l1[s]
-            for j in pool:
-                if j != EMPTY:
-                    bound[j] = np.inf
-            n_read = move_dual(screen, dual, waiting)
+                dual[r] = share[r] * (y[r] - fitted[r]) / l1[s]
 
             faults, count, free = ZERO, ZERO, ZERO
-            is_active = np.zeros(len(pool), np.bool_)
+            for j in waiting[: move_dual(screen, dual, waiting)]:
+                waiting[count] = j
+                count += bound[j] > JOINS_POOL
+                faults += bound[j] > 1 + TOLERANCE + noise * norm[j] / l1[s]
+            count = _keep_strongest(waiting, count, bound, 16 + size // 2)
+            for j in pool:
+                free += j == EMPTY
+            if count > free:
+                slots = len(pool) + count - free + max(32, len(pool) // 4)
+                gram, factor = _widened(gram, slots, slots), _widened(factor, slots, slots)
+                pool, order = _longer(pool, slots, EMPTY), _longer(order, slots, EMPTY)
+                pooled, x = _widened(pooled, slots, n_rows), _longer(x, slots, 0)
+            correlation = _join_pool(terms, share, dual, waiting[:count], pool, pooled, gram)
+
+            slope, is_active = np.zeros(len(pool)), np.zeros(len(pool), np.bool_)
             for i in order[:size]:
                 is_active[i] = True
-            for j in waiting[:n_read]:
-                waiting[count] = j
-                count += int(bound[j] > JOINS_POOL and slot_of[j] == EMPTY)
-            for j in waiting[:count]:
-                faults += bound[j] > 1 + TOLERANCE + noise * norm[j] / l1[s]
-            for i in range(len(pool)):
-                j = pool[i]
+            for i, j in enumerate(pool):
                 if j != EMPTY:
-                    slope[i] = -correlation[j] * l1[s]
+                    slope[i], bound[j] = -correlation[i] * l1[s], -np.inf
                     miss = abs(slope[i] + l2[s] * x[i] + l1[s] * np.sign(x[i])) - l1[s] * (x[i] == 0)
                     faults += miss > TOLERANCE * l1[s] + noise * norm[j]
-                    if not is_active[i] and bound[j] < STAYS_POOLED:
-                        pool[i] = slot_of[j] = EMPTY
-                free += pool[i] == EMPTY
-
-            count = _keep_strongest(waiting, count, bound, 16 + size // 2)
-            if count > free:
-                slots = len(pool) + count - free + 32
-                gram, factor = _widened(gram, slots), _widened(factor, slots)
-                pool, order = _longer(pool, slots, EMPTY), _longer(order, slots, EMPTY)
-                x, slope = _longer(x, slots, 0), _longer(slope, slots, 0)
-            i = 0
-            for j in waiting[:count]:
-                while pool[i] != EMPTY:
-                    i += 1
-                pool[i], slot_of[j], slope[i] = j, i, -correlation[j] * l1[s]
-            _fill_gram(terms, share, pool, slot_of, waiting[:count], gram)
+                    if not is_active[i] and abs(correlation[i]) < STAYS_POOLED:
+                        pool[i], bound[j] = EMPTY, abs(correlation[i])
             if not faults:
                 break
         for i in order[:size]:
@@ -151,34 +138,31 @@ def _keep_strongest(waiting: Ints, count: int, bound: Floats, most: int) -> int:
 
 
 @kernel
-def _fill_gram(terms: Floats, share: Floats, pool: Ints, slot_of: Ints, new: Ints, gram: Floats) -> None:
-    n_rows = len(share)
-    weighted = np.zeros((len(new) + 3, n_rows))
-    for k in range(len(new)):
-        for r in range(n_rows):
-            weighted[k, r] = share[r] * terms[new[k], r]
+def _join_pool(
+    terms: Floats, share: Floats, dual: Floats, new: Ints, pool: Ints, pooled: Floats, gram: Floats
+) -> Floats:
+    """Put the new terms into empty slots, and return every slot's correlation, all in one pass."""
+    weighted, slots, i = np.empty((len(new) + 1, len(share))), np.empty(len(new), np.intp), 0
+    for k, j in enumerate(new):
+        while pool[i] != EMPTY:
+            i += 1
+        pool[i], slots[k] = j, i
+        for r in range(len(share)):
+            pooled[i, r], weighted[k, r] = terms[j, r], share[r] * terms[j, r]
+    for r in range(len(share)):
+        weighted[-1, r] = dual[r]
+    products = np.dot(weighted, pooled.T)
     for i in range(len(pool)):
-        if pool[i] == EMPTY:
-            continue
-        j = np.uintp(pool[i])
-        # Four newcomers share each load of the pooled term.
-        for k in range(0, len(new), 4):
-            a = b = c = d = 0.0
-            for r in range(n_rows):
-                a += terms[j, r] * weighted[k, r]
-                b += terms[j, r] * weighted[k + 1, r]
-                c += terms[j, r] * weighted[k + 2, r]
-                d += terms[j, r] * weighted[k + 3, r]
-            for which in range(min(4, len(new) - k)):
-                other = slot_of[new[k + which]]
-                gram[i, other] = gram[other, i] = (a, b, c, d)[which]
+        for k in range(len(new)):
+            gram[i, slots[k]] = gram[slots[k], i] = products[k, i]
+    return products[-1]
 
 
 @kernel
-def _widened(matrix: Floats, size: int) -> Floats:
-    wider = np.zeros((size, size))
-    for i in range(len(matrix)):
-        for j in range(len(matrix)):
+def _widened(matrix: Floats, n_rows: int, n_columns: int) -> Floats:
+    wider = np.zeros((n_rows, n_columns))
+    for i in range(matrix.shape[0]):
+        for j in range(matrix.shape[1]):
             wider[i, j] = matrix[i, j]
     return wider
 

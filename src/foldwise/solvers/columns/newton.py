@@ -8,7 +8,7 @@ import scipy.sparse.linalg
 from scipy.linalg.lapack import dposv, dtrtri
 
 from foldwise.core.arrays import Bools, Floats, Matrix
-from foldwise.solvers.columns.objective import Expansion, ScaledPenalty
+from foldwise.solvers.columns.objective import LossExpansion, ScaledPenalty
 
 # A factorisation is taken while it costs at most this many operations for each stored value of the terms.
 DIRECT_BUDGET = 1_000
@@ -23,7 +23,7 @@ class Face:
     terms: (terms, rows). entries: (terms, outputs) marks the face; vectors hold one value for each mark.
     """
 
-    def __init__(self, terms: Matrix, entries: Bools, loss: Expansion, centre: bool) -> None:
+    def __init__(self, terms: Matrix, entries: Bools, loss: LossExpansion, centre: bool) -> None:
         self.terms, self.by_row, self.entries, self.loss = terms, terms.T, entries, loss
         size, n_scores = int(entries.sum()), loss.gradient.size
         self.is_direct = size * n_scores * min(size, n_scores) <= DIRECT_BUDGET * (terms.size + 20_000)

@@ -55,7 +55,7 @@ class ScaledPenalty:
 
 
 @dataclass(frozen=True)
-class Expansion:
+class LossExpansion:
     """A loss around some scores. Row i's Hessian is diag(weight[i]) - outer(weight[i], coupling[i])."""
 
     value: float
@@ -115,7 +115,7 @@ class MeanLoss:
     def _rows(self) -> RowLosses:
         return row_losses(self.loss, self.response.y)
 
-    def at(self, scores: Floats) -> Expansion:
+    def at(self, scores: Floats) -> LossExpansion:
         scores, coupling = self.response.with_offset(scores), None
         by_output = scores.T[None].copy()
         if self.loss.outputs == 1:
@@ -123,4 +123,4 @@ class MeanLoss:
         else:
             curvature = coupling = np.maximum(self.loss.link.mean(scores), LEAST_CURVATURE)
         value = self._rows.differentiate(by_output, self.share[None])[0]
-        return Expansion(float(value[0]), by_output[0].T, self.share[:, None] * curvature, coupling)
+        return LossExpansion(float(value[0]), by_output[0].T, self.share[:, None] * curvature, coupling)

@@ -72,7 +72,7 @@ def move_dual(screen: Screen, dual: Floats, read: Ints) -> int:
     """Bring the bounds up to date for a new dual point (rows,), and return how many terms it took reading.
 
     Those terms are listed at the front of `read`, and their correlations are exact. They include all
-    above 1, and all whose bound the caller has made infinite.
+    above 1, but for those whose bound the caller has set to minus infinity.
     """
     terms, rough, step, error, norm, bound, correlation, last = screen
     moved, width = 0.0, rough.shape[1]
@@ -89,11 +89,10 @@ def move_dual(screen: Screen, dual: Floats, read: Ints) -> int:
         count += bound[j] > 1
     for at in range(count):
         j, whole = read[at], np.int32(0)
-        if bound[j] < np.inf:
-            for i in range(width):
-                whole = np.int32(whole + np.int32(rough[j, i]) * np.int32(rough_dual[i]))
-            slack = error[j] * (length + dual_error) + norm[j] * dual_error
-            bound[j] = abs(whole) * step[j] * dual_step + slack
+        for i in range(width):
+            whole = np.int32(whole + np.int32(rough[j, i]) * np.int32(rough_dual[i]))
+        slack = error[j] * (length + dual_error) + norm[j] * dual_error
+        bound[j] = abs(whole) * step[j] * dual_step + slack
         read[n_read] = j
         n_read += bound[j] > 1
     for j in read[:n_read]:

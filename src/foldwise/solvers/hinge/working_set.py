@@ -8,7 +8,7 @@ from itertools import islice
 import numpy as np
 
 from foldwise.core.arrays import Bools, Floats, Ints
-from foldwise.solvers.hinge.interior import Subproblem, finish, iterates
+from foldwise.solvers.hinge.interior import PIECE_ROWS, Subproblem, finish, iterates
 from foldwise.solvers.hinge.problem import AIM, CERTIFIED, MarginFit, SoftMargin, reach
 
 # Fewer rows than this, beyond twice the terms, save nothing.
@@ -20,6 +20,8 @@ FEW_UNDECIDED, NARROWING = 0.3, 4
 MOST_FIRST_STEPS = 30
 # A first guess comes from one row in this many.
 THINNING = 8
+# A large working set starts from at most one row in this many, since its rows are copied.
+LARGEST_START = 5
 
 
 def solve_near_margin(hinge: SoftMargin, guess: Floats, size: int) -> tuple[MarginFit, int]:
@@ -28,6 +30,7 @@ def solve_near_margin(hinge: SoftMargin, guess: Floats, size: int) -> tuple[Marg
     guess: (rows,) the margins expected; any will do, but good ones save time.
     """
     first_distance, first_inside = np.abs(guess - 1) / hinge.reach, guess < 1
+    size = min(size, max(len(guess) // LARGEST_START, PIECE_ROWS * 2))
     size = max(size, 2 * hinge.terms.shape[0] + FEWEST_ROWS)
     working = _nearest(first_distance, size)
     while True:
