@@ -57,7 +57,7 @@ class Layout:
         shapes = np.einsum("ap,bq->abpq", left.pair_shapes, right.pair_shapes).reshape(-1, term.width)
         places, shares = term.located(self.values)
         mass = np.bincount(places.ravel(), (shares * self.weights).ravel(), term.width)
-        sharpness = np.outer(left.sharpness(left.pair_shapes), right.sharpness(right.pair_shapes)).ravel()
+        sharpness = np.outer(left.pair_sharpness, right.pair_sharpness).ravel()
         return Part(term, (len(shapes),), shapes - (shapes @ mass / mass.sum())[:, None], sharpness)
 
     def _add_number(self, number: Distribution) -> None:
@@ -78,12 +78,16 @@ class Layout:
 
     def _add_curve(self, number: Distribution, is_trend: bool) -> None:
         """A line, bends and a gap have a penalty each, so that a straight effect stays straight."""
-        axis = number.axis(margins.CURVE_KNOTS)
+        axis = number.axis(margins.CURVE_KNOTS, number.bulk)
         margin, n_knots = Margin.of(axis, self.values, self.weights), len(axis.knots)
         blocks = []
         if n_knots > 1:
-            line = margin.centred((np.array([axis.knots]) - number.mean) / number.scale)
+            knots = np.array([axis.knots])
+            inner = knots.clip(*number.distinct[list(number.bulk)])
+            line = margin.centred(((knots if is_trend else inner) - number.mean) / number.sd)
             blocks += [] if is_trend else [line]
+            if not is_trend and (knots != inner).any() and margins.TAIL:
+                blocks.append(margins.TAIL*margin.centred((knots - inner) / np.abs(knots - inner).max()))
         if n_knots > 2:
             curved = margin.centred(bends(n_knots))
             if is_trend:
@@ -92,7 +96,7 @@ class Layout:
                 curved -= np.outer(curved @ weighted / (line[0] @ weighted), line[0])
             blocks += [curved[: margins.SPLIT], curved[margins.SPLIT :]]
         if blocks := [block for block in (*blocks, margin.gap()) if len(block)]:
-            shapes = np.vstack(blocks)
+            shapes = np.concatenate(blocks)
             self.sides[len(self.mains)] = number.axis(margins.PAIR_KNOTS)
             self.mains.append(Part(Curve(axis), tuple(map(len, blocks)), shapes, margin.sharpness(shapes)))
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Self
 
 import numpy as np
@@ -15,7 +15,7 @@ from foldwise.features.variables import Values
 from foldwise.model.members import Linear
 from foldwise.objectives.loss import Loss
 from foldwise.objectives.response import Response
-from foldwise.solvers.additive.hessian import Detail
+from foldwise.solvers.additive.hessian import Detail, Hessian
 from foldwise.solvers.additive.objective import Objective
 from foldwise.solvers.additive.smoothing import Smooth, learn_penalties, solve_path
 
@@ -75,33 +75,49 @@ class AdditivePath:
         return Linear(self.parts.recipe, by_output, tuple(intercept[candidate].tolist()))
 
 
+@dataclass(frozen=True)
+class _Learned:
+    parts: Parts
+    objective: Objective
+    fit: Smooth
+    hessian: Hessian
+
+
 def learn(layout: Layout, response: Response, asked: Sequence[Candidates]) -> Iterator[AdditivePath]:
     """A path for each request. Those with the same loss share the fit without pairs."""
     mains = Parts(layout.mains)
-    basis, learned = mains.basis(layout.values), {}
+    basis = mains.basis(layout.values)
+
+    @cache
+    def without_pairs(loss: Loss) -> _Learned:
+        objective = Objective(basis, response, loss)
+        fit = Smooth.constant(objective)
+        return _Learned(mains, objective, *learn_penalties(objective, fit, MAIN_ROUNDS, DETAIL))
+
+    paths: dict[tuple[Loss, int, tuple[float, ...]], AdditivePath] = {}
     for candidates in asked:
-        if candidates.loss not in learned:
-            objective = Objective(basis, response, candidates.loss)
-            fit = learn_penalties(objective, Smooth.constant(objective), MAIN_ROUNDS, DETAIL)
-            learned[candidates.loss] = mains, objective, fit
-        parts, objective, fit = _with_pairs(layout, *learned[candidates.loss], candidates.pairs)
-        yield AdditivePath(parts, solve_path(objective, fit, np.array(candidates.multiples), DETAIL))
+        learned = _with_pairs(layout, without_pairs(candidates.loss), candidates.pairs)
+        # Where no pair passes the screen, the path is that of the model without pairs.
+        key = candidates.loss, learned.parts.n_pairs and candidates.pairs, candidates.multiples
+        if key not in paths:
+            fits = solve_path(learned.objective, learned.fit, learned.hessian, candidates.multiples, DETAIL)
+            paths[key] = AdditivePath(learned.parts, fits)
+        yield paths[key]
 
 
-def _with_pairs(
-    layout: Layout, parts: Parts, objective: Objective, fit: Smooth, most: int
-) -> tuple[Parts, Objective, Smooth]:
+def _with_pairs(layout: Layout, learned: _Learned, most: int) -> _Learned:
     """Pairs join in batches, since the strongest ones hide others and make yet others look needed."""
     if not most or len(layout.sides) < 2:
-        return parts, objective, fit
-    screen, taken = Screen(layout, objective, fit), []
+        return learned
+    screen, taken = Screen(layout, learned.objective, learned.fit), []
     for left in range(SCREENINGS, 0, -1):
-        room = -(-(most - len(taken)) // left)
-        found = [pair for pair in screen.ranked(objective, fit) if pair not in taken][:room]
+        objective, room = learned.objective, -(-(most - len(taken)) // left)
+        found = [pair for pair in screen.ranked(objective, learned.fit) if pair not in taken][:room]
         if not found:
             break
         taken += found
-        parts = Parts([*parts.parts, *(layout.pair(*pair) for pair in found)])
+        parts = Parts([*learned.parts.parts, *(layout.pair(*pair) for pair in found)])
         objective = Objective(parts.basis(layout.values), objective.response, objective.loss)
-        fit = learn_penalties(objective, fit.extended(objective), PAIR_ROUNDS, DETAIL)
-    return parts, objective, fit
+        fit = learned.fit.extended(objective)
+        learned = _Learned(parts, objective, *learn_penalties(objective, fit, PAIR_ROUNDS, DETAIL))
+    return learned

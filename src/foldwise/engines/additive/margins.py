@@ -7,14 +7,19 @@ from dataclasses import dataclass
 from functools import cache, cached_property
 
 import numpy as np
+from scipy.linalg.lapack import dpotrf, dtrtri
 
 from foldwise.core.arrays import Floats
 from foldwise.features.terms.axes import Knots, Levels, Located
 from foldwise.features.variables import Values
 
 CURVE_KNOTS, PAIR_KNOTS, PAIR_LEVELS = 32, 10, 12
+NUMBER_PROBES, LEVEL_PROBES = 3, 8
 CURVE_DECAY, PAIR_DECAY = 2.0, 1.3
-LINE_RANGE = 1e9
+FAR_OUT = 3.0
+TAIL=1.0
+RANK=1.5
+BEND=10
 SPLIT = 0
 DCT = False
 
@@ -54,7 +59,8 @@ class Margin:
     def gap(self) -> Floats:
         """(1, places) a missing number against the rest, or no shape where none was missing."""
         has_gap = isinstance(self.axis, Knots) and self.axis.has_gap
-        return self.centred(np.eye(int(has_gap), len(self.mass), len(self.mass) - 1))
+        flag = np.eye(int(has_gap), len(self.mass), len(self.mass) - 1)
+        return self.centred(flag) if has_gap else flag
 
     @cached_property
     def pair_shapes(self) -> Floats:
@@ -62,7 +68,22 @@ class Margin:
         if isinstance(self.axis, Levels):
             return self.centred(_contrasts(self.axis.size))
         waves = self.centred(_waves(len(self.axis.knots)))
-        return np.vstack([waves[:2], self.gap(), waves[2:]])
+        return np.concatenate([waves[:2], self.gap(), waves[2:]])
+
+    @cached_property
+    def pair_sharpness(self) -> Floats:
+        return self.sharpness(self.pair_shapes)
+
+    @cached_property
+    def probes(self) -> Floats:
+        """(shapes, rows) the plainest of the pair shapes, made orthonormal over the weighted rows."""
+        shapes = self.pair_shapes[: NUMBER_PROBES if isinstance(self.axis, Knots) else LEVEL_PROBES]
+        steps = shapes[:, 1:] - shapes[:, :-1]
+        gram = shapes * self.mass @ shapes.T - steps * self.between @ steps.T
+        gram.flat[:: len(gram) + 1] += 1e-9 * gram.trace()
+        shapes = dtrtri(dpotrf(gram, lower=True)[0], lower=True)[0] @ shapes
+        places, shares = self.located
+        return np.asarray((shapes.take(places, axis=1) * shares).sum(axis=1))
 
 
 @dataclass(frozen=True)
@@ -77,35 +98,36 @@ class Distribution:
     @classmethod
     def of(cls, variable: int, values: Values, weights: Floats) -> "Distribution":
         numbers = values.numbers[:, variable]
-        order = np.argsort(numbers)[: len(numbers) - np.count_nonzero(np.isnan(numbers))]
-        ordered = numbers[order]
-        firsts = np.flatnonzero(np.diff(ordered, prepend=-np.inf))
-        return cls(
-            variable, ordered[firsts], np.add.reduceat(weights[order], firsts), len(order) < len(numbers)
-        )
+        order = numbers.argsort()[: len(numbers) - np.count_nonzero(np.isnan(numbers))]
+        ordered, is_new = numbers[order], np.ones(len(order), bool)
+        is_new[1:] = ordered[1:] > ordered[:-1]
+        firsts = is_new.nonzero()[0]
+        return cls(variable, ordered[firsts], np.add.reduceat(weights[order], firsts), len(order) < len(numbers))
 
-    @property
+    @cached_property
     def mean(self) -> float:
         return float(self.distinct @ self.mass / self.mass.sum())
 
-    @property
+    @cached_property
     def sd(self) -> float:
-        width = self.distinct[-1] - self.distinct[0]
-        return float(
-            width * np.sqrt(np.square((self.distinct - self.mean) / width) @ self.mass / self.mass.sum())
-        )
+        width = self.distinct[-1] - self.distinct[0] or 1.0
+        variance = np.square((self.distinct - self.mean) / width) @ self.mass / self.mass.sum()
+        return float(width * np.sqrt(variance))
 
-    @property
-    def scale(self) -> float:
-        return max(self.sd, (self.distinct[-1] - self.distinct[0]) / LINE_RANGE)
+    @cached_property
+    def bulk(self) -> tuple[int, int]:
+        """The positions of the first and last values that are not far out."""
+        reach = FAR_OUT * self.sd
+        first, end = self.distinct.searchsorted([self.mean - reach, self.mean + reach]).tolist()
+        return (first, end - 1) if end - first > 1 else (0, len(self.distinct) - 1)
 
-    def axis(self, most: int) -> Knots:
-        """A knot at every value, or else at evenly spaced quantiles."""
+    def axis(self, most: int, also: tuple[int, ...] = ()) -> Knots:
+        """A knot at every value, or else at evenly spaced quantiles and at the positions `also`."""
         knots = self.distinct
         if len(knots) > most:
-            below = np.cumsum(self.mass)
-            inner = np.searchsorted(below, below[-1] * (np.arange(1, most - 1) / (most - 1) - 1e-12))
-            knots = knots[sorted({0, *inner.tolist(), len(knots) - 1})]
+            below = self.mass.cumsum()
+            inner = below.searchsorted(below[-1] * (np.arange(1, most - 1) / (most - 1) - 1e-12))
+            knots = knots[sorted({0, *inner.tolist(), *also, len(knots) - 1})]
         return Knots(self.variable, tuple(knots.tolist()), self.has_gap)
 
 
@@ -116,7 +138,7 @@ def bends(n_knots: int) -> Floats:
         return 1.0 * _cosines(n_knots, CURVE_DECAY)
     differences = np.diff(np.eye(n_knots), 2, axis=0) * (n_knots - 1) ** 1.5
     shapes, sizes, _ = np.linalg.svd(np.linalg.pinv(differences), full_matrices=False)
-    return np.vstack([1.5 * np.linspace(-0.5, 0.5, n_knots), 10 * (shapes * sizes).T])
+    return np.vstack([RANK * np.linspace(-0.5, 0.5, n_knots), BEND * (shapes * sizes).T])
 
 
 def _cosines(n_knots: int, decay: float) -> Floats:

@@ -9,8 +9,8 @@ from foldwise.features.terms.axes import Knots, looked_up
 from foldwise.solvers.additive.objective import Objective
 from foldwise.solvers.additive.smoothing import Smooth
 
-# Only the variables with the strongest effects of their own are paired, and by their plainest shapes.
-MOST_VARIABLES, NUMBER_SHAPES, CATEGORY_SHAPES = 40, 3, 8
+# Only the variables with the strongest effects of their own are paired.
+MOST_VARIABLES = 40
 SIGNIFICANCE = 0.01
 
 
@@ -22,7 +22,7 @@ class Screen:
         starts = np.cumsum([1, *(part.term.width for part in layout.mains)])[:-1]
         strength = np.add.reduceat(sizes, starts)
         self.mains = sorted(sorted(layout.sides, key=lambda main: -strength[main])[:MOST_VARIABLES])
-        sides = [_side(layout, main) for main in self.mains]
+        sides = [layout.margin(main).probes for main in self.mains]
         self.widths = np.array([len(side) for side in sides])
         self.columns = np.vstack(sides)
 
@@ -44,11 +44,3 @@ class Screen:
         return [(self.mains[first[at]], self.mains[second[at]]) for at in np.argsort(-excess, kind="stable")]
 
 
-def _side(layout: Layout, main: int) -> Floats:
-    """(shapes, rows), orthonormal over the weighted rows."""
-    margin = layout.margin(main)
-    shapes = margin.pair_shapes[: NUMBER_SHAPES if isinstance(margin.axis, Knots) else CATEGORY_SHAPES]
-    steps = np.diff(shapes)
-    gram = shapes * margin.mass @ shapes.T - steps * margin.between @ steps.T
-    lower = np.linalg.cholesky(gram + 1e-9 * gram.trace() * np.eye(len(gram)))
-    return looked_up(margin.located, np.linalg.solve(lower, shapes).T).T

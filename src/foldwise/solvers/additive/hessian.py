@@ -6,6 +6,7 @@ of freedom: gradients are exact, and so is the minimum. Outputs are taken one at
 """
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -16,6 +17,7 @@ from foldwise.solvers.additive.basis import Basis
 
 # The diagonal grows by this share, which keeps collinear shapes with no penalty positive definite.
 JITTER = 1e-10
+STALE = 3.0
 
 
 @dataclass(frozen=True)
@@ -32,6 +34,7 @@ class Detail:
 class Hessian:
     """Of the loss alone. diagonal: (shapes, outputs). strong, dense: one for each output."""
 
+    curvature: Floats
     diagonal: Floats
     strong: list[Ints]
     dense: list[Floats]
@@ -55,10 +58,15 @@ class Hessian:
                 np.fill_diagonal(gram, np.maximum(gram.diagonal(), own[chosen] / 2))
             strong.append(chosen)
             dense.append(gram)
-        return cls(diagonal, strong, dense)
+        return cls(curvature, diagonal, strong, dense)
 
-    def scaled(self, factor: float) -> Self:
-        return type(self)(factor * self.diagonal, self.strong, [factor * each for each in self.dense])
+    def serves(self, curvature: Floats, ridge: Floats, detail: Detail) -> bool:
+        """The curvature is the same, as it is for the squared loss, and no weak shape has grown much stronger."""
+        if not np.array_equal(curvature, self.curvature):
+            return False
+        ratio = self.diagonal[:, 0] / ridge
+        ratio[self.strong[0]] = 0.0
+        return bool(ratio.max() < STALE * detail.least_ratio)
 
     def inverse(self, ridge: Floats) -> "Inverse":
         roots = []
@@ -86,6 +94,7 @@ class Inverse:
         # Adding the same to every class's score changes no probability.
         return step - step.mean(axis=1, keepdims=True) if len(self.roots) > 1 else step
 
+    @cached_property
     def freedom(self) -> Floats:
         """(shapes,) effective degrees of freedom, over all outputs."""
         variance = self.diagonal.copy()

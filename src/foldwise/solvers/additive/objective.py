@@ -34,7 +34,7 @@ class Objective:
         """(rows, outputs), weighted."""
         return self.weights[:, None] * self.loss.curvature(self.response.y, self.scores(coef))
 
-    def dispersion(self, coef: Floats, freedom: float) -> float:
+    def dispersion(self, coef: Floats, curvature: Floats, freedom: float) -> float:
         """The variance of the gradient over its curvature. It is 1 for classes, and else the noise's scale.
 
         It is a ratio of sums, since Pearson's sum of ratios is swamped by any row whose mean is near zero.
@@ -43,5 +43,5 @@ class Objective:
             return 1.0
         gradient = self.loss.gradient(self.response.y, self.scores(coef))[:, 0]
         total = self.weights.sum()
-        ratio = self.weights @ np.square(gradient) / self.curvature(coef).sum()
+        ratio = self.weights @ np.square(gradient) / max(curvature.sum(), 1e-300)
         return float(ratio * total / max(total - freedom, 0.05 * total))

@@ -4,6 +4,8 @@ A penalty is the dispersion over the prior variance of the block's coefficients.
 to their sum of squares for each degree of freedom, which climbs the marginal likelihood.
 """
 
+from collections.abc import Sequence
+from operator import gt, lt
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -20,7 +22,8 @@ FIRST_PENALTY, LEAST_PENALTY, MOST_PENALTY, NO_PENALTY = 30.0, 1e-6, 1e8, 1e-9
 POOLING = 0.15
 UPDATES_IN_A_ROUND = 3
 # Gains in log-likelihood too small to matter while the penalties still move, and in the end.
-ROUGH, FINE = 0.3, 0.01
+ROUGH, FINE = 0.3, 0.001
+MOST_FALL, SETTLED = 30.0, 0.1
 MOST_ROUGH_CALLS, MOST_FINE_CALLS = 12, 200
 # A fit with no noise stops at this share of the constant's dispersion.
 LEAST_DISPERSION = 1e-14
@@ -43,9 +46,10 @@ class Smooth:
         loss, block = objective.loss, objective.basis.shapes.block
         coef = np.zeros((len(block), loss.outputs))
         coef[0] = loss.best_constant(loss.constant_sums(objective.response).sum(axis=0))
-        curvature = max(float(objective.curvature(coef).mean(axis=1).sum() / objective.weights.sum()), 1e-200)
-        penalties = curvature * np.r_[NO_PENALTY, np.full(block.max(), FIRST_PENALTY)]
-        dispersion = objective.dispersion(coef, 1.0)
+        by_row = objective.curvature(coef)
+        curvature = max(float(by_row.sum() / loss.outputs / objective.weights.sum()), 1e-200)
+        penalties = curvature * np.array([NO_PENALTY, *[FIRST_PENALTY] * block.max()])
+        dispersion = max(objective.dispersion(coef, by_row, 1.0), 1e-290)
         return cls(objective(coef), penalties, np.zeros(len(block)), dispersion, curvature, dispersion)
 
     def extended(self, objective: Objective) -> Self:
@@ -53,13 +57,13 @@ class Smooth:
         block = objective.basis.shapes.block
         shapes, blocks = len(block) - len(self.freedom), block.max() + 1 - len(self.penalties)
         coef = np.vstack([self.point.coef, np.zeros((shapes, self.point.coef.shape[1]))])
-        penalties = np.r_[self.penalties, np.full(blocks, 2 * FIRST_PENALTY * self.unit_curvature)]
-        freedom = np.r_[self.freedom, np.zeros(shapes)]
+        penalties = np.append(self.penalties, np.full(blocks, 2 * FIRST_PENALTY * self.unit_curvature))
+        freedom = np.append(self.freedom, np.zeros(shapes))
         return replace(self, point=objective(coef), penalties=penalties, freedom=freedom)
 
     def times(self, multiple: float) -> Floats:
         """The penalties at a common multiple."""
-        return np.r_[self.penalties[0], np.maximum(multiple * self.penalties[1:], self.penalties[0])]
+        return np.append(self.penalties[0], np.maximum(multiple * self.penalties[1:], self.penalties[0]))
 
     @property
     def complexity(self) -> float:
@@ -67,49 +71,66 @@ class Smooth:
         return float(self.freedom[1:].sum())
 
 
-def learn_penalties(objective: Objective, fit: Smooth, rounds: int, detail: Detail) -> Smooth:
-    """Each round refits, and then updates the penalties a few times on the loss's quadratic model."""
-    block = objective.basis.shapes.block
+def learn_penalties(objective: Objective, fit: Smooth, rounds: int, detail: Detail) -> tuple[Smooth, Hessian]:
+    """Each round updates the penalties a few times on the loss's quadratic model, and then refits."""
+    block, point, penalties = objective.basis.shapes.block, fit.point, fit.penalties
+    hessian = Hessian.of(objective.basis, objective.curvature(point.coef), penalties[block], detail)
+    inverse = hessian.inverse(penalties[block])
     for _ in range(rounds):
-        point, penalties = fit.point, fit.penalties
-        hessian = Hessian.of(objective.basis, objective.curvature(point.coef), penalties[block], detail)
-        inverse = hessian.inverse(penalties[block])
         point, _ = minimise(objective, point, inverse, ROUGH * fit.dispersion, MOST_ROUGH_CALLS)
-        coef, freedom = point.coef, inverse.freedom()
-        dispersion = max(objective.dispersion(coef, freedom.sum()), LEAST_DISPERSION * fit.unit_dispersion)
-        solved_for = inverse.ridge
+        curvature = objective.curvature(point.coef)
+        if not hessian.serves(curvature, inverse.ridge, detail):
+            hessian = Hessian.of(objective.basis, curvature, inverse.ridge, detail)
+            inverse = hessian.inverse(inverse.ridge)
+        dispersion = objective.dispersion(point.coef, curvature, inverse.freedom.sum())
+        dispersion = max(dispersion, LEAST_DISPERSION * fit.unit_dispersion)
+        coef, solved_for, before = point.coef, inverse.ridge, inverse.freedom
+        least = np.maximum(LEAST_PENALTY * fit.unit_curvature, penalties[1:] * dispersion/fit.dispersion / MOST_FALL)
         for update in range(UPDATES_IN_A_ROUND):
             if update:
-                inverse = hessian.inverse(penalties[block])
                 coef = point.coef - inverse((inverse.ridge - solved_for)[:, None] * point.coef)
-                freedom = inverse.freedom()
             sizes = np.bincount(block, np.square(coef).sum(axis=1))[1:]
-            updated = _updated(np.bincount(block, freedom)[1:], sizes, dispersion)
-            bounded = np.clip(updated, LEAST_PENALTY * fit.unit_curvature, MOST_PENALTY * fit.unit_curvature)
-            penalties = np.r_[penalties[0], bounded]
-        fit = replace(fit, point=point, penalties=penalties, freedom=freedom, dispersion=dispersion)
-    return fit
+            updated = _updated(np.bincount(block, inverse.freedom)[1:], sizes, dispersion)
+            penalties = penalties.copy()
+            penalties[1:] = np.minimum(np.maximum(updated, least), MOST_PENALTY * fit.unit_curvature)
+            inverse = hessian.inverse(penalties[block])
+        fit = replace(fit, point=point, penalties=penalties, freedom=inverse.freedom, dispersion=dispersion)
+        if np.abs(np.bincount(block, fit.freedom - before)).sum() < SETTLED * (fit.complexity + 1):
+            break
+    point, converged = minimise(objective, point, inverse, _tolerance(fit), MOST_FINE_CALLS)
+    return replace(fit, point=point, converged=converged), hessian
 
 
 def _updated(freedom: Floats, sizes: Floats, dispersion: float) -> Floats:
-    if not (sizes.any() and freedom.any()):
+    total, largest = freedom.sum(), sizes.max(initial=0.0)
+    if not (total and largest):
         return np.full(len(sizes), np.inf)
-    variances = np.maximum(sizes / np.maximum(freedom, 1e-12), 1e-12 * sizes.max())
-    typical = np.exp(np.average(np.log(variances), weights=freedom))
+    variances = np.maximum(sizes / np.maximum(freedom, 1e-12), 1e-12 * largest)
+    typical = np.exp(freedom @ np.log(variances) / total)
     return np.asarray(dispersion * (freedom + POOLING) / (sizes + POOLING * typical))
 
 
-def solve_path(objective: Objective, fit: Smooth, multiples: Floats, detail: Detail) -> list[Smooth]:
+def _tolerance(fit: Smooth) -> float:
+    return FINE * (fit.complexity + 1) * fit.dispersion
+
+
+def solve_path(
+    objective: Objective, fit: Smooth, hessian: Hessian, multiples: Sequence[float], detail: Detail
+) -> list[Smooth]:
     """A fit at each multiple of the penalties. Each starts from its neighbour on the side of 1."""
-    block, solved = objective.basis.shapes.block, {}
-    for side in (np.sort(multiples[multiples >= 1]), -np.sort(-multiples[multiples < 1])):
-        point = fit.point
+    block, solved = objective.basis.shapes.block, {1.0: fit}
+    stronger, weaker = ([each for each in multiples if beyond(each, 1)] for beyond in (gt, lt))
+    for side in (sorted(stronger), sorted(weaker, reverse=True)):
+        point, near = fit.point, hessian
         for multiple in side:
             penalties = fit.times(multiple)
-            hessian = Hessian.of(objective.basis, objective.curvature(point.coef), penalties[block], detail)
-            inverse = hessian.inverse(penalties[block])
-            point, converged = minimise(objective, point, inverse, FINE * fit.dispersion, MOST_FINE_CALLS)
+            inverse = near.inverse(penalties[block])
+            point, converged = minimise(objective, point, inverse, _tolerance(fit), MOST_ROUGH_CALLS)
+            if not converged:
+                near = Hessian.of(objective.basis, objective.curvature(point.coef), inverse.ridge, detail)
+                inverse = near.inverse(inverse.ridge)
+                point, converged = minimise(objective, point, inverse, _tolerance(fit), MOST_FINE_CALLS)
             solved[multiple] = replace(
-                fit, point=point, penalties=penalties, freedom=inverse.freedom(), converged=converged
+                fit, point=point, penalties=penalties, freedom=inverse.freedom, converged=converged
             )
     return [solved[multiple] for multiple in multiples]
