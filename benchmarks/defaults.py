@@ -3,7 +3,7 @@
 python -m benchmarks.defaults [TABLE ...] [--rows N] [--ebm] [--release FOLDER] [--cache FOLDER]
 
 The loss is the mean squared error or the log-loss. Every side gets the same splits and one thread: as many of
-five folds as hold out N rows between them. The other sides' results are kept in the cache, and so measured once.
+five folds as hold out N rows between them. The other sides' results are cached, and so measured once.
 It needs `pip install catboost`, and `interpret-core` for --ebm.
 """
 

@@ -48,7 +48,7 @@ def liblinear(case):
 
 
 def _warm_started_glm(case):
-    """It has no search for these losses, so each fold walks the path from warm starts, and then all rows do."""
+    """It has no search for these losses, so each fold walks the path from warm starts, then all rows."""
     single = TweedieRegressor(power=POWERS[case.loss], link="log", warm_start=True)
     settings = [{"alpha": alpha} for alpha in case.strengths]
 

@@ -1,12 +1,12 @@
 """Calibrate prediction intervals on out-of-fold errors.
 
-This is cross-conformal prediction (Vovk, 2015) with errors scaled by their fitted size (Lei and others, 2018).
-With groups, each group counts once, as in Lee, Barber and Willett's hierarchical form.
+This is cross-conformal prediction (Vovk, 2015) with errors scaled by their fitted size (Lei and others,
+2018). With groups, each group counts once, as in Lee, Barber and Willett's hierarchical form.
 """
 
 import numpy as np
 
-from foldwise.core.arrays import Floats, Ints
+from foldwise.core.arrays import Floats, Ints, weight_sums
 from foldwise.metrics.sample import effective_count
 from foldwise.model.ranges import LEVEL_ROUNDING, Ranges, Spread
 
@@ -22,7 +22,7 @@ STORED_LEVELS = np.concatenate([np.arange(1, 200) / 200, [0.997, 0.998, 0.999, 0
 def calibrated_ranges(
     y: Floats, predicted: Floats, weight: Floats, groups: Ints | None, never_negative: bool, seed: int
 ) -> Ranges | None:
-    """From (rows,) truths and their out-of-fold predictions. None where there are too few, or they overflow."""
+    """From (rows,) truths and their out-of-fold predictions. None where they are too few, or overflow."""
     unit = np.arange(len(y)) if groups is None else np.unique(groups, return_inverse=True)[1]
     n_units = int(unit.max()) + 1
     if n_units < 2 or not np.isfinite(predicted).all():
@@ -34,7 +34,7 @@ def calibrated_ranges(
     for held in (part == number for number in np.unique(part)):
         spread = fitted_spread(y[~held], predicted[~held], weight[~held], never_negative)
         nonconformity[held] = spread.nonconformity(predicted[held], y[held])
-    levels, multiples = conformal_quantiles(nonconformity, weight, effective_count(np.bincount(unit, weight)))
+    levels, multiples = conformal_quantiles(nonconformity, weight, effective_count(weight_sums(unit, weight)))
     return Ranges(fitted_spread(y, predicted, weight, never_negative), levels, multiples, never_negative)
 
 
@@ -53,7 +53,7 @@ def conformal_quantiles(
 
 
 def fitted_spread(y: Floats, predicted: Floats, weight: Floats, never_negative: bool) -> Spread:
-    """Sizes come from bins of like predictions, as the squared mean root error, which a long tail barely moves."""
+    """A size is the squared mean root error in a bin of like predictions. A long tail barely moves it."""
     n_bins = int(np.clip(len(y) // FEWEST_IN_BIN, 1, MOST_BINS))
     edges = np.quantile(predicted, np.arange(1, n_bins) / n_bins, method="lower")
     bin_of = np.unique(np.searchsorted(edges, predicted), return_inverse=True)[1]
@@ -70,7 +70,7 @@ def fitted_spread(y: Floats, predicted: Floats, weight: Floats, never_negative: 
     low, middle, high = np.quantile(errors, [TAIL, 0.5, 1 - TAIL], weights=weight, method="inverted_cdf")
     # On few rows a tail can be all but empty, and would then never stretch.
     shortest = max(0.1 * (high - low), 0.1)
-    often_zero = np.flatnonzero(by_bin((y == 0).astype(float)) >= TAIL) if never_negative else []
+    often_zero = np.flatnonzero((by_bin((y == 0).astype(float)) >= TAIL) & never_negative)
     zero_up_to = float(predicted[bin_of == often_zero[-1]].max()) if len(often_zero) else None
     below, above = (float(max(distance, shortest)) for distance in (middle - low, high - middle))
     return Spread(*knots, float(middle), below, above, zero_up_to)

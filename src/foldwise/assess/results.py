@@ -53,7 +53,7 @@ class Tried:
 
 
 @dataclass(frozen=True)
-class Curve:
+class ValidationCurve:
     """Training and held-out score against one setting, from the simplest model to the richest.
 
     setting: `alpha` (which falls along the curve), `C`, `degree`, or a parameter of another estimator.
@@ -116,7 +116,7 @@ class Gap:
 
 @dataclass(frozen=True)
 class Decomposition:
-    """error = variance + bias_and_noise on `loss` (MSE or Brier score), against a setting as in `Curve`.
+    """error = variance + bias_and_noise on `loss` (MSE or Brier score), against a setting.
 
     A negative `bias_and_noise` means that the model is too unstable to decompose there.
     """
@@ -281,8 +281,8 @@ class Results:
     test_method: Literal["holdout", "test-file", "nested-cv"]
     test_description: str
     requirement: Requirement | None
-    penalty_curve: Curve | None
-    degree_curve: Curve | None
+    penalty_curve: ValidationCurve | None
+    degree_curve: ValidationCurve | None
     coefficients: tuple[Coefficient, ...]
     intercepts: tuple[float, ...]
     coefficient_unit: str
@@ -301,7 +301,7 @@ class Results:
     suggested_loss: str | None = None
     inputs: tuple[str, ...] = ()
     readings: tuple[ColumnReading, ...] = ()
-    complexity_curve: Curve | None = None
+    complexity_curve: ValidationCurve | None = None
     importance: tuple[Importance, ...] = ()
     importance_loss: str = "mse"
     out_of_fold_loss: float = math.nan

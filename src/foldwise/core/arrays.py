@@ -1,4 +1,4 @@
-"""Names for the array types that pass between layers."""
+"""Names for the array types that pass between layers, and sums by place."""
 
 from typing import Any, TypeAlias
 
@@ -11,3 +11,8 @@ Bools: TypeAlias = NDArray[np.bool_]
 Array: TypeAlias = NDArray[Any]
 # A dense array or a scipy sparse one; scipy ships no types.
 Matrix: TypeAlias = Any
+
+
+def weight_sums(places: Ints, weights: Floats | None, size: int = 0) -> Floats:
+    """The weight at each of at least `size` places. With no weights, each row counts once."""
+    return np.asarray(np.bincount(places, weights, size), np.float64)

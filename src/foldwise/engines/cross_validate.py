@@ -53,7 +53,7 @@ def cross_validate_paths(
         asked, pending = pending, {}
         for (number, path), each, judged in zip(asked.items(), fitted, _judged(problem, fitted), strict=True):
             trials = each.trials(judged)
-            wider = path and _widened(path, each.fits, trials.mean)
+            wider = _widened(path, each.fits, trials.mean) if path else None
             done[number] = replace(trials, on_edge=wider is not None)
             can_widen = wider is not None and trials.converged[-1]
             if path and can_widen and (widenings > 0 or path.strengths is None):

@@ -30,7 +30,7 @@ def smeared(problem: Problem, fits: Fits) -> Fits:
         replace(scorer(unheld, fit, split), blocks=count > 0)
         for (split, fit), count in zip(by_split.items(), counts, strict=True)
     ]
-    sums = problem.rows.reduce(partial(_batch_log_sums, scorers, counts), np.logaddexp)
+    sums: Floats = problem.rows.reduce(partial(_batch_log_sums, scorers, counts), np.logaddexp)
     *folds, full = (
         replace(fit, intercept=fit.intercept + _shift(own)[:, None])
         for fit, own in zip(by_split.values(), sums, strict=True)

@@ -11,14 +11,15 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from foldwise.core.arrays import Floats
+from foldwise.core.columns import Column
 from foldwise.core.errors import FoldwiseError
 from foldwise.core.messages import Message
 from foldwise.core.threads import one_blas_thread
 from foldwise.core.vectors import aligned
 from foldwise.engines.additive.affordable import default_pairs
-from foldwise.engines.additive.layout import Roles
 from foldwise.engines.additive.learning import Candidates
 from foldwise.engines.additive.single import fit_additive
+from foldwise.engines.additive.term_choices import AdditiveInputs
 from foldwise.estimators import parameters
 from foldwise.estimators.inputs import as_foldwise_errors, checked_weights
 from foldwise.estimators.mixins import LogOddsClassifier, MeanRegressor
@@ -35,6 +36,7 @@ class AdditiveEstimator(BaseEstimator):  # type: ignore[misc]
 
     pairs: int | str
     random_state: Any
+    _columns: tuple[Column, ...] | None
 
     def _response(self, y: Any, n_rows: int, weight: Floats | None, exposure: Any) -> Response:
         raise NotImplementedError
@@ -59,7 +61,7 @@ class AdditiveEstimator(BaseEstimator):  # type: ignore[misc]
         asked = Candidates(self._loss(), self._most_pairs())
         with one_blas_thread():
             path = fit_additive(
-                Roles(self._inputs), values, response, asked, parameters.seed(self.random_state)
+                AdditiveInputs(self._inputs), values, response, asked, parameters.seed(self.random_state)
             )
         self._member = path.member(0)
         terms = self._member.recipe.terms
@@ -145,7 +147,7 @@ class AdditiveRegressor(MeanRegressor, AdditiveEstimator):
         self.random_state = random_state
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, exposure: Any = None) -> Self:
-        """A `sample_weight` of 3 counts as three copies of the row. `exposure` is its time or size at risk."""
+        """A `sample_weight` of 3 counts as three rows. `exposure` is the time or size at risk."""
         self._fit(X, y, sample_weight, exposure)
         self.uses_exposure_ = exposure is not None
         return self

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from sklearn.base import ClassifierMixin, RegressorMixin
 
-from foldwise.core.arrays import Array, Floats
+from foldwise.core.arrays import Array, Floats, weight_sums
 from foldwise.core.errors import FoldwiseError
 from foldwise.core.messages import Message
 from foldwise.core.vectors import aligned
@@ -148,7 +148,7 @@ class ScoreClassifier(ClassifierMixin):  # type: ignore[misc]
                 )
             )
         if self.class_weight is not None:
-            factors = parameters.class_weights(self.class_weight, self.classes_, np.bincount(codes, weight))
+            factors = parameters.class_weights(self.class_weight, self.classes_, weight_sums(codes, weight))
             weight = factors[codes] * (1.0 if weight is None else weight)
         present = self.classes_[np.bincount(codes, weight) > 0]
         if len(present) < 2:
@@ -164,7 +164,7 @@ class ScoreClassifier(ClassifierMixin):  # type: ignore[misc]
     def decision_function(self, X: Any) -> Floats:
         """(rows,) scores for `classes_[1]` where there are two classes, and otherwise (rows, classes)."""
         scores = self._scores(X)
-        return scores[:, 0] if scores.shape[1] == 1 else scores
+        return np.asarray(scores[:, 0] if scores.shape[1] == 1 else scores)
 
     def predict(self, X: Any) -> Array:
         """(rows,) the predicted classes."""

@@ -90,7 +90,8 @@ def embed(playground: Playground) -> Embedded:
     shown = texts_at(0, *(control.start for control in playground.controls))
     places: dict[str, int] = {}
     frames = [
-        [places.setdefault(text, len(places)) for text in texts_at(*position).values()]
-        for position in product(range(playground.samples), *(each.values for each in playground.controls))
+        [places.setdefault(text, len(places)) for text in texts_at(sample, *position).values()]
+        for sample in range(playground.samples)
+        for position in product(*(each.values for each in playground.controls))
     ]
     return Embedded(playground, panels, list(shown), list(places), frames, shown)

@@ -22,7 +22,7 @@ Numbers = tuple[float, ...]
 
 
 @dataclass(frozen=True)
-class Curve:
+class RankingCurve:
     x: Numbers
     y: Numbers
 
@@ -57,16 +57,16 @@ def thinned(swept: Sweep) -> Sweep:
     return Sweep(swept.score[kept], swept.hits[kept], swept.false_alarms[kept])
 
 
-def roc_curve(swept: Sweep) -> Curve:
+def roc_curve(swept: Sweep) -> RankingCurve:
     """Recall (y) against the share of negatives flagged (x)."""
-    return Curve(
+    return RankingCurve(
         (0.0, *_plain(swept.false_alarms / swept.negatives)), (0.0, *_plain(swept.hits / swept.positives))
     )
 
 
-def precision_recall_curve(swept: Sweep) -> Curve:
+def precision_recall_curve(swept: Sweep) -> RankingCurve:
     """Precision (y) against recall (x)."""
-    return Curve(_plain(swept.hits / swept.positives), _plain(swept.hits / swept.flagged))
+    return RankingCurve(_plain(swept.hits / swept.positives), _plain(swept.hits / swept.flagged))
 
 
 def threshold_curves(swept: Sweep, betas: Sequence[float], are_log_odds: bool) -> ThresholdCurves:
@@ -93,12 +93,12 @@ def calibration_bins(sample: Sample, chance: Floats, came_true: Bools) -> tuple[
     return tuple(bins)
 
 
-def scatter(predicted: Floats, actual: Floats, seed: int) -> Curve:
+def scatter(predicted: Floats, actual: Floats, seed: int) -> RankingCurve:
     """Actual (y) against predicted (x), for a seeded sample of the rows."""
     rows = np.sort(
         np.random.default_rng(seed).choice(len(actual), min(len(actual), MOST_SCATTERED), replace=False)
     )
-    return Curve(_plain(predicted[rows]), _plain(actual[rows]))
+    return RankingCurve(_plain(predicted[rows]), _plain(actual[rows]))
 
 
 def _plain(values: Array) -> Numbers:

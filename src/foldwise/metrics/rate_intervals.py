@@ -130,7 +130,7 @@ def design_effect(
         degrees = max(math.sqrt(np.count_nonzero(sizes) * units) - 1, FEWEST_DEGREES)
         observed = max(observed * units / max(units - 1, 0.5), 1.0)
     quantile = t_quantile(degrees)
-    if sample.groups is None and (rows := np.count_nonzero(among)) > (
+    if sample.groups is None and (rows := int(np.count_nonzero(among))) > (
         kish := effective_count(sample.weight * among)
     ):
         # Korn and Graubard's adjustment, for the degrees of freedom that uneven weights take away.

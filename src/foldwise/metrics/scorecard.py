@@ -11,7 +11,7 @@ from foldwise.core.estimate import Estimate
 from foldwise.metrics import calibration, curves, tails
 from foldwise.metrics.baselines import class_baseline, number_baseline
 from foldwise.metrics.calibration import CalibrationLine
-from foldwise.metrics.curves import CalibrationBin, Curve, ThresholdCurves
+from foldwise.metrics.curves import CalibrationBin, RankingCurve, ThresholdCurves
 from foldwise.metrics.definitions import confusion
 from foldwise.metrics.gains import Costs, Gain, costs, gains
 from foldwise.metrics.measures import PerClass, estimates
@@ -46,14 +46,14 @@ class Scorecard:
     per_class: dict[str, dict[str, Estimate]] = field(default_factory=dict)
     confusion: tuple[tuple[float, ...], ...] = ()
     share_flagged: Estimate | None = None
-    roc: dict[str, Curve] = field(default_factory=dict)
-    precision_recall: dict[str, Curve] = field(default_factory=dict)
+    roc: dict[str, RankingCurve] = field(default_factory=dict)
+    precision_recall: dict[str, RankingCurve] = field(default_factory=dict)
     thresholds: ThresholdCurves | None = None
     gains: tuple[Gain, ...] = ()
     costs: Costs | None = None
     calibration: tuple[CalibrationBin, ...] = ()
     calibration_line: CalibrationLine | None = None
-    scatter: Curve | None = None
+    scatter: RankingCurve | None = None
     loss: str | None = None
     dispersion: Estimate | None = None
     overdispersed: bool = False

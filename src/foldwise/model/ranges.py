@@ -47,7 +47,7 @@ class Spread:
         ends = predicted[:, None] + self.size(predicted)[:, None] * errors
         if self.zero_up_to is not None:
             ends[predicted <= self.zero_up_to, 0] = 0.0
-        return ends
+        return np.asarray(ends)
 
     def nonconformity(self, predicted: Floats, y: Floats) -> Floats:
         """(rows,) the least multiple whose range holds y."""

@@ -236,11 +236,12 @@ def more_rows(results: Results) -> str | None:
     multiple, gain = min(learning.gain.items())
     if gain.value is None:
         return _cannot_tell(gain)
+    is_little = gain.value < LITTLE
     if raised(results, "more-data"):
         answer = _yes()
-        if gain.value < LITTLE:
+        if is_little:
             multiple, gain = max(learning.gain.items())
-    elif gain.value < LITTLE and gain.high is not None and gain.high < LARGE:
+    elif is_little and gain.high is not None and gain.high < LARGE:
         answer = _little_help()
     else:
         answer = _probably() if (gain.low or 0) > 0 else _not_clearly()

@@ -18,7 +18,7 @@ from foldwise.tables.formats.frames import read_frame
 from foldwise.tables.formats.workbook import read_workbook
 from foldwise.tables.source import Loaded, Source, no_columns
 from foldwise.tables.table import Part, Table
-from foldwise.tables.typing.convert import Rule, convert
+from foldwise.tables.typing.convert import Conversion, convert
 from foldwise.tables.typing.decision import decide
 from foldwise.tables.typing.evidence import merge
 from foldwise.tables.typing.suspects import suspect_notices
@@ -154,7 +154,7 @@ def _joined(name: str, sources: Sequence[Source]) -> Source:
     return whole
 
 
-def _loaded(parts: Sequence[Part], rules: Sequence[Rule], kept: Sequence[str]) -> Part:
+def _loaded(parts: Sequence[Part], rules: Sequence[Conversion], kept: Sequence[str]) -> Part:
     """One part that holds the typed columns, and the cells of the `kept` ones only."""
     frames = [part.cells.frame for part in parts if isinstance(part.cells, Loaded)]
     typed = pl.concat([convert(frame, rules) for frame in frames])

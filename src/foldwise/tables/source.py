@@ -9,7 +9,7 @@ from typing import Protocol
 import polars as pl
 
 from foldwise.core.messages import Message
-from foldwise.tables.typing.evidence import Evidence
+from foldwise.tables.typing.evidence import CellEvidence
 
 
 @dataclass(frozen=True)
@@ -45,7 +45,7 @@ class Loaded:
 class Source:
     name: str
     # In file order.
-    evidence: dict[str, Evidence]
+    evidence: dict[str, CellEvidence]
     runs: list[Cells]
     notices: list[Notice] = field(default_factory=list)
     # The decimal mark that the format implies, if any.

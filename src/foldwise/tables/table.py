@@ -12,7 +12,7 @@ from foldwise.core.columns import Column, ColumnReading
 from foldwise.core.errors import FoldwiseError
 from foldwise.core.messages import Message
 from foldwise.tables.source import Cells, Notice, no_columns
-from foldwise.tables.typing.convert import Rule, as_text, convert
+from foldwise.tables.typing.convert import Conversion, as_text, convert
 from foldwise.tables.typing.evidence import is_unusable
 from foldwise.tables.typing.names import Names
 
@@ -24,7 +24,7 @@ class Part:
     table_name: str
     first_row: int
     cells: Cells
-    rules: Mapping[str, Rule]
+    rules: Mapping[str, Conversion]
     # All readable columns, when the table is in memory.
     typed: pl.DataFrame | None = None
 
@@ -47,7 +47,7 @@ class Part:
             row += batch.height
             yield batch
 
-    def converted(self, rules: Sequence[Rule]) -> Iterator[pl.DataFrame]:
+    def converted(self, rules: Sequence[Conversion]) -> Iterator[pl.DataFrame]:
         if self.typed is not None:
             yield self.typed[[rule.column.name for rule in rules]]
         else:

@@ -13,7 +13,7 @@ from foldwise.model.drift import Drift
 
 
 @dataclass(frozen=True)
-class Rows:
+class CheckedRows:
     """Some rows as arrays. side: the block that each falls in, or -1 for a test row."""
 
     values: Values
@@ -36,8 +36,8 @@ class Evidence:
 
     results: Results
     inputs: Inputs
-    train: Rows
-    test: Rows | None
+    train: CheckedRows
+    test: CheckedRows | None
     row_numbers: Ints
     class_totals: Floats
     chosen_terms: Floats | None

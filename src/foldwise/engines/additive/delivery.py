@@ -8,7 +8,7 @@ from scipy.sparse import diags_array
 
 from foldwise.core.arrays import Floats
 from foldwise.engines.additive.learning import AdditivePath
-from foldwise.engines.additive.parts import Parts
+from foldwise.engines.additive.shaped_terms import ShapedTerms
 from foldwise.engines.additive.splits import PIECE_ROWS, AdditiveProblem, ValueBatch
 from foldwise.objectives.loss import Loss
 from foldwise.solvers.additive.hessian import Detail, Hessian, Inverse
@@ -38,7 +38,7 @@ def fitted_to_all(problem: AdditiveProblem, path: AdditivePath, loss: Loss) -> A
 
 
 def covariance(problem: AdditiveProblem, path: AdditivePath, loss: Loss) -> Floats | None:
-    """(outputs, width, width) the Bayesian covariance (Wahba, 1983) of one candidate, unless it is too large."""
+    """(outputs, width, width) one candidate's Bayesian covariance (Wahba, 1983), unless too large."""
     width = path.parts.recipe.width
     if loss.outputs * width**2 > MOST_COVARIANCES:
         return None
@@ -62,7 +62,7 @@ def _inverse(problem: AdditiveProblem, path: AdditivePath, loss: Loss) -> Invers
 
 
 def _totals(
-    parts: Parts, loss: Loss, weight_unit: float, coef: Floats, batch: ValueBatch
+    parts: ShapedTerms, loss: Loss, weight_unit: float, coef: Floats, batch: ValueBatch
 ) -> tuple[float, Floats]:
     totals = 0.0, np.zeros_like(coef)
     for start in range(0, len(batch.block), PIECE_ROWS):

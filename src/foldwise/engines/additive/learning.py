@@ -8,9 +8,9 @@ from typing import Self
 import numpy as np
 
 from foldwise.core.arrays import Bools, Floats, Ints
-from foldwise.engines.additive.layout import Layout
-from foldwise.engines.additive.parts import Parts
-from foldwise.engines.additive.screening import Screen
+from foldwise.engines.additive.screening import PairScreen
+from foldwise.engines.additive.shaped_terms import ShapedTerms
+from foldwise.engines.additive.term_choices import TermChoices
 from foldwise.features.variables import Values
 from foldwise.model.members import Linear
 from foldwise.objectives.loss import Loss
@@ -39,7 +39,7 @@ class AdditivePath:
     ceiling: the highest score that they give.
     """
 
-    parts: Parts
+    parts: ShapedTerms
     fits: Sequence[Smooth]
     shift: Floats | None = None
     ceiling: float = np.inf
@@ -77,16 +77,16 @@ class AdditivePath:
 
 @dataclass(frozen=True)
 class _Learned:
-    parts: Parts
+    parts: ShapedTerms
     objective: Objective
     fit: Smooth
     hessian: Hessian
 
 
-def learn(layout: Layout, response: Response, asked: Sequence[Candidates]) -> Iterator[AdditivePath]:
+def learn(choices: TermChoices, response: Response, asked: Sequence[Candidates]) -> Iterator[AdditivePath]:
     """A path for each request. Those with the same loss share the fit without pairs."""
-    mains = Parts(layout.mains)
-    basis = mains.basis(layout.values)
+    mains = ShapedTerms(choices.mains)
+    basis = mains.basis(choices.values)
 
     @cache
     def without_pairs(loss: Loss) -> _Learned:
@@ -96,7 +96,7 @@ def learn(layout: Layout, response: Response, asked: Sequence[Candidates]) -> It
 
     paths: dict[tuple[Loss, int, tuple[float, ...]], AdditivePath] = {}
     for candidates in asked:
-        learned = _with_pairs(layout, without_pairs(candidates.loss), candidates.pairs)
+        learned = _with_pairs(choices, without_pairs(candidates.loss), candidates.pairs)
         # Where no pair passes the screen, the path is that of the model without pairs.
         key = candidates.loss, learned.parts.n_pairs and candidates.pairs, candidates.multiples
         if key not in paths:
@@ -105,19 +105,20 @@ def learn(layout: Layout, response: Response, asked: Sequence[Candidates]) -> It
         yield paths[key]
 
 
-def _with_pairs(layout: Layout, learned: _Learned, most: int) -> _Learned:
+def _with_pairs(choices: TermChoices, learned: _Learned, most: int) -> _Learned:
     """Pairs join in batches, since the strongest ones hide others and make yet others look needed."""
-    if not most or len(layout.sides) < 2:
+    if not most or len(choices.sides) < 2:
         return learned
-    screen, taken = Screen(layout, learned.objective, learned.fit), []
+    screen = PairScreen(choices, learned.objective, learned.fit)
+    taken: list[tuple[int, int]] = []
     for left in range(SCREENINGS, 0, -1):
         objective, room = learned.objective, -(-(most - len(taken)) // left)
         found = [pair for pair in screen.ranked(objective, learned.fit) if pair not in taken][:room]
         if not found:
             break
         taken += found
-        parts = Parts([*learned.parts.parts, *(layout.pair(*pair) for pair in found)])
-        objective = Objective(parts.basis(layout.values), objective.response, objective.loss)
+        parts = ShapedTerms([*learned.parts.parts, *(choices.pair(*pair) for pair in found)])
+        objective = Objective(parts.basis(choices.values), objective.response, objective.loss)
         fit = learned.fit.extended(objective)
         learned = _Learned(parts, objective, *learn_penalties(objective, fit, PAIR_ROUNDS, DETAIL))
     return learned

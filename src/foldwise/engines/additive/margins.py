@@ -9,19 +9,19 @@ from functools import cache, cached_property
 import numpy as np
 from scipy.linalg.lapack import dpotrf, dtrtri
 
-from foldwise.core.arrays import Floats
+from foldwise.core.arrays import Floats, weight_sums
 from foldwise.features.terms.axes import Knots, Levels, Located
 from foldwise.features.variables import Values
 
 CURVE_KNOTS, PAIR_KNOTS, PAIR_LEVELS = 32, 10, 12
+# Pairs are screened on so many of each side's plainest shapes.
 NUMBER_PROBES, LEVEL_PROBES = 3, 8
-CURVE_DECAY, PAIR_DECAY = 2.0, 1.3
+# Values this many standard deviations from the mean get a slope of their own, so they cannot tilt the rest.
 FAR_OUT = 3.0
-TAIL=1.0
-RANK=1.5
-BEND=10
-SPLIT = 0
-DCT = False
+# The prior sizes of a slope over the knots' ranks, of a curve's second differences and of a pair's waves.
+RANK_SLOPE, CURVATURE, WAVE = 1.5, 10.0, 1.5
+# A pair's wave shrinks with this power of its frequency.
+WAVE_DECAY = 1.3
 
 
 @dataclass(frozen=True)
@@ -40,8 +40,8 @@ class Margin:
     def of(cls, axis: Knots | Levels, values: Values, weights: Floats) -> "Margin":
         places, shares = located = values.shared(axis)
         weighted = shares * weights
-        mass = np.bincount(places.ravel(), weighted.ravel(), axis.size)
-        between = np.bincount(places[0], weighted[0] * (1 - shares[0]), axis.size)[:-1]
+        mass = weight_sums(places.ravel(), weighted.ravel(), axis.size)
+        between = weight_sums(places[0], weighted[0] * (1 - shares[0]), axis.size)[:-1]
         return cls(axis, located, mass, between)
 
     def sharpness(self, shapes: Floats) -> Floats:
@@ -102,7 +102,9 @@ class Distribution:
         ordered, is_new = numbers[order], np.ones(len(order), bool)
         is_new[1:] = ordered[1:] > ordered[:-1]
         firsts = is_new.nonzero()[0]
-        return cls(variable, ordered[firsts], np.add.reduceat(weights[order], firsts), len(order) < len(numbers))
+        return cls(
+            variable, ordered[firsts], np.add.reduceat(weights[order], firsts), len(order) < len(numbers)
+        )
 
     @cached_property
     def mean(self) -> float:
@@ -132,24 +134,19 @@ class Distribution:
 
 
 @cache
-def bends(n_knots: int) -> Floats:
+def curve_shapes(n_knots: int) -> Floats:
     """(shapes, knots) the prior of a curve: a slope over the knots' ranks, and small second differences."""
-    if DCT:
-        return 1.0 * _cosines(n_knots, CURVE_DECAY)
     differences = np.diff(np.eye(n_knots), 2, axis=0) * (n_knots - 1) ** 1.5
     shapes, sizes, _ = np.linalg.svd(np.linalg.pinv(differences), full_matrices=False)
-    return np.vstack([RANK * np.linspace(-0.5, 0.5, n_knots), BEND * (shapes * sizes).T])
-
-
-def _cosines(n_knots: int, decay: float) -> Floats:
-    frequency = np.arange(1, n_knots)[:, None]
-    return np.cos(np.pi * frequency * (np.arange(n_knots) + 0.5) / n_knots) / frequency**decay
+    return np.vstack([RANK_SLOPE * np.linspace(-0.5, 0.5, n_knots), CURVATURE * (shapes * sizes).T])
 
 
 @cache
 def _waves(n_knots: int) -> Floats:
     """(shapes, knots) cosines over the knots' ranks, the rougher ones smaller."""
-    return 1.5 * np.sqrt(2 / n_knots) * _cosines(n_knots, PAIR_DECAY)
+    frequency = np.arange(1, n_knots)[:, None]
+    cosines = np.cos(np.pi * frequency * (np.arange(n_knots) + 0.5) / n_knots)
+    return np.asarray(WAVE * np.sqrt(2 / n_knots) * cosines / frequency**WAVE_DECAY)
 
 
 @cache

@@ -3,9 +3,7 @@
 import numpy as np
 from scipy.special import chdtrc
 
-from foldwise.core.arrays import Floats
-from foldwise.engines.additive.layout import Layout
-from foldwise.features.terms.axes import Knots, looked_up
+from foldwise.engines.additive.term_choices import TermChoices
 from foldwise.solvers.additive.objective import Objective
 from foldwise.solvers.additive.smoothing import Smooth
 
@@ -14,15 +12,15 @@ MOST_VARIABLES = 40
 SIGNIFICANCE = 0.01
 
 
-class Screen:
-    def __init__(self, layout: Layout, objective: Objective, fit: Smooth) -> None:
+class PairScreen:
+    def __init__(self, choices: TermChoices, objective: Objective, fit: Smooth) -> None:
         shapes, weights = objective.basis.shapes, objective.weights
         effects = shapes.effects(fit.point.coef)
         sizes = objective.basis.place_sums(weights[:, None])[:, 0] * np.square(effects).sum(axis=1)
-        starts = np.cumsum([1, *(part.term.width for part in layout.mains)])[:-1]
+        starts = np.cumsum([1, *(part.term.width for part in choices.mains)])[:-1]
         strength = np.add.reduceat(sizes, starts)
-        self.mains = sorted(sorted(layout.sides, key=lambda main: -strength[main])[:MOST_VARIABLES])
-        sides = [layout.margin(main).probes for main in self.mains]
+        self.mains = sorted(sorted(choices.sides, key=lambda main: -strength[main])[:MOST_VARIABLES])
+        sides = [choices.margin(main).probes for main in self.mains]
         self.widths = np.array([len(side) for side in sides])
         self.columns = np.vstack(sides)
 
@@ -42,5 +40,3 @@ class Screen:
         first, second = np.nonzero(np.triu(chdtrc(freedom, statistic) < SIGNIFICANCE, 1))
         excess = ((statistic - freedom) / np.sqrt(freedom))[first, second]
         return [(self.mains[first[at]], self.mains[second[at]]) for at in np.argsort(-excess, kind="stable")]
-
-

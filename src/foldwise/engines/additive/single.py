@@ -10,9 +10,9 @@ from foldwise.core.arrays import Ints
 from foldwise.core.splits import Splits
 from foldwise.engines.additive.affordable import SAMPLE_ROWS
 from foldwise.engines.additive.delivery import fitted_to_all
-from foldwise.engines.additive.layout import Roles
 from foldwise.engines.additive.learning import AdditivePath, Candidates
 from foldwise.engines.additive.splits import AdditiveProblem, ValueBatch, effective_unit, learn_splits
+from foldwise.engines.additive.term_choices import AdditiveInputs
 from foldwise.features.variables import Values
 from foldwise.objectives.response import Response
 
@@ -32,7 +32,7 @@ class _Rows:
 
 
 def fit_additive(
-    roles: Roles, values: Values, response: Response, asked: Candidates, seed: int
+    declared: AdditiveInputs, values: Values, response: Response, asked: Candidates, seed: int
 ) -> AdditivePath:
     """A weight of 3 counts as three rows. Weights that are too small to be counts are taken as relative."""
     counted = np.flatnonzero(response.weights)
@@ -41,6 +41,6 @@ def fit_additive(
         drawn = np.sort(np.random.default_rng(seed).choice(counted, SAMPLE_ROWS, replace=False))
         sample = _Rows(values.take(drawn), response.take(drawn))
     unit = min(effective_unit(rows.response.weights), 1.0)
-    problem = AdditiveProblem(roles, sample, rows.reduce, Splits.none(len(counted)), unit)
+    problem = AdditiveProblem(declared, sample, rows.reduce, Splits.none(len(counted)), unit)
     [(path,)] = learn_splits(problem, [asked])
     return fitted_to_all(problem, path, asked.loss) if problem.is_sampled else path

@@ -11,8 +11,8 @@ import numpy as np
 from foldwise.core.arrays import Bools, Floats, Ints
 from foldwise.core.splits import Splits
 from foldwise.core.threads import map_threads
-from foldwise.engines.additive.layout import Layout, Roles
 from foldwise.engines.additive.learning import AdditivePath, Candidates, learn
+from foldwise.engines.additive.term_choices import AdditiveInputs, TermChoices
 from foldwise.engines.held_out import Scored
 from foldwise.engines.judging import trials_of
 from foldwise.engines.scoring import Scoring
@@ -49,7 +49,7 @@ class AdditiveProblem:
     weight_unit: the weight that counts as one row of evidence.
     """
 
-    roles: Roles
+    declared: AdditiveInputs
     sample: ValueBatch
     reduce: Callable[[Callable[[ValueBatch], Any], Callable[[Any, Any], Any]], Any]
     splits: Splits
@@ -75,7 +75,7 @@ def effective_unit(weights: Floats) -> float:
 
 
 @dataclass(frozen=True)
-class Scorer:
+class PathScorer:
     """A path, and the blocks that it is to score."""
 
     path: AdditivePath
@@ -97,7 +97,7 @@ def learn_splits(
 
     def on_split(split: int) -> list[AdditivePath]:
         values, response = problem.training(split)
-        paths = list(learn(Layout(problem.roles, values, response.weights), response, asked))
+        paths = list(learn(TermChoices(problem.declared, values, response.weights), response, asked))
         if not smears:
             return paths
         rows = np.arange(len(values))
@@ -108,8 +108,8 @@ def learn_splits(
     return list(zip(*map_threads(on_split, range(len(problem.splits) + 1), problem.jobs), strict=True))
 
 
-def fold_scorers(splits: Splits, paths: Sequence[AdditivePath]) -> list[Scorer]:
-    return [Scorer(paths[split], splits.valid_blocks(split)) for split in range(len(splits))]
+def fold_scorers(splits: Splits, paths: Sequence[AdditivePath]) -> list[PathScorer]:
+    return [PathScorer(paths[split], splits.valid_blocks(split)) for split in range(len(splits))]
 
 
 def score_splits(
@@ -122,7 +122,8 @@ def score_splits(
     splits, trials = problem.splits, []
     every_block, n_splits = np.ones(splits.n_blocks, bool), len(splits)
     groups = [
-        fold_scorers(splits, paths) + [Scorer(paths[-1], every_block)] * with_training for paths in learned
+        fold_scorers(splits, paths) + [PathScorer(paths[-1], every_block)] * with_training
+        for paths in learned
     ]
     size, scorers = n_splits + with_training, [scorer for group in groups for scorer in group]
     keeps_rows = scorings[0].metric.row_losses is None or scorings[0].tie_breaker is not None
@@ -146,24 +147,24 @@ def score_splits(
     return trials
 
 
-def gather(problem: AdditiveProblem, scorers: Sequence[Scorer]) -> list[Scored]:
+def gather(problem: AdditiveProblem, scorers: Sequence[PathScorer]) -> list[Scored]:
     """Each scorer's rows and scores, in one pass."""
     pieces = problem.reduce(partial(_pieces, scorers), _add_each) if scorers else []
     return [Scored.joined(of_scorer) for of_scorer in pieces]
 
 
 def loss_sums(
-    problem: AdditiveProblem, scorers: Sequence[Scorer], scorings: Sequence[Scoring]
+    problem: AdditiveProblem, scorers: Sequence[PathScorer], scorings: Sequence[Scoring]
 ) -> list[Floats]:
     """For each scorer, its candidates' weighted losses and then the weight, in one pass that keeps no row."""
     return list(problem.reduce(partial(_loss_sums, scorers, scorings), _add_each)) if scorers else []
 
 
-def _pieces(scorers: Sequence[Scorer], batch: ValueBatch) -> list[list[Scored]]:
+def _pieces(scorers: Sequence[PathScorer], batch: ValueBatch) -> list[list[Scored]]:
     return [scorer.pieces(batch) for scorer in scorers]
 
 
-def _loss_sums(scorers: Sequence[Scorer], scorings: Sequence[Scoring], batch: ValueBatch) -> list[Floats]:
+def _loss_sums(scorers: Sequence[PathScorer], scorings: Sequence[Scoring], batch: ValueBatch) -> list[Floats]:
     sums = [np.zeros(len(scorer.path.fits) + 1) for scorer in scorers]
     for total, scorer, scoring in zip(sums, scorers, scorings, strict=True):
         for piece in scorer.pieces(batch):

@@ -3,7 +3,7 @@
 import numpy as np
 
 from foldwise.core.arrays import Floats, Ints
-from foldwise.engines.newton.descent import Costs
+from foldwise.engines.newton.descent import StepCosts
 from foldwise.engines.newton.training_sets import TrainingSets
 
 # Every model is an anchor while that takes fewer multiplications than this.
@@ -13,7 +13,7 @@ FEWEST_ANCHORS, MOST_ANCHORS = 3, 12
 
 def anchors(sets: TrainingSets, coef: Floats) -> tuple[Ints, Floats]:
     """The full fit's models (in path order) to take Hessians at, and (models, anchors) their blend."""
-    if len(coef) <= max(FEWEST_ANCHORS, CHEAP / Costs.of(sets).hessian):
+    if len(coef) <= max(FEWEST_ANCHORS, CHEAP / StepCosts.of(sets).hessian):
         return np.arange(len(coef)), np.eye(len(coef))
     steps = np.diff(coef, axis=0, prepend=sets.null[-1:])
     travelled = np.cumsum(np.sqrt(np.maximum(sets.squared_lengths(steps), 0.0)))

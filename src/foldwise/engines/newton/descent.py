@@ -64,7 +64,7 @@ class Start(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Costs:
+class StepCosts:
     """Rough multiplications for one model, which decide when a new Hessian pays."""
 
     step: float
@@ -105,7 +105,10 @@ class Descent:
 
     def __init__(self, sets: TrainingSets, splits: Ints, coef: Floats) -> None:
         self.sets, self.splits = sets, splits
-        self.iterates, self.costs = Iterates.at(coef, self.has_whole_hessians), Costs.of(sets, self.by_class)
+        self.iterates, self.costs = (
+            Iterates.at(coef, self.has_whole_hessians),
+            StepCosts.of(sets, self.by_class),
+        )
         self.every = np.arange(len(splits))
         self.wasted = self.stale_cost = 0.0
         self._tolerance = min(max(TOLERANCE_PER_ROW * _effective_rows(sets), TIGHTEST), LOOSEST)

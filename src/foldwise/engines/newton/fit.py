@@ -24,7 +24,7 @@ from foldwise.engines.newton.training_sets import TrainingSets, is_infinite
 from foldwise.engines.newton.walk import walk
 from foldwise.engines.newton.working_set import LARGEST_SET
 from foldwise.engines.problem import Path, Problem
-from foldwise.engines.squared.rounds import Round, plan_rounds
+from foldwise.engines.squared.rounds import SharedPass, plan_rounds
 
 # The Hessians and factors of the splits that are solved together take at most about this much.
 ROUND_BYTES = 2**30
@@ -105,7 +105,7 @@ def _is_last_of_its_kind(problem: Problem, path: Path) -> Bools:
 
 
 def _further_folds(
-    problem: Problem, first: TrainingSets, strengths: Floats, full: Solutions, rounds: list[Round]
+    problem: Problem, first: TrainingSets, strengths: Floats, full: Solutions, rounds: list[SharedPass]
 ) -> Iterator[PathFit]:
     """The fits of further rounds of splits, started from the full fit, which the first round has given."""
     if not rounds:
@@ -114,7 +114,7 @@ def _further_folds(
     if problem.rows.whole is not None:
         guide = np.stack([full.coef, first.evaluate(full.coef, first.full(len(strengths))).gradient], axis=1)
 
-    def fit(round_: Round) -> list[PathFit]:
+    def fit(round_: SharedPass) -> list[PathFit]:
         # A round's moments are used once, so none is kept.
         alone = replace(problem, jobs=1, shared={})
         sets = TrainingSets.of(alone, round_, first.path, totals, first.passes.cutter.centre)
@@ -131,7 +131,7 @@ def _further_folds(
         yield from chain.from_iterable(map_threads(fit, rounds[some], jobs))
 
 
-def _rounds(problem: Problem, path: Path, wanted: Sequence[int]) -> list[Round]:
+def _rounds(problem: Problem, path: Path, wanted: Sequence[int]) -> list[SharedPass]:
     """Cover the wanted splits; each round ends with the full fit."""
     n_columns = problem.rows.n_columns
     cells = (path.loss.outputs * (n_columns + 1)) ** 2
@@ -143,10 +143,10 @@ def _rounds(problem: Problem, path: Path, wanted: Sequence[int]) -> list[Round]:
     return [_with_full(problem, each.splits, each.joined, each.train) for each in rounds]
 
 
-def _alone(problem: Problem) -> Round:
+def _alone(problem: Problem) -> SharedPass:
     return _with_full(problem, (), np.zeros(problem.splits.n_blocks, int), np.zeros((0, 1)))
 
 
-def _with_full(problem: Problem, splits: tuple[int, ...], joined: Ints | None, train: Floats) -> Round:
+def _with_full(problem: Problem, splits: tuple[int, ...], joined: Ints | None, train: Floats) -> SharedPass:
     train = np.vstack([train, np.ones(train.shape[1])])
-    return Round((*splits, problem.splits.full), joined, train, np.zeros_like(train))
+    return SharedPass((*splits, problem.splits.full), joined, train, np.zeros_like(train))

@@ -17,7 +17,7 @@ from foldwise.engines.newton import jobs
 from foldwise.engines.newton.maps import Maps
 from foldwise.engines.newton.passes import Job, Passes
 from foldwise.engines.problem import Path, Problem
-from foldwise.engines.squared.rounds import Round
+from foldwise.engines.squared.rounds import SharedPass
 from foldwise.engines.squared.sums import round_moments, training_terms
 from foldwise.objectives.links import IDENTITY
 from foldwise.objectives.loss import ClassLoss, Loss
@@ -73,7 +73,12 @@ class TrainingSets:
 
     @classmethod
     def of(
-        cls, problem: Problem, round_: Round, path: Path, block_totals: Floats, centre: Floats | None = None
+        cls,
+        problem: Problem,
+        round_: SharedPass,
+        path: Path,
+        block_totals: Floats,
+        centre: Floats | None = None,
     ) -> Self:
         """Rounds that are given the same `centre` of the columns give the full fit the same coefficients."""
         blocks, n_splits = round_moments(problem, round_), len(round_.splits)
@@ -268,7 +273,7 @@ class TrainingSets:
         return [PathFit(*each) for each in zip(*parts, strict=True)]
 
 
-def _joined(totals: Floats, round_: Round) -> Floats:
+def _joined(totals: Floats, round_: SharedPass) -> Floats:
     if round_.joined is None:
         return totals
     return np.column_stack([np.bincount(round_.joined, column) for column in totals.T])

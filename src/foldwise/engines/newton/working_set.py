@@ -10,7 +10,7 @@ import numpy as np
 
 from foldwise.core.arrays import Bools, Floats, Ints
 from foldwise.engines.newton import jobs
-from foldwise.engines.newton.descent import Costs, Descent, Start
+from foldwise.engines.newton.descent import Descent, Start, StepCosts
 from foldwise.engines.newton.many_classes import ManyClassDescent
 from foldwise.engines.newton.precision import ROUNDING
 from foldwise.engines.newton.training_sets import Evaluation, TrainingSets
@@ -87,20 +87,21 @@ class WorkingSetDescent(Descent):
         return np.asarray(is_needed.any(axis=1))
 
     def _choose(self, gradient: Floats) -> None:
-        iterates, n_rows = self.iterates, self.sets.passes.n_rows
+        iterates = self.iterates
         is_chosen = ((iterates.point != 0) | (iterates.target != 0) | (iterates.l1 == 0)).any(axis=0)
         steepness = (np.abs(gradient) / np.where(is_chosen, np.inf, iterates.l1)).max(axis=0)
         steepest = np.argsort(-steepness, kind="stable")[: max(FEWEST_ADMITTED, int(is_chosen.sum()))]
         is_chosen[steepest[steepness[steepest] > NEARLY]] = True
         self.chosen = np.flatnonzero(is_chosen)
         self.inner = Iterates.at(iterates.target.take(self.chosen, axis=1))
-        self.costs = Costs.of_working_set(self.sets, len(self.chosen))
+        self.costs = StepCosts.of_working_set(self.sets, len(self.chosen))
         self.wasted = self.stale_cost = 0.0
 
     @cached_property
     def _terms(self) -> Floats:
         """(terms, columns) of the full fit. They differ too little from a split's to slow its steps."""
-        return self.sets.maps.to_columns(np.eye(self.sets.maps.n_terms)[None], self.sets.full(1))[0]
+        maps = self.sets.maps
+        return np.asarray(maps.to_columns(np.eye(maps.n_terms)[None], self.sets.full(1))[0])
 
     def _set_inner(self, which: Ints, coef: Floats, split: Ints) -> None:
         """Give these models their own splits' Hessians at one point, which is a model of `split`."""

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from foldwise.core.arrays import Floats, Ints
+from foldwise.core.arrays import Floats, Ints, weight_sums
 from foldwise.features.terms.sql import Expression, Sql
 from foldwise.features.terms.term import Term, weighted_sds
 from foldwise.features.variables import UNKNOWN, Inputs, Values, Variable
@@ -52,7 +52,7 @@ class Indicators(Term):
         return np.asarray(((places == np.arange(self.width)) - self.shifts()) * (places <= self.width))
 
     def sds(self, values: Values, weight: Floats | None) -> Floats:
-        totals = np.bincount(self._places(values), weight, self.width + 2)
+        totals = weight_sums(self._places(values), weight, self.width + 2)
         return weighted_sds(self._effects(np.eye(self.width)), totals)
 
     def score(self, values: Values, coef: Floats) -> Floats:

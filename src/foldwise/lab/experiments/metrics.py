@@ -274,7 +274,7 @@ def _plot_trade_axes() -> Plot:
 
 def _plot_f_beta() -> Plot:
     betas = np.geomspace(0.1, 10, 80)
-    marks = (
+    marks: tuple[Mark, ...] = (
         Rule("y", PRECISION, BLUE, metric_label("precision")),
         Rule("y", RECALL, ORANGE, metric_label("recall"), "dashed"),
         Series(betas, [_f(beta) for beta in betas], GREEN, _f_beta_label()),

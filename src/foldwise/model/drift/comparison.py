@@ -12,7 +12,7 @@ from foldwise.core.estimate import Estimate
 from foldwise.core.messages import Message
 from foldwise.metrics.definitions import metric_named
 from foldwise.model.drift.columns import ColumnDrift, examine, gross_shift, shown
-from foldwise.model.drift.reference import Reference, Tally
+from foldwise.model.drift.reference import CellCounts, Reference
 from foldwise.model.drift.shift_tests import holm
 
 # Of the 5% of clean tables that may raise an alarm, the rest is left to the score and to gross shifts.
@@ -133,7 +133,7 @@ class Drift:
 
 
 def compare(
-    reference: Reference, tally: Tally, effects: Mapping[str, float], target: str | None = None
+    reference: Reference, tally: CellCounts, effects: Mapping[str, float], target: str | None = None
 ) -> Drift:
     """effects: the shift that each column causes in the mean score, in SDs of the training scores.
 
@@ -168,7 +168,7 @@ def compare(
     return Drift(tally.n_rows, tuple(columns))
 
 
-def gross_shifts(reference: Reference, tally: Tally) -> list[Message]:
+def gross_shifts(reference: Reference, tally: CellCounts) -> list[Message]:
     """A sentence for each column that is so far from training that its units or its export are in doubt."""
     if not tally.n_rows:
         return []

@@ -139,8 +139,8 @@ class Reference:
         """How much of an independent row one row is. New rows are taken to be as alike as these were."""
         return min(self.n_effective / self.n_rows, self.worth_in_time.get(column, 1.0))
 
-    def tally(self) -> "Tally":
-        return Tally(self)
+    def tally(self) -> "CellCounts":
+        return CellCounts(self)
 
 
 @dataclass
@@ -200,7 +200,7 @@ class CategoryTally:
             self.new = Counter(dict(self.new.most_common(MOST_NEW_LEVELS)))
 
 
-class Tally:
+class CellCounts:
     """Counts of new rows. Batches can be added in any order, or tallied apart and merged."""
 
     def __init__(self, reference: Reference) -> None:

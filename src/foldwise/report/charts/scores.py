@@ -7,7 +7,7 @@ import numpy as np
 
 from foldwise.assess.results import Results
 from foldwise.core.messages import Message
-from foldwise.metrics.curves import Curve, ThresholdCurves
+from foldwise.metrics.curves import RankingCurve, ThresholdCurves
 from foldwise.metrics.definitions import metric_label, ratio
 from foldwise.metrics.scorecard import Scorecard
 from foldwise.report.charts import parts
@@ -125,7 +125,7 @@ def _actual() -> Message:
     return Message("axis-actual", "actual")
 
 
-def _scatter(scatter: Curve, residuals: bool) -> Plot:
+def _scatter(scatter: RankingCurve, residuals: bool) -> Plot:
     predicted, actual = np.array(scatter.x), np.array(scatter.y)
     ends, opacity = np.array([predicted.min(), predicted.max()]), 0.8 if len(actual) < 150 else 0.4
     marks = (
@@ -157,7 +157,7 @@ def _confusion(card: Scorecard) -> Plot:
     return Plot(x, parts.named_axis(beside, _actual(), downwards=True), marks, max(170, 12.5 * len(kept)))
 
 
-def _class_curves(curves: Mapping[str, Curve], in_steps: bool = False) -> Iterator[Series]:
+def _class_curves(curves: Mapping[str, RankingCurve], in_steps: bool = False) -> Iterator[Series]:
     named = len(curves) <= len(COLOURS)
     together = Message("legend-each-class", "each of {n:,} classes", n=len(curves))
     labels = parts.legend_names(list(curves))

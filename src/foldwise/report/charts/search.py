@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from foldwise.assess.results import Curve, Results, Tried
+from foldwise.assess.results import Results, Tried, ValidationCurve
 from foldwise.core.messages import Message
 from foldwise.metrics.definitions import Metric
 from foldwise.report.charts import parts
@@ -83,7 +83,7 @@ def _u_shape_reading() -> Message:
     )
 
 
-def _drawable(curve: Curve | None) -> Curve | None:
+def _drawable(curve: ValidationCurve | None) -> ValidationCurve | None:
     return curve if curve is not None and np.isfinite(curve.held_out).sum() > 1 else None
 
 
@@ -122,7 +122,7 @@ def _candidates(rivals: list[Tried], metric: Metric) -> Plot:
     return parts.by_rows(x, [model_name(tried) for tried in rivals], marks)
 
 
-def _cv_curve(curve: Curve, metric: Metric) -> Plot:
+def _cv_curve(curve: ValidationCurve, metric: Metric) -> Plot:
     best, chosen = curve.held_out[[curve.best, curve.chosen]]
     error = (curve.high[curve.best] - curve.low[curve.best]) / 2
     close = np.flatnonzero(np.abs(curve.held_out - best) <= np.fmax(CLOSE_VIEW * error, abs(chosen - best)))
@@ -139,7 +139,7 @@ def _cv_curve(curve: Curve, metric: Metric) -> Plot:
     return Plot(axis, Axis(_score_label(metric)), marks)
 
 
-def _u_shape(curve: Curve, metric: Metric, richer_to_right: bool) -> Plot:
+def _u_shape(curve: ValidationCurve, metric: Metric, richer_to_right: bool) -> Plot:
     axis, x = parts.setting_axis(curve.setting, curve.values)
     if metric.higher_is_better:
         lowest = -1.0 if curve.held_out[curve.chosen] > -1 else -np.inf

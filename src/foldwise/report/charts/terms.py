@@ -5,7 +5,7 @@ from itertools import islice
 
 import numpy as np
 
-from foldwise.assess.results import CoefficientPaths, Curve, Results
+from foldwise.assess.results import CoefficientPaths, Results, ValidationCurve
 from foldwise.core.messages import Message
 from foldwise.report.charts import parts
 from foldwise.report.drawing.plot import Axis, Plot, Rule, Series, bars
@@ -71,7 +71,7 @@ def _per_sd() -> Message:
     return Message("axis-per-sd", "per standard deviation")
 
 
-def _paths(paths: CoefficientPaths, curve: Curve) -> Plot:
+def _paths(paths: CoefficientPaths, curve: ValidationCurve) -> Plot:
     axis, x = parts.setting_axis(curve.setting, curve.values)
     others = [Series(x, path, PALE, width=0.8) for path in paths.per_sd.T[MOST_NAMED:]]
     named = [

@@ -58,8 +58,8 @@ def scene(plot: Plot) -> Scene:
 
 def _shape(mark: Mark, x: Scale, y: Scale) -> Shape:
     if isinstance(mark, Rule):
-        ends = ([mark.at] * 2, y.limits) if mark.axis == "x" else (x.limits, [mark.at] * 2)
-        return Series(*ends, mark.colour, mark.label, dash=mark.dash, width=1.0)
+        xs, ys = ([mark.at] * 2, y.limits) if mark.axis == "x" else (x.limits, [mark.at] * 2)
+        return Series(xs, ys, mark.colour, mark.label, dash=mark.dash, width=1.0)
     if isinstance(mark, Strip):
         heights = np.pad(np.repeat(mark.heights, 2), 1)
         return Area(np.repeat(mark.edges, 2), y.value(heights), mark.colour, opacity=1.0)

@@ -164,7 +164,7 @@ def _series(series: Series, x: Floats, y: Floats) -> str:
 def _marker(marker: str, radius: float, x: float, y: float) -> str:
     if marker == "o":
         return f'<circle cx="{x:.1f}" cy="{y:.1f}" r="{radius:g}"/>'
-    across, down = radius * np.transpose(_MARKERS[marker])
+    across, down = radius * np.array(_MARKERS[marker]).T
     return f'<path d="{_path(x + across, y + down)}z"/>'
 
 

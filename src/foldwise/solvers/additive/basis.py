@@ -17,11 +17,11 @@ from foldwise.solvers.kernel import kernel
 
 @dataclass(frozen=True)
 class Shapes:
-    """Shape s gives the values `data[pointers[s]:pointers[s + 1]]` to a run of places that begins at `first[s]`.
+    """Shape s gives the values `data[pointers[s]:pointers[s + 1]]` to a run of places from `first[s]`.
 
     block: (shapes,) those of a block share a ridge penalty. Block 0 has none, and begins with the intercept.
     term: (shapes,) the term to whose places the shape belongs.
-    sharpness: (shapes,) a shape's sum of squares over the rows, over that sum with each row moved to its places.
+    sharpness: (shapes,) a shape's sum of squares over the rows, over that with each row moved to its places.
     """
 
     data: Floats
@@ -54,7 +54,7 @@ class Shapes:
 
 
 @dataclass(frozen=True)
-class Basis:
+class SparseBasis:
     """places, weights: (entries, rows). Term t has the entries from starts[t] up to starts[t + 1]."""
 
     shapes: Shapes

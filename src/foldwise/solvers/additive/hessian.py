@@ -13,10 +13,11 @@ import numpy as np
 from scipy.linalg.lapack import dpotrf, dtrtri
 
 from foldwise.core.arrays import Floats, Ints
-from foldwise.solvers.additive.basis import Basis
+from foldwise.solvers.additive.basis import SparseBasis
 
 # The diagonal grows by this share, which keeps collinear shapes with no penalty positive definite.
 JITTER = 1e-10
+# A Hessian is made afresh once a weak shape is this many times as strong as is needed to be called strong.
 STALE = 3.0
 
 
@@ -40,12 +41,13 @@ class Hessian:
     dense: list[Floats]
 
     @classmethod
-    def of(cls, basis: Basis, curvature: Floats, ridge: Floats, detail: Detail) -> Self:
+    def of(cls, basis: SparseBasis, curvature: Floats, ridge: Floats, detail: Detail) -> Self:
         """curvature: (rows, outputs), weighted. ridge: (shapes,) each one's penalty."""
         diagonal, outputs = basis.diagonal(curvature), curvature.shape[1]
         free = basis.shapes.block == 0
         most_shapes = int(detail.most_shapes / outputs ** (1 / 3)) + int(free.sum())
-        strong, dense = [], []
+        strong: list[Ints] = []
+        dense = []
         for own, by_row in zip(diagonal.T, curvature.T, strict=True):
             ratio = np.where(free, np.inf, own / ridge)
             chosen = np.flatnonzero(ratio > detail.least_ratio)
@@ -61,7 +63,7 @@ class Hessian:
         return cls(curvature, diagonal, strong, dense)
 
     def serves(self, curvature: Floats, ridge: Floats, detail: Detail) -> bool:
-        """The curvature is the same, as it is for the squared loss, and no weak shape has grown much stronger."""
+        """The curvature is the same, as for the squared loss, and no weak shape has grown much stronger."""
         if not np.array_equal(curvature, self.curvature):
             return False
         ratio = self.diagonal[:, 0] / ridge

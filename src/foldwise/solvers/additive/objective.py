@@ -5,13 +5,13 @@ import numpy as np
 from foldwise.core.arrays import Floats
 from foldwise.objectives.loss import Loss, NumberLoss
 from foldwise.objectives.response import Response
-from foldwise.solvers.additive.basis import Basis
+from foldwise.solvers.additive.basis import SparseBasis
 from foldwise.solvers.additive.lbfgs import Point
 from foldwise.solvers.newton.row_losses import row_losses
 
 
 class Objective:
-    def __init__(self, basis: Basis, response: Response, loss: Loss) -> None:
+    def __init__(self, basis: SparseBasis, response: Response, loss: Loss) -> None:
         self.basis, self.response, self.loss = basis, response, loss
         self.weights = np.array(response.weights, float)
         self._row_losses = row_losses(loss, response.y)
@@ -32,7 +32,7 @@ class Objective:
 
     def curvature(self, coef: Floats) -> Floats:
         """(rows, outputs), weighted."""
-        return self.weights[:, None] * self.loss.curvature(self.response.y, self.scores(coef))
+        return np.asarray(self.weights[:, None] * self.loss.curvature(self.response.y, self.scores(coef)))
 
     def dispersion(self, coef: Floats, curvature: Floats, freedom: float) -> float:
         """The variance of the gradient over its curvature. It is 1 for classes, and else the noise's scale.

@@ -5,13 +5,12 @@ to their sum of squares for each degree of freedom, which climbs the marginal li
 """
 
 from collections.abc import Sequence
-from operator import gt, lt
 from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
 
-from foldwise.core.arrays import Floats
+from foldwise.core.arrays import Floats, weight_sums
 from foldwise.solvers.additive.hessian import Detail, Hessian
 from foldwise.solvers.additive.lbfgs import Point, minimise
 from foldwise.solvers.additive.objective import Objective
@@ -23,7 +22,10 @@ POOLING = 0.15
 UPDATES_IN_A_ROUND = 3
 # Gains in log-likelihood too small to matter while the penalties still move, and in the end.
 ROUGH, FINE = 0.3, 0.001
-MOST_FALL, SETTLED = 30.0, 0.1
+# In one round a penalty falls by at most this factor, since the quadratic model holds only nearby.
+MOST_FALL = 30.0
+# The rounds end when the blocks' degrees of freedom move by under this share of their total.
+SETTLED = 0.1
 MOST_ROUGH_CALLS, MOST_FINE_CALLS = 12, 200
 # A fit with no noise stops at this share of the constant's dispersion.
 LEAST_DISPERSION = 1e-14
@@ -85,12 +87,13 @@ def learn_penalties(objective: Objective, fit: Smooth, rounds: int, detail: Deta
         dispersion = objective.dispersion(point.coef, curvature, inverse.freedom.sum())
         dispersion = max(dispersion, LEAST_DISPERSION * fit.unit_dispersion)
         coef, solved_for, before = point.coef, inverse.ridge, inverse.freedom
-        least = np.maximum(LEAST_PENALTY * fit.unit_curvature, penalties[1:] * dispersion/fit.dispersion / MOST_FALL)
+        rescaled = penalties[1:] * dispersion / fit.dispersion
+        least = np.maximum(LEAST_PENALTY * fit.unit_curvature, rescaled / MOST_FALL)
         for update in range(UPDATES_IN_A_ROUND):
             if update:
                 coef = point.coef - inverse((inverse.ridge - solved_for)[:, None] * point.coef)
-            sizes = np.bincount(block, np.square(coef).sum(axis=1))[1:]
-            updated = _updated(np.bincount(block, inverse.freedom)[1:], sizes, dispersion)
+            sizes = weight_sums(block, np.square(coef).sum(axis=1))[1:]
+            updated = _updated(weight_sums(block, inverse.freedom)[1:], sizes, dispersion)
             penalties = penalties.copy()
             penalties[1:] = np.minimum(np.maximum(updated, least), MOST_PENALTY * fit.unit_curvature)
             inverse = hessian.inverse(penalties[block])
@@ -119,7 +122,7 @@ def solve_path(
 ) -> list[Smooth]:
     """A fit at each multiple of the penalties. Each starts from its neighbour on the side of 1."""
     block, solved = objective.basis.shapes.block, {1.0: fit}
-    stronger, weaker = ([each for each in multiples if beyond(each, 1)] for beyond in (gt, lt))
+    stronger, weaker = [each for each in multiples if each > 1], [each for each in multiples if each < 1]
     for side in (sorted(stronger), sorted(weaker, reverse=True)):
         point, near = fit.point, hessian
         for multiple in side:

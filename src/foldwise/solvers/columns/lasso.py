@@ -155,7 +155,8 @@ def _join_pool(
     for i in range(len(pool)):
         for k in range(len(new)):
             gram[i, slots[k]] = gram[slots[k], i] = products[k, i]
-    return products[-1]
+    last: Floats = products[-1]
+    return last
 
 
 @kernel

@@ -53,4 +53,4 @@ def hat_traces(gram: Floats, curvature: Floats, solution: Floats) -> Floats:
         if not failed:
             inverse = lapack.dtrtri(factor, lower=True, overwrite_c=True)[0].T
             traces[s] -= ridge @ np.vecdot(inverse, inverse)
-    return np.maximum(traces, 0.0)
+    return np.asarray(np.maximum(traces, 0.0))

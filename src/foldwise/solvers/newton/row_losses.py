@@ -27,7 +27,8 @@ class RowLosses:
     """Any smooth loss with one output, by its own methods."""
 
     def __init__(self, loss: Loss, y: Array, precision: type = np.float64) -> None:
-        self.loss, self.y = loss, y.astype(precision)
+        self.loss = loss
+        self.y: Array = y.astype(precision)
 
     def differentiate(self, scores: Floats, weights: Floats) -> tuple[Floats, Floats]:
         """Overwrite the scores with the weighted gradients, and give each model's weighted loss and mistakes.
@@ -57,7 +58,7 @@ class PowerLosses(RowLosses):
     def __init__(self, loss: PowerLoss, y: Array, precision: type) -> None:
         super().__init__(loss, y, precision)
         self.power = float(loss.variance_power)
-        self.saturated = power_loss.saturated(y.astype(float), self.power).astype(precision)
+        self.saturated: Array = power_loss.saturated(y.astype(float), self.power).astype(precision)
 
     def differentiate(self, scores: Floats, weights: Floats) -> tuple[Floats, Floats]:
         losses = np.empty(len(scores))

@@ -11,11 +11,11 @@ from foldwise.tables import limits
 from foldwise.tables.files import File
 from foldwise.tables.sniffing.body import HEADING_ROWS, Body, Skipped
 from foldwise.tables.sniffing.layout import find_layout
-from foldwise.tables.sniffing.records import Grid
+from foldwise.tables.sniffing.records import RowShape
 from foldwise.tables.sniffing.separator import ALIGNED_CELL, NONE
 from foldwise.tables.sniffing.text import encoding_of, not_text, open_text, read_line, read_lines
 from foldwise.tables.source import Cells, Loaded, Source, corner
-from foldwise.tables.typing.evidence import Evidence, gather, merge
+from foldwise.tables.typing.evidence import CellEvidence, gather, merge
 
 _LARGEST_BLOCK = 16 << 20
 _MOST_LINES_ADDED = 100
@@ -27,7 +27,7 @@ class TextRun:
 
     file: File
     encoding: str
-    grid: Grid
+    grid: RowShape
     body: Body
     block_size: int
     position: int
@@ -88,7 +88,7 @@ def read_text(file: File, reading: Reading, expected: Collection[str], memory_li
         block_size = max(1, min(block_size, batch, memory_limit // 10))
     first = TextRun(file, encoding, grid, layout.body, block_size, layout.position, layout.line)
     skipped = Skipped()
-    evidence = {name: Evidence() for name in grid.names}
+    evidence = {name: CellEvidence() for name in grid.names}
     loaded: list[Cells] = []
     runs: list[TextRun] = []
     # A gzip file can only be read from its start, so it stays one run.

@@ -22,7 +22,7 @@ from foldwise.tables.formats.frames import read_frame, stored_index
 from foldwise.tables.source import Cells, Source, column_names, no_columns
 from foldwise.tables.typing.dates import offset_minutes, on_clock
 from foldwise.tables.typing.evidence import (
-    Evidence,
+    CellEvidence,
     gather,
     is_stored_number,
     is_unusable,
@@ -176,7 +176,7 @@ def read_parquet(file: File, reading: Reading, memory_limit: int | None) -> Sour
             tally["number"] = n_rows
         else:
             unknown.append(name)
-            evidence[name] = Evidence(Counter(coded=name in coded))
+            evidence[name] = CellEvidence(Counter(coded=name in coded))
     for run in runs if unknown else ():
         for cells in run.read(unknown):
             merge(evidence, gather(cells, reading.missing))

@@ -12,15 +12,15 @@ from foldwise.core.messages import Message
 from foldwise.tables import limits
 from foldwise.tables.sniffing.body import Body
 from foldwise.tables.sniffing.header import SAMPLE_ROWS, Row, find_header, is_filled
-from foldwise.tables.sniffing.records import Grid, records
+from foldwise.tables.sniffing.records import RowShape, records
 from foldwise.tables.sniffing.separator import find_separator, named_separator
 from foldwise.tables.sniffing.text import SAMPLE_BYTES, read_lines, refuse_other_formats
 from foldwise.tables.source import Notice, column_names
 
 
 @dataclass(frozen=True)
-class Layout:
-    grid: Grid
+class TextLayout:
+    grid: RowShape
     body: Body
     # Where the data starts: a value of the stream's `tell`, and its line.
     position: int
@@ -29,7 +29,7 @@ class Layout:
     notices: list[Notice]
 
 
-def find_layout(name: str, stream: TextIO, reading: Reading, expected: Collection[str]) -> Layout:
+def find_layout(name: str, stream: TextIO, reading: Reading, expected: Collection[str]) -> TextLayout:
     above = max((reading.header_row or 1) - 1, 0)
     sample = _first_lines(read_lines(name, stream), above)
     refuse_other_formats(name, "".join(sample))
@@ -54,8 +54,8 @@ def find_layout(name: str, stream: TextIO, reading: Reading, expected: Collectio
         header.cells, list(filter(is_filled, below[:end])), separator, is_quoted
     )
     names, renamed = column_names(cells)
-    return Layout(
-        Grid(name, separator, tuple(names), required),
+    return TextLayout(
+        RowShape(name, separator, tuple(names), required),
         Body(tuple(cells) if header.cells else None, bool(expected), header.typed),
         _position(name, stream, lines[header.body]),
         lines[header.body],

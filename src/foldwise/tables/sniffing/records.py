@@ -60,7 +60,7 @@ def _unquoted(cell: str) -> str:
 
 
 @dataclass(frozen=True)
-class Grid:
+class RowShape:
     """The shape that every row must have."""
 
     name: str

@@ -9,22 +9,22 @@ from foldwise.core.columns import Column, Reading, folded
 from foldwise.core.errors import FoldwiseError
 from foldwise.core.messages import Message
 from foldwise.tables.typing.dates import offset_minutes
-from foldwise.tables.typing.evidence import Evidence
+from foldwise.tables.typing.evidence import CellEvidence
 from foldwise.tables.typing.kinds import holds_dates, holds_numbers
 from foldwise.tables.typing.numbers import OTHER_MARK
 
 _MARKS = {"point": ".", "comma": ","}
 
 
-def _proven_marks(evidence: Evidence) -> set[str]:
+def _proven_marks(evidence: CellEvidence) -> set[str]:
     return {mark for tag, mark in _MARKS.items() if evidence.tally[tag]}
 
 
-def _proven_orders(evidence: Evidence) -> set[str]:
+def _proven_orders(evidence: CellEvidence) -> set[str]:
     return {order for order in ("dmy", "mdy") if evidence.tally[order]}
 
 
-def _has_na(evidence: Evidence) -> bool:
+def _has_na(evidence: CellEvidence) -> bool:
     return any(folded(mark) == "na" for mark in evidence.marks)
 
 
@@ -42,7 +42,7 @@ class Conventions:
 
     @classmethod
     def of(
-        cls, table: str, columns: Collection[Evidence], reading: Reading, implied_mark: str | None
+        cls, table: str, columns: Collection[CellEvidence], reading: Reading, implied_mark: str | None
     ) -> Self:
         numeric = [evidence for evidence in columns if holds_numbers(evidence)]
         return cls(
@@ -55,7 +55,7 @@ class Conventions:
             any(_has_na(evidence) and evidence.tally["blank"] for evidence in columns),
         )
 
-    def decimal(self, name: str, evidence: Evidence, like: Column | None) -> str | None:
+    def decimal(self, name: str, evidence: CellEvidence, like: Column | None) -> str | None:
         """The column's own proof comes first, then the flag, the other columns, the model and the format."""
         own, tally = _proven_marks(evidence), evidence.tally
         doubtful = {mark: evidence.example[f"{tag}?"] for tag, mark in _MARKS.items() if tally[f"{tag}?"]}
@@ -93,7 +93,7 @@ class Conventions:
             votes.add(self.implied_mark)
         return votes
 
-    def day_first(self, name: str, evidence: Evidence, like: Column | None) -> bool | None:
+    def day_first(self, name: str, evidence: CellEvidence, like: Column | None) -> bool | None:
         own, tally, example = _proven_orders(evidence), evidence.tally, evidence.example
         asked = {self.reading.date_order} if self.reading.date_order else set()
         if len(own) == 2 and not asked:
@@ -126,7 +126,7 @@ class Conventions:
             )
         )
 
-    def na_is_category(self, evidence: Evidence) -> bool:
+    def na_is_category(self, evidence: CellEvidence) -> bool:
         """`NA` is a category beside codes such as EU, or where the file leaves missing cells blank."""
         words = evidence.words or ()
         is_code = [re.fullmatch("[A-Z]{2,5}", word) and word not in ("YES", "NO") for word in words]
@@ -135,7 +135,7 @@ class Conventions:
         return self.na_beside_blanks and not self.na_among_numbers
 
 
-def own_zone(evidence: Evidence) -> str | None:
+def own_zone(evidence: CellEvidence) -> str | None:
     """The zone that a column's times share. None if they name none, and UTC if they share none."""
     offsets = {offset_minutes(zone) for zone in evidence.zones}
     minutes = sorted(offset for offset in offsets if offset is not None)

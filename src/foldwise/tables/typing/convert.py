@@ -16,7 +16,7 @@ TRUTH = {"true": "True", "false": "False", "wahr": "True", "falsch": "False"}
 
 
 @dataclass(frozen=True)
-class Rule:
+class Conversion:
     """How to read the cells of the file's column `source` as `column`."""
 
     source: str
@@ -27,7 +27,7 @@ class Rule:
     problem: str | None = None
 
 
-def convert(cells: pl.DataFrame, rules: Sequence[Rule]) -> pl.DataFrame:
+def convert(cells: pl.DataFrame, rules: Sequence[Conversion]) -> pl.DataFrame:
     """Typed columns under the rules' names. Infinite values are kept, for the reader to refuse."""
     given = {column.name: column for column in cells.get_columns()}
     typed: dict[str, pl.Series] = {}
@@ -98,7 +98,9 @@ def _parsed_dates(text: pl.Series, column: Column) -> pl.Series:
     return moments
 
 
-def _categories(given: Mapping[str, pl.Series], rules: Sequence[Rule]) -> Iterator[tuple[str, pl.Series]]:
+def _categories(
+    given: Mapping[str, pl.Series], rules: Sequence[Conversion]
+) -> Iterator[tuple[str, pl.Series]]:
     by_source = {rule.source: rule for rule in rules}
     for group, cells in stacked([as_text(given[rule.source]).fill_null("") for rule in rules]):
         for name, text in _unstacked(group, cells.str.strip_chars().str.normalize("NFC")):
@@ -106,7 +108,7 @@ def _categories(given: Mapping[str, pl.Series], rules: Sequence[Rule]) -> Iterat
             yield name, text.replace(changes) if changes else text
 
 
-def _respellings(distinct: pl.Series, rule: Rule) -> dict[str, str | None]:
+def _respellings(distinct: pl.Series, rule: Conversion) -> dict[str, str | None]:
     """The cells that do not already hold their category's spelling."""
     column = rule.column
     if len(distinct) > 1000 and not (column.levels or column.missing or column.integer):

@@ -8,8 +8,8 @@ from foldwise.core.errors import FoldwiseError
 from foldwise.core.messages import Message
 from foldwise.tables.source import Notice, Source
 from foldwise.tables.typing.conventions import Conventions
-from foldwise.tables.typing.convert import Rule
-from foldwise.tables.typing.evidence import Evidence
+from foldwise.tables.typing.convert import Conversion
+from foldwise.tables.typing.evidence import CellEvidence
 from foldwise.tables.typing.kinds import commonest_unit, guess_kind
 from foldwise.tables.typing.names import Names, is_unnamed_index, match_names
 from foldwise.tables.typing.remarks import Remarks
@@ -18,7 +18,7 @@ from foldwise.tables.typing.rules import Typing
 
 def decide(
     source: Source, reading: Reading, like: Sequence[Column]
-) -> tuple[list[Rule], dict[str, ColumnReading], list[Notice]]:
+) -> tuple[list[Conversion], dict[str, ColumnReading], list[Notice]]:
     """A column's kind is the model's, or else the stated one, or else told from the evidence."""
     conventions = Conventions.of(source.name, source.evidence.values(), reading, source.decimal)
     matches = match_names((column.name for column in like), source.evidence)
@@ -49,9 +49,9 @@ def decide(
                 typing.say_guess(guess)
         column = replace(column, missing=reading.missing)
         try:
-            rules.append(Rule(name, *typing.settle(column)))
+            rules.append(Conversion(name, *typing.settle(column)))
         except FoldwiseError as error:
-            rules.append(Rule(name, column, problem=error.args[0]))
+            rules.append(Conversion(name, column, problem=error.args[0]))
         readings[column.name] = ColumnReading(
             column.name,
             column.kind,
@@ -96,6 +96,6 @@ def _stated_kinds(names: Names, reading: Reading) -> dict[str, Kind]:
     return stated
 
 
-def _example(evidence: Evidence, column: Column) -> str:
+def _example(evidence: CellEvidence, column: Column) -> str:
     own = "unit" if column.unit else "word" if column.kind == "category" else column.kind
     return next(filter(None, map(evidence.example.get, (own, "padded", "number", "date"))), "")

@@ -16,7 +16,7 @@ _FIRST_VALUES = 3
 
 
 @dataclass
-class Evidence:
+class CellEvidence:
     """`tally` counts cells under these tags, and `example` holds the first cell of each.
 
     blank, mark, number, date, word: every cell is one of these; a mark is a spelling of "missing".
@@ -38,13 +38,13 @@ class Evidence:
     zones: set[str] = field(default_factory=set)
     units: Counter[str] = field(default_factory=Counter)
     # The evidence of the numbers that stand before those units.
-    amounts: "Evidence | None" = None
+    amounts: "CellEvidence | None" = None
 
     @property
     def n_filled(self) -> int:
         return self.tally["number"] + self.tally["date"] + self.tally["word"]
 
-    def add(self, other: "Evidence") -> None:
+    def add(self, other: "CellEvidence") -> None:
         self.tally.update(other.tally)
         self.example = other.example | self.example
         self.marks.update(other.marks)
@@ -55,10 +55,10 @@ class Evidence:
             self.words = None
         if other.amounts and len(self.units) <= MAX_SPELLINGS:
             self.units.update(other.units)
-            self.amounts = self.amounts or Evidence()
+            self.amounts = self.amounts or CellEvidence()
             self.amounts.add(other.amounts)
 
-    def without_unit(self, unit: str) -> "Evidence":
+    def without_unit(self, unit: str) -> "CellEvidence":
         """The evidence that the column would give if its cells did not carry that unit."""
         if self.amounts is None:
             return self
@@ -74,9 +74,9 @@ class Evidence:
         return replace(self, tally=tally, example=self.amounts.example | self.example, words=words)
 
 
-def merge(total: dict[str, Evidence], more: dict[str, Evidence]) -> None:
+def merge(total: dict[str, CellEvidence], more: dict[str, CellEvidence]) -> None:
     for name, evidence in more.items():
-        total.setdefault(name, Evidence()).add(evidence)
+        total.setdefault(name, CellEvidence()).add(evidence)
 
 
 def stacked(columns: Sequence[pl.Series]) -> Iterator[tuple[Sequence[pl.Series], pl.Series]]:
@@ -107,11 +107,11 @@ def may_be_long(dtype: pl.DataType) -> bool:
     return whole_decimal or dtype in (pl.Int64, pl.UInt64, pl.Int128, pl.UInt128)
 
 
-def gather(frame: pl.DataFrame, codes: Sequence[str]) -> dict[str, Evidence]:
+def gather(frame: pl.DataFrame, codes: Sequence[str]) -> dict[str, CellEvidence]:
     """Evidence for each column. `codes` are the user's own spellings of missing."""
     found, texts = {}, []
     for column in frame.get_columns():
-        dtype, evidence = column.dtype, Evidence()
+        dtype, evidence = column.dtype, CellEvidence()
         found[column.name] = evidence
         if is_unusable(dtype):
             evidence.tally["nested"] = len(column)
@@ -125,7 +125,7 @@ def gather(frame: pl.DataFrame, codes: Sequence[str]) -> dict[str, Evidence]:
     return found
 
 
-def _gather_stored(evidence: Evidence, column: pl.Series, codes: Sequence[str]) -> None:
+def _gather_stored(evidence: CellEvidence, column: pl.Series, codes: Sequence[str]) -> None:
     dtype, tally = column.dtype, evidence.tally
     kind = "date" if is_stored_date(dtype) else "number"
     tally[kind] = column.count()
@@ -144,7 +144,7 @@ def _gather_stored(evidence: Evidence, column: pl.Series, codes: Sequence[str]) 
         tally.update({tag: int(mask.sum()) for tag, mask in tags.items()})
 
 
-def _gather_text(found: list[Evidence], text: pl.Series, codes: Sequence[str]) -> None:
+def _gather_text(found: list[CellEvidence], text: pl.Series, codes: Sequence[str]) -> None:
     """Plain numbers, which most cells are, are counted in bulk, and the rest once for each spelling."""
     height = len(text) // len(found)
     values = text.cast(pl.Float64, strict=False).to_numpy()
@@ -176,7 +176,7 @@ def _gather_text(found: list[Evidence], text: pl.Series, codes: Sequence[str]) -
 
 
 def _gather_spellings(
-    found: Sequence[Evidence] | Mapping[int, Evidence], distinct: pl.DataFrame, codes: Sequence[str]
+    found: Sequence[CellEvidence] | Mapping[int, CellEvidence], distinct: pl.DataFrame, codes: Sequence[str]
 ) -> pl.DataFrame:
     """`distinct` has a row for each column (`owner`) and `text`, in file order. Returns those of words."""
     tags = tag_cells(distinct["text"], codes)
@@ -196,14 +196,16 @@ def _gather_spellings(
     return words
 
 
-def _count(found: Sequence[Evidence] | Mapping[int, Evidence], tag: str, spellings: pl.DataFrame) -> None:
+def _count(
+    found: Sequence[CellEvidence] | Mapping[int, CellEvidence], tag: str, spellings: pl.DataFrame
+) -> None:
     sums = spellings.group_by("owner").agg(pl.col("len").sum(), pl.col("text").first())
     for owner, count, example in sums.iter_rows():
         found[owner].tally[tag] += count
         found[owner].example.setdefault(tag, example)
 
 
-def _gather_units(found: Sequence[Evidence], words: pl.DataFrame) -> None:
+def _gather_units(found: Sequence[CellEvidence], words: pl.DataFrame) -> None:
     measures = words.hstack(numbers.split_unit(words["text"])).drop_nulls()
     if measures.is_empty():
         return
@@ -212,14 +214,14 @@ def _gather_units(found: Sequence[Evidence], words: pl.DataFrame) -> None:
         measures.group_by("owner", "unit", maintain_order=True).agg(pl.col("len").sum()).iter_rows()
     ):
         found[owner].units[unit] = count
-    amounts = {owner: Evidence() for owner in measures["owner"].unique()}
+    amounts = {owner: CellEvidence() for owner in measures["owner"].unique()}
     _gather_spellings(amounts, measures.select("owner", "len", text="amount"), ())
     for owner, evidence in amounts.items():
         found[owner].amounts = evidence
 
 
 def tag_cells(text: pl.Series, codes: Sequence[str] = ()) -> pl.DataFrame:
-    """A true-or-false column for each tag of `Evidence` that stripped text can earn by its spelling."""
+    """A true-or-false column for each tag of `CellEvidence` that stripped text can earn by its spelling."""
     cell, digits, number, date = pl.col("cell"), pl.col("digits"), pl.col("number"), pl.col("date")
     point, comma, dmy, mdy = pl.col("point"), pl.col("comma"), pl.col("dmy"), pl.col("mdy")
     spellings = [*missing.SPELLINGS, *map(folded, codes)]

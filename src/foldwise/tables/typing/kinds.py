@@ -9,7 +9,7 @@ import re
 
 from foldwise.core.columns import Column
 from foldwise.core.messages import Message
-from foldwise.tables.typing.evidence import Evidence
+from foldwise.tables.typing.evidence import CellEvidence
 from foldwise.tables.typing.numbers import CLOCK
 
 # With fewer spellings, cells such as 3G and 4G may well be names, and lose little as categories.
@@ -19,16 +19,16 @@ _FEWEST_SERIALS = 20
 _DATE_NAME = re.compile(r"(?<![a-z])(date|datum|timestamp)(?![a-z])|^day$|날짜|일자")
 
 
-def has_few_strays(evidence: Evidence, values: int) -> bool:
+def has_few_strays(evidence: CellEvidence, values: int) -> bool:
     """Whether the cells that are not among a column's `values` are slips, and not what it is made of."""
     return evidence.n_filled - values <= max(values / 19, min(2, values / 4))
 
 
-def _has_few_words(evidence: Evidence) -> bool:
+def _has_few_words(evidence: CellEvidence) -> bool:
     return evidence.words is not None and len(evidence.words) <= _MOST_GAP_WORDS
 
 
-def holds_numbers(evidence: Evidence) -> bool:
+def holds_numbers(evidence: CellEvidence) -> bool:
     tally = evidence.tally
     # Measurements with a recurring remark, such as "refused", are still measurements.
     fractions = tally["point"] + tally["comma"] + tally["point?"] + tally["comma?"]
@@ -36,7 +36,7 @@ def holds_numbers(evidence: Evidence) -> bool:
     return has_few_strays(evidence, tally["number"]) or (is_measured and _has_few_words(evidence))
 
 
-def holds_dates(evidence: Evidence) -> bool:
+def holds_dates(evidence: CellEvidence) -> bool:
     tally = evidence.tally
     only_numbers = has_few_strays(evidence, tally["number"])
     return (
@@ -46,11 +46,11 @@ def holds_dates(evidence: Evidence) -> bool:
     )
 
 
-def commonest_unit(evidence: Evidence) -> str | None:
+def commonest_unit(evidence: CellEvidence) -> str | None:
     return min(evidence.units, key=lambda unit: (-evidence.units[unit], unit), default=None)
 
 
-def guess_kind(name: str, evidence: Evidence, has_role: bool) -> tuple[Column, Message | None]:
+def guess_kind(name: str, evidence: CellEvidence, has_role: bool) -> tuple[Column, Message | None]:
     """The column with its kind and unit, and the notice if that is a guess."""
     tally = evidence.tally
     if tally["declared"] or tally["coded"] or tally["nested"]:
@@ -69,7 +69,7 @@ def guess_kind(name: str, evidence: Evidence, has_role: bool) -> tuple[Column, M
     return _among_units(name, evidence, has_role) or _among_words(name, evidence)
 
 
-def _among_numbers(name: str, evidence: Evidence, has_role: bool) -> tuple[Column, Message | None]:
+def _among_numbers(name: str, evidence: CellEvidence, has_role: bool) -> tuple[Column, Message | None]:
     """Numbers may be dates or codes."""
     tally, example = evidence.tally, evidence.example
     # Only its name can tell a column of serials, such as 45376, from a column of prices.
@@ -110,7 +110,7 @@ def _among_numbers(name: str, evidence: Evidence, has_role: bool) -> tuple[Colum
     )
 
 
-def _among_units(name: str, evidence: Evidence, has_role: bool) -> tuple[Column, Message | None] | None:
+def _among_units(name: str, evidence: CellEvidence, has_role: bool) -> tuple[Column, Message | None] | None:
     """Numbers that share one unit are numbers. Times of day look like durations, but stay categories."""
     tally, unit = evidence.tally, commonest_unit(evidence)
     if unit is None or (unit == CLOCK and not tally["overlong"] + tally["duration"]):
@@ -146,7 +146,7 @@ def _among_units(name: str, evidence: Evidence, has_role: bool) -> tuple[Column,
     )
 
 
-def _among_words(name: str, evidence: Evidence) -> tuple[Column, Message | None]:
+def _among_words(name: str, evidence: CellEvidence) -> tuple[Column, Message | None]:
     """A category, with a notice if it may be numbers or dates with gaps."""
     tally, column = evidence.tally, Column(name, "category")
     values = max(tally["number"], tally["date"])

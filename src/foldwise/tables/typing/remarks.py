@@ -8,7 +8,7 @@ from foldwise.core.columns import Column, folded
 from foldwise.core.messages import Message
 from foldwise.tables.sniffing.body import TOTAL
 from foldwise.tables.source import Notice
-from foldwise.tables.typing.evidence import Evidence
+from foldwise.tables.typing.evidence import CellEvidence
 from foldwise.tables.typing.numbers import OTHER_MARK
 
 
@@ -80,7 +80,7 @@ def about_numbers(column: Column, tally: Counter[str], like: Column | None) -> I
         yield Message("currency", "In {names:list3}, currency signs were dropped.", names=names)
 
 
-def about_serials(column: Column, evidence: Evidence) -> Message:
+def about_serials(column: Column, evidence: CellEvidence) -> Message:
     return Message(
         "numbers-among-dates",
         "In {names:list3}, numbers such as {cell} stood among dates, and were read as dates. "

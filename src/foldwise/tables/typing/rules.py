@@ -11,7 +11,7 @@ from foldwise.core.messages import Message
 from foldwise.tables.typing import missing, remarks
 from foldwise.tables.typing.conventions import Conventions, own_zone
 from foldwise.tables.typing.convert import TRUTH
-from foldwise.tables.typing.evidence import Evidence
+from foldwise.tables.typing.evidence import CellEvidence
 from foldwise.tables.typing.kinds import has_few_strays, holds_numbers
 
 _MOST_GAP_WORDS_KEPT = 20
@@ -24,7 +24,7 @@ _YES_AND_NO = dict.fromkeys(["1", "1.0", "t", "y", "yes"], "True") | dict.fromke
 class Typing:
     """One column on its way to a rule. `like` is the model's column, if there is one."""
 
-    evidence: Evidence
+    evidence: CellEvidence
     like: Column | None
     stated: bool
     conventions: Conventions

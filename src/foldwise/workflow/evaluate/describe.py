@@ -6,7 +6,7 @@ from itertools import compress
 
 import numpy as np
 
-from foldwise.assess.results import Curve, Tried
+from foldwise.assess.results import Tried, ValidationCurve
 from foldwise.core.arrays import Floats, Ints
 from foldwise.core.estimate import Estimate
 from foldwise.core.messages import Message
@@ -89,7 +89,7 @@ class Description:
         value, low, high = sign * (self.natural(losses) - self.natural(base)) + 0.0
         return Estimate.of(value, low, high, excess.reason or Message("too-few-splits", "too few splits"))
 
-    def penalty_curve(self) -> Curve | None:
+    def penalty_curve(self) -> ValidationCurve | None:
         choice = self.found.choice
         # Where the constant wins, the nearest path is shown, and its strongest penalty stands for it.
         shown = Pick(self._nearest.entry, 0) if choice.family.is_constant else choice
@@ -116,7 +116,7 @@ class Description:
             choice if each.family.degree == choice.family.degree else each for each in self._of_each_degree
         ]
 
-    def degree_curve(self) -> Curve | None:
+    def degree_curve(self) -> ValidationCurve | None:
         if self._nearest.entry.n_terms(0) is None:
             return None
         picks = [self.leaders[-1], *self._of_each_degree]
@@ -125,7 +125,7 @@ class Description:
             "degree", np.array(degrees, float), picks, degrees.index(self.found.choice.family.degree)
         )
 
-    def complexity_curve(self) -> Curve | None:
+    def complexity_curve(self) -> ValidationCurve | None:
         """The best candidate at each number of degrees of freedom, from the constant to the richest."""
         found = self.found
         picks = [
@@ -150,14 +150,14 @@ class Description:
             "complexity", np.array(list(map(_freedom, shown))), shown, shown.index(found.choice)
         )
 
-    def _curve(self, setting: str, values: Floats, picks: list[Pick], chosen: int) -> Curve:
+    def _curve(self, setting: str, values: Floats, picks: list[Pick], chosen: int) -> ValidationCurve:
         weight = self.found.split_weight
         losses, weight = np.array([pick.losses[weight > 0] for pick in picks]), weight[weight > 0]
         mean, error = losses @ weight / weight.sum(), standard_error(losses, weight)
         low, high = np.sort(self.natural(np.maximum([mean - error, mean + error], 0.0)), axis=0)
         training = [np.nan if (own := p.entry.trials.training) is None else own[p.candidate] for p in picks]
         best = int(np.nanargmin(mean))
-        return Curve(
+        return ValidationCurve(
             setting, values, self.natural(mean), low, high, self.natural(np.array(training)), chosen, best
         )
 

@@ -28,7 +28,7 @@ def _cross_validated(setup: Setup, found: Search, cut: float) -> pl.DataFrame:
     entry = found.choice.entry
     by_split = entry.held_out(np.array([found.choice.candidate]))
     held = Scored.joined(by_split)
-    folds = np.repeat(np.arange(len(by_split)), [len(each.rows) for each in by_split])
+    folds: Ints = np.repeat(np.arange(len(by_split)), [len(each.rows) for each in by_split])
     if entry.bench.splits.leave_one_out:
         folds = entry.bench.splits.block[held.rows]
     scores = entry.scoring.predictions(held.scores[:, 0])

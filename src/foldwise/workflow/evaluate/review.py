@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from foldwise.assess.findings import findings
-from foldwise.assess.findings.evidence import Evidence, Rows
+from foldwise.assess.findings.evidence import CheckedRows, Evidence
 from foldwise.assess.results import Finding, Results
 from foldwise.core.arrays import Bools, Floats, Ints
 from foldwise.core.estimate import Estimate
@@ -39,11 +39,11 @@ def review(
     if test is not None and in_sample.all():
         whole = test.take(test.sample_mask(TEST_SAMPLE_ROWS, 0)).loaded().whole
         assert whole is not None
-        tested = Rows(whole.values, whole.y, np.full(len(whole.y), -1))
+        tested = CheckedRows(whole.values, whole.y, np.full(len(whole.y), -1))
     evidence = Evidence(
         results,
         sample.reader.inputs,
-        Rows(rows.values, rows.y, found.bench.splits.block[in_sample]),
+        CheckedRows(rows.values, rows.y, found.bench.splits.block[in_sample]),
         tested,
         sample.rows.row_numbers(),
         _class_totals(setup, rows),

@@ -55,7 +55,7 @@ def _of_terms(
     def weights(span: slice, own: Floats) -> Floats:
         every = np.zeros(recipe.width + 1)
         every[span] = own
-        return every[kept]
+        return np.asarray(every[kept])
 
     # The intercept is the score where every number is 0 and every category is at its reference.
     intercept, found = np.append(-recipe.shifts(), 1.0)[kept], []

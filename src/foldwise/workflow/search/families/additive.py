@@ -12,11 +12,10 @@ from foldwise.core.errors import FoldwiseError
 from foldwise.core.messages import Message
 from foldwise.engines.additive import affordable
 from foldwise.engines.additive.delivery import covariance, fitted_to_all
-from foldwise.engines.additive.layout import Roles
 from foldwise.engines.additive.learning import AdditivePath, Candidates
 from foldwise.engines.additive.splits import (
     AdditiveProblem,
-    Scorer,
+    PathScorer,
     effective_unit,
     fold_scorers,
     gather,
@@ -24,6 +23,7 @@ from foldwise.engines.additive.splits import (
     loss_sums,
     score_splits,
 )
+from foldwise.engines.additive.term_choices import AdditiveInputs
 from foldwise.engines.held_out import Scored
 from foldwise.engines.scoring import Scoring
 from foldwise.model.members import Linear
@@ -45,9 +45,14 @@ def additive_families(name: str, request: Request) -> list[Family]:
             raise FoldwiseError(obstacle)
         request.notices.append(obstacle)
         return []
-    roles = Roles(request.inputs, request.forced, loss.link == LOG or request.target.log)
+    declared = AdditiveInputs(request.inputs, request.forced, loss.link == LOG or request.target.log)
     plain = AdditiveFamily(
-        name, loss, roles, plan.seed, tries_log_link=plan.may_vary_loss, allows_ceiling=request.allows_ceiling
+        name,
+        loss,
+        declared,
+        plan.seed,
+        tries_log_link=plan.may_vary_loss,
+        allows_ceiling=request.allows_ceiling,
     )
     pairs = affordable.default_pairs(loss) if plan.pairs is None else plan.pairs
     if plan.pairs is None and not pairs:
@@ -87,7 +92,7 @@ def _obstacle(request: Request, is_asked: bool) -> Message | None:
 class AdditiveFamily(Family):
     """pairs: the most that a fit may take."""
 
-    roles: Roles
+    declared: AdditiveInputs
     seed: int
     pairs: int = 0
     multiples: tuple[float, ...] = MULTIPLES
@@ -105,12 +110,12 @@ class AdditiveFamily(Family):
         if not self.tries_log_link or bench.data.reader.target.classes or least < 0 or least == most:
             return [self]
         # With a free dispersion, this loss is the log link that takes zeros and fits the mean.
-        return [self, replace(self, loss=Poisson(), roles=replace(self.roles, holds_lines=True))]
+        return [self, replace(self, loss=Poisson(), declared=replace(self.declared, holds_lines=True))]
 
     @property
     def shared_passes(self) -> Hashable:
         # Only forced lines differ between the links.
-        return bool(self.roles.forced) and self.roles.holds_lines
+        return bool(self.declared.forced) and self.declared.holds_lines
 
     def run(self, bench: Bench, scoring: Scoring, *, with_training: bool = False) -> Entry[Family]:
         return self.run_together([self], bench, scoring, with_training)[0]
@@ -146,7 +151,7 @@ class AdditiveFamily(Family):
         jobs = bench.jobs_for(affordable.cells(bench.inputs, len(sample.y)))
         reduce = partial(data.reduce, block=block)
         sample, unit = replace(sample, block=block[mask]), effective_unit(sample.response.weights)
-        return AdditiveProblem(self.roles, sample, reduce, bench.splits, unit, jobs)
+        return AdditiveProblem(self.declared, sample, reduce, bench.splits, unit, jobs)
 
 
 @dataclass(frozen=True, eq=False)
@@ -201,7 +206,9 @@ class AdditiveEntry(Entry[AdditiveFamily]):
 
     def training_losses(self) -> Floats:
         splits, problem = self.bench.splits, self.problem
-        scorers = [Scorer(self.paths[split], splits.train_blocks(split) > 0) for split in range(len(splits))]
+        scorers = [
+            PathScorer(self.paths[split], splits.train_blocks(split) > 0) for split in range(len(splits))
+        ]
         sums = np.transpose(loss_sums(problem, scorers, [self.scoring] * len(scorers)))
         return np.asarray(sums[:-1] / sums[-1])
 

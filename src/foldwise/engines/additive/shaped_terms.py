@@ -14,11 +14,11 @@ from foldwise.features.terms.indicators import Indicators
 from foldwise.features.terms.pair import Pair
 from foldwise.features.terms.term import Term
 from foldwise.features.variables import Values
-from foldwise.solvers.additive.basis import Basis, Shapes
+from foldwise.solvers.additive.basis import Shapes, SparseBasis
 
 
 @dataclass(frozen=True)
-class Part:
+class ShapedTerm:
     """shapes: (shapes, the term's width), or None where each of the term's columns is a shape.
 
     blocks: how many shapes each penalty covers, in turn; empty for a term with no penalty.
@@ -46,10 +46,10 @@ class Part:
 
 
 @dataclass(frozen=True)
-class Parts:
+class ShapedTerms:
     """The intercept, and then each part in turn."""
 
-    parts: Sequence[Part]
+    parts: Sequence[ShapedTerm]
 
     @cached_property
     def recipe(self) -> Recipe:
@@ -81,14 +81,14 @@ class Parts:
         runs = np.concatenate(data), np.cumsum([0, *lengths]), np.array(first), int(self.offsets[-1])
         return Shapes(*runs, np.array(block), np.array(term), np.concatenate(sharpness))
 
-    def basis(self, values: Values) -> Basis:
+    def basis(self, values: Values) -> SparseBasis:
         located = [part.located(values) for part in self.parts]
         starts = np.cumsum([0, 1, *(len(places) for places, _ in located)])
         places, weights = np.empty((starts[-1], len(values)), np.uint32), np.empty((starts[-1], len(values)))
         places[0], weights[0] = 0, 1.0
         for own, offset, start, stop in zip(located, self.offsets, starts[1:], starts[2:], strict=False):
             places[start:stop], weights[start:stop] = own[0] + np.uint32(offset), own[1]
-        return Basis(self.shapes, places, weights, starts)
+        return SparseBasis(self.shapes, places, weights, starts)
 
     def of_terms(self, coef: Floats) -> tuple[Floats, Floats]:
         """The intercepts and the recipe's (width, ...) coefficients, from (shapes, ...) ones."""
