@@ -12,7 +12,7 @@ MEASURE = """() => ({
       name: figure.id,
       width: box.width,
       height: box.height,
-      marks: svg.querySelectorAll("[clip-path]").length,
+      marks: svg.querySelectorAll("[clip-path] :is(path, circle, text), [data-draws]").length,
       cut: [...svg.querySelectorAll("text")].filter(outside).map(text => text.textContent),
     };
   }),

@@ -47,7 +47,7 @@ def sine(n, seed):
 def no_yardstick(monkeypatch):
     """Boosting is most of the cost of a diagnosis, and only `underfit` reads it."""
 
-    def skip(_):
+    def skip(*_):
         raise NotApplicable("Not under test.")
 
     monkeypatch.setattr(yardstick, "against_boosting", skip)

@@ -49,7 +49,7 @@ def test_a_wrong_path_gets_the_near_name(cli, command):
         ("--target sale", ["'sale'", "shops.csv", "Did you mean 'sales'"]),
         ("--target sales --drop regoin", ["Did you mean 'region'"]),
         ("--target sales --drop size income", ["'income'", "commas"]),
-        ("--targt sales", ["Did you mean --target", "foldwise fit --help"]),
+        ("--targt sales", ["Did you mean '--target'", "foldwise fit --help"]),
         ("--target same", ["'same'", "constant"]),
         ("--target word", ["'word'", "constant", "'yes'"]),
         ("--target lone", ["'lone'", "two classes"]),

@@ -2,6 +2,7 @@ import html
 import re
 from pathlib import Path
 
+import polars as pl
 import pytest
 from shops import FEATURES, QUICK, shops
 
@@ -31,19 +32,20 @@ def without_sentences(value):
     "options",
     [
         {"target": "sales", "models": "ridge", "by": "size", "diagnose": True},
-        # Three groups leave the test score without an interval, so the model stores a reason.
+        # Two test groups leave the test score without an interval, so the model stores a reason.
         {
             "target": "closed",
             "models": "logistic-l2",
-            "group": "region",
+            "group": "team",
             "features": ["size", "opened"],
-            "test_size": 0,
+            "test_size": 0.25,
         },
     ],
 )
 def test_only_the_words_for_people_depend_on_the_language(options):
+    rows = shops().with_columns(team=pl.int_range(pl.len()) % 8)
     english, korean = (
-        fw.fit(shops(), **QUICK | {"features": FEATURES} | options, language=each) for each in ("en", "ko")
+        fw.fit(rows, **QUICK | {"features": FEATURES} | options, language=each) for each in ("en", "ko")
     )
     english.save("en")
     korean.save("ko")

@@ -56,7 +56,6 @@ def prepare(values, splits, design, weight=None):
         Design(references=True),
         Design(2, True, forced=frozenset({"skewed", "four"})),
     ],
-    ids=str,
 )
 @pytest.mark.parametrize("seed", range(3))
 def test_mapped_basis_equals_the_recipe_learned_from_the_training_rows_alone(design, seed):

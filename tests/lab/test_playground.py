@@ -81,12 +81,13 @@ def test_degree_rows_and_noise(page):
     errors = [np.mean((fit(x) - y) ** 2), np.mean((fit(GRID) - TRUTH) ** 2) + 0.36]
     assert read(section, "training", "test") == as_shown(errors)
 
-    # The dots lie where the points are, on axes from 0 to 1 and from -2.5 to 2.5.
-    box = section.locator("#clip-complexity-wave rect")
-    left, top, width, height = (float(box.get_attribute(name)) for name in ("x", "y", "width", "height"))
+    # The dots lie where the points are, on axes from 0 to 1 and from -2.5 to 2.5, in tenths of a point.
+    window = section.locator("#clip-complexity-wave path").get_attribute("d")
+    left, top, right, bottom, _ = map(float, re.findall(r"[\d.]+", window))
+    width, height = right - left, bottom - top
     dots = re.findall(r"M(\S+) (\S+?)h", section.locator("[data-draws=points]").get_attribute("d"))
     places = np.column_stack([left + x * width, top + (2.5 - y) / 5 * height])
-    assert np.array(dots, float) == pytest.approx(places, abs=2)
+    assert np.array(dots, float) / 10 == pytest.approx(places, abs=0.2)
 
 
 def test_lambda(page):

@@ -83,7 +83,7 @@ def test_released_models(run, name):
         (1, {"classes": (0.5, 2.0)}),
         (2, {"classes": (10, 2, 33)}),
     ],
-    ids=str,
+    ids=["floor", "log link and ceiling", "threshold", "classes that are fractions", "three classes"],
 )
 def test_every_kind_of_term(run, members, settings):
     rng, outputs = np.random.default_rng(0), 3 if len(settings.get("classes", ())) == 3 else 1

@@ -90,8 +90,10 @@ def results(classes=(), names=("age", "income", "region = north"), metric=None, 
         test_method="holdout",
         test_description="400 sealed rows",
         requirement=None,
-        penalty_curve=r.Curve("alpha", alphas, held_out, held_out - 0.2, held_out + 0.2, training, 12, 14),
-        degree_curve=r.Curve("degree", degrees, few, few - 0.2, few + 0.2, 5.5 - degrees, 0, 1),
+        penalty_curve=r.ValidationCurve(
+            "alpha", alphas, held_out, held_out - 0.2, held_out + 0.2, training, 12, 14
+        ),
+        degree_curve=r.ValidationCurve("degree", degrees, few, few - 0.2, few + 0.2, 5.5 - degrees, 0, 1),
         coefficients=tuple(r.Coefficient(n, (n,), s / 7, s) for n, s in zip(names, sizes, strict=True)),
         intercepts=(12.5,) * (len(classes) if len(classes) > 2 else 1),
         coefficient_unit="outcome",

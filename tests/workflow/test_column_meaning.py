@@ -179,8 +179,7 @@ def test_time_says_how_to_keep_the_calendar():
     rows = {"Date": DAYS.to_numpy(), "x": X, "y": BY_WEEKEND}
     assert notice_with(fit(rows, time="Date"), "'Date'", "--features")
     assert r2(fit(rows, time="Date", features="Date,x")) > 0.9
-    with pytest.raises(fw.FoldwiseError, match=r"'Date'.*--features"):
-        fit(rows, time="Date", drop="x")
+    assert r2(fit(rows, time="Date", drop="x")) > 0.9
 
 
 @pytest.mark.parametrize(("name", "unit"), [("x", 1e-170), ("y", 1e-170), ("y", 1e-160)])

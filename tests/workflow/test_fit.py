@@ -243,7 +243,7 @@ def test_a_study_gives_tables_figures_and_a_page_and_prints_nothing(capfd):
     table = mixed_table()
     study = fw.fit(table.to_pandas(), "y", test_size=0.25, folds=4)
     assert study.summary() == fw.fit(table, "y", test_size=0.25, folds=4).summary()
-    assert set(study.candidates["model"]) == {"ridge", "lasso", "elasticnet", "baseline"}
+    assert set(study.candidates["model"]) == {"ridge", "lasso", "elasticnet", "additive", "baseline"}
     assert study.coefficients.filter(term="a")["value"].item() == pytest.approx(0.1, abs=0.04)
     assert {"alpha", "held_out", "training"} <= set(study.curves["penalty"].columns)
     assert {isinstance(each, Figure) for each in study.figures().values()} == {True}

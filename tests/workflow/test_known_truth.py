@@ -44,7 +44,7 @@ def test_the_best_of_many_on_noise_flatters_the_folds_but_not_the_test():
 
 
 def test_the_learning_curve_foretells_the_hidden_rows(monkeypatch):
-    def skip(_):
+    def skip(*_):
         raise NotApplicable("Not under test.")
 
     monkeypatch.setattr(yardstick, "against_boosting", skip)

@@ -17,7 +17,7 @@ from foldwise.tables import Part
 from foldwise.workflow import fit
 from foldwise.workflow.plan import Plan
 from foldwise.workflow.running.runner import AHEAD_PER_THREAD, Progress, Runner
-from foldwise.workflow.search import procedure as search
+from foldwise.workflow.search.families import foreign
 
 ROWS = table()
 
@@ -192,7 +192,7 @@ def test_what_cannot_stream_is_refused_by_name(files, options, named):
 
 
 def test_boosting_takes_a_labelled_sample(files, monkeypatch):
-    monkeypatch.setattr(search, "FOREIGN_SAMPLE_ROWS", 60)
+    monkeypatch.setattr(foreign, "FOREIGN_SAMPLE_ROWS", 60)
     study = streamed(files / "shops.parquet", **SQUARED | {"models": "boosting", "folds": 2})
     assert "boosting cannot stream, so it was fitted to a sample of 60 rows" in notices(study)
 
@@ -200,7 +200,7 @@ def test_boosting_takes_a_labelled_sample(files, monkeypatch):
 def test_another_estimator_sees_just_the_sample(files, monkeypatch):
     options = SQUARED | {"models": [fw.Candidate(DecisionTreeRegressor(), {"max_depth": [2, 4]})]}
     assert_same(streamed(files / "parts", **options), fw.fit(ROWS, **options), 1e-8)
-    monkeypatch.setattr(search, "FOREIGN_SAMPLE_ROWS", 200)
+    monkeypatch.setattr(foreign, "FOREIGN_SAMPLE_ROWS", 200)
     (member,) = streamed(files / "parts", **options).model._contents.predictor.members
     assert member.estimator.tree_.n_node_samples[0] == 200
 

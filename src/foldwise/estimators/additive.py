@@ -6,7 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 from narwhals.dependencies import is_into_dataframe
-from sklearn.base import BaseEstimator
+from sklearn.base import BaseEstimator, is_classifier
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.validation import check_is_fitted, validate_data
 
@@ -87,7 +87,8 @@ class AdditiveEstimator(BaseEstimator):  # type: ignore[misc]
 
     def _scores(self, X: Any) -> Floats:
         check_is_fitted(self, "pairs_")
-        return self._member.scores(self._values(X, fitting=False))
+        scores = self._member.scores(self._values(X, fitting=False))
+        return scores if is_classifier(self) else scores[:, 0]
 
     def _values(self, X: Any, fitting: bool) -> Values:
         """A table is typed as `fit` types it. An array holds numbers, with NaN for a gap."""

@@ -13,6 +13,7 @@ import numpy as np
 
 from foldwise.core.arrays import Bools, Floats, Ints, Matrix
 from foldwise.objectives.links import IDENTITY
+from foldwise.objectives.loss import ClassLoss
 from foldwise.solvers.columns.newton import Face, newton_move
 from foldwise.solvers.columns.objective import LossExpansion, MeanLoss, ScaledPenalty
 from foldwise.solvers.columns.sweep import coordinate_moves, sweep
@@ -115,6 +116,9 @@ class ColumnSolver:
                 break
         # Near a finite optimum the steps vanish. Where some rows' means tend to a bound, they stay near 1.
         runs_off = self.loss.loss.link != IDENTITY and bool(np.abs(point.scores - older.scores).max() > 0.1)
+        if isinstance(self.loss.loss, ClassLoss):
+            # The steps can stall once every row is so far on its own side that no gradient is left.
+            runs_off |= bool((np.abs(point.loss.gradient).max(axis=1) < self.loss.share / 2).all())
         return replace(point, converged=excess <= 1 and not runs_off, separable=runs_off)
 
     def freedom(self, point: Iterate, penalty: ScaledPenalty) -> float:

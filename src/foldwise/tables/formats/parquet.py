@@ -94,6 +94,9 @@ def _scan(file: File) -> Iterator[pl.LazyFrame]:
         _allow_offsets(file)
     try:
         yield pl.scan_parquet(file.content, glob=False, hive_partitioning=False)
+    except FileNotFoundError:
+        with reading_errors(file.name):
+            raise
     except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError) as error:
         raise FoldwiseError(
             Message(
