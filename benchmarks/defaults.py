@@ -30,7 +30,8 @@ from sklearn.model_selection import KFold, StratifiedKFold
 import foldwise as fw
 from benchmarks.pipelines import TABLES, UNSEEN
 
-SPLITS, HELD_OUT_ROWS = 5, 500
+SPLITS, HELD_OUT_ROWS = 5, 1_500
+CACHE = Path(tempfile.gettempdir()) / "foldwise-defaults"
 
 
 def has_classes(y: pl.Series) -> bool:
@@ -81,7 +82,12 @@ def foldwise(train: pl.DataFrame, target: str) -> tuple[Any, Callable[[pl.DataFr
     return fw.fit(train, target, refit_all=True, diagnose=False, jobs=1).model, lambda X: X
 
 
-SIDES = {"catboost": catboost, "ebm": ebm, "foldwise": foldwise}
+def additive(train: pl.DataFrame, target: str) -> tuple[Any, Callable[[pl.DataFrame], Any]]:
+    kind = fw.AdditiveClassifier if has_classes(train[target]) else fw.AdditiveRegressor
+    return kind().fit(train.drop(target), train[target].to_numpy()), lambda X: X
+
+
+SIDES = {"catboost": catboost, "ebm": ebm, "foldwise": foldwise, "additive": additive}
 
 
 @cache
@@ -168,7 +174,7 @@ def main() -> None:
     parser.add_argument("--rows", type=int, default=HELD_OUT_ROWS, help="the fewest rows to hold out")
     parser.add_argument("--ebm", action="store_true", help="also InterpretML's EBM, at minutes a fit")
     parser.add_argument("--release", type=Path, help="a checkout of another version to compare with")
-    parser.add_argument("--cache", type=Path, default=Path(tempfile.gettempdir()) / "foldwise-defaults")
+    parser.add_argument("--cache", type=Path, default=CACHE)
     asked = parser.parse_args()
     warnings.simplefilter("ignore")
     work = asked.tables, asked.rows

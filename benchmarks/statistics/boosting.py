@@ -7,7 +7,6 @@ The tables, the splits and the cache of CatBoost's results are those of `benchma
 
 import argparse
 import math
-import tempfile
 import time
 import warnings
 from itertools import islice
@@ -74,7 +73,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("tables", nargs="*", default=list(TABLES))
     parser.add_argument("--rows", type=int, default=defaults.HELD_OUT_ROWS)
-    parser.add_argument("--cache", type=Path, default=Path(tempfile.gettempdir()) / "foldwise-defaults")
+    parser.add_argument("--cache", type=Path, default=defaults.CACHE)
     asked = parser.parse_args()
     warnings.simplefilter("ignore")
     print_table("Loss over CatBoost's", compared(asked.tables, asked.rows, asked.cache))
