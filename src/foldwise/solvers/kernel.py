@@ -12,6 +12,7 @@ from typing import Any, TypeVar, cast
 import numba
 import numpy as np
 from numba.core.caching import FunctionCache
+from numba.core.runtime import rtsys
 from numba.extending import is_jitted
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -44,8 +45,10 @@ class _Cache(FunctionCache):  # type: ignore[misc]
         return (*super()._index_key(signature, codegen), *_dependencies(self._py_func))
 
     def load_overload(self, signature: Any, context: Any) -> Any:
+        # numba would first load all that it needs for compiling, which takes half a second.
+        rtsys.initialize(context)
         try:
-            return super().load_overload(signature, context)
+            return self._load_overload(signature, context)
         except Exception:  # A damaged pickle can raise anything. The kernel is compiled and saved afresh.
             with suppress(OSError):
                 self.flush()

@@ -133,18 +133,33 @@ def _gather(places: Ints, weights: Floats, effects: Floats) -> Floats:
 @kernel
 def _scatter(places: Ints, weights: Floats, values: Floats, n_places: int) -> Floats:
     n_rows, outputs = values.shape
+    if outputs == 1:
+        return _scatter_one(places, weights, values.ravel(), n_places).reshape(n_places, 1)
     sums = np.zeros((n_places, outputs))
-    flat_sums, flat_values = sums.ravel(), values.ravel()
+    for entry in range(len(places)):
+        for row in range(n_rows):
+            at, share = places[entry, row], weights[entry, row]
+            for output in range(outputs):
+                sums[at, output] += share * values[row, output]
+    return sums
+
+
+@kernel
+def _scatter_one(places: Ints, weights: Floats, values: Floats, n_places: int) -> Floats:
+    """Rows take turns among four sums, so that a run of rows at one place need not wait for each other."""
+    lanes = np.zeros((n_places, 4))
+    whole = len(values) - len(values) % 4
     for entry in range(len(places)):
         place, weight = places[entry], weights[entry]
-        if outputs == 1:
-            for row in range(n_rows):
-                flat_sums[place[row]] += weight[row] * flat_values[row]
-        else:
-            for row in range(n_rows):
-                at, share = place[row], weight[row]
-                for output in range(outputs):
-                    sums[at, output] += share * values[row, output]
+        for row in range(0, whole, 4):
+            for lane in range(4):
+                at = np.uint64(row + lane)
+                lanes[place[at], lane] += weight[at] * values[at]
+        for row in range(whole, len(values)):
+            lanes[place[row], 0] += weight[row] * values[row]
+    sums = np.empty(n_places)
+    for at in range(n_places):
+        sums[at] = lanes[at, 0] + lanes[at, 1] + lanes[at, 2] + lanes[at, 3]
     return sums
 
 
