@@ -73,7 +73,10 @@ def bands(cache, samples=50):
             random = np.random.default_rng(n_rows)
             shares = np.array([list(covered(random, n_rows, kind)) for _ in range(samples)])
             means = [*shares.mean(axis=0), shares.mean()]
-            yield f"{kind}, {n_rows:,} rows", {n: f"{m:.1%}" for n, m in zip([*CURVES, "all"], means, strict=True)}
+            yield (
+                f"{kind}, {n_rows:,} rows",
+                {n: f"{m:.1%}" for n, m in zip([*CURVES, "all"], means, strict=True)},
+            )
 
 
 def mcycle(cache):
@@ -100,13 +103,18 @@ def noise(cache, samples=100):
             both = [fw.fit(columns | {"y": y}, "y", **options, **QUICK) for options in ({}, {"degree": 2})]
             scores = {(each["model"], each["degree"]): each["cv"] for each in both[0].summary()["candidates"]}
             gains.append(scores["additive", 2]["value"] / scores["baseline", 0]["value"])
-            silent.append([any(f["code"] == "no-signal" for f in each.summary()["findings"]) for each in both])
+            silent.append(
+                [any(f["code"] == "no-signal" for f in each.summary()["findings"]) for each in both]
+            )
         error, (now, lines) = np.std(gains, ddof=1) / np.sqrt(samples), np.sum(silent, axis=0)
-        yield kind, {
-            "CV loss over the constant's": f"{np.mean(gains):.4f} ± {error:.4f}",
-            "`no-signal`": f"{now}/{samples}",
-            "`no-signal` with no additive model": f"{lines}/{samples}",
-        }
+        yield (
+            kind,
+            {
+                "CV loss over the constant's": f"{np.mean(gains):.4f} ± {error:.4f}",
+                "`no-signal`": f"{now}/{samples}",
+                "`no-signal` with no additive model": f"{lines}/{samples}",
+            },
+        )
 
 
 def main():

@@ -28,6 +28,24 @@ def test_a_disastrous_fold_does_not_excuse_itself():
     assert choose(np.array([FOLDS, erratic]), np.ones(4), np.array([9.0, 1.0]), "paired") == 0
 
 
+def test_a_disastrous_fold_of_the_best_excuses_no_other():
+    best = np.array([2.4, 3.3, 20.7, 3.3, 2.6, 2.7, 2.3, 5.3, 2.5, 3.4])
+    worse = best + np.array([3.8, 1.6, -9.0, 2.1, 1.0, 1.6, 1.8, 1.8, 0.9, 3.2])
+    assert (worse - best).mean() < (worse - best).std(ddof=1) / np.sqrt(10)
+    assert choose(np.array([best, worse]), np.ones(10), np.array([9.0, 1.0]), "paired") == 0
+
+
+@pytest.mark.parametrize("folds", [5, 10, 40])
+def test_under_normal_noise_the_paired_rule_is_one_standard_error(folds):
+    rng, agreed = np.random.default_rng(folds), []
+    for _ in range(500):
+        best, difference = rng.normal(1000, 100, folds), rng.normal(size=folds)
+        is_near = difference.mean() <= difference.std(ddof=1) / np.sqrt(folds)
+        chosen = choose(np.array([best, best + difference]), np.ones(folds), np.array([9.0, 1.0]), "paired")
+        agreed.append(chosen == is_near)
+    assert np.mean(agreed) > 0.98
+
+
 def test_an_undefined_score_never_wins():
     assert choose(np.array([[0.0, np.nan], [3.0, 3.0]]), np.ones(2), np.array([1.0, 2.0]), "min") == 1
     with pytest.raises(FoldwiseError, match="defined score"):

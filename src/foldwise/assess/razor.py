@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
+from scipy.special import stdtrit
 
 from foldwise.core.arrays import Bools, Floats
 from foldwise.core.errors import FoldwiseError
@@ -13,6 +14,7 @@ from foldwise.metrics.intervals import standard_error
 Rule = Literal["paired", "1se", "min"]
 # Losses that differ by less than this share differ by rounding alone.
 ROUNDING = 1e-12
+FEWEST_TO_WINSORISE, CONFIDENCE = 5, 0.95
 
 
 def choose(
@@ -27,8 +29,9 @@ def choose(
     """The chosen candidate, from losses of shape (candidates, splits) and the splits' weights.
 
     `1se` allows one standard error of the best's losses; `paired` one of each candidate's fold-by-fold
-    difference from the best, if that is less; and `min` nothing. A candidate with an undefined loss never
-    wins. Of equally simple ones, the better wins, and of those that differ by rounding alone, the earlier.
+    difference from the best, if that is less, but no steady loss; and `min` nothing. A candidate with an
+    undefined loss never wins. Of equally simple ones, the better wins, and of those that differ by rounding
+    alone, the earlier.
     Complexity NaN means that no order is known: that one wins only as the best.
 
     tie_losses: a second table, by which the rule is applied again among those that are as good on the first.
@@ -74,11 +77,22 @@ class _Judge:
         best = int(np.lexsort((self.order, ~tied))[0])
         if self.rule == "min" or np.isinf(self.order[best]):
             return mean, tied
-        allowed = self._standard_error(losses[best])
+        allowed, may_win = self._standard_error(losses[best]), np.isfinite(self.order)
         if self.rule == "paired":
             # One disastrous fold raises the paired error as much as the mean, and would excuse itself.
             allowed = np.minimum(allowed, self._standard_error(losses - losses[best]))
-        return mean, (mean <= (mean[best] + allowed) * (1 + ROUNDING)) & np.isfinite(self.order)
+            may_win &= tied | ~self._is_steadily_worse(losses - losses[best])
+        return mean, (mean <= (mean[best] + allowed) * (1 + ROUNDING)) & may_win
+
+    def _is_steadily_worse(self, differences: Floats) -> Bools:
+        """Dixon and Tukey's Winsorised t-test, so that the best's one disastrous fold excuses no other."""
+        count = len(self.weights)
+        if count < FEWEST_TO_WINSORISE:
+            return np.zeros(len(differences), bool)
+        ordered = np.partition(differences, [1, count - 2], axis=1)
+        tamed = differences.clip(ordered[:, [1]], ordered[:, [-2]])
+        margin = stdtrit(count - 3, CONFIDENCE) * self._standard_error(tamed) * (count - 1) / (count - 3)
+        return np.asarray(tamed @ self.weights / self.weights.sum() > margin)
 
     def _standard_error(self, losses: Floats) -> Floats:
         """That of one repeat: listing the same folds again leaves it as it is."""

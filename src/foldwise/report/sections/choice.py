@@ -46,7 +46,7 @@ def _method(results: Results) -> str:
         "paired": Message(
             "choice-rule-paired",
             "The choice is the simplest whose fold-by-fold difference from the best is within one "
-            "standard error, counting no more than the best's own.",
+            "standard error, counting no more than the best's own. It must not lose steadily, either.",
         ),
         "1se": Message(
             "choice-rule-1se", "The choice is the simplest within one standard error of the best."
