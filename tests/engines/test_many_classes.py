@@ -52,6 +52,16 @@ def test_a_working_set_that_grows_too_large_gives_way_to_blocks(monkeypatch):
         assert len(started) == count
 
 
+@pytest.mark.filterwarnings("error")
+def test_one_weak_penalty_on_nearly_separable_classes_is_reached_from_afar():
+    rng, y = np.random.default_rng(2), np.arange(96) % 16
+    X = np.exp(rng.normal(size=(16, 3))[y] @ rng.normal(size=(3, 30)) / 2 + 0.03 * rng.normal(size=(96, 30)))
+    path = path_of([100.0], l1_ratio=1)
+    fits = fit_logistic(problem_of(X, y, k_fold(96, 4)), path)
+    assert all(fit.converged.all() for fit in [*fits.folds, fits.full])
+    assert kkt_residual(fits.full, fits.strengths, path, X, y, np.ones(96)) < 2e-5
+
+
 def test_the_estimated_complexity_is_near_the_trace(monkeypatch):
     X, y = classes_table(np.random.default_rng(2), 600, 6, 10, signal=0.3)
     problem, path = problem_of(X, y), path_of(n_strengths=8)

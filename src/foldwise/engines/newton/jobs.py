@@ -48,16 +48,16 @@ def block_hessians(coef: Floats, n_blocks: int, by_class: bool = False) -> Job:
     return Job(partial(_add_block_hessians, coef, by_class), (n_blocks, *shape), prod(shape), by_block=True)
 
 
-def working_set_sums(coef: Floats, terms: Floats, classes: Ints, chosen: Ints, n_blocks: int) -> Job:
-    """What one model's Hessian over some coefficients is made of, for each block of rows.
+def working_set_sums(coef: Floats, terms: Floats, classes: Ints, chosen: Ints, counts: Floats) -> Job:
+    """What one model's Hessian over some coefficients is made of, for each row of `counts`.
 
     terms: (terms, columns + 1). Coefficient a is that of the term chosen[a] in the class classes[a]. With x
     for a term's value and p for a class's probability, row a of the total holds p_a x_a p_b x_b for each
     coefficient b, and then p_a (1 - p_a) x_a x for each term.
     """
     shape = len(chosen), len(chosen) + len(terms)
-    add = partial(_add_working_set_sums, coef, terms, classes, chosen)
-    return Job(add, (n_blocks, *shape), prod(shape), by_block=True)
+    add = partial(_add_working_set_sums, coef, terms, classes, chosen, counts)
+    return Job(add, (len(counts), *shape), prod(shape), by_block=True)
 
 
 def _hessian_shape(coef: Floats, by_class: bool) -> tuple[int, int, int, int]:
@@ -102,15 +102,18 @@ def _add_block_hessians(coef: Floats, by_class: bool, rows: CentredRows, total: 
 
 
 def _add_working_set_sums(
-    coef: Floats, terms: Floats, classes: Ints, chosen: Ints, rows: CentredRows, total: Floats
+    coef: Floats, terms: Floats, classes: Ints, chosen: Ints, counts: Floats, rows: CentredRows, total: Floats
 ) -> None:
     chance = class_probabilities(rows.scores(coef))[0][classes]
     values = terms.astype(rows.Z.dtype) @ rows.Z.T * np.sqrt(rows.weight)
     expected = values[chosen] * chance
     curved = expected * (1 - chance)
-    for block, run in _runs(rows):
-        total[block, :, : len(chosen)] += expected[:, run] @ expected[:, run].T
-        total[block, :, len(chosen) :] += curved[:, run] @ values[:, run].T
+    weights = np.broadcast_to(counts.astype(values.dtype)[:, rows.block], (len(counts), len(rows)))
+    for at in np.flatnonzero(weights.any(axis=1)):
+        counted = np.flatnonzero(weights[at])
+        rooted = expected[:, counted] * np.sqrt(weights[at, counted])
+        total[at, :, : len(chosen)] += rooted @ rooted.T
+        total[at, :, len(chosen) :] += curved[:, counted] * weights[at, counted] @ values[:, counted].T
 
 
 def _runs(rows: CentredRows) -> Iterator[tuple[int, slice]]:

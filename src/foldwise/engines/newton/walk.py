@@ -65,6 +65,8 @@ def walk(
         sets, descent.iterates.l1, descent.iterates.l2
     )
     sets.passes.keep_copy(np.float32 if is_single else np.float64)
+    if isinstance(descent, WorkingSetDescent):
+        descent.approach(strengths[:1])
     for i, place in enumerate(places):
         descent = descent.successor()
         descent.penalise(strengths[i : i + 1])

@@ -4,8 +4,6 @@ The Hessian covers a working set: the coefficients that some split uses, or is a
 all of them, so none that should enter is missed.
 """
 
-from functools import cached_property
-
 import numpy as np
 
 from foldwise.core.arrays import Bools, Floats, Ints
@@ -22,6 +20,8 @@ LARGEST_SET = 1_000
 NEARLY = 0.8
 # The set grows by at most this many at a time, or by as many as are in use.
 FEWEST_ADMITTED = 100
+# A split with a smaller share of the rows is too unlike the full fit to borrow its curvatures.
+ALIKE = 0.6
 
 
 class WorkingSetDescent(Descent):
@@ -41,11 +41,26 @@ class WorkingSetDescent(Descent):
         known = Start(iterates.point, Evaluation(iterates.loss, unknown, iterates.gradient), unknown == 0)
         return ManyClassDescent.from_start(self.sets, self.splits, known)
 
+    def approach(self, strength: Floats) -> None:
+        """From the null fit, halve the penalty until it is near this one. A leap would overshoot wildly."""
+        self.penalise(strength)
+        l1 = self.iterates.l1
+        excess = (np.abs(self.iterates.gradient) / np.where(l1 > 0, l1, np.inf)).max()
+        for halvings in range(int(np.log2(max(excess, 1.0))) - 1, 0, -1):
+            if len(self.chosen) > LARGEST_SET:
+                return
+            self.penalise(self.sets.path.strength.stronger(strength, 2.0**halvings))
+            self.propose(self.every)
+            self.run()
+
     def start_hessians(self) -> None:
         """The first step chooses the set, and makes them."""
 
     def share_hessians(self, coef: Floats) -> None:
-        self._set_inner(self.every, coef, self.sets.full(1))
+        weight = self.sets.moments.weight
+        is_alike = weight[self.splits] > ALIKE * weight[-1]
+        self._set_inner(self.every[is_alike], coef, self.sets.full(1))
+        self.refresh(self.every[~is_alike])
 
     def refresh(self, which: Ints) -> None:
         for model in which[:, None]:
@@ -97,26 +112,26 @@ class WorkingSetDescent(Descent):
         self.costs = StepCosts.of_working_set(self.sets, len(self.chosen))
         self.wasted = self.stale_cost = 0.0
 
-    @cached_property
-    def _terms(self) -> Floats:
-        """(terms, columns) of the full fit. They differ too little from a split's to slow its steps."""
-        maps = self.sets.maps
-        return np.asarray(maps.to_columns(np.eye(maps.n_terms)[None], self.sets.full(1))[0])
-
     def _set_inner(self, which: Ints, coef: Floats, split: Ints) -> None:
-        """Give these models their own splits' Hessians at one point, which is a model of `split`."""
+        """Give these models their own splits' Hessians at one point, which is a model of `split`.
+
+        The terms are those of `split` too. They differ too little from a like split's to slow its steps.
+        """
         sets, splits, size = self.sets, self.splits[which], len(self.chosen)
         classes, terms = np.divmod(self.chosen, sets.maps.n_terms)
-        job = jobs.working_set_sums(
-            sets.on_columns(coef[None], split), self._terms, classes, terms, sets.counts.shape[1]
-        )
-        sums = np.tensordot(sets.counts[splits], sets.passes.run(job)[0], 1)
+        every_term = sets.maps.to_columns(np.eye(sets.maps.n_terms)[None], split)[0]
+        on_columns = sets.on_columns(coef[None], split)
+        # Several splits share the sums over each block of rows.
+        counts, is_shared = sets.counts[splits], len(which) > 1
+        parts = np.eye(counts.shape[1]) if is_shared else counts
+        (sums,) = sets.passes.run(jobs.working_set_sums(on_columns, every_term, classes, terms, parts))
+        sums = np.tensordot(counts, sums, 1) if is_shared else sums
         rows, columns = np.nonzero(classes[:, None] == classes)
         hessians = np.negative(sums[:, :, :size], out=sums[:, :, :size])
         hessians[:, rows, columns] = sums[:, rows, size + terms[columns]]
         # Sums that are rounded apart must not leave the matrix indefinite.
         hessians[:, range(size), range(size)] *= 1 + ROUNDING[sets.passes.precision]
-        scale = sets.to_full[splits][:, self.chosen]
+        scale = (sets.to_full[splits] / sets.to_full[split])[:, self.chosen]
         hessians *= scale[:, None]
         hessians *= scale[:, :, None]
         self.inner.hessian[which], self.inner.size[which] = hessians, -1

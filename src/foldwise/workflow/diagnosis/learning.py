@@ -12,15 +12,19 @@ from foldwise.workflow.search.bench import Bench
 # Shrunken training sets are tuned anew among the chosen penalty times these.
 NEARBY_PENALTIES = np.array([16.0, 4.0, 2.0, 1.0, 0.4])
 FEWEST_UNITS_TO_SHRINK = 16
-MOST_SLOW_SPLITS = 4
+# Where refits are slow, a few of the splits give the curve its shape.
+MOST_SLOW_SPLITS, MOST_SPLITS_TIMES_CLASSES, FEWEST_SPLITS = 4, 50, 3
 
 
 def learning(case: Case) -> LearningCurve:
     layout, splits = case.sample.layout, case.bench.splits
     if case.choice.family.is_constant:
         raise NotApplicable(Message("skip-constant", "The choice is a constant."))
-    if case.choice.family.refits_slowly and len(splits) > MOST_SLOW_SPLITS:
-        splits = splits.only(np.linspace(0, len(splits) - 1, MOST_SLOW_SPLITS).round().astype(int).tolist())
+    most = MOST_SLOW_SPLITS if case.choice.family.refits_slowly else len(splits)
+    if case.bench.loss.outputs > 1:
+        most = min(most, max(MOST_SPLITS_TIMES_CLASSES // case.bench.loss.outputs, FEWEST_SPLITS))
+    if len(splits) > most:
+        splits = splits.only(np.linspace(0, len(splits) - 1, most).round().astype(int).tolist())
     shrunk = shrinking_splits(splits, layout.groups, case.seed)
     assert shrunk.train is not None
     if layout.n_units < FEWEST_UNITS_TO_SHRINK or not shrunk.train.any(axis=1).all():

@@ -11,11 +11,21 @@ from foldwise.core.messages import Message
 from foldwise.workflow.diagnosis.case import Case, NotApplicable
 from foldwise.workflow.search.bench import Bench
 
+MOST_SURVIVAL_CLASSES = 12
+
 
 def survival(case: Case) -> Mapping[str, float]:
     sparse = [each for each in case.found.entries if each.family.is_sparse]
     if not sparse:
         raise NotApplicable(Message("skip-no-sparse-model", "No model with an L1 penalty was tried."))
+    if (classes := case.bench.loss.outputs) > MOST_SURVIVAL_CLASSES:
+        raise NotApplicable(
+            Message(
+                "skip-too-many-classes",
+                "The refits would take too long with {classes} classes.",
+                classes=classes,
+            )
+        )
     pick = (
         case.choice
         if case.choice.family.is_sparse
