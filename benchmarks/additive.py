@@ -18,8 +18,8 @@ from sklearn.model_selection import RepeatedKFold
 
 import foldwise as fw
 from benchmarks import defaults
-from benchmarks.processes import data_folder
 from benchmarks.statistics.printing import print_table
+from benchmarks.tables import data_folder
 
 TIMED = (
     *("telco", "auto", "hitters", "spam", "bike", "wine", "bank", "seoul-bike", "ames", "car_prices"),

@@ -28,7 +28,7 @@ import polars as pl
 from sklearn.model_selection import KFold, StratifiedKFold
 
 import foldwise as fw
-from benchmarks.pipelines import TABLES, UNSEEN
+from benchmarks.tables import TABLES, UNSEEN, RealTable
 
 SPLITS, HELD_OUT_ROWS = 5, 1_500
 CACHE = Path(tempfile.gettempdir()) / "foldwise-defaults"
@@ -42,8 +42,11 @@ def folds(y: pl.Series, k: int) -> Any:
     return (StratifiedKFold if has_classes(y) else KFold)(k, shuffle=True, random_state=0)
 
 
-def splits(frame: pl.DataFrame, target: str) -> Iterator[tuple[pl.DataFrame, pl.DataFrame]]:
-    for train, test in folds(frame[target], SPLITS).split(np.zeros(frame.height), frame[target].to_numpy()):
+def splits(table: RealTable, rows: int) -> Iterator[tuple[pl.DataFrame, pl.DataFrame]]:
+    """As many as hold out so many rows between them."""
+    frame = table.frame()
+    y, count = frame[table.target], min(math.ceil(SPLITS * rows / frame.height), table.most_splits)
+    for train, test in islice(folds(y, SPLITS).split(np.zeros(frame.height), y.to_numpy()), count):
         yield frame[train], frame[test]
 
 
@@ -125,8 +128,8 @@ def measure_all(side: str, names: list[str], rows: int, kept: Path | None) -> di
     """What the folder `kept` holds is not measured again, and the rest is added to it."""
     results = {}
     for name in names:
-        frame, target, measured = TABLES[name].frame(), TABLES[name].target, []
-        for split, parts in enumerate(islice(splits(frame, target), math.ceil(SPLITS * rows / frame.height))):
+        target, measured = TABLES[name].target, []
+        for split, parts in enumerate(splits(TABLES[name], rows)):
             file = kept and kept / f"{name}-{split}.json"
             is_known = file and file.exists()
             measured.append(json.loads(file.read_text()) if is_known else measure(side, target, *parts))

@@ -47,9 +47,3 @@ def fit(table: Path, target: str, settings: Mapping[str, str] = {}) -> Cost:
     """A default `foldwise fit`, with its diagnosis and report."""
     with tempfile.TemporaryDirectory() as out:
         return measure("-m", "foldwise", "fit", table, "--target", target, "--out", out, settings=settings)
-
-
-def data_folder() -> Path:
-    if not (folder := os.environ.get("FOLDWISE_DATA")):
-        raise SystemExit("Set FOLDWISE_DATA to the folder of reference tables.")
-    return Path(folder)

@@ -14,7 +14,8 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from benchmarks.processes import Cost, data_folder, fit
+from benchmarks.processes import Cost, fit
+from benchmarks.tables import data_folder
 
 TARGET = "y"
 TELLING_COLUMNS = 10

@@ -10,7 +10,8 @@ import tempfile
 from pathlib import Path
 from statistics import median
 
-from benchmarks.processes import Cost, data_folder, fit, measure
+from benchmarks.processes import Cost, fit, measure
+from benchmarks.tables import data_folder
 from foldwise.cli.fitting import DEMO_TARGET, demo_table
 
 SCRIPT = Path(__file__).with_name("plain_script.py")

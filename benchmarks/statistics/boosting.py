@@ -6,10 +6,8 @@ The tables, the splits and the cache of CatBoost's results are those of `benchma
 """
 
 import argparse
-import math
 import time
 import warnings
-from itertools import islice
 from pathlib import Path
 
 import numpy as np
@@ -17,8 +15,8 @@ import polars as pl
 
 import foldwise as fw
 from benchmarks import defaults
-from benchmarks.pipelines import TABLES
 from benchmarks.statistics.printing import print_table
+from benchmarks.tables import TABLES
 from foldwise.core.folds import Layout
 from foldwise.core.splits import Splits
 from foldwise.engines.yardstick import boosted_scores
@@ -53,8 +51,7 @@ def compared(names, rows, cache):
     ratios = []
     for name in names:
         peer = defaults.measure_all("catboost", [name], rows, cache / "catboost")[name]
-        frame, target = TABLES[name].frame(), TABLES[name].target
-        parts = list(islice(defaults.splits(frame, target), math.ceil(defaults.SPLITS * rows / frame.height)))
+        target, parts = TABLES[name].target, list(defaults.splits(TABLES[name], rows))
         start = time.process_time()
         yardstick = np.concatenate([as_yardstick(*part, target) for part in parts])
         seconds = (time.process_time() - start) / len(parts)

@@ -12,7 +12,6 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from foldwise.core.arrays import Floats
 from foldwise.core.columns import Column
-from foldwise.core.errors import FoldwiseError
 from foldwise.core.messages import Message
 from foldwise.core.threads import one_blas_thread
 from foldwise.core.vectors import aligned
@@ -21,7 +20,7 @@ from foldwise.engines.additive.learning import Candidates
 from foldwise.engines.additive.single import fit_additive
 from foldwise.engines.additive.term_choices import AdditiveInputs
 from foldwise.estimators import parameters
-from foldwise.estimators.inputs import as_foldwise_errors, checked_weights
+from foldwise.estimators.inputs import as_foldwise_errors, begin_fit, checked_weights
 from foldwise.estimators.mixins import LogOddsClassifier, MeanRegressor
 from foldwise.features.terms.pair import Pair
 from foldwise.features.variables import DATE_PARTS, Inputs, Values, Variable
@@ -45,16 +44,7 @@ class AdditiveEstimator(BaseEstimator):  # type: ignore[misc]
         raise NotImplementedError
 
     def _fit(self, X: Any, y: Any, weight: Any, exposure: Any = None) -> Self:
-        for name in [name for name in vars(self) if name.endswith("_")]:
-            delattr(self, name)
-        if y is None:
-            raise FoldwiseError(
-                Message(
-                    "estimator-needs-y",
-                    "{name} requires y to be passed, but the target y is None.",
-                    name=type(self).__name__,
-                )
-            )
+        begin_fit(self, y)
         X, y, weight, exposure = aligned(X=X, y=y, sample_weight=weight, exposure=exposure)
         values = self._values(X, fitting=True)
         response = self._response(y, len(values), checked_weights(weight, len(values)), exposure)

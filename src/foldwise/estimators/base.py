@@ -10,8 +10,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from foldwise.assess.razor import Rule, choose
 from foldwise.core.arrays import Array, Bools, Floats
-from foldwise.core.errors import FoldwiseError, FoldwiseWarning
-from foldwise.core.messages import Message
+from foldwise.core.errors import FoldwiseWarning
 from foldwise.core.splits import Splits
 from foldwise.core.vectors import aligned
 from foldwise.engines.cross_validate import cross_validate
@@ -20,6 +19,7 @@ from foldwise.engines.linear import fit_path
 from foldwise.engines.problem import Batch, Path, Problem, RowsInMemory
 from foldwise.estimators import parameters
 from foldwise.estimators.inputs import (
+    begin_fit,
     checked_column,
     checked_matrix,
     checked_weights,
@@ -111,16 +111,7 @@ class PathEstimator(BaseEstimator):  # type: ignore[misc]
 
     def _read(self, X: Any, y: Any, weight: Any, groups: Any, exposure: Any) -> tuple[Batch, Array | None]:
         """The rows as one block, and their groups."""
-        for name in [name for name in vars(self) if name.endswith("_") and not name.startswith("_")]:
-            delattr(self, name)
-        if y is None:
-            raise FoldwiseError(
-                Message(
-                    "estimator-needs-y",
-                    "{name} requires y to be passed, but the target y is None.",
-                    name=type(self).__name__,
-                )
-            )
+        begin_fit(self, y)
         X, y, weight, groups, exposure = aligned(
             X=X, y=y, sample_weight=weight, groups=groups, exposure=exposure
         )

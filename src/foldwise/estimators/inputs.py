@@ -222,3 +222,17 @@ def coded(name: str, labels: Array) -> tuple[Array, Ints]:
                 name=name,
             )
         ) from error
+
+
+def begin_fit(estimator: Any, y: Any) -> None:
+    """Forget any earlier fit, so that one which fails leaves nothing stale."""
+    for name in [name for name in vars(estimator) if name.endswith("_") and not name.startswith("_")]:
+        delattr(estimator, name)
+    if y is None:
+        raise FoldwiseError(
+            Message(
+                "estimator-needs-y",
+                "{name} requires y to be passed, but the target y is None.",
+                name=type(estimator).__name__,
+            )
+        )

@@ -1,15 +1,10 @@
-"""The real tables, and the careful scikit-learn pipeline that `fit` is measured against."""
+"""The real tables on which the defaults are measured."""
 
 import os
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import polars as pl
-from sklearn.compose import ColumnTransformer
-from sklearn.impute import SimpleImputer
-from sklearn.pipeline import Pipeline, make_pipeline
-from sklearn.preprocessing import OneHotEncoder, PolynomialFeatures, StandardScaler
 
 from foldwise.core.columns import Reading
 from foldwise.tables import open_table
@@ -23,12 +18,16 @@ def data_folder() -> Path:
 
 @dataclass(frozen=True)
 class RealTable:
-    """drop: ids, leaks, free text and dates, which neither side is given."""
+    """drop: ids, leaks, free text and dates, which neither side is given.
+
+    most_splits: is lower where one fit of CatBoost takes over ten minutes.
+    """
 
     file: str
     target: str
     drop: tuple[str, ...] = ()
     missing: tuple[str, ...] = ()
+    most_splits: int = 5
 
     def frame(self) -> pl.DataFrame:
         table = open_table(data_folder() / self.file, Reading(missing=self.missing))
@@ -57,25 +56,7 @@ TABLES = {
     "nmes1988": RealTable("nmes1988.csv", "visits"),
     "cps1988": RealTable("cps1988.csv", "wage"),
     "chile": RealTable("chile.csv", "vote"),
-    "leaves": RealTable("leaves.csv", "species"),
+    "leaves": RealTable("leaves.csv", "species", most_splits=1),
 }
 # Every third table had no part in setting the additive model's constants.
 UNSEEN = tuple(TABLES)[2::3]
-
-
-def pipeline(X: pl.DataFrame, model: Any, degree: int = 1) -> Pipeline:
-    """Impute, one-hot encode and scale, with products of the numeric columns up to `degree`."""
-    numbers = [name for name, kind in X.schema.items() if kind.is_numeric()]
-    categories = [name for name in X.columns if name not in numbers]
-    products = [StandardScaler(), PolynomialFeatures(degree, include_bias=False)] if degree > 1 else []
-    columns = ColumnTransformer(
-        [
-            ("numbers", make_pipeline(SimpleImputer(), *products), numbers),
-            (
-                "categories",
-                OneHotEncoder(drop="if_binary", handle_unknown="ignore", sparse_output=False),
-                categories,
-            ),
-        ]
-    )
-    return Pipeline([("columns", columns), ("scale", StandardScaler()), ("model", model)])
