@@ -100,8 +100,10 @@ def coverage(name, size, truth, replications, measure=estimates):
     measured, found = [measure(rows) for rows in samples(name, size, replications)], {}
     for key, value in truth.items():
         ends = [(each[key].low, each[key].high) for each in measured if key in each]
-        low, high = np.array([pair for pair in ends if pair[0] is not None]).T
-        found[key] = np.mean((low <= value) & (value <= high)), np.median(high - low)
+        found[key] = np.nan, np.nan
+        if defined := [pair for pair in ends if pair[0] is not None]:
+            low, high = np.transpose(defined)
+            found[key] = np.mean((low <= value) & (value <= high)), np.median(high - low)
     return found
 
 
