@@ -158,8 +158,8 @@ def _scatter_one(places: Ints, weights: Floats, values: Floats, n_places: int) -
         for row in range(whole, len(values)):
             lanes[place[row], 0] += weight[row] * values[row]
     sums = np.empty(n_places)
-    for at in range(n_places):
-        sums[at] = lanes[at, 0] + lanes[at, 1] + lanes[at, 2] + lanes[at, 3]
+    for each in range(n_places):
+        sums[each] = lanes[each, 0] + lanes[each, 1] + lanes[each, 2] + lanes[each, 3]
     return sums
 
 
