@@ -6,6 +6,7 @@ from path_cases import path_named
 from sklearn.linear_model import Lasso, Ridge
 
 from foldwise.assess.resampling import resampling
+from foldwise.core.splits import Splits
 from foldwise.engines.cross_validate import cross_validate
 from foldwise.engines.linear import is_wide
 from foldwise.engines.problem import Batch, Problem, RowsInMemory
@@ -30,3 +31,16 @@ def test_resamples_of_many_columns(model, peer, wide, monkeypatch):
         train, valid = splits.train_rows(split), splits.valid_rows(split)
         errors = peer.fit(X[train], y[train]).predict(X[valid]) - y[valid]
         assert loss == pytest.approx(np.mean(errors**2), rel=1e-6)
+
+
+@pytest.mark.parametrize(("n_columns", "wide"), [(1_000, False), (1_001, True)])
+def test_squat_rows_give_the_same_ridge_on_either_engine(n_columns, wide):
+    random = np.random.default_rng(0)
+    X = random.normal(size=(600, n_columns))
+    y = X[:, :5].sum(axis=1) + random.normal(size=len(X))
+    splits = Splits.from_pairs([(np.arange(400), np.arange(400, 600))], len(X))
+    problem = Problem(RowsInMemory(Batch(X, Response(y), splits.block)), splits)
+    path = path_named("ridge", strengths=np.array([50.0]), standardize=False)
+    assert is_wide(problem, path) == wide
+    expected = np.mean((Ridge(50.0).fit(X[:400], y[:400]).predict(X[400:]) - y[400:]) ** 2)
+    assert cross_validate(problem, path, metric_named("mse")).losses[0, 0] == pytest.approx(expected)

@@ -129,10 +129,10 @@ class Splits:
     def over_training(self, values: Floats, combine: np.ufunc = np.add, empty: float = 0.0) -> Floats:
         """Combine (blocks, ...) values over each split's training blocks, and then all: (splits + 1, ...)."""
         if self.train is not None:
-            counts = (self.train_blocks(split).astype(int) for split in range(len(self) + 1))
-            return np.asarray(
-                [combine.reduce(values.repeat(n, axis=0), initial=empty) for n in counts], float
-            )
+            counts = np.array([self.train_blocks(split) for split in range(len(self) + 1)], float)
+            if combine is np.add:
+                return np.tensordot(counts, values, axes=1)
+            return np.array([combine.reduce(values[each > 0], initial=empty) for each in counts], float)
         # The blocks before with the blocks after: taking one block off the total would lose digits.
         padding = np.full((1, *values.shape[1:]), empty)
         before = combine.accumulate(np.concatenate([padding, values]))

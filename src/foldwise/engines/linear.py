@@ -7,6 +7,8 @@ from foldwise.engines.problem import Path, Problem
 from foldwise.objectives.losses.hinge import Hinge
 from foldwise.objectives.losses.squared import Squared
 
+# Past this many columns, and with fewer rows, the folds' moments take much memory and save no time.
+SQUARE_COLUMNS = 1_000
 # Resamples share few sums. Past this many columns, and below this many rows a column, making their moments
 # costs more than an L1 fit to the rows themselves.
 RESAMPLED_COLUMNS, RESAMPLED_ROWS_A_COLUMN = 400, 4
@@ -26,7 +28,11 @@ def is_wide(problem: Problem, path: Path) -> bool:
     if scipy.sparse.issparse(batch.X):
         is_cheap = n_rows * n_columns**2 <= PRODUCTS_A_VALUE * batch.X.nnz * (len(problem.splits) + 1)
         return not (isinstance(path.loss, Squared) and n_columns <= SPARSE_COLUMNS and is_cheap)
-    if not isinstance(path.loss, Squared) or not path.penalty.l1_ratio or problem.splits.train is None:
+    if not isinstance(path.loss, Squared):
+        return False
+    if n_columns > max(n_rows, SQUARE_COLUMNS):
+        return True
+    if not path.penalty.l1_ratio or problem.splits.train is None:
         return False
     from foldwise.engines.squared.sums import main_rounds
 

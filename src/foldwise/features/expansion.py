@@ -38,12 +38,15 @@ class Expansion:
 
 
 def expand(
-    terms: Iterable[tuple[int, tuple[int, ...]]], flags: Mapping[int, int], first_free: int
+    n_sources: int, products: Iterable[tuple[int, ...]], flags: Mapping[int, int], first_free: int
 ) -> Expansion:
-    """terms: (position, sources). flags: source -> the column of its missing flag, if it has one."""
+    """Each source is the term of its own number. Products, and their monomials, count from `first_free`.
+
+    flags: source -> the column of its missing flag, if it has one.
+    """
     columns: dict[Monomial, int] = {}
-    entries = []
-    for position, term in terms:
+    entries = [[flag, source, -1, source] for source, flag in flags.items()]
+    for position, term in enumerate(products, first_free):
         powers = sorted(Counter(term).items())
         for kept in product(*(range(power + 1) for _, power in powers)):
             parts = [(source, power, k) for (source, power), k in zip(powers, kept, strict=True)]
@@ -61,6 +64,11 @@ def expand(
                 case _:
                     column = columns.setdefault(monomial, first_free + len(columns))
                     entries.append([column, position, count, *shifts])
-    width = max(map(len, entries), default=3)
-    table = np.array([entry + [-1] * (width - len(entry)) for entry in entries], np.int64).reshape(-1, width)
+    width = max(map(len, entries), default=4)
+    listed = np.array([entry + [-1] * (width - len(entry)) for entry in entries], np.int64).reshape(-1, width)
+    # There can be very many sources, so their own two entries are made all at once.
+    own, shifted = plain = np.full((2, n_sources, width), -1)
+    plain[:, :, 1], plain[:, :, 2] = np.arange(n_sources), 1
+    own[:, 0], shifted[:, 0], shifted[:, 3] = own[:, 1], CONSTANT, own[:, 1]
+    table = np.vstack([own, shifted, listed])
     return Expansion(table[:, 0], table[:, 1], table[:, 2], table[:, 3:], tuple(columns))

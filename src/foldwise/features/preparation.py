@@ -88,9 +88,7 @@ class Preparation:
         origin = means[np.abs(means - rough).argmin(axis=0), np.arange(len(rough))]
         flag_of = {number: len(origin) + at for at, number in enumerate(flagged.tolist())}
         flags = {source: flag_of[n] for source, n in enumerate(self._number_of.tolist()) if n in flag_of}
-        linear = [(source, (source,)) for source in range(len(origin))]
-        n_factors = factor_used.shape[1]
-        self._expansion = expand([*linear, *enumerate(self.products, n_factors)], flags, n_factors)
+        self._expansion = expand(len(origin), self.products, flags, factor_used.shape[1])
         self.basis = Basis(rooted, origin, flagged, dummies, self._expansion.monomials)
         self._maps: dict[int, tuple[Matrix, Floats]] = {}
 

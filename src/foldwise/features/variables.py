@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Container, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any, Literal, Self, TypeVar
 
 import numpy as np
@@ -84,6 +85,15 @@ class Inputs:
     @property
     def level_counts(self) -> Ints:
         return np.array([len(each.levels or ()) for each in self.categories], int)
+
+    @cached_property
+    def places(self) -> dict[str, tuple[list[int], list[int]]]:
+        """Column -> the positions of its numbers, and of its categories. A date has several."""
+        places: dict[str, tuple[list[int], list[int]]] = {}
+        for kind, variables in enumerate((self.numbers, self.categories)):
+            for position, each in enumerate(variables):
+                places.setdefault(each.column, ([], []))[kind].append(position)
+        return places
 
     def values(self, frame: pl.DataFrame, unread: Container[str] = ()) -> Values:
         """unread: columns that the frame lacks because nothing will look at them. They come out as zeros."""

@@ -27,7 +27,7 @@ STACKED_CELLS = 2_000_000
 def importance(held: OutOfFold, scoring: Scoring) -> tuple[tuple[Importance, ...], float]:
     """Every input column's, the greatest first; and the out-of-fold loss that they add to."""
     inputs, rng = held.sample.reader.inputs, np.random.default_rng(held.found.procedure.plan.seed)
-    columns = list(dict.fromkeys(each.column for each in (*inputs.numbers, *inputs.categories)))
+    columns = list(inputs.places)
     used = set().union(*(fold.predictor.columns(inputs) for fold in held.folds))
     measured = _likeliest(held, [name for name in columns if name in used])
     size = min(SHUFFLED_ROWS / len(held.scored.rows), MOST_REPEATS)
@@ -121,10 +121,7 @@ class _Shuffle:
 
 def _copy_column(inputs: Inputs, name: str, source: Values, into: Values) -> None:
     """All of its variables, so that a date's parts stay together."""
-    numbers, categories = (
-        [at for at, each in enumerate(variables) if each.column == name]
-        for variables in (inputs.numbers, inputs.categories)
-    )
+    numbers, categories = inputs.places[name]
     into.numbers[:, numbers], into.codes[:, categories] = (
         source.numbers[:, numbers],
         source.codes[:, categories],

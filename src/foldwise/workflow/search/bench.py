@@ -124,7 +124,10 @@ class Bench:
 
 def _medians(numbers: Floats) -> Floats:
     """Of each column's values that are present, or 0 where none is."""
-    return np.asarray(np.nanmedian(np.where(np.isnan(numbers).all(axis=0), 0.0, numbers), axis=0))
+    # Gaps sort last. numpy's nanmedian takes many times as long on a few rows of many columns.
+    ordered, present = np.sort(numbers, axis=0), (~np.isnan(numbers)).sum(axis=0)
+    middle = np.take_along_axis(ordered, np.array([(present - 1) // 2, present // 2]), axis=0)
+    return np.asarray(np.where(present > 0, middle.mean(axis=0), 0.0))
 
 
 @dataclass(frozen=True)
