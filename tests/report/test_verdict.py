@@ -1,4 +1,5 @@
 import io
+import re
 import subprocess
 import sys
 from dataclasses import replace
@@ -15,6 +16,7 @@ from foldwise.core.estimate import Estimate
 from foldwise.core.messages import Message
 from foldwise.model.drift import Drift
 from foldwise.objectives.losses import loss_named
+from foldwise.report.conclusion import doubt
 from foldwise.report.page import study_page
 from foldwise.report.terminal import show_drift, show_scorecard, show_verdict
 from foldwise.report.verdict import verdict
@@ -238,3 +240,25 @@ def test_scores_are_printed_with_gains_costs_calibration_and_subgroups():
     shown = " ".join(printed(show_scorecard, scored).split())
     for part in ("top 10%", "Flag no row 2.00", "Calibration slope", "sex Rows AUC", "Recall is the share"):
         assert part in shown
+
+
+def heavy_tailed(seed, slope):
+    random = np.random.default_rng(seed)
+    x = random.normal(size=1500)
+    table = {"x": x, "y": slope * x + random.standard_t(1.7, len(x))}
+    return fw.fit(table, "y", models="ols", degree=1, folds=3, diagnose=False)._results
+
+
+def test_under_heavy_tails_a_steadier_metric_shows_a_signal_and_no_false_one():
+    real = [heavy_tailed(seed, 3.0) for seed in range(10)]
+    unclear = [each for each in real if each.test.metrics["r2"].low < 0]
+    by_mae = [each.test.metrics["mae"].high < each.test.baseline["mae"].value for each in unclear]
+    assert any(by_mae) and [doubt(each) is None for each in unclear] == by_mae
+    assert all(doubt(heavy_tailed(seed, 0.0)) for seed in range(20))
+
+
+def test_a_trend_is_told_between_two_dates():
+    days = np.datetime64("2020-01-01") + np.arange(0, 1000, 2)
+    table = {"day": days, "y": np.arange(500) + np.random.default_rng(0).normal(size=500)}
+    drivers = said(fw.fit(table, "y", degree=1, folds=3, diagnose=False)._results, "Drivers")
+    assert re.match(r"day 2022-06-\d\d rather than 2020-04-\d\d: (39|40)\d higher", drivers)

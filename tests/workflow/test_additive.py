@@ -98,3 +98,14 @@ def test_scores_that_differ_by_rounding_go_to_the_plainer_design():
     x = np.tile([0.0, 1, 2, 3], 100)
     y = x**3 + np.random.default_rng(0).normal(0, 0.1, len(x))
     assert fw.fit({"x": x, "y": y}, "y", models="ols", degree=6, **QUICK).summary()["choice"]["degree"] == 3
+
+
+@pytest.mark.parametrize("wild_row", range(4))
+def test_the_learning_curve_ends_at_the_measured_gap_whichever_fold_has_a_wild_row(wild_row):
+    rows = table(lambda a, b: 3 * np.sin(3 * a))
+    rows[wild_row, "y"] += 15
+    options = QUICK | {"diagnose": True, "folds": 10, "models": "additive", "pairs": 0}
+    diagnosis = fw.fit(rows, "y", **options).summary()["diagnosis"]
+    curve, gap = diagnosis["learning"], diagnosis["gap"]
+    assert (curve["training"][-1], curve["held_out"][-1]) == pytest.approx((gap["e_in"], gap["e_out"]))
+    assert curve["gain"]["2"]["high"] > 0

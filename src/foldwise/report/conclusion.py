@@ -166,9 +166,18 @@ def doubt(results: Results) -> Message | None:
     paired = "d2" if results.metric.needs_loss else "r2" if results.metric.is_squared else None
     if paired in card.metrics:
         score, constant, sign = card.metrics[paired], card.baseline[paired], 1
+    # Heavy tails widen that interval however many rows there are, so a steadier metric may decide.
+    steadier = card.heavy_tails and card.heavy_tails.steadier
+    if _is_clear(score, constant, sign) or (
+        steadier and _is_clear(card.metrics[steadier], card.baseline[steadier], -1)
+    ):
+        return None
+    return Message(
+        "claim-maybe", "{target} may be predictable, but the test result could be chance.", target=target
+    )
+
+
+def _is_clear(score: Estimate, constant: Estimate, sign: int) -> bool:
+    """Whether the whole interval is better than the constant. sign: 1 where higher is better."""
     worse_end = score.low if sign > 0 else score.high
-    if worse_end is None or constant.value is None or sign * (worse_end - constant.value) <= 0:
-        return Message(
-            "claim-maybe", "{target} may be predictable, but the test result could be chance.", target=target
-        )
-    return None
+    return worse_end is not None and constant.value is not None and sign * (worse_end - constant.value) > 0

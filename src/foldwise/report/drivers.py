@@ -9,6 +9,7 @@ from foldwise.assess.explanation import Effect, PairEffect, Points
 from foldwise.assess.results import Results
 from foldwise.core.arrays import Floats, Ints
 from foldwise.core.messages import Message
+from foldwise.features.variables import DAYS_A_YEAR
 from foldwise.objectives.links import LOG, from_logs
 from foldwise.report.conclusion import raised
 from foldwise.report.words import brief, series, shorten, shorten_all
@@ -96,8 +97,11 @@ def _direction(effect: Effect, scale: Scale) -> Message:
     common = _common_places(effect)
     high, low = common[np.argmax(effect.effect[common])], common[np.argmin(effect.effect[common])]
     change, texts = float(effect.effect[high] - effect.effect[low]), point_texts(effect.values)
-    higher, lower = shorten_all([texts[high], texts[low]], 24)
-    contrast = {"column": shorten(effect.name, 30), "high": higher, "low": lower}
+    name, ends = effect.name, [texts[high], texts[low]]
+    if effect.kind == "date" and len(set(days := [_day(effect.values[at]) for at in (high, low)])) == 2:
+        name, ends = effect.column, days
+    higher, lower = shorten_all(ends, 24)
+    contrast = {"column": shorten(name, 30), "high": higher, "low": lower}
     if scale == "adds":
         return Message(
             "driver-adds",
@@ -127,6 +131,13 @@ def _direction(effect: Effect, scale: Scale) -> Message:
         times=times,
         **contrast,
     )
+
+
+def _day(year: float | str | None) -> str:
+    """A year with a fraction, as a date."""
+    if isinstance(year, str | None):
+        return point_texts([year])[0]
+    return str(np.datetime64(round((year - 1970) * DAYS_A_YEAR), "D"))
 
 
 def _common_places(effect: Effect) -> Ints:

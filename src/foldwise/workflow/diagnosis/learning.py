@@ -7,6 +7,7 @@ from foldwise.assess.results import LearningCurve
 from foldwise.core.messages import Message
 from foldwise.metrics.intervals import cv_interval
 from foldwise.workflow.diagnosis.case import Case, NotApplicable
+from foldwise.workflow.diagnosis.gap import gap
 from foldwise.workflow.search.bench import Bench
 
 # Shrunken training sets are tuned anew among the chosen penalty times these.
@@ -46,9 +47,13 @@ def learning(case: Case) -> LearningCurve:
     tuned = (losses @ weights).argmin(axis=0), np.arange(len(EIGHTHS))
     held_out, training = losses[tuned], entry.training_losses().reshape(shape)[tuned].mean(axis=1)
     if len(splits) < len(case.bench.splits):
-        # These folds give the curve's shape, and all the folds its height.
+        # These folds give the curves' shapes, and all the folds their heights. A huge error that only trains
+        # in these folds would otherwise close the gap.
         overall = np.average(case.row_losses(case.scored), weights=case.scored.weights)
         held_out *= overall / np.average(held_out[-1], weights=weights)
+        if training[-1] > 0:
+            measured, _ = gap(case)
+            training *= overall * measured.e_in / measured.e_out / training[-1]
     rows = (shrunk.train @ np.bincount(shrunk.block)).reshape(shape[1:]).mean(axis=1)
     now = cv_interval(held_out[-1], weights, case.metric, layout.n_rows, strata=layout.dealt_by_class())
     n_rows, in_time = case.found.bench.data.n_rows, layout.times is not None
