@@ -136,7 +136,7 @@ def _direction(effect: Effect, scale: Scale) -> Message:
 def _day(year: float | str | None) -> str:
     """A year with a fraction, as a date."""
     if isinstance(year, str | None):
-        return point_texts([year])[0]
+        return point_texts((year,))[0]
     return str(np.datetime64(round((year - 1970) * DAYS_A_YEAR), "D"))
 
 
