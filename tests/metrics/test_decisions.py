@@ -82,7 +82,7 @@ def test_the_calibration_line_matches_a_regression_on_the_score():
     rows, weight = draws.two_classes(random, 1000), random.uniform(0.5, 2, 1000)
     chance = expit(2 * rows.numbers + 1)
     line = fw.score(rows.y, score=chance, weight=weight).card.calibration_line
-    fitted = LogisticRegression(C=np.inf, tol=1e-10).fit(2 * rows.scores, rows.y, weight)
+    fitted = LogisticRegression(C=1e15, tol=1e-10).fit(2 * rows.scores, rows.y, weight)
     assert line.slope.value == pytest.approx(fitted.coef_[0, 0], rel=1e-5)
     assert line.observed_over_expected.value == pytest.approx(weight @ rows.y / (weight @ chance))
     assert line.slope.low < 0.5 < line.slope.high and line.miscalibrated

@@ -58,10 +58,10 @@ def test_every_loss_learns_alike_in_any_unit(loss):
 
 
 def test_the_yardstick_sees_what_a_line_misses_and_nothing_where_it_is_right():
-    random, table, mean = steps(800)
+    random, table, mean = steps(1600)
     options = {"models": "ridge", "degree": 1, "folds": 3}
     missed, right = (
-        fw.fit(table | {"y": signal + random.normal(size=800)}, "y", **options).summary()
+        fw.fit(table | {"y": signal + random.normal(size=1600)}, "y", **options).summary()
         for signal in (mean, table["a"])
     )
     assert missed["diagnosis"]["yardstick"]["gain"]["low"] > 0.5
@@ -80,3 +80,13 @@ def test_the_yardstick_finds_its_columns_among_many_and_keeps_the_exposure():
     splits = Splits.from_pairs([(np.arange(700), np.arange(700, 900))], 900)
     [held] = boosted_scores(Values(numbers, codes), response, Layout(900), splits, Poisson(), 0)
     assert np.sqrt(np.mean(np.square(held.scores[:, 0, 0] - (log_rate + offset)[700:]))) < 0.2
+
+
+@pytest.mark.parametrize("kind", ["squared", "poisson", "gamma", 2, 3])
+def test_saved_trees_load_with_no_trust_given(kind, tmp_path):
+    _, table, mean = steps(200)
+    is_loss = isinstance(kind, str)
+    y = mean if is_loss else np.array(list("pqr"))[np.searchsorted([1, 3], mean) % kind]
+    model = fw.fit(table | {"y": y}, "y", loss=kind if is_loss else "auto", **QUICK).model
+    model.save(tmp_path)
+    np.testing.assert_array_equal(fw.load(tmp_path).predict(table), model.predict(table))

@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import Protocol
+from typing import Any, Protocol, Self
 
 import polars as pl
 
@@ -39,6 +39,14 @@ class Loaded:
 
     def read(self, names: Sequence[str]) -> Iterator[pl.DataFrame]:
         yield self.frame[list(names)] if names else no_columns(self.n_rows)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        # Older releases of polars pickle a frame of no columns without its height.
+        return (Loaded, (self.frame,)) if self.frame.width else (Loaded.without_columns, (self.n_rows,))
+
+    @classmethod
+    def without_columns(cls, n_rows: int) -> Self:
+        return cls(no_columns(n_rows))
 
 
 @dataclass

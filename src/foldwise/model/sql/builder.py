@@ -7,7 +7,7 @@ from sqlglot import exp
 
 from foldwise.features.variables import Inputs
 from foldwise.model.sql import formulas as f
-from foldwise.model.sql.formulas import Formula
+from foldwise.model.sql.formulas import Expr, Formula
 from foldwise.model.sql.reading import ColumnReader
 
 
@@ -17,22 +17,22 @@ class Builder:
     def __init__(self, reader: ColumnReader, inputs: Inputs) -> None:
         self._reader, self._inputs = reader, inputs
 
-    def number(self, number: int) -> exp.Expr:
+    def number(self, number: int) -> Expr:
         return self._reader.read(self._inputs.numbers[number])
 
-    def root(self, value: exp.Expr) -> exp.Expr:
+    def root(self, value: Expr) -> Expr:
         size = exp.Sqrt(this=exp.Abs(this=value))
         return f.case([(f.binary(exp.LT, value, 0.0), exp.Neg(this=size))], size)
 
-    def if_missing(self, number: int, missing: Formula, present: Formula) -> exp.Expr:
+    def if_missing(self, number: int, missing: Formula, present: Formula) -> Expr:
         return f.case([(f.is_null(self.number(number)), missing)], present)
 
-    def interpolate(self, number: int, knots: Sequence[float], values: Sequence[Formula]) -> exp.Expr:
+    def interpolate(self, number: int, knots: Sequence[float], values: Sequence[Formula]) -> Expr:
         x = self.number(number)
         pieces: list[tuple[Formula, Formula]] = [(f.binary(exp.LTE, x, knots[0]), values[0])]
         for (left, start), (right, end) in pairwise(zip(knots, values, strict=True)):
             past_left = f.total([x, -left])
-            if isinstance(start, exp.Expr) or isinstance(end, exp.Expr):
+            if isinstance(start, Expr) or isinstance(end, Expr):
                 ends = [f.product([start, f.difference(right, x)]), f.product([end, past_left])]
                 line = f.quotient(f.total(ends), right - left)
             else:
@@ -40,6 +40,6 @@ class Builder:
             pieces.append((f.binary(exp.LT, x, right), line))
         return f.case(pieces, values[-1])
 
-    def by_level(self, category: int, values: Mapping[int, Formula], otherwise: Formula) -> exp.Expr:
+    def by_level(self, category: int, values: Mapping[int, Formula], otherwise: Formula) -> Expr:
         code = self._reader.read(self._inputs.categories[category])
         return f.case([(exp.convert(int(level)), value) for level, value in values.items()], otherwise, code)

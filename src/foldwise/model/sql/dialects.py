@@ -8,6 +8,7 @@ from sqlglot import exp
 
 from foldwise.core.errors import FoldwiseError, suggestion
 from foldwise.core.messages import Message
+from foldwise.model.sql.formulas import Expr
 
 
 @dataclass(frozen=True)
@@ -29,8 +30,8 @@ class Dialect:
     greatest: str = "GREATEST"
     fence: str = ""
 
-    def snippet(self, text: str, value: exp.Expr) -> exp.Expr:
-        def filled(node: exp.Expr) -> exp.Expr:
+    def snippet(self, text: str, value: Expr) -> Expr:
+        def filled(node: Expr) -> Expr:
             return value.copy() if isinstance(node, exp.Column) and node.name == "x" else node
 
         return _parsed(text, self.name).transform(filled)
@@ -102,5 +103,5 @@ def dialect_named(name: str) -> Dialect:
 
 
 @cache
-def _parsed(text: str, dialect: str) -> exp.Expr:
+def _parsed(text: str, dialect: str) -> Expr:
     return sqlglot.parse_one(text, dialect)

@@ -12,6 +12,7 @@ from foldwise.model.names import free_name
 from foldwise.model.sql import formulas as f
 from foldwise.model.sql.builder import Builder
 from foldwise.model.sql.dialects import dialect_named
+from foldwise.model.sql.formulas import Expr
 from foldwise.model.sql.query import Query
 from foldwise.model.sql.reading import ColumnReader
 from foldwise.objectives.links import LOG
@@ -33,14 +34,14 @@ def model_sql(contents: Contents, table: str, dialect: str, keep: Sequence[str] 
         results = _class_and_probabilities(contents, query, scores)
     else:
         results = [_number(contents, query, reader, [score for (score,) in scores])]
-    outputs: dict[str, exp.Expr] = {}
+    outputs: dict[str, Expr] = {}
     for name, column in kept:
         outputs[free_name(name, {*outputs, *contents.prediction_columns})] = column
     return query.text(outputs | dict(zip(contents.prediction_columns, results, strict=True)))
 
 
-def _scores(member: Linear, builder: Builder) -> list[exp.Expr]:
-    scores: list[exp.Expr] = []
+def _scores(member: Linear, builder: Builder) -> list[Expr]:
+    scores: list[Expr] = []
     for output, intercept in enumerate(member.intercept):
         own = ((term, coef[:, output]) for term, coef in member.weighted())
         # PostgreSQL would keep a sum of constants as a decimal.
@@ -49,7 +50,7 @@ def _scores(member: Linear, builder: Builder) -> list[exp.Expr]:
     return scores
 
 
-def _number(contents: Contents, query: Query, reader: ColumnReader, scores: Sequence[exp.Expr]) -> exp.Expr:
+def _number(contents: Contents, query: Query, reader: ColumnReader, scores: Sequence[Expr]) -> Expr:
     predictor = contents.predictor
     score = scores[0] if len(scores) == 1 else query.step("mean", _mean(scores))
     low, high = predictor.limits
@@ -63,9 +64,7 @@ def _number(contents: Contents, query: Query, reader: ColumnReader, scores: Sequ
     return f.case([(f.binary(exp.GTE, exposure, 0.0), f.product([exposure, mean]))], exp.Null())
 
 
-def _class_and_probabilities(
-    contents: Contents, query: Query, scores: Sequence[list[exp.Expr]]
-) -> list[exp.Expr]:
+def _class_and_probabilities(contents: Contents, query: Query, scores: Sequence[list[Expr]]) -> list[Expr]:
     classes = contents.target.classes
     by_member = [[f.node(0.0), *own] if len(own) == 1 else own for own in scores]
     logits = by_member[0]
@@ -85,16 +84,16 @@ def _class_and_probabilities(
     return [prediction, *(probabilities[label] for label in sorted(classes))]
 
 
-def _softmax(query: Query, logits: Sequence[exp.Expr]) -> list[exp.Expr]:
+def _softmax(query: Query, logits: Sequence[Expr]) -> list[Expr]:
     """The largest logit is subtracted first, so that nothing overflows."""
     largest = query.step("largest", _largest(query, logits))
     odds = [query.step("odds", f.exponential(f.difference(logit, largest))) for logit in logits]
     return [f.quotient(each, f.total(odds)) for each in odds]
 
 
-def _largest(query: Query, values: Sequence[exp.Expr]) -> exp.Expr:
+def _largest(query: Query, values: Sequence[Expr]) -> Expr:
     return exp.Anonymous(this=query.dialect.greatest, expressions=list(values))
 
 
-def _mean(values: Sequence[exp.Expr]) -> exp.Expr:
+def _mean(values: Sequence[Expr]) -> Expr:
     return f.quotient(f.total(values), float(len(values)))

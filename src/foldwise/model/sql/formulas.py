@@ -2,68 +2,72 @@
 
 from collections.abc import Iterable, Sequence
 from functools import reduce
+from typing import TYPE_CHECKING
 
 from sqlglot import exp
 
-Formula = exp.Expr | float
+if TYPE_CHECKING:
+    from sqlglot.expressions import Expr as Expr
+else:  # Every node is an Expression. Only sqlglot 30 and later have the wider type.
+    Expr = exp.Expression
+
+Formula = Expr | float
 # Databases limit the depth of an expression, so a long sum is bracketed in runs of this many parts.
 LONGEST_RUN = 50
 # Below this, exp() is as good as 0, and PostgreSQL would soon refuse it as an underflow.
 LEAST_EXPONENT = -700.0
 
 
-def node(value: Formula) -> exp.Expr:
+def node(value: Formula) -> Expr:
     """A float gets digits that read back exactly, and an exponent so that it is no integer or decimal."""
-    if isinstance(value, exp.Expr):
+    if isinstance(value, Expr):
         return value
     digits = repr(float(value))
     return exp.Literal(this=digits if "e" in digits else f"{digits}e0", is_string=False)
 
 
-def binary(operator: type[exp.Expr], left: Formula, right: Formula) -> exp.Expr:
+def binary(operator: type[Expr], left: Formula, right: Formula) -> Expr:
     return operator(this=_bracketed(left), expression=_bracketed(right))
 
 
-def total(parts: Sequence[Formula]) -> exp.Expr:
+def total(parts: Sequence[Formula]) -> Expr:
     if len(parts) > LONGEST_RUN:
         return total([total(parts[at : at + LONGEST_RUN]) for at in range(0, len(parts), LONGEST_RUN)])
     terms = [part if isinstance(part, exp.Mul) else _bracketed(part) for part in parts or [0.0]]
     return reduce(lambda left, right: exp.Add(this=left, expression=right), terms)
 
 
-def product(parts: Sequence[Formula]) -> exp.Expr:
+def product(parts: Sequence[Formula]) -> Expr:
     return reduce(lambda left, right: exp.Mul(this=left, expression=right), map(_bracketed, parts or [1.0]))
 
 
-def difference(left: Formula, right: Formula) -> exp.Expr:
+def difference(left: Formula, right: Formula) -> Expr:
     return binary(exp.Sub, left, right)
 
 
-def quotient(left: Formula, right: Formula) -> exp.Expr:
+def quotient(left: Formula, right: Formula) -> Expr:
     """Of doubles, so no dialect needs to add a cast."""
     return exp.Div(this=_bracketed(left), expression=_bracketed(right), typed=True, safe=False)
 
 
-def case(
-    branches: Iterable[tuple[Formula, Formula]], otherwise: Formula, of: exp.Expr | None = None
-) -> exp.Expr:
+def case(branches: Iterable[tuple[Formula, Formula]], otherwise: Formula, of: Expr | None = None) -> Expr:
     """The result of the first condition that holds or, given `of`, of the first value that equals it."""
     ifs = [exp.If(this=node(when), true=node(then)) for when, then in branches]
     return exp.Case(this=of, ifs=ifs, default=node(otherwise)) if ifs else node(otherwise)
 
 
-def clip(value: Formula, low: float, high: float) -> exp.Expr:
+def clip(value: Formula, low: float, high: float) -> Expr:
     ends = [(exp.LT, low), (exp.GT, high)]
     return case([(binary(beyond, value, end), end) for beyond, end in ends if abs(end) < float("inf")], value)
 
 
-def exponential(value: Formula) -> exp.Expr:
+def exponential(value: Formula) -> Expr:
     return case([(binary(exp.LT, value, LEAST_EXPONENT), 0.0)], exp.Exp(this=node(value)))
 
 
-def is_null(value: exp.Expr) -> exp.Expr:
+def is_null(value: Expr) -> Expr:
     return exp.Is(this=value, expression=exp.Null())
 
 
-def _bracketed(value: Formula) -> exp.Expr:
+def _bracketed(value: Formula) -> Expr:
     return exp.Paren(this=value) if isinstance(value, exp.Binary) else node(value)

@@ -8,7 +8,7 @@ from sqlglot import exp
 from foldwise.core.errors import FoldwiseError
 from foldwise.core.messages import Message
 from foldwise.model.sql.dialects import Dialect
-from foldwise.model.sql.formulas import Formula, node
+from foldwise.model.sql.formulas import Expr, Formula, node
 
 SOURCE = "source"
 
@@ -16,25 +16,25 @@ SOURCE = "source"
 class Query:
     def __init__(self, table: str, dialect: Dialect) -> None:
         self.dialect, self._table = dialect, _table(table)
-        self._formulas: dict[str, exp.Expr] = {}
+        self._formulas: dict[str, Expr] = {}
         self._uses: dict[str, set[str]] = {}
         self._depth: dict[str, int] = {}
 
-    def stored(self, column: str) -> exp.Expr:
+    def stored(self, column: str) -> Expr:
         """The table's column, for a step that uses no other step.
 
         It is qualified, since SQLite takes a bare quoted name that it cannot find for text.
         """
         return exp.column(column, SOURCE, quoted=True)
 
-    def step(self, kind: str, formula: Formula) -> exp.Expr:
+    def step(self, kind: str, formula: Formula) -> Expr:
         """A reference to the formula's value, for later steps. Its name is the kind and a serial number."""
         name = f"{kind}_{len(self._formulas) + 1}"
         self._formulas[name], self._uses[name] = node(formula), _steps_in(node(formula))
         self._depth[name] = self._depth_above(self._uses[name])
         return exp.column(name)
 
-    def text(self, outputs: Mapping[str, exp.Expr]) -> str:
+    def text(self, outputs: Mapping[str, Expr]) -> str:
         needed = set().union(*map(_steps_in, outputs.values()))
         columns = [self._column(each, exp.to_identifier(name, True), "") for name, each in outputs.items()]
         return self._select(columns, needed, self._depth_above(needed), "")
@@ -59,7 +59,7 @@ class Query:
         fence = f" {self.dialect.fence}".rstrip()
         return f"(\n{self._select(columns, below, depth, indent)}{fence}\n{outer}) AS layer_{depth}"
 
-    def _column(self, formula: exp.Expr, name: exp.Identifier, indent: str) -> str:
+    def _column(self, formula: Expr, name: exp.Identifier, indent: str) -> str:
         """A sum gets a line for each of its parts."""
         parts = formula.flatten(unnest=False) if isinstance(formula, exp.Add) else [formula]
         lines = f"\n{indent}    + ".join(part.sql(self.dialect.name) for part in parts)
@@ -69,7 +69,7 @@ class Query:
         return 1 + max((self._depth[name] for name in steps), default=0)
 
 
-def _steps_in(formula: exp.Expr) -> set[str]:
+def _steps_in(formula: Expr) -> set[str]:
     return {column.name for column in formula.find_all(exp.Column) if not column.table}
 
 

@@ -11,6 +11,7 @@ from foldwise.core.columns import Column, folded
 from foldwise.features.variables import DAYS_A_YEAR, UNKNOWN, Variable
 from foldwise.model.sql import formulas as f
 from foldwise.model.sql.clock import utc_offsets
+from foldwise.model.sql.formulas import Expr
 from foldwise.model.sql.query import Query
 from foldwise.tables.typing import missing
 from foldwise.tables.typing.dates import parse_dates
@@ -32,10 +33,10 @@ class ColumnReader:
     def __init__(self, query: Query, columns: Iterable[Column]) -> None:
         self._query, self._dialect = query, query.dialect
         self._columns = {column.name: column for column in columns}
-        self._steps: dict[tuple[str, str | None], exp.Expr] = {}
-        self._clocks: dict[str, exp.Expr] = {}
+        self._steps: dict[tuple[str, str | None], Expr] = {}
+        self._clocks: dict[str, Expr] = {}
 
-    def read(self, variable: Variable) -> exp.Expr:
+    def read(self, variable: Variable) -> Expr:
         """A number, which is NULL where missing, or a category's code."""
         key, column = (variable.column, variable.part), self._columns[variable.column]
         if key not in self._steps:
@@ -47,14 +48,14 @@ class ColumnReader:
                 self._steps[key] = self._query.step("number", number)
         return self._steps[key]
 
-    def _number(self, column: Column) -> exp.Expr:
+    def _number(self, column: Column) -> Expr:
         number = self._dialect.snippet(self._dialect.number, self._query.stored(column.name))
         return _without(number, _numbers(column.missing, column))
 
-    def _year(self, column: Column) -> exp.Expr:
+    def _year(self, column: Column) -> Expr:
         return f.total([1970.0, f.quotient(self._seconds(column), DAY * DAYS_A_YEAR)])
 
-    def _seconds(self, column: Column) -> exp.Expr:
+    def _seconds(self, column: Column) -> Expr:
         """Since 1970, on the clock of the column's zone."""
         if column.name not in self._clocks:
             query, dialect, stored = self._query, self._dialect, self._query.stored(column.name)
@@ -69,7 +70,7 @@ class ColumnReader:
             self._clocks[column.name] = query.step("seconds", _without(seconds, codes.dt.epoch("us") / 1e6))
         return self._clocks[column.name]
 
-    def _date_code(self, column: Column, variable: Variable) -> exp.Expr:
+    def _date_code(self, column: Column, variable: Variable) -> Expr:
         seconds = self._seconds(column)
         if variable.part == "month":
             part = f.difference(self._dialect.snippet(self._dialect.month, _whole(seconds, DAY)), 1.0)
@@ -81,7 +82,7 @@ class ColumnReader:
         pairs = [(exp.convert(value), exp.convert(code)) for value, code in enumerate(codes)]
         return f.case(pairs, exp.convert(gap), of=part)
 
-    def _code(self, column: Column, variable: Variable) -> exp.Expr:
+    def _code(self, column: Column, variable: Variable) -> Expr:
         """As in a file, a level matches exactly or else whatever its case, and outer spaces do not count."""
         levels = variable.levels or ()
         as_text = exp.Cast(this=self._query.stored(column.name), to=exp.DataType.build("text"))
@@ -89,7 +90,7 @@ class ColumnReader:
         text = self._query.step("text", trimmed)
         exact = {level: code for code, level in enumerate(levels) if level is not None}
         loose = _other_spellings(column, exact)
-        otherwise: exp.Expr = exp.convert(UNKNOWN)
+        otherwise: Expr = exp.convert(UNKNOWN)
         if None in levels:
             gaps = {*missing.SPELLINGS, *map(folded, column.missing), *_as_stored(column.missing, column)}
             is_gap = exp.Lower(this=text).isin(*sorted(gaps))
@@ -122,16 +123,16 @@ def _numbers(texts: Iterable[str], column: Column) -> pl.Series:
     return parse_numbers(pl.Series(list(texts), dtype=pl.String), column.decimal or ".")
 
 
-def _without(value: exp.Expr, codes: pl.Series) -> exp.Expr:
+def _without(value: Expr, codes: pl.Series) -> Expr:
     """NULL for the codes that the user named as missing."""
     for code in codes.filter(codes.is_finite()):
         value = exp.Nullif(this=value, expression=f.node(code))
     return value
 
 
-def _whole(seconds: exp.Expr, unit: float) -> exp.Expr:
+def _whole(seconds: Expr, unit: float) -> Expr:
     return exp.Floor(this=f.quotient(seconds, unit))
 
 
-def _looked_up(text: exp.Expr, codes: Mapping[str, int], otherwise: exp.Expr) -> exp.Expr:
+def _looked_up(text: Expr, codes: Mapping[str, int], otherwise: Expr) -> Expr:
     return f.case([(exp.convert(level), exp.convert(code)) for level, code in codes.items()], otherwise, text)
