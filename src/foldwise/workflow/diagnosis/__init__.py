@@ -1,7 +1,7 @@
 """Why the choice errs: refit it on shares and resamples of the training rows. No part alters the choice."""
 
 from collections.abc import Callable
-from functools import partial
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
@@ -19,16 +19,16 @@ from foldwise.workflow.search.procedure import Pick
 def diagnose(case: Case, by_degree: list[Pick], report: Report) -> tuple[Diagnosis, float]:
     """Also returns the sampling error of the training loss."""
     boost = case.sample.runner.helper.start(yardstick.boosting_task(case.bench, case.seed))
-    decomposer = Decomposer(case, by_degree)
+    decomposer, measure_gap = Decomposer(case, by_degree), cache(partial(gap.gap, case))
     splitting = Message("step-decomposing", "Splitting the error into bias and variance")
     steps: dict[str, tuple[Message, Callable[[], Any]]] = {
-        "gap": (Message("step-gap", "Measuring the gap"), partial(gap.gap, case)),
+        "gap": (Message("step-gap", "Measuring the gap"), measure_gap),
         "along_penalty": (splitting, decomposer.along_penalty),
         "across_degrees": (splitting, decomposer.across_degrees),
         "error_rate": (splitting, decomposer.error_rate),
         "learning": (
             Message("step-learning", "Asking whether more rows would help"),
-            partial(learning.learning, case),
+            partial(learning.learning, case, measure_gap),
         ),
         "survival": (
             Message("step-survival", "Checking how stable the terms are"),

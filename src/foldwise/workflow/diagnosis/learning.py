@@ -1,13 +1,14 @@
 """The choice refitted to shares of each split's training rows."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from foldwise.assess.learning import EIGHTHS, learning_curve, shrinking_splits
-from foldwise.assess.results import LearningCurve
+from foldwise.assess.results import Gap, LearningCurve
 from foldwise.core.messages import Message
 from foldwise.metrics.intervals import cv_interval
 from foldwise.workflow.diagnosis.case import Case, NotApplicable
-from foldwise.workflow.diagnosis.gap import gap
 from foldwise.workflow.search.bench import Bench
 
 # Shrunken training sets are tuned anew among the chosen penalty times these.
@@ -17,7 +18,7 @@ FEWEST_UNITS_TO_SHRINK = 16
 MOST_SLOW_SPLITS, MOST_SPLITS_TIMES_CLASSES, FEWEST_SPLITS = 4, 50, 3
 
 
-def learning(case: Case) -> LearningCurve:
+def learning(case: Case, measure_gap: Callable[[], tuple[Gap, float]]) -> LearningCurve:
     layout, splits = case.sample.layout, case.bench.splits
     if case.choice.family.is_constant:
         raise NotApplicable(Message("skip-constant", "The choice is a constant."))
@@ -52,7 +53,7 @@ def learning(case: Case) -> LearningCurve:
         overall = np.average(case.row_losses(case.scored), weights=case.scored.weights)
         held_out *= overall / np.average(held_out[-1], weights=weights)
         if training[-1] > 0:
-            measured, _ = gap(case)
+            measured, _ = measure_gap()
             training *= overall * measured.e_in / measured.e_out / training[-1]
     rows = (shrunk.train @ np.bincount(shrunk.block)).reshape(shape[1:]).mean(axis=1)
     now = cv_interval(held_out[-1], weights, case.metric, layout.n_rows, strata=layout.dealt_by_class())
