@@ -46,11 +46,11 @@ def midranks(column: Floats) -> Floats:
 
 def _orthonormal(inputs: Inputs, values: Values, name: str) -> Floats:
     """(rows, n) a centred orthonormal basis of a number's ranks, or of a category's commonest levels."""
-    numbers = [each.column for each in inputs.numbers]
-    if name in numbers:
-        block = midranks(values.numbers[:, numbers.index(name)])[:, None]
+    numbers, categories = inputs.places[name]
+    if numbers:
+        block = midranks(values.numbers[:, numbers[0]])[:, None]
     else:
-        codes = values.codes[:, [each.column for each in inputs.categories].index(name)]
+        codes = values.codes[:, categories[0]]
         levels, counts = np.unique(codes, return_counts=True)
         block = (codes[:, None] == levels[np.argsort(-counts, kind="stable")[:MOST_LEVELS]]).astype(float)
     directions, sizes, _ = np.linalg.svd(block - block.mean(axis=0), full_matrices=False)

@@ -73,13 +73,15 @@ def _effects(contents: Contents, frame: pl.DataFrame, names: list[str]) -> dict[
     takes_raw = any(isinstance(member, Foreign) and member.feed.recipe is None for member in members)
     for name in names:
         numbers, codes, summary = values.numbers.copy(), values.codes.copy(), contents.reference.columns[name]
-        for column, variable in zip(codes.T, inputs.categories, strict=True):
-            if variable.column == name and not takes_raw:
-                column[:] = UNKNOWN
-            elif variable.column == name and isinstance(summary, CategorySummary):
-                column[:] = _as_in_training(summary, variable, len(column))
-        for column, variable in zip(numbers.T, inputs.numbers, strict=True):
-            if variable.column == name and isinstance(summary, NumberSummary):
+        own_numbers, own_categories = inputs.places.get(name, ([], []))
+        for at in own_categories:
+            if not takes_raw:
+                codes[:, at] = UNKNOWN
+            elif isinstance(summary, CategorySummary):
+                codes[:, at] = _as_in_training(summary, inputs.categories[at], len(codes))
+        for at in own_numbers:
+            if isinstance(summary, NumberSummary):
+                column, variable = numbers[:, at], inputs.numbers[at]
                 usual = summary.mean if variable.part is None else 1970 + summary.mean / DAYS_A_YEAR
                 present = ~np.isnan(column)
                 column += usual - (column[present].mean() if present.any() else 0.0)

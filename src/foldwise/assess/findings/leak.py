@@ -18,7 +18,7 @@ MOST_TOGETHER, FEWEST_ROWS, FEWEST_CLASS_ROWS = 4, 30, 10
 
 def leak(evidence: Evidence) -> Finding | None:
     y, inputs, results = evidence.train.y, evidence.inputs, evidence.results
-    n_columns = len({variable.column for variable in (*inputs.numbers, *inputs.categories)})
+    n_columns = len(inputs.places)
     too_few = len(y) < FEWEST_ROWS or (
         results.classes and np.sort(np.bincount(y))[-2:].min() < FEWEST_CLASS_ROWS
     )

@@ -58,7 +58,7 @@ class Foreign:
 
     def columns(self, inputs: Inputs) -> set[str]:
         """The table's columns that it may read."""
-        return {variable.column for variable in (*inputs.numbers, *inputs.categories)}
+        return set(inputs.places)
 
     def scores(self, values: Values) -> Floats:
         try:

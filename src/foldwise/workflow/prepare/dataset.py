@@ -61,8 +61,7 @@ class Reader:
 
     @property
     def names(self) -> list[str]:
-        variables = (*self.inputs.numbers, *self.inputs.categories)
-        columns = [variable.column for variable in variables if variable.column not in self.unread]
+        columns = [name for name in self.inputs.places if name not in self.unread]
         return list(dict.fromkeys([*columns, self.target.name, *filter(None, (self.weight, self.exposure))]))
 
     def chunk(self, frame: pl.DataFrame, block: Ints | None = None, start: int = 0) -> Chunk:
