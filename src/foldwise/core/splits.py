@@ -132,6 +132,7 @@ class Splits:
             counts = np.array([self.train_blocks(split) for split in range(len(self) + 1)], float)
             if combine is np.add:
                 return np.tensordot(counts, values, axes=1)
+            # A block that trains twice moves no least or greatest value.
             return np.array([combine.reduce(values[each > 0], initial=empty) for each in counts], float)
         # The blocks before with the blocks after: taking one block off the total would lose digits.
         padding = np.full((1, *values.shape[1:]), empty)

@@ -45,6 +45,7 @@ def expand(
     flags: source -> the column of its missing flag, if it has one.
     """
     columns: dict[Monomial, int] = {}
+    # An entry is [column, term, count, *shifts]. Where a source is missing, its flag takes the shift back.
     entries = [[flag, source, -1, source] for source, flag in flags.items()]
     for position, term in enumerate(products, first_free):
         powers = sorted(Counter(term).items())
@@ -66,9 +67,14 @@ def expand(
                     entries.append([column, position, count, *shifts])
     width = max(map(len, entries), default=4)
     listed = np.array([entry + [-1] * (width - len(entry)) for entry in entries], np.int64).reshape(-1, width)
-    # There can be very many sources, so their own two entries are made all at once.
-    own, shifted = plain = np.full((2, n_sources, width), -1)
-    plain[:, :, 1], plain[:, :, 2] = np.arange(n_sources), 1
-    own[:, 0], shifted[:, 0], shifted[:, 3] = own[:, 1], CONSTANT, own[:, 1]
-    table = np.vstack([own, shifted, listed])
+    table = np.vstack([_source_entries(n_sources, width), listed])
     return Expansion(table[:, 0], table[:, 1], table[:, 2], table[:, 3:], tuple(columns))
+
+
+def _source_entries(n_sources: int, width: int) -> Ints:
+    """Each source's own column and its shift. There can be very many, so they are made all at once."""
+    source, ones = np.arange(n_sources), np.ones(n_sources, np.int64)
+    entries = np.full((2 * n_sources, width), -1)
+    entries[:n_sources, :3] = np.column_stack([source, source, ones])
+    entries[n_sources:, :4] = np.column_stack([CONSTANT * ones, source, ones, source])
+    return entries
