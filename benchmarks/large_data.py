@@ -22,8 +22,8 @@ import numpy as np
 import polars as pl
 import psutil
 
-from foldwise.workflow.plan import Plan
-from foldwise.workflow.running.runner import Progress
+from foldwise.core.runner import Progress
+from foldwise.study.plan import Plan
 
 N_COLUMNS, N_SIGNALS, WRITE_ROWS, WARM_UP_ROWS = 50, 10, 250_000, 30_000
 OPTIONS = {"degree": 1, "folds": 10, "memory_limit": "200MB"}
@@ -100,7 +100,7 @@ class Passes(Progress):
 
 
 def fit(path, options):
-    from foldwise.workflow.fit import run
+    from foldwise.study.fit import run
 
     passes = Passes()
     run(path, Plan.of(OPTIONS | options), passes)

@@ -7,7 +7,7 @@ from pathlib import Path
 import polars as pl
 
 from foldwise.core.columns import Reading
-from foldwise.tables import open_table
+from foldwise.data import open_table
 
 
 def data_folder() -> Path:

@@ -7,9 +7,8 @@ from logistic_cases import scores_of
 from squared_cases import Streamed
 
 from foldwise.core.splits import Splits
-from foldwise.engines.problem import Batch, Problem, RowsInMemory
-from foldwise.objectives.loss import PowerLoss
-from foldwise.objectives.losses import NUMBER_LOSSES
+from foldwise.learners.linear.problem import Batch, Problem, RowsInMemory
+from foldwise.objectives.losses import NUMBER_LOSSES, PowerLoss
 from foldwise.objectives.response import Response
 
 

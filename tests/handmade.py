@@ -5,15 +5,15 @@ import polars as pl
 
 from foldwise.core.columns import Column
 from foldwise.core.estimate import Estimate
-from foldwise.features.recipe import Recipe
-from foldwise.features.terms.product import Factor, Product
-from foldwise.features.variables import Inputs, Variable
+from foldwise.data.variables import Inputs, Variable
 from foldwise.model.contents import Contents, Promise
 from foldwise.model.drift import Reference
 from foldwise.model.members import Linear, Predictor
 from foldwise.model.model import Model
 from foldwise.model.ranges import Ranges, Spread
 from foldwise.model.target import Target
+from foldwise.model.terms.product import Factor, Product
+from foldwise.model.terms.recipe import Recipe
 from foldwise.objectives.links import IDENTITY, LOGIT
 
 # An error's size is 1 at a prediction of 0, and 2 at 10. The 90% range is 2 sizes down and 4 up.

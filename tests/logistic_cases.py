@@ -6,8 +6,8 @@ import numpy as np
 import squared_cases
 from path_cases import path_named
 
-from foldwise.engines.newton import fit_newton
-from foldwise.engines.problem import RowsInMemory
+from foldwise.learners.linear.newton.fit import fit_newton
+from foldwise.learners.linear.problem import RowsInMemory
 from foldwise.metrics.definitions import log_losses
 from foldwise.objectives.links import probabilities
 from foldwise.objectives.losses import default_loss

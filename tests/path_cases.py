@@ -1,6 +1,6 @@
 """Paths by their usual names, for tables of test cases."""
 
-from foldwise.engines.problem import Path
+from foldwise.learners.linear.problem import Path
 
 
 def path_named(model, strengths=None, l1_ratio=0.0, q=2.0, n_classes=2, **options):

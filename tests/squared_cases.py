@@ -8,7 +8,7 @@ import scipy.sparse
 from path_cases import path_named
 
 from foldwise.core.splits import Splits
-from foldwise.engines.problem import Batch, Problem, RowsInMemory
+from foldwise.learners.linear.problem import Batch, Problem, RowsInMemory
 from foldwise.objectives.penalty import ALPHA_OF_SUM
 from foldwise.objectives.response import Response
 

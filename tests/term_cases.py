@@ -3,12 +3,12 @@
 import numpy as np
 import polars as pl
 
-from foldwise.features.terms.axes import Knots, Levels
-from foldwise.features.terms.curve import Curve
-from foldwise.features.terms.indicators import Indicators
-from foldwise.features.terms.pair import Pair
-from foldwise.features.terms.product import Factor, Product
-from foldwise.features.variables import Inputs, Variable
+from foldwise.data.variables import Inputs, Variable
+from foldwise.model.terms.axes import Knots, Levels
+from foldwise.model.terms.curve import Curve
+from foldwise.model.terms.indicators import Indicators
+from foldwise.model.terms.pair import Pair
+from foldwise.model.terms.product import Factor, Product
 
 TRAINING = pl.DataFrame(
     {

@@ -8,8 +8,8 @@ import scipy.special
 from path_cases import path_named
 
 from foldwise.core.splits import Splits
-from foldwise.engines.problem import Batch, Problem, RowsInMemory
-from foldwise.engines.wide import fit_wide
+from foldwise.learners.linear.problem import Batch, Problem, RowsInMemory
+from foldwise.learners.linear.wide.fit import fit_wide
 from foldwise.objectives.losses import default_loss
 from foldwise.objectives.penalty import ALPHA, ALPHA_OF_SUM, C
 from foldwise.objectives.response import Response

@@ -19,11 +19,10 @@ from benchmarks.statistics.printing import print_table
 from benchmarks.tables import TABLES
 from foldwise.core.folds import Layout
 from foldwise.core.splits import Splits
-from foldwise.engines.yardstick import boosted_scores
-from foldwise.features.variables import Values
+from foldwise.data.variables import Values
+from foldwise.learners.trees.yardstick import boosted_scores
 from foldwise.metrics.definitions import METRICS
-from foldwise.objectives.losses.logistic import LogLoss
-from foldwise.objectives.losses.squared import Squared
+from foldwise.objectives.losses import LogLoss, Squared
 from foldwise.objectives.response import Response
 
 

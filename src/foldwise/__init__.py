@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING, Any
 from foldwise.core.version import __version__ as __version__
 
 if TYPE_CHECKING:
-    from foldwise.assess.bias_variance import bias_variance
     from foldwise.core.errors import FoldwiseError, FoldwiseWarning
     from foldwise.estimators import (
         GLM,
@@ -21,11 +20,12 @@ if TYPE_CHECKING:
     )
     from foldwise.lab.simulate import simulate
     from foldwise.model.model import Model, load
-    from foldwise.workflow.compare import compare
-    from foldwise.workflow.fit import fit
-    from foldwise.workflow.plan import Candidate
-    from foldwise.workflow.score.scores import score
-    from foldwise.workflow.study import Study
+    from foldwise.study.bias_variance.estimator import bias_variance
+    from foldwise.study.compare import compare
+    from foldwise.study.fit import fit
+    from foldwise.study.plan import Candidate
+    from foldwise.study.score.scores import score
+    from foldwise.study.study import Study
 
 __all__ = [
     "GLM",
@@ -54,16 +54,16 @@ __all__ = [
 _HOMES = {
     "AdditiveClassifier": "estimators",
     "AdditiveRegressor": "estimators",
-    "Candidate": "workflow.plan",
+    "Candidate": "study.plan",
     "FoldwiseError": "core.errors",
     "FoldwiseWarning": "core.errors",
     "Model": "model.model",
-    "Study": "workflow.study",
-    "bias_variance": "assess.bias_variance",
-    "compare": "workflow.compare",
-    "fit": "workflow.fit",
+    "Study": "study.study",
+    "bias_variance": "study.bias_variance.estimator",
+    "compare": "study.compare",
+    "fit": "study.fit",
     "load": "model.model",
-    "score": "workflow.score.scores",
+    "score": "study.score.scores",
     "simulate": "lab.simulate",
     **dict.fromkeys(["GLM", "SVM", "Bridge", "ElasticNet", "Lasso", "Logistic", "Ridge"], "estimators"),
 }

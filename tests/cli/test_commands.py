@@ -14,7 +14,7 @@ from shops import FIT, QUICK_FLAGS, shops
 from sklearn.metrics import roc_auc_score
 
 from foldwise.core.options import flag
-from foldwise.workflow.plan import Plan
+from foldwise.study.plan import Plan
 
 COMMANDS = ["demo", "fit", "predict", "drift", "export", "score", "compare", "lab"]
 MANUAL = Path(__file__).parents[2] / "docs/command-line.md"
@@ -55,7 +55,7 @@ def test_a_process_of_its_own_loads_no_heavy_library_and_writes_the_same_bytes(c
     command = command.replace("--no-diagnose", "")
     assert cli(f"{command} --jobs 1 --out one").status == 0
     script = (
-        "import sys, foldwise.cli, foldwise.workflow.search.bench as bench;"
+        "import sys, foldwise.cli, foldwise.study.search.bench as bench;"
         "bench.FEWEST_CELLS_FOR_THREADS = 0; assert foldwise.cli.main() == 0;"
         "heavy = {'sklearn', 'matplotlib', 'pandas', 'scipy.stats', 'scipy.optimize'};"
         "sys.exit(' '.join(heavy & sys.modules.keys()) or 0)"

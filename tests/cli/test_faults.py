@@ -180,7 +180,7 @@ def test_a_read_only_install_runs(here):
     environment = {name: value for name, value in os.environ.items() if name != "NUMBA_CACHE_DIR"}
     environment |= {"PYTHONPATH": str(package.parent), "HOME": blocked, "XDG_CACHE_HOME": blocked}
     script = (
-        "import sys, foldwise.solvers.gram.lasso as lasso, foldwise.cli as cli;"
+        "import sys, foldwise.learners.foreign.lasso as lasso, foldwise.cli as cli;"
         f"assert lasso.__file__.startswith({str(package)!r});"
         "sys.exit(cli.main(['predict', 'run', 'new.csv']))"
     )

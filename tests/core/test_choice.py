@@ -5,10 +5,10 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import fbeta_score
 
 from foldwise import FoldwiseError
-from foldwise.assess.prior import prior_of
-from foldwise.assess.razor import choose
-from foldwise.engines.calibration import calibration
-from foldwise.engines.held_out import Scored
+from foldwise.learners.calibration import calibration
+from foldwise.learners.linear.held_out import Scored
+from foldwise.learners.linear.prior import prior_of
+from foldwise.learners.razor import choose
 from foldwise.metrics.ranking import sweep
 from foldwise.metrics.thresholds import best_f_cut, demanded_cut
 from foldwise.objectives.response import Response

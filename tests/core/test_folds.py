@@ -2,10 +2,10 @@ import numpy as np
 import pytest
 from sklearn.model_selection import KFold, ShuffleSplit
 
-from foldwise.assess.learning import shrinking_splits
-from foldwise.assess.resampling import resampling
 from foldwise.core.folds import Layout, hold_out, k_fold
 from foldwise.core.splits import Splits
+from foldwise.learners.resampling import resampling
+from foldwise.study.diagnosis.learning import shrinking_splits
 
 
 def sides(splits):

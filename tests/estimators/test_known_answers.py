@@ -9,7 +9,7 @@ from numpy.testing import assert_allclose
 from sklearn.exceptions import ConvergenceWarning
 
 import foldwise as fw
-from foldwise.solvers.hinge import interior as hinge_interior
+from foldwise.learners.svm import interior as hinge_interior
 
 pytestmark = pytest.mark.filterwarnings("error")
 RAW = {"standardize": False}

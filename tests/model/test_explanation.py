@@ -8,9 +8,9 @@ from scipy.special import logit
 
 import foldwise as fw
 from foldwise.core.columns import Column
-from foldwise.features.terms.indicators import Indicators
-from foldwise.features.terms.product import Product
 from foldwise.model import explanation
+from foldwise.model.terms.indicators import Indicators
+from foldwise.model.terms.product import Product
 from foldwise.objectives.links import LOG
 
 RELEASED = Path(__file__).parents[1] / "fixtures" / "format-1"

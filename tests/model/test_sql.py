@@ -14,9 +14,9 @@ from term_cases import CASES, INPUTS, TRAINING, new_rows
 
 import foldwise as fw
 from foldwise.core.columns import Column
-from foldwise.features.terms.indicators import Indicators
-from foldwise.features.variables import Inputs, Variable
+from foldwise.data.variables import Inputs, Variable
 from foldwise.model.sql.dialects import DIALECTS
+from foldwise.model.terms.indicators import Indicators
 from foldwise.objectives.links import LOG
 
 RELEASED = Path(__file__).parents[1] / "fixtures" / "format-1"

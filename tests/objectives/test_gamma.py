@@ -7,7 +7,7 @@ from made_tables import QUICK, cost_table
 from sklearn.linear_model import GammaRegressor
 
 import foldwise as fw
-from foldwise.objectives.losses.gamma import Gamma
+from foldwise.objectives.losses import Gamma
 
 
 def test_deviance():

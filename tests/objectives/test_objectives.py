@@ -8,13 +8,9 @@ import scipy.optimize
 
 from foldwise import FoldwiseError
 from foldwise.objectives.links import LINKS, LOG
-from foldwise.objectives.loss import ClassLoss
-from foldwise.objectives.losses import NUMBER_LOSSES, loss_named
-from foldwise.objectives.losses.hinge import Hinge
-from foldwise.objectives.losses.logistic import LogLoss
+from foldwise.objectives.losses import NUMBER_LOSSES, ClassLoss, Hinge, LogLoss, TargetShape, loss_named
 from foldwise.objectives.penalty import ALPHA, ALPHA_OF_SUM, C, Penalty
 from foldwise.objectives.response import Response
-from foldwise.objectives.shape import TargetShape
 
 FOR_NUMBERS = [*(kind() for kind in NUMBER_LOSSES.values()), loss_named("tweedie", power=1.1)]
 LOSSES = [*FOR_NUMBERS, LogLoss(2), LogLoss(4), Hinge(2), Hinge(3)]

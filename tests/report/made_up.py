@@ -4,11 +4,11 @@ from dataclasses import replace
 
 import numpy as np
 
-from foldwise.assess import results as r
-from foldwise.assess.explanation import Effect, Importance, Inference, PairEffect
 from foldwise.core.estimate import Estimate
 from foldwise.metrics.definitions import metric_label, metric_named
 from foldwise.metrics.scorecard import scorecard
+from foldwise.report import results as r
+from foldwise.report.explanation import Effect, Importance, Inference, PairEffect
 
 AWKWARD = (
     "<script>alert(1)</script>",

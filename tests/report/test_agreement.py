@@ -8,9 +8,9 @@ import pytest
 from report.made_up import explained, results
 
 import foldwise as fw
-from foldwise.assess.results import Finding
 from foldwise.core.estimate import Estimate
 from foldwise.report import opening
+from foldwise.report.results import Finding
 from foldwise.report.verdict import verdict
 
 CODES = ("leak", "no-signal", "drift", "overfit", "heavy-tails", "imbalance", "redundant")

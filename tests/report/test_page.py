@@ -11,7 +11,6 @@ import pytest
 from report.made_up import AWKWARD, awkward, card, explained, results
 
 import foldwise as fw
-from foldwise.assess.results import Diagnosis
 from foldwise.core.columns import ColumnReading
 from foldwise.core.messages import Message
 from foldwise.report import sections
@@ -20,6 +19,7 @@ from foldwise.report.drawing.figure import figure
 from foldwise.report.drawing.plot import Boxes, Series, Text
 from foldwise.report.drawing.scales import scene
 from foldwise.report.page import score_page, study_page
+from foldwise.report.results import Diagnosis
 from foldwise.report.score_grids import metric_grid
 from foldwise.report.slider import threshold_slider
 

@@ -11,13 +11,13 @@ from rich.cells import cell_len
 from rich.console import Console
 
 import foldwise as fw
-from foldwise.assess.results import Finding, Requirement, Threshold
 from foldwise.core.estimate import Estimate
 from foldwise.core.messages import Message
 from foldwise.model.drift import Drift
 from foldwise.objectives.losses import loss_named
 from foldwise.report.conclusion import doubt
 from foldwise.report.page import study_page
+from foldwise.report.results import Finding, Requirement, Threshold
 from foldwise.report.terminal import show_drift, show_scorecard, show_verdict
 from foldwise.report.verdict import verdict
 

@@ -19,7 +19,7 @@ def compare(run_a: Path, run_b: Path, /, *, json: bool = False) -> None:
     json
         Print the differences as JSON.
     """
-    from foldwise.workflow.compare import compare as compare_runs
+    from foldwise.study.compare import compare as compare_runs
 
     comparison = compare_runs(run_a, run_b)
     if json:

@@ -11,10 +11,10 @@ from foldwise.cli.process import IS_OWN_PROCESS
 from foldwise.core.atomic import atomic_write
 from foldwise.core.errors import FoldwiseError
 from foldwise.core.folder import check_destination
+from foldwise.core.helper import Helper, SecondProcess
 from foldwise.core.language import speak_unless_chosen
 from foldwise.core.messages import Message
-from foldwise.workflow.plan import Plan
-from foldwise.workflow.running.helper import Helper, SecondProcess
+from foldwise.study.plan import Plan
 
 DEMO_TABLE, DEMO_TARGET = "diabetes.csv", "progression"
 DEMO_COLUMNS = (
@@ -102,7 +102,7 @@ def _fit(data: str, options: dict[str, Any], out: Path, json: bool) -> int:
     with closing(SecondProcess() if IS_OWN_PROCESS.get() and plan.threads > 1 else Helper()) as helper:
         if plan.diagnose:
             helper.load("sklearn.ensemble")
-            helper.load("foldwise.engines.yardstick")
+            helper.load("foldwise.learners.trees.yardstick")
         return _run_and_report(data, plan, helper, out, json)
 
 
@@ -110,8 +110,8 @@ def _run_and_report(data: str, plan: Plan, helper: Helper, out: Path, json: bool
     from foldwise.cli.progress import progress_bar
     from foldwise.report.terminal import show_verdict
     from foldwise.report.verdict import verdict
-    from foldwise.workflow.fit import run
-    from foldwise.workflow.study import HELD_OUT, OUTPUTS
+    from foldwise.study.fit import run
+    from foldwise.study.study import HELD_OUT, OUTPUTS
 
     outputs = [*OUTPUTS, HELD_OUT] if plan.held_out else OUTPUTS
     check_destination(out, outputs, [Path(data)])

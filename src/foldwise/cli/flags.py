@@ -11,7 +11,7 @@ from cyclopts.help import ColumnSpec, DefaultFormatter, DescriptionRenderer, Hel
 from foldwise.core.errors import FoldwiseError, system_cause
 from foldwise.core.messages import Message
 from foldwise.core.options import Options
-from foldwise.workflow.plan import Plan
+from foldwise.study.plan import Plan
 
 # A table's path, or - for standard input.
 Data = Annotated[str, Parameter(allow_leading_hyphen=True)]

@@ -72,11 +72,11 @@ def predict(
     """
     import numpy as np
 
+    from foldwise.data.writing import write_table, written_names
     from foldwise.model.cuts import cut_at, cut_for_top
     from foldwise.model.intervals import Intervals
     from foldwise.model.model import load
     from foldwise.model.prediction import Prediction
-    from foldwise.tables.writing import write_table, written_names
 
     contents = load(model, trust=_split(trust))._contents
     _check_requests(contents, reasons, threshold, top)

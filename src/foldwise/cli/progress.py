@@ -18,9 +18,9 @@ from rich.text import Text
 
 from foldwise.cli.output import console, notice, say
 from foldwise.core.messages import Message
+from foldwise.core.runner import Progress
 from foldwise.core.threads import COUNTER
 from foldwise.report.words import printable
-from foldwise.workflow.running.runner import Progress
 
 SECONDS_BETWEEN_BARS, SECONDS_BETWEEN_LINES = 0.25, 10.0
 # Work that has run for less than this says too little about its pace.

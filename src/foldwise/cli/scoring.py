@@ -78,9 +78,9 @@ def score(
     json
         Print the result as JSON.
     """
+    from foldwise.data import open_table
     from foldwise.report.terminal import show_scorecard
-    from foldwise.tables import open_table
-    from foldwise.workflow.score.scores import score as score_predictions
+    from foldwise.study.score.scores import score as score_predictions
 
     if not (score or predicted):
         raise FoldwiseError(

@@ -15,19 +15,18 @@ from foldwise.core.columns import Column
 from foldwise.core.messages import Message
 from foldwise.core.threads import one_blas_thread
 from foldwise.core.vectors import aligned
-from foldwise.engines.additive.affordable import default_pairs
-from foldwise.engines.additive.learning import Candidates
-from foldwise.engines.additive.single import fit_additive
-from foldwise.engines.additive.term_choices import AdditiveInputs
+from foldwise.data import Table, open_table
+from foldwise.data.variables import DATE_PARTS, Inputs, Values, Variable
 from foldwise.estimators import parameters
 from foldwise.estimators.inputs import as_foldwise_errors, begin_fit, checked_weights
 from foldwise.estimators.mixins import LogOddsClassifier, MeanRegressor
-from foldwise.features.terms.pair import Pair
-from foldwise.features.variables import DATE_PARTS, Inputs, Values, Variable
-from foldwise.objectives.loss import Loss
-from foldwise.objectives.losses.logistic import LogLoss
+from foldwise.learners.additive.affordable import default_pairs
+from foldwise.learners.additive.learning import Candidates
+from foldwise.learners.additive.single import fit_additive
+from foldwise.learners.additive.term_choices import AdditiveInputs
+from foldwise.model.terms.pair import Pair
+from foldwise.objectives.losses import LogLoss, Loss
 from foldwise.objectives.response import Response
-from foldwise.tables import Table, open_table
 
 
 class AdditiveEstimator(BaseEstimator):  # type: ignore[misc]

@@ -8,15 +8,10 @@ import numpy as np
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
-from foldwise.assess.razor import Rule, choose
 from foldwise.core.arrays import Array, Bools, Floats
 from foldwise.core.errors import FoldwiseWarning
 from foldwise.core.splits import Splits
 from foldwise.core.vectors import aligned
-from foldwise.engines.cross_validate import cross_validate
-from foldwise.engines.fits import Fits
-from foldwise.engines.linear import fit_path
-from foldwise.engines.problem import Batch, Path, Problem, RowsInMemory
 from foldwise.estimators import parameters
 from foldwise.estimators.inputs import (
     begin_fit,
@@ -28,6 +23,11 @@ from foldwise.estimators.inputs import (
 )
 from foldwise.estimators.notices import Notice, convergence_notices, edge_notices
 from foldwise.estimators.splitting import check_splits, make_splits
+from foldwise.learners.linear.cross_validate import cross_validate
+from foldwise.learners.linear.fits import Fits
+from foldwise.learners.linear.problem import Batch, Path, Problem, RowsInMemory
+from foldwise.learners.linear.solve import fit_path
+from foldwise.learners.razor import Rule, choose
 from foldwise.objectives.response import Response
 
 # The engines notice NaN in the sums that they make anyway, so a larger X is searched only once they have.

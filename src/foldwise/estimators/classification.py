@@ -5,14 +5,14 @@ from typing import Any
 
 import numpy as np
 
-from foldwise.assess.razor import Rule
-from foldwise.engines.problem import Batch, Path
 from foldwise.estimators import parameters
 from foldwise.estimators.base import PathEstimator
 from foldwise.estimators.mixins import LogOddsClassifier, ScoreClassifier
 from foldwise.estimators.notices import Notice
 from foldwise.estimators.spelling import with_spelling_hints
-from foldwise.objectives.loss import ClassLoss
+from foldwise.learners.linear.problem import Batch, Path
+from foldwise.learners.razor import Rule
+from foldwise.objectives.losses import ClassLoss
 
 # A row whose score is this near to the margin lies on it.
 ON_MARGIN = 1e-6

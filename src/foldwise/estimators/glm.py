@@ -2,13 +2,13 @@
 
 from typing import Any, Self
 
-from foldwise.assess.razor import Rule
-from foldwise.engines.problem import Batch, Path
 from foldwise.estimators import parameters
 from foldwise.estimators.base import PathEstimator
 from foldwise.estimators.mixins import MeanRegressor
 from foldwise.estimators.notices import Notice
 from foldwise.estimators.spelling import with_spelling_hints
+from foldwise.learners.linear.problem import Batch, Path
+from foldwise.learners.razor import Rule
 
 
 class GLM(MeanRegressor, PathEstimator):

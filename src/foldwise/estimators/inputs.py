@@ -12,7 +12,7 @@ from sklearn.utils.validation import check_array, column_or_1d, validate_data
 from foldwise.core.arrays import Array, Bools, Floats, Ints, Matrix
 from foldwise.core.errors import FoldwiseError
 from foldwise.core.messages import Message
-from foldwise.engines.refusals import SMALLEST, column_sizes
+from foldwise.learners.linear.refusals import SMALLEST, column_sizes
 
 FLOAT_TYPES = (np.float64, np.float32)
 # Numbers too small to square are first looked for among about this many rows.

@@ -14,8 +14,7 @@ from foldwise.estimators import parameters
 from foldwise.estimators.inputs import checked_column, checked_target, checked_weights, coded
 from foldwise.metrics.definitions import decide, metric_named
 from foldwise.objectives.links import LOG, log_probabilities
-from foldwise.objectives.loss import NumberLoss
-from foldwise.objectives.losses import loss_named
+from foldwise.objectives.losses import NumberLoss, loss_named
 from foldwise.objectives.response import Response
 
 

@@ -6,9 +6,9 @@ from sklearn.exceptions import ConvergenceWarning
 from foldwise.core.arrays import Bools, Floats
 from foldwise.core.errors import FoldwiseWarning
 from foldwise.core.messages import Message
-from foldwise.engines.fits import Fits
-from foldwise.engines.problem import Path
-from foldwise.objectives.loss import ClassLoss
+from foldwise.learners.linear.fits import Fits
+from foldwise.learners.linear.problem import Path
+from foldwise.objectives.losses import ClassLoss
 
 Notice = tuple[Message, type[Warning]]
 

@@ -13,8 +13,7 @@ from foldwise.core.arrays import Array, Floats
 from foldwise.core.errors import FoldwiseError
 from foldwise.core.messages import Message
 from foldwise.metrics.definitions import Metric, metric_named, ratio
-from foldwise.objectives.loss import Loss, NumberLoss
-from foldwise.objectives.losses import loss_named
+from foldwise.objectives.losses import Loss, NumberLoss, loss_named
 
 SCIKIT_LEARN_METRICS = {
     "neg_mean_squared_error": "mse",

@@ -4,14 +4,14 @@ from typing import Any
 
 from sklearn.base import RegressorMixin
 
-from foldwise.assess.razor import Rule
 from foldwise.core.arrays import Floats
 from foldwise.core.vectors import aligned
-from foldwise.engines.problem import Path
 from foldwise.estimators import parameters
 from foldwise.estimators.base import PathEstimator
 from foldwise.estimators.inputs import checked_target
 from foldwise.estimators.spelling import with_spelling_hints
+from foldwise.learners.linear.problem import Path
+from foldwise.learners.razor import Rule
 from foldwise.objectives.response import Response
 
 

@@ -11,12 +11,12 @@ from foldwise.core.errors import FoldwiseError
 from foldwise.core.folds import Layout, k_fold
 from foldwise.core.messages import Message
 from foldwise.core.splits import Splits
-from foldwise.engines.constant import block_totals, block_weights
-from foldwise.engines.problem import Batch, Problem
 from foldwise.estimators.inputs import as_foldwise_errors, coded
 from foldwise.estimators.parameters import is_whole, require
+from foldwise.learners.linear.constant import block_totals, block_weights
+from foldwise.learners.linear.problem import Batch, Problem
 from foldwise.metrics.definitions import Metric
-from foldwise.objectives.loss import ClassLoss
+from foldwise.objectives.losses import ClassLoss
 
 
 def _cv_forms() -> Message:

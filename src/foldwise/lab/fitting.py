@@ -2,7 +2,7 @@
 
 from foldwise.core.arrays import Array, Floats
 from foldwise.core.splits import Splits
-from foldwise.engines.problem import Batch, Problem, RowsInMemory
+from foldwise.learners.linear.problem import Batch, Problem, RowsInMemory
 from foldwise.objectives.losses import default_loss
 from foldwise.objectives.response import Response
 

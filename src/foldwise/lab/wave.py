@@ -6,11 +6,11 @@ import numpy as np
 
 from foldwise.core.arrays import Floats
 from foldwise.core.messages import Message
-from foldwise.engines.linear import fit_path
-from foldwise.engines.problem import Path
 from foldwise.lab.fitting import problem_of
 from foldwise.lab.playground import Layer, Shape, several
 from foldwise.lab.tally import GRID, Simulation
+from foldwise.learners.linear.problem import Path
+from foldwise.learners.linear.solve import fit_path
 from foldwise.report.drawing.plot import Axis, Mark, Plot, Series, band, swatch
 from foldwise.report.drawing.style import BLUE, INK, SKY
 from foldwise.report.grid import Grid

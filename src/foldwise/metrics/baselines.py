@@ -18,7 +18,7 @@ from foldwise.metrics.definitions import (
 )
 from foldwise.metrics.ranking_intervals import ranked_parts
 from foldwise.metrics.sample import Sample
-from foldwise.objectives.loss import NumberLoss
+from foldwise.objectives.losses import NumberLoss
 from foldwise.objectives.response import Response
 
 

@@ -16,8 +16,7 @@ from foldwise.metrics.predictions import Predictions
 from foldwise.metrics.rate_intervals import rate_interval
 from foldwise.metrics.sample import Sample
 from foldwise.objectives.links import LOG, probabilities
-from foldwise.objectives.loss import Loss
-from foldwise.objectives.losses.logistic import LogLoss
+from foldwise.objectives.losses import LogLoss, Loss
 
 # No fitted model is calibrated exactly, so a slope or a ratio this near to 1 is never called wrong.
 TOLERANCE = 0.05

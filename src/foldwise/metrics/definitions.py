@@ -16,7 +16,7 @@ from foldwise.core.errors import FoldwiseError, suggestion
 from foldwise.core.messages import Message
 from foldwise.metrics.ranking import auc, average_precision
 from foldwise.objectives.links import log_probabilities, probabilities, scores_from_probabilities
-from foldwise.objectives.loss import NumberLoss
+from foldwise.objectives.losses import NumberLoss
 from foldwise.objectives.response import per_row
 
 # As in scikit-learn, a probability counts as at least machine epsilon, so one sure mistake stays finite.

@@ -12,7 +12,7 @@ from foldwise.core.errors import FoldwiseError
 from foldwise.core.messages import Message
 from foldwise.metrics.definitions import decide
 from foldwise.metrics.sample import Sample
-from foldwise.objectives.loss import NumberLoss
+from foldwise.objectives.losses import NumberLoss
 
 PER_ROW = ("y", "scores", "decided", "weight", "groups", "folds", "times", "exposure")
 

@@ -10,7 +10,7 @@ from foldwise.metrics.definitions import METRICS, Deviances, metric_named
 from foldwise.metrics.loss_intervals import mean_loss
 from foldwise.metrics.predictions import Predictions
 from foldwise.metrics.sample import Sample
-from foldwise.objectives.loss import PowerLoss
+from foldwise.objectives.losses import PowerLoss
 
 # The kurtosis of Laplace errors. That of normal errors is 3.
 HEAVY_KURTOSIS = 6.0

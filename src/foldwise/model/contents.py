@@ -10,14 +10,14 @@ from foldwise.core.columns import Column
 from foldwise.core.errors import FoldwiseError
 from foldwise.core.estimate import Estimate
 from foldwise.core.messages import Message
-from foldwise.features.variables import Inputs
+from foldwise.data.variables import Inputs
 from foldwise.metrics.definitions import decide
 from foldwise.model.drift.reference import NumberSummary, Reference
 from foldwise.model.members import Foreign, Linear, Predictor
 from foldwise.model.names import PREDICTION, PROBABILITY_PREFIX
 from foldwise.model.ranges import Ranges
 from foldwise.model.target import Target
-from foldwise.objectives.loss import NumberLoss
+from foldwise.objectives.losses import NumberLoss
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,7 @@ from foldwise.core.errors import FoldwiseError
 from foldwise.core.estimate import Estimate
 from foldwise.core.messages import Message
 from foldwise.core.options import Options
-from foldwise.features.variables import DAYS_A_YEAR, UNKNOWN, Values, Variable
+from foldwise.data.variables import DAYS_A_YEAR, UNKNOWN, Values, Variable
 from foldwise.metrics.definitions import decide, metric_named
 from foldwise.metrics.scorecard import scorecard
 from foldwise.model.contents import Contents

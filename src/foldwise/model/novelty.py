@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 from foldwise.core.messages import Message
-from foldwise.features.variables import UNKNOWN, Values
+from foldwise.data.variables import UNKNOWN, Values
 from foldwise.model.contents import Contents
 
 MOST_UNSEEN_KEPT = 100

@@ -12,11 +12,11 @@ from foldwise.core.columns import Column
 from foldwise.core.errors import FoldwiseError, suggestion
 from foldwise.core.messages import Message
 from foldwise.core.options import Options
-from foldwise.features.variables import Values
+from foldwise.data import Table, open_table
+from foldwise.data.variables import Values
 from foldwise.model.contents import Contents
 from foldwise.model.drift import gross_shifts
 from foldwise.model.novelty import Novelty
-from foldwise.tables import Table, open_table
 
 
 def require_columns(table: Table, names: Sequence[str]) -> None:

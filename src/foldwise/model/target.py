@@ -8,7 +8,7 @@ import polars as pl
 from foldwise.core.arrays import Array, Floats
 from foldwise.core.columns import Column
 from foldwise.core.labels import Task
-from foldwise.features.variables import UNKNOWN, codes_of
+from foldwise.data.variables import UNKNOWN, codes_of
 from foldwise.objectives.links import from_logs
 
 Label = bool | int | float | str

@@ -1,15 +1,14 @@
 """The questions that people ask of a study, each answered in a sentence or two."""
 
-from foldwise.assess.findings.fit import LITTLE
-from foldwise.assess.findings.wording import error_name, is_mse
-from foldwise.assess.results import Results
 from foldwise.core.estimate import Estimate
 from foldwise.core.messages import Message
 from foldwise.report import everyday
 from foldwise.report.conclusion import raised, score_of
 from foldwise.report.drivers import scale_of
+from foldwise.report.finding_words import error_name, is_mse
 from foldwise.report.glossary import explained
 from foldwise.report.naming import model_in_brief
+from foldwise.report.results import LITTLE, Results
 from foldwise.report.words import (
     brief,
     capital,

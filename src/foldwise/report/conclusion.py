@@ -3,10 +3,9 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from foldwise.assess.findings.columns import asks_for_group
-from foldwise.assess.results import Finding, Results
 from foldwise.core.estimate import Estimate
 from foldwise.core.messages import Message
+from foldwise.report.results import Finding, Results
 from foldwise.report.words import brief, series, shorten, shorten_all
 
 Tone = Literal["good", "caution", "bad"]
@@ -54,7 +53,7 @@ def conclusion(results: Results) -> Conclusion:
 
 def live_findings(results: Results) -> list[Finding]:
     """An id that was set aside is dealt with; one that should be a group is not."""
-    return [each for each in results.findings if each.code != "identifier" or asks_for_group(each)]
+    return [each for each in results.findings if each.code != "identifier" or each.asks_for_group]
 
 
 def raised(results: Results, code: str) -> Finding | None:

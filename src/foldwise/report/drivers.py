@@ -5,13 +5,13 @@ from typing import Literal
 
 import numpy as np
 
-from foldwise.assess.explanation import Effect, PairEffect, Points
-from foldwise.assess.results import Results
 from foldwise.core.arrays import Floats, Ints
 from foldwise.core.messages import Message
-from foldwise.features.variables import DAYS_A_YEAR
+from foldwise.data.variables import DAYS_A_YEAR
 from foldwise.objectives.links import LOG, from_logs
 from foldwise.report.conclusion import raised
+from foldwise.report.explanation import Effect, PairEffect, Points
+from foldwise.report.results import Results
 from foldwise.report.words import brief, series, shorten, shorten_all
 
 # What an effect does to a prediction: it adds to it, multiplies it or its odds, or adds to a class's logit.

@@ -2,10 +2,10 @@
 
 from dataclasses import replace
 
-from foldwise.assess.results import Finding, Tried
 from foldwise.core.messages import Message
 from foldwise.objectives.links import IDENTITY
 from foldwise.objectives.losses import NUMBER_LOSSES, default_loss
+from foldwise.report.results import Finding, Tried
 from foldwise.report.words import brief, shorten
 
 # These describe the terms, and are part of the model's name.

@@ -4,13 +4,13 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from foldwise.assess.results import Finding, Results
 from foldwise.core.messages import Message
 from foldwise.metrics.definitions import metric_label
 from foldwise.metrics.scorecard import Scorecard
 from foldwise.report import answers, drivers, everyday
 from foldwise.report.conclusion import Conclusion, Tone, conclusion, doubt, raised
 from foldwise.report.glossary import meaning
+from foldwise.report.results import Finding, Results
 from foldwise.report.score_grids import subject
 from foldwise.report.words import capital, number, sentences, value_and_range
 

@@ -2,12 +2,12 @@
 
 from collections.abc import Sequence
 
-from foldwise.assess.findings.scores import findings
-from foldwise.assess.results import Results
 from foldwise.core.messages import Message
 from foldwise.metrics.scorecard import Scorecard
 from foldwise.report import opening, sections
 from foldwise.report.layout import render
+from foldwise.report.results import Results
+from foldwise.report.score_findings import findings
 from foldwise.report.words import shorten
 
 

@@ -11,9 +11,9 @@ from rich.console import Console
 from rich.table import Column, Table
 from rich.text import Text
 
-from foldwise.assess.findings import scores
 from foldwise.core.messages import Message
 from foldwise.report import everyday
+from foldwise.report import score_findings as scores
 from foldwise.report.glossary import explained
 from foldwise.report.grid import Grid
 from foldwise.report.naming import finding_label

@@ -7,11 +7,11 @@ from typing import NamedTuple
 from rich.cells import cell_len, set_cell_size
 from rich.text import Text
 
-from foldwise.assess.results import Finding, Results
 from foldwise.core.messages import Message
 from foldwise.report import answers, drivers
 from foldwise.report.conclusion import ANSWERED, Tone, conclusion, live_findings
 from foldwise.report.naming import finding_label
+from foldwise.report.results import Finding, Results
 from foldwise.report.screen import TONES, WIDTH, paragraph
 from foldwise.report.words import sentences, series
 

@@ -8,13 +8,13 @@ import numpy as np
 from foldwise.core.arrays import Floats, Ints
 from foldwise.core.folds import Layout, k_fold
 from foldwise.core.messages import Message
-from foldwise.engines.cross_validate import cross_validate
-from foldwise.engines.problem import Path
 from foldwise.lab import wave
 from foldwise.lab.fitting import problem_of
 from foldwise.lab.lesson import Lesson
 from foldwise.lab.playground import SAMPLES, Control, Frame, Layer, Panel, Playground, upright
 from foldwise.lab.tally import GRID
+from foldwise.learners.linear.cross_validate import cross_validate
+from foldwise.learners.linear.problem import Path
 from foldwise.metrics.definitions import METRICS
 from foldwise.report.charts import parts
 from foldwise.report.drawing.plot import Axis, Boxes, Plot, swatch

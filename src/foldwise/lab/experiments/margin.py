@@ -8,8 +8,6 @@ import numpy as np
 
 from foldwise.core.arrays import Floats, Ints
 from foldwise.core.messages import Message
-from foldwise.engines.linear import fit_path
-from foldwise.engines.problem import Path
 from foldwise.estimators import SVM
 from foldwise.lab.fitting import problem_of
 from foldwise.lab.lesson import Lesson
@@ -24,6 +22,8 @@ from foldwise.lab.playground import (
     half_decades,
     upright,
 )
+from foldwise.learners.linear.problem import Path
+from foldwise.learners.linear.solve import fit_path
 from foldwise.metrics.definitions import metric_label
 from foldwise.report.drawing.plot import Area, Axis, Mark, Plot, Series, dots
 from foldwise.report.drawing.style import BLUE, GREY, INK, ORANGE

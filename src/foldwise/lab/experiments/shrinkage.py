@@ -9,8 +9,6 @@ import numpy as np
 
 from foldwise.core.arrays import Floats
 from foldwise.core.messages import Message
-from foldwise.engines.linear import fit_path
-from foldwise.engines.problem import Path
 from foldwise.lab import wave
 from foldwise.lab.fitting import problem_of
 from foldwise.lab.lesson import Lesson
@@ -26,6 +24,8 @@ from foldwise.lab.playground import (
     upright,
 )
 from foldwise.lab.tally import GRID, Simulation, Tally
+from foldwise.learners.linear.problem import Path
+from foldwise.learners.linear.solve import fit_path
 from foldwise.report.drawing.plot import Axis, Plot, Series
 from foldwise.report.drawing.style import BLUE, GREEN, GREY, INK, ORANGE, RED, SKY
 from foldwise.report.layout import Exhibit

@@ -9,10 +9,7 @@ from pydantic import TypeAdapter
 
 from foldwise.core.estimate import Estimate
 from foldwise.core.messages import in_english
-from foldwise.features.recipe import Recipe
-from foldwise.features.terms import TERMS
-from foldwise.features.terms.term import Term
-from foldwise.features.variables import Inputs, Variable
+from foldwise.data.variables import Inputs, Variable
 from foldwise.metrics.definitions import metric_named
 from foldwise.model.contents import Contents, Promise
 from foldwise.model.drift.reference import CategorySummary, NumberSummary, Reference
@@ -20,6 +17,9 @@ from foldwise.model.format import layout
 from foldwise.model.members import Feed, Foreign, Linear, Predictor
 from foldwise.model.ranges import Ranges, Spread
 from foldwise.model.target import Target
+from foldwise.model.terms import TERMS
+from foldwise.model.terms.recipe import Recipe
+from foldwise.model.terms.term import Term
 from foldwise.objectives.links import LINKS, LOG
 from foldwise.objectives.losses import loss_named
 

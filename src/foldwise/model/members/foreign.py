@@ -10,8 +10,8 @@ from threadpoolctl import threadpool_limits
 from foldwise.core.arrays import Floats
 from foldwise.core.errors import FoldwiseError
 from foldwise.core.messages import Message
-from foldwise.features.recipe import Recipe
-from foldwise.features.variables import Inputs, Values
+from foldwise.data.variables import Inputs, Values
+from foldwise.model.terms.recipe import Recipe
 from foldwise.objectives.links import scores_from_probabilities
 
 

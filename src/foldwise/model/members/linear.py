@@ -7,9 +7,9 @@ from functools import cached_property
 import numpy as np
 
 from foldwise.core.arrays import Floats
-from foldwise.features.recipe import Recipe
-from foldwise.features.terms.term import Term
-from foldwise.features.variables import Inputs, Values
+from foldwise.data.variables import Inputs, Values
+from foldwise.model.terms.recipe import Recipe
+from foldwise.model.terms.term import Term
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from foldwise.core.arrays import Floats
-from foldwise.features.variables import Inputs, Values
+from foldwise.data.variables import Inputs, Values
 from foldwise.model.members.foreign import Foreign
 from foldwise.model.members.linear import Linear
 from foldwise.objectives.links import IDENTITY, LOGIT, Link, probabilities, scores_from_probabilities

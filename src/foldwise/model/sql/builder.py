@@ -5,7 +5,7 @@ from itertools import pairwise
 
 from sqlglot import exp
 
-from foldwise.features.variables import Inputs
+from foldwise.data.variables import Inputs
 from foldwise.model.sql import formulas as f
 from foldwise.model.sql.formulas import Expr, Formula
 from foldwise.model.sql.reading import ColumnReader

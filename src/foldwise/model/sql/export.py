@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from sqlglot import exp
 
-from foldwise.features.variables import Variable
+from foldwise.data.variables import Variable
 from foldwise.model.contents import Contents
 from foldwise.model.members import Linear
 from foldwise.model.names import free_name

@@ -8,14 +8,14 @@ import polars as pl
 from sqlglot import exp
 
 from foldwise.core.columns import Column, folded
-from foldwise.features.variables import DAYS_A_YEAR, UNKNOWN, Variable
+from foldwise.data.typing import missing
+from foldwise.data.typing.dates import parse_dates
+from foldwise.data.typing.numbers import EXACT_BELOW, parse_numbers
+from foldwise.data.variables import DAYS_A_YEAR, UNKNOWN, Variable
 from foldwise.model.sql import formulas as f
 from foldwise.model.sql.clock import utc_offsets
 from foldwise.model.sql.formulas import Expr
 from foldwise.model.sql.query import Query
-from foldwise.tables.typing import missing
-from foldwise.tables.typing.dates import parse_dates
-from foldwise.tables.typing.numbers import EXACT_BELOW, parse_numbers
 
 DAY, HOUR = 86_400.0, 3_600.0
 # For each part of a date, a time at which the SQL below gives 0, 1, 2 and so on.

@@ -1,8 +1,8 @@
 """The charts of a study, by subject."""
 
-from foldwise.assess.results import Results
 from foldwise.report.charts import diagnosis, effects, scores, search, terms
 from foldwise.report.layout import Exhibit
+from foldwise.report.results import Results
 
 
 def exhibits(results: Results) -> tuple[Exhibit, ...]:

@@ -4,13 +4,14 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from foldwise.assess.results import Decomposition, LearningCurve, Prior, Results
 from foldwise.core.arrays import Floats
 from foldwise.core.messages import Message
+from foldwise.learners.linear.prior import Prior
 from foldwise.report.charts import parts
 from foldwise.report.drawing.plot import Axis, Mark, Plot, Series, band, dots, spans
 from foldwise.report.drawing.style import BLUE, INK, RED, SKY
 from foldwise.report.layout import Exhibit
+from foldwise.report.results import Decomposition, LearningCurve, Results
 from foldwise.report.words import sentences
 
 

@@ -6,9 +6,6 @@ from itertools import islice
 
 import numpy as np
 
-from foldwise.assess.explanation import Effect, Importance, PairEffect, Points
-from foldwise.assess.findings.wording import error_name
-from foldwise.assess.results import Results
 from foldwise.core.arrays import Floats, Ints
 from foldwise.core.columns import Kind
 from foldwise.core.messages import Message
@@ -20,7 +17,10 @@ from foldwise.report.drawing.plot import Axis, Mark, Plot, Rule, Series, Strip, 
 from foldwise.report.drawing.style import BLUE, COLOURS, DASHES, HEIGHT, INK, ORANGE, PALE, tint
 from foldwise.report.drawing.text import fitted
 from foldwise.report.drivers import Scale
+from foldwise.report.explanation import Effect, Importance, PairEffect, Points
+from foldwise.report.finding_words import error_name
 from foldwise.report.layout import Exhibit
+from foldwise.report.results import Results
 from foldwise.report.words import brief, number, part_of, percent, sentences, shorten, told_apart
 
 MOST_RANKED, MOST_EFFECTS, MOST_PAIRS = 12, 7, 4

@@ -5,7 +5,6 @@ from dataclasses import replace
 
 import numpy as np
 
-from foldwise.assess.results import Results
 from foldwise.core.messages import Message
 from foldwise.metrics.curves import RankingCurve, ThresholdCurves
 from foldwise.metrics.definitions import metric_label, ratio
@@ -15,6 +14,7 @@ from foldwise.report.drawing.plot import Axis, Mark, Plot, Rule, Series, Text, c
 from foldwise.report.drawing.style import BLUE, COLOURS, DASHES, GREEN, GREY, INK, ORANGE, PALE, WHITE, tint
 from foldwise.report.drawing.text import fitted, text_width, tick
 from foldwise.report.layout import Exhibit
+from foldwise.report.results import Results
 from foldwise.report.words import count, part_of, sentences, shorten, told_apart
 
 MOST_CLASSES_DRAWN = 25

@@ -4,7 +4,6 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from foldwise.assess.results import Results, Tried, ValidationCurve
 from foldwise.core.messages import Message
 from foldwise.metrics.definitions import Metric
 from foldwise.report.charts import parts
@@ -12,6 +11,7 @@ from foldwise.report.drawing.plot import Axis, Mark, Plot, Series, band, dots, s
 from foldwise.report.drawing.style import BLUE, GREY, INK, RED
 from foldwise.report.layout import Exhibit
 from foldwise.report.naming import model_name
+from foldwise.report.results import Results, Tried, ValidationCurve
 from foldwise.report.words import sentences
 
 MOST_CANDIDATES = 20

@@ -5,12 +5,12 @@ from itertools import islice
 
 import numpy as np
 
-from foldwise.assess.results import CoefficientPaths, Results, ValidationCurve
 from foldwise.core.messages import Message
 from foldwise.report.charts import parts
 from foldwise.report.drawing.plot import Axis, Plot, Rule, Series, bars
 from foldwise.report.drawing.style import BLUE, COLOURS, DASHES, ORANGE, PALE
 from foldwise.report.layout import Exhibit
+from foldwise.report.results import CoefficientPaths, Results, ValidationCurve
 from foldwise.report.words import part_of, percent
 
 MOST_TERMS, MOST_NAMED = 15, 5

@@ -3,12 +3,12 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from foldwise.assess.results import Finding, Results
 from foldwise.core.messages import Message
 from foldwise.metrics.scorecard import Scorecard
 from foldwise.report.conclusion import live_findings
 from foldwise.report.layout import Section
 from foldwise.report.naming import finding_label
+from foldwise.report.results import Finding, Results
 from foldwise.report.sections import choice, diagnosis, drivers, scores, table
 
 

@@ -1,12 +1,12 @@
 """How the model was chosen among the candidates."""
 
-from foldwise.assess.results import Results, Tried
 from foldwise.core.messages import Message
 from foldwise.objectives.links import LOG
 from foldwise.report.charts import search, terms
 from foldwise.report.grid import Grid
 from foldwise.report.layout import Section
 from foldwise.report.naming import details, model_in_full, model_name
+from foldwise.report.results import Results, Tried
 from foldwise.report.words import sentences, shorten, with_range
 
 

@@ -1,11 +1,11 @@
 """Where the error comes from, and what would reduce it."""
 
-from foldwise.assess.findings.wording import error_name
-from foldwise.assess.results import Diagnosis, Results
 from foldwise.core.messages import Message
 from foldwise.report import answers
 from foldwise.report.charts import diagnosis
+from foldwise.report.finding_words import error_name
 from foldwise.report.layout import Section
+from foldwise.report.results import Diagnosis, Results
 from foldwise.report.words import number, percent_with_range, sentences, with_range
 
 

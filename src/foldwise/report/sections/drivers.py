@@ -1,11 +1,11 @@
 """What drives the predictions: the columns first, and then the model's own terms."""
 
-from foldwise.assess.results import Results
 from foldwise.core.estimate import Estimate
 from foldwise.core.messages import Message
 from foldwise.report.charts import effects, terms
 from foldwise.report.grid import MOST_LISTED, Grid
 from foldwise.report.layout import Section
+from foldwise.report.results import Results
 from foldwise.report.words import (
     number,
     part_of,

@@ -2,13 +2,13 @@
 
 from dataclasses import replace
 
-from foldwise.assess.results import Results
 from foldwise.core.messages import Message
 from foldwise.metrics.scorecard import Scorecard
 from foldwise.report import answers, score_grids
 from foldwise.report.charts import scores
 from foldwise.report.grid import Grid
 from foldwise.report.layout import Section
+from foldwise.report.results import Results
 from foldwise.report.slider import threshold_slider
 from foldwise.report.words import percent, percent_with_range, sentences
 

@@ -2,11 +2,11 @@
 
 from collections import Counter
 
-from foldwise.assess.results import Results
 from foldwise.core.messages import Message
 from foldwise.report import answers
 from foldwise.report.grid import MOST_LISTED, Grid
 from foldwise.report.layout import Section
+from foldwise.report.results import Results
 from foldwise.report.words import count, part_of, sentences, series, shorten
 
 # The table stands near the top, so any but a short one starts folded.

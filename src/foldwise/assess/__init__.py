@@ -1,1 +1,0 @@
-"""The razor, intervals, curves, bias and variance, and findings."""

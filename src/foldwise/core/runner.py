@@ -1,0 +1,140 @@
+"""Where work runs (threads here, or a Dask cluster), and who hears of its progress."""
+
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from itertools import accumulate
+from typing import Any
+
+from foldwise.core import cluster
+from foldwise.core.errors import FoldwiseError
+from foldwise.core.helper import Helper
+from foldwise.core.messages import Message
+from foldwise.core.threads import counted, in_callers_context
+
+AHEAD_PER_THREAD = 3
+
+# Hears what is being done, and the share of its stage that is finished.
+Report = Callable[[str, float], None]
+
+
+class Progress:
+    """Hears of each step, and does nothing. The command line draws a bar in its place."""
+
+    def step(self, doing: str, share_done: float = 0.0) -> None:
+        """The share is that of the step's stage, so a new stage starts at 0."""
+
+    def rows(self, pass_number: int, done: int, total: int) -> None: ...
+
+
+@dataclass
+class Runner:
+    jobs: int
+    memory_bytes: int
+    progress: Progress
+    client: Any = None
+    helper: Helper = field(default_factory=Helper)
+    passes: int = 0
+    # Threads last from pass to pass: new ones would each get a heap of their own, which keeps freed memory.
+    pools: dict[int, ThreadPoolExecutor] = field(default_factory=dict)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """In another process it has one thread, and nobody hears of its progress."""
+        return Runner, (1, self.memory_bytes, Progress())
+
+    @property
+    def fewest_parts(self) -> int:
+        """Into how many parts a file must be cut to keep the cluster busy; 0 without one."""
+        return 0 if self.client is None else 2 * cluster.count_threads(self.client)
+
+    def cannot_stream(self, what: Message, instead: Message) -> FoldwiseError:
+        if self.client is not None:
+            return FoldwiseError(
+                Message(
+                    "cannot-stream-on-cluster",
+                    "{what} cannot stream, and this table streams on the cluster. "
+                    "Leave out --scheduler, or {instead}.",
+                    what=what,
+                    instead=instead,
+                )
+            )
+        return FoldwiseError(
+            Message(
+                "cannot-stream",
+                "{what} cannot stream, and this table is past the memory limit. "
+                "Raise --memory-limit, or {instead}.",
+                what=what,
+                instead=instead,
+            )
+        )
+
+    def cannot_stream_model(self, name: str) -> FoldwiseError:
+        return self.cannot_stream(
+            Message("the-model", "The model {name!r}", name=name),
+            Message("use-logistic-instead", "use logistic-l1 or logistic-l2"),
+        )
+
+    def map(self, work: Callable[[Any], Any], tasks: Iterable[Any]) -> list[Any]:
+        tasks = list(tasks)
+        return counted(lambda: self._results(work, tasks, self.jobs, ahead=len(tasks)), len(tasks))
+
+    def one_pass(
+        self, work: Callable[[Any], Any], tasks: Iterable[Any], sizes: Sequence[int], task_bytes: int
+    ) -> Iterator[Any]:
+        """Results in the tasks' order, however they finish. `sizes` are their rows.
+
+        Threads share the memory limit, so beyond two there are only as many as tasks of that size fit in it.
+        """
+        self.passes += 1
+        threads, total = min(self.jobs, max(self.memory_bytes // task_bytes, 2)), sum(sizes)
+        self.progress.rows(self.passes, 0, total)
+        for result, done in zip(self._results(work, tasks, threads), accumulate(sizes), strict=True):
+            self.progress.rows(self.passes, done, total)
+            yield result
+
+    def _results(
+        self, work: Callable[[Any], Any], tasks: Iterable[Any], threads: int, ahead: int = 0
+    ) -> Iterator[Any]:
+        if self.client is not None:
+            ahead = ahead or AHEAD_PER_THREAD * cluster.count_threads(self.client)
+            for future in _started_ahead(cluster.submitter(self.client, work), tasks, ahead):
+                yield cluster.result(self.client, future)
+        elif threads == 1:
+            yield from map(work, tasks)
+        else:
+            if threads not in self.pools:
+                self.pools[threads] = ThreadPoolExecutor(threads)
+            pool, ahead = self.pools[threads], ahead or AHEAD_PER_THREAD * threads
+            own = in_callers_context(work)
+            for future in _started_ahead(lambda task: pool.submit(own, task), tasks, ahead):
+                yield future.result()
+
+
+def _started_ahead(submit: Callable[[Any], Any], tasks: Iterable[Any], ahead: int) -> Iterator[Any]:
+    """Each task's future in turn. Only so many exist at once, so results that finish early cannot pile up."""
+    pending: deque[Any] = deque()
+    try:
+        for task in tasks:
+            pending.append(submit(task))
+            if len(pending) >= ahead:
+                yield pending.popleft()
+        while pending:
+            yield pending.popleft()
+    finally:
+        for future in pending:
+            future.cancel()
+
+
+@contextmanager
+def running(
+    scheduler: Any, jobs: int, memory_bytes: int, progress: Progress, helper: Helper
+) -> Iterator[Runner]:
+    with cluster.connected(scheduler) as client:
+        runner = Runner(jobs, memory_bytes, progress, client, helper)
+        try:
+            yield runner
+        finally:
+            for pool in runner.pools.values():
+                pool.shutdown(cancel_futures=True)

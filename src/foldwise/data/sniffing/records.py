@@ -1,0 +1,139 @@
+"""Cut lines of text into cells, and refuse rows that do not fit the table."""
+
+import csv
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import chain
+
+import polars as pl
+
+from foldwise.core.errors import FoldwiseError
+from foldwise.core.messages import Message
+from foldwise.data.sniffing.body import Body
+from foldwise.data.sniffing.header import is_filled
+from foldwise.data.sniffing.separator import ALIGNED_CELL, NONE
+
+
+def records(
+    name: str, lines: Iterable[str], separator: str, line: int
+) -> Iterator[tuple[int, int, list[str]]]:
+    """Each row's first line, last line and cells. `lines` keep their ends, and start at number `line`."""
+    if separator in ALIGNED_CELL:
+        for number, text in enumerate(lines, line):
+            cells = ALIGNED_CELL[separator].findall(text)
+            yield number, number, [_unquoted(cell) for cell in cells]
+        return
+    taken: list[str] = []
+
+    def noted() -> Iterator[str]:
+        for text in lines:
+            taken.append(text)
+            yield text
+        # Only a row with an open quote asks for more after the last line.
+        taken.append("")
+
+    try:
+        for cells in csv.reader(noted(), delimiter=separator, skipinitialspace=True):
+            if len(taken) > 1:
+                # A stray quote would swallow the rows below it without a word.
+                closed = [re.sub(f'" +(?=[{re.escape(separator)}\n])', '"', text) for text in taken]
+                list(csv.reader(closed, delimiter=separator, skipinitialspace=True, strict=True))
+            yield line, line + len(taken) - 1, cells
+            line += len(taken)
+            taken.clear()
+    except csv.Error as error:
+        raise FoldwiseError(
+            Message(
+                "open-quote",
+                "Line {line:,} of {name} opens a quote that is not closed where a cell ends, or holds a cell "
+                "of over {most:,} characters. Mend it, or copy a cut-off file again.",
+                line=line,
+                name=name,
+                most=csv.field_size_limit(),
+            )
+        ) from error
+
+
+def _unquoted(cell: str) -> str:
+    return cell[1:-1].replace('""', '"') if len(cell) > 1 and cell[0] == cell[-1] == '"' else cell
+
+
+@dataclass(frozen=True)
+class RowShape:
+    """The shape that every row must have."""
+
+    name: str
+    separator: str
+    names: tuple[str, ...]
+    # Rows may leave out the columns after this many, which have no name.
+    required: int
+
+    def cut(self, text: str, more: Iterable[str], line: int, body: Body) -> tuple[pl.DataFrame, int, bool]:
+        """The rows that start in `text`, the next line's number, and whether a second table starts there.
+
+        A quoted cell may run into `more`.
+        """
+        lines = pl.Series([text.removesuffix("\n")]).str.split("\n").explode().fill_null("")
+        schema = dict.fromkeys(self.names, pl.String)
+        if self._is_regular(lines, quoted='"' in text):
+            # polars would take text that starts with x^ for compressed data, so a line goes in front.
+            content = b"-\n" + text.encode()
+            cells = pl.read_csv(
+                content, has_header=False, skip_lines=1, separator=self.separator, schema=schema
+            )
+            if not body.may_end_in(cells):
+                return cells, line + len(lines), False
+        starts, found, last = [], [], line
+        for first, last, row in records(self.name, chain(lines + "\n", more), self.separator, line):
+            starts.append(first)
+            found.append(row)
+            if last >= line + len(lines) - 1:
+                break
+        end, heading = body.second_table(found) or (None, None)
+        rows = [
+            row if len(row) == len(self.names) else self._fitted(row, first)
+            for first, row in zip(starts, found[:end], strict=False)
+            # A blank line is no row, except in a single column, where it is a missing value.
+            if len(row) > 1 or is_filled(row) or len(self.names) == 1
+        ]
+        return (
+            pl.DataFrame(rows, schema, orient="row"),
+            starts[heading] if heading else last + 1,
+            bool(heading),
+        )
+
+    def _is_regular(self, lines: pl.Series, quoted: bool) -> bool:
+        """Whether each line is one full row. polars is fast, but would pad a short row without a word."""
+        if self.separator in ALIGNED_CELL or len(self.names) == 1 or lines[0].startswith("\ufeff"):
+            return False
+        if quoted:
+            mark = f"\\x{ord(self.separator):02x}"
+            cell = f'(?:"(?:[^"]|"")*"|[^"{mark}]*)'
+            if not lines.str.contains(f"^{cell}(?:{mark}{cell})*$").all():
+                return False
+            lines = lines.str.replace_all('"[^"]*"', "")
+        return (lines.str.count_matches(self.separator, literal=True) == len(self.names) - 1).all()
+
+    def _fitted(self, row: Sequence[str], line: int) -> list[str]:
+        width = len(self.names)
+        if is_filled(row[width:]) or (len(row) < self.required and is_filled(row)):
+            shown = (" " if self.separator in (*ALIGNED_CELL, NONE) else self.separator).join(row)
+            if len(row) > width:
+                cause = Message("quote-cells", "Quote cells that hold the separator.")
+            else:
+                cause = Message("may-be-cut-off", "The file may be cut off.")
+            raise FoldwiseError(
+                Message(
+                    "ragged-row",
+                    "Line {line:,} of {name} has {cells:cell|cells} where the table has {required:,}: "
+                    "{shown!r}. {cause} Mend the line, or check --separator and --header-row.",
+                    line=line,
+                    name=self.name,
+                    cells=len(row),
+                    required=self.required,
+                    shown=shown[:60],
+                    cause=cause,
+                )
+            )
+        return [*row[:width], *[""] * (width - len(row))]

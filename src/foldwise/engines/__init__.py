@@ -1,1 +1,0 @@
-"""Score candidates over splits."""

@@ -1,0 +1,200 @@
+"""The rows of an additive model, which are never held as a dense matrix.
+
+A row touches only a few of a term's *places*: two knots of a curve, one level, four corners of a pair. The
+coefficients belong to *shapes*, each of which gives a value to the places of one term. So the design is
+(rows x places) times (places x shapes), and both factors are sparse.
+"""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from foldwise.core.arrays import Floats, Ints, Matrix
+from foldwise.learners.kernel import kernel
+
+
+@dataclass(frozen=True)
+class Shapes:
+    """Shape s gives the values `data[pointers[s]:pointers[s + 1]]` to a run of places from `first[s]`.
+
+    block: (shapes,) those of a block share a ridge penalty. Block 0 has none, and begins with the intercept.
+    term: (shapes,) the term to whose places the shape belongs.
+    sharpness: (shapes,) a shape's sum of squares over the rows, over that with each row moved to its places.
+    """
+
+    data: Floats
+    pointers: Ints
+    first: Ints
+    n_places: int
+    block: Ints
+    term: Ints
+    sharpness: Floats
+
+    def effects(self, coef: Floats) -> Floats:
+        """(places, outputs) from (shapes, outputs)."""
+        by_output = _spread(self.data, self.pointers, self.first, np.ascontiguousarray(coef.T), self.n_places)
+        return np.ascontiguousarray(by_output.T)
+
+    def sums(self, at_places: Floats) -> Floats:
+        """(shapes, outputs) from (places, outputs): the transpose of `effects`."""
+        return _collect(self.data, self.pointers, self.first, np.ascontiguousarray(at_places.T))
+
+    @cached_property
+    def squared(self) -> "Shapes":
+        return replace(self, data=np.square(self.data))
+
+    def as_sparse(self) -> Matrix:
+        """(shapes, places)."""
+        places = np.arange(len(self.data)) + np.repeat(
+            self.first - self.pointers[:-1], np.diff(self.pointers)
+        )
+        return csr_array((self.data, places, self.pointers), (len(self.first), self.n_places))
+
+
+@dataclass(frozen=True)
+class SparseBasis:
+    """places, weights: (entries, rows). Term t has the entries from starts[t] up to starts[t + 1]."""
+
+    shapes: Shapes
+    places: Ints
+    weights: Floats
+    starts: Ints
+
+    def scores(self, coef: Floats) -> Floats:
+        """(rows, outputs) from (shapes, outputs)."""
+        return _gather(self.places, self.weights, self.shapes.effects(coef))
+
+    def place_sums(self, values: Floats) -> Floats:
+        """(places, outputs) from (rows, outputs)."""
+        return _scatter(self.places, self.weights, np.ascontiguousarray(values), self.shapes.n_places)
+
+    def sums(self, values: Floats) -> Floats:
+        """(shapes, outputs) the transposed design times the (rows, outputs) values."""
+        return self.shapes.sums(self.place_sums(values))
+
+    def diagonal(self, curvature: Floats) -> Floats:
+        """(shapes, outputs) nearly the Hessian's diagonal, at the cost of one gradient."""
+        return self.shapes.sharpness[:, None] * self.shapes.squared.sums(self.place_sums(curvature))
+
+    def gram(self, chosen: Ints, rows: Ints, curvature: Floats) -> Floats:
+        """The Hessian of some shapes, in rising order, over some rows with the given curvatures."""
+        shapes, columns = self.shapes, np.zeros((len(chosen), len(rows)))
+        runs = shapes.data, shapes.pointers, shapes.first, np.zeros(shapes.n_places)
+        located = self.places, self.weights, self.starts
+        _fill(columns, chosen, shapes.term, *runs, *located, rows, np.sqrt(curvature))
+        return np.asarray(columns @ columns.T)
+
+
+@kernel
+def _spread(data: Floats, pointers: Ints, first: Ints, coef: Floats, n_places: int) -> Floats:
+    effects = np.zeros((len(coef), n_places))
+    for output in range(len(coef)):
+        for shape in range(len(first)):
+            values, size = data[pointers[shape] : pointers[shape + 1]], coef[output, shape]
+            run = effects[output, first[shape] :]
+            for at in range(len(values)):
+                run[at] += size * values[at]
+    return effects
+
+
+@kernel
+def _collect(data: Floats, pointers: Ints, first: Ints, at_places: Floats) -> Floats:
+    sums = np.zeros((len(first), len(at_places)))
+    for output in range(len(at_places)):
+        for shape in range(len(first)):
+            values, run = data[pointers[shape] : pointers[shape + 1]], at_places[output, first[shape] :]
+            total = 0.0
+            for at in range(len(values)):
+                total += values[at] * run[at]
+            sums[shape, output] = total
+    return sums
+
+
+@kernel
+def _gather(places: Ints, weights: Floats, effects: Floats) -> Floats:
+    n_rows, outputs = places.shape[1], effects.shape[1]
+    scores = np.zeros((n_rows, outputs))
+    flat_scores, flat_effects = scores.ravel(), effects.ravel()
+    for entry in range(len(places)):
+        place, weight = places[entry], weights[entry]
+        if outputs == 1:
+            for row in range(n_rows):
+                flat_scores[row] += weight[row] * flat_effects[place[row]]
+        else:
+            for row in range(n_rows):
+                at, share = place[row], weight[row]
+                for output in range(outputs):
+                    scores[row, output] += share * effects[at, output]
+    return scores
+
+
+@kernel
+def _scatter(places: Ints, weights: Floats, values: Floats, n_places: int) -> Floats:
+    n_rows, outputs = values.shape
+    if outputs == 1:
+        return _scatter_one(places, weights, values.ravel(), n_places).reshape(n_places, 1)
+    sums = np.zeros((n_places, outputs))
+    for entry in range(len(places)):
+        for row in range(n_rows):
+            at, share = places[entry, row], weights[entry, row]
+            for output in range(outputs):
+                sums[at, output] += share * values[row, output]
+    return sums
+
+
+@kernel
+def _scatter_one(places: Ints, weights: Floats, values: Floats, n_places: int) -> Floats:
+    """Rows take turns among four sums, so that a run of rows at one place need not wait for each other."""
+    lanes = np.zeros((n_places, 4))
+    whole = len(values) - len(values) % 4
+    for entry in range(len(places)):
+        place, weight = places[entry], weights[entry]
+        for row in range(0, whole, 4):
+            for lane in range(4):
+                at = np.uint64(row + lane)
+                lanes[place[at], lane] += weight[at] * values[at]
+        for row in range(whole, len(values)):
+            lanes[place[row], 0] += weight[row] * values[row]
+    sums = np.empty(n_places)
+    for each in range(n_places):
+        sums[each] = lanes[each, 0] + lanes[each, 1] + lanes[each, 2] + lanes[each, 3]
+    return sums
+
+
+@kernel
+def _fill(
+    columns: Floats,
+    chosen: Ints,
+    terms: Ints,
+    data: Floats,
+    pointers: Ints,
+    first: Ints,
+    effects: Floats,
+    places: Ints,
+    weights: Floats,
+    starts: Ints,
+    rows: Ints,
+    scales: Floats,
+) -> None:
+    """Add each chosen shape's value at each row, times the row's scale. effects: zeros, to work in."""
+    place, weight = np.zeros(len(rows), np.uint32), np.zeros(len(rows))
+    begin = 0
+    while begin < len(chosen):
+        term, end = terms[chosen[begin]], begin
+        while end < len(chosen) and terms[chosen[end]] == term:
+            end += 1
+        for entry in range(starts[term], starts[term + 1]):
+            for at in range(len(rows)):
+                place[at], weight[at] = places[entry, rows[at]], weights[entry, rows[at]] * scales[at]
+            for column in range(begin, end):
+                shape, out = chosen[column], columns[column]
+                length = pointers[shape + 1] - pointers[shape]
+                for at in range(length):
+                    effects[first[shape] + at] = data[pointers[shape] + at]
+                for at in range(len(rows)):
+                    out[at] += weight[at] * effects[place[at]]
+                for at in range(length):
+                    effects[first[shape] + at] = 0.0
+        begin = end

@@ -1,0 +1,121 @@
+"""The terms that some training rows' inputs allow. Nothing here reads the target."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from foldwise.core.arrays import Floats
+from foldwise.data.variables import Inputs, Values
+from foldwise.learners.additive import margins
+from foldwise.learners.additive.margins import Distribution, Margin, curve_shapes
+from foldwise.learners.additive.shaped_terms import ShapedTerm
+from foldwise.model.terms.axes import Knots, Levels
+from foldwise.model.terms.curve import Curve
+from foldwise.model.terms.indicators import Indicators
+from foldwise.model.terms.pair import Pair
+from foldwise.model.terms.product import Factor, Product
+
+
+@dataclass(frozen=True)
+class AdditiveInputs:
+    """forced: columns that enter only as plain unpenalised terms.
+
+    holds_lines: a forced number is held at the edge of its range, as a log link needs.
+    """
+
+    inputs: Inputs
+    forced: frozenset[str] = frozenset()
+    holds_lines: bool = False
+
+
+class TermChoices:
+    """mains: the terms of single variables. sides: for each of them that may join a pair, its coarse axis."""
+
+    def __init__(self, declared: AdditiveInputs, values: Values, weights: Floats) -> None:
+        self.declared, self.values, self.weights = declared, values, weights
+        self.mains: list[ShapedTerm] = []
+        self.sides: dict[int, Knots | Levels] = {}
+        self._margins: dict[int, Margin] = {}
+        for position in range(len(declared.inputs.numbers)):
+            self._add_number(Distribution.of(position, values, weights))
+        for position in range(len(declared.inputs.categories)):
+            self._add_category(position)
+
+    def margin(self, main: int) -> Margin:
+        if main not in self._margins:
+            self._margins[main] = Margin.of(self.sides[main], self.values, self.weights)
+        return self._margins[main]
+
+    def pair(self, first: int, second: int) -> ShapedTerm:
+        """The products of two sides' shapes."""
+        left, right = (self.margin(main) for main in sorted((first, second)))
+        axes = left.axis, right.axis
+        term = Pair(
+            tuple(axis for axis in axes if isinstance(axis, Knots)),
+            tuple(axis for axis in axes if isinstance(axis, Levels)),
+        )
+        shapes = np.einsum("ap,bq->abpq", left.pair_shapes, right.pair_shapes).reshape(-1, term.width)
+        places, shares = term.located(self.values)
+        mass = np.bincount(places.ravel(), (shares * self.weights).ravel(), term.width)
+        sharpness = np.outer(left.pair_sharpness, right.pair_sharpness).ravel()
+        return ShapedTerm(term, (len(shapes),), shapes - (shapes @ mass / mass.sum())[:, None], sharpness)
+
+    def _add_number(self, number: Distribution) -> None:
+        variable, varies = self.declared.inputs.numbers[number.variable], len(number.distinct) > 1
+        is_forced, is_trend = variable.column in self.declared.forced, variable.part == "year"
+        if not (varies or (number.has_gap and len(number.distinct))):
+            return
+        if varies and (is_forced or is_trend):
+            ends = float(number.distinct[0]), float(number.distinct[-1])
+            hold = ends if self.declared.holds_lines and not is_trend else None
+            line = Product((Factor("value", number.variable, number.mean, hold),))
+            self.mains.append(ShapedTerm(line, () if is_forced else (1,), np.array([[1 / number.sd]])))
+        if not is_forced:
+            self._add_curve(number, is_trend)
+        elif number.has_gap:
+            share = 1 - float(number.mass.sum() / self.weights.sum())
+            self.mains.append(ShapedTerm(Product((Factor("missing", number.variable, share),)), ()))
+
+    def _add_curve(self, number: Distribution, is_trend: bool) -> None:
+        """The line, far values, curvature and gap have a penalty each, so a straight effect stays so."""
+        axis = number.axis(margins.CURVE_KNOTS, number.bulk)
+        margin, n_knots = Margin.of(axis, self.values, self.weights), len(axis.knots)
+        blocks = []
+        if n_knots > 1:
+            knots = np.array([axis.knots])
+            inner = knots.clip(*number.distinct[list(number.bulk)])
+            line = margin.centred(((knots if is_trend else inner) - number.mean) / number.sd)
+            blocks += [] if is_trend else [line]
+            if not is_trend and (knots != inner).any():
+                blocks.append(margin.centred((knots - inner) / np.abs(knots - inner).max()))
+        if n_knots > 2:
+            curved = margin.centred(curve_shapes(n_knots))
+            if is_trend:
+                # The whole slope is left to the straight term, which goes on past the last date.
+                weighted = line[0] * margin.mass
+                curved -= np.outer(curved @ weighted / (line[0] @ weighted), line[0])
+            blocks.append(curved)
+        if blocks := [block for block in (*blocks, margin.gap()) if len(block)]:
+            shapes = np.concatenate(blocks)
+            self.sides[len(self.mains)] = number.axis(margins.PAIR_KNOTS)
+            self.mains.append(
+                ShapedTerm(Curve(axis), tuple(map(len, blocks)), shapes, margin.sharpness(shapes))
+            )
+
+    def _add_category(self, position: int) -> None:
+        variable = self.declared.inputs.categories[position]
+        mass = np.bincount(self.values.codes[:, position], self.weights, len(variable.levels or ()))
+        seen, unseen = np.flatnonzero(mass), tuple(np.flatnonzero(mass == 0).tolist())
+        if len(seen) < 2:
+            return
+        is_forced = variable.column in self.declared.forced
+        # With no penalty, the first level is the reference.
+        levels = seen[1:] if is_forced else seen
+        term = Indicators(
+            position, tuple(levels.tolist()), tuple((mass[levels] / mass.sum()).tolist()), unseen
+        )
+        if not is_forced:
+            common = seen[np.argsort(-mass[seen], kind="stable")].tolist()
+            most = margins.PAIR_LEVELS
+            self.sides[len(self.mains)] = Levels(position, tuple(common[:most]), tuple(common[most:]))
+        self.mains.append(ShapedTerm(term, () if is_forced else (len(levels),)))

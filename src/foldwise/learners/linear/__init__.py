@@ -1,0 +1,1 @@
+"""Linear models along a path of penalties."""

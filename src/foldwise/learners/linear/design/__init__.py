@@ -1,0 +1,1 @@
+"""From columns to the terms of a linear model, learned inside each fold."""

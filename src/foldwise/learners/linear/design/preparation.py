@@ -1,0 +1,217 @@
+"""Imputation, encoding and polynomial terms, learned by each split from its own training rows.
+
+A split's terms come in two equal forms: a `Recipe`, which a model keeps, and a linear map of the shared
+`Basis`, which lets the engines read the rows once for all splits.
+"""
+
+from collections.abc import Container
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import combinations_with_replacement, groupby
+from math import comb
+from typing import Literal
+
+import numpy as np
+
+from foldwise.core.arrays import Bools, Floats, Ints, Matrix
+from foldwise.data.variables import Inputs, Variable, root
+from foldwise.learners.linear.design.basis import Basis
+from foldwise.learners.linear.design.encoding import Encoding
+from foldwise.learners.linear.design.expansion import CONSTANT, expand
+from foldwise.learners.linear.design.holding import Holding
+from foldwise.learners.linear.design.profile import Profile
+from foldwise.model.terms.indicators import Indicators
+from foldwise.model.terms.product import Factor, Product
+from foldwise.model.terms.recipe import Recipe
+from foldwise.model.terms.term import Term
+
+# Products of such a column would rest on a handful of rows, and swing wildly on the next one like them.
+TOO_SKEWED_TO_MULTIPLY = 5.0
+
+
+@dataclass(frozen=True)
+class Design:
+    """Products of numbers up to `degree`. With `roots`, skewed numbers also enter as square roots, and
+    products use the root in place of the number, so that a long tail is not squared. With `pools_rare`,
+    rare categories get no term of their own, which would only fit their few rows' noise.
+
+    holds: the terms that hold their numbers at the edge of the training range. A date's trend never does.
+    forced: columns that enter as plain terms alone, with no root or product and no level pooled. Their
+        categories have a reference level, since they will not be penalised.
+    references: every category has a reference level, as a fit with no penalty needs.
+    capped: no prediction is above the largest target of the training rows.
+    """
+
+    degree: int = 1
+    roots: bool = False
+    pools_rare: bool = False
+    holds: Literal["none", "products", "all"] = "none"
+    forced: frozenset[str] = frozenset()
+    references: bool = False
+    capped: bool = False
+
+
+def count_products(n_numbers: int, degree: int) -> int:
+    return comb(n_numbers + degree, degree) - 1 - n_numbers
+
+
+class Preparation:
+    """Factors are numbered as the basis's first columns are. Terms are the factors, and then the products."""
+
+    def __init__(self, design: Design, learned: Profile, inputs: Inputs) -> None:
+        """`learned` holds an entry for each split."""
+        self._design, self._learned, self._inputs = design, learned, inputs
+        free = ~_of_columns(inputs.numbers, design.forced)
+        skewed = learned.skewed & design.roots & free
+        rooted, flagged = np.flatnonzero(skewed.any(axis=0)), np.flatnonzero(learned.missing[-1] > 0)
+        self._number_of = np.concatenate([np.arange(len(inputs.numbers)), rooted])
+        forced = _of_columns(inputs.categories, design.forced)
+        self._encoding = encoding = Encoding.of(
+            learned, inputs.level_counts, design.pools_rare & ~forced, design.references | forced
+        )
+        self._has_dummy = (encoding.used | ~encoding.seen).any(axis=0) & encoding.seen[-1]
+        dummies = encoding.levels[self._has_dummy]
+        shares, dummy_used = encoding.shares[:, self._has_dummy], encoding.used[:, self._has_dummy]
+        missing = learned.missing_share[:, flagged]
+        # (splits + 1, factors): each split's means, and the factors that it uses.
+        self._centres = np.hstack([learned.mean, learned.root_mean[:, rooted], missing, shares])
+        factor_used = np.hstack(
+            [learned.varies, skewed[:, rooted], (missing > 0) & (missing < 1), dummy_used]
+        )
+        tame = free & ~(design.roots & (np.abs(learned.skewness) > TOO_SKEWED_TO_MULTIPLY))
+        multiplies = np.hstack([learned.varies & ~skewed & tame, (skewed & tame)[:, rooted]])
+        self.products = self._products(design.degree, multiplies, learned.many_valued)
+        self.used: Bools = np.hstack([factor_used, self._products_used(multiplies, learned.many_valued)])
+        # Of the splits' means, the nearest to the rough centre is one that no far outlier has dragged.
+        rough = np.concatenate([learned.origin, root(learned.origin[rooted])])
+        means = self._centres[:, : len(rough)]
+        origin = means[np.abs(means - rough).argmin(axis=0), np.arange(len(rough))]
+        flag_of = {number: len(origin) + at for at, number in enumerate(flagged.tolist())}
+        flags = {source: flag_of[n] for source, n in enumerate(self._number_of.tolist()) if n in flag_of}
+        self._expansion = expand(len(origin), self.products, flags, factor_used.shape[1])
+        self.basis = Basis(rooted, origin, flagged, dummies, self._expansion.monomials)
+        self._maps: dict[int, tuple[Matrix, Floats]] = {}
+
+    @property
+    def n_terms(self) -> int:
+        return int(self.used.shape[1])
+
+    @property
+    def is_plain(self) -> bool:
+        """Every split's terms are the basis's columns up to a shift, so the engines need no map."""
+        basis = self.basis
+        learns_nothing = not (len(basis.flagged) or len(basis.rooted) or basis.monomials)
+        dummies_used = self.used[:, len(basis.origin) :]
+        return bool(learns_nothing and self._encoding.seen[:, self._has_dummy].all() and dummies_used.all())
+
+    def term_map(self, split: int) -> Matrix:
+        """(columns, terms): the split's terms are `X @ term_map(split) + offsets(split)`."""
+        return self._mapped(split)[0]
+
+    def offsets(self, split: int) -> Floats:
+        return self._mapped(split)[1]
+
+    def terms_of(self, columns: Container[str]) -> Bools:
+        """(terms,) the values, missing flags and levels of those columns, but no root or product."""
+        basis, numbers = self.basis, _of_columns(self._inputs.numbers, columns)
+        levels = _of_columns(self._inputs.categories, columns)[basis.dummies[:, 0]]
+        roots, products = np.zeros(len(basis.rooted), bool), np.zeros(len(self.products), bool)
+        return np.concatenate([numbers, roots, numbers[basis.flagged], levels, products])
+
+    @cached_property
+    def holding(self) -> Holding | None:
+        """None where no term is held."""
+        if not self._held.any():
+            return None
+        basis, learned = self.basis, self._learned
+        # A number that does not vary in a split has no term there, and may have no range.
+        ends = np.where(learned.varies, learned.low, -np.inf), np.where(learned.varies, learned.high, np.inf)
+        low, high = (np.hstack([end, root(end[:, basis.rooted])]) - basis.origin for end in ends)
+        return Holding(self._held, basis, low, high)
+
+    @cached_property
+    def _held(self) -> Bools:
+        held, numbers = np.zeros(self.n_terms, bool), self._inputs.numbers
+        held[self._centres.shape[1] :] = self._design.holds != "none"
+        if self._design.holds == "all":
+            held[: len(self.basis.origin)] = True
+            held[: len(numbers)] = [number.part is None for number in numbers]
+        return held
+
+    def recipe(self, split: int, keep: Bools | None = None) -> tuple[Recipe, Ints]:
+        """The split's recipe for the terms that it uses (of those in `keep`), and those terms' positions."""
+        positions = np.flatnonzero(self.used[split] if keep is None else self.used[split] & keep)
+        first_dummy, n_factors = len(self.basis.origin) + len(self.basis.flagged), self._centres.shape[1]
+        singles, dummies, products = np.split(positions, positions.searchsorted([first_dummy, n_factors]))
+        terms: list[Term] = [Product((self._factor(split, at, self._held[at]),)) for at in singles.tolist()]
+        for category, own in groupby(dummies.tolist(), lambda at: self.basis.dummies[at - first_dummy, 0]):
+            places = np.array(list(own))
+            levels, centres = self.basis.dummies[places - first_dummy, 1], self._centres[split, places]
+            unseen = self._encoding.unseen(split, int(category))
+            terms.append(Indicators(int(category), tuple(levels.tolist()), tuple(centres.tolist()), unseen))
+        for at in products.tolist():
+            sources = self.products[at - n_factors]
+            terms.append(Product(tuple(self._factor(split, each, self._held[at]) for each in sources)))
+        return Recipe(tuple(terms)), positions
+
+    def scales(self, split: int) -> Floats:
+        """(terms,) each number's training SD. Other terms get 1, so that a rare level swamps no distance."""
+        sd, scales = np.sqrt(np.maximum(self._learned.variance[split], 0.0)), np.ones(self.n_terms)
+        scales[: len(sd)] = np.where(sd > 0, sd, 1.0)
+        return scales
+
+    def _factor(self, split: int, position: int, held: bool) -> Factor:
+        basis, learned, centre = self.basis, self._learned, float(self._centres[split, position])
+        if position >= len(basis.origin):
+            return Factor("missing", int(basis.flagged[position - len(basis.origin)]), centre)
+        number = int(self._number_of[position])
+        hold = (float(learned.low[split, number]), float(learned.high[split, number])) if held else None
+        return Factor("value" if number == position else "root", number, centre, hold)
+
+    def _products(self, degree: int, multiplies: Bools, many_valued: Bools) -> list[tuple[int, ...]]:
+        """Every product of sources that some split uses."""
+        sources = np.flatnonzero(multiplies.any(axis=0)).tolist()
+        terms = (
+            term for order in range(2, degree + 1) for term in combinations_with_replacement(sources, order)
+        )
+        return [term for term in terms if self._uses(term, multiplies, many_valued).any()]
+
+    def _products_used(self, multiplies: Bools, many_valued: Bools) -> Bools:
+        used = [self._uses(term, multiplies, many_valued) for term in self.products]
+        return np.array(used, bool).reshape(len(used), len(multiplies)).T
+
+    def _uses(self, term: tuple[int, ...], multiplies: Bools, many_valued: Bools) -> Bools:
+        """(splits + 1,) A power of a two-valued number would only repeat the number."""
+        raised = [self._number_of[source] for source in set(term) if term.count(source) > 1]
+        return np.asarray(multiplies[:, list(term)].all(axis=1) & many_valued[:, raised].all(axis=1))
+
+    def _mapped(self, split: int) -> tuple[Matrix, Floats]:
+        if split in self._maps:
+            return self._maps[split]
+        from scipy.sparse import csc_array
+
+        basis, centres, expansion = self.basis, self._centres[split], self._expansion
+        indicators = np.arange(len(basis.origin), len(centres))
+        dummies, unseen = indicators[len(basis.flagged) :], ~self._encoding.seen[split, self._has_dummy]
+        # A level that the split never saw stands for the average of the levels that it did.
+        strangers, siblings = np.nonzero(basis.dummies[unseen, :1] == basis.dummies[:, 0])
+        rows = [expansion.column, indicators, np.full(len(indicators), CONSTANT), dummies[unseen][strangers]]
+        terms = [expansion.term, indicators, indicators, dummies[siblings]]
+        weights = [
+            expansion.weights(basis.origin - centres[: len(basis.origin)]),
+            np.ones(len(indicators)),
+            -centres[indicators],
+            centres[dummies[siblings]],
+        ]
+        row, term, weight = np.concatenate(rows), np.concatenate(terms), np.concatenate(weights)
+        weight *= self.used[split][term]
+        constant, linear = row == CONSTANT, (row != CONSTANT) & (weight != 0)
+        matrix = csc_array(
+            (weight[linear], (row[linear], term[linear])), shape=(basis.n_columns, self.n_terms)
+        )
+        self._maps[split] = matrix, np.bincount(term[constant], weight[constant], self.n_terms).astype(float)
+        return self._maps[split]
+
+
+def _of_columns(variables: tuple[Variable, ...], columns: Container[str]) -> Bools:
+    return np.array([variable.column in columns for variable in variables], bool)

@@ -1,0 +1,162 @@
+"""Sums over each block of rows, from which every split learns its own preparation."""
+
+from dataclasses import dataclass, fields
+from typing import Self
+
+import numpy as np
+
+from foldwise.core.arrays import Bools, Floats, Ints
+from foldwise.core.splits import Splits
+from foldwise.data.variables import Values, root
+
+# Beyond this skewness, a column that is never negative is also offered as its square root.
+SKEWED = 1.0
+# Columns are summed in slabs of about this many cells, whose temporaries stay in the processor's cache.
+SLAB_CELLS = 2**16
+
+
+@dataclass(frozen=True)
+class Profile:
+    """The first axis runs over blocks or, after `over_training`, over splits.
+
+    origin: (numbers,) a rough centre, subtracted for accuracy alone.
+    powers: (..., 4, numbers) weighted sums of (x - origin)^0 to ^3 over the values that are present.
+    missing, roots, low, high: (..., numbers) the missing weight, the sum of roots, and the range.
+    levels: (..., levels of every category in turn) their weights.
+    """
+
+    origin: Floats
+    powers: Floats
+    missing: Floats
+    roots: Floats
+    low: Floats
+    high: Floats
+    levels: Floats
+
+    @classmethod
+    def of(
+        cls,
+        values: Values,
+        weight: Floats | None,
+        block: Ints,
+        n_blocks: int,
+        origin: Floats,
+        level_counts: Ints,
+    ) -> Self:
+        order = np.argsort(block, kind="stable")
+        counts = np.bincount(block, minlength=n_blocks)
+        filled = np.flatnonzero(counts)
+        starts = (np.cumsum(counts) - counts)[filled]
+        ordered_weight = None if weight is None else weight[order]
+        sums = np.zeros((n_blocks, 8, len(origin)))
+        sums[:, 6], sums[:, 7] = np.inf, -np.inf
+        step = max(SLAB_CELLS // max(len(block), 1), 1)
+        for slab in (slice(at, at + step) for at in range(0, len(origin), step)):
+            ordered = values.numbers.T[slab].take(order, axis=1)
+            sums[filled, :, slab] = _run_sums(ordered, origin[slab, None], ordered_weight, starts)
+        levels = [
+            np.bincount(block.astype(np.int64) * count + codes, weight, n_blocks * count).reshape(
+                n_blocks, count
+            )
+            for codes, count in zip(values.codes.T, level_counts, strict=True)
+        ]
+        missing, roots, low, high = sums[:, 4:].swapaxes(0, 1)
+        return cls(
+            origin, sums[:, :4], missing, roots, low, high, np.hstack([np.zeros((n_blocks, 0)), *levels])
+        )
+
+    def __add__(self, other: Self) -> Self:
+        return type(self)(
+            self.origin,
+            self.powers + other.powers,
+            self.missing + other.missing,
+            self.roots + other.roots,
+            np.minimum(self.low, other.low),
+            np.maximum(self.high, other.high),
+            self.levels + other.levels,
+        )
+
+    def without_columns(self) -> Self:
+        return type(self)(*(getattr(self, each.name)[..., :0] for each in fields(self)))
+
+    def over_training(self, splits: Splits) -> Self:
+        """One entry for each split's training rows, and a last one for all the rows."""
+        return type(self)(
+            self.origin,
+            splits.over_training(self.powers),
+            splits.over_training(self.missing),
+            splits.over_training(self.roots),
+            splits.over_training(self.low, np.minimum, np.inf),
+            splits.over_training(self.high, np.maximum, -np.inf),
+            splits.over_training(self.levels),
+        )
+
+    def _average(self, sums: Floats) -> Floats:
+        return np.asarray(sums / np.where(self.powers[:, 0] > 0, self.powers[:, 0], 1.0))
+
+    @property
+    def mean(self) -> Floats:
+        return self.origin + self._average(self.powers[:, 1])
+
+    @property
+    def root_mean(self) -> Floats:
+        return self._average(self.roots)
+
+    @property
+    def missing_share(self) -> Floats:
+        return np.asarray(self.missing / (self.missing + self.powers[:, 0]))
+
+    @property
+    def varies(self) -> Bools:
+        return self.high > self.low
+
+    @property
+    def variance(self) -> Floats:
+        return self._average(self.powers[:, 2]) - self._average(self.powers[:, 1]) ** 2
+
+    @property
+    def many_valued(self) -> Bools:
+        """More than two values: only then is the variance below (high - mean)(mean - low)."""
+        shift = self._average(self.powers[:, 1])
+        with np.errstate(invalid="ignore"):
+            most = (self.high - self.origin - shift) * (shift - (self.low - self.origin))
+        return np.asarray(self.varies & (self.variance < most * (1 - 1e-9)))
+
+    @property
+    def skewness(self) -> Floats:
+        first, second, third = (self._average(self.powers[:, power]) for power in (1, 2, 3))
+        central_third = third - 3 * first * second + 2 * first**3
+        cubed_sd = np.maximum(self.variance, 0.0) ** 1.5
+        return np.asarray(central_third / np.where(cubed_sd > 0, cubed_sd, np.inf))
+
+    @property
+    def skewed(self) -> Bools:
+        return np.asarray(self.many_valued & (self.low >= 0) & (self.skewness > SKEWED))
+
+
+def _run_sums(numbers: Floats, origin: Floats, weight: Floats | None, starts: Ints) -> Floats:
+    """(runs, 8, columns): the four powers, missing, roots, low and high of each run of rows.
+
+    numbers: (columns, rows), which is overwritten.
+    """
+
+    def total(cells: Floats | Bools) -> Floats:
+        return np.add.reduceat(cells if weight is None else cells * weight, starts, axis=1, dtype=float)
+
+    sums = np.zeros((8, len(numbers), len(starts)))
+    sums[6] = np.minimum.reduceat(numbers, starts, axis=1)
+    sums[7] = np.fmax(-np.inf, np.fmax.reduceat(numbers, starts, axis=1))
+    shifted = numbers - origin
+    if np.isnan(sums[6]).any():
+        absent = np.isnan(numbers)
+        sums[6] = np.fmin(np.inf, np.fmin.reduceat(numbers, starts, axis=1))
+        sums[0], sums[4] = total(~absent), total(absent)
+        numbers[absent] = shifted[absent] = 0.0
+    else:
+        sums[0] = (
+            np.diff(starts, append=numbers.shape[1]) if weight is None else np.add.reduceat(weight, starts)
+        )
+    sums[5], sums[1] = total(root(numbers)), total(shifted)
+    sums[2] = total(np.square(shifted, out=numbers))
+    sums[3] = total(np.multiply(numbers, shifted, out=numbers))
+    return sums.transpose(2, 0, 1)

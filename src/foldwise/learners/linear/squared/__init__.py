@@ -1,0 +1,1 @@
+"""Squared-loss paths from the moments of each block of rows."""

@@ -1,0 +1,150 @@
+"""Choose the method for a path. The general solver takes whatever the faster ones do not."""
+
+from dataclasses import replace
+from itertools import compress
+
+import numpy as np
+
+from foldwise.learners.linear.grids import first_entry
+from foldwise.learners.linear.squared.active_terms import hat_traces
+from foldwise.learners.linear.wide.descent import ColumnSolver, Iterate
+from foldwise.learners.linear.wide.lasso import dense_lasso_path
+from foldwise.learners.linear.wide.newton import estimated_freedom
+from foldwise.learners.linear.wide.objective import ScaledPenalty
+from foldwise.learners.linear.wide.relaxation import sparse_lasso_path
+from foldwise.learners.linear.wide.ridge import dense_ridge_path, sparse_ridge_path, spectrum
+from foldwise.learners.linear.wide.segments import Segment, joined
+from foldwise.objectives.losses import Squared
+
+
+def solve_path(descent: ColumnSolver, penalties: list[ScaledPenalty], measure: bool) -> Segment:
+    """Under the squared loss, y and dense terms must be centred if there is an intercept."""
+    last, is_dense = penalties[-1], isinstance(descent.terms, np.ndarray)
+    if penalties[0].power and not last.power:  # the path ends in no penalty at all
+        free = replace(last, q=1.0)
+        segments = [solve_path(descent, some, measure) for some in (penalties[:-1], [free])]
+        return joined(segments, len(last.weights))
+    if not _is_plain(descent, last):
+        method = _in_row_space if is_dense and not last.power else _descend
+    elif not last.power:
+        method = _dense_ridge if is_dense else _sparse_ridge
+    elif last.q == 1:
+        method = _dense_lasso if is_dense else _sparse_lasso
+    else:
+        method = _descend
+    return method(descent, penalties, measure)
+
+
+def _is_plain(descent: ColumnSolver, penalty: ScaledPenalty) -> bool:
+    """Whether the loss is squared and every term's penalty has the weight 1, as the faster methods need."""
+    return isinstance(descent.loss.loss, Squared) and bool((penalty.weights == 1).all())
+
+
+def _dense_ridge(descent: ColumnSolver, penalties: list[ScaledPenalty], measure: bool) -> Segment:
+    alphas = np.array([each.ridge for each in penalties])
+    coef, complexity = dense_ridge_path(descent.terms, descent.loss.response.y, descent.loss.share, alphas)
+    return Segment(coef[:, None], np.zeros((len(alphas), 1)), np.ones(len(alphas), bool), complexity)
+
+
+def _sparse_ridge(descent: ColumnSolver, penalties: list[ScaledPenalty], measure: bool) -> Segment:
+    terms, loss, alphas = descent.terms, descent.loss, np.array([each.ridge for each in penalties])
+    coef = sparse_ridge_path(terms, loss.response.y, loss.share, alphas, descent.centre)[:, None]
+    intercept, converged = coef @ (terms @ loss.share * -float(descent.centre)), np.zeros(len(alphas), bool)
+    # This mostly just certifies. Terms of very different sizes need its preconditioner.
+    for at, penalty in enumerate(penalties):
+        point = descent.solve(descent.at(coef[at].T, intercept[at]), penalty)
+        coef[at], intercept[at], converged[at] = point.coef.T, point.intercept, point.converged
+    squares, most = descent.squares[descent.squares > 0], len(loss.share) - descent.centre
+    complexity = [estimated_freedom(squares, alpha, most) if measure else 0.0 for alpha in alphas]
+    return Segment(coef, intercept, converged, np.array(complexity))
+
+
+def _dense_lasso(descent: ColumnSolver, penalties: list[ScaledPenalty], measure: bool) -> Segment:
+    terms, loss = descent.terms, descent.loss
+    rungs, asked = _ladder(penalties, np.abs(terms @ (loss.share * loss.response.y)).max())
+    l1, l2 = np.array([rung.power for rung in rungs]), np.array([rung.ridge for rung in rungs])
+    used, coef = dense_lasso_path(terms, loss.response.y, loss.share, l1, l2)
+    coef = coef[asked[: len(coef)]]
+    done, complexity = len(coef), np.count_nonzero(coef, axis=1).astype(float)
+    if measure and l2.any():
+        weighted = terms[used] * np.sqrt(loss.share)
+        complexity = hat_traces(
+            weighted @ weighted.T, np.broadcast_to(l2[asked][:done, None], coef.shape), coef
+        )
+    solved = Segment(coef[:, None], np.zeros((done, 1)), np.ones(done, bool), complexity, used)
+    if done == len(penalties):
+        return solved
+    return joined([solved, _descend(descent, penalties[done:], measure)], len(terms))
+
+
+def _sparse_lasso(descent: ColumnSolver, penalties: list[ScaledPenalty], measure: bool) -> Segment:
+    loss, segments = descent.loss, []
+    rungs, asked = _ladder(penalties, np.abs(descent.terms @ (loss.share * loss.response.y)).max())
+    solved = compress(sparse_lasso_path(descent, rungs), asked)
+    for (used, coef, intercept, converged), penalty in zip(solved, penalties, strict=True):
+        freedom, intercepts = float(min(len(used), len(loss.share) - descent.centre)), np.array([intercept])
+        if measure and penalty.ridge:
+            of_used = descent.on(used)
+            freedom = of_used.freedom(of_used.at(coef[:, None], intercepts), penalty.on(used))
+        segments.append(
+            Segment(coef[None, None], intercepts[None], np.array([converged]), np.array([freedom]), used)
+        )
+    return joined(segments, len(descent.squares))
+
+
+def _in_row_space(descent: ColumnSolver, penalties: list[ScaledPenalty], measure: bool) -> Segment:
+    """Under a ridge penalty the coefficients lie in the span of the rows, so solve on its principal axes.
+
+    The forced terms stay as they are, after the axes.
+    """
+    loss, root, weights = descent.loss, np.sqrt(descent.loss.share)[:, None], penalties[0].weights[:, 0]
+    forced, unit = np.flatnonzero(weights == 0), np.sqrt(np.where(weights > 0, weights, np.inf))
+    terms = descent.terms if (unit == 1).all() else descent.terms / unit[:, None]
+    squares, over_rows, over_terms = spectrum(terms, loss.share, penalties[-1].ridge)
+    axes = np.vstack([(over_rows * np.sqrt(squares) / root).T, descent.terms[forced]])
+    is_axis = np.tile(np.arange(len(axes))[:, None] < len(squares), loss.loss.outputs)
+    on_axes = [replace(each, weights=is_axis.astype(float)) for each in penalties]
+    solved = _descend(ColumnSolver(np.ascontiguousarray(axes), loss, descent.centre), on_axes, measure)
+    turned = np.zeros((len(penalties) * loss.loss.outputs, len(axes)))
+    turned[:, solved.columns] = solved.coef.reshape(len(turned), -1)
+    if over_terms is None:
+        coef = turned[:, : len(squares)] @ (over_rows * root / np.sqrt(squares)).T @ terms.T / unit
+    else:
+        coef = turned[:, : len(squares)] @ over_terms.T / unit
+    coef[:, forced] = turned[:, len(squares) :]
+    return replace(solved, coef=coef.reshape(len(penalties), loss.loss.outputs, -1), used=None)
+
+
+def _descend(descent: ColumnSolver, penalties: list[ScaledPenalty], measure: bool) -> Segment:
+    def segment_of(point: Iterate, penalty: ScaledPenalty) -> Segment:
+        used = np.flatnonzero(point.coef.any(axis=1))
+        coef = point.coef[used]
+        if coef.shape[1] > 1:  # nothing else settles what a forced term adds to every class alike
+            coef -= (penalty.weights[used] == 0) * coef.mean(axis=1, keepdims=True)
+        freedom = np.array([descent.freedom(point, penalty) if measure else float(np.count_nonzero(coef))])
+        separable = point.separable or start.separable
+        converged = np.array([point.converged and not separable])
+        return Segment(coef.T[None], point.intercept[None], converged, freedom, used, separable)
+
+    last = penalties[-1]
+    start, penalised = descent.start(last), penalties if last.power or last.ridge else penalties[:-1]
+    live = (descent.squares > 0) & (last.weights[:, 0] > 0)
+    gradient = (descent.terms @ start.loss.gradient)[live] / last.weights[live]
+    rungs, asked = _ladder(penalised, first_entry(gradient, descent.squares[live, None], min(last.q, 1)))
+    walked = zip(descent.path(start, rungs), rungs, asked, strict=True)
+    segments = [segment_of(point, penalty) for point, penalty, is_asked in walked if is_asked]
+    if len(penalised) < len(penalties):
+        segments.append(segment_of(descent.unpenalised(), last))
+    return joined(segments, len(descent.squares))
+
+
+def _ladder(penalties: list[ScaledPenalty], entry: float) -> tuple[list[ScaledPenalty], list[bool]]:
+    """The penalties with others put into their long gaps, to keep starts warm; and which were asked for."""
+    rungs, asked = [], []
+    for penalty in penalties:
+        gaps = int(np.ceil(np.log2(entry / penalty.power))) if entry > penalty.power > 0 else 1
+        between = np.geomspace(entry / penalty.power, 1, gaps + 1)[1:-1].tolist() if gaps > 1 else []
+        rungs += [*map(penalty.times, between), penalty]
+        asked += [False] * len(between) + [True]
+        entry = min(entry, penalty.power)
+    return rungs, asked

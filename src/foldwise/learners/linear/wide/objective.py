@@ -1,0 +1,126 @@
+"""What the solvers that work on columns minimise: a mean loss, plus a multiple of the penalty.
+
+Scores, and derivatives by them, have the shape (rows, outputs).
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from foldwise.core.arrays import Array, Floats
+from foldwise.learners.linear.newton.row_losses import RowLosses, row_losses
+from foldwise.objectives.losses import Loss
+from foldwise.objectives.response import Response
+
+# Keeps the curvature of a row that is fitted with certainty from rounding to nothing.
+LEAST_CURVATURE = 1e-30
+# A gradient cannot be known to a smaller share than this of the numbers that it is made from.
+ROUNDING = 1e-14
+
+
+@dataclass(frozen=True)
+class ScaledPenalty:
+    """The penalty at one strength: sum(weights * (power |w|^q + ridge / 2 * w^2))."""
+
+    power: float
+    ridge: float
+    q: float
+    weights: Floats
+
+    @property
+    def has_kink(self) -> bool:
+        """Whether it holds coefficients at exactly zero."""
+        return self.power > 0 and self.q <= 1
+
+    def on(self, some: Array) -> "ScaledPenalty":
+        return ScaledPenalty(self.power, self.ridge, self.q, self.weights[some])
+
+    def times(self, factor: float) -> "ScaledPenalty":
+        return ScaledPenalty(self.power * factor, self.ridge * factor, self.q, self.weights)
+
+    def __call__(self, coef: Floats) -> float:
+        return float(np.vdot(self.weights, self.power * np.abs(coef) ** self.q + self.ridge / 2 * coef**2))
+
+    def gradient(self, coef: Floats) -> Floats:
+        """Below q = 1 it is defined only at non-zero coefficients, as is `curvature`."""
+        of_power = self.power * self.q * np.sign(coef) * np.abs(coef) ** (self.q - 1)
+        return np.asarray(self.weights * (of_power + self.ridge * coef))
+
+    def curvature(self, coef: Floats) -> Floats:
+        if self.q == 1:
+            return self.weights * self.ridge
+        size = np.maximum(np.abs(coef), 1e-280)
+        return np.asarray(self.weights * self.power * self.q * (self.q - 1) * size ** (self.q - 2))
+
+
+@dataclass(frozen=True)
+class LossExpansion:
+    """A loss around some scores. Row i's Hessian is diag(weight[i]) - outer(weight[i], coupling[i])."""
+
+    value: float
+    gradient: Floats
+    weight: Floats
+    coupling: Floats | None = None
+
+    @property
+    def diagonal(self) -> Floats:
+        if self.coupling is None:
+            return self.weight
+        return self.weight * np.maximum(1 - self.coupling, np.finfo(float).eps)
+
+    def times(self, move: Floats) -> Floats:
+        """The Hessian times a move of the scores."""
+        if self.coupling is not None:
+            move = move - np.einsum("ro,ro->r", self.coupling, move)[:, None]
+        return self.weight * move
+
+    def root(self) -> Floats:
+        """(outputs, rows, outputs), whose product with itself over the last axis is each row's Hessian."""
+        if self.coupling is None:
+            return np.sqrt(self.weight)[None]
+        return np.asarray(
+            (np.eye(self.weight.shape[1])[:, None] - self.coupling.T[:, :, None]) * self.weight**0.5
+        )
+
+
+@dataclass(frozen=True)
+class MeanLoss:
+    """A loss over some rows, as a function of their scores before the offset."""
+
+    loss: Loss
+    response: Response
+
+    @cached_property
+    def share(self) -> Floats:
+        """(rows,) of the total weight."""
+        return np.asarray(self.response.weights / self.response.weights.sum())
+
+    @cached_property
+    def best_constant(self) -> Floats:
+        scores = self.loss.best_constant(self.loss.constant_sums(self.response).sum(axis=0))
+        return scores - scores.mean() if self.loss.outputs > 1 else scores
+
+    @cached_property
+    def rounding(self) -> float:
+        """The root mean square of the error in the rows' gradients."""
+        y, scores = (
+            self.response.y,
+            self.response.with_offset(np.tile(self.best_constant, (len(self.share), 1))),
+        )
+        parts = np.hypot(self.loss.gradient(y, scores), self.loss.curvature(y, scores) * scores)
+        return ROUNDING * float(np.sqrt((self.share @ parts**2).sum()))
+
+    @cached_property
+    def _rows(self) -> RowLosses:
+        return row_losses(self.loss, self.response.y)
+
+    def at(self, scores: Floats) -> LossExpansion:
+        scores, coupling = self.response.with_offset(scores), None
+        by_output = scores.T[None].copy()
+        if self.loss.outputs == 1:
+            curvature = np.maximum(self._rows.curvatures(by_output)[0].T, LEAST_CURVATURE)
+        else:
+            curvature = coupling = np.maximum(self.loss.link.mean(scores), LEAST_CURVATURE)
+        value = self._rows.differentiate(by_output, self.share[None])[0]
+        return LossExpansion(float(value[0]), by_output[0].T, self.share[:, None] * curvature, coupling)

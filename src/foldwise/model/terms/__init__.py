@@ -1,0 +1,14 @@
+"""The kinds of term, one in each file. `TERMS` lists those that a model file may hold."""
+
+from foldwise.model.terms import curve, indicators, pair, product
+from foldwise.model.terms.term import Term
+
+TERMS: dict[str, type[Term]] = {
+    kind.kind: kind
+    for kind in (
+        product.Product,
+        indicators.Indicators,
+        curve.Curve,
+        pair.Pair,
+    )
+}

@@ -1,1 +1,0 @@
-"""Ridge regression on a sparse basis, with a penalty for each block that is set from the data."""

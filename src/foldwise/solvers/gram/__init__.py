@@ -1,1 +1,0 @@
-"""Squared loss, from the inner products of the terms."""

@@ -1,1 +1,0 @@
-"""The soft-margin support vector machine."""

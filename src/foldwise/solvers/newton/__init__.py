@@ -1,1 +1,0 @@
-"""Proximal Newton steps for any smooth loss."""

@@ -1,0 +1,1 @@
+"""Split an error into variance and the rest, by refitting on resamples."""

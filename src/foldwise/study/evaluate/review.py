@@ -1,0 +1,127 @@
+"""Gather what the checks look at, and run them."""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+
+from foldwise.core.arrays import Bools, Floats, Ints
+from foldwise.core.estimate import Estimate
+from foldwise.data.variables import Values
+from foldwise.learners.dataset import Chunk, Dataset
+from foldwise.metrics.intervals import paired_interval
+from foldwise.model.drift import Drift, compare
+from foldwise.model.drift.memory import reference_for
+from foldwise.model.members import Foreign, Linear
+from foldwise.report.results import Finding, Results
+from foldwise.study.findings import findings
+from foldwise.study.findings.evidence import CheckedRows, Evidence
+from foldwise.study.search.procedure import Search
+from foldwise.study.setup import Setup
+
+TEST_SAMPLE_ROWS = 5_000
+MOST_COLUMNS_OF_A_TERM = 30
+
+
+def review(
+    setup: Setup,
+    found: Search,
+    results: Results,
+    sample: Dataset,
+    in_sample: Bools,
+    member: Linear | Foreign,
+    training_error: float,
+) -> tuple[Finding, ...]:
+    rows, test = sample.whole, setup.test
+    assert rows is not None
+    tested = None
+    # The copies of a row are seldom both in a sample, so a large test set is not read again to look for them.
+    if test is not None and in_sample.all():
+        whole = test.take(test.sample_mask(TEST_SAMPLE_ROWS, 0)).loaded().whole
+        assert whole is not None
+        tested = CheckedRows(whole.values, whole.y, np.full(len(whole.y), -1))
+    evidence = Evidence(
+        results,
+        sample.reader.inputs,
+        CheckedRows(rows.values, rows.y, found.bench.splits.block[in_sample]),
+        tested,
+        sample.rows.row_numbers(),
+        _class_totals(setup, rows),
+        _chosen_terms(member, rows.values) if isinstance(member, Linear) else None,
+        _gain_over_baseline(found),
+        training_error,
+        setup.screened.repeated_ids,
+        setup.screened.identifiers,
+        _flags(found),
+        _drift_in_time(setup, results, sample),
+    )
+    return findings(evidence)
+
+
+def _chosen_terms(member: Linear, values: Values) -> Floats:
+    """A wide term, such as a category of many levels, stands as its score alone."""
+    values = values.afresh()
+    blocks = (
+        term.matrix(values) if term.width <= MOST_COLUMNS_OF_A_TERM else term.score(values, coef)
+        for term, coef in member.weighted()
+    )
+    return np.hstack([np.zeros((len(values), 0)), *blocks])
+
+
+def _class_totals(setup: Setup, sample: Chunk) -> Floats:
+    classes = setup.train.layout.classes
+    if classes is None:
+        return np.zeros(0)
+    # Only the sample's weights are at hand.
+    counted = classes if sample.weight is None else sample.y
+    return np.bincount(counted, sample.weight, len(setup.target.classes)).astype(float)
+
+
+def _gain_over_baseline(found: Search) -> Estimate:
+    constant, chosen = found.entries[0].trials.losses[0], found.choice.losses
+    gain = constant - chosen
+    # As a share of each fold's losses, so that one fold of large errors does not drown the others.
+    # A share of a single row's loss would say only who came nearer.
+    if not found.bench.splits.leave_one_out:
+        size = np.abs(constant) + np.abs(chosen)
+        gain = gain / np.where(size > 0, size, 1.0)
+    return paired_interval(gain, found.split_weight)
+
+
+def _flags(found: Search) -> dict[str, tuple[str, ...]]:
+    choice, best = found.choice, found.best
+    unfinished = (
+        pick.family.name for pick in (choice, best) if not pick.entry.trials.converged[pick.candidate]
+    )
+    return {
+        "not-converged": tuple(dict.fromkeys(unfinished)),
+        "separable": tuple(entry.family.name for entry in found.entries if entry.has_no_finite_optimum),
+        "grid-edge": (best.family.name,) if best.entry.is_on_edge(best.candidate, choice == best) else (),
+    }
+
+
+def _drift_in_time(setup: Setup, results: Results, sample: Dataset) -> Drift | None:
+    """The target and the inputs of the latest rows against those of the earlier ones, and their scores."""
+    if setup.roles.time is None:
+        return None
+    earlier, later = sample, setup.test
+    if later is None:
+        times: Ints | None = sample.layout.times
+        assert times is not None
+        is_late = times > np.quantile(times, 0.8)
+        if not is_late.any():
+            return None
+        earlier, later = sample.take(~is_late), sample.take(is_late)
+    kinds = {
+        each.name: each.kind for each in (setup.roles.target, *setup.screened.columns) if each.kind != "date"
+    }
+    before = earlier.take(earlier.sample_mask(TEST_SAMPLE_ROWS, 0))
+    # Both sides are thinned alike, so that a row is worth as much on one as on the other.
+    kept = before.n_rows / (earlier if setup.test is None else setup.train).n_rows
+    after = later.take(later.sample_mask(min(math.ceil(kept * later.n_rows), TEST_SAMPLE_ROWS), 0))
+    reference = reference_for(before.frame(), kinds, before.layout)
+    drift = compare(reference, reference.tally().add(after.frame()), {}, setup.target.name)
+    if setup.test is None:
+        return drift
+    name = results.metric.name
+    return replace(drift, metric=name, promised=results.choice.cv, now=results.test.metrics[name])

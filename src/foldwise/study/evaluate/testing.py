@@ -1,0 +1,184 @@
+"""The score that is free of selection bias: from sealed rows, or from repeating the whole procedure."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, fields
+from functools import partial
+from operator import add
+
+import numpy as np
+
+from foldwise.core.arrays import Bools, Floats, Ints
+from foldwise.core.estimate import Estimate
+from foldwise.core.folds import k_fold
+from foldwise.core.helper import Helper
+from foldwise.core.messages import Message
+from foldwise.core.runner import Report
+from foldwise.core.splits import Splits
+from foldwise.learners.dataset import Chunk, Dataset
+from foldwise.learners.linear.held_out import Scored
+from foldwise.metrics.definitions import Metric, decide
+from foldwise.metrics.predictions import Predictions
+from foldwise.metrics.rate_intervals import rate
+from foldwise.metrics.scorecard import Scorecard, scorecard
+from foldwise.metrics.subgroups import Levels
+from foldwise.model.members import Predictor
+from foldwise.model.ranges import Ranges
+from foldwise.model.target import Target
+from foldwise.objectives.links import LOG
+from foldwise.objectives.losses import NumberLoss
+from foldwise.objectives.response import Response
+from foldwise.study.evaluate.out_of_fold import ranges_from
+from foldwise.study.plan import Plan
+from foldwise.study.search.predictors import fitted_pick, tune
+from foldwise.study.search.procedure import Procedure, Search, search
+
+OUTER_FOLDS = 10
+# The level at which the prediction intervals are tried on the test rows.
+TESTED_LEVEL = 0.9
+
+
+@dataclass(frozen=True)
+class Tested:
+    """positions: where the predicted rows lie in `data`; None where they are all of its rows, in order.
+
+    covered: (rows,) whether the prediction interval held the truth.
+    """
+
+    predictions: Predictions
+    covered: Bools | None
+    data: Dataset
+    positions: Ints | None = None
+
+    def card(self, plan: Plan, metric: Metric, subgroups: Mapping[str, Levels]) -> Scorecard:
+        """subgroups: levels for all the rows of `data`."""
+        rows = slice(None) if self.positions is None else self.positions
+        return scorecard(
+            **{field.name: getattr(self.predictions, field.name) for field in fields(Predictions)},
+            by={column: (names, codes[rows]) for column, (names, codes) in subgroups.items()},
+            metric=metric.name,
+            cost_ratio=plan.cost_ratio,
+            seed=plan.seed,
+        )
+
+    @property
+    def interval_coverage(self) -> dict[float, Estimate]:
+        if self.covered is None:
+            return {}
+        return {TESTED_LEVEL: rate(self.predictions.sample, self.covered).estimate}
+
+    @property
+    def outer_folds(self) -> int:
+        folds = self.predictions.folds
+        return 0 if folds is None else int(folds.max()) + 1
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """Predictions of some rows beside their truth. Numbers are in the target's own units."""
+
+    response: Response
+    scores: Floats
+    decided: Ints | None
+    covered: Bools | None = None
+
+
+def sealed_test(
+    procedure: Procedure, predictor: Predictor, ranges: Ranges | None, test: Dataset, sealed_share: float
+) -> Tested:
+    outcomes = test.for_scoring(predictor).reduce(
+        partial(_outcomes, predictor, ranges, test.reader.target), add
+    )
+    covered = _covered(outcomes)
+    return Tested(
+        _predictions(procedure, test, slice(None), outcomes, sealed_share=sealed_share), covered, test
+    )
+
+
+def nested_test(procedure: Procedure, data: Dataset, report: Report, overlap: float | None) -> Tested:
+    """Each outer fold is predicted by a search that never saw it."""
+    layout = data.layout
+    k = min(procedure.folds or OUTER_FOLDS, OUTER_FOLDS, layout.n_units)
+    if layout.classes is not None and data.reader.target.task == "binary":
+        # Ranking metrics are taken within each outer fold, which therefore needs both classes.
+        k = min(k, max(int(np.bincount(layout.classes).min()), 2))
+    outer = k_fold(layout, k, procedure.plan.seed + 1)
+    # A second process would need as much memory again to stream the rows.
+    helper = Helper() if data.whole is None else data.runner.helper
+    tested = helper.share([partial(_outer_fold, procedure, data, outer, at) for at in range(len(outer))])
+    outcomes: list[Outcome] = []
+    for split in range(len(outer)):
+        doing = Message(
+            "step-nested-fold", "Nested cross-validation, fold {at} of {k}", at=split + 1, k=len(outer)
+        )
+        report(doing, split / len(outer))
+        outcomes += next(tested)
+    rows = [outer.valid_rows(split) for split in range(len(outer))]
+    positions, folds = np.concatenate(rows), np.repeat(np.arange(len(outer)), list(map(len, rows)))
+    covered = _covered(outcomes)
+    predictions = _predictions(procedure, data, positions, outcomes, folds=folds, overlap=overlap)
+    return Tested(predictions, covered, data, positions)
+
+
+def _outer_fold(procedure: Procedure, data: Dataset, outer: Splits, split: int) -> list[Outcome]:
+    found = search(procedure, data.take((outer.train_blocks(split) > 0)[outer.block]))
+    predictor = tune(found).delivered(fitted_pick(found), procedure.plan.ensemble)
+    held = data.take(outer.valid_blocks(split)[outer.block])
+    return held.reduce(partial(_outcomes, predictor, _ranges(found), data.reader.target), add)
+
+
+def _ranges(found: Search) -> Ranges | None:
+    if found.bench.data.reader.target.classes:
+        return None
+    entry = found.choice.entry
+    held = Scored.joined(entry.held_out(np.array([found.choice.candidate])))
+    return ranges_from(found, held, entry.bench.data.layout)
+
+
+def _covered(outcomes: list[Outcome]) -> Bools | None:
+    known = [each.covered for each in outcomes if each.covered is not None]
+    return np.concatenate(known) if len(known) == len(outcomes) else None
+
+
+def _outcomes(predictor: Predictor, ranges: Ranges | None, target: Target, chunk: Chunk) -> list[Outcome]:
+    scores = predictor.scores(chunk.values)
+    # A copy, since y may be a view that would keep its whole batch alive.
+    response = Response(chunk.y.copy(), chunk.weight, chunk.response.offset)
+    if predictor.for_classes:
+        return [Outcome(response, scores, decide(scores, predictor.cut))]
+    means = predictor.means(response.with_offset(scores))
+    if ranges is None or not ranges.reaches(TESTED_LEVEL):
+        return [Outcome(response, means, None)]
+    (low, high), y = ranges.around(means[:, 0], TESTED_LEVEL).T, target.in_own_units(response.y)
+    return [Outcome(response, means, None, (low <= y) & (y <= high))]
+
+
+def _predictions(
+    procedure: Procedure,
+    data: Dataset,
+    positions: Ints | slice,
+    outcomes: list[Outcome],
+    folds: Ints | None = None,
+    overlap: float | None = None,
+    sealed_share: float = 1.0,
+) -> Predictions:
+    response = Response.joined([each.response for each in outcomes])
+    scores = np.concatenate([each.scores for each in outcomes])
+    decided = [each.decided for each in outcomes if each.decided is not None]
+    outcomes.clear()
+    target, loss, layout = data.reader.target, data.reader.loss, data.layout
+    has_deviance = loss.link == LOG or procedure.plan.scores_deviance
+    return Predictions(
+        target.in_own_units(response.y),
+        scores,
+        classes=target.class_names,
+        decided=np.concatenate(decided) if decided else None,
+        weight=response.weight,
+        groups=None if layout.groups is None else layout.groups[positions],
+        folds=folds,
+        times=None if layout.times is None else layout.times[positions],
+        loss=loss if has_deviance and isinstance(loss, NumberLoss) else None,
+        exposure=None if response.offset is None else np.exp(response.offset),
+        overlap=overlap,
+        sealed_share=sealed_share,
+        betas=sorted({1.0, procedure.scoring.metric.beta or 1.0}),
+    )

@@ -1,0 +1,143 @@
+"""A linear or additive model as curves, levels and surfaces, in its columns' own units."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from foldwise.core.arrays import Array, Floats, Ints
+from foldwise.core.columns import Kind
+from foldwise.data.variables import UNKNOWN, Inputs, Values, Variable
+from foldwise.learners.dataset import Chunk
+from foldwise.metrics.intervals import t_quantile
+from foldwise.model.members import Linear
+from foldwise.model.terms.term import Term
+from foldwise.report.explanation import Effect, PairEffect, Points
+from foldwise.study.explain.date_words import shown_levels, shown_name
+
+CURVE_POINTS, PAIR_POINTS = 41, 16
+MOST_COLUMNS, MOST_PAIRS = 200, 6
+
+
+@dataclass(frozen=True)
+class _Axis:
+    """Where a variable is evaluated.
+
+    position: among the inputs' numbers or categories. at: the numbers or the codes, which `points` name.
+    nearest: (rows,) each sample row's place on the axis.
+    """
+
+    variable: Variable
+    position: int
+    at: Array
+    points: Points
+    nearest: Ints
+
+    @property
+    def kind(self) -> Kind:
+        if self.variable.levels is not None:
+            return "category"
+        return "number" if self.variable.part is None else "date"
+
+
+class Effects:
+    """covariance: (outputs, width, width) of the member's coefficients, where it gives valid bands."""
+
+    def __init__(
+        self, member: Linear, inputs: Inputs, sample: Chunk, classes: Sequence[str], covariance: Floats | None
+    ) -> None:
+        self.inputs, self.sample, self.covariance = inputs, sample, covariance
+        self.labels = classes if member.outputs > 1 else [None]
+        self.coef = np.reshape(member.coef, (member.outputs, -1)).T
+        self.terms: dict[frozenset[Variable], list[tuple[Term, slice]]] = {}
+        for term, span in member.recipe.spans():
+            self.terms.setdefault(frozenset(term.variables(inputs)), []).append((term, span))
+        self.positions = {
+            each: at for some in (inputs.numbers, inputs.categories) for at, each in enumerate(some)
+        }
+
+    def of_columns(self, columns: Sequence[str]) -> tuple[Effect, ...]:
+        """In the columns' order. A variable that the model lacks has no effect to show."""
+        place = {name: at for at, name in enumerate(columns[:MOST_COLUMNS])}
+        used = frozenset[Variable]().union(*self.terms)
+        variables = [each for each in self.positions if each in used and each.column in place]
+        ordered = sorted(variables, key=lambda each: place[each.column])
+        return tuple(effect for variable in ordered for effect in self._curves(variable))
+
+    def of_pairs(self) -> tuple[PairEffect, ...]:
+        """Those that move the scores most."""
+        values = self.sample.values.afresh()
+
+        def spread(pair: frozenset[Variable]) -> float:
+            scores = sum(term.score(values, self.coef[span]) for term, span in self.terms[pair])
+            return float(self.sample.sd_of(np.asarray(scores)).max())
+
+        pairs = sorted((each for each in self.terms if len(each) == 2), key=spread, reverse=True)[:MOST_PAIRS]
+        return tuple(effect for pair in pairs for effect in self._surfaces(pair))
+
+    def _curves(self, variable: Variable) -> Iterator[Effect]:
+        axis, terms = self._axis(variable, CURVE_POINTS), self.terms.get(frozenset([variable]), [])
+        matrix, places = self._matrix(terms, self._rows([(axis, axis.at)]))
+        shares = self._shares(axis.nearest, len(axis.at))
+        for output, label in enumerate(self.labels):
+            effect, low, high = matrix @ self.coef[places, output], None, None
+            if self.covariance is not None:
+                variance = np.vecdot(matrix @ self.covariance[output][np.ix_(places, places)], matrix)
+                half = t_quantile() * np.sqrt(np.maximum(variance, 0.0))
+                low, high = effect - half, effect + half
+            yield Effect(
+                variable.column,
+                shown_name(variable),
+                axis.kind,
+                axis.points,
+                effect,
+                low,
+                high,
+                shares,
+                label,
+                variable.part,
+            )
+
+    def _surfaces(self, pair: frozenset[Variable]) -> Iterator[PairEffect]:
+        first, second = (self._axis(each, PAIR_POINTS) for each in self.positions if each in pair)
+        shape = len(first.at), len(second.at)
+        cells = self._rows([(first, first.at.repeat(shape[1])), (second, np.tile(second.at, shape[0]))])
+        scores = np.asarray(sum(term.score(cells, self.coef[span]) for term, span in self.terms[pair]))
+        shares = self._shares(first.nearest * shape[1] + second.nearest, len(cells)).reshape(shape)
+        names, kinds = (shown_name(first.variable), shown_name(second.variable)), (first.kind, second.kind)
+        for effect, label in zip(scores.T, self.labels, strict=True):
+            yield PairEffect(names, kinds, first.points, second.points, effect.reshape(shape), shares, label)
+
+    def _axis(self, variable: Variable, count: int) -> _Axis:
+        position, values = self.positions[variable], self.sample.values
+        if variable.levels is not None:
+            codes = np.arange(len(variable.levels))
+            return _Axis(variable, position, codes, shown_levels(variable), values.codes[:, position])
+        numbers = values.numbers[:, position]
+        present = numbers[~np.isnan(numbers)]
+        if len(at := np.unique(present)) > count:
+            # Quantiles follow the rows, and even steps keep a long tail from being one straight line.
+            quantiles = np.quantile(present, np.linspace(0, 1, count), method="nearest")
+            at = np.union1d(quantiles, np.linspace(at[0], at[-1], count // 4))
+        nearest = np.where(np.isnan(numbers), len(at), np.searchsorted((at[1:] + at[:-1]) / 2, numbers))
+        if len(present) < len(numbers):
+            return _Axis(variable, position, np.append(at, np.nan), (*at.tolist(), None), nearest)
+        return _Axis(variable, position, at, tuple(at.tolist()), nearest)
+
+    def _rows(self, settings: Sequence[tuple[_Axis, Array]]) -> Values:
+        """Rows that hold these values, and nothing else."""
+        count = len(settings[0][1])
+        numbers = np.full((count, len(self.inputs.numbers)), np.nan)
+        codes = np.full((count, len(self.inputs.categories)), UNKNOWN)
+        for axis, values in settings:
+            (codes if axis.kind == "category" else numbers)[:, axis.position] = values
+        return Values(numbers, codes)
+
+    def _matrix(self, terms: Sequence[tuple[Term, slice]], rows: Values) -> tuple[Floats, Ints]:
+        """The terms' columns, and their places among the coefficients."""
+        matrix = np.hstack([np.zeros((len(rows), 0)), *(term.matrix(rows) for term, _ in terms)])
+        return matrix, np.array([at for _, span in terms for at in range(span.start, span.stop)], int)
+
+    def _shares(self, nearest: Ints, count: int) -> Floats:
+        totals = np.bincount(nearest, self.sample.weight, count)
+        return np.asarray(totals / totals.sum())

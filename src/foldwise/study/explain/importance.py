@@ -1,0 +1,128 @@
+"""Permutation importance on the out-of-fold rows. No test row has a part in it."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from foldwise.core.arrays import Floats, Ints
+from foldwise.core.estimate import Estimate
+from foldwise.core.messages import Message
+from foldwise.data.variables import Inputs, Values
+from foldwise.learners.scoring import Scoring
+from foldwise.metrics.intervals import paired_interval
+from foldwise.model.members import Linear
+from foldwise.model.terms.term import Term
+from foldwise.report.explanation import Importance
+from foldwise.study.evaluate.out_of_fold import Fold, OutOfFold
+from foldwise.study.findings.evidence import standardise
+
+# Each column is shuffled over about this many rows in all, and so several times on a small table.
+SHUFFLED_ROWS, MOST_REPEATS = 10_000, 10
+MOST_COLUMNS = 100
+# Another library's estimator is asked about this many shuffled cells at a time.
+STACKED_CELLS = 2_000_000
+
+
+def importance(held: OutOfFold, scoring: Scoring) -> tuple[tuple[Importance, ...], float]:
+    """Every input column's, the greatest first; and the out-of-fold loss that they add to."""
+    inputs, rng = held.sample.reader.inputs, np.random.default_rng(held.found.procedure.plan.seed)
+    columns = list(inputs.places)
+    used = set().union(*(fold.predictor.columns(inputs) for fold in held.folds))
+    measured = _likeliest(held, [name for name in columns if name in used])
+    size = min(SHUFFLED_ROWS / len(held.scored.rows), MOST_REPEATS)
+    losses, weights = [], []
+    for fold in held.folds:
+        count = max(round(size * len(fold.positions)), 1)
+        own = np.resize(rng.permutation(len(fold.positions)), count)
+        shuffle = _Shuffle(
+            inputs, fold, own, held.rows.values.take(rng.integers(len(held.rows.y), size=count))
+        )
+        response = fold.rows.response.take(own)
+        row_losses = (
+            scoring.row_losses(response.y, response.with_offset(each)) for each in shuffle.scores(measured)
+        )
+        losses.append([np.average(each, weights=response.weight) for each in row_losses])
+        weights.append(fold.rows.response.weights.sum())
+    plain, *shuffled = np.array(losses).T
+    gains = {
+        name: paired_interval(each - plain, np.array(weights))
+        for name, each in zip(measured, shuffled, strict=True)
+    }
+    unmeasured = Estimate.undefined(
+        Message("importance-unmeasured", "only the {most} likeliest columns were shuffled", most=MOST_COLUMNS)
+    )
+    found = (
+        Importance(name, gains.get(name, unmeasured if name in used else Estimate(0.0, 0.0, 0.0)))
+        for name in columns
+    )
+    ranked = sorted(found, key=lambda each: np.inf if each.gain.value is None else -each.gain.value)
+    return tuple(ranked), float(np.average(plain, weights=weights))
+
+
+def _likeliest(held: OutOfFold, columns: list[str]) -> list[str]:
+    """Of many columns, the categories and then the numbers that go most closely with the model's scores."""
+    if len(columns) <= MOST_COLUMNS:
+        return columns
+    scored, numbers = held.scored, held.sample.reader.inputs.numbers
+    closeness = np.abs(
+        standardise(held.rows.values.numbers[scored.rows]).T @ standardise(scored.scores[:, 0])
+    )
+    of_column = dict(zip((each.column for each in numbers), closeness.max(axis=1), strict=True))
+    return sorted(columns, key=lambda name: -of_column.get(name, np.inf))[:MOST_COLUMNS]
+
+
+@dataclass(frozen=True)
+class _Shuffle:
+    """Some of a fold's rows, and for each a donor row from which a shuffled column takes its value."""
+
+    inputs: Inputs
+    fold: Fold
+    own: Ints
+    donors: Values
+
+    def scores(self, columns: Sequence[str]) -> Iterator[Floats]:
+        """The rows' scores as they are, and then with each column shuffled in turn."""
+        predictor, values = self.fold.predictor, self.fold.rows.values.take(self.own)
+        (member,) = predictor.members
+        if isinstance(member, Linear):
+            yield from (each.clip(*predictor.limits) for each in self._by_terms(member, values, columns))
+            return
+        yield predictor.scores(values)
+        step = max(STACKED_CELLS // (values.numbers.size + values.codes.size), 1)
+        for start in range(0, len(columns), step):
+            some = [self._swapped(values, name) for name in columns[start : start + step]]
+            stacked = Values(
+                np.vstack([each.numbers for each in some]), np.vstack([each.codes for each in some])
+            )
+            yield from np.split(predictor.scores(stacked), len(some))
+
+    def _by_terms(self, member: Linear, values: Values, columns: Sequence[str]) -> Iterator[Floats]:
+        """Only the terms that read a column need to be scored again."""
+        plain = np.tile(member.intercept, (len(values), 1))
+        readers: dict[str, list[tuple[Term, Floats, Floats]]] = {name: [] for name in columns}
+        for term, coef in member.weighted():
+            plain += (score := term.score(values, coef))
+            for name in readers.keys() & term.columns(self.inputs):
+                readers[name].append((term, coef, score))
+        yield plain
+        changed = Values(values.numbers.copy(order="F"), values.codes.copy(order="F"))
+        for name, terms in readers.items():
+            _copy_column(self.inputs, name, self.donors, changed)
+            shuffled = changed.afresh()
+            yield plain + sum(term.score(shuffled, coef) - score for term, coef, score in terms)
+            _copy_column(self.inputs, name, values, changed)
+
+    def _swapped(self, values: Values, name: str) -> Values:
+        changed = Values(values.numbers.copy(), values.codes.copy())
+        _copy_column(self.inputs, name, self.donors, changed)
+        return changed
+
+
+def _copy_column(inputs: Inputs, name: str, source: Values, into: Values) -> None:
+    """All of its variables, so that a date's parts stay together."""
+    numbers, categories = inputs.places[name]
+    into.numbers[:, numbers], into.codes[:, categories] = (
+        source.numbers[:, numbers],
+        source.codes[:, categories],
+    )

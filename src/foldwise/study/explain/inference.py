@@ -1,0 +1,137 @@
+"""Coefficients with valid intervals: all those of an unpenalised fit, or else those of the forced columns."""
+
+from dataclasses import replace
+from functools import partial
+from operator import add
+
+import numpy as np
+
+from foldwise.core.arrays import Floats
+from foldwise.core.messages import Message
+from foldwise.learners.dataset import Chunk, Dataset
+from foldwise.learners.linear import wald
+from foldwise.learners.linear.problem import Batch
+from foldwise.metrics.intervals import t_quantile
+from foldwise.model.members import Linear
+from foldwise.objectives.links import IDENTITY
+from foldwise.objectives.losses import Loss, NumberLoss
+from foldwise.report.explanation import Inference
+from foldwise.study.explain.contrasts import Contrast, contrasts_of
+from foldwise.study.explain.regression import Regression, with_controls
+from foldwise.study.search.bench import BasisRows
+from foldwise.study.search.procedure import Pick
+
+MOST_COEFFICIENTS = 2_000
+# A coefficient on its way to infinity has an error of over this many times its size (Hauck and Donner, 1977).
+DIVERGED = 100.0
+
+
+def inference(
+    pick: Pick, member: Linear, sample: Chunk, forced: frozenset[str]
+) -> tuple[tuple[Inference, ...], Message | None]:
+    """For the pick's full fit `member`, on all the rows that it was fitted to; and the method."""
+    data, is_unpenalised = pick.entry.bench.data, not (pick.family.is_penalised or pick.family.is_constant)
+    if not (is_unpenalised or forced):
+        return (), None
+    fit = Regression.of(pick, member) if is_unpenalised else with_controls(pick, member, sample, forced)
+    if fit is None or fit.coef.size > MOST_COEFFICIENTS:
+        return (), Message(
+            "inference-too-many-terms", "There are too many terms for the rows, so no interval is given."
+        )
+    contrasts = contrasts_of(fit, data.reader, pick.entry.bench.learned, None if is_unpenalised else forced)
+    if not contrasts:
+        return (), None
+    weights = np.array([each.weights for each in contrasts])
+    errors, freedom = _standard_errors(fit, data, weights)
+    has_ratios = fit.loss.link != IDENTITY or data.reader.target.log
+    values = weights @ fit.coef.ravel()
+    if not fit.converged:
+        errors[errors > DIVERGED * np.abs(values)] = np.nan
+    estimates = zip(contrasts, values, errors, strict=True)
+    rows = tuple(_row(*each, t_quantile(freedom), has_ratios) for each in estimates)
+    return rows, _method(data, fit.loss, is_unpenalised)
+
+
+def _standard_errors(fit: Regression, data: Dataset, contrasts: Floats) -> tuple[Floats, float]:
+    """With NaN where a contrast cannot be estimated; and their degrees of freedom."""
+    groups = None if data.layout.groups is None else np.unique(data.layout.groups, return_inverse=True)[1]
+    n_groups = None if groups is None else int(groups.max()) + 1
+    rows = BasisRows(data, fit.columns, np.zeros(data.n_rows, np.int8) if groups is None else groups)
+    sums = rows.reduce(partial(_curvature, fit), add)
+    variance, freedom = (
+        sums.model_variance(fit.loss, contrasts, data.n_rows),
+        sums.residual_freedom(data.n_rows),
+    )
+    if _needs_sandwich(data, fit.loss):
+        solved = contrasts @ wald.inverse(sums.observed)
+        sandwich = rows.reduce(partial(_influences, fit, solved, n_groups), add)
+        if n_groups is not None:
+            small_sample = n_groups / max(n_groups - 1, 1) * (data.n_rows - 1) / max(freedom, 1)
+            sandwich = small_sample * np.square(sandwich).sum(axis=0)
+        variance = np.maximum(variance, sandwich)
+    return np.sqrt(variance), wald.interval_freedom(fit.loss, freedom, n_groups)
+
+
+def _needs_sandwich(data: Dataset, loss: Loss) -> bool:
+    return isinstance(loss, NumberLoss) or data.layout.groups is not None or data.reader.weight is not None
+
+
+def _curvature(fit: Regression, batch: Batch) -> wald.Curvature:
+    return wald.Curvature.of(fit.loss, batch.X, batch.response, fit.scores(batch))
+
+
+def _influences(fit: Regression, solved: Floats, n_groups: int | None, batch: Batch) -> Floats:
+    """Each group's total, where the blocks are groups; and else the rows' sum of squares."""
+    each = wald.influence(fit.loss, batch.X, batch.response, fit.scores(batch), solved)
+    return np.square(each).sum(axis=0) if n_groups is None else wald.by_group(each, batch.block, n_groups)
+
+
+def _row(contrast: Contrast, value: float, error: float, quantile: float, has_ratios: bool) -> Inference:
+    row = Inference(contrast.term, None, None, None, None)
+    row = replace(
+        row, reference=contrast.reference, label=contrast.label, reference_label=contrast.reference_label
+    )
+    if not np.isfinite(quantile * error):
+        return row
+    numbers = value + quantile * error * np.array([0.0, -1.0, 1.0])
+    row = replace(
+        row, standard_error=float(error), **dict(zip(("value", "low", "high"), numbers.tolist(), strict=True))
+    )
+    if not has_ratios:
+        return row
+    with np.errstate(over="ignore"):
+        ratio, low, high = np.exp(numbers).tolist()
+    return replace(row, ratio=ratio, ratio_low=low, ratio_high=high)
+
+
+def _method(data: Dataset, loss: Loss, is_unpenalised: bool) -> Message:
+    errors = Message("errors-wald", "The intervals are Wald's.")
+    if data.layout.groups is not None:
+        errors = Message(
+            "errors-clustered", "The standard errors are clustered by group, and never below the model's."
+        )
+    elif _needs_sandwich(data, loss):
+        errors = Message(
+            "errors-sandwich", "Each standard error is the larger of the model's and the sandwich form."
+        )
+    if data.layout.times is not None:
+        errors = Message(
+            "errors-ignore-time",
+            "{errors} They are too narrow if errors near in time are alike.",
+            errors=errors,
+        )
+    if is_unpenalised:
+        return Message(
+            "inference-unpenalised",
+            "From the unpenalised fit to {rows:,} rows. {errors}",
+            rows=data.n_rows,
+            errors=errors,
+        )
+    return Message(
+        "inference-double-selection",
+        "From an unpenalised fit to {rows:,} rows, beside the other terms that predict the target or a "
+        "forced "
+        "column (double selection), so the values can differ from the model's own. {errors}",
+        rows=data.n_rows,
+        errors=errors,
+    )

@@ -1,0 +1,112 @@
+"""The unpenalised regression whose coefficients get intervals."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from foldwise.core.arrays import Bools, Floats, Ints
+from foldwise.core.splits import Splits
+from foldwise.data.variables import Values
+from foldwise.learners.dataset import Chunk
+from foldwise.learners.linear.design.preparation import Design
+from foldwise.learners.linear.problem import Batch, Path, Problem
+from foldwise.learners.linear.solve import fit_path
+from foldwise.model.members import Linear
+from foldwise.model.terms.recipe import Recipe
+from foldwise.objectives.losses import Loss
+from foldwise.study.explain.double_selection import selected_controls
+from foldwise.study.search.bench import BasisRows
+from foldwise.study.search.procedure import Pick
+
+# With this many rows for each control, all can be kept, and none has to be selected.
+ROWS_FOR_EACH_CONTROL, MOST_CONTROLS = 20, 300
+SELECTION_CELLS = 20_000_000
+
+
+@dataclass(frozen=True)
+class Regressors:
+    """Some of a recipe's columns and then, with `intercept`, a column of ones."""
+
+    recipe: Recipe
+    kept: Ints
+    intercept: bool = True
+
+    @property
+    def n_columns(self) -> int:
+        return len(self.kept) + self.intercept
+
+    def matrix(self, values: Values) -> Floats:
+        matrix = self.recipe.matrix(values)[:, self.kept]
+        return np.column_stack([matrix, np.ones(len(values))]) if self.intercept else matrix
+
+
+@dataclass(frozen=True)
+class Regression:
+    """coef: (outputs, columns)."""
+
+    loss: Loss
+    columns: Regressors
+    coef: Floats
+    converged: bool
+
+    @classmethod
+    def of(cls, pick: Pick, member: Linear) -> Self:
+        coef = np.column_stack([np.reshape(member.coef, (member.outputs, -1)), member.intercept])
+        columns = Regressors(member.recipe, np.arange(member.recipe.width))
+        return cls(pick.family.loss, columns, coef, bool(pick.entry.trials.converged[pick.candidate]))
+
+    def scores(self, batch: Batch) -> Floats:
+        return batch.response.with_offset(batch.X @ self.coef.T)
+
+
+def with_controls(pick: Pick, member: Linear, sample: Chunk, forced: frozenset[str]) -> Regression | None:
+    """The target on the forced columns and their controls; None where those leave no rows to spare.
+
+    The controls are chosen among every other column's plain terms, and the terms of the delivered model.
+    """
+    bench, loss = pick.entry.bench, pick.family.loss
+    plain = bench.prepared(Design(forced=forced, references=True))[0].recipe(bench.splits.full)[0]
+    known = set(plain.keys(bench.inputs))
+    richer = (
+        term
+        for term in member.recipe.terms
+        if forced.isdisjoint(term.columns(bench.inputs)) and not known.issuperset(term.keys(bench.inputs))
+    )
+    recipe = Recipe((*plain.terms, *richer))
+    kept = np.array([not forced.isdisjoint(columns) for columns in recipe.sources(bench.inputs)], bool)
+    if (~kept).sum() <= min(_informative_rows(pick) / ROWS_FOR_EACH_CONTROL, MOST_CONTROLS):
+        kept[:] = True
+    else:
+        rows = sample.take(slice(None, None, len(sample.y) * recipe.width // SELECTION_CELLS + 1))
+        kept[~kept] = _controls(recipe.matrix(rows.values), kept, rows, member, loss)
+    if kept.sum() + 1 >= bench.data.n_rows:
+        return None
+    splits, columns = (
+        Splits.none(bench.data.n_rows),
+        Regressors(recipe, np.flatnonzero(kept), intercept=False),
+    )
+    problem = Problem(BasisRows(bench.data, columns, splits.block), splits, loss)
+    fit = fit_path(problem, Path.glm(loss, strengths=np.zeros(1), needs_complexity=False)).full
+    coef = np.column_stack([fit.all_coef(columns.n_columns)[0], fit.intercept[0]])
+    return Regression(loss, Regressors(recipe, columns.kept), coef, bool(fit.converged[0]))
+
+
+def _informative_rows(pick: Pick) -> int:
+    """For classes, what counts is the rows of the rarest one."""
+    layout = pick.entry.bench.data.layout
+    return layout.n_rows if layout.classes is None else int(np.bincount(layout.classes).min())
+
+
+def _controls(X: Floats, is_forced: Bools, rows: Chunk, member: Linear, loss: Loss) -> Bools:
+    """The target enters as the working response at the delivered fit."""
+    own = member.scores(rows.values)
+    scores = rows.response.with_offset(own)
+    curvature = np.maximum(loss.curvature(rows.y, scores), 1e-3 * loss.curvature(rows.y, scores).mean())
+    working, weights = (
+        own - loss.gradient(rows.y, scores) / curvature,
+        curvature * rows.response.weights[:, None],
+    )
+    forced = X[:, is_forced]
+    of_forced = np.repeat(weights.mean(axis=1, keepdims=True), forced.shape[1], axis=1)
+    return selected_controls(X[:, ~is_forced], np.hstack([working, forced]), np.hstack([weights, of_forced]))

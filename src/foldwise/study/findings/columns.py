@@ -1,0 +1,95 @@
+"""identifier and redundant: checks on the columns."""
+
+import numpy as np
+from scipy.linalg import qr, solve_triangular
+
+from foldwise.core.arrays import Floats
+from foldwise.core.messages import Message
+from foldwise.report.results import Finding
+from foldwise.study.findings.evidence import Evidence
+
+MOST_COLUMNS_COMPARED = 1_000
+NEARLY_EQUAL, FEWEST_ROWS_FOR_NEARLY = 0.995, 30
+
+
+def identifier(evidence: Evidence) -> Finding | None:
+    grouped = "group" in evidence.results.columns.values()
+    if evidence.repeated_ids and not grouped:
+        name = evidence.repeated_ids[0]
+        return Finding(
+            "identifier",
+            Message(
+                "finding-repeated-id",
+                "{column!r} looks like an id that repeats, so the same ones are on both sides of each split, "
+                "and the score may not hold for new ones.",
+                column=name,
+            ),
+            Message(
+                "step-use-group",
+                'If you will predict for new ones, fit again with --group "{column}".',
+                column=name,
+            ),
+            evidence.repeated_ids,
+        )
+    if not evidence.identifiers:
+        return None
+    return Finding(
+        "identifier",
+        Message(
+            "finding-identifier",
+            "Set aside {columns:list}: a value that names a row says nothing about a new one.",
+            columns=evidence.identifiers,
+        ),
+        Message(
+            "step-keep-identifier",
+            "Carry it into the predictions with `predict --keep`, or name it in --features to use it anyway.",
+        ),
+        evidence.identifiers,
+    )
+
+
+def redundant(evidence: Evidence) -> Finding | None:
+    numbers = evidence.standardised
+    varies = np.flatnonzero(numbers.any(axis=0))
+    if not 2 <= len(varies) <= MOST_COLUMNS_COMPARED or len(numbers) < 4:
+        return None
+    sets = [
+        [evidence.inputs.numbers[varies[at]].column for at in each]
+        for each in _dependent_sets(numbers[:, varies])
+    ]
+    if not sets:
+        return None
+    said = [
+        Message("finding-redundant", "{columns:list} repeat one another.", columns=each) for each in sets[:2]
+    ]
+    if len(sets) > 2:
+        said.append(
+            Message("finding-more-redundant", "So do the columns of {n:more set|more sets}.", n=len(sets) - 2)
+        )
+    said.append(Message("finding-arbitrary-credit", "How they share the credit is arbitrary."))
+    return Finding(
+        "redundant",
+        " ".join(said),
+        Message(
+            "step-redundant",
+            "Predictions are unharmed. To read the coefficients, leave one of each set out with --drop.",
+        ),
+        tuple(dict.fromkeys(name for each in sets for name in each)),
+    )
+
+
+def _dependent_sets(numbers: Floats) -> list[list[int]]:
+    """Pairs that are all but equal and, given ample rows, larger sets in which one is a sum of the rest."""
+    n_rows, n_columns = numbers.shape
+    level = NEARLY_EQUAL if n_rows >= FEWEST_ROWS_FOR_NEARLY else 1 - 1e-12
+    sets = np.argwhere(np.triu(np.abs(numbers.T @ numbers) / n_rows >= level, 1)).tolist()
+    if n_rows > 2 * n_columns:
+        triangle, order = qr(numbers, mode="r", pivoting=True)
+        rank = int((np.abs(triangle.diagonal()) > 1e-7 * np.sqrt(n_rows)).sum())
+        parts = solve_triangular(triangle[:rank, :rank], triangle[:rank, rank:])
+        found = (
+            sorted([last, *order[:rank][np.abs(part) > 1e-5]])
+            for last, part in zip(order[rank:], parts.T, strict=True)
+        )
+        sets += [each for each in found if len(each) > 2]
+    return list(sets)

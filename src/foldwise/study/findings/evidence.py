@@ -1,0 +1,62 @@
+"""What the checks look at."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+
+from foldwise.core.arrays import Array, Floats, Ints
+from foldwise.core.estimate import Estimate
+from foldwise.data.variables import Inputs, Values
+from foldwise.model.drift import Drift
+from foldwise.report.results import Results
+
+
+@dataclass(frozen=True)
+class CheckedRows:
+    """Some rows as arrays. side: the block that each falls in, or -1 for a test row."""
+
+    values: Values
+    y: Array
+    side: Ints
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """Checks of the data read `train`: the training rows, or a sample where they are many.
+
+    row_numbers: of `train`, counted from 1 in the table.
+    class_totals: each class's training rows, or their weight.
+    chosen_terms: (rows, terms) the non-zero terms of a linear choice on `train`.
+    gain_over_baseline: the choice's paired gain over the constant, as a share of each fold's losses.
+    training_error: how far the gap's training loss could be off by chance.
+    flags: code of a solver's complaint -> the names of the models that made it.
+    drift: with a time column, the latest rows against the earlier ones.
+    """
+
+    results: Results
+    inputs: Inputs
+    train: CheckedRows
+    test: CheckedRows | None
+    row_numbers: Ints
+    class_totals: Floats
+    chosen_terms: Floats | None
+    gain_over_baseline: Estimate
+    training_error: float
+    repeated_ids: tuple[str, ...]
+    identifiers: tuple[str, ...]
+    flags: Mapping[str, tuple[str, ...]]
+    drift: Drift | None
+
+    @property
+    def standardised(self) -> Floats:
+        """(rows, numbers) with missing values at the mean, and constant columns at zero."""
+        return standardise(self.train.values.numbers)
+
+
+def standardise(numbers: Floats) -> Floats:
+    present = ~np.isnan(numbers)
+    filled = np.where(present, numbers, 0.0)
+    centred = np.where(present, filled - filled.sum(axis=0) / np.maximum(present.sum(axis=0), 1), 0.0)
+    varies = np.fmax.reduce(numbers, axis=0) > np.fmin.reduce(numbers, axis=0)
+    return np.asarray(centred * varies / np.where(varies, centred.std(axis=0), 1.0))

@@ -1,0 +1,144 @@
+"""duplicates, outliers and imbalance: checks on the rows."""
+
+import numpy as np
+from scipy.special import ndtri
+
+from foldwise.core.arrays import Floats, Ints
+from foldwise.core.messages import Message
+from foldwise.objectives.links import IDENTITY
+from foldwise.report.results import Finding, Results
+from foldwise.study.findings.evidence import Evidence, standardise
+
+FEWEST_DUPLICATES = 0.02
+# A class is rare below this part of an even share: under 15% of the rows, where there are two classes.
+RARE = 0.3
+# Cook's distance at which one row moves the whole fit about as far as chance does.
+INFLUENTIAL = 0.5
+MOST_ROWS_NAMED = 8
+
+
+def duplicates(evidence: Evidence) -> Finding | None:
+    parts = [rows for rows in (evidence.train, evidence.test) if rows is not None]
+    table = np.vstack([np.column_stack([rows.values.numbers, rows.values.codes, rows.y]) for rows in parts])
+    side = np.concatenate([rows.side for rows in parts])
+    count = _repeated_across(table, side)
+    if count < max(FEWEST_DUPLICATES * len(table), 4):
+        return None
+    # A few coarse columns repeat by chance alone, as shuffling each of them shows.
+    if _repeated_across(np.random.default_rng(0).permuted(table, axis=0), side) > count / 10:
+        return None
+    found = Message(
+        "finding-duplicates",
+        "{copies:,} of {rows:,} rows ({share:.0%}) have an exact copy on the other side of a split, "
+        "so a model can be scored on rows that it trained on.",
+        copies=count,
+        rows=len(table),
+        share=count / len(table),
+    )
+    if "group" in evidence.results.columns.values():
+        next_step = Message(
+            "step-duplicates-grouped", "Remove the copies if they are one record, or put them in one group."
+        )
+    else:
+        next_step = Message(
+            "step-duplicates", "Remove the copies if they are one record, or tie them together with --group."
+        )
+    return Finding("duplicates", found, next_step)
+
+
+def _repeated_across(table: Floats, side: Ints) -> int:
+    whole_rows = np.ascontiguousarray(np.nan_to_num(table, nan=np.inf) + 0.0).view(f"V{8 * table.shape[1]}")
+    kind = np.unique(whole_rows.ravel(), return_inverse=True)[1]
+    sides_of_kind = np.bincount(np.unique(np.column_stack([kind, side]), axis=0)[:, 0])
+    return int((sides_of_kind[kind] > 1).sum())
+
+
+def outliers(evidence: Evidence) -> Finding | None:
+    # Errors that grow with the mean, as under a log link, would pass for outliers of a straight line.
+    if evidence.results.loss.link != IDENTITY:
+        return None
+    y, terms = evidence.train.y, evidence.chosen_terms
+    # Outliers can leave the razor nothing but the constant, so then the plain numbers are looked at.
+    terms = evidence.standardised if terms is None or not terms.shape[1] else standardise(terms)
+    if terms.shape[1] > len(y) / 3:
+        return None
+    spread, axes = np.linalg.eigh(terms.T @ terms)
+    real = spread > 1e-10 * spread.max(initial=0.0)
+    basis = np.column_stack(
+        [terms @ (axes[:, real] / np.sqrt(spread[real])), np.full(len(y), len(y) ** -0.5)]
+    )
+    residual, leverage = y - basis @ (basis.T @ y), np.square(basis).sum(axis=1)
+    noise = 1.4826 * np.median(np.abs(residual - np.median(residual)))
+    if noise <= 1e-9 * np.std(y):
+        return None
+    room = np.where(leverage < 1 - 1e-9, 1 - leverage, np.inf)
+    studentised = np.abs(residual - np.median(residual)) / noise / np.sqrt(room)
+    cooks_distance = studentised**2 * leverage / room / basis.shape[1]
+    # Half as far again as normal noise would go once in a hundred tables.
+    found = np.flatnonzero((studentised > -1.5 * ndtri(0.005 / len(y))) & (cooks_distance > INFLUENTIAL))
+    if not len(found):
+        return None
+    worst = found[np.argsort(-cooks_distance[found])][:MOST_ROWS_NAMED]
+    numbers = ", ".join(str(number) for number in np.sort(evidence.row_numbers[worst]))
+    said = Message(
+        "finding-outliers",
+        "The fit is distorted by {n:row|rows}. The largest error is {times:,.0f} times the usual size.",
+        n=len(found),
+        times=studentised[found].max(),
+    )
+    if len(found) == 1:
+        which = Message("finding-outlier-row", "See data row {number}.", number=numbers)
+    else:
+        which = Message("finding-outlier-rows", "The worst are data rows {numbers}.", numbers=numbers)
+    return Finding("outliers", f"{said} {which}", _step_for_outliers(evidence.results, y))
+
+
+def _step_for_outliers(results: Results, y: Floats) -> Message:
+    usable = {
+        "--metric mae": "metric" not in results.given,
+        "--log-target": y.min() > 0 and not results.log_target,
+    }
+    if flags := [flag for flag, is_usable in usable.items() if is_usable]:
+        return Message(
+            "step-outliers",
+            "Check them for mistakes. If they are real, try: {flags}.",
+            flags=", ".join(flags),
+        )
+    return Message("step-outliers-check", "Check them for mistakes.")
+
+
+def imbalance(evidence: Evidence) -> Finding | None:
+    results = evidence.results
+    if not results.classes:
+        return None
+    shares = evidence.class_totals / evidence.class_totals.sum()
+    rare, common = int(shares.argmin()), int(shares.argmax())
+    if shares[rare] >= RARE / len(shares):
+        return None
+    if results.threshold is not None:
+        next_step = Message(
+            "step-imbalance-tuned", "Judge the model by its precision and recall, not its accuracy."
+        )
+    elif results.task == "binary":
+        next_step = Message(
+            "step-imbalance-threshold",
+            "Set the threshold for your purpose with --cost-ratio, --flag-share, "
+            "--min-recall or --min-precision.",
+        )
+    elif results.metric.beta is None:
+        next_step = Message("step-imbalance-f1", "Read the scores of each class, or choose with --metric f1.")
+    else:
+        next_step = Message("step-imbalance-classes", "Read the scores of each class.")
+    found: str = Message(
+        "finding-imbalance",
+        "Only {rare_share:.1%} of the rows are {rare!r}, and always answering {common!r} is already "
+        "{common_share:.1%} accurate.",
+        rare_share=shares[rare],
+        rare=results.classes[rare],
+        common=results.classes[common],
+        common_share=shares[common],
+    )
+    if "weight" in results.columns.values():
+        weighted = Message("finding-imbalance-weighted", "These shares count each row by its weight.")
+        found = f"{found} {weighted}"
+    return Finding("imbalance", found, next_step, (results.target,))

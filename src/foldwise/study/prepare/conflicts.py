@@ -1,0 +1,80 @@
+"""Refuse options that do not suit the target or one another."""
+
+from foldwise.core.errors import FoldwiseError
+from foldwise.core.messages import Message
+from foldwise.core.options import flag
+from foldwise.metrics.definitions import METRICS, Metric, metric_named
+from foldwise.model.target import Target
+from foldwise.objectives.links import LOG
+from foldwise.objectives.losses import Loss, NumberLoss
+from foldwise.study.plan import Plan
+
+
+def check_plan(plan: Plan, target: Target) -> None:
+    if problem := _unsuited_option(plan, target) or _clash(plan):
+        raise FoldwiseError(problem)
+
+
+def metric_for(plan: Plan, target: Target, loss: Loss) -> Metric:
+    for_classes = bool(target.classes)
+    default = "log-loss" if for_classes else "deviance" if loss.link == LOG else "rmse"
+    metric = metric_named(plan.metric or default, loss if isinstance(loss, NumberLoss) else None)
+    if metric.for_classes != for_classes:
+        suited = [name for name, each in METRICS.items() if each.for_classes == for_classes]
+        raise FoldwiseError(
+            Message(
+                "metric-for-other-task",
+                "The metric {metric!r} does not fit the task: {name!r} is a {task} target. "
+                "Choose from {suited}, or set --task.",
+                metric=metric.name,
+                name=target.name,
+                task=target.task,
+                suited=", ".join([*suited, "f1", "f2"] if for_classes else suited),
+            )
+        )
+    return metric
+
+
+def _unsuited_option(plan: Plan, target: Target) -> Message | None:
+    of_two_classes = [*(["positive"] if plan.positive is not None else []), *plan.threshold_options]
+    if of_two_classes and target.task != "binary":
+        return Message(
+            "option-needs-two-classes",
+            "{option} needs two classes, and {name!r} is a {task} target. Leave it out.",
+            option=flag(of_two_classes[0]),
+            name=target.name,
+            task=target.task,
+        )
+    of_numbers = [name for name in ("log_target", "exposure", "loss", "power") if name in plan.given]
+    if of_numbers and target.classes:
+        return Message(
+            "option-needs-numbers",
+            "{option} is for numbers, and {name!r} holds classes. Leave it out.",
+            option=flag(of_numbers[0]),
+            name=target.name,
+        )
+    return None
+
+
+def _clash(plan: Plan) -> Message | None:
+    if plan.test is not None and plan.test_size is not None:
+        return Message(
+            "two-test-sources",
+            "--test and --test-size both say where the test rows come from. Give one of them.",
+        )
+    if isinstance(plan.folds, str) and (plan.time or plan.ensemble):
+        return Message(
+            "leave-one-out-clash",
+            "--folds {folds} cannot go with {option}. Give a number of folds.",
+            folds=plan.folds,
+            option="--time" if plan.time else "--ensemble",
+        )
+    setters = plan.threshold_options
+    if len(setters) > 1 and setters != ["min_precision", "min_recall"]:
+        return Message(
+            "two-thresholds",
+            "{first} and {second} both set the threshold. Give one of them.",
+            first=flag(setters[0]),
+            second=flag(setters[-1]),
+        )
+    return None

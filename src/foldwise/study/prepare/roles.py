@@ -1,0 +1,128 @@
+"""Which column plays which part."""
+
+from dataclasses import dataclass
+
+from foldwise.core.columns import Column
+from foldwise.core.errors import FoldwiseError
+from foldwise.core.messages import Message
+from foldwise.data import Table
+from foldwise.study.plan import Plan
+
+# The kinds of column that can play each part.
+KINDS = {
+    "target": ("number", "category"),
+    "weight": ("number",),
+    "group": ("number", "category", "date"),
+    "time": ("number", "date"),
+    "exposure": ("number",),
+}
+
+
+@dataclass(frozen=True)
+class Roles:
+    """features: every column that may become an input, before ids and the like are set aside.
+
+    forced: the names of those that every model must keep. by: the columns whose levels are scored apart.
+    """
+
+    target: Column
+    weight: Column | None
+    group: Column | None
+    time: Column | None
+    exposure: Column | None
+    features: tuple[Column, ...]
+    forced: frozenset[str]
+    by: tuple[Column, ...]
+
+    @property
+    def special(self) -> dict[str, Column]:
+        return {role: column for role in KINDS if (column := getattr(self, role)) is not None}
+
+
+def assign_roles(table: Table, plan: Plan) -> Roles:
+    special = {
+        role: table.columns[table.find(name)] for role in KINDS if (name := getattr(plan, role)) is not None
+    }
+    wanted, dropped, forced, by = map(table.find_all, (plan.features, plan.drop, plan.force, plan.by))
+    for role, column in special.items():
+        _check_role(role, column, special["target"], table)
+        for option, names in (("features", wanted), ("force", forced)):
+            if column.name in names and role in ("target", "group"):
+                raise FoldwiseError(
+                    Message(
+                        "role-as-feature",
+                        "{name!r} is named by --{role}, so it cannot be a feature. "
+                        "Take it out of --{option}.",
+                        name=column.name,
+                        role=role,
+                        option=option,
+                    )
+                )
+    if both := [name for name in forced if name in dropped]:
+        raise FoldwiseError(
+            Message("forced-and-dropped", "--force and --drop both name {names:list}. Keep one.", names=both)
+        )
+    unnamed = table.columns.keys() - {column.name for column in special.values()}
+    offered = {*(wanted or unnamed), *forced} - set(dropped)
+    if not offered and "time" in special:
+        # A plain series has nothing but its calendar and trend to be predicted from.
+        offered = {special["time"].name} - set(dropped)
+    return Roles(
+        special["target"],
+        special.get("weight"),
+        special.get("group"),
+        special.get("time"),
+        special.get("exposure"),
+        features=tuple(column for name, column in table.columns.items() if name in offered),
+        forced=frozenset(forced),
+        by=tuple(table.columns[name] for name in by),
+    )
+
+
+def _check_role(role: str, column: Column, target: Column, table: Table) -> None:
+    if column is target and role != "target":
+        raise FoldwiseError(
+            Message(
+                "target-in-two-roles",
+                "{name!r} cannot be both the target and --{role}. Name another column.",
+                name=target.name,
+                role=role,
+            )
+        )
+    if column.kind in KINDS[role]:
+        return
+    reading = table.readings[column.name]
+    if reading.stated:
+        remedy = Message(
+            "role-kind-stated", "Name another, or take it out of --categories, --numbers or --dates."
+        )
+    else:
+        remedy = reading.guess or Message(
+            "role-kind-seen",
+            "It holds cells such as {cell!r}. Name another, mend its values, or give its kind with "
+            "--categories, --numbers or --dates.",
+            cell=reading.example[:40],
+        )
+    raise FoldwiseError(
+        Message(
+            "role-of-wrong-kind",
+            "--{role} needs a {kinds} column, and {name!r} of {source} is a {kind} column. {remedy}",
+            role=role,
+            kinds=_kind_words(KINDS[role]),
+            name=column.name,
+            source=table.name,
+            kind=_kind_words((column.kind,)),
+            remedy=remedy,
+        )
+    )
+
+
+def _kind_words(kinds: tuple[str, ...]) -> Message:
+    words = {
+        "number": Message("role-kind-number", "number"),
+        "category": Message("role-kind-category", "category"),
+        "date": Message("role-kind-date", "date"),
+    }
+    if len(kinds) == 1:
+        return words[kinds[0]]
+    return Message("role-kind-either", "{one} or {other}", one=words[kinds[0]], other=words[kinds[1]])

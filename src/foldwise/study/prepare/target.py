@@ -1,0 +1,101 @@
+"""What the target is, and the loss and the metric that go with it."""
+
+from collections import Counter
+from typing import Any
+
+import numpy as np
+
+from foldwise.core.columns import Column
+from foldwise.core.errors import FoldwiseError
+from foldwise.core.folds import Layout
+from foldwise.core.labels import class_code_notice, infer_task, positive_class, typed_label
+from foldwise.core.messages import Message
+from foldwise.data.selection import Selection
+from foldwise.model.target import Label, Target
+from foldwise.study.plan import Plan
+from foldwise.study.prepare.screening import HEAD_ROWS, refuse_tiny
+
+MOST_CLASSES = 100
+
+
+def describe_target(rows: Selection, column: Column, plan: Plan, source: str, notices: list[str]) -> Target:
+    counts = _distinct(rows, column)
+    where = Message("the-target-of", "The target {name!r} of {source}", name=column.name, source=source)
+    labels = sorted(counts)
+    if len(counts) == 1:
+        raise FoldwiseError(
+            Message(
+                "target-constant",
+                "{target} is constant: every row holds {labels:list}, so there is nothing to predict. "
+                "Name another column, or give rows with other values.",
+                target=where,
+                labels=labels,
+            )
+        )
+    # Claims of 0 or 1 are still counts where the user asks for a loss or gives an exposure.
+    is_amount = column.kind == "number" and (plan.exposure is not None or not plan.chooses_loss)
+    implied = "classification" if column.kind == "category" else "regression" if is_amount else None
+    task = infer_task(counts, plan.task or implied, where)
+    if task == "regression":
+        if column.kind == "category":
+            raise FoldwiseError(
+                Message(
+                    "categories-in-regression",
+                    "{target} holds categories, but regression needs numbers. To fit its labels as "
+                    "quantities, name it in --numbers.",
+                    target=where,
+                )
+            )
+        refuse_tiny(rows.head([column.name], HEAD_ROWS)[column.name])
+        if plan.task is None and not is_amount and (notice := class_code_notice(column.name, counts)):
+            notices.append(notice)
+        return Target(column, task, log=plan.log_target)
+    if len(counts) > MOST_CLASSES:
+        raise FoldwiseError(
+            Message(
+                "target-too-many-classes",
+                "{target} has more than {most} classes ({labels:list3}), which is the limit. "
+                "Merge some, or name another column.",
+                target=where,
+                most=MOST_CLASSES,
+                labels=list(counts),
+            )
+        )
+    if sorted(counts.values())[-2] < 2:
+        raise FoldwiseError(
+            Message(
+                "target-classes-too-small",
+                "{target} needs two classes with at least 2 rows each; it has {labels:list}. Give more rows.",
+                target=where,
+                labels=labels,
+            )
+        )
+    if task == "binary" and positive_class(labels, [counts[label] for label in labels], plan.positive) == 0:
+        labels.reverse()
+    return Target(column, task, tuple(labels))
+
+
+def _distinct(rows: Selection, column: Column) -> dict[Label, int]:
+    """Label -> rows; past the limit on classes, only some."""
+    counts = Counter[Any]()
+    for frame in rows.frames([column.name]):
+        counted = frame[column.name].rename("value").value_counts().sort("value")
+        counts.update(dict(counted.head(MOST_CLASSES + 1).iter_rows()))
+        if len(counts) > MOST_CLASSES:
+            break
+    if column.kind == "category":
+        return {typed_label(column, value): count for value, count in counts.items()}
+    if all(value.is_integer() for value in counts):
+        return {int(value): count for value, count in counts.items()}
+    return dict(counts)
+
+
+def layout_of(rows: Selection, target: Target, group: Column | None, time: Column | None) -> Layout:
+    classes = None
+    if target.classes:
+        classes = np.concatenate([target.encode(frame[target.name]) for frame in rows.frames([target.name])])
+    groups, times = (
+        None if column is None else rows.frame([column.name])[column.name].rank("dense").to_numpy()
+        for column in (group, time)
+    )
+    return Layout(rows.n_rows, classes, groups, times)

@@ -1,0 +1,174 @@
+"""Settle how to validate, given what was asked and what the rows allow."""
+
+import numpy as np
+
+from foldwise.core.errors import FoldwiseError
+from foldwise.core.folds import Layout
+from foldwise.core.messages import Message
+from foldwise.core.splits import Splits
+from foldwise.metrics.definitions import Metric
+from foldwise.model.target import Target
+from foldwise.study.plan import Plan
+
+DEFAULT_TEST_SHARE = 0.2
+# A sealed set with fewer rows, groups, or rows of the rarest class than these says too little.
+FEWEST_TEST_ROWS, FEWEST_LATEST_ROWS, FEWEST_TEST_GROUPS, FEWEST_TEST_CLASS_ROWS = 100, 20, 10, 10
+FEWEST_ASKED_ROWS = 20
+MOST_ROWS_NESTED_UNASKED = 20_000
+MOST_ROWS_LEFT_OUT = 20_000
+FEWEST_UNITS = 4
+
+
+def share_to_seal(plan: Plan, layout: Layout, source: str, notices: list[str]) -> float:
+    """0 where the test score comes from nested cross-validation or from a file."""
+    if layout.n_units < FEWEST_UNITS - (plan.test is not None):
+        raise FoldwiseError(
+            Message(
+                "too-few-for-folds",
+                "{source} has {units}, too few for any folds. Give at least {fewest}.",
+                source=source,
+                units=Message("usable-rows", "{count:usable row|usable rows}", count=layout.n_units)
+                if layout.groups is None
+                else Message("usable-groups", "{count:usable group|usable groups}", count=layout.n_units),
+                fewest=FEWEST_UNITS,
+            )
+        )
+    if plan.test_size and layout.n_rows * plan.test_size < FEWEST_ASKED_ROWS:
+        notices.append(
+            Message(
+                "test-size-small",
+                "--test-size {share:g} seals under {fewest} rows, too few for a firm score. "
+                "With --test-size 0, nested cross-validation scores them all.",
+                share=plan.test_size,
+                fewest=FEWEST_ASKED_ROWS,
+            )
+        )
+    if plan.test is not None or plan.test_size is not None:
+        return plan.test_size or 0.0
+    if layout.n_rows > MOST_ROWS_NESTED_UNASKED or not (too_few := _too_few_to_seal(layout)):
+        return DEFAULT_TEST_SHARE
+    notices.append(
+        Message(
+            "nested-for-small-table",
+            "A sealed test set would hold only {few}, so the score comes from nested cross-validation.",
+            few=too_few,
+        )
+    )
+    return 0.0
+
+
+def _too_few_to_seal(layout: Layout) -> Message | None:
+    """What the default share would seal too few of, if anything."""
+    rows = layout.n_rows * DEFAULT_TEST_SHARE
+    if rows < (FEWEST_TEST_ROWS if layout.times is None else FEWEST_LATEST_ROWS):
+        return Message("sealed-rows", "{count} rows", count=round(rows))
+    if layout.times is not None:
+        return None
+    if layout.groups is not None and (groups := layout.n_units * DEFAULT_TEST_SHARE) < FEWEST_TEST_GROUPS:
+        return Message("sealed-groups", "{count} groups", count=round(groups))
+    if layout.classes is not None:
+        rows = float(np.sort(np.bincount(layout.classes))[-2]) * DEFAULT_TEST_SHARE
+        if rows < FEWEST_TEST_CLASS_ROWS:
+            return Message("sealed-class-rows", "{count} rows of the smaller class", count=round(rows))
+    return None
+
+
+def folds_for(plan: Plan, layout: Layout, target: Target, metric: Metric, notices: list[str]) -> int | None:
+    """The number of folds, or None to leave out each row or group."""
+    k = plan.folds if isinstance(plan.folds, int) else None
+    if k is None and metric.row_losses is None:
+        k = min(10, layout.n_units)
+        notices.append(
+            Message(
+                "folds-replace-leave-one-out",
+                "{metric} is undefined on one row and biased when pooled, "
+                "so stratified folds replace {asked}.",
+                metric=metric.label,
+                asked=plan.folds,
+            )
+        )
+    if k is None and layout.n_units > MOST_ROWS_LEFT_OUT:
+        raise FoldwiseError(
+            Message(
+                "leave-one-out-limit",
+                "--folds {asked} is limited to {most:,} rows. Use --folds 10.",
+                asked=plan.folds,
+                most=MOST_ROWS_LEFT_OUT,
+            )
+        )
+    if k is not None and k > layout.n_units:
+        if layout.groups is None or "folds" in plan.model_fields_set:
+            raise FoldwiseError(_fewer_units_than_folds(layout, k))
+        k = layout.n_units
+        notices.append(
+            Message("each-group-a-fold", "There are only {k} groups to train on, so each is a fold.", k=k)
+        )
+    return k if layout.classes is None else _folds_for_classes(k, layout, target, metric, notices)
+
+
+def _fewer_units_than_folds(layout: Layout, k: int) -> Message:
+    if layout.groups is None:
+        return Message(
+            "fewer-rows-than-folds",
+            "There are fewer rows than folds: {count:training row|training rows} for {k} folds. "
+            "Use --folds {count} or fewer, or give more rows.",
+            count=layout.n_units,
+            k=k,
+        )
+    return Message(
+        "fewer-groups-than-folds",
+        "There are fewer groups than folds: {count:training group|training groups} for {k} folds. "
+        "Use --folds {count} or fewer, or give more groups.",
+        count=layout.n_units,
+        k=k,
+    )
+
+
+def _folds_for_classes(
+    k: int | None, layout: Layout, target: Target, metric: Metric, notices: list[str]
+) -> int | None:
+    assert layout.classes is not None
+    counts = np.bincount(layout.classes, minlength=len(target.classes))
+    if np.count_nonzero(counts) < 2:
+        raise FoldwiseError(
+            Message(
+                "training-holds-one-class",
+                "The training rows hold one class of {name!r}. Give more rows, or a smaller --test-size.",
+                name=target.name,
+            )
+        )
+    if (lone := counts <= 1).any():
+        notices.append(
+            Message(
+                "class-of-one-row",
+                "Class {names:list} has one training row at most, so it cannot be learned in the fold that "
+                "holds it.",
+                names=np.array(target.class_names)[lone].tolist(),
+            )
+        )
+    if k is not None and metric.row_losses is None and target.task == "binary" and counts.min() < k:
+        k = max(int(counts.min()), 2)
+        notices.append(
+            Message(
+                "fewer-folds-for-rare-class",
+                "Using {k} folds, so that each holds a row of the smaller class, as {metric} needs.",
+                k=k,
+                metric=metric.label,
+            )
+        )
+    return k
+
+
+def describe_splits(plan: Plan, layout: Layout, splits: Splits) -> Message:
+    if splits.leave_one_out and plan.folds == "alo" and layout.classes is not None:
+        return Message("splits-approximate", "approximate leave-one-out")
+    if splits.leave_one_out:
+        return Message("splits-leave-one-out", "leave-one-out")
+    folds = Message("splits-folds", "{k} folds", k=len(splits))
+    if plan.time:
+        folds = Message("splits-forward", "{folds}, forward in time", folds=folds)
+    elif layout.classes is not None:
+        folds = Message("splits-stratified", "{folds}, stratified", folds=folds)
+    if plan.group:
+        return Message("splits-grouped", "{folds}, each {group} kept whole", folds=folds, group=plan.group)
+    return folds

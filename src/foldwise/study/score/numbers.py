@@ -1,0 +1,135 @@
+"""Tell numbers from classes, and check them against the loss that is to score them."""
+
+from dataclasses import fields
+from decimal import Decimal
+from numbers import Number
+from typing import Any
+
+import numpy as np
+
+from foldwise.core.arrays import Bools
+from foldwise.core.errors import FoldwiseError
+from foldwise.core.labels import infer_task, label_key
+from foldwise.core.messages import Message
+from foldwise.core.vectors import as_numbers
+from foldwise.metrics.definitions import Deviances
+from foldwise.objectives.links import LOG
+from foldwise.objectives.losses import NumberLoss, loss_named
+from foldwise.study.score.rows import FEW_VALUES, Given
+
+LOSS_OF_EXPOSURE = "poisson"
+
+
+def asked_loss(name: str | None, power: float | None, has_exposure: bool) -> NumberLoss | None:
+    name = LOSS_OF_EXPOSURE if name is None and has_exposure else name
+    loss = None if name is None else loss_named(name, power=power)
+    if power is not None and (loss is None or "power" not in [field.name for field in fields(loss)]):
+        raise FoldwiseError(
+            Message(
+                "score-power-unused", "Only the tweedie loss has a power. Name it, or leave the power out."
+            )
+        )
+    if loss is not None and has_exposure and loss.link is not LOG:
+        raise FoldwiseError(
+            Message(
+                "score-exposure-needs-log-link",
+                "The {loss} loss takes no exposure. Name a loss with a log link, such as poisson.",
+                loss=loss.name,
+            )
+        )
+    return loss
+
+
+def is_regression(rows: Given, task: str | None, wants_classes: bool, notices: list[str]) -> bool:
+    """Where it is, numbers that are held as text are read as numbers."""
+    is_open = task is None and not wants_classes and not rows.has_matrix
+    if task == "regression" or (is_open and _are_numbers_in_text(rows)):
+        if rows.parse_numbers("truth", "predicted", "score"):
+            notices.append(Message("score-text-as-numbers", "Numbers held as text were read as numbers."))
+        return True
+    true = rows.some_distinct("truth")
+    if not is_open:
+        return task is not None and infer_task(true, task, "truth") == "regression"
+    are_numbers = all(map(_is_number, true))
+    if are_numbers and len(true) > FEW_VALUES:
+        return True
+    if "predicted" not in rows.arrays:
+        return len(true) > 2 and are_numbers
+    both = {*true, *rows.some_distinct("predicted")}
+    if not all(map(_is_number, both)):
+        return are_numbers and len(true) > 2
+    # One or two rows of a regression also hold few values, but seldom whole ones.
+    if len(both) <= 2 and (len(true) == 2 or all(float(value).is_integer() for value in both)):
+        return False
+    if len(true) == 2 and len(both) > 2:
+        notices.append(
+            Message(
+                "score-not-labels",
+                "The predictions are not labels, so they are scored as numbers. Probabilities go in score.",
+            )
+        )
+    elif len(true) == len(both) <= FEW_VALUES and all(float(value).is_integer() for value in both):
+        notices.append(
+            Message(
+                "score-maybe-classes",
+                'The values are scored as numbers. If they are classes, set the task to "multiclass".',
+            )
+        )
+    return True
+
+
+def check_under(loss: NumberLoss, rows: Given, predicted_name: str) -> None:
+    """Refuse the first row that has no deviance."""
+    y, predicted = (as_numbers(name, rows.values(name)) for name in ("truth", predicted_name))
+
+    def refuse(bad: Bools, name: str, why: Message) -> None:
+        if (bad := bad & rows.known).any():
+            row = int(bad.argmax())
+            raise FoldwiseError(
+                Message(
+                    "score-bad-value",
+                    "{name} is {value:g} in row {row:,} (counted from 1). {why}",
+                    name=name,
+                    value=float(rows.values(name)[row]),
+                    row=row + 1,
+                    why=why,
+                )
+            )
+
+    refuse(loss.invalid(y), "truth", loss.requirement())
+    if "exposure" in rows.arrays:
+        refuse(
+            (as_numbers("exposure", rows.values("exposure")) == 0) & (y != 0),
+            "exposure",
+            Message("score-count-without-exposure", "A row with no exposure must have a truth of 0."),
+        )
+    if loss.link is LOG:
+        why = Message(
+            "score-prediction-not-positive",
+            "The {loss} loss needs predictions above 0, or of 0 where the truth is 0.",
+            loss=loss.name,
+        )
+        refuse((predicted <= 0) & np.isinf(Deviances(loss)(y, predicted[:, None])), predicted_name, why)
+
+
+def _are_numbers_in_text(rows: Given) -> bool:
+    """Text such as "1" and "2" names classes. Many fractions, or predictions between the labels, do not."""
+    true = rows.some_distinct("truth")
+    if len(true) <= 2 or all(map(_is_number, true)):
+        return False
+    predicted = rows.some_distinct("predicted" if "predicted" in rows.arrays else "score")
+    true_keys, predicted_keys = ({label_key(value) for value in values} for values in (true, predicted))
+    numbers = {key for key in true_keys | predicted_keys if isinstance(key, Decimal)}
+    # A few stray words are then refused by their row, and do not turn every number into a class.
+    if 2 * len(true_keys & numbers) <= len(true_keys) or 2 * len(predicted_keys & numbers) <= len(
+        predicted_keys
+    ):
+        return False
+    has_fractions = any(number != number.to_integral_value() for number in numbers)
+    if len(true) > FEW_VALUES:
+        return has_fractions or all(map(_is_number, predicted))
+    return has_fractions and 2 * len(predicted_keys & true_keys) <= len(predicted_keys)
+
+
+def _is_number(value: Any) -> bool:
+    return isinstance(value, Number | np.bool_)

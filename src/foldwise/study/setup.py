@@ -1,0 +1,189 @@
+"""From a table and a plan to training rows, sealed test rows and a procedure. Nothing is fitted here."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any, Literal
+
+from foldwise.core.columns import Column
+from foldwise.core.messages import Message
+from foldwise.core.runner import Runner
+from foldwise.data import Table, open_table
+from foldwise.learners.dataset import Dataset, Reader
+from foldwise.learners.scoring import Scoring
+from foldwise.metrics.subgroups import Levels, levels_of
+from foldwise.model.target import Target
+from foldwise.objectives.links import LOG
+from foldwise.objectives.losses import NumberLoss
+from foldwise.study.plan import Plan
+from foldwise.study.prepare.conflicts import check_plan, metric_for
+from foldwise.study.prepare.loss import loss_for
+from foldwise.study.prepare.roles import Roles, assign_roles
+from foldwise.study.prepare.screening import Screened, gather_levels, screen
+from foldwise.study.prepare.sealing import Side, read_test_file, seal
+from foldwise.study.prepare.target import describe_target, layout_of
+from foldwise.study.prepare.usable import refuse_invalid_targets, usable_rows
+from foldwise.study.prepare.validation import folds_for
+from foldwise.study.search.designs import most_terms
+from foldwise.study.search.families.catalogue import families_for
+from foldwise.study.search.families.family import Request
+from foldwise.study.search.procedure import Procedure
+
+
+@dataclass(frozen=True)
+class Setup:
+    """`test` is None under nested cross-validation."""
+
+    table: Table
+    roles: Roles
+    screened: Screened
+    procedure: Procedure
+    train: Dataset
+    test: Dataset | None
+    test_method: Literal["holdout", "test-file", "nested-cv"]
+    n_used: int
+    input_paths: tuple[Path, ...]
+    notices: tuple[str, ...]
+
+    @property
+    def target(self) -> Target:
+        return self.train.reader.target
+
+    @property
+    def drawn_share(self) -> float:
+        """The share of the table that was sealed at random, or 1 where no such draw was made."""
+        if self.test is None or self.test_method != "holdout" or self.roles.time is not None:
+            return 1.0
+        return self.test.n_rows / self.n_used
+
+    def subgroups(self) -> dict[str, Levels]:
+        """The levels of each `--by` column, on the rows that will be tested."""
+        rows = (self.test or self.train).rows
+        return {
+            each.name: levels_of(each.name, rows.frame([each.name]).to_series()) for each in self.roles.by
+        }
+
+    def every_row(self) -> tuple[Dataset, tuple[Column, ...]]:
+        """The training and test rows together, and the columns with the levels of both."""
+        assert self.test is not None
+        rows = self.train.rows + self.test.rows
+        columns, inputs, _ = gather_levels(rows, self.screened.columns, most=rows.n_rows)
+        layout = layout_of(rows, self.target, self.roles.group, self.roles.time)
+        data = Dataset(rows, replace(self.train.reader, inputs=inputs), layout, self.train.runner)
+        return data if self.train.whole is None else data.loaded(), columns
+
+
+def set_up(source: Any, plan: Plan, runner: Runner) -> Setup:
+    notices: list[str] = []
+    table = open_table(
+        source, plan.reading, memory_limit=runner.memory_bytes, fewest_parts=runner.fewest_parts
+    )
+    roles = assign_roles(table, plan)
+    usable = usable_rows(table, roles, plan.log_target, notices)
+    target = describe_target(usable, roles.target, plan, table.name, notices)
+    check_plan(plan, target)
+    everything = Side(table, usable, layout_of(usable, target, roles.group, roles.time))
+    train, test = seal(everything, plan, notices)
+    loss = loss_for(plan, target, train.rows, notices)
+    metric = metric_for(plan, target, loss)
+
+    screened = screen(train.rows, roles.features, bool(plan.features), roles.forced, table.readings)
+    used = {column.name for column in (*screened.columns, *roles.special.values())}
+    notices[:0] = [
+        notice.message for notice in table.notices if notice.column in used or notice.column is None
+    ]
+    notices += [*screened.notices, *_role_notices(roles, screened)]
+    if plan.test is not None:
+        test = read_test_file(plan, roles, target, screened.columns, train.rows, runner, notices)
+    if isinstance(loss, NumberLoss) and loss.link == LOG:
+        for side in (everything, test) if plan.test is not None and test else (everything,):
+            refuse_invalid_targets(side.rows, target.name, loss, side.table.name)
+
+    request = Request(plan, target, loss, screened.inputs, train.rows.n_rows, roles.forced & used, notices)
+    procedure = Procedure(
+        plan,
+        families_for(request),
+        Scoring(
+            metric,
+            plan.log_target,
+            tune_threshold=True,
+            calibrate=True,
+            smearing=metric.name != "mae",
+            break_ties=True,
+        ),
+        folds_for(plan, train.layout, target, metric, notices),
+    )
+    weight, exposure = (column.name if column else None for column in (roles.weight, roles.exposure))
+    reader = Reader(screened.inputs, target, loss, weight, exposure)
+    streams = train.rows.streamed and _streams(procedure, request, runner)
+    notices += _streaming_notices(table.name, streams, runner)
+    return Setup(
+        table,
+        roles,
+        screened,
+        procedure,
+        _dataset(train, reader, runner, streams),
+        _dataset(test, reader, runner, test.rows.streamed) if test else None,
+        "nested-cv" if test is None else "holdout" if plan.test is None else "test-file",
+        usable.n_rows,
+        (*table.paths, *(test.table.paths if test else ())),
+        tuple(notices),
+    )
+
+
+def _dataset(side: Side, reader: Reader, runner: Runner, streams: bool) -> Dataset:
+    data = Dataset(side.rows, reader, side.layout, runner)
+    return data if streams else data.loaded()
+
+
+def _streams(procedure: Procedure, request: Request, runner: Runner) -> bool:
+    """A wide table's moments would be larger than the table itself, so it is read whole."""
+    if most_terms(request) > request.n_rows:
+        return False
+    if procedure.folds is None:
+        raise runner.cannot_stream(
+            Message("the-folds-option", "--folds {folds}", folds=procedure.plan.folds),
+            Message("give-folds-instead", "give a number of folds"),
+        )
+    for family in procedure.families:
+        if not family.streams:
+            raise runner.cannot_stream_model(family.name)
+    return True
+
+
+def _streaming_notices(source: str, streams: bool, runner: Runner) -> Iterator[Message]:
+    if streams and runner.client:
+        yield Message(
+            "streamed-on-cluster", "{source} was streamed in passes, on the cluster's workers.", source=source
+        )
+    elif streams:
+        yield Message(
+            "streamed",
+            "{source} is past the memory limit of {megabytes:,g} MB, so it was streamed in passes.",
+            source=source,
+            megabytes=runner.memory_bytes / 1e6,
+        )
+    elif runner.client:
+        yield Message(
+            "not-on-cluster",
+            "Only CSV and Parquet files with more rows than terms stream on workers, "
+            "and {source} is not one. Linear models were fitted here, not on the cluster.",
+            source=source,
+        )
+
+
+def _role_notices(roles: Roles, screened: Screened) -> Iterator[Message]:
+    if roles.time is not None and roles.time.kind == "date" and roles.time not in roles.features:
+        yield Message(
+            "time-is-no-input",
+            "{name!r} orders the rows and is not an input, so the model knows no weekday, month or trend. "
+            "To use them, list it in --features with the other inputs.",
+            name=roles.time.name,
+        )
+    for name in sorted(roles.forced & screened.set_aside.keys()):
+        yield Message(
+            "forced-but-unusable",
+            "{name!r} cannot be forced into the model, and was set aside: {reason}.",
+            name=name,
+            reason=screened.set_aside[name],
+        )

@@ -1,1 +1,0 @@
-"""Where the work runs: on threads here, or on a Dask cluster."""

@@ -1,0 +1,317 @@
+"""Each finding is raised where its fault is planted, and not on a clean twin."""
+
+import re
+
+import numpy as np
+import pytest
+from scipy.signal import lfilter
+from sklearn.linear_model import LinearRegression, LogisticRegression, Ridge
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import PolynomialFeatures
+
+import foldwise as fw
+from foldwise.metrics.scorecard import scorecard
+from foldwise.objectives.losses import loss_named
+from foldwise.report import score_findings as scores
+from foldwise.study import fit
+from foldwise.study.diagnosis import yardstick
+from foldwise.study.diagnosis.case import NotApplicable
+
+
+def findings(table, target="y", **options):
+    options = {"degree": 1, "diagnose": False, "jobs": 1} | options
+    return {each["code"]: each for each in fw.fit(table, target, **options).summary()["findings"]}
+
+
+def columns(X):
+    return {f"x{at}": column for at, column in enumerate(X.T)}
+
+
+def linear(n=600, seed=0, n_columns=4):
+    random = np.random.default_rng(seed)
+    X = random.normal(size=(n, n_columns))
+    return columns(X) | {"y": X[:, 0] - X[:, 1] + random.normal(size=n)}
+
+
+def labelled(table, cut=0.0):
+    return table | {"y": np.where(table["y"] > cut, "yes", "no")}
+
+
+def sine(n, seed):
+    random = np.random.default_rng(seed)
+    x = random.uniform(size=n)
+    return x, np.sin(2 * np.pi * x) + 0.3 * random.normal(size=n)
+
+
+@pytest.fixture
+def no_yardstick(monkeypatch):
+    """Boosting is most of the cost of a diagnosis, and only `underfit` reads it."""
+
+    def skip(*_):
+        raise NotApplicable("Not under test.")
+
+    monkeypatch.setattr(yardstick, "against_boosting", skip)
+
+
+@pytest.mark.parametrize("seed", range(2))
+def test_a_correct_model_on_ample_rows_raises_nothing(seed):
+    table = linear(1500, seed)
+    assert findings(labelled(table) if seed else table, diagnose=True) == {}
+
+
+@pytest.mark.parametrize("copy", [lambda y: 3 * y + 1, np.exp])
+def test_a_leak_alone(copy):
+    table = linear()
+    assert findings(table | {"after": copy(table["y"])})["leak"]["columns"] == ["after"]
+
+
+def test_a_category_or_a_blank_leaks_a_class():
+    table = linear()
+    is_yes = table["y"] > 0
+    for after in (np.where(is_yes, "closed", "open"), np.where(is_yes, linear(seed=1)["x0"], np.nan)):
+        assert findings(labelled(table) | {"after": after})["leak"]["columns"] == ["after"]
+
+
+def test_a_few_columns_leak_together():
+    table, part = linear(), linear(seed=1)["y"]
+    assert findings(table | {"a": part, "b": table["y"] - part})["leak"]["columns"] == ["a", "b"]
+
+
+def test_a_strong_honest_column_is_no_leak():
+    table = linear()
+    assert "leak" not in findings(table | {"y": table["y"] + 5 * table["x0"]})
+
+
+def test_duplicates_are_counted():
+    table = {name: np.r_[column, column[:100]] for name, column in linear().items()}
+    count = int(findings(table)["duplicates"]["message"].split()[0])
+    assert 160 <= count <= 200  # a pair that shares a fold does no harm
+
+
+def test_coarse_columns_that_repeat_by_chance_are_no_duplicates():
+    assert "duplicates" not in findings({name: np.sign(column) for name, column in linear().items()})
+
+
+def test_an_identifier_is_set_aside():
+    found = findings(linear() | {"order": [f"A{at:05}" for at in range(600)]})
+    assert found["identifier"]["columns"] == ["order"]
+
+
+def test_a_repeated_id_should_be_the_group():
+    table = linear() | {"patient_id": np.arange(600) // 6}
+    assert '--group "patient_id"' in findings(table)["identifier"]["message"]
+    assert "identifier" not in findings(table, group="patient_id")
+
+
+def test_imbalance_gives_the_share():
+    table = linear(1000)
+    found = findings(labelled(table, np.quantile(table["y"], 0.94)))
+    assert "6.0% of the rows are 'yes'" in found["imbalance"]["message"]
+
+
+@pytest.mark.parametrize("models", [None, "ols"])
+def test_no_signal_in_noise(models):
+    assert "no-signal" in findings(linear() | {"y": linear(seed=1)["y"]}, models=models)
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_skewed_noise_does_not_hide_a_strong_signal(seed):
+    table = linear(100, seed)
+    noise = np.random.default_rng([1, seed]).lognormal(size=100) / 2
+    assert "no-signal" not in findings(table | {"y": table["x0"] - table["x1"] + noise}, models="ols")
+
+
+def test_outliers_are_named_by_row_number():
+    table = linear(80)
+    table["y"][[6, 41]] += [60, -45]
+    assert "data rows 7, 42." in findings(table)["outliers"]["message"]
+
+
+def test_a_column_in_other_units_is_redundant():
+    celsius = np.array([0.1, 0.2, 0.3, 0.7])
+    table = {"celsius": celsius, "kelvin": celsius + 273.15, "y": np.array([1.0, 2, 2, 5])}
+    found = findings(table, models="ols", folds=2, task="regression")
+    assert found["redundant"]["columns"] == ["celsius", "kelvin"]
+
+
+def test_a_sum_of_columns_is_redundant():
+    table = linear()
+    found = findings(table | {"total": table["x0"] + table["x2"]})
+    assert found["redundant"]["columns"] == ["x0", "x2", "total"]
+
+
+def test_separable_classes():
+    table = linear()
+    margin = table["x0"] + table["x1"]
+    assert "separable" in findings(labelled(table | {"y": margin, "x0": table["x0"] + np.sign(margin) / 4}))
+
+
+@pytest.mark.parametrize(("alphas", "on_edge"), [([1e5, 1e4, 1e3], True), ([1e4, 1.0, 1e-3, 1e-6], False)])
+def test_grid_edge(alphas, on_edge):
+    candidate = fw.Candidate(Ridge(), {"alpha": alphas}, complexity="-alpha")
+    assert ("grid-edge" in findings(linear(), models=[candidate])) == on_edge
+
+
+@pytest.mark.parametrize(("steps", "stopped"), [(1, True), (200, False)])
+def test_not_converged(steps, stopped):
+    candidate = fw.Candidate(LogisticRegression(max_iter=steps))
+    assert ("not-converged" in findings(labelled(linear()), models=[candidate])) == stopped
+
+
+@pytest.mark.parametrize(("n", "seed"), [(100, 0), (600, 2)])
+def test_a_line_underfits_a_sine(n, seed):
+    x, y = sine(n, seed)
+    found = findings({"x": x, "y": y}, diagnose=True)
+    assert "underfit" in found and "overfit" not in found
+
+
+@pytest.mark.usefixtures("no_yardstick")
+@pytest.mark.parametrize(("as_pipeline", "seeds"), [(False, 12), (True, 2)])
+def test_degree_12_overfits_30_points(as_pipeline, seeds):
+    pipeline = fw.Candidate(make_pipeline(PolynomialFeatures(12), LinearRegression()))
+    for seed in range(seeds):
+        x, y = sine(30, seed)
+        inputs = {"x": x} if as_pipeline else columns(x[:, None] ** np.arange(1, 13))
+        assert "overfit" in findings(
+            inputs | {"y": y}, models=[pipeline if as_pipeline else "ols"], diagnose=True
+        ), seed
+
+
+@pytest.mark.usefixtures("no_yardstick")
+def test_more_data_where_many_weak_columns_share_few_rows():
+    random = np.random.default_rng(0)
+    X = random.normal(size=(600, 150))
+    table = columns(X) | {"y": X.sum(axis=1) / 6 + random.normal(size=600)}
+    assert "more-data" in findings(table, models="ridge", diagnose=True)
+
+
+@pytest.mark.usefixtures("no_yardstick")
+def test_near_copies_make_the_lasso_unstable():
+    random = np.random.default_rng(0)
+    hidden = random.normal(size=100)
+    X = hidden[:, None] + 0.15 * random.normal(size=(100, 20))
+    table = columns(X) | {"y": hidden + random.normal(size=100)}
+    assert "unstable" in findings(table, models="lasso", diagnose=True)
+
+
+def test_drift_names_the_column_that_moves_with_time():
+    table = linear() | {"day": np.arange(600)}
+    assert "drift" not in findings(table, time="day")
+    moving = table | {"x2": table["x2"] + table["day"] / 200}
+    assert findings(moving, time="day")["drift"]["columns"] == ["x2"]
+
+
+def test_columns_with_a_long_memory_are_no_drift():
+    raised = 0
+    for seed in range(6):
+        table = {name: lfilter([1], [1, -0.9], column) for name, column in linear(seed=seed).items()}
+        study = fw.fit(
+            table | {"day": np.arange(600)}, "y", time="day", models="ols", degree=1, diagnose=False
+        )
+        later = {name: lfilter([1], [1, -0.9], column) for name, column in linear(200, seed + 6).items()}
+        raised += study.model.drift(later).drifted
+        raised += "drift" in [each["code"] for each in study.summary()["findings"]]
+    assert raised <= 1
+
+
+@pytest.mark.usefixtures("no_yardstick")
+def test_a_gap_that_drift_causes_is_no_overfit():
+    table = linear(2000) | {"day": np.arange(2000)}
+    assert "overfit" not in findings(
+        table | {"y": table["y"] + table["day"] / 300}, time="day", models="ols", diagnose=True
+    )
+
+
+@pytest.mark.usefixtures("no_yardstick")
+@pytest.mark.parametrize("model", ["ols", fw.Candidate(LinearRegression())])
+def test_overfit_is_judged_on_all_the_rows_and_not_on_the_diagnosis_sample(model, monkeypatch):
+    """Fitted to the sample alone, these 40 columns would have a held-out loss twice their training loss."""
+    monkeypatch.setattr(fit, "SAMPLE_ROWS", 120)
+    study = fw.fit(linear(6000, n_columns=40), "y", models=[model], degree=1, folds=3)
+    gap = study.summary()["diagnosis"]["gap"]
+    assert gap["e_out"] == pytest.approx(gap["e_in"], rel=0.1)
+    assert "overfit" not in [each["code"] for each in study.summary()["findings"]]
+
+
+def test_default_is_imbalanced_and_otherwise_clean(data):
+    found = findings(data / "Default.csv", "default", degree=None, diagnose=True)
+    assert "imbalance" in found
+    assert not {"leak", "drift", "overfit", "no-signal"} & set(found)
+
+
+def test_bike_rentals_leak_and_drift(data):
+    path = data / "bike_day.csv"
+    assert findings(path, "cnt")["leak"]["columns"] == ["casual", "registered"]
+    found = findings(path, "cnt", time="dteday", drop=["casual", "registered"])
+    assert "drift" in found and "leak" not in found
+
+
+def test_an_exact_fit_gets_no_advice_on_its_rounding_errors():
+    table = linear()
+    study = fw.fit(table | {"y": table["x0"] + table["x1"]}, "y", degree=1, jobs=1)
+    assert [each["code"] for each in study.summary()["findings"]] == ["leak"]
+    assert "More rows?" not in repr(study) and "Richer model?" not in repr(study)
+
+
+def of_scores(y, predicted, metric=None, **about):
+    card = scorecard(y, predicted[:, None], **about)
+    return {each.code: each.message for each in scores.findings(card, metric)}
+
+
+def test_heavy_tails_name_a_steadier_metric_unless_it_is_in_use():
+    random, zeros = np.random.default_rng(0), np.zeros(400)
+    assert not of_scores(random.normal(size=400), zeros, "rmse")
+    heavy = random.standard_t(3, size=400)
+    heavy[0] = 12
+    assert "by MAE" in of_scores(heavy, zeros, "rmse")["heavy-tails"]
+    assert not of_scores(heavy, zeros, "mae")
+
+
+def test_autocorrelation_gives_the_effective_rows():
+    noise, about = np.random.default_rng(0).normal(size=600), {"times": np.arange(600)}
+    assert not of_scores(noise, np.zeros(600), **about)
+    # An AR(1) series of 600 rows with a coefficient of 0.9 is worth 600 * 0.1 / 1.9 = 32 independent rows.
+    found = of_scores(lfilter([1], [1, -0.9], noise), np.zeros(600), **about)
+    assert 15 <= int(re.search(r"about (\d+) independent", found["autocorrelation"])[1]) <= 100
+
+
+def test_a_subgroup_with_larger_errors_is_named():
+    noise, site = np.random.default_rng(0).normal(size=600), np.arange(600) % 3
+    by = {"site": (["a", "b", "c"], site)}
+    assert not of_scores(noise, np.zeros(600), by=by)
+    assert "'site' is 'b'" in of_scores(noise * (1 + (site == 1)), np.zeros(600), by=by)["subgroup"]
+
+
+@pytest.mark.parametrize(
+    ("slope", "shift", "words"), [(2, 0, "too extreme"), (0.5, 0, "too near"), (1, 1, "true total")]
+)
+def test_miscalibrated_says_which_way(slope, shift, words):
+    random = np.random.default_rng(0)
+    log_odds = 2 * random.normal(size=2000)
+    y = (random.logistic(size=2000) < log_odds).astype(int)
+    assert not of_scores(y, log_odds, classes=("no", "yes"))
+    assert words in of_scores(y, slope * log_odds + shift, classes=("no", "yes"))["miscalibrated"]
+
+
+def test_overdispersion_of_counts():
+    random, loss = np.random.default_rng(0), loss_named("poisson")
+    mean = random.uniform(2, 10, 1000)
+    assert not of_scores(random.poisson(mean), mean, "deviance", loss=loss)
+    assert "overdispersion" in of_scores(
+        random.negative_binomial(mean / 2, 1 / 3), mean, "deviance", loss=loss
+    )
+
+
+def test_no_signal_names_the_columns_set_aside():
+    table = linear() | {"y": linear(seed=1)["y"], "order": [f"A{at:05}" for at in range(600)]}
+    assert "set aside: 'order'" in findings(table, models="ols")["no-signal"]["message"]
+
+
+def test_advice_never_names_a_flag_that_is_already_in_force():
+    table = linear() | {"day": np.arange(600)}
+    table |= {"x2": table["x2"] + table["day"] / 200}
+    assert "--refit-all" in findings(table, time="day", models="ols")["drift"]["message"]
+    assert "--refit-all" not in findings(table, time="day", models="ols", refit_all=True)["drift"]["message"]
+    table = linear(80)
+    table["y"][[6, 41]] += [60, -45]
+    assert "--metric" not in findings(table, models="ols", metric="mae")["outliers"]["message"]
