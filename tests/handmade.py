@@ -6,8 +6,8 @@ import polars as pl
 from foldwise.core.columns import Column
 from foldwise.core.estimate import Estimate
 from foldwise.data.variables import Inputs, Variable
-from foldwise.model.contents import Contents, Promise
-from foldwise.model.drift import Reference
+from foldwise.model.contents import Contents
+from foldwise.model.drift import ExpectedScore, Reference
 from foldwise.model.members import Linear, Predictor
 from foldwise.model.model import Model
 from foldwise.model.ranges import Ranges, Spread
@@ -52,7 +52,7 @@ def handmade(training, *members, classes=(), columns=(), inputs=None, metric=Non
         typed,
         inputs,
         Predictor(members, **{"link": LOGIT if classes else IDENTITY} | settings),
-        Promise(metric or ("log_loss" if classes else "rmse"), Estimate(1.0, 0.5, 1.5)),
+        ExpectedScore(metric or ("log_loss" if classes else "rmse"), Estimate(1.0, 0.5, 1.5)),
         Reference.of(training, {each.name: each.kind for each in typed}),
         1.0,
         **extras or {},

@@ -13,8 +13,8 @@ from benchmarks.drift_alarms import alarm_rates, kinds_of, mixed
 from foldwise.core.errors import FoldwiseError
 from foldwise.core.estimate import Estimate
 from foldwise.model.drift import compare, gross_shifts
+from foldwise.model.drift.columns import ranks_differ, shares_differ
 from foldwise.model.drift.reference import Reference
-from foldwise.model.drift.shift_tests import ranks_differ, shares_differ
 from foldwise.model.format.layout import StoredReference
 
 pytestmark = pytest.mark.filterwarnings("error")

@@ -215,10 +215,9 @@ def drift(
         Full names of further types that the model's .skops file may hold.
     """
     from foldwise.model.model import load
-    from foldwise.model.monitoring import measure_drift
     from foldwise.report.terminal import show_drift
 
-    found, noticed = measure_drift(load(model, trust=_split(trust))._contents, data, Options.of(given(flags)))
+    found, noticed = load(model, trust=_split(trust))._drift(data, Options.of(given(flags)))
     notices(noticed)
     if json:
         print_json(found.summary())

@@ -8,26 +8,15 @@ import numpy as np
 from foldwise.core.arrays import Array, Floats
 from foldwise.core.columns import Column
 from foldwise.core.errors import FoldwiseError
-from foldwise.core.estimate import Estimate
 from foldwise.core.messages import Message
 from foldwise.data.variables import Inputs
 from foldwise.metrics.definitions import decide
-from foldwise.model.drift.reference import NumberSummary, Reference
+from foldwise.model.drift.reference import ExpectedScore, NumberSummary, Reference
 from foldwise.model.members import Foreign, Linear, Predictor
 from foldwise.model.names import PREDICTION, PROBABILITY_PREFIX
 from foldwise.model.ranges import Ranges
 from foldwise.model.target import Target
 from foldwise.objectives.losses import NumberLoss
-
-
-@dataclass(frozen=True)
-class Promise:
-    """The test score, and the columns through which new rows are weighed and grouped to compare with it."""
-
-    metric: str
-    score: Estimate
-    weight: Column | None = None
-    group: Column | None = None
 
 
 @dataclass(frozen=True)
@@ -48,7 +37,7 @@ class Contents:
     columns: tuple[Column, ...]
     inputs: Inputs
     predictor: Predictor
-    promise: Promise
+    promise: ExpectedScore
     reference: Reference
     score_sd: float
     loss: NumberLoss | None = None

@@ -87,9 +87,7 @@ class Model:
 
     def drift(self, rows: Any, **reading: Any) -> Drift:
         """Compare new rows with the training rows and, given the target, their score with the promise."""
-        from foldwise.model.monitoring import measure_drift
-
-        drift, notices = measure_drift(self._contents, rows, Options.of(reading))
+        drift, notices = self._drift(rows, Options.of(reading))
         _warn(notices, 3)
         return drift
 
@@ -97,6 +95,24 @@ class Model:
         """Write a JSON file, or model.json in a folder. A scikit-learn estimator goes beside it."""
         file = model_path(path)
         write_together(file.parent, model_files(self._contents, file.name))
+
+    def _drift(self, rows: Any, options: Options) -> tuple[Drift, list[str]]:
+        """The drift, and notices on how the rows were read."""
+        from foldwise.model.drift.monitor import Monitor
+
+        own = self._contents
+        monitor = Monitor(
+            target=own.target,
+            inputs=own.inputs,
+            predictor=own.predictor,
+            reference=own.reference,
+            expected=own.promise,
+            score_sd=own.score_sd,
+            loss=own.loss,
+            exposure=own.exposure,
+            forward_in_time=own.forward_in_time,
+        )
+        return monitor.measure(Prediction(own, rows, options, also=monitor.outcome_columns))
 
     def _each(
         self, rows: Any, reading: dict[str, Any], result: Callable[[ScoredRows], Result]

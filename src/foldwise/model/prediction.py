@@ -16,7 +16,7 @@ from foldwise.data import Table, open_table
 from foldwise.data.variables import Values
 from foldwise.model.contents import Contents
 from foldwise.model.drift import gross_shifts
-from foldwise.model.novelty import Novelty
+from foldwise.model.drift.novelty import Novelty
 
 
 def require_columns(table: Table, names: Sequence[str]) -> None:
@@ -73,11 +73,15 @@ class Prediction:
                 )
             )
         self.names = list(dict.fromkeys(column.name for column in like if column.name in self.table.columns))
-        self.tally, self._novelty = contents.reference.tally(), Novelty(contents)
+        self._ranges = {name: contents.range_of(name) for name in contents.predictor.columns(contents.inputs)}
+        self.tally, self._novelty = contents.reference.tally(), Novelty(contents.inputs, self._ranges)
 
     def batches(self) -> Iterator[ScoredRows]:
         """Each pass starts the tally and the notices afresh."""
-        self.tally, self._novelty = self.contents.reference.tally(), Novelty(self.contents)
+        self.tally, self._novelty = (
+            self.contents.reference.tally(),
+            Novelty(self.contents.inputs, self._ranges),
+        )
         for frame in self.table.batches(self.names):
             values, exposure = self.contents.inputs.values(frame), self._exposure(frame)
             self.tally.add(frame)

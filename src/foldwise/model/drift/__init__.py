@@ -1,6 +1,6 @@
 """Has the world moved since training? New rows against the summaries that the model keeps."""
 
 from foldwise.model.drift.comparison import Drift, compare, gross_shifts
-from foldwise.model.drift.reference import Reference
+from foldwise.model.drift.reference import ExpectedScore, Reference
 
-__all__ = ["Drift", "Reference", "compare", "gross_shifts"]
+__all__ = ["Drift", "ExpectedScore", "Reference", "compare", "gross_shifts"]

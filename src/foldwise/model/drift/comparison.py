@@ -11,9 +11,8 @@ from foldwise.core.errors import FoldwiseError
 from foldwise.core.estimate import Estimate
 from foldwise.core.messages import Message
 from foldwise.metrics.definitions import metric_named
-from foldwise.model.drift.columns import ColumnDrift, examine, gross_shift, shown
+from foldwise.model.drift.columns import ColumnDrift, examine, gross_shift, holm, shown
 from foldwise.model.drift.reference import CellCounts, Reference
-from foldwise.model.drift.shift_tests import holm
 
 # Of the 5% of clean tables that may raise an alarm, the rest is left to the score and to gross shifts.
 LEVEL = 0.04

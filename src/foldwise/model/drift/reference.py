@@ -1,4 +1,4 @@
-"""What a model remembers of its training columns, and the tally of new rows that is compared with it."""
+"""What a model remembers of its training rows, and the tally of new rows that is compared with it."""
 
 from collections import Counter
 from collections.abc import Mapping
@@ -8,9 +8,11 @@ from typing import Literal, Self
 import numpy as np
 import polars as pl
 
-from foldwise.core.arrays import Floats, Ints
-from foldwise.core.columns import Kind
+from foldwise.core.arrays import Array, Floats, Ints
+from foldwise.core.columns import Column, Kind
 from foldwise.core.errors import FoldwiseError
+from foldwise.core.estimate import Estimate
+from foldwise.core.folds import Layout
 from foldwise.core.messages import Message
 
 BINS = 10
@@ -23,6 +25,16 @@ NEAREST_FENCE = 4.0
 FENCE_RISK = 1e-3
 # New rows are expected to be later. Only a date a century on, such as 9999-12-31, is taken for a code.
 LATEST_DAYS = 36_525.0
+
+
+@dataclass(frozen=True)
+class ExpectedScore:
+    """The test score, and the columns through which new rows are weighed and grouped to compare with it."""
+
+    metric: str
+    score: Estimate
+    weight: Column | None = None
+    group: Column | None = None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -232,6 +244,32 @@ class CellCounts:
             column.merge(other.columns[name])  # type: ignore[arg-type]
         self.n_rows += other.n_rows
         return self
+
+
+def reference_for(frame: pl.DataFrame, kinds: Mapping[str, Kind], layout: Layout) -> Reference:
+    """The summaries of some rows, with what their groups and their order in time make them worth."""
+    n_groups = None if layout.groups is None else layout.n_units
+    if layout.times is None:
+        return Reference.of(frame, kinds, n_groups)
+    order = np.unique(layout.times, return_inverse=True)[1]
+    return Reference.of(frame, kinds, n_groups, {name: _worth(frame[name], order) for name in kinds})
+
+
+def _worth(column: pl.Series, order: Ints) -> float:
+    """From the memory of the values' ranks, or of their gaps if that is longer."""
+    ranks = column.rank().fill_null(strategy="mean").fill_null(0)
+    return min(_detrended_worth(each.to_numpy().astype(float), order) for each in (ranks, column.is_null()))
+
+
+def _detrended_worth(series: Array, order: Ints) -> float:
+    """A steady trend is drift and not memory, so it is taken out first."""
+    from foldwise.metrics.serial import effective_rows  # It loads SciPy, which predicting does without.
+
+    line = np.column_stack([np.ones(len(order)), order - order.mean()])
+    residuals = series - line @ np.linalg.lstsq(line, series)[0]
+    if not residuals.std() > 1e-6 * series.std() > 0:
+        return 1.0
+    return effective_rows(residuals, order) / len(order)
 
 
 def _sorted_values(column: pl.Series) -> Floats:

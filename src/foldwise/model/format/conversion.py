@@ -11,8 +11,8 @@ from foldwise.core.estimate import Estimate
 from foldwise.core.messages import in_english
 from foldwise.data.variables import Inputs, Variable
 from foldwise.metrics.definitions import metric_named
-from foldwise.model.contents import Contents, Promise
-from foldwise.model.drift.reference import CategorySummary, NumberSummary, Reference
+from foldwise.model.contents import Contents
+from foldwise.model.drift.reference import CategorySummary, ExpectedScore, NumberSummary, Reference
 from foldwise.model.format import layout
 from foldwise.model.members import Feed, Foreign, Linear, Predictor
 from foldwise.model.ranges import Ranges, Spread
@@ -91,7 +91,7 @@ def restored_contents(stored: layout.StoredModel, estimators: Sequence[Any]) -> 
         stored.columns,
         inputs,
         Predictor(members, LINKS[predictor.link], predictor.cut, predictor.floor, predictor.ceiling),
-        Promise(promise.metric, Estimate(**dict(promise.score)), promise.weight, promise.group),
+        ExpectedScore(promise.metric, Estimate(**dict(promise.score)), promise.weight, promise.group),
         Reference(
             n_rows=stored.reference.n_rows,
             n_effective=stored.reference.n_effective,

@@ -9,9 +9,8 @@ from foldwise.core.columns import Column
 from foldwise.core.estimate import Estimate
 from foldwise.data.variables import Inputs
 from foldwise.learners.dataset import Chunk, Dataset
-from foldwise.model.contents import Contents, Promise
-from foldwise.model.drift.memory import reference_for
-from foldwise.model.drift.reference import Reference
+from foldwise.model.contents import Contents
+from foldwise.model.drift.reference import ExpectedScore, Reference, reference_for
 from foldwise.model.members import Foreign, Linear, Predictor
 from foldwise.model.ranges import Ranges
 from foldwise.objectives.losses import NumberLoss
@@ -65,7 +64,7 @@ class Final:
     def contents(
         self, setup: Setup, test_score: Estimate, deviance_of: NumberLoss | None, intervals: Ranges | None
     ) -> Contents:
-        promise = Promise(
+        promise = ExpectedScore(
             setup.procedure.scoring.metric.name, test_score, setup.roles.weight, setup.roles.group
         )
         score_sd = float(self.predictor.scores(self.rows.values).std(axis=0).max())

@@ -11,7 +11,7 @@ from foldwise.data.variables import Values
 from foldwise.learners.dataset import Chunk, Dataset
 from foldwise.metrics.intervals import paired_interval
 from foldwise.model.drift import Drift, compare
-from foldwise.model.drift.memory import reference_for
+from foldwise.model.drift.reference import reference_for
 from foldwise.model.members import Foreign, Linear
 from foldwise.report.results import Finding, Results
 from foldwise.study.findings import findings

@@ -1,26 +1,26 @@
 """What new rows hold that the training rows did not: new categories, and numbers outside their range."""
 
 from collections import Counter, defaultdict
+from collections.abc import Mapping
 
 import numpy as np
 import polars as pl
 
 from foldwise.core.messages import Message
-from foldwise.data.variables import UNKNOWN, Values
-from foldwise.model.contents import Contents
+from foldwise.data.variables import UNKNOWN, Inputs, Values
 
 MOST_UNSEEN_KEPT = 100
 
 
 class Novelty:
-    def __init__(self, contents: Contents) -> None:
-        self._inputs = inputs = contents.inputs
-        read = contents.predictor.columns(inputs)
+    def __init__(self, inputs: Inputs, ranges: Mapping[str, tuple[float, float] | None]) -> None:
+        """ranges: for each column that the model reads, its least and greatest training values, if any."""
+        self._inputs = inputs
         # A date is left out, since new rows are expected to be later.
         self._ranges = {
             position: ends
             for position, number in enumerate(inputs.numbers)
-            if number.part is None and number.column in read and (ends := contents.range_of(number.column))
+            if number.part is None and (ends := ranges.get(number.column))
         }
         self._unseen: dict[str, Counter[str]] = defaultdict(Counter)
         self._outside: Counter[str] = Counter()
