@@ -15,11 +15,12 @@ from benchmarks.statistics import populations
 from benchmarks.statistics.draws import Resampled, costs, counts, many_classes, numbers, two_classes
 from benchmarks.statistics.printing import print_table
 from benchmarks.statistics.rival_intervals import METHODS
-from foldwise.metrics import calibration, gains, tails
+from foldwise.metrics import calibration
+from foldwise.metrics.decisions import costs as mistake_costs
+from foldwise.metrics.decisions import gains
 from foldwise.metrics.definitions import metric_named
-from foldwise.metrics.measures import estimates
-from foldwise.metrics.paired import paired_differences
-from foldwise.metrics.serial import autocorrelation
+from foldwise.metrics.measures import estimates, paired_differences
+from foldwise.metrics.sample import autocorrelation
 from foldwise.metrics.subgroups import subgroup_scores, worse_subgroup
 
 GROUP_SIZE = 25
@@ -127,9 +128,9 @@ def decisions(rows):
     line = calibration_line(rows)
     found = {"slope": line.slope, "observed / expected": line.observed_over_expected}
     if len(rows.classes) == 2:
-        for gain in gains.gains(rows.sample, rows.y == 1, rows.numbers, (0.01, 0.1, 0.5)):
+        for gain in gains(rows.sample, rows.y == 1, rows.numbers, (0.01, 0.1, 0.5)):
             found |= {f"precision {gain.share:.0%}": gain.precision, f"recall {gain.share:.0%}": gain.recall}
-        found["cost"] = gains.costs(rows.sample, rows.y == 1, rows.decisions == 1, 4.0).model
+        found["cost"] = mistake_costs(rows.sample, rows.y == 1, rows.decisions == 1, 4.0).model
     return found
 
 
@@ -145,12 +146,12 @@ def alarms(rows):
     random = np.random.default_rng(int(abs(rows.scores.sum()) * 1e6))
     dealt = random.choice(6, len(rows.y), p=[0.4, 0.2, 0.15, 0.1, 0.1, 0.05])
     by = {"six": ("abcdef", dealt), "two": ("ab", random.integers(2, size=len(rows.y)))}
-    line, heavy = calibration_line(rows), None if rows.classes else tails.heavy_tails(rows)
+    line, heavy = calibration_line(rows), None if rows.classes else calibration.heavy_tails(rows)
     errors = rows.y - rows.numbers
     return {
         "subgroup": worse_subgroup(rows, by, subgroup_scores(rows, by), rows.main_metric) is not None,
         "miscalibrated": line and line.miscalibrated,
-        "overdispersion": rows.loss and tails.is_overdispersed(rows, tails.dispersion(rows)),
+        "overdispersion": rows.loss and calibration.is_overdispersed(rows, calibration.dispersion(rows)),
         "heavy-tails": None if rows.classes else heavy is not None and rows.main_metric in heavy.metrics,
         "autocorrelation": None if rows.classes or rows.times is None else autocorrelation(errors).is_clear,
     }
@@ -181,7 +182,7 @@ def by_method(names, replications):
                 low, high = np.array([method(random, each) for each in losses]).T
                 held[label] = (low <= truth) & (truth <= high)
                 row[label] = f"{100 * held[label].mean():.1f} ({np.median(high - low) / truth:.2f})"
-            warned = [metric.name in getattr(tails.heavy_tails(rows), "metrics", ()) for rows in drawn]
+            warned = [metric.name in getattr(calibration.heavy_tails(rows), "metrics", ()) for rows in drawn]
             yield name, row | {"covers or warns": f"{100 * np.mean(held['foldwise'] | warned):.1f}"}
 
 

@@ -12,7 +12,7 @@ import foldwise as fw
 from benchmarks.statistics import populations, sources
 from benchmarks.statistics.cells import codes, holds
 from foldwise.metrics.measures import estimates
-from foldwise.metrics.predictions import Predictions
+from foldwise.metrics.sample import Predictions
 from foldwise.objectives.links import scores_from_probabilities
 from foldwise.objectives.losses import loss_named
 

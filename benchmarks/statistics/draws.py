@@ -10,7 +10,7 @@ from sklearn.linear_model import LogisticRegression, Ridge, TweedieRegressor
 from sklearn.preprocessing import scale
 
 from benchmarks.statistics.populations import Population
-from foldwise.metrics.predictions import Predictions
+from foldwise.metrics.sample import Predictions
 from foldwise.objectives.losses import loss_named
 
 BETAS = (1.0, 2.0)

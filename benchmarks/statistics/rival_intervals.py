@@ -3,7 +3,7 @@
 import numpy as np
 from scipy import stats
 
-from foldwise.metrics.loss_intervals import mean_loss
+from foldwise.metrics.row_intervals import mean_loss
 from foldwise.metrics.sample import Sample
 
 RESAMPLES = 399

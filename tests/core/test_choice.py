@@ -9,8 +9,8 @@ from foldwise.learners.calibration import calibration
 from foldwise.learners.linear.held_out import Scored
 from foldwise.learners.linear.prior import prior_of
 from foldwise.learners.razor import choose
-from foldwise.metrics.ranking import sweep
-from foldwise.metrics.thresholds import best_f_cut, demanded_cut
+from foldwise.metrics.decisions import best_f_cut, demanded_cut
+from foldwise.metrics.definitions import sweep
 from foldwise.objectives.response import Response
 
 # The folds differ widely. The second candidate is steadily a little worse, and the third unsteadily.

@@ -12,12 +12,11 @@ from sklearn.linear_model import LogisticRegression, PoissonRegressor
 import foldwise as fw
 from benchmarks import score_coverage
 from benchmarks.statistics import draws
-from foldwise.metrics.gains import gains
-from foldwise.metrics.ranking import sweep
+from foldwise.metrics.decisions import cheapest_cut, cost_cut, gains, share_cut
+from foldwise.metrics.definitions import sweep
 from foldwise.metrics.sample import Sample
 from foldwise.metrics.scorecard import scorecard
 from foldwise.metrics.subgroups import levels_of
-from foldwise.metrics.thresholds import cheapest_cut, cost_cut, share_cut
 
 pytestmark = pytest.mark.filterwarnings("error")
 

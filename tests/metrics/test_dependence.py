@@ -9,11 +9,10 @@ from scipy import stats
 
 from benchmarks import score_coverage
 from benchmarks.statistics import draws
-from foldwise.metrics.measures import estimates, measures
-from foldwise.metrics.paired import paired_differences
+from foldwise.metrics.calibration import heavy_tails
+from foldwise.metrics.measures import estimates, measures, paired_differences
+from foldwise.metrics.sample import effective_rows, long_run_variance
 from foldwise.metrics.scorecard import scorecard
-from foldwise.metrics.serial import effective_rows, long_run_variance
-from foldwise.metrics.tails import heavy_tails
 
 SOURCES = [draws.counts, draws.two_classes, draws.many_classes]
 

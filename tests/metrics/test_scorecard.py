@@ -6,9 +6,8 @@ import pytest
 from scipy import special, stats
 from sklearn import metrics as sk
 
-from foldwise.metrics.definitions import metric_named
-from foldwise.metrics.ranking import sweep
-from foldwise.metrics.ranking_intervals import ranking_scores
+from foldwise.metrics.definitions import metric_named, sweep
+from foldwise.metrics.row_intervals import ranking_scores
 from foldwise.metrics.sample import Sample
 from foldwise.metrics.scorecard import scorecard
 

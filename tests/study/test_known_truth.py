@@ -8,7 +8,7 @@ import pytest
 
 from benchmarks.statistics import cells, learning
 from benchmarks.statistics.worlds import BALANCED, NOISE, NORMAL, RARE, World, linear_score
-from foldwise.metrics.nested import nested_splits, repeat_of, variance_factor
+from foldwise.metrics.intervals import nested_splits, repeat_of, variance_factor
 from foldwise.study.diagnosis import yardstick
 from foldwise.study.diagnosis.case import NotApplicable
 

@@ -7,9 +7,8 @@ import numpy as np
 
 from foldwise.core.arrays import Array, Floats
 from foldwise.learners.linear.held_out import Scored
-from foldwise.metrics.definitions import METRICS, Metric
-from foldwise.metrics.ranking import sweep
-from foldwise.metrics.thresholds import best_f_cut
+from foldwise.metrics.decisions import best_f_cut
+from foldwise.metrics.definitions import METRICS, Metric, sweep
 from foldwise.objectives.links import IDENTITY, Link, from_logs
 
 

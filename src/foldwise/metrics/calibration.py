@@ -1,4 +1,4 @@
-"""Whether probabilities, counts and costs can be taken at their face value."""
+"""Whether predictions can be taken at face value: their calibration, dispersion and heavy tails."""
 
 from dataclasses import dataclass
 
@@ -8,15 +8,20 @@ from foldwise.core.arrays import Array, Bools, Floats
 from foldwise.core.estimate import Estimate, too_few_rows
 from foldwise.core.messages import Message
 from foldwise.metrics import reasons
-from foldwise.metrics.definitions import WORST_LOG_LOSS, class_rankings, decide
+from foldwise.metrics.definitions import (
+    METRICS,
+    WORST_LOG_LOSS,
+    Deviances,
+    class_rankings,
+    decide,
+    metric_named,
+)
 from foldwise.metrics.intervals import t_quantile
-from foldwise.metrics.loss_intervals import ratio_of_means, symmetric_interval
 from foldwise.metrics.measures import in_pieces
-from foldwise.metrics.predictions import Predictions
-from foldwise.metrics.rate_intervals import rate_interval
-from foldwise.metrics.sample import Sample
+from foldwise.metrics.row_intervals import mean_loss, rate_interval, ratio_of_means, symmetric_interval
+from foldwise.metrics.sample import Predictions, Sample
 from foldwise.objectives.links import LOG, probabilities
-from foldwise.objectives.losses import LogLoss, Loss
+from foldwise.objectives.losses import LogLoss, Loss, PowerLoss
 
 # No fitted model is calibrated exactly, so a slope or a ratio this near to 1 is never called wrong.
 TOLERANCE = 0.05
@@ -25,6 +30,14 @@ FALSE_ALARMS = 0.005
 # A slope needs this many rows of each outcome.
 FEWEST_EVENTS = 5
 MOST_STEPS = 30
+
+# The kurtosis of Laplace errors. That of normal errors is 3.
+HEAVY_KURTOSIS = 6.0
+# Cochran's rule: a mean is near enough to normal once the rows outnumber 25 times their squared skewness.
+COCHRAN_FACTOR = 25
+TOP_ROWS = 0.01
+# Counts are overdispersed when the whole interval of their dispersion lies above this.
+NOTABLE_DISPERSION = 1.25
 
 
 @dataclass(frozen=True)
@@ -123,3 +136,65 @@ def _slope(sample: Sample, loss: Loss, y: Array, score: Floats, offset: Floats) 
             step /= 2
         line, mean_loss = line - step, reached
     return Estimate.undefined(Message("reason-no-slope", "no finite slope fits these rows"))
+
+
+@dataclass(frozen=True)
+class HeavyTails:
+    """metrics: those whose intervals are unreliable, because a few rows carry much of their loss.
+
+    steadier: the metric that depends least on such rows, unless none is steadier than the squared error.
+    top_share: the share of the first metric's loss that lies in its worst 1% of the rows.
+    """
+
+    metrics: tuple[str, ...]
+    steadier: str | None
+    top_share: float
+
+
+def heavy_tails(rows: Predictions) -> HeavyTails | None:
+    assert rows.scores is not None
+    kurtosis, heavy, top_share = {}, [], 0.0
+    for name, metric in METRICS.items():
+        if metric.for_classes or (metric.needs_loss and rows.loss is None):
+            continue
+        row_losses = metric_named(name, rows.loss).row_losses
+        assert row_losses is not None
+        losses = row_losses(rows.y, rows.scores)
+        if not 0 < (mean := rows.sample.mean(losses)) < np.inf:
+            continue
+        losses /= mean
+        kurtosis[name] = rows.sample.mean(np.square(losses))
+        if kurtosis[name] > HEAVY_KURTOSIS and _breaks_cochrans_rule(rows.sample, losses):
+            heavy.append(name)
+            top_share = top_share or _top_share(rows.sample.weight * losses)
+    if not heavy:
+        return None
+    steadiest = min(kurtosis, key=kurtosis.__getitem__)
+    return HeavyTails(tuple(heavy), None if steadiest == heavy[0] else steadiest, top_share)
+
+
+def dispersion(rows: Predictions) -> Estimate | None:
+    """Pearson's: the mean squared error, each in units of the variance that the loss expects at its mean."""
+    if rows.loss is None or np.isinf(Deviances(rows.loss)(rows.y, rows.numbers[:, None])).any():
+        return None
+    variance = rows.loss.variance(rows.numbers)
+    if not (usable := variance > 0).any():
+        return None
+    rows = rows if usable.all() else rows.take(usable)
+    return mean_loss(rows.sample, np.square(rows.y - rows.numbers) / variance[usable]).estimate
+
+
+def is_overdispersed(rows: Predictions, dispersion: Estimate | None) -> bool:
+    """Only a variance that equals the mean has no free scale, and so can be exceeded."""
+    is_for_counts = isinstance(rows.loss, PowerLoss) and rows.loss.variance_power == 1
+    return is_for_counts and dispersion is not None and (dispersion.low or 0.0) > NOTABLE_DISPERSION
+
+
+def _breaks_cochrans_rule(sample: Sample, relative_losses: Floats) -> bool:
+    totals = sample.totals(relative_losses - 1)
+    return bool(COCHRAN_FACTOR * np.sum(totals**3) ** 2 > (totals @ totals) ** 3)
+
+
+def _top_share(losses: Floats) -> float:
+    count = int(np.ceil(TOP_ROWS * len(losses)))
+    return float(np.partition(losses, -count)[-count:].sum() / losses.sum())

@@ -7,9 +7,8 @@ import numpy as np
 
 from foldwise.core.arrays import Array, Bools, Floats, Ints
 from foldwise.core.estimate import Estimate
-from foldwise.metrics.definitions import f_beta
-from foldwise.metrics.ranking import Sweep
-from foldwise.metrics.rate_intervals import rate
+from foldwise.metrics.definitions import Sweep, f_beta
+from foldwise.metrics.row_intervals import rate
 from foldwise.metrics.sample import Sample
 from foldwise.objectives.links import probabilities
 

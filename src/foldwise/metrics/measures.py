@@ -1,36 +1,51 @@
-"""Each metric of some predictions, with its interval and its influence.
+"""Each metric of some predictions, of a constant prediction, and of the difference between two models.
 
 Metrics come one at a time, so that only a few numbers a row are ever held.
 """
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from foldwise.core.arrays import Array, Bools, Floats
+from foldwise.core.arrays import Array, Bools, Floats, Ints
 from foldwise.core.estimate import Estimate
 from foldwise.core.messages import Message
 from foldwise.metrics import reasons
-from foldwise.metrics.baselines import null_deviances
 from foldwise.metrics.curves import thinned
 from foldwise.metrics.definitions import (
+    METRICS,
     WORST_LOG_LOSS,
     Deviances,
+    Sweep,
     brier_losses,
     class_rankings,
+    constant_losses,
     decide,
+    defined_mean,
+    f_beta,
     log_losses,
+    ratio,
     squared_deviations,
+    sweep,
 )
-from foldwise.metrics.loss_intervals import mean_bounded_loss, mean_loss, root, share_explained
-from foldwise.metrics.predictions import Predictions
-from foldwise.metrics.ranking import Sweep, sweep
-from foldwise.metrics.ranking_intervals import ranking_scores
-from foldwise.metrics.rate_intervals import Average, f_score, rate
-from foldwise.metrics.sample import Measured, Sample
+from foldwise.metrics.row_intervals import (
+    Average,
+    f_score,
+    mean_bounded_loss,
+    mean_loss,
+    ranked_parts,
+    ranking_scores,
+    rate,
+    root,
+    share_explained,
+    skewed_interval,
+)
+from foldwise.metrics.sample import Measured, Predictions, Sample
 from foldwise.objectives.links import log_probabilities
+from foldwise.objectives.losses import NumberLoss
+from foldwise.objectives.response import Response
 
 Measures = Iterator[tuple[str, Measured]]
 # From which rows truly are of a class, which were named so, and its label.
@@ -170,3 +185,113 @@ def _of_probabilities(rows: Predictions) -> Measures:
 
 def _undefined(reason: Message, *names: str) -> Measures:
     return ((name, Measured(Estimate.undefined(reason))) for name in names)
+
+
+def paired_differences(a: Predictions, b: Predictions) -> dict[str, Estimate]:
+    """b - a on every metric that both have. They must hold the same rows, weights, groups, folds and times.
+
+    Rows that are hard for both cancel, so the interval is far narrower than the two scores' own.
+    """
+    a, b = a.counted(), b.counted()
+    are_same = np.array_equal(a.scores, b.scores) and (  # type: ignore[arg-type]
+        not a.classes or np.array_equal(a.decisions, b.decisions)
+    )
+    differences = {}
+    with np.errstate(over="ignore", invalid="ignore"):  # What overflows is reported as undefined.
+        of_a = dict(measures(a))
+        for name, of_b in measures(b):
+            if name in of_a and (a.loss == b.loss or name not in METRICS or not METRICS[name].needs_loss):
+                step = 0.0 if are_same else max(of_a[name].step, of_b.step)
+                differences[name] = _difference(a.sample, of_a[name], of_b, step)
+    return differences
+
+
+def _difference(sample: Sample, a: Measured, b: Measured, step: float) -> Estimate:
+    if a.estimate.value is None or b.estimate.value is None:
+        return a.estimate if a.estimate.value is None else b.estimate
+    value = b.estimate.value - a.estimate.value
+    if a.estimate.low is None or b.estimate.low is None:
+        return Estimate(value, reason=(a if a.estimate.low is None else b).estimate.reason)
+    # Few rows may be decided differently, or none. As Agresti and Min do, half a row is added each way.
+    return skewed_interval(sample, value, b.influence - a.influence, step**2)
+
+
+def null_deviances(loss: NumberLoss, y: Floats, weight: Floats | None, exposure: Floats | None) -> Floats:
+    """(rows,) the deviances of the best constant, or with an exposure, of the best constant rate."""
+    size = np.ones(len(y)) if exposure is None else exposure
+    exposed = size > 0
+    # Rounding would leave a trace of deviance where one rate fits every row.
+    if not exposed.any() or np.ptp(rates := y[exposed] / size[exposed]) <= 1e-15 * np.abs(rates).max():
+        return np.zeros(len(y))
+    response = Response(y, weight, np.log(np.where(exposed, size, 1.0))).take(exposed)
+    rate = loss.link.mean(loss.best_constant(loss.constant_sums(response).sum(axis=0)))
+    return Deviances(loss)(y, size[:, None] * rate)
+
+
+def number_baseline(
+    sample: Sample, y: Floats, loss: NumberLoss | None = None, exposure: Floats | None = None
+) -> dict[str, Estimate]:
+    """With an exposure the constant is a rate, and each row is predicted its exposure times that rate."""
+    size = np.ones(len(y)) if exposure is None else exposure
+    varies, exposed = np.ptp(y) > 0, size > 0
+    mean_rate = median_rate = 0.0
+    if exposed.any():
+        mean_rate = sample.mean(size * y) / sample.mean(size * size)
+        mass = (sample.weight * size)[exposed]
+        median_rate = np.quantile(
+            y[exposed] / size[exposed], 0.5, weights=mass if np.ptp(mass) else None, method="inverted_cdf"
+        )
+    mse = sample.mean(np.square(y - size * mean_rate)) if varies or np.ptp(size) else 0.0
+    r2 = 0.0 if exposure is None else 1 - ratio(mse, sample.mean(np.square(y - sample.mean(y))))
+    baseline = {
+        "rmse": _finite(mse**0.5),
+        "mse": _finite(mse),
+        "mae": _finite(sample.mean(np.abs(y - size * median_rate))),
+        "r2": _finite(float(r2)) if varies else Estimate.undefined(reasons.constant_target()),
+    }
+    if loss is not None:
+        deviance = sample.mean(null_deviances(loss, y, sample.weight, exposure))
+        baseline["deviance"] = _finite(deviance)
+        baseline["d2"] = Estimate(0.0) if deviance > 0 else Estimate.undefined(reasons.constant_target())
+    return baseline
+
+
+def _finite(value: float) -> Estimate:
+    return Estimate(value) if np.isfinite(value) else Estimate.undefined(reasons.overflow())
+
+
+def class_baseline(sample: Sample, y: Ints, n_classes: int, betas: Sequence[float]) -> dict[str, Estimate]:
+    share = np.bincount(y, sample.weight, n_classes) / sample.weight.sum()
+    present, classes = np.count_nonzero(share), np.arange(n_classes)
+    binary = n_classes == 2
+    # Of two classes, flag every row (for specificity, none); of more, name the commonest class.
+    named, averaged = (share[1], 1) if binary else (share.max(), present)
+    precisions = np.array([_prevalence(sample, y, k) for k in classes[1 if binary else 0 :]])
+    values = {
+        "accuracy": share.max(),
+        "balanced-accuracy": 1 / present if present > 1 else np.nan,
+        "precision": named,
+        "recall": 1 / averaged if named > 0 else np.nan,
+        "specificity": (1.0 if share[0] > 0 else np.nan) if binary else 1 - (present > 1) / n_classes,
+        **{f"f{beta:g}": f_beta(named, 1.0, named, beta) / averaged for beta in betas},
+        "auc": 0.5 if present > 1 else np.nan,
+        "average-precision": defined_mean(precisions),
+        "log-loss": share @ constant_losses(share, log_losses),
+        "brier": share @ constant_losses(share, brier_losses),
+    }
+    undefined = Estimate.undefined(reasons.one_class())
+    baseline = {
+        name: Estimate(float(value)) if np.isfinite(value) else undefined for name, value in values.items()
+    }
+    if not binary:
+        # As for a model, the mean leaves out the classes that are never predicted.
+        baseline["precision"] = Estimate(float(named), reason=reasons.some_classes(1, n_classes))
+    return baseline
+
+
+def _prevalence(sample: Sample, y: Ints, of_class: int) -> float:
+    """A constant's average precision, over the same folds as a model's."""
+    positive = y == of_class
+    parts = ranked_parts(sample, positive)
+    shares = [share * np.average(positive[rows], weights=sample.weight[rows]) for rows, share in parts]
+    return float(sum(shares)) if shares else np.nan

@@ -1,21 +1,39 @@
-"""How the scored rows were drawn, and so how much a statistic of them varies from sample to sample."""
+"""Predictions beside their truth, and how their rows were drawn: with weights, in groups, folds or time.
 
-from dataclasses import dataclass, field
+How the rows were drawn decides how much a statistic of them varies from sample to sample.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Self
 
 import numpy as np
+import scipy  # It loads scipy.fft on first use.
+from scipy.special import chdtri, ndtri
 
-from foldwise.core.arrays import Array, Floats, Ints
+from foldwise.core.arrays import Array, Bools, Floats, Ints
+from foldwise.core.errors import FoldwiseError
 from foldwise.core.estimate import Estimate, too_few_rows
 from foldwise.core.messages import Message
+from foldwise.metrics.definitions import decide
 from foldwise.metrics.intervals import overlap_factor, t_quantile
 from foldwise.metrics.reasons import too_few_groups
-from foldwise.metrics.serial import long_run_variance
+from foldwise.objectives.losses import NumberLoss
 
 # How correlated the rows of a group are taken to be where they cannot show it, as when none is wrong.
 PRIOR_CORRELATION = 0.25
 FEWEST_GROUPS = 3
+
+PER_ROW = ("y", "scores", "decided", "weight", "groups", "folds", "times", "exposure")
+
+FEWEST_WAVES = 3
+# Andrews and Monahan's bound on the coefficient that prewhitens a series.
+MOST_MEMORY = 0.97
+# Each of the two tests for autocorrelation raises a false alarm this often.
+FALSE_ALARMS = 0.01
+# Autocorrelation is worth a word once the rows count for less than this share of their number.
+NOTABLE_SHARE = 2 / 3
 
 
 def effective_count(weights: Floats) -> float:
@@ -145,3 +163,148 @@ class Sample:
             return least
         spread = by_fold @ by_fold * k / (k - 1) * (t_quantile(k - 1) / t_quantile()) ** 2
         return max(least, float(spread / variance))
+
+
+@dataclass(frozen=True, eq=False)
+class Predictions:
+    """Of rows that the model never saw.
+
+    y: (rows,) numbers, or class numbers into `classes`; of two classes, 1 is the positive.
+    scores: (rows, outputs) as in `definitions`, or None where only labels were predicted. Numbers are in the
+        target's own units, exposure included.
+    decided: (rows,) predicted class numbers; by default the likeliest class.
+    groups: (rows,) codes of rows that were drawn together.
+    folds: (rows,) the outer fold that predicted each row, under nested cross-validation.
+    times: (rows,) anything that sorts, where rows that are near in time may have like errors.
+    loss, exposure: for numbers, whose deviance to measure, and the (rows,) size at risk, which may be zero.
+    overlap: for numbers, the factor on the variance of a mean over folds, where refits have measured it.
+    sealed_share: the share of a table that these rows are, where they were drawn from it class by class.
+        It has no effect on numbers, groups or times.
+    betas: which F-scores to measure.
+    has_probabilities: False where the scores only rank.
+    """
+
+    y: Array
+    scores: Floats | None
+    classes: Sequence[str] = ()
+    decided: Ints | None = None
+    weight: Floats | None = None
+    groups: Ints | None = None
+    folds: Ints | None = None
+    times: Array | None = None
+    loss: NumberLoss | None = None
+    exposure: Floats | None = None
+    overlap: float | None = None
+    sealed_share: float = 1.0
+    betas: Sequence[float] = (1.0,)
+    has_probabilities: bool = True
+
+    def take(self, rows: Bools) -> Self:
+        parts = {name: getattr(self, name) for name in PER_ROW}
+        return replace(self, **{name: part[rows] for name, part in parts.items() if part is not None})
+
+    def counted(self) -> Self:
+        """Without the rows of no weight, and with y in the type that the metrics work on."""
+        kept = self if self.weight is None or self.weight.all() else self.take(self.weight > 0)
+        if not len(kept.y):
+            raise FoldwiseError(
+                Message(
+                    "score-no-row", "There is no row to score. Give at least one, with a weight above zero."
+                )
+            )
+        kind = np.min_scalar_type(-len(self.classes)) if self.classes else np.dtype(float)
+        return replace(kept, y=np.asarray(kept.y, kind))
+
+    @cached_property
+    def sample(self) -> Sample:
+        sample = Sample.of(len(self.y), self.weight, self.groups, self.folds, self.times)
+        if self.classes and self.sealed_share < 1 and self.groups is None and self.times is None:
+            return replace(sample, strata=self.y, sealed_share=self.sealed_share)
+        return sample
+
+    @cached_property
+    def decisions(self) -> Ints:
+        if self.decided is not None:
+            return self.decided
+        assert self.scores is not None
+        return decide(self.scores)
+
+    @property
+    def numbers(self) -> Floats:
+        """(rows,) the predicted numbers, or of two classes the positive's scores."""
+        assert self.scores is not None
+        return self.scores[:, 0]
+
+    @property
+    def main_metric(self) -> str:
+        """The metric that makes the most of these predictions."""
+        if not self.classes:
+            return "rmse" if self.loss is None else "deviance"
+        if self.scores is None:
+            return "accuracy"
+        return "log-loss" if self.has_probabilities else "auc"
+
+
+@dataclass(frozen=True)
+class Autocorrelation:
+    """lag_one: the correlation of each time's total with the next time's.
+
+    effective_rows: as many independent rows would give a mean of the same variance.
+    is_clear: the loss of rows is large, and beyond chance.
+    """
+
+    lag_one: float
+    effective_rows: float
+    is_clear: bool
+
+
+def long_run_variance(series: Array) -> tuple[float, int]:
+    """The variance of the sum of a series of two or more values, and its degrees of freedom.
+
+    It comes from the series' slowest cosine waves: the equal-weighted cosine estimate of Lazarus, Lewis,
+    Stock and Watson (2018), whose ratio follows Student's t with one degree of freedom a wave. The waves are
+    prewhitened for an AR(1) memory, after Andrews and Monahan (1992).
+    """
+    n = len(series)
+    waves = min(max(int(0.4 * n ** (2 / 3)), FEWEST_WAVES), n - 1)
+    power = np.square(scipy.fft.dct(series, norm="ortho")[1 : waves + 1])
+    # Under a strong memory even these waves fall short of the slowest, by as much as an AR(1) series' would.
+    memory = float(np.clip(_lag_one(series), 0.0, MOST_MEMORY))
+    shortfall = 1 + 2 * memory * (1 - np.cos(np.pi * np.arange(1, waves + 1) / n)) / (1 - memory) ** 2
+    return float(n * np.mean(power * shortfall)), waves
+
+
+def autocorrelation(
+    values: Floats, times: Array | None = None, weight: Floats | None = None
+) -> Autocorrelation:
+    """Of (rows,) values at the given times, or else in their own order. Rows of one time are added up.
+
+    The waves' estimate is noisy, and lag one misses a long memory, so the larger factor counts.
+    """
+    n_rows = len(values)
+    deviations = (values - np.average(values, weights=weight)) * (1.0 if weight is None else weight)
+    deviations = deviations / (np.abs(deviations).max() or 1.0)
+    series = deviations
+    if times is not None:
+        series = np.bincount(np.unique(times, return_inverse=True)[1], deviations).astype(float)
+    if len(series) < 2 or not np.ptp(values) or not series @ series > 0:
+        return Autocorrelation(0.0, float(n_rows), False)
+    independent = float(deviations @ deviations)
+    lag_one = _lag_one(series)
+    variance, waves = long_run_variance(series)
+    autoregressive = float(series @ series) * (1 + lag_one) / (1 - lag_one)
+    factor = float(np.clip(max(variance, autoregressive) / independent, 1, n_rows))
+    is_beyond_chance = lag_one * np.sqrt(len(series)) > ndtri(
+        1 - FALSE_ALARMS
+    ) or waves * variance / independent > chdtri(waves, FALSE_ALARMS)
+    return Autocorrelation(lag_one, n_rows / factor, bool(is_beyond_chance and 1 / factor < NOTABLE_SHARE))
+
+
+def effective_rows(values: Floats, times: Array | None = None) -> float:
+    """As many independent rows would give a mean of the same variance. It lies from 1 to the rows' number."""
+    return autocorrelation(values, times).effective_rows
+
+
+def _lag_one(series: Array) -> float:
+    """Of a series whose mean is zero."""
+    return float(series[1:] @ series[:-1] / (series @ series or 1.0))

@@ -1,25 +1,23 @@
 """Every metric of a task for some predictions, each with its interval and its baseline."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field, fields, replace
 from typing import Any
 
 import numpy as np
 
 from foldwise.core.arrays import Array, Floats
 from foldwise.core.estimate import Estimate
-from foldwise.metrics import calibration, curves, tails
-from foldwise.metrics.baselines import class_baseline, number_baseline
-from foldwise.metrics.calibration import CalibrationLine
+from foldwise.core.messages import in_english
+from foldwise.metrics import calibration, curves
+from foldwise.metrics.calibration import CalibrationLine, HeavyTails
 from foldwise.metrics.curves import CalibrationBin, RankingCurve, ThresholdCurves
+from foldwise.metrics.decisions import Costs, Gain, costs, gains
 from foldwise.metrics.definitions import confusion
-from foldwise.metrics.gains import Costs, Gain, costs, gains
-from foldwise.metrics.measures import PerClass, estimates
-from foldwise.metrics.predictions import Predictions
-from foldwise.metrics.rate_intervals import rate
-from foldwise.metrics.serial import Autocorrelation, autocorrelation
+from foldwise.metrics.measures import PerClass, class_baseline, estimates, number_baseline
+from foldwise.metrics.row_intervals import rate
+from foldwise.metrics.sample import Autocorrelation, Predictions, autocorrelation
 from foldwise.metrics.subgroups import Levels, Subgroup, WorseSubgroup, subgroup_scores, worse_subgroup
-from foldwise.metrics.tails import HeavyTails
 from foldwise.objectives.links import probabilities
 
 
@@ -93,7 +91,7 @@ def scorecard(
 
 
 def _for_numbers(rows: Predictions, seed: int) -> Scorecard:
-    dispersion = tails.dispersion(rows)
+    dispersion = calibration.dispersion(rows)
     return Scorecard(
         estimates(rows),
         number_baseline(rows.sample, rows.y, rows.loss, rows.exposure),
@@ -102,8 +100,8 @@ def _for_numbers(rows: Predictions, seed: int) -> Scorecard:
         calibration_line=calibration.of_numbers(rows),
         loss=None if rows.loss is None else rows.loss.name,
         dispersion=dispersion,
-        overdispersed=tails.is_overdispersed(rows, dispersion),
-        heavy_tails=tails.heavy_tails(rows),
+        overdispersed=calibration.is_overdispersed(rows, dispersion),
+        heavy_tails=calibration.heavy_tails(rows),
     )
 
 
@@ -150,3 +148,31 @@ def _errors(rows: Predictions) -> Floats:
         return np.asarray(rows.y != rows.decisions, float)
     came_true, log_odds = calibration.stated_odds(rows)
     return np.asarray(came_true - probabilities(log_odds[:, None])[:, 1])
+
+
+def plain_estimates(estimates: Mapping[str, Estimate]) -> dict[str, Any]:
+    return {name: estimate.as_dict() for name, estimate in estimates.items()}
+
+
+def decision_summary(card: Scorecard) -> dict[str, Any]:
+    """What `fit` and `score` both report beyond the metrics. What does not apply is empty or None."""
+    return {
+        "gains": [_record(gain) for gain in card.gains],
+        "costs": _record(card.costs),
+        "calibration": _record(card.calibration_line),
+        "by": {
+            column: {
+                in_english(level): {"rows": each.rows, **plain_estimates(each.metrics)}
+                for level, each in levels.items()
+            }
+            for column, levels in card.by.items()
+        },
+        "dispersion": card.dispersion and card.dispersion.as_dict(),
+    }
+
+
+def _record(record: Any) -> dict[str, Any] | None:
+    if record is None:
+        return None
+    values = {field.name: getattr(record, field.name) for field in fields(record)}
+    return {name: value.as_dict() if isinstance(value, Estimate) else value for name, value in values.items()}

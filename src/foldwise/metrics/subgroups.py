@@ -16,7 +16,7 @@ from foldwise.core.vectors import MISSING, as_codes
 from foldwise.metrics.definitions import metric_named
 from foldwise.metrics.intervals import t_quantile
 from foldwise.metrics.measures import estimates, measures
-from foldwise.metrics.predictions import Predictions
+from foldwise.metrics.sample import Predictions
 
 # The names of a column's levels, and each row's place among them.
 Levels = tuple[Sequence[str], Ints]

@@ -10,7 +10,7 @@ import numpy as np
 from foldwise.core.estimate import Estimate
 from foldwise.core.messages import in_english
 from foldwise.core.version import __version__
-from foldwise.metrics.plain import decision_summary
+from foldwise.metrics.scorecard import decision_summary
 from foldwise.report.results import Results, Tried
 
 

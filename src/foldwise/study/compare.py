@@ -18,9 +18,9 @@ from foldwise.core.messages import Message
 from foldwise.data.variables import codes_of
 from foldwise.data.writing import csv_text
 from foldwise.metrics.definitions import METRICS, metric_label, metric_named
-from foldwise.metrics.paired import paired_differences
-from foldwise.metrics.plain import plain_estimates
-from foldwise.metrics.predictions import Predictions
+from foldwise.metrics.measures import paired_differences
+from foldwise.metrics.sample import Predictions
+from foldwise.metrics.scorecard import plain_estimates
 from foldwise.objectives.links import scores_from_probabilities
 from foldwise.objectives.losses import loss_named
 from foldwise.report.words import with_range

@@ -12,10 +12,9 @@ from foldwise.core.messages import Message
 from foldwise.estimators import Logistic
 from foldwise.lab.lesson import Lesson
 from foldwise.lab.playground import Control, Frame, Layer, Panel, Playground, upright
-from foldwise.metrics.definitions import f_beta, metric_label
-from foldwise.metrics.ranking import sweep
+from foldwise.metrics.decisions import best_f_cut
+from foldwise.metrics.definitions import f_beta, metric_label, sweep
 from foldwise.metrics.scorecard import Scorecard, scorecard
-from foldwise.metrics.thresholds import best_f_cut
 from foldwise.report.charts import parts
 from foldwise.report.drawing.plot import Axis, Boxes, Mark, Plot, Rule, Series, Text, dots, swatch
 from foldwise.report.drawing.style import BLUE, GREEN, GREY, HEIGHT, INK, ORANGE

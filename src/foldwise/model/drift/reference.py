@@ -263,7 +263,7 @@ def _worth(column: pl.Series, order: Ints) -> float:
 
 def _detrended_worth(series: Array, order: Ints) -> float:
     """A steady trend is drift and not memory, so it is taken out first."""
-    from foldwise.metrics.serial import effective_rows  # It loads SciPy, which predicting does without.
+    from foldwise.metrics.sample import effective_rows  # It loads SciPy, which predicting does without.
 
     line = np.column_stack([np.ones(len(order)), order - order.mean()])
     residuals = series - line @ np.linalg.lstsq(line, series)[0]

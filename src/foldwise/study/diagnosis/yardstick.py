@@ -12,7 +12,7 @@ from foldwise.core.messages import Message
 from foldwise.core.splits import Splits
 from foldwise.learners.linear.held_out import Scored
 from foldwise.learners.trees.yardstick import boosted_scores
-from foldwise.metrics.loss_intervals import ratio_of_means
+from foldwise.metrics.row_intervals import ratio_of_means
 from foldwise.metrics.sample import Sample
 from foldwise.report.results import Yardstick
 from foldwise.study.diagnosis.case import Case, NotApplicable

@@ -10,8 +10,8 @@ from foldwise.core.estimate import Estimate
 from foldwise.core.folds import k_fold
 from foldwise.learners.dataset import Dataset
 from foldwise.learners.linear.held_out import Scored
-from foldwise.metrics.loss_intervals import r_squared, squared_error_scores
-from foldwise.metrics.nested import Repeat, nested_splits, repeat_of, variance_factor
+from foldwise.metrics.intervals import Repeat, nested_splits, repeat_of, variance_factor
+from foldwise.metrics.row_intervals import r_squared, squared_error_scores
 from foldwise.metrics.sample import Sample
 from foldwise.objectives.links import IDENTITY
 from foldwise.study.search.bench import Bench

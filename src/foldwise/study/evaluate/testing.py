@@ -17,8 +17,8 @@ from foldwise.core.splits import Splits
 from foldwise.learners.dataset import Chunk, Dataset
 from foldwise.learners.linear.held_out import Scored
 from foldwise.metrics.definitions import Metric, decide
-from foldwise.metrics.predictions import Predictions
-from foldwise.metrics.rate_intervals import rate
+from foldwise.metrics.row_intervals import rate
+from foldwise.metrics.sample import Predictions
 from foldwise.metrics.scorecard import Scorecard, scorecard
 from foldwise.metrics.subgroups import Levels
 from foldwise.model.members import Predictor

@@ -6,7 +6,7 @@ import numpy as np
 
 from foldwise.core.arrays import Array, Floats, Ints
 from foldwise.core.messages import Message
-from foldwise.metrics.ranking import auc
+from foldwise.metrics.definitions import auc
 from foldwise.report.results import Finding
 from foldwise.study.explain.association import midranks
 from foldwise.study.findings.evidence import Evidence, standardise

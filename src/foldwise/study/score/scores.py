@@ -13,15 +13,19 @@ from foldwise.core.estimate import Estimate
 from foldwise.core.labels import Task, find_label, infer_task, label_key
 from foldwise.core.messages import Message
 from foldwise.core.vectors import as_numbers, as_vector
-from foldwise.metrics.plain import decision_summary, plain_estimates
-from foldwise.metrics.scorecard import Scorecard, scorecard
+from foldwise.metrics.scorecard import Scorecard, decision_summary, plain_estimates, scorecard
 from foldwise.metrics.subgroups import levels_of
 from foldwise.objectives.losses import NumberLoss
 from foldwise.report.words import with_range
-from foldwise.study.score.classes import Scale, for_other_class, read_labels, read_scores
-from foldwise.study.score.column_names import class_named, column_labels
-from foldwise.study.score.numbers import asked_loss, check_under, is_regression
-from foldwise.study.score.rows import Given
+from foldwise.study.score.classes import (
+    Scale,
+    class_named,
+    column_labels,
+    for_other_class,
+    read_labels,
+    read_scores,
+)
+from foldwise.study.score.columns import Given, asked_loss, check_under, is_regression
 
 OF_SCORES = ("auc", "average-precision", "log-loss", "brier")
 

@@ -4,9 +4,8 @@ import numpy as np
 
 from foldwise.core.messages import Message
 from foldwise.learners.linear.held_out import Scored
-from foldwise.metrics.definitions import Metric, ratio
-from foldwise.metrics.ranking import Sweep, sweep
-from foldwise.metrics.thresholds import best_f_cut, cost_cut, demanded_cut, share_cut
+from foldwise.metrics.decisions import best_f_cut, cost_cut, demanded_cut, share_cut
+from foldwise.metrics.definitions import Metric, Sweep, ratio, sweep
 from foldwise.objectives.links import probabilities
 from foldwise.report.results import Threshold
 from foldwise.study.plan import Plan
