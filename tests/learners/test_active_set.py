@@ -4,8 +4,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
-from foldwise.learners.linear.linalg.active_set import minimise_quadratic
-from foldwise.learners.linear.linalg.cholesky import extend, factorise, rank_one
+from foldwise.learners.linear.active_set import extend, factorise, minimise_quadratic, rank_one
 
 
 @pytest.mark.parametrize("seed", range(20))

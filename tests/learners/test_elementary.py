@@ -2,8 +2,12 @@ import numpy as np
 from numpy.testing import assert_allclose
 from scipy.special import expit
 
-from foldwise.learners.linear.newton.elementary import GREATEST_EXPONENT, bounded_exp, log1p_of_fraction
-from foldwise.learners.linear.newton.log_loss import binomial
+from foldwise.learners.linear.newton.row_losses import (
+    GREATEST_EXPONENT,
+    binomial,
+    bounded_exp,
+    log1p_of_fraction,
+)
 
 
 def test_exp_errs_no_more_than_the_rounding_of_its_argument():

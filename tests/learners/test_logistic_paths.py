@@ -23,7 +23,7 @@ from squared_cases import k_fold
 from foldwise.core.folds import Layout
 from foldwise.core.folds import k_fold as dealt_folds
 from foldwise.core.splits import Splits
-from foldwise.learners.linear.newton import anchors, passes
+from foldwise.learners.linear.newton import complexity, passes
 from foldwise.metrics.definitions import log_losses
 from foldwise.objectives.links import probabilities
 
@@ -180,7 +180,7 @@ def exact_freedom(X, fit, i, C, ratio):
 @pytest.mark.parametrize(("cheap", "tolerance"), [(np.inf, 1e-6), (0, 0.02)])
 @pytest.mark.parametrize(("n_classes", "ratio"), [(2, 0), (2, 0.5), (3, 0)])
 def test_complexity_is_the_trace_of_the_hat_matrix(monkeypatch, n_classes, ratio, cheap, tolerance):
-    monkeypatch.setattr(anchors, "CHEAP", cheap)
+    monkeypatch.setattr(complexity, "CHEAP", cheap)
     X, y = classes_table(np.random.default_rng(7), 300, 8, n_classes)
     fits = fit_logistic(problem_of(X, y), path_of(l1_ratio=ratio))
     expected = [exact_freedom(X, fits.full, i, C, ratio) for i, C in enumerate(fits.strengths)]

@@ -9,7 +9,7 @@ from logistic_cases import classes_table, fit_logistic, held_out_losses, path_of
 from numpy.testing import assert_allclose
 from squared_cases import Streamed, k_fold
 
-from foldwise.learners.linear.newton import stream
+from foldwise.learners.linear.newton import walk
 
 
 @dataclass
@@ -47,7 +47,7 @@ def test_streamed_losses_equal_those_in_memory(n_classes, ratio):
 
 
 def test_strengths_that_do_not_fit_in_memory_together_take_turns(monkeypatch):
-    monkeypatch.setattr(stream, "WINDOW_BYTES", 2000)
+    monkeypatch.setattr(walk, "WINDOW_BYTES", 2000)
     X, y = classes_table(np.random.default_rng(1), 200, 4, signal=100)
     splits, path = k_fold(200), path_of(n_strengths=20, l1_ratio=1)
     in_memory, streamed = (

@@ -14,7 +14,7 @@ from logistic_cases import (
 from numpy.testing import assert_allclose
 from squared_cases import k_fold
 
-from foldwise.learners.linear.newton import complexity, walk, working_set
+from foldwise.learners.linear.newton import complexity, many_classes, walk
 from foldwise.learners.linear.newton.many_classes import (
     ManyClassDescent,
     has_many_classes,
@@ -37,8 +37,8 @@ def test_fits_equal_those_of_the_whole_hessian(monkeypatch, ratio, largest_set):
     problem, path = problem_of(X, y, splits, weight), path_of(np.geomspace(0.01, 3, 6), l1_ratio=ratio)
     whole = fit_logistic(problem, path)
     as_if_many_classes(monkeypatch)
-    monkeypatch.setattr(working_set, "LARGEST_SET", largest_set)
-    monkeypatch.setattr(working_set, "FEWEST_ADMITTED", 5)
+    monkeypatch.setattr(many_classes, "LARGEST_SET", largest_set)
+    monkeypatch.setattr(many_classes, "FEWEST_ADMITTED", 5)
     fits = fit_logistic(problem, path)
     assert all(fit.converged.all() for fit in [*fits.folds, fits.full])
     assert kkt_residual(fits.full, fits.strengths, path, X, y, weight) < 2e-5
@@ -51,7 +51,7 @@ def test_a_working_set_that_grows_too_large_gives_way_to_blocks(monkeypatch):
     as_if_many_classes(monkeypatch)
     monkeypatch.setattr(ManyClassDescent, "start_hessians", lambda self: started.append(start(self)))
     for largest_set, count in ((24, 0), (10, 1)):
-        monkeypatch.setattr(working_set, "LARGEST_SET", largest_set)
+        monkeypatch.setattr(many_classes, "LARGEST_SET", largest_set)
         fit_logistic(problem_of(X, y), path_of([0.1, 1, 10], l1_ratio=1))
         assert len(started) == count
 

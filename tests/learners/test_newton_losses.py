@@ -14,7 +14,7 @@ from sklearn.linear_model import TweedieRegressor
 from squared_cases import k_fold
 
 from foldwise.core.splits import Splits
-from foldwise.learners.linear.newton import anchors
+from foldwise.learners.linear.newton import complexity
 from foldwise.learners.linear.newton.fit import fit_newton
 from foldwise.learners.linear.problem import Path
 from foldwise.objectives.losses import Poisson, Squared, Tweedie
@@ -207,7 +207,7 @@ def test_leave_one_out_equals_refits_and_its_approximation_comes_close(loss, rat
 @EACH_POWER_LOSS
 @pytest.mark.parametrize(("cheap", "tolerance"), [(np.inf, 1e-6), (0, 0.02)])
 def test_complexity_is_the_trace_of_the_hat_matrix(monkeypatch, loss, cheap, tolerance):
-    monkeypatch.setattr(anchors, "CHEAP", cheap)
+    monkeypatch.setattr(complexity, "CHEAP", cheap)
     (X, y, offset), weights = amounts_table(np.random.default_rng(6), loss, 300), np.array([0, 1, 2, 0.5])
     path = Path.glm(loss, n_strengths=20).weighted(weights)
     fits = fit_newton(problem_of(X, y, loss, offset=offset), path)

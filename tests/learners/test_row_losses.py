@@ -5,8 +5,7 @@ import pytest
 from glm_cases import POWER_LOSSES
 from numpy.testing import assert_allclose
 
-from foldwise.learners.linear.newton.log_loss import assemble
-from foldwise.learners.linear.newton.row_losses import RowLosses, row_losses
+from foldwise.learners.linear.newton.row_losses import RowLosses, assemble, row_losses
 from foldwise.objectives.losses import LogLoss
 
 

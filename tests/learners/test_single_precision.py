@@ -10,7 +10,7 @@ from logistic_cases import classes_table, made_awkward, scores_of
 from numpy.testing import assert_allclose, assert_array_equal
 from squared_cases import k_fold
 
-from foldwise.learners.linear.newton import precision
+from foldwise.learners.linear.newton import descent
 from foldwise.learners.linear.newton.descent import Descent
 from foldwise.learners.linear.newton.fit import fit_newton
 from foldwise.learners.linear.newton.passes import Cutter
@@ -27,7 +27,7 @@ def copies(monkeypatch):
     monkeypatch.setattr(
         Cutter, "copy", lambda self, batch, kind: made.append(kind) or copy(self, batch, kind)
     )
-    monkeypatch.setattr(precision, "LEAST_WORK", 0)
+    monkeypatch.setattr(descent, "LEAST_WORK", 0)
     return made
 
 
@@ -45,7 +45,7 @@ def awkward_problem(loss):
 def test_fits_equal_those_in_double_precision(monkeypatch, copies, loss, ratio):
     problem, path = awkward_problem(loss), Path.glm(loss, ratio, n_strengths=10)
     single = fit_newton(problem, path)
-    monkeypatch.setattr(precision, "LEAST_WORK", np.inf)
+    monkeypatch.setattr(descent, "LEAST_WORK", np.inf)
     double = fit_newton(problem, path)
     assert copies == [np.float32, np.float64]
     assert_array_equal(single.strengths, double.strengths)

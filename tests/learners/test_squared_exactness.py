@@ -11,10 +11,8 @@ from path_cases import path_named
 from squared_cases import Objective, k_fold, path_of, predictions, problem_of
 
 from foldwise.core.splits import Splits
-from foldwise.learners.linear.squared.errors import squared_errors
-from foldwise.learners.linear.squared.fit import fit_squared
-from foldwise.learners.linear.squared.refit import full_equations
-from foldwise.learners.linear.squared.solve import solve
+from foldwise.learners.linear.squared.fit import fit_squared, squared_errors
+from foldwise.learners.linear.squared.solve import full_equations, solve
 
 BOTH = pytest.mark.parametrize("standardize", [False, True])
 

@@ -8,8 +8,7 @@ from numpy.testing import assert_allclose
 from squared_cases import MODELS, awkward_table, imputed_table, path_of, predictions, problem_of
 
 from foldwise.core.splits import Splits
-from foldwise.learners.linear.squared.errors import squared_errors
-from foldwise.learners.linear.squared.fit import fit_squared
+from foldwise.learners.linear.squared.fit import fit_squared, squared_errors
 
 
 def check_against_refits(X, y, weight, path, splits=None, **options):

@@ -21,8 +21,7 @@ from squared_cases import (
 
 from foldwise.core.errors import FoldwiseError
 from foldwise.core.splits import Splits
-from foldwise.learners.linear.squared.errors import squared_errors
-from foldwise.learners.linear.squared.fit import fit_squared
+from foldwise.learners.linear.squared.fit import fit_squared, squared_errors
 
 CONVEX = [name for name in MODELS if name != "bridge-0.5"]
 

@@ -13,7 +13,6 @@ from wide_cases import MODELS, fit, scores, wide_rows, worst_kkt_residual
 from foldwise.core.splits import Splits
 from foldwise.learners.linear import split_terms
 from foldwise.learners.linear.wide import descent as column_descent
-from foldwise.learners.linear.wide import newton as column_newton
 from foldwise.learners.linear.wide import relaxation as column_relaxation
 from foldwise.learners.linear.wide import ridge as column_ridge
 
@@ -44,7 +43,7 @@ def test_every_split_meets_its_kkt_conditions(name, storage, seed, never_densify
 def test_conjugate_gradients_reach_what_factorising_does(name, monkeypatch):
     path, n_classes = MODELS[name]
     X, y = wide_rows(5, n_classes)
-    monkeypatch.setattr(column_newton, "DIRECT_BUDGET", 0)
+    monkeypatch.setattr(column_descent, "DIRECT_BUDGET", 0)
     fits = fit(X, y, replace(path, n_strengths=8), n_classes)
     assert fits.full.converged.all()
     assert worst_kkt_residual(X, y, np.ones(len(y)), path, fits.strengths, fits.full, n_classes) < 2e-6

@@ -163,7 +163,7 @@ class _Fitted:
             return None
         if not self.scoring.is_squared_error_of_scores or (problem.holding and problem.holding.terms.any()):
             return None
-        from foldwise.learners.linear.squared.errors import squared_errors
+        from foldwise.learners.linear.squared.fit import squared_errors
 
         errors = squared_errors(problem, self.fits)
         return None if errors is None else Judged(*errors)

@@ -1,4 +1,4 @@
-"""One soft-margin problem, its certificate, and the last touches to a solution."""
+"""One soft-margin problem: its certificate, the last touches to a solution, and each row's influence."""
 
 from dataclasses import dataclass, replace
 from typing import Self
@@ -8,13 +8,15 @@ import scipy.linalg
 import scipy.sparse
 
 from foldwise.core.arrays import Floats, Ints, Matrix
-from foldwise.learners.svm.interior import pieces, row_gaps, stationarity_gap
+from foldwise.learners.svm.interior import newton_factor, pieces, row_gaps, stationarity_gap
 from foldwise.learners.svm.scaled_rows import ScaledRows
 
 # The duality gap, as a share of the objective, that the solvers aim for and that counts as converged.
 AIM, CERTIFIED = 1e-10, 1e-7
 # Sparse rows on the margin are made dense, to be solved for exactly, up to this many cells.
 MOST_MARGIN_CELLS = 4_000_000
+
+NARROWEST_BAND = 1e-4
 
 
 def squares_of(terms: Matrix) -> Matrix:
@@ -137,3 +139,25 @@ class SoftMargin:
             solution = replace(solution, coef=coef, intercept=intercept, margin=margin)
         # When the best model is a constant, a whole class lies on the margin and nothing has been learned.
         return solution, int(rank) if np.ptp(self.sign * solution.margin) > 1e-9 else 0
+
+
+def own_influence(hinge: SoftMargin, solution: MarginFit) -> Floats:
+    """(rows,) at least 0; NaN if the step cannot be solved for.
+
+    The hinge has no curvature but at its kink, so the kink is spread over a band that holds the rows on the
+    margin and about as many again: those that would take their places. With no rows inside the margin to do
+    so, the band closes, and the step is exact until another row meets the margin.
+    """
+    n_terms, n_rows = hinge.terms.shape
+    distance, n_on = np.abs(solution.margin - 1), len(hinge.on_margin(solution))
+    n_near = n_on + min(n_on + 5, int((solution.margin < 1 - NARROWEST_BAND).sum()) // 2)
+    width = max(float(np.sort(distance)[np.clip(n_near - 1, 0, n_rows - 1)]), NARROWEST_BAND)
+    curvature = (distance <= width) * np.minimum(hinge.cost, solution.dual.max()) / (2 * width)
+    band = np.flatnonzero(curvature)
+    factor = newton_factor(hinge.signed_rows(band), curvature[band], n_terms)
+    if factor is None:
+        return np.full(n_rows, np.nan)
+    whiten = np.triu(scipy.linalg.lapack.dtrtri(factor)[0]).T
+    blocks = (hinge.signed_rows(np.arange(n_rows)[piece]) for piece in pieces(n_rows))
+    variance = np.concatenate([np.square(whiten @ block).sum(axis=0) for block in blocks])
+    return np.asarray(solution.dual * variance / np.maximum(1 - curvature * variance, 1e-12))

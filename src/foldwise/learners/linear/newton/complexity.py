@@ -1,17 +1,30 @@
-"""The degrees of freedom of the full fit's models."""
+"""What the full fit's Hessians tell: its degrees of freedom, and each row's pull on its own score.
+
+Along a path, Hessians are interpolated between exact ones at a few models, the anchors. Approximate
+leave-one-out takes one Newton step from the full fit for each row (Rad and Maleki, 2020).
+"""
 
 import numpy as np
 from scipy.linalg import lapack
 
-from foldwise.core.arrays import Bools, Floats
-from foldwise.learners.linear.newton.anchors import anchors
+from foldwise.core.arrays import Bools, Floats, Ints
+from foldwise.learners.linear.newton.descent import StepCosts
 from foldwise.learners.linear.newton.many_classes import has_many_classes
+from foldwise.learners.linear.newton.row_losses import assemble
 from foldwise.learners.linear.newton.training_sets import TrainingSets
+from foldwise.learners.linear.problem import Batch
 
 # Lets collinear terms factorise, and counts what only rounding tells apart as no freedom.
 RIDGE_FLOOR = 1e-10
 # Above this many coefficients, the trace for many classes is estimated.
 MOST_EXACT = 400
+
+# Every model is an anchor while that takes fewer multiplications than this.
+CHEAP = 2e8
+FEWEST_ANCHORS, MOST_ANCHORS = 3, 12
+
+# One step says little of a row that all but decides its own score.
+HIGH_LEVERAGE = 0.7
 
 
 def degrees_of_freedom(sets: TrainingSets, coef: Floats, strengths: Floats) -> Floats:
@@ -72,3 +85,52 @@ def _trace_by_class(blocks: Floats, active: Bools, l2: Floats) -> float:
     traces = map(_trace, blocks / share, active.reshape(shape), l2.reshape(shape))
     intercepts = active.reshape(shape)[:, -1].sum()
     return float(share * (sum(traces) - intercepts) + intercepts)
+
+
+def anchors(sets: TrainingSets, coef: Floats) -> tuple[Ints, Floats]:
+    """The full fit's models (in path order) to take Hessians at, and (models, anchors) their blend."""
+    if len(coef) <= max(FEWEST_ANCHORS, CHEAP / StepCosts.of(sets).hessian):
+        return np.arange(len(coef)), np.eye(len(coef))
+    steps = np.diff(coef, axis=0, prepend=sets.null[-1:])
+    travelled = np.cumsum(np.sqrt(np.maximum(sets.squared_lengths(steps), 0.0)))
+    # Under the log-loss, normal scores have a mean curvature of about 1 / (4 decay), which leaves little to
+    # interpolate. Under other losses the mean curvature stays as it is, and only moves between the rows.
+    decay = np.sqrt(1 + np.pi / 2 * travelled**2) if sets.has_classes else np.ones(len(coef))
+    place = np.log(decay) if sets.has_classes else travelled
+    count = int(min(FEWEST_ANCHORS + 3 * (place[-1] - place[0]), MOST_ANCHORS))
+    chosen = np.unique(np.abs(place - np.linspace(place[0], place[-1], count)[:, None]).argmin(axis=1))
+    blend = np.column_stack([np.interp(place, place[chosen], row) for row in np.eye(len(chosen))])
+    return chosen, blend * decay[chosen] / decay[:, None]
+
+
+def one_step_scores(
+    sets: TrainingSets, batch: Batch, coef: Floats, strengths: Floats
+) -> tuple[Floats, Bools]:
+    """Scores (rows, strengths, outputs) before any offset, and the rows that need a true refit."""
+    n_rows, outputs, full = len(batch.y), sets.outputs, sets.full(1)
+    left_out, doubtful = np.empty((n_rows, len(coef), outputs)), np.zeros(n_rows, bool)
+    for i, model in enumerate(coef):
+        active, l2 = active_and_ridge(sets, model, strengths[i])
+        root, _ = inverse_root(sets.hessians(model[None], full)[0], active, l2)
+        padded = np.zeros((len(model), len(root)))
+        padded[active] = root
+        # (outputs, active, columns + 1): a row's products with these give its part of the inverse Hessian.
+        by_output = padded.reshape(outputs, sets.maps.n_terms, len(root)).mT
+        roots = sets.maps.to_columns(by_output, sets.full(outputs))
+        on_columns, start = sets.on_columns(model[None], full), 0
+        for rows in sets.passes.cutter.cut(batch, range(n_rows), by_block=False):
+            place = slice(start, start := start + len(rows))
+            scores, weights = rows.scores(on_columns), rows.weights(sets.counts[-1:] / sets.loss_unit[-1])
+            curvature = assemble((rows.losses.curvatures(scores)[0] * weights).T[:, :, None, None], outputs)
+            rows.losses.differentiate(scores, weights)
+            gradient = scores.T
+
+            half = (rows.Z @ roots.mT).swapaxes(0, 1)
+            variance = np.vecdot(half[:, :, None], half[:, None])
+            leverage = curvature @ variance
+            unsure = np.einsum("roo->r", leverage) > HIGH_LEVERAGE
+            doubtful[place] |= unsure
+            kept = np.eye(outputs) - leverage * ~unsure[:, None, None]
+            step = gradient / kept if outputs == 1 else np.linalg.solve(kept, gradient)
+            left_out[place, i] = rows.Z @ on_columns[0].T + np.matvec(variance, step[:, :, 0])
+    return left_out, doubtful

@@ -1,4 +1,8 @@
-"""Drive a set of models to their optima, with one pass over the rows for each step of them all."""
+"""Drive a set of models to their optima, with one pass over the rows for each step of them all.
+
+Where it is safe, each row's own arithmetic is in single precision. Sums, steps and the certificate stay
+double. Rounding then moves a score by about 1e-7 of its size, and a Newton decrement by the square of that.
+"""
 
 from dataclasses import dataclass
 from typing import NamedTuple, Self
@@ -6,9 +10,8 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from foldwise.core.arrays import Bools, Floats, Ints
-from foldwise.learners.linear.newton.log_loss import count_pairs
-from foldwise.learners.linear.newton.precision import ROUNDING, penalty_suits_single
 from foldwise.learners.linear.newton.proximal_newton import FIXED, Iterates, judge, propose
+from foldwise.learners.linear.newton.row_losses import count_pairs
 from foldwise.learners.linear.newton.training_sets import Evaluation, TrainingSets
 
 MOST_STEPS = 200
@@ -27,6 +30,17 @@ UNPENALISED_TOLERANCE = 1e-13
 STILL_MOVING = 1e-3
 # Python's own time for one pass, in multiplications.
 OVERHEAD = 1e6
+
+# With fewer rows the certificate is too tight, and with less work there is too little to gain.
+FEWEST_ROWS, LEAST_WORK = 1_000, 3e5
+# A weaker penalty would let a fit follow what only rounding tells apart.
+WEAKEST_PENALTY = 1e-7
+# Values and weights within this factor of 1 leave their products in the range of single precision.
+WIDEST_RANGE = 1e8
+# Where the loss is this small beside its curvature, as with large counts, its own rounding hides the descent.
+LEAST_LOSS = 1e-2
+# The share of an objective that may be rounding.
+ROUNDING: dict[type, float] = {np.float32: 2e-6, np.float64: 1e-13}
 
 
 class Solutions(NamedTuple):
@@ -267,3 +281,16 @@ def _effective_rows(sets: TrainingSets) -> float:
     classes = sets.totals[-1][sets.totals[-1] > 0]
     is_multinomial = sets.has_classes and len(classes) > 2
     return float(sets.passes.n_rows * (len(classes) * classes.min() / classes.sum() if is_multinomial else 1))
+
+
+def rows_suit_single(sets: TrainingSets) -> bool:
+    n_rows = sets.passes.n_rows
+    if n_rows < FEWEST_ROWS or n_rows * sets.outputs * (sets.maps.n_columns + 25) < LEAST_WORK:
+        return False
+    sizes = np.concatenate([sets.unit.ravel(), np.exp(sets.null[-1]), sets.moments.weight / n_rows])
+    is_in_range = (sizes < WIDEST_RANGE).all() and (sizes > 1 / WIDEST_RANGE).all()
+    return bool(is_in_range and sets.at_null.loss.min() > LEAST_LOSS)
+
+
+def penalty_suits_single(sets: TrainingSets, l1: Floats, l2: Floats) -> bool:
+    return bool(((l1 + l2)[:, sets.is_term] >= WEAKEST_PENALTY).all())

@@ -14,17 +14,14 @@ from foldwise.learners.linear.constant import block_totals
 from foldwise.learners.linear.fits import Fits, PathFit
 from foldwise.learners.linear.grids import default_strengths
 from foldwise.learners.linear.held_out import scorer
-from foldwise.learners.linear.newton.approximate import one_step_scores
-from foldwise.learners.linear.newton.complexity import degrees_of_freedom
+from foldwise.learners.linear.newton.complexity import degrees_of_freedom, one_step_scores
 from foldwise.learners.linear.newton.descent import Solutions, Start
-from foldwise.learners.linear.newton.many_classes import has_many_classes
+from foldwise.learners.linear.newton.many_classes import LARGEST_SET, has_many_classes
 from foldwise.learners.linear.newton.passes import cuts
-from foldwise.learners.linear.newton.stream import stream_full, stream_splits
 from foldwise.learners.linear.newton.training_sets import TrainingSets, is_infinite
-from foldwise.learners.linear.newton.walk import walk
-from foldwise.learners.linear.newton.working_set import LARGEST_SET
+from foldwise.learners.linear.newton.walk import stream_full, stream_splits, walk
 from foldwise.learners.linear.problem import Path, Problem
-from foldwise.learners.linear.squared.rounds import SharedPass, plan_rounds
+from foldwise.learners.linear.squared.sums import SharedPass, plan_rounds
 
 # The Hessians and factors of the splits that are solved together take at most about this much.
 ROUND_BYTES = 2**30

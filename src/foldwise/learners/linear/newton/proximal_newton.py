@@ -10,9 +10,7 @@ import numpy as np
 
 from foldwise.core.arrays import Floats, Ints
 from foldwise.learners.kernel import kernel
-from foldwise.learners.linear.linalg.active_set import minimise_quadratic
-from foldwise.learners.linear.linalg.cholesky import factorise, rank_one
-from foldwise.learners.linear.linalg.vectors import add_multiple, dot
+from foldwise.learners.linear.active_set import add_multiple, dot, factorise, minimise_quadratic, rank_one
 
 # An L1 weight that holds a coefficient at zero.
 FIXED = 1e300

@@ -5,29 +5,99 @@ centre and scaled to a mean square of 1, with the intercept last. A loss is a me
 in multiples of `loss_unit`. So neither the terms' units nor the target's reach the solver.
 """
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple, Self
 
 import numpy as np
 
-from foldwise.core.arrays import Bools, Floats, Ints
+from foldwise.core.arrays import Bools, Floats, Ints, Matrix
+from foldwise.learners.kernel import kernel
 from foldwise.learners.linear.fits import PathFit
-from foldwise.learners.linear.newton import jobs
-from foldwise.learners.linear.newton.log_loss import assemble, pair_curvatures
-from foldwise.learners.linear.newton.maps import Maps
+from foldwise.learners.linear.newton import passes
 from foldwise.learners.linear.newton.passes import Job, Passes
+from foldwise.learners.linear.newton.row_losses import assemble, pair_curvatures
 from foldwise.learners.linear.problem import Path, Problem
 from foldwise.learners.linear.squared.moments import Moments
 from foldwise.learners.linear.squared.normal_equations import TermMoments
-from foldwise.learners.linear.squared.rounds import SharedPass
-from foldwise.learners.linear.squared.sums import round_moments, training_terms
+from foldwise.learners.linear.squared.sums import SharedPass, round_moments, training_terms
 from foldwise.objectives.links import IDENTITY
 from foldwise.objectives.losses import ClassLoss, Loss
 
 CENTRE_SAMPLE = 32
 # A logarithm or logit beyond this stands for an infinite one.
 INFINITE_SCORE = 700.0
+
+
+@dataclass(frozen=True)
+class Maps:
+    """Entry e of split s joins term terms[s, e] to column columns[s, e] with the weight values[s, e].
+
+    The intercept is the last term and the ones are the last column; the two counts include them.
+    """
+
+    terms: Ints
+    columns: Ints
+    values: Floats
+    n_terms: int
+    n_columns: int
+
+    @classmethod
+    def of(cls, matrices: Sequence[Matrix] | None, n_splits: int, n_columns: int) -> Self:
+        """From (columns, terms) sparse matrices; None means that the terms are the columns."""
+        if matrices is None:
+            same = np.tile(np.arange(n_columns + 1), (n_splits, 1))
+            return cls(same, same, np.ones(same.shape), n_columns + 1, n_columns + 1)
+        n_terms, shape = matrices[0].shape[1], (n_splits, max(each.nnz for each in matrices) + 1)
+        terms, columns, values = np.full(shape, n_terms), np.full(shape, n_columns), np.zeros(shape)
+        for split, matrix in enumerate(matrices):
+            each, count = matrix.tocsc(), matrix.nnz
+            terms[split, :count] = np.repeat(np.arange(n_terms), np.diff(each.indptr))
+            columns[split, :count], values[split, :count] = each.indices, each.data
+        values[:, -1] = 1.0
+        return cls(terms, columns, values, n_terms + 1, n_columns + 1)
+
+    def shifted(self, shift: Floats) -> Self:
+        """With `shift` (splits, terms) added to the terms."""
+        return replace(
+            self,
+            terms=np.hstack([self.terms, np.broadcast_to(np.arange(self.n_terms), shift.shape)]),
+            columns=np.hstack([self.columns, np.full(shift.shape, self.n_columns - 1)]),
+            values=np.hstack([self.values, shift]),
+        )
+
+    def scaled(self, factor: Floats) -> Self:
+        """With the terms multiplied by `factor` (splits, terms)."""
+        return replace(self, values=self.values * np.take_along_axis(factor, self.terms, axis=1))
+
+    def to_columns(self, coef: Floats, splits: Ints) -> Floats:
+        """Coefficients (models, n, terms) as they act on the columns."""
+        out = np.zeros((*coef.shape[:2], self.n_columns))
+        _add_mapped(np.ascontiguousarray(coef), splits, self.terms, self.columns, self.values, out)
+        return out
+
+    def to_terms(self, rows: Floats, splits: Ints) -> Floats:
+        """Rows or gradients (models, n, columns) in terms."""
+        out = np.zeros((*rows.shape[:2], self.n_terms))
+        _add_mapped(np.ascontiguousarray(rows), splits, self.columns, self.terms, self.values, out)
+        return out
+
+    def both_sides(self, matrices: Floats, splits: Ints) -> Floats:
+        """Symmetric matrices (models, n, columns, columns) in terms."""
+        count, n = matrices.shape[:2]
+        half = self.to_terms(matrices.reshape(count, -1, self.n_columns), splits)
+        half = half.reshape(count, n, self.n_columns, -1).mT.reshape(count, -1, self.n_columns)
+        return self.to_terms(half, splits).reshape(count, n, self.n_terms, self.n_terms)
+
+
+@kernel
+def _add_mapped(source: Floats, splits: Ints, origins: Ints, ends: Ints, values: Floats, out: Floats) -> None:
+    for m in range(len(source)):
+        origin, end, value = origins[splits[m]], ends[splits[m]], values[splits[m]]
+        for k in range(source.shape[1]):
+            for e in range(len(value)):
+                out[m, k, np.uintp(end[e])] += value[e] * source[m, k, np.uintp(origin[e])]
 
 
 class Evaluation(NamedTuple):
@@ -162,11 +232,11 @@ class TrainingSets:
         """The null models' gradient job, and their mean curvatures, in the loss's own units."""
         coef = self.on_columns(self.null, self.every)
         if self.has_classes:  # The curvature does not depend on a row's class, so it needs no pass.
-            return self.passes.run(jobs.gradients(coef, self.counts))[0], pair_curvatures(coef[..., -1:])[
+            return self.passes.run(passes.gradients(coef, self.counts))[0], pair_curvatures(coef[..., -1:])[
                 ..., 0
             ]
         sums, curvature = self.passes.run(
-            jobs.gradients(coef, self.counts), jobs.curvatures(coef, self.counts)
+            passes.gradients(coef, self.counts), passes.curvatures(coef, self.counts)
         )
         return sums, curvature
 
@@ -220,12 +290,12 @@ class TrainingSets:
 
     def gradient_job(self, coef: Floats, splits: Ints) -> Job:
         precision = self.passes.precision
-        return jobs.gradients(
+        return passes.gradients(
             self.on_columns(coef, splits).astype(precision), self.counts[splits].astype(precision)
         )
 
     def hessian_job(self, coef: Floats, splits: Ints, by_class: bool = False) -> Job:
-        return jobs.hessians(self.on_columns(coef, splits), self.counts[splits], by_class)
+        return passes.hessians(self.on_columns(coef, splits), self.counts[splits], by_class)
 
     def gradients_from(self, total: Floats, splits: Ints) -> Floats:
         gradient = self.maps.to_terms(total.reshape(len(splits), self.outputs, -1), splits)
@@ -255,7 +325,7 @@ class TrainingSets:
     def shared_hessians(self, coef: Floats, by_class: bool) -> Floats:
         """Every split's Hessian at one model of the full fit. Sums over blocks serve them all."""
         on_columns = self.on_columns(coef[None], self.full(1))
-        (blocks,) = self.passes.run(jobs.block_hessians(on_columns, self.counts.shape[1], by_class))
+        (blocks,) = self.passes.run(passes.block_hessians(on_columns, self.counts.shape[1], by_class))
         return self.hessians_from(np.tensordot(self.counts, blocks[:, 0], 1), self.every, by_class)
 
     def path_fits(self, coef: Floats, converged: Bools) -> list[PathFit]:

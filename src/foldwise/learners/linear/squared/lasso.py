@@ -1,25 +1,76 @@
 """Lasso and elastic net paths from inner products, by an active-set method.
 
-Each solution solves its non-zero terms' equations directly, so correlated terms cost no extra sweeps.
-Unlike `linalg.active_set` it carries its half-solved equations along the path, and allocates nothing on
-the way, which the `lasso-loo`, `small` and `ames` benchmark rows need.
+Each solution solves its non-zero terms' equations directly, so correlated terms cost no extra sweeps. The few
+fits that inner products cannot settle are solved again from a triangular factor.
 """
 
 from typing import cast
 
 import numpy as np
+from scipy import linalg
+from scipy.linalg import lapack
 
 from foldwise.core.arrays import Bools, Floats, Ints
 from foldwise.learners.kernel import kernel
-from foldwise.learners.linear.linalg.cholesky import extend, remove_term, solve_lower, solve_upper
-from foldwise.learners.linear.linalg.vectors import ZERO
-from foldwise.learners.linear.squared.active_terms import fill_slopes
-from foldwise.learners.linear.squared.moments import EPSILON
+from foldwise.learners.linear.active_set import ZERO, extend, remove_term, solve_lower, solve_upper
+from foldwise.learners.linear.squared.moments import EPSILON, triangle
+
+# The least curvature, as a share of a term's own. It leaves a duplicate term no freedom, despite rounding.
+LEAST_CURVATURE = 1e-10
 
 # The largest KKT residual, relative to the norms of the term, of y and of the fit's parts.
 TOLERANCE = 1e-12
 SMALLEST_TRUSTED_PIVOT = 1e-8
 NO_TERM = cast(int, np.intp(-1))
+
+# With fewer terms, a factorisation costs less than the sweeps that could replace it.
+SWEEP_TERMS = 150
+
+
+@kernel
+def fill_slopes(gram: Floats, u: Floats, active: Ints, size: int, slope: Floats) -> float:
+    """Fill `slope` with each term's inner product with the residual, and return the L1 norm of u."""
+    n_terms, length = len(u), 0.0
+    for j in range(n_terms):
+        slope[j] = gram[n_terms, j]
+    for i in range(0, size - 3, 4):
+        a, b, c, d = active[i], active[i + 1], active[i + 2], active[i + 3]
+        u_a, u_b, u_c, u_d = u[a], u[b], u[c], u[d]
+        for j in range(n_terms):
+            slope[j] -= u_a * gram[a, j] + u_b * gram[b, j] + u_c * gram[c, j] + u_d * gram[d, j]
+    for i in range(size - size % 4, size):
+        a, u_a = active[i], u[active[i]]
+        for j in range(n_terms):
+            slope[j] -= u_a * gram[a, j]
+    for j in range(n_terms):
+        length += abs(u[j])
+    return length
+
+
+@kernel
+def list_non_zero(values: Floats, terms: Ints) -> int:
+    """Write the positions of the non-zero values into `terms`, and return how many there are."""
+    size = 0
+    for j in range(len(values)):
+        if values[j] != 0:
+            terms[size] = j
+            size += 1
+    return size
+
+
+def hat_traces(gram: Floats, curvature: Floats, solution: Floats) -> Floats:
+    """(strengths,) the trace of G (G + diag(curvature))^-1 over each solution's non-zero terms."""
+    traces = np.count_nonzero(solution, axis=1).astype(float)
+    for s in np.flatnonzero(traces if curvature.any() else []):
+        terms = np.flatnonzero(solution[s])
+        system = gram.take(terms, axis=0).take(terms, axis=1)
+        ridge = np.maximum(curvature[s, terms], LEAST_CURVATURE * system.diagonal())
+        system.flat[:: len(terms) + 1] += ridge
+        factor, failed = lapack.dpotrf(system.T, lower=True, overwrite_a=True)
+        if not failed:
+            inverse = lapack.dtrtri(factor, lower=True, overwrite_c=True)[0].T
+            traces[s] -= ridge @ np.vecdot(inverse, inverse)
+    return np.asarray(np.maximum(traces, 0.0))
 
 
 @kernel
@@ -176,3 +227,71 @@ def _certify(
     for i in range(size):
         faults += factor[i, i] ** 2 * SMALLEST_TRUSTED_PIVOT > 1
     return cross[len(u)] == 0 or (faults == 0 and EPSILON * length * length <= 1e-8 * objective)
+
+
+@kernel
+def sweep_while_quick(
+    gram: Floats, l1: Floats, l2: Floats, alphas: Floats, solutions: Floats, certified: Bools
+) -> None:
+    """Fill one set's first solutions, as `lasso_path` would, until sweeps cost more than a factorisation."""
+    n_terms = len(l1)
+    u, slope = np.zeros(n_terms), gram[n_terms].copy()
+    for s in range(len(alphas)):
+        sweeps, size, residual = 0, 0, np.inf
+        while residual > TOLERANCE:
+            if sweeps > 10 + size // 6:
+                return
+            sweeps, size, residual = sweeps + 1, 0, 0.0
+            for j in range(n_terms):
+                free, curvature = u[j] + slope[j], 1 + alphas[s] * l2[j]
+                best = np.copysign(max(abs(free) - alphas[s] * l1[j], 0.0), free) / curvature
+                change, u[j] = best - u[j], best
+                size += best != 0
+                # No slope has moved by more than the sum of the changes since it was last put right.
+                residual += abs(change)
+                if change != 0:
+                    for other in range(n_terms):
+                        slope[other] -= change * gram[j, other]
+        for j in range(n_terms):
+            solutions[s, j] = u[j]
+        certified[s] = True
+
+
+def lasso_from_root(root: Floats, l1: Floats, l2: Floats, guess: Floats) -> Floats | None:
+    """Minimise |Ru - t|^2/2 + sum(l1 |u| + l2 u^2/2), where `root` is [R, t], with columns of norm 1.
+
+    Returns a solution (terms,) that meets the KKT conditions, or None. The signs of `guess` are tried first.
+    """
+    if l2.any():
+        root = np.vstack([root, np.sqrt(l2)[:, None] * np.eye(len(l2), len(l2) + 1)])
+    solution = _with_signs(root, l1, np.sign(guess))
+    return _with_signs(root, l1, _optimal_signs(root, l1)) if solution is None else solution
+
+
+def _optimal_signs(root: Floats, l1: Floats) -> Floats:
+    """The dual is a projection onto a polytope, which reduces to non-negative least squares."""
+    from scipy.optimize import nnls
+
+    root = triangle(root)
+    design, cross = root[:, :-1], root[:, -1] @ root[:, :-1]
+    system = np.block([[-design, design], [cross - l1, -cross - l1]])
+    try:
+        parts = nnls(system, np.append(np.zeros(len(root)), 1.0), maxiter=200 * len(l1))[0]
+    except RuntimeError:  # it ran out of iterations; the KKT check will turn these signs down
+        return np.zeros(len(l1))
+    return np.asarray(np.sign(parts[: len(l1)] - parts[len(l1) :]))
+
+
+def _with_signs(root: Floats, l1: Floats, sign: Floats) -> Floats | None:
+    """The optimum, if these are its signs."""
+    design, residual, solution = root[:, :-1], root[:, -1], np.zeros(len(l1))
+    if (active := np.flatnonzero(sign)).size:
+        basis, upper = linalg.qr(design[:, active], mode="economic", check_finite=False)
+        if not upper.diagonal().all():
+            return None
+        half = residual @ basis - linalg.solve_triangular(upper, (sign * l1)[active], trans="T")
+        solution[active] = linalg.solve_triangular(upper, half)
+        residual = residual - basis @ half
+    beyond = (np.abs(residual @ design) - l1 * (1 + 1e-9))[sign == 0]
+    signs_hold = np.all(sign * solution >= -1e-12 * np.abs(solution).max())
+    return solution if signs_hold and np.all(beyond <= 100 * EPSILON) else None

@@ -1,12 +1,20 @@
-"""Weighted means and spreads of groups of rows, and how groups pool without losing digits."""
+"""Weighted means and spreads of blocks of rows: one pass sums them, and they pool without losing digits."""
 
 from dataclasses import dataclass, replace
+from itertools import pairwise
 
 import numpy as np
 
-from foldwise.core.arrays import Floats
+from foldwise.core.arrays import Array, Floats, Ints
+from foldwise.core.threads import map_threads
+from foldwise.learners.kernel import kernel
 
 EPSILON = float(np.finfo(float).eps)
+
+# Rows for each matrix product: enough for full speed, few enough to stay in the cache.
+CHUNK_ROWS = 1024
+CHUNKS_TOGETHER = 12
+CENTRE_SAMPLE = 64
 
 
 @dataclass(frozen=True)
@@ -98,3 +106,137 @@ def triangle(rows: Floats) -> Floats:
 def squared_norms(spread: Floats, rooted: bool) -> Floats:
     """(groups, columns) each column's sum of squares about its mean."""
     return np.asarray(np.einsum("gij,gij->gj", spread, spread) if rooted else spread.diagonal(0, 1, 2))
+
+
+def block_moments(
+    X: Array, y: Floats, weight: Floats | None, block: Ints, n_blocks: int, rooted: bool, jobs: int = 1
+) -> Moments:
+    """Moments of `[X, y]` for blocks 0 .. n_blocks - 1; a block without rows has weight zero."""
+    width = X.shape[1] + 2
+    X, y, weight = kernel_inputs(X, y, weight)
+    centre, order, edges = _survey(X, y, weight, _frozen(np.ascontiguousarray(block, np.intp)), n_blocks)
+    sums = np.zeros((n_blocks, width, width))
+    by_column = abs(X.strides[0]) < abs(X.strides[1])
+    # Column-major rows are gathered for several blocks at once, since their rows share cache lines.
+    most_rows, together = (CHUNK_ROWS // 2, CHUNKS_TOGETHER) if by_column else (CHUNK_ROWS, 1)
+    pieces = _pieces(edges.tolist(), max(most_rows, 2 * width))
+    jobs = min(jobs, n_blocks) if len(pieces) > n_blocks or width > 100 else 1
+    together = max(1, together // jobs)
+    longest = int((pieces[:, 2] - pieces[:, 1]).max(initial=0))
+
+    @np.errstate(all="ignore")  # the caller reports sums that are not finite
+    def add_up(job: int) -> None:
+        mine = pieces[pieces[:, 0] % jobs == job]
+        buffers = np.empty((min(together, len(mine)), longest * width))
+        for first in range(0, len(mine), together):
+            some = mine[first : first + together]
+            _gather(X, y, weight, order, some, centre, by_column, buffers)
+            for buffer, (number, start, stop) in zip(buffers, some.tolist(), strict=False):
+                chunk = buffer[: (stop - start) * width].reshape(-1, width, order="F" if by_column else "C")
+                if rooted:
+                    sums[number] = triangle(np.vstack([sums[number], chunk]) if sums[number, 0, 0] else chunk)
+                else:
+                    sums[number] += chunk.T @ chunk
+
+    map_threads(add_up, range(jobs), jobs)
+    total, shift, spread = _about_the_mean(sums, rooted)
+    return Moments(total, centre, shift, spread, rooted)
+
+
+def _pieces(edges: list[int], most_rows: int) -> Ints:
+    """(chunks, 3) block, start and stop among the sorted rows. Blocks take turns, to move through X once."""
+    pieces = []
+    for number, (start, stop) in enumerate(pairwise(edges)):
+        count, size = -((start - stop) // most_rows), stop - start
+        for turn in range(count):
+            pieces.append(
+                (turn / count, number, start + size * turn // count, start + size * (turn + 1) // count)
+            )
+    return np.array([piece[1:] for piece in sorted(pieces)], np.intp).reshape(-1, 3)
+
+
+def kernel_inputs(X: Array, y: Floats, weight: Floats | None) -> tuple[Array, Floats, Floats]:
+    """Read-only views, so that a kernel compiles once for writable and read-only input alike."""
+    weight = np.ones(len(y)) if weight is None else np.ascontiguousarray(weight, float)
+    return _frozen(X), _frozen(np.ascontiguousarray(y, float)), _frozen(weight)
+
+
+def _frozen(array: Array) -> Array:
+    view = array.view()
+    view.flags.writeable = False
+    return view
+
+
+@kernel
+def _survey(X: Array, y: Floats, weight: Floats, block: Ints, n_blocks: int) -> tuple[Floats, Ints, Ints]:
+    """Each block's rough centre, the rows sorted by block, and where each block starts among them.
+
+    The centre is a running mean of the first rows and of any heavy one. It is exact for a constant column.
+    """
+    n_columns = X.shape[1]
+    centre, taken = np.zeros((n_blocks, n_columns + 1)), np.zeros(n_blocks)
+    edges, order = np.zeros(n_blocks + 2, np.intp), np.zeros(len(y), np.intp)
+    for row in range(len(y)):
+        number = block[row]
+        edges[number + 2] += 1
+        if weight[row] * CENTRE_SAMPLE > taken[number]:
+            taken[number] += weight[row]
+            share = weight[row] / taken[number]
+            for column in range(n_columns):
+                centre[number, column] += share * (X[row, column] - centre[number, column])
+            centre[number, n_columns] += share * (y[row] - centre[number, n_columns])
+    for number in range(n_blocks):
+        edges[number + 2] += edges[number + 1]
+    for row in range(len(y)):
+        order[edges[block[row] + 1]] = row
+        edges[block[row] + 1] += 1
+    return centre, order, edges[:-1]
+
+
+@kernel
+def _gather(
+    X: Array,
+    y: Floats,
+    weight: Floats,
+    order: Ints,
+    pieces: Ints,
+    centres: Floats,
+    by_column: bool,
+    out: Floats,
+) -> None:
+    """Write `sqrt(weight) * [1, X - centre, y - centre]` for each piece, in the same memory order as X."""
+    n_columns = X.shape[1]
+    for piece in range(len(pieces)):
+        centre, rows = centres[pieces[piece, 0]], order[pieces[piece, 1] : pieces[piece, 2]]
+        row_step, column_step = (1, len(rows)) if by_column else (n_columns + 2, 1)
+        for i in range(len(rows)):
+            row, line = rows[i], out[piece, i * row_step :]
+            line[0] = root = np.sqrt(weight[row])
+            line[(n_columns + 1) * column_step] = root * (y[row] - centre[n_columns])
+            for column in range(0 if by_column else n_columns):
+                line[column + 1] = root * (X[row, column] - centre[column])
+    for column in range(n_columns if by_column else 0):
+        for piece in range(len(pieces)):
+            middle, rows = centres[pieces[piece, 0], column], order[pieces[piece, 1] : pieces[piece, 2]]
+            line = out[piece, (column + 1) * len(rows) :]
+            for i in range(len(rows)):
+                line[i] = out[piece, i] * (X[np.uintp(rows[i]), column] - middle)
+
+
+@kernel
+def _about_the_mean(sums: Floats, rooted: bool) -> tuple[Floats, Floats, Floats]:
+    """Split sums about the centre into weight, shift and spread. The spread takes over the sums' memory."""
+    n_blocks, size = len(sums), sums.shape[1] - 1
+    weight, shift = np.zeros(n_blocks), np.zeros((n_blocks, size))
+    spread = sums.reshape(-1)[: n_blocks * size * size].reshape(n_blocks, size, size)
+    for number in range(n_blocks):
+        corner = sums[number, 0, 0]
+        weight[number] = corner * corner if rooted else corner
+        if corner != 0:
+            for i in range(size):
+                shift[number, i] = sums[number, 0, i + 1] / corner
+        for i in range(size):
+            excess = 0.0 if rooted else corner * shift[number, i]
+            for j in range(size):
+                spread[number, i, j] = sums[number, i + 1, j + 1] - excess * shift[number, j]
+    return weight, shift, spread

@@ -1,20 +1,34 @@
-"""Solve a path for a stack of training sets, each by the cheapest method that is accurate."""
+"""Solve each split's path from its blocks' moments, by the cheapest method that is accurate.
+
+What plain moments cannot certify is solved again from rooted ones.
+"""
 
 from dataclasses import dataclass
 
 import numpy as np
 
 from foldwise.core.arrays import Bools, Floats, Ints
-from foldwise.learners.linear.problem import Path
-from foldwise.learners.linear.squared.active_terms import hat_traces
-from foldwise.learners.linear.squared.bridge import bridge_path
-from foldwise.learners.linear.squared.lasso import lasso_path
+from foldwise.core.threads import map_threads
+from foldwise.learners.linear.fits import PathFit
+from foldwise.learners.linear.problem import Path, Problem
+from foldwise.learners.linear.squared.bridge import bridge_from_root, bridge_path
+from foldwise.learners.linear.squared.lasso import (
+    SWEEP_TERMS,
+    hat_traces,
+    lasso_from_root,
+    lasso_path,
+    sweep_while_quick,
+)
+from foldwise.learners.linear.squared.moments import Moments
 from foldwise.learners.linear.squared.normal_equations import Equations, TermMoments
-from foldwise.learners.linear.squared.ridge import ridge_path
-from foldwise.learners.linear.squared.root_bridge import bridge_from_root
-from foldwise.learners.linear.squared.root_lasso import lasso_from_root
-from foldwise.learners.linear.squared.root_ridge import Reduced
-from foldwise.learners.linear.squared.sweeps import SWEEP_TERMS, sweep_while_quick
+from foldwise.learners.linear.squared.ridge import Reduced, ridge_path
+from foldwise.learners.linear.squared.sums import (
+    SharedPass,
+    full_terms,
+    round_moments,
+    stacks,
+    training_terms,
+)
 
 
 @dataclass(frozen=True)
@@ -137,3 +151,47 @@ def _bridge(equations: Equations, path: Path, alphas: Floats, out: Floats, certi
         for i, s in np.argwhere(~certified[:, : len(alphas)]):
             out[i, s], certified[i, s] = bridge_from_root(equations.root[i], weights[i, s], q, out[i, s])
     return np.asarray(curvature[0])
+
+
+def fit_round(
+    problem: Problem, round_: SharedPass, path: Path, strengths: Floats
+) -> tuple[list[PathFit], Floats]:
+    """A fit for each of the round's splits, and the complexity of the first if that is the full fit."""
+    fits: dict[int, PathFit] = {}
+    pending = stacks(len(round_.splits), problem.rows.n_columns)
+    for rooted in (False, True):
+        blocks = round_moments(problem, round_, rooted)
+
+        def fit_stack(stack: slice, blocks: Moments = blocks) -> Solved:
+            equations = equations_of(training_terms(problem, round_, blocks, stack), path)
+            return solve(equations, path, strengths, round_.splits[stack.start] == problem.splits.full)
+
+        results = map_threads(fit_stack, pending, min(problem.jobs, len(pending)))
+        doubtful = []
+        for stack, solved in zip(pending, results, strict=True):
+            if stack.start == 0:
+                complexity = solved.complexity
+            each = zip(solved.coef[:, :, None], solved.intercept[:, :, None], solved.certified, strict=True)
+            fits.update((place, PathFit(*parts)) for place, parts in enumerate(each, stack.start))
+            doubtful += (stack.start + np.flatnonzero(~solved.certified.all(axis=1))).tolist()
+        pending = [slice(place, place + 1) for place in doubtful]
+        if not pending:
+            break
+    return list(fits.values()), complexity
+
+
+def full_equations(problem: Problem, path: Path, rooted: bool = False) -> Equations:
+    return equations_of(full_terms(problem, rooted), path)
+
+
+def factor_full(problem: Problem, path: Path) -> tuple[Equations, Ints, Reduced | None]:
+    """The equations of all the rows, their terms that are not all zeros, and those terms' factor if any.
+
+    Penalty weights play no part, since least squares has no penalty.
+    """
+    for rooted in (False, True):
+        equations = full_equations(problem, path.weighted(None), rooted)
+        live, factored = reduced(equations, 0, equations.to_penalised[0])
+        if factored is not None or not len(live):
+            break
+    return equations, live, factored

@@ -1,4 +1,4 @@
-"""Fit a path to every split, each on its own."""
+"""Fit a path of any smooth loss to every split, each on its own."""
 
 import threading
 from dataclasses import replace
@@ -8,11 +8,15 @@ import numpy as np
 from foldwise.core.arrays import Bools, Floats
 from foldwise.core.threads import map_threads
 from foldwise.learners.linear.fits import Fits
+from foldwise.learners.linear.grids import default_strengths
 from foldwise.learners.linear.problem import Path, Problem
 from foldwise.learners.linear.split_terms import SplitTerms, terms_of
+from foldwise.learners.linear.wide.descent import ColumnSolver
+from foldwise.learners.linear.wide.methods import Segment, solve_path
+from foldwise.learners.linear.wide.objective import MeanLoss, ScaledPenalty
 from foldwise.learners.linear.wide.ridge import left_out_residuals
-from foldwise.learners.linear.wide.solve import default_grid, descent_of, solve
-from foldwise.objectives.losses import Squared
+from foldwise.objectives.losses import ABSENT_CLASS_SCORE, ClassLoss, Squared
+from foldwise.objectives.response import Response
 
 
 def fit_wide(problem: Problem, path: Path) -> Fits:
@@ -61,3 +65,76 @@ def _ridge_left_out(problem: Problem, path: Path, whole: SplitTerms) -> Floats |
     y, alphas = descent.loss.response.y, path.strength.multiple(path.strengths, whole.total_weight)
     residuals = left_out_residuals(whole.terms, y, descent.loss.share, alphas, path.fit_intercept)
     return None if residuals is None else (level + y[:, None] - residuals)[:, :, None]
+
+
+def default_grid(split: SplitTerms, path: Path) -> Floats:
+    descent = descent_of(split, path)[0]
+    response, start = descent.loss.response, descent.start(_unit_penalty(split, path))
+    by_row = path.loss.curvature(response.y, response.with_offset(descent.constant().scores))
+    by_output = descent.loss.share @ by_row
+    # The loss is measured in units of its curvature, so that y's units cannot pass for a lack of signal.
+    unit = by_output.max() or 1.0
+    gradient, curvature = (split.terms @ start.loss.gradient).T, np.outer(by_output, descent.squares)
+    strengths = default_strengths(path, gradient / unit, curvature / unit, split.total_weight)
+    return np.asarray(path.strength.stronger(strengths, unit))
+
+
+def descent_of(split: SplitTerms, path: Path) -> tuple[ColumnSolver, float]:
+    """The solver's problem, and the level that was taken from y, which only the squared loss allows."""
+    response, level = split.response, 0.0
+    if isinstance(path.loss, Squared):
+        y = response.y if response.offset is None else response.y - response.offset
+        if path.fit_intercept:
+            y, first = y - y[0], y[0]  # first, so that a constant y leaves exact zeros
+            mean = response.weights @ y / split.total_weight
+            y, level = y - mean, float(first + mean)
+        response = Response(y, response.weight)
+    return ColumnSolver(split.terms, MeanLoss(path.loss, response), path.fit_intercept), level
+
+
+def solve(split: SplitTerms, path: Path, measure: bool = False) -> Fits:
+    """The fit to the split's rows, as `full`; `complexity` counts only if `measure` asks for it."""
+    assert path.strengths is not None
+    unit, multiples = _unit_penalty(split, path), path.strength.multiple(path.strengths, split.total_weight)
+    penalties = [unit.times(multiple) for multiple in multiples.tolist()]
+    descent, level = descent_of(split, path)
+    if isinstance(path.loss, ClassLoss) and len(np.unique(split.response.y)) < path.loss.n_classes:
+        solved = _with_absent_classes(descent, path.loss, penalties, measure)
+    else:
+        solved = solve_path(descent, penalties, measure)
+    fit = split.in_own_units(solved.coef, solved.intercept + level, solved.converged, solved.used)
+    return Fits(path.strengths, fit, solved.complexity, separable=solved.separable)
+
+
+def _unit_penalty(split: SplitTerms, path: Path) -> ScaledPenalty:
+    penalty = path.penalty
+    weights = np.tile(penalty.term_weights(split.terms.shape[0])[:, None], path.loss.outputs)
+    if penalty.q == 2:
+        return ScaledPenalty(float(penalty.l1_ratio), 1.0 - penalty.l1_ratio, 1.0, weights)
+    return ScaledPenalty(0.5, 0.0, float(penalty.q), weights)
+
+
+def _with_absent_classes(
+    descent: ColumnSolver, loss: ClassLoss, penalties: list[ScaledPenalty], measure: bool
+) -> Segment:
+    """Fit the classes that the rows have, and give the others no probability."""
+    count, response = len(penalties), descent.loss.response
+    present, y = np.unique(response.y, return_inverse=True)
+    if len(present) == 1:
+        nothing = np.zeros((count, 1, 0)), np.zeros((count, 1)), np.ones(count, bool), np.zeros(count)
+        solved = Segment(*nothing, used=np.zeros(0, int))
+    else:
+        fewer = MeanLoss(replace(loss, n_classes=len(present)), replace(response, y=y))
+        # Two classes of a multinomial take half of the log-odds each, which halves the ridge penalty.
+        weights, share = penalties[0].weights[:, : fewer.loss.outputs], 0.5 if len(present) == 2 else 1.0
+        penalties = [replace(each, ridge=each.ridge * share, weights=weights) for each in penalties]
+        solved = solve_path(ColumnSolver(descent.terms, fewer, descent.centre), penalties, measure)
+    coef, intercept = solved.coef, solved.intercept
+    if loss.n_classes == 2:
+        return replace(solved, intercept=intercept + ABSENT_CLASS_SCORE * (1 if present[0] == 0 else -1))
+    if len(present) == 2:
+        coef, intercept = np.hstack([-coef, coef]) / 2, np.hstack([-intercept, intercept]) / 2
+    all_coef = np.zeros((count, loss.n_classes, coef.shape[2]))
+    all_intercepts = np.full((count, loss.n_classes), ABSENT_CLASS_SCORE)
+    all_coef[:, present], all_intercepts[:, present] = coef, intercept
+    return replace(solved, coef=all_coef, intercept=all_intercepts)

@@ -1,20 +1,55 @@
 """Choose the method for a path. The general solver takes whatever the faster ones do not."""
 
-from dataclasses import replace
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from itertools import compress
 
 import numpy as np
 
+from foldwise.core.arrays import Bools, Floats, Ints
 from foldwise.learners.linear.grids import first_entry
-from foldwise.learners.linear.squared.active_terms import hat_traces
-from foldwise.learners.linear.wide.descent import ColumnSolver, Iterate
+from foldwise.learners.linear.squared.lasso import hat_traces
+from foldwise.learners.linear.wide.descent import ColumnSolver, Iterate, estimated_freedom
 from foldwise.learners.linear.wide.lasso import dense_lasso_path
-from foldwise.learners.linear.wide.newton import estimated_freedom
 from foldwise.learners.linear.wide.objective import ScaledPenalty
 from foldwise.learners.linear.wide.relaxation import sparse_lasso_path
 from foldwise.learners.linear.wide.ridge import dense_ridge_path, sparse_ridge_path, spectrum
-from foldwise.learners.linear.wide.segments import Segment, joined
 from foldwise.objectives.losses import Squared
+
+
+@dataclass(frozen=True)
+class Segment:
+    """Shaped as `PathFit`, in the solvers' units."""
+
+    coef: Floats
+    intercept: Floats
+    converged: Bools
+    complexity: Floats
+    used: Ints | None = None
+    separable: bool = False
+
+    @property
+    def columns(self) -> Ints | slice:
+        return slice(None) if self.used is None else self.used
+
+
+def joined(segments: Sequence[Segment], n_terms: int) -> Segment:
+    """One after another, over the terms that any of them uses."""
+    is_used = np.zeros(n_terms, bool)
+    for segment in segments:
+        is_used[segment.columns] = True
+    place, ends = np.cumsum(is_used) - 1, np.cumsum([len(segment.coef) for segment in segments])
+    coef = np.zeros((ends[-1], segments[0].coef.shape[1], int(is_used.sum())))
+    for segment, end in zip(segments, ends, strict=True):
+        coef[end - len(segment.coef) : end, :, place[segment.columns]] = segment.coef
+    return Segment(
+        coef,
+        np.concatenate([segment.intercept for segment in segments]),
+        np.concatenate([segment.converged for segment in segments]),
+        np.concatenate([segment.complexity for segment in segments]),
+        None if is_used.all() else np.flatnonzero(is_used),
+        segments[-1].separable,
+    )
 
 
 def solve_path(descent: ColumnSolver, penalties: list[ScaledPenalty], measure: bool) -> Segment:

@@ -1,1 +1,0 @@
-"""Factorisations that several solvers share."""
