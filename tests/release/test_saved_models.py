@@ -1,21 +1,24 @@
-"""A model saved by the release opens, whole, and gives the numbers that the release gave."""
+"""A model saved by a release opens, whole, and gives the numbers that it gave then."""
 
 import io
 import json
 import shutil
+from collections import Counter
 from importlib.metadata import version
 from pathlib import Path
 
 import numpy as np
 import polars as pl
 import pytest
-from release.write_format_1 import CASES
 
 import foldwise as fw
 from foldwise.cli import main
 
-FIXTURES = Path(__file__).parents[1] / "fixtures" / "format-1"
-ROWS = FIXTURES / "rows.csv"
+FIXTURES = Path(__file__).parents[1] / "fixtures"
+CASES = sorted(
+    f"{path.parent.name}/{path.name.removesuffix('-expected.json')}"
+    for path in FIXTURES.glob("format-*/*-expected.json")
+)
 
 # The new rows hold an unseen level and gross shifts on purpose.
 pytestmark = pytest.mark.filterwarnings("ignore::foldwise.FoldwiseWarning")
@@ -26,26 +29,36 @@ def contents(folder):
 
 
 @pytest.fixture(params=CASES)
-def saved(request, tmp_path):
+def case(request):
+    return FIXTURES / request.param
+
+
+@pytest.fixture
+def saved(case, tmp_path):
     """A copy of one released model, which no use may change."""
     folder = tmp_path / "released"
     folder.mkdir()
-    for path in FIXTURES.glob(f"{request.param}.*"):
+    for path in case.parent.glob(f"{case.name}.*"):
         shutil.copy(path, folder)
     before = contents(folder)
-    yield folder / f"{request.param}.json"
+    yield folder / f"{case.name}.json"
     assert contents(folder) == before
 
 
 @pytest.fixture
-def expected(saved):
-    return json.loads((FIXTURES / f"{saved.stem}-expected.json").read_text("utf-8"))
+def rows(case):
+    return case.with_name("rows.csv")
 
 
 @pytest.fixture
-def model(saved):
+def expected(case):
+    return json.loads(case.with_name(f"{case.name}-expected.json").read_text("utf-8"))
+
+
+@pytest.fixture
+def model(case, saved):
     header = json.loads(saved.read_text("utf-8"))
-    assert header["version"] == 1
+    assert case.parent.name == f"format-{header['version']}"
     saved_with = header.get("scikit-learn")
     try:
         return fw.load(saved)
@@ -72,30 +85,36 @@ def assert_same(found, expected, where):
         assert found == expected, where
 
 
-def assert_as_released(model, expected):
+def assert_as_released(model, rows, expected):
     found = {
         "classes": model.classes,
         "columns": model.columns,
         "threshold": model.threshold,
-        "predictions": model.predict(ROWS).tolist(),
-        "probabilities": model.predict_proba(ROWS).tolist() if model.classes else None,
-        "drift": model.drift(ROWS).summary(),
+        "predictions": model.predict(rows).tolist(),
+        "probabilities": model.predict_proba(rows).tolist() if model.classes else None,
+        "ranges": expected.get("ranges") and model.predict_interval(rows, 0.9).tolist(),
+        "reasons": expected.get("reasons") and model.explain(rows).to_dict(as_series=False),
+        "drift": model.drift(rows).summary(),
     }
     assert_same(found, expected, "model")
 
 
-def test_it_gives_the_released_numbers(model, expected):
-    assert_as_released(model, expected)
+def test_every_released_format_has_its_models():
+    assert Counter(case.split("/")[0] for case in CASES) == {"format-1": 7, "format-2": 13}
 
 
-def test_it_gives_them_after_being_saved_again(model, expected, tmp_path):
+def test_it_gives_the_released_numbers(model, rows, expected):
+    assert_as_released(model, rows, expected)
+
+
+def test_it_gives_them_after_being_saved_again(model, rows, expected, tmp_path):
     model.save(tmp_path / "again.json")
-    assert_as_released(fw.load(tmp_path / "again.json"), expected)
+    assert_as_released(fw.load(tmp_path / "again.json"), rows, expected)
 
 
 @pytest.mark.usefixtures("model")
-def test_the_command_predicts_them(saved, expected, capsys):
-    assert main(["predict", str(saved), str(ROWS)]) == 0
+def test_the_command_predicts_them(saved, rows, expected, capsys):
+    assert main(["predict", str(saved), str(rows)]) == 0
     table = pl.read_csv(io.StringIO(capsys.readouterr().out))
     probability_columns = [f"probability_{label}" for label in expected["classes"] or ()]
     assert table.columns == ["prediction", *probability_columns]
