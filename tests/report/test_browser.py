@@ -4,9 +4,8 @@ from report.made_up import awkward, card
 from sklearn.datasets import load_diabetes
 
 import foldwise as fw
-from foldwise.report.grid import Grid
-from foldwise.report.layout import Section, render
-from foldwise.report.page import score_page, study_page
+from foldwise.report.layout import Grid, Section
+from foldwise.report.page import render, score_page, study_page
 
 
 def real_report(folder):

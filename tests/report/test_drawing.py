@@ -3,9 +3,9 @@ from xml.etree import ElementTree
 import numpy as np
 import pytest
 
+from foldwise.report.drawing.axes import scene
 from foldwise.report.drawing.figure import figure
 from foldwise.report.drawing.plot import Axis, Plot, Series, dots
-from foldwise.report.drawing.scales import scene
 from foldwise.report.drawing.svg import Sheet
 
 pytestmark = pytest.mark.filterwarnings("error")

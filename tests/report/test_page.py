@@ -13,15 +13,14 @@ from report.made_up import AWKWARD, awkward, card, explained, results
 import foldwise as fw
 from foldwise.core.columns import ColumnReading
 from foldwise.core.messages import Message
-from foldwise.report import sections
-from foldwise.report.charts import exhibits, scores
+from foldwise.report.drawing.axes import scene
 from foldwise.report.drawing.figure import figure
 from foldwise.report.drawing.plot import Boxes, Series, Text
-from foldwise.report.drawing.scales import scene
-from foldwise.report.page import score_page, study_page
+from foldwise.report.page import exhibits, score_page, study_page, study_sections
 from foldwise.report.results import Diagnosis
 from foldwise.report.score_grids import metric_grid
-from foldwise.report.slider import threshold_slider
+from foldwise.report.sections import scores, table
+from foldwise.report.sections.decisions import threshold_slider
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -131,7 +130,7 @@ def test_score_pages_of_degenerate_predictions(truth, given, charts, words):
 
 
 def shown_charts(of):
-    return {exhibit.name: exhibit for section in sections.of_study(of) for exhibit in section.exhibits}
+    return {exhibit.name: exhibit for section in study_sections(of) for exhibit in section.exhibits}
 
 
 @pytest.mark.parametrize(
@@ -189,7 +188,7 @@ def test_effects_are_drawn_in_order_of_importance_and_in_the_columns_units():
 
 def test_sections_that_do_not_apply_are_left_out():
     def names(of):
-        return [section.name for section in sections.of_study(of)]
+        return [section.name for section in study_sections(of)]
 
     assert names(results()) == ["table", "terms", "test", "choice", "diagnosis"]
     by = card(("No", "Yes"), by={"sex": (["f", "m"], np.arange(400) % 2)})
@@ -199,7 +198,7 @@ def test_sections_that_do_not_apply_are_left_out():
 def test_each_column_says_how_it_was_read():
     guess = Message("made-up-guess", "It may be a code.")
     of = results(readings=(ColumnReading("income", "number", "1,200", 7, guess),))
-    rows = {row[0]: row[1:] for row in sections.table.section(of).grids[0].rows}
+    rows = {row[0]: row[1:] for row in table.section(of).grids[0].rows}
     assert rows["income"] == ("number", "1,200", guess, "7")
     assert rows["id"] == ("not used", "", "an identifier", "")
 

@@ -7,8 +7,9 @@ from typing import Any
 from foldwise.core.messages import Message
 from foldwise.lab.embedding import UNITS_A_POINT, embed
 from foldwise.lab.lesson import Lesson
-from foldwise.report.layout import Section, render
-from foldwise.report.screen import WIDTH, paragraph
+from foldwise.report.layout import Section
+from foldwise.report.page import render
+from foldwise.report.terminal import WIDTH, paragraph
 from foldwise.report.words import sentences, series
 
 

@@ -5,8 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from foldwise.lab.playground import Playground
-from foldwise.report.grid import Grid
-from foldwise.report.layout import Exhibit
+from foldwise.report.layout import Exhibit, Grid
 
 
 @dataclass(frozen=True)

@@ -11,9 +11,8 @@ from foldwise.lab.playground import Layer, Shape, several
 from foldwise.lab.tally import GRID, Simulation
 from foldwise.learners.linear.problem import Path
 from foldwise.learners.linear.solve import fit_path
-from foldwise.report.drawing.plot import Axis, Mark, Plot, Series, band, swatch
-from foldwise.report.drawing.style import BLUE, INK, SKY
-from foldwise.report.grid import Grid
+from foldwise.report.drawing.plot import BLUE, INK, SKY, Axis, Mark, Plot, Series, band, swatch
+from foldwise.report.layout import Grid
 from foldwise.report.words import brief, number
 
 Function = Callable[[Floats], Floats]

@@ -6,8 +6,7 @@ from foldwise.report import everyday
 from foldwise.report.conclusion import raised, score_of
 from foldwise.report.drivers import scale_of
 from foldwise.report.finding_words import error_name, is_mse
-from foldwise.report.glossary import explained
-from foldwise.report.naming import model_in_brief
+from foldwise.report.naming import explained, model_in_brief
 from foldwise.report.results import LITTLE, Results
 from foldwise.report.words import (
     brief,

@@ -9,7 +9,7 @@ from foldwise.metrics.definitions import metric_label
 from foldwise.metrics.scorecard import Scorecard
 from foldwise.report import answers, drivers, everyday
 from foldwise.report.conclusion import Conclusion, Tone, conclusion, doubt, raised
-from foldwise.report.glossary import meaning
+from foldwise.report.naming import meaning
 from foldwise.report.results import Finding, Results
 from foldwise.report.score_grids import subject
 from foldwise.report.words import capital, number, sentences, value_and_range

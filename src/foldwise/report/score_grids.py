@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from foldwise.core.messages import Message
 from foldwise.metrics.definitions import metric_label
 from foldwise.metrics.scorecard import Scorecard
-from foldwise.report.glossary import meaning
-from foldwise.report.grid import Grid
+from foldwise.report.layout import Grid
+from foldwise.report.naming import meaning
 from foldwise.report.words import (
     brief,
     capital,

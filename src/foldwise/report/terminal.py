@@ -1,12 +1,14 @@
-"""Print a verdict, a scorecard or a drift check."""
+"""Print a verdict, a scorecard or a drift check. Lines are rich `Text`, which is never read as markup."""
 
 from __future__ import annotations
 
 from collections.abc import Iterable
 from dataclasses import replace
+from io import StringIO
 from typing import TYPE_CHECKING
 
 from rich import box
+from rich.cells import cell_len
 from rich.console import Console
 from rich.table import Column, Table
 from rich.text import Text
@@ -14,9 +16,8 @@ from rich.text import Text
 from foldwise.core.messages import Message
 from foldwise.report import everyday
 from foldwise.report import score_findings as scores
-from foldwise.report.glossary import explained
-from foldwise.report.grid import Grid
-from foldwise.report.naming import finding_label
+from foldwise.report.layout import Grid
+from foldwise.report.naming import explained, finding_label
 from foldwise.report.score_grids import (
     calibration_grid,
     class_grid,
@@ -27,7 +28,6 @@ from foldwise.report.score_grids import (
     subgroup_grids,
     subject,
 )
-from foldwise.report.screen import TONES, WIDTH, paragraph, show
 from foldwise.report.words import printable, sentences
 
 if TYPE_CHECKING:
@@ -36,6 +36,8 @@ if TYPE_CHECKING:
     from foldwise.report.verdict import Verdict
 
 MOST_CLASSES_IN_MATRIX = 8
+WIDTH = 100
+TONES = {"good": "bold", "caution": "bold yellow", "bad": "bold red"}
 
 
 def show_verdict(verdict: Verdict, console: Console) -> None:
@@ -97,3 +99,21 @@ def _table(grid: Grid) -> Table:
     for row in grid.rows:
         table.add_row(*(Text(printable(cell)) for cell in row))
     return table
+
+
+def paragraph(
+    text: str, width: int, style: str = "", label: str = "", label_style: str = "bold"
+) -> list[Text]:
+    """The text wrapped to the right of its label."""
+    indent = cell_len(label)
+    wrapped = Text(printable(text), style).wrap(Console(file=StringIO()), max(width - indent, 10))
+    for line in wrapped:
+        line.rstrip()
+    return [
+        Text.assemble(" " * indent if number else (label, label_style), line)
+        for number, line in enumerate(wrapped)
+    ]
+
+
+def show(lines: Iterable[Text], console: Console) -> None:
+    console.print(Text("\n").join(lines), soft_wrap=True)

@@ -12,7 +12,7 @@ from foldwise.report import answers, drivers
 from foldwise.report.conclusion import ANSWERED, Tone, conclusion, live_findings
 from foldwise.report.naming import finding_label
 from foldwise.report.results import Finding, Results
-from foldwise.report.screen import TONES, WIDTH, paragraph
+from foldwise.report.terminal import TONES, WIDTH, paragraph
 from foldwise.report.words import sentences, series
 
 MOST_LINES = 24

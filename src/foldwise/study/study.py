@@ -177,8 +177,8 @@ class Study:
     @_in_its_language
     def figures(self) -> dict[str, "Figure"]:
         """Each chart of the report, by name."""
-        from foldwise.report.charts import exhibits
         from foldwise.report.drawing.figure import figure
+        from foldwise.report.page import exhibits
 
         return {each.name: figure(each.plot, each.title) for each in exhibits(self._results)}
 

@@ -11,11 +11,9 @@ from foldwise.lab import wave
 from foldwise.lab.lesson import Lesson
 from foldwise.lab.playground import Control, Frame, Layer, Panel, Playground, upright
 from foldwise.lab.tally import GRID
-from foldwise.report.charts import parts
-from foldwise.report.drawing.plot import Axis, Plot, Series, band, dots
-from foldwise.report.drawing.style import BLUE, GREY, INK, ORANGE, RED
-from foldwise.report.grid import Grid
-from foldwise.report.layout import Exhibit
+from foldwise.report.drawing import axes
+from foldwise.report.drawing.plot import BLUE, GREY, INK, ORANGE, RED, Axis, Plot, Series, band, dots
+from foldwise.report.layout import Exhibit, Grid
 from foldwise.report.words import number
 
 # A fit through every point has an error of mere rounding, which would stretch a log axis without end.
@@ -190,7 +188,7 @@ def _each_degree(x: Floats, y: Floats, most: int, noise: float) -> tuple[list[wa
 
 
 def _plot_error_axes(most: int, noise: float) -> Plot:
-    x, _ = parts.setting_axis("degree", np.arange(most + 1.0))
+    x, _ = axes.setting_axis("degree", np.arange(most + 1.0))
     y = Axis(wave.squared_error(), scale="log", limits=(1e-3, 100 * max(1, noise**2)))
     return Plot(replace(x, limits=(-0.3, most + 0.3)), y, [])
 
@@ -198,11 +196,11 @@ def _plot_error_axes(most: int, noise: float) -> Plot:
 def _plot_errors(errors: Floats, best: int) -> Plot:
     """errors: (draws, degrees, training and test)."""
     low, median, high = np.quantile(np.maximum(errors, SMALLEST_SHOWN), [0.25, 0.5, 0.75], axis=0)
-    x, degrees = parts.setting_axis("degree", np.arange(len(median), dtype=float))
+    x, degrees = axes.setting_axis("degree", np.arange(len(median), dtype=float))
     # The soaring end is cut off, or it would flatten the valley.
     y = Axis(wave.squared_error(), scale="log", within=(0, max(1e4 * median[best, 1], 10 * median[0, 1])))
-    lines = parts.held_out_and_training(degrees, median[:, 1], median[:, 0])
-    return parts.with_sides(Plot(x, y, [band(degrees, low[:, 1], high[:, 1]), *lines]), degrees, best)
+    lines = axes.held_out_and_training(degrees, median[:, 1], median[:, 0])
+    return axes.with_sides(Plot(x, y, [band(degrees, low[:, 1], high[:, 1]), *lines]), degrees, best)
 
 
 def _plot_parabola(x: Floats, y: Floats, noise: float) -> Plot:

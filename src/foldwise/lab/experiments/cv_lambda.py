@@ -16,11 +16,9 @@ from foldwise.lab.tally import GRID
 from foldwise.learners.linear.cross_validate import cross_validate
 from foldwise.learners.linear.problem import Path
 from foldwise.metrics.definitions import METRICS
-from foldwise.report.charts import parts
-from foldwise.report.drawing.plot import Axis, Boxes, Plot, swatch
-from foldwise.report.drawing.style import BLUE, GREY, INK, RED, SKY, tint
-from foldwise.report.grid import Grid
-from foldwise.report.layout import Exhibit
+from foldwise.report.drawing import axes
+from foldwise.report.drawing.plot import BLUE, GREY, INK, RED, SKY, Axis, Boxes, Plot, swatch, tint
+from foldwise.report.layout import Exhibit, Grid
 from foldwise.report.words import brief, number
 
 LAMBDAS = [1e-6, 1e-4, 1e-2, 1.0, 100.0]
@@ -154,7 +152,7 @@ def _plot_folds(fold: Ints, n_folds: int) -> Plot:
         swatch(RED, Message("legend-held-out", "held-out rows")),
     )
     x = Axis(Message("cv-lambda-row", "row"), limits=(0.4, len(fold) + 0.6), least_step=1)
-    return replace(parts.by_rows(x, names, marks), height=130)
+    return replace(axes.by_rows(x, names, marks), height=130)
 
 
 def _plot_error_axes(means: Floats) -> Plot:

@@ -9,10 +9,22 @@ from foldwise.core.messages import Message
 from foldwise.estimators import Bridge
 from foldwise.lab.lesson import Lesson
 from foldwise.lab.playground import Control, Frame, Layer, Panel, Playground, several, upright
-from foldwise.report.drawing.plot import Area, Axis, Mark, Plot, Rule, Series, dots, swatch
-from foldwise.report.drawing.style import BLUE, GREY, INK, ORANGE, PALE
-from foldwise.report.grid import Grid
-from foldwise.report.layout import Exhibit
+from foldwise.report.drawing.plot import (
+    BLUE,
+    GREY,
+    INK,
+    ORANGE,
+    PALE,
+    Area,
+    Axis,
+    Mark,
+    Plot,
+    Rule,
+    Series,
+    dots,
+    swatch,
+)
+from foldwise.report.layout import Exhibit, Grid
 from foldwise.report.words import brief, number, series
 
 POWERS = (0.5, 1.0, 2.0, 4.0)

@@ -25,10 +25,8 @@ from foldwise.lab.playground import (
 from foldwise.learners.linear.problem import Path
 from foldwise.learners.linear.solve import fit_path
 from foldwise.metrics.definitions import metric_label
-from foldwise.report.drawing.plot import Area, Axis, Mark, Plot, Series, dots
-from foldwise.report.drawing.style import BLUE, GREY, INK, ORANGE
-from foldwise.report.grid import Grid
-from foldwise.report.layout import Exhibit
+from foldwise.report.drawing.plot import BLUE, GREY, INK, ORANGE, Area, Axis, Mark, Plot, Series, dots
+from foldwise.report.layout import Exhibit, Grid
 from foldwise.report.words import brief, number, percent, sentences
 
 SLIDER_CS = half_decades(-1, 4)

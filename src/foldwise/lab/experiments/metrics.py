@@ -15,11 +15,25 @@ from foldwise.lab.playground import Control, Frame, Layer, Panel, Playground, up
 from foldwise.metrics.decisions import best_f_cut
 from foldwise.metrics.definitions import f_beta, metric_label, sweep
 from foldwise.metrics.scorecard import Scorecard, scorecard
-from foldwise.report.charts import parts
-from foldwise.report.drawing.plot import Axis, Boxes, Mark, Plot, Rule, Series, Text, dots, swatch
-from foldwise.report.drawing.style import BLUE, GREEN, GREY, HEIGHT, INK, ORANGE
-from foldwise.report.grid import Grid
-from foldwise.report.layout import Exhibit
+from foldwise.report.drawing import axes
+from foldwise.report.drawing.plot import (
+    BLUE,
+    GREEN,
+    GREY,
+    HEIGHT,
+    INK,
+    ORANGE,
+    Axis,
+    Boxes,
+    Mark,
+    Plot,
+    Rule,
+    Series,
+    Text,
+    dots,
+    swatch,
+)
+from foldwise.report.layout import Exhibit, Grid
 from foldwise.report.words import capital, count, number, percent
 
 ROWS, POSITIVES, SUREST = 10_000, 100, 5
@@ -249,7 +263,7 @@ def _f(beta: float) -> float:
 def _plot_rules(cards: Mapping[str, Scorecard]) -> Plot:
     marks: list[Mark] = []
     for index, (name, colour) in enumerate(zip(SHOWN, (GREY, BLUE, ORANGE, GREEN), strict=True)):
-        values = parts.ends([card.metrics[name] for card in cards.values()])[0]
+        values = axes.ends([card.metrics[name] for card in cards.values()])[0]
         rows, lengths = np.arange(len(cards)) + 0.2 * (index - 1.5), np.nan_to_num(values)
         marks += [
             Boxes(np.outer([0, 1], lengths), [rows - 0.09, rows + 0.09], [colour] * len(rows)),
@@ -258,17 +272,17 @@ def _plot_rules(cards: Mapping[str, Scorecard]) -> Plot:
         for row, length, value in zip(rows, lengths, values, strict=True):
             marks.append(Text(length + 0.01, row, percent(value), size=8, align="left"))
     x = Axis(limits=(0, 1.12), form=percent, least_step=0.5)
-    return replace(parts.by_rows(x, list(cards), marks), height=HEIGHT)
+    return replace(axes.by_rows(x, list(cards), marks), height=HEIGHT)
 
 
 def _plot_row_axes() -> Plot:
-    x = parts.share_axis(Message("metrics-probability", "the model's probability of being positive"))
+    x = axes.share_axis(Message("metrics-probability", "the model's probability of being positive"))
     names = [Message("metrics-positive", "positive"), Message("metrics-negative", "negative")]
-    return parts.by_rows(x, names, [])
+    return axes.by_rows(x, names, [])
 
 
 def _plot_trade_axes() -> Plot:
-    return Plot(parts.share_axis(_threshold()), parts.share_axis(""), [])
+    return Plot(axes.share_axis(_threshold()), axes.share_axis(""), [])
 
 
 def _plot_f_beta() -> Plot:

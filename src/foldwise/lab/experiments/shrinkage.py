@@ -26,8 +26,7 @@ from foldwise.lab.playground import (
 from foldwise.lab.tally import GRID, Simulation, Tally
 from foldwise.learners.linear.problem import Path
 from foldwise.learners.linear.solve import fit_path
-from foldwise.report.drawing.plot import Axis, Plot, Series
-from foldwise.report.drawing.style import BLUE, GREEN, GREY, INK, ORANGE, RED, SKY
+from foldwise.report.drawing.plot import BLUE, GREEN, GREY, INK, ORANGE, RED, SKY, Axis, Plot, Series
 from foldwise.report.layout import Exhibit
 from foldwise.report.words import brief, number
 

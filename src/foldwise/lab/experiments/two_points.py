@@ -14,8 +14,7 @@ from foldwise.lab.playground import Frame, Layer, Panel, Playground
 from foldwise.lab.tally import GRID, MOST_EXAMPLES, Simulation, tally
 from foldwise.lab.wave import sine
 from foldwise.learners.linear.squared.moments import block_moments
-from foldwise.report.drawing.plot import Axis, Mark, Plot, Series, Text, dots
-from foldwise.report.drawing.style import BLUE, INK, ORANGE, PALE
+from foldwise.report.drawing.plot import BLUE, INK, ORANGE, PALE, Axis, Mark, Plot, Series, Text, dots
 from foldwise.report.layout import Exhibit
 from foldwise.report.words import brief, capital, number, sentences
 

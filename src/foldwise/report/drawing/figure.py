@@ -13,11 +13,24 @@ from matplotlib.backend_bases import RendererBase
 from matplotlib.figure import Figure
 from matplotlib.font_manager import fontManager
 
-from foldwise.report.drawing.plot import Area, Boxes, Plot, Series, Shape, Text
-from foldwise.report.drawing.scales import TRANSFORMS, Scale
-from foldwise.report.drawing.style import FONT_SIZE, GREY, INK, LINE_HEIGHT, PALE, WASH, WHITE, WIDTH
+from foldwise.report.drawing.axes import TRANSFORMS, Scale, fitted
+from foldwise.report.drawing.plot import (
+    FONT_SIZE,
+    GREY,
+    INK,
+    LINE_HEIGHT,
+    PALE,
+    WASH,
+    WHITE,
+    WIDTH,
+    Area,
+    Boxes,
+    Plot,
+    Series,
+    Shape,
+    Text,
+)
 from foldwise.report.drawing.svg import Sheet
-from foldwise.report.drawing.text import fitted
 
 # Matplotlib ships the first of these and, since 3.11, the last, which has a sign for every other glyph.
 _FONTS = (

@@ -1,4 +1,4 @@
-"""What a chart shows, in the data's own units."""
+"""What a chart shows, in the data's own units, and its colours. Sizes are in points."""
 
 import math
 from collections.abc import Callable, Mapping, Sequence
@@ -9,8 +9,32 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from foldwise.core.arrays import Floats
-from foldwise.report.drawing.style import BLUE, FONT_SIZE, GREY, HEIGHT, INK
-from foldwise.report.drawing.text import tick
+from foldwise.core.messages import Message
+from foldwise.report.words import brief
+
+# Okabe and Ito's colours, which stay apart under colour blindness. Lines also differ in dash, for print.
+BLUE, ORANGE, GREEN, RED, SKY, PURPLE = "#0072b2", "#e69f00", "#009e73", "#d55e00", "#56b4e9", "#cc79a7"
+INK, GREY, PALE, WASH, WHITE = "#1c2530", "#66717e", "#c5ccd4", "#eef1f4", "#ffffff"
+COLOURS = (BLUE, ORANGE, GREEN, RED, PURPLE, SKY)
+DASHES = ("solid", "dashed", "dashdot", "dotted")
+
+# At this width, the text of a chart that fills a phone's screen is still legible.
+WIDTH, HEIGHT, FONT_SIZE, LINE_HEIGHT = 360, 190, 10, 15
+
+
+def tint(colour: str, strength: float) -> str:
+    """From white at a strength of 0 to the colour itself at 1."""
+    return "#" + bytes(round(255 + (part - 255) * strength) for part in bytes.fromhex(colour[1:])).hex()
+
+
+def tick(value: float) -> str:
+    if not 1e4 <= abs(value) < 1e12:
+        return brief(value, 7)
+    if abs(value) < 1e6:
+        return Message("tick-thousands", "{number}k", number=brief(value / 1e3, 7))
+    if abs(value) < 1e9:
+        return Message("tick-millions", "{number}M", number=brief(value / 1e6, 7))
+    return Message("tick-billions", "{number}bn", number=brief(value / 1e9, 7))
 
 
 @dataclass(frozen=True)

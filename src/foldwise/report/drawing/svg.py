@@ -8,10 +8,23 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from foldwise.core.arrays import Floats
-from foldwise.report.drawing.plot import Area, Boxes, Plot, Series, Shape, Text
-from foldwise.report.drawing.scales import Scale, scene
-from foldwise.report.drawing.style import FONT_SIZE, GREY, INK, LINE_HEIGHT, PALE, WASH, WHITE, WIDTH
-from foldwise.report.drawing.text import text_width
+from foldwise.report.drawing.axes import Scale, scene, text_width
+from foldwise.report.drawing.plot import (
+    FONT_SIZE,
+    GREY,
+    INK,
+    LINE_HEIGHT,
+    PALE,
+    WASH,
+    WHITE,
+    WIDTH,
+    Area,
+    Boxes,
+    Plot,
+    Series,
+    Shape,
+    Text,
+)
 from foldwise.report.words import printable
 
 GAP, LEGEND_SAMPLE = 4, 20

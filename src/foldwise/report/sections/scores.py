@@ -1,23 +1,50 @@
-"""How well the predictions score: overall, as decisions, and in each subgroup."""
+"""How well the predictions score, overall and in each subgroup."""
 
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
+import numpy as np
+
 from foldwise.core.messages import Message
+from foldwise.metrics.curves import RankingCurve
+from foldwise.metrics.definitions import metric_label, ratio
 from foldwise.metrics.scorecard import Scorecard
 from foldwise.report import answers, score_grids
-from foldwise.report.charts import scores
-from foldwise.report.grid import Grid
-from foldwise.report.layout import Section
+from foldwise.report.drawing import axes
+from foldwise.report.drawing.axes import fitted, text_width
+from foldwise.report.drawing.plot import (
+    BLUE,
+    COLOURS,
+    DASHES,
+    GREY,
+    INK,
+    PALE,
+    WHITE,
+    Axis,
+    Mark,
+    Plot,
+    Rule,
+    Series,
+    Text,
+    cells,
+    dots,
+    spans,
+    tick,
+    tint,
+)
+from foldwise.report.layout import Exhibit, Grid, Section
 from foldwise.report.results import Results
-from foldwise.report.slider import threshold_slider
-from foldwise.report.words import percent, percent_with_range, sentences
+from foldwise.report.words import count, part_of, percent, percent_with_range, sentences, shorten, told_apart
+
+MOST_CLASSES_DRAWN = 25
+MOST_CLASSES_COUNTED = 8
 
 
 def accuracy(card: Scorecard, leading: str | None = None) -> Section:
     return Section(
         "test",
         Message("section-test", "How well it predicts"),
-        exhibits=list(scores.exhibits(card)),
+        exhibits=list(exhibits(card)),
         grids=[
             score_grids.metric_grid(card, leading),
             score_grids.class_grid(card),
@@ -64,29 +91,6 @@ def _coverage(results: Results) -> Grid:
     return Grid(title, header, rows, sentences(note, in_time if "time" in results.columns.values() else None))
 
 
-def decisions(card: Scorecard, threshold: float | None = None) -> Section:
-    return Section(
-        "decisions",
-        Message("section-decisions", "Which rows to act on"),
-        slider=threshold_slider(card, threshold),
-        exhibits=list(scores.decision_exhibits(card, threshold)),
-        grids=[score_grids.gains_grid(card), score_grids.cost_grid(card)],
-    )
-
-
-def decisions_of_study(results: Results) -> Section:
-    if results.threshold is None:
-        origin = Message(
-            "threshold-not-set",
-            "To set the threshold for your purpose, use --cost-ratio, --flag-share, "
-            "--min-recall or --min-precision.",
-        )
-    else:
-        origin = Message("threshold-set", "The threshold was set for {aim}.", aim=results.threshold.aim)
-    section = decisions(results.test, scores.threshold_of(results))
-    return replace(section, paragraphs=[sentences(answers.threshold(results), origin)])
-
-
 def subgroups(card: Scorecard, leading: str | None = None) -> Section:
     said = [
         Message(
@@ -101,4 +105,178 @@ def subgroups(card: Scorecard, leading: str | None = None) -> Section:
         Message("section-subgroups", "Does it hold for every subgroup?"),
         [sentences(*said)],
         grids=list(score_grids.subgroup_grids(card, leading)),
+    )
+
+
+def exhibits(card: Scorecard) -> Iterator[Exhibit]:
+    if card.scatter is not None:
+        n_shown = len(card.scatter.x)
+        yield Exhibit(
+            "predictions",
+            part_of(Message("chart-predictions", "Actual against predicted"), n_shown, card.n_rows),
+            Message(
+                "chart-predictions-reading",
+                "Each dot is a row. A perfect prediction lies on the dashed line.",
+            ),
+            _scatter(card.scatter, False),
+        )
+        yield Exhibit(
+            "residuals",
+            part_of(Message("chart-residuals", "The error of each row"), n_shown, card.n_rows),
+            Message(
+                "chart-residuals-reading",
+                "Errors should form an even band around zero. A curve means a missed pattern. "
+                "A band that widens means that larger predictions have larger errors.",
+            ),
+            _scatter(card.scatter, True),
+        )
+    if card.confusion:
+        n_shown = min(len(card.classes), MOST_CLASSES_DRAWN)
+        yield Exhibit(
+            "confusion",
+            part_of(Message("chart-confusion", "Confusion matrix"), n_shown, len(card.classes)),
+            Message(
+                "chart-confusion-reading",
+                "Each row holds one actual class, shaded by the share that went to each prediction. "
+                "The diagonal is right, and the rest is wrong.",
+            ),
+            _confusion(card),
+        )
+    if card.calibration:
+        yield Exhibit(
+            "calibration",
+            Message("chart-calibration", "Can the probabilities be believed?"),
+            _calibration_reading(card),
+            _calibration(card),
+        )
+    if card.roc:
+        each = Message("chart-each-class", "Each line is one class against the rest.") * (
+            len(card.classes) > 2
+        )
+        reading = Message(
+            "chart-roc-reading",
+            "The nearer the top left corner, the better the ranking. The dashed line is guessing.",
+        )
+        yield Exhibit("roc", Message("chart-roc", "ROC curve"), sentences(reading, each), _roc(card))
+        reading = Message(
+            "chart-precision-recall-reading",
+            "Moving right finds more of the class, with more false alarms. Higher is better.",
+        )
+        yield Exhibit(
+            "precision-recall",
+            Message("chart-precision-recall", "Precision against recall"),
+            sentences(reading, each),
+            _precision_recall(card),
+        )
+
+
+def _calibration_reading(card: Scorecard) -> str:
+    if len(card.classes) == 2:
+        label = shorten(card.classes[1])
+        grouping = Message(
+            "chart-grouped-by", "Rows are grouped by their probability of {label!r}.", label=label
+        )
+    else:
+        grouping = Message(
+            "chart-grouped-by-likeliest", "Rows are grouped by the probability of their likeliest class."
+        )
+    reading = Message(
+        "chart-calibration-reading",
+        "Where a group's 95% interval meets the dashed line, it came true about as often as predicted.",
+    )
+    return sentences(grouping, reading)
+
+
+def _predicted() -> Message:
+    return Message("axis-predicted", "predicted")
+
+
+def _actual() -> Message:
+    return Message("axis-actual", "actual")
+
+
+def _scatter(scatter: RankingCurve, residuals: bool) -> Plot:
+    predicted, actual = np.array(scatter.x), np.array(scatter.y)
+    ends, opacity = np.array([predicted.min(), predicted.max()]), 0.8 if len(actual) < 150 else 0.4
+    marks = (
+        Series(predicted, actual - residuals * predicted, dash=None, marker="o", size=4, opacity=opacity),
+        Series(ends, ends * (not residuals), INK, dash="dashed", width=1),
+    )
+    label = Message("axis-residual", "actual − predicted") if residuals else _actual()
+    return Plot(Axis(_predicted()), Axis(label), marks)
+
+
+def _confusion(card: Scorecard) -> Plot:
+    totals = np.sum(card.confusion, axis=1)
+    kept = np.sort(np.argsort(-totals, kind="stable")[:MOST_CLASSES_DRAWN])
+    counts = np.array(card.confusion)[np.ix_(kept, kept)]
+    shares = np.nan_to_num(ratio(counts, totals[kept, None]))
+    names, few = [card.classes[k] for k in kept], len(kept) <= 4
+    marks: list[Mark] = [cells([[tint(BLUE, 0.04 + 0.96 * share) for share in row] for row in shares])]
+    if len(kept) <= MOST_CLASSES_COUNTED:
+        for (row, column), value in np.ndenumerate(counts):
+            text = count(value) if few else tick(float(f"{value:.3g}"))
+            marks.append(
+                Text(column, row, text, WHITE if shares[row, column] > 0.7 else INK, 12 if few else 8)
+            )
+    # Names that do not fit side by side are turned upright.
+    upright = not few and max(map(text_width, names)) > 210 / len(kept)
+    beside = told_apart(names, lambda name: fitted(name, 95))
+    below = beside if upright else told_apart(names, lambda name: fitted(name, 210 / len(kept)))
+    x = replace(axes.named_axis(below, _predicted()), upright=upright)
+    return Plot(x, axes.named_axis(beside, _actual(), downwards=True), marks, max(170, 12.5 * len(kept)))
+
+
+def _class_curves(curves: Mapping[str, RankingCurve], in_steps: bool = False) -> Iterator[Series]:
+    named = len(curves) <= len(COLOURS)
+    together = Message("legend-each-class", "each of {n:,} classes", n=len(curves))
+    labels = axes.legend_names(list(curves))
+    for at, curve in enumerate(curves.values()):
+        x, y = np.array([0.0, *curve.x]), np.array([curve.y[0], *curve.y])
+        if in_steps:
+            # Steps hold each precision back to the recall before it, as average precision does.
+            x, y = np.repeat(x, 2)[:-1], np.repeat(y, 2)[1:]
+        if named:
+            yield Series(x, y, COLOURS[at], labels[at], dash=DASHES[at % 4])
+        else:
+            yield Series(x, y, BLUE, "" if at else together, opacity=0.35)
+
+
+def _decision(card: Scorecard, x: float | None, y: float | None) -> Iterator[Series]:
+    if len(card.classes) == 2 and x is not None and y is not None:
+        yield dots(x, y, INK, Message("legend-at-threshold", "at the threshold used"), size=7)
+
+
+def _roc(card: Scorecard) -> Plot:
+    specificity, recall = card.metrics["specificity"].value, card.metrics["recall"].value
+    marks = (
+        Series([0, 1], [0, 1], PALE, dash="dashed", width=1.2),
+        *_class_curves(card.roc),
+        *_decision(card, None if specificity is None else 1 - specificity, recall),
+    )
+    x = axes.share_axis(Message("axis-false-alarms", "false alarms, as a share of the other rows"))
+    return Plot(x, axes.share_axis(metric_label("recall")), marks)
+
+
+def _precision_recall(card: Scorecard) -> Plot:
+    marks: list[Mark] = [*_class_curves(card.precision_recall, in_steps=True)]
+    if len(card.classes) == 2:
+        label = Message("legend-guessing", "guessing")
+        marks.append(Rule("y", card.baseline["precision"].value or 0, GREY, label, "dashed"))
+    marks += _decision(card, card.metrics["recall"].value, card.metrics["precision"].value)
+    return Plot(axes.share_axis(metric_label("recall")), axes.share_axis(metric_label("precision")), marks)
+
+
+def _calibration(card: Scorecard) -> Plot:
+    predicted = [each.predicted for each in card.calibration]
+    observed, low, high = axes.ends([each.observed for each in card.calibration])
+    reach = np.nanmin([*predicted, *low, *observed]), np.nanmax([*predicted, *high, *observed])
+    return Plot(
+        Axis(Message("axis-probability", "predicted probability")),
+        Axis(Message("axis-came-true", "share that came true")),
+        [
+            Series(reach, reach, GREY, dash="dashed", width=1),
+            spans("y", predicted, low, high),
+            dots(predicted, observed),
+        ],
     )

@@ -4,8 +4,7 @@ from collections import Counter
 
 from foldwise.core.messages import Message
 from foldwise.report import answers
-from foldwise.report.grid import MOST_LISTED, Grid
-from foldwise.report.layout import Section
+from foldwise.report.layout import MOST_LISTED, Grid, Section
 from foldwise.report.results import Results
 from foldwise.report.words import count, part_of, sentences, series, shorten
 

@@ -12,23 +12,84 @@ from foldwise.core.messages import Message
 from foldwise.metrics.definitions import metric_label
 from foldwise.objectives.links import from_logs
 from foldwise.report import drivers
-from foldwise.report.charts import parts
-from foldwise.report.drawing.plot import Axis, Mark, Plot, Rule, Series, Strip, band, bars, cells, dots, spans
-from foldwise.report.drawing.style import BLUE, COLOURS, DASHES, HEIGHT, INK, ORANGE, PALE, tint
-from foldwise.report.drawing.text import fitted
+from foldwise.report.drawing import axes
+from foldwise.report.drawing.axes import fitted
+from foldwise.report.drawing.plot import (
+    BLUE,
+    COLOURS,
+    DASHES,
+    HEIGHT,
+    INK,
+    ORANGE,
+    PALE,
+    Axis,
+    Mark,
+    Plot,
+    Rule,
+    Series,
+    Strip,
+    band,
+    bars,
+    cells,
+    dots,
+    spans,
+    tint,
+)
 from foldwise.report.drivers import Scale
 from foldwise.report.explanation import Effect, Importance, PairEffect, Points
 from foldwise.report.finding_words import error_name
-from foldwise.report.layout import Exhibit
+from foldwise.report.layout import Exhibit, Section
 from foldwise.report.results import Results
-from foldwise.report.words import brief, number, part_of, percent, sentences, shorten, told_apart
+from foldwise.report.sections import terms
+from foldwise.report.words import (
+    brief,
+    number,
+    part_of,
+    percent,
+    sentences,
+    series,
+    shorten,
+    shorten_all,
+    told_apart,
+)
 
+MOST_SHARED = 4
 MOST_RANKED, MOST_EFFECTS, MOST_PAIRS = 12, 7, 4
 MOST_LEVELS, MOST_CLASSES = 24, 3
 # The share of a chart's height that shows where the data lie.
 STRIP = 0.12
 # A pair is drawn if it moves the predictions by this share of what the strongest column does.
 NOTABLE_PAIR = 0.1
+
+
+def section(results: Results) -> Section:
+    charts = list(exhibits(results))
+    if not results.effects:
+        charts += [each for each in terms.exhibits(results) if each.name == "coefficients"]
+    not_causes = Message(
+        "drivers-not-causes", "These are patterns in the data. They do not show what causes what."
+    )
+    return Section(
+        "terms",
+        Message("section-drivers", "What drives it"),
+        [sentences(not_causes, *_shared_credit(results))],
+        exhibits=charts,
+        grids=[terms.inference_grid(results), terms.coefficient_grid(results)],
+    )
+
+
+def _shared_credit(results: Results) -> list[Message]:
+    if not results.shared_credit:
+        return []
+    sets = "; ".join(series(shorten_all(columns, 30)) for columns in results.shared_credit[:MOST_SHARED])
+    return [
+        Message(
+            "drivers-shared-credit",
+            "Columns that are closely related share the credit, so each may matter more or less "
+            "than it seems: {sets}.",
+            sets=sets,
+        )
+    ]
 
 
 def exhibits(results: Results) -> Iterator[Exhibit]:
@@ -147,7 +208,7 @@ def _is_ratio(scale: Scale) -> bool:
 
 
 def _importance(ranked: Sequence[Importance], loss: float) -> Plot:
-    rise, low, high = parts.ends([each.gain for each in ranked]) / loss
+    rise, low, high = axes.ends([each.gain for each in ranked]) / loss
     marks = (
         bars(rise, [BLUE if end > 0 else PALE for end in low]),
         spans("x", np.arange(len(ranked)), low, high, INK),
@@ -156,11 +217,11 @@ def _importance(ranked: Sequence[Importance], loss: float) -> Plot:
     reach = 2 * high[low > 0].max(initial=0.0) or np.inf
     label = Message("axis-importance", "rise in the error")
     x = Axis(label, within=(-reach / 4, reach), form=lambda share: f"{brief(100 * share)}%")
-    return parts.by_rows(x, [each.column for each in ranked], marks)
+    return axes.by_rows(x, [each.column for each in ranked], marks)
 
 
 def _class_names(effects: Sequence[Effect]) -> list[str]:
-    return parts.legend_names([each.label or "" for each in effects])
+    return axes.legend_names([each.label or "" for each in effects])
 
 
 def _curve(effects: Sequence[Effect], colours: Sequence[str], scale: Scale) -> Plot:
@@ -199,7 +260,7 @@ def _levels(
             low, high = _on_axis(each.low[places], scale), _on_axis(each.high[places], scale)
             marks.append(spans("x", rows, low, high, colours[at]))
         marks.append(dots(_on_axis(each.effect[places], scale), rows, colours[at], name, "osD^"[at]))
-    return parts.by_rows(_effect_axis(scale), names, marks, 165)
+    return axes.by_rows(_effect_axis(scale), names, marks, 165)
 
 
 def _pair_reading(pair: PairEffect, scale: Scale) -> str:
@@ -235,4 +296,4 @@ def _pair(pair: PairEffect) -> Plot:
 def _pair_axis(name: str, kind: Kind, points: Points) -> Axis:
     texts = told_apart(drivers.point_texts(points, quoted=False), lambda text: fitted(text, 90))
     step = -(-len(texts) // (14 if kind == "category" else 5))
-    return parts.named_axis(texts, fitted(name, 170), step=step)
+    return axes.named_axis(texts, fitted(name, 170), step=step)

@@ -1,30 +1,91 @@
-"""The threshold slider. Every position is worded here, so the page's script only swaps texts."""
+"""Which rows to act on: what each threshold gives, as a chart and as a slider."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import replace
 
 from foldwise.core.messages import Message
+from foldwise.metrics.curves import ThresholdCurves
+from foldwise.metrics.definitions import metric_label
 from foldwise.metrics.scorecard import Scorecard
-from foldwise.report.words import brief, count, number, percent, shorten_all
+from foldwise.report import answers, score_grids
+from foldwise.report.drawing import axes
+from foldwise.report.drawing.plot import (
+    BLUE,
+    COLOURS,
+    GREEN,
+    GREY,
+    ORANGE,
+    Axis,
+    Mark,
+    Plot,
+    Series,
+)
+from foldwise.report.layout import Exhibit, Frame, Section, Slider
+from foldwise.report.results import Results
+from foldwise.report.words import (
+    brief,
+    count,
+    number,
+    percent,
+    sentences,
+    shorten_all,
+)
 
-Frame = dict[str, str]
+
+def section(card: Scorecard, threshold: float | None = None) -> Section:
+    return Section(
+        "decisions",
+        Message("section-decisions", "Which rows to act on"),
+        slider=threshold_slider(card, threshold),
+        exhibits=list(exhibits(card, threshold)),
+        grids=[score_grids.gains_grid(card), score_grids.cost_grid(card)],
+    )
 
 
-@dataclass(frozen=True)
-class Slider:
-    """frames: the texts at each position, by key, from the lowest threshold up. start: the one in use.
+def of_study(results: Results) -> Section:
+    if results.threshold is None:
+        origin = Message(
+            "threshold-not-set",
+            "To set the threshold for your purpose, use --cost-ratio, --flag-share, "
+            "--min-recall or --min-precision.",
+        )
+    else:
+        origin = Message("threshold-set", "The threshold was set for {aim}.", aim=results.threshold.aim)
+    found = section(results.test, threshold_of(results))
+    return replace(found, paragraphs=[sentences(answers.threshold(results), origin)])
 
-    decisions, truths: the confusion matrix's columns, and its rows with the keys of their cells.
-    measures: a label and its key.
-    """
 
-    title: str
-    frames: Sequence[Frame]
-    start: int
-    decisions: Sequence[str]
-    truths: Sequence[tuple[str, Sequence[str]]]
-    measures: Sequence[tuple[str, str]]
-    warning: str
+def threshold_of(results: Results) -> float:
+    return 0.5 if results.threshold is None else results.threshold.value
+
+
+def exhibits(card: Scorecard, threshold: float | None) -> Iterator[Exhibit]:
+    if card.thresholds is not None and len(card.thresholds.threshold) > 1:
+        yield Exhibit(
+            "thresholds",
+            Message("chart-thresholds", "What each threshold gives"),
+            Message(
+                "chart-thresholds-reading",
+                "A higher threshold flags fewer rows: recall falls, and precision tends to rise.",
+            ),
+            _thresholds(card.thresholds, threshold),
+        )
+
+
+def _thresholds(curves: ThresholdCurves, used: float | None) -> Plot:
+    x = curves.threshold
+    marks: list[Mark] = [
+        Series(x, curves.precision, BLUE, metric_label("precision")),
+        Series(x, curves.recall, ORANGE, metric_label("recall"), dash="dashed"),
+    ]
+    for (name, values), colour in zip(curves.f_beta.items(), (GREEN, *COLOURS[3:]), strict=False):
+        dash = "dashdot" if colour == GREEN else "dotted"
+        marks.append(Series(x, values, colour, metric_label(name), dash=dash))
+    label = Message("legend-share-flagged", "share flagged")
+    marks.append(Series(x, curves.share_flagged, GREY, label, width=1))
+    if used is not None:
+        marks.append(axes.choice_at(used, Message("legend-threshold-used", "threshold used")))
+    return Plot(Axis(Message("axis-threshold", "threshold")), axes.share_axis(""), marks)
 
 
 def threshold_slider(card: Scorecard, threshold: float | None) -> Slider | None:
