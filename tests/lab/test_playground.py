@@ -11,7 +11,7 @@ from sklearn.svm import SVC
 
 from foldwise.lab import NAMES, run_lab
 from foldwise.lab.experiments import geometry, margin
-from foldwise.lab.tally import GRID
+from foldwise.lab.simulate import GRID
 
 DEGREE, DRAWS = 4, 10
 TRUTH = np.sin(2 * np.pi * GRID)

@@ -6,7 +6,7 @@ from sklearn.dummy import DummyRegressor
 from sklearn.linear_model import LogisticRegression
 
 import foldwise as fw
-from foldwise.lab.tally import GRID, tally
+from foldwise.lab.simulate import GRID, tally
 
 
 def wave(X):

@@ -1,16 +1,17 @@
 """Experiments with known truth. They load only when run, so that `NAMES` costs `--help` nothing."""
 
 import inspect
+import math
 from collections.abc import Callable
 from importlib import import_module
-from typing import TYPE_CHECKING
+from numbers import Integral, Real
+from typing import TYPE_CHECKING, Any
 
 from foldwise.core.errors import FoldwiseError, suggestion
 from foldwise.core.messages import Message
-from foldwise.lab.ranges import check_range
 
 if TYPE_CHECKING:
-    from foldwise.lab.course import Lab
+    from foldwise.lab.page import Lab
 
 NAMES = ("complexity", "two-points", "shrinkage", "cv-lambda", "geometry", "metrics", "margin")
 _RANGES = {
@@ -44,7 +45,7 @@ def run_lab(
         for flag, value in flags.items()
         if value is not None
     }
-    from foldwise.lab.course import Lab
+    from foldwise.lab.page import Lab
 
     lessons, settings, unused = {}, {}, {}
     for each in NAMES if name is None else (name,):
@@ -56,3 +57,24 @@ def run_lab(
         unused[each] = [flag for flag in given if flag not in takes]
         lessons[each] = run(**settings[each])
     return Lab(lessons, settings, unused)
+
+
+def check_range(name: str, value: Any, least: int, most: float = math.inf, whole: bool = True) -> float:
+    """The value as a plain Python number."""
+    is_number = isinstance(value, Integral if whole else Real) and not isinstance(value, bool)
+    if is_number and least <= value <= most and value < math.inf:
+        return int(value) if whole else float(value)
+    kind = Message("lab-whole-number", "a whole number") if whole else Message("lab-any-number", "a number")
+    given = {"name": name, "value": value, "kind": kind, "least": least}
+    if most == math.inf:
+        raise FoldwiseError(
+            Message("lab-too-low", "{name} is {value!r}. Give {kind} of {least:,} or more.", **given)
+        )
+    raise FoldwiseError(
+        Message(
+            "lab-out-of-range",
+            "{name} is {value!r}. Give {kind} from {least:,} to {most:,}.",
+            **given,
+            most=most,
+        )
+    )

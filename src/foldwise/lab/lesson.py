@@ -1,11 +1,71 @@
-"""What an experiment gives back."""
+"""What an experiment gives back: its words, its numbers, and the charts that follow its sliders."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal
 
-from foldwise.lab.playground import Playground
+import numpy as np
+
+from foldwise.core.arrays import Floats
+from foldwise.report.drawing.plot import Plot
 from foldwise.report.layout import Exhibit, Grid
+
+# Each sample is fitted at every position of the sliders, so a page holds only a few.
+SAMPLES = 4
+
+# The x and the y of some points, in the chart's own units. NaN breaks a line.
+Shape = tuple[Any, Any]
+
+
+@dataclass(frozen=True)
+class Control:
+    """A slider. `name` is the keyword by which the frame function gets its value."""
+
+    name: str
+    label: str
+    values: Sequence[float]
+    start: float
+
+
+@dataclass(frozen=True)
+class Layer:
+    """How a frame's shape is drawn. `size` is a line's width or a dot's diameter, in points."""
+
+    key: str
+    colour: str
+    label: str = ""
+    style: Literal["solid", "dashed", "dotted", "dots", "squares", "area"] = "solid"
+    size: float = 2.0
+
+
+@dataclass(frozen=True)
+class Panel:
+    """A chart whose backdrop, with the axes and their limits, stays still while its layers move."""
+
+    name: str
+    title: str
+    reading: str
+    backdrop: Plot
+    layers: Sequence[Layer]
+
+
+@dataclass(frozen=True)
+class Frame:
+    """What one position shows. shapes: by the layers' keys. texts: by the keys of the readings."""
+
+    shapes: Mapping[str, Shape]
+    texts: Mapping[str, str]
+
+
+@dataclass(frozen=True)
+class Playground:
+    """readings: the label of each number, by key. frame: of a sample's number and each control's value."""
+
+    controls: Sequence[Control]
+    panels: Sequence[Panel]
+    readings: Mapping[str, str]
+    frame: Callable[..., Frame]
+    samples: int = SAMPLES
 
 
 @dataclass(frozen=True)
@@ -19,3 +79,18 @@ class Lesson:
     playground: Playground
     exhibits: Sequence[Exhibit]
     grids: Sequence[Grid] = ()
+
+
+def half_decades(first: int, last: int) -> list[float]:
+    """1 and 3 times each power of ten, from 10**first to 10**last."""
+    return [float(f"{step}e{power}") for power in range(first, last + 1) for step in (1, 3)][:-1]
+
+
+def several(x: Floats, curves: Floats) -> Shape:
+    """(curves, len(x)) as one shape."""
+    return np.tile(np.append(x, np.nan), len(curves)), np.pad(curves, ((0, 0), (0, 1))).ravel()
+
+
+def upright(x: float) -> Shape:
+    """A line across the whole height of any chart. On a log axis it starts at the second point."""
+    return [x, x, x], [-1e12, 1e-300, 1e12]

@@ -3,14 +3,12 @@
 from collections.abc import Callable, Mapping, Sequence
 
 import numpy as np
+from numpy.polynomial.legendre import legval, legvander
 
-from foldwise.core.arrays import Floats
+from foldwise.core.arrays import Floats, Ints
 from foldwise.core.messages import Message
-from foldwise.lab.fitting import problem_of
-from foldwise.lab.playground import Layer, Shape, several
-from foldwise.lab.tally import GRID, Simulation
-from foldwise.learners.linear.problem import Path
-from foldwise.learners.linear.solve import fit_path
+from foldwise.lab.lesson import Layer, Shape, several
+from foldwise.lab.simulate import GRID, Simulation
 from foldwise.report.drawing.plot import BLUE, INK, SKY, Axis, Mark, Plot, Series, band, swatch
 from foldwise.report.layout import Grid
 from foldwise.report.words import brief, number
@@ -44,14 +42,38 @@ def points_in_words(rows: int, noise: float) -> Message:
 
 
 def powers(x: Floats, degree: int) -> Floats:
-    """(rows, degree) x, x², ... For degree 0, one constant column, which leaves only the intercept."""
-    return np.asarray(x[:, None] ** np.arange(min(degree, 1), degree + 1))
+    """(..., degree + 1) 1, x, x², ..."""
+    return np.asarray(np.polynomial.polynomial.polyvander(x, degree))
 
 
-def polynomial(x: Floats, y: Floats, degree: int, alpha: float = 0.0) -> Function:
-    """Ridge regression on the standardised powers; with no penalty, least squares."""
-    fit = fit_path(problem_of(powers(x, degree), y), Path.ridge(np.array([alpha]))).full
-    return lambda at: powers(at, degree) @ fit.coef[0, 0] + fit.intercept[0, 0]
+def polynomial(x: Floats, y: Floats, degree: int) -> Function:
+    """Least squares. Where the points are too few, the curve of the lowest degree through them all."""
+    # Legendre's polynomials give the same fit as the powers, and keep their precision at a high degree.
+    coef = np.linalg.lstsq(legvander(2 * x - 1, min(degree, len(x) - 1)), y)[0]
+    return lambda at: legval(2 * at - 1, coef)
+
+
+def ridge(x: Floats, degree: int, lambdas: Sequence[float], standardize: bool = False) -> Floats:
+    """(lambdas, ..., degree + 1, rows) the matrices that turn y into the coefficients of `powers`.
+
+    x: (..., rows). The intercept is not penalised.
+    """
+    X = powers(x, degree)[..., 1:]
+    centre = X.mean(axis=-2, keepdims=True)
+    scale = X.std(axis=-2, keepdims=True) if standardize and x.shape[-1] > 1 else np.ones_like(centre)
+    U, s, Vt = np.linalg.svd((X - centre) / scale, full_matrices=False)
+    U -= U.mean(axis=-2, keepdims=True)
+    shrunk = np.array([s / (s**2 + each) for each in lambdas])
+    slopes = (Vt / scale).swapaxes(-1, -2) @ (shrunk[..., None] * U.swapaxes(-1, -2))
+    return np.concatenate([1 / x.shape[-1] - centre @ slopes, slopes], axis=-2)
+
+
+def deal(rows: int, k: int) -> Ints:
+    """Each row's fold, as scikit-learn's `KFold(k, shuffle=True, random_state=0)` deals them."""
+    fold = np.empty(rows, np.int64)
+    for place, members in enumerate(np.array_split(np.random.RandomState(0).permutation(rows), k)):
+        fold[members] = place
+    return fold
 
 
 def true_error(fitted: Floats, noise: float) -> float:

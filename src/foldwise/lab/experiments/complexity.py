@@ -8,9 +8,8 @@ import numpy as np
 from foldwise.core.arrays import Floats
 from foldwise.core.messages import Message
 from foldwise.lab import wave
-from foldwise.lab.lesson import Lesson
-from foldwise.lab.playground import Control, Frame, Layer, Panel, Playground, upright
-from foldwise.lab.tally import GRID
+from foldwise.lab.lesson import Control, Frame, Layer, Lesson, Panel, Playground, upright
+from foldwise.lab.simulate import GRID
 from foldwise.report.drawing import axes
 from foldwise.report.drawing.plot import BLUE, GREY, INK, ORANGE, RED, Axis, Plot, Series, band, dots
 from foldwise.report.layout import Exhibit, Grid

@@ -6,16 +6,10 @@ from dataclasses import replace
 import numpy as np
 
 from foldwise.core.arrays import Floats, Ints
-from foldwise.core.folds import Layout, k_fold
 from foldwise.core.messages import Message
 from foldwise.lab import wave
-from foldwise.lab.fitting import problem_of
-from foldwise.lab.lesson import Lesson
-from foldwise.lab.playground import SAMPLES, Control, Frame, Layer, Panel, Playground, upright
-from foldwise.lab.tally import GRID
-from foldwise.learners.linear.cross_validate import cross_validate
-from foldwise.learners.linear.problem import Path
-from foldwise.metrics.definitions import METRICS
+from foldwise.lab.lesson import SAMPLES, Control, Frame, Layer, Lesson, Panel, Playground, upright
+from foldwise.lab.simulate import GRID
 from foldwise.report.drawing import axes
 from foldwise.report.drawing.plot import BLUE, GREY, INK, RED, SKY, Axis, Boxes, Plot, swatch, tint
 from foldwise.report.layout import Exhibit, Grid
@@ -29,9 +23,9 @@ MOST_ROWS_DRAWN = 30
 def run(rows: int = 12, noise: float = 0.3, degree: int = 9, seed: int = 1) -> Lesson:
     rng = np.random.default_rng(seed)
     samples = [wave.sample(rng, rows, noise) for _ in range(SAMPLES)]
-    splits, path = k_fold(Layout(rows), min(FOLDS, rows), seed=0), Path.ridge(np.array(LAMBDAS[::-1]))
-    problems = (problem_of(wave.powers(x, degree), y, splits) for x, y in samples)
-    losses = np.array([cross_validate(each, path, METRICS["mse"]).losses[::-1] for each in problems])
+    folds = min(FOLDS, rows)
+    fold = wave.deal(rows, folds)
+    losses = np.array([_fold_errors(x, y, fold, degree) for x, y in samples])
     mean, sd = losses[0].mean(axis=1), losses[0].std(axis=1)
     best = int(mean.argmin())
     return Lesson(
@@ -44,7 +38,7 @@ def run(rows: int = 12, noise: float = 0.3, degree: int = 9, seed: int = 1) -> L
                 "standardise the powers up to {degree} and fit ridge regression. Score that fit on the fold "
                 "held out.",
                 points=wave.points_in_words(rows, noise),
-                folds=len(splits),
+                folds=folds,
                 degree=degree,
             ),
             Message(
@@ -71,7 +65,7 @@ def run(rows: int = 12, noise: float = 0.3, degree: int = 9, seed: int = 1) -> L
                     "cv-lambda-folds-reading",
                     "Every row is held out once, and scored by a fit that never saw it.",
                 ),
-                _plot_folds(splits.block[:MOST_ROWS_DRAWN], len(splits)),
+                _plot_folds(fold[:MOST_ROWS_DRAWN], folds),
             )
         ],
         [
@@ -85,13 +79,25 @@ def run(rows: int = 12, noise: float = 0.3, degree: int = 9, seed: int = 1) -> L
     )
 
 
+def _fits(x: Floats, y: Floats, degree: int, at: Floats) -> Floats:
+    """(lambdas, len(at)) ridge regression on the standardised powers."""
+    return np.asarray(wave.ridge(x, degree, LAMBDAS, standardize=True) @ y @ wave.powers(at, degree).T)
+
+
+def _fold_errors(x: Floats, y: Floats, fold: Ints, degree: int) -> Floats:
+    """(lambdas, folds) mean squared errors."""
+    held_out = (fold == each for each in np.unique(fold))
+    misses = (_fits(x[~out], y[~out], degree, x[out]) - y[out] for out in held_out)
+    return np.column_stack([np.square(each).mean(axis=1) for each in misses])
+
+
 def _playground(
     samples: Sequence[tuple[Floats, Floats]], losses: Floats, noise: float, degree: int, best: float
 ) -> Playground:
     """losses: (samples, lambdas, folds)."""
 
     def frame(sample: int, alpha: float) -> Frame:
-        fit = wave.polynomial(*samples[sample], degree, alpha)(GRID)
+        fit = _fits(*samples[sample], degree, GRID)[LAMBDAS.index(alpha)]
         means = losses[sample].mean(axis=1)
         mean = means[LAMBDAS.index(alpha)]
         shapes = {

@@ -7,8 +7,7 @@ import numpy as np
 from foldwise.core.arrays import Floats
 from foldwise.core.messages import Message
 from foldwise.estimators import Bridge
-from foldwise.lab.lesson import Lesson
-from foldwise.lab.playground import Control, Frame, Layer, Panel, Playground, several, upright
+from foldwise.lab.lesson import Control, Frame, Layer, Lesson, Panel, Playground, several, upright
 from foldwise.report.drawing.plot import (
     BLUE,
     GREY,

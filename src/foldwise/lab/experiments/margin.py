@@ -8,22 +8,19 @@ import numpy as np
 
 from foldwise.core.arrays import Floats, Ints
 from foldwise.core.messages import Message
-from foldwise.estimators import SVM
-from foldwise.lab.fitting import problem_of
-from foldwise.lab.lesson import Lesson
-from foldwise.lab.playground import (
+from foldwise.estimators import SVM, Logistic
+from foldwise.lab.lesson import (
     SAMPLES,
     Control,
     Frame,
     Layer,
+    Lesson,
     Panel,
     Playground,
     Shape,
     half_decades,
     upright,
 )
-from foldwise.learners.linear.problem import Path
-from foldwise.learners.linear.solve import fit_path
 from foldwise.metrics.definitions import metric_label
 from foldwise.report.drawing.plot import BLUE, GREY, INK, ORANGE, Area, Axis, Mark, Plot, Series, dots
 from foldwise.report.layout import Exhibit, Grid
@@ -53,9 +50,10 @@ class _Trial:
 def run(rows: int = 20, seed: int = 0) -> Lesson:
     first = _trial(rows, np.random.default_rng(seed))
     scores = {name: values[::2] for name, values in first.scores.items()}
-    problem = problem_of(first.X[:-1], first.y[:-1], n_classes=2)
-    logistic = fit_path(problem, Path.logistic(strengths=np.append(CS, np.inf), standardize=False))
-    lengths = np.linalg.norm(logistic.full.coef[:-1, 0], axis=1)
+    X, y = first.X[:-1], first.y[:-1]
+    logistic = [Logistic(C, standardize=False).fit(X, y) for C in CS]
+    lengths = np.array([np.linalg.norm(each.coef_) for each in logistic])
+    separable = bool((logistic[-1].predict(X) == y).all())
     result = Message(
         "margin-result",
         "At C = {C} the SVM gets {training} of training rows right, and one outlier takes its test accuracy "
@@ -90,11 +88,11 @@ def run(rows: int = 20, seed: int = 0) -> Lesson:
                 "always lowers the loss, so with no penalty they grow for ever. Any finite C holds them.",
             ),
         ],
-        sentences(result, diverge if logistic.separable else None),
+        sentences(result, diverge if separable else None),
         {
             "C": CS,
             "svm": {**scores, "margin": [first.dragged[C].margin_ for C in CS]},
-            "logistic": {"coefficient_length": lengths.tolist(), "separable": bool(logistic.separable)},
+            "logistic": {"coefficient_length": lengths.tolist(), "separable": separable},
         },
         _playground(first, rows, seed),
         [

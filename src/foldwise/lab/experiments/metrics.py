@@ -10,8 +10,7 @@ from scipy.special import expit
 from foldwise.core.arrays import Floats
 from foldwise.core.messages import Message
 from foldwise.estimators import Logistic
-from foldwise.lab.lesson import Lesson
-from foldwise.lab.playground import Control, Frame, Layer, Panel, Playground, upright
+from foldwise.lab.lesson import Control, Frame, Layer, Lesson, Panel, Playground, upright
 from foldwise.metrics.decisions import best_f_cut
 from foldwise.metrics.definitions import f_beta, metric_label, sweep
 from foldwise.metrics.scorecard import Scorecard, scorecard

@@ -10,22 +10,19 @@ import numpy as np
 from foldwise.core.arrays import Floats
 from foldwise.core.messages import Message
 from foldwise.lab import wave
-from foldwise.lab.fitting import problem_of
-from foldwise.lab.lesson import Lesson
-from foldwise.lab.playground import (
+from foldwise.lab.lesson import (
     SAMPLES,
     Control,
     Frame,
     Layer,
+    Lesson,
     Panel,
     Playground,
     half_decades,
     several,
     upright,
 )
-from foldwise.lab.tally import GRID, Simulation, Tally
-from foldwise.learners.linear.problem import Path
-from foldwise.learners.linear.solve import fit_path
+from foldwise.lab.simulate import GRID, Simulation, Tally
 from foldwise.report.drawing.plot import BLUE, GREEN, GREY, INK, ORANGE, RED, SKY, Axis, Plot, Series
 from foldwise.report.layout import Exhibit
 from foldwise.report.words import brief, number
@@ -110,9 +107,7 @@ def _samples(rows: int, noise: float, draws: int, seed: int) -> Iterator[tuple[F
 def _ridge_fits(x: Floats, y: Floats, degree: int) -> Floats:
     """(lambdas, points) at `GRID`."""
     # The powers share a range already. Standardising a sample that misses the right end would blow them up.
-    path = Path.ridge(np.array(SLIDER_LAMBDAS[::-1]), standardize=False)
-    fit = fit_path(problem_of(wave.powers(x, degree), y), path).full
-    return np.asarray(fit.coef[:, 0] @ wave.powers(GRID, degree).T + fit.intercept)[::-1]
+    return np.asarray(wave.ridge(x, degree, SLIDER_LAMBDAS) @ y @ wave.powers(GRID, degree).T)
 
 
 def _playground(

@@ -9,14 +9,12 @@ import numpy as np
 from foldwise.core.arrays import Floats
 from foldwise.core.messages import Message
 from foldwise.lab import wave
-from foldwise.lab.lesson import Lesson
-from foldwise.lab.playground import Frame, Layer, Panel, Playground
-from foldwise.lab.tally import GRID, MOST_EXAMPLES, Simulation, tally
+from foldwise.lab.lesson import Frame, Layer, Lesson, Panel, Playground
+from foldwise.lab.simulate import GRID, MOST_EXAMPLES, Simulation, tally
 from foldwise.lab.wave import sine
-from foldwise.learners.linear.squared.moments import block_moments
 from foldwise.report.drawing.plot import BLUE, INK, ORANGE, PALE, Axis, Mark, Plot, Series, Text, dots
 from foldwise.report.layout import Exhibit
-from foldwise.report.words import brief, capital, number, sentences
+from foldwise.report.words import brief, capital, number
 
 MODELS = ("constant", "line")
 BATCH_DRAWS, BATCH_ROWS = 2_000, 200_000
@@ -55,13 +53,6 @@ def run(rows: int = 2, noise: float = 0.0, draws: int = 100_000, seed: int = 0) 
             "two-points-infinite",
             "On so few noisy points the line's variance is infinite: its figure never settles.",
         )
-    batches = Message(
-        "two-points-batches",
-        "The fits are made in batches from the squared-loss engine's sums. The first {count} lines differ "
-        "from one-by-one fits by at most {difference}.",
-        count=len(one_by_one),
-        difference=brief(difference, 1),
-    )
     names = _names()
     grid = wave.decomposition_grid(
         Message("two-points-model", "Model"), {names[model]: each for model, each in found.items()}
@@ -117,7 +108,7 @@ def run(rows: int = 2, noise: float = 0.0, draws: int = 100_000, seed: int = 0) 
                 _plot_darts(darts),
             ),
         ],
-        [replace(grid, note=sentences(caveat, batches))],
+        [replace(grid, note=caveat)],
     )
 
 
@@ -165,11 +156,10 @@ def _samples(rows: int, noise: float, draws: int, seed: int) -> Iterator[tuple[F
 
 
 def _fitted(x: Floats, y: Floats, degree: int, at: Floats) -> Floats:
-    """(draws, len(at)) least-squares fits. Each draw is one block of rows, so one pass sums them all."""
-    draws, rows = x.shape
-    sums = block_moments(x.reshape(-1, 1), y.ravel(), None, np.arange(draws).repeat(rows), draws, False)
-    slope = sums.spread[:, 0, 1:] / sums.spread[:, 0, :1] if degree else 0.0
-    return np.asarray(sums.mean[:, 1:] + slope * (at - sums.mean[:, :1]))
+    """(draws, len(at)) least-squares fits, of degree 0 or 1."""
+    centre, level = x.mean(axis=1, keepdims=True), y.mean(axis=1, keepdims=True)
+    slope = ((x - centre) * y).sum(axis=1) / np.square(x - centre).sum(axis=1)
+    return np.asarray(level + degree * slope[:, None] * (at - centre))
 
 
 def _exact(degree: int) -> tuple[float, float]:
