@@ -50,15 +50,16 @@ def test_help_and_predict_load_no_heavy_library():
 
 
 def test_a_process_of_its_own_loads_no_heavy_library_and_writes_the_same_bytes(cli):
-    """There, threads and a second process do the work that one thread does here."""
+    """There, several threads do the work that one thread does here. Only the diagnosis grows trees."""
     command = f"fit shops.csv --target closed --drop sales --metric f2 --seed 5 {QUICK_FLAGS}"
     command = command.replace("--no-diagnose", "")
     assert cli(f"{command} --jobs 1 --out one").status == 0
     script = (
         "import sys, foldwise.cli, foldwise.study.search.bench as bench;"
-        "bench.FEWEST_CELLS_FOR_THREADS = 0; assert foldwise.cli.main() == 0;"
+        "bench.FEWEST_CELLS_FOR_THREADS = 0;"
+        "assert foldwise.cli.main([*sys.argv[1:], '--no-diagnose']) == 0;"
         "heavy = {'sklearn', 'matplotlib', 'pandas', 'scipy.stats', 'scipy.optimize'};"
-        "sys.exit(' '.join(heavy & sys.modules.keys()) or 0)"
+        "sys.exit(' '.join(heavy & sys.modules.keys()) or foldwise.cli.main())"
     )
     arguments = [sys.executable, "-c", script, *command.split(), "--jobs", "2", "--out", "two"]
     done = subprocess.run(arguments, env=os.environ | {"PYTHONHASHSEED": "7"}, capture_output=True)

@@ -14,7 +14,7 @@ import pytest
 from shops import FIT, shops
 
 import foldwise as fw
-from foldwise.core.folder import write_together
+from foldwise.core.folder import LOCK, write_together
 
 FULL = OSError(errno.ENOSPC, "No space left on device")
 OLD = dict.fromkeys(("a.json", "b.json", "gone.json"), b'{"foldwise": "old"}')
@@ -88,7 +88,7 @@ def test_a_kill_at_any_move_mixes_nothing_and_loses_nothing(monkeypatch):
     monkeypatch.setattr(os, "replace", watched)
     write_together(Path("out"), NEW)
     assert len(moves) == 5
-    assert sorted(os.listdir("out")) == ["a.json", "b.json"]
+    assert sorted(os.listdir("out")) == [LOCK, "a.json", "b.json"]
 
 
 @pytest.mark.parametrize("name", ["summary.json", "report.html", "model.json", "model.skops"])
@@ -108,7 +108,7 @@ def test_fit_replaces_its_own_files_only_and_keeps_their_permissions(cli):
     Path("run/model.json").chmod(0o600)
     mode, old = Path("run/model.json").stat().st_mode, Path("run/model.json").read_bytes()
     assert cli(f"{FIT} --out run").status == 0
-    assert sorted(os.listdir("run")) == ["model.json", "notes.txt", "report.html", "summary.json"]
+    assert sorted(os.listdir("run")) == [LOCK, "model.json", "notes.txt", "report.html", "summary.json"]
     assert Path("run/model.json").read_bytes() != old
     assert Path("run/model.json").stat().st_mode == mode
 
@@ -180,7 +180,7 @@ def test_a_read_only_install_runs(here):
     environment = {name: value for name, value in os.environ.items() if name != "NUMBA_CACHE_DIR"}
     environment |= {"PYTHONPATH": str(package.parent), "HOME": blocked, "XDG_CACHE_HOME": blocked}
     script = (
-        "import sys, foldwise.learners.foreign.lasso as lasso, foldwise.cli as cli;"
+        "import sys, foldwise.learners.linear.squared.lasso as lasso, foldwise.cli as cli;"
         f"assert lasso.__file__.startswith({str(package)!r});"
         "sys.exit(cli.main(['predict', 'run', 'new.csv']))"
     )

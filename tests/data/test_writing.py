@@ -6,8 +6,8 @@ import polars as pl
 import pytest
 from polars.testing import assert_frame_equal
 
-from foldwise.core.atomic import atomic_write
 from foldwise.core.errors import FoldwiseError
+from foldwise.core.folder import atomic_write
 from foldwise.data import write_table
 
 BATCH = pl.DataFrame({"id": ["007", "서울, 중구", None], "prediction": [0.1 + 0.2, -3.0, 1e-300]})

@@ -15,7 +15,7 @@ from term_cases import CASES, INPUTS, TRAINING, new_rows
 import foldwise as fw
 from foldwise.core.columns import Column
 from foldwise.data.variables import Inputs, Variable
-from foldwise.model.sql.dialects import DIALECTS
+from foldwise.model.sql.query import DIALECTS
 from foldwise.model.terms.indicators import Indicators
 from foldwise.objectives.links import LOG
 

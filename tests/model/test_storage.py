@@ -138,7 +138,7 @@ def test_each_model_has_its_own_archive_and_a_stale_one_goes(tmp_path, forest):
     linear.save(tmp_path / "model.v2")
     np.testing.assert_array_equal(numbers(fw.load(tmp_path / "model.v1")), numbers(forest))
     linear.save(tmp_path / "model.v1")
-    assert sorted(os.listdir(tmp_path)) == ["model.v1", "model.v2"]
+    assert sorted(os.listdir(tmp_path)) == [".foldwise.lock", "model.v1", "model.v2"]
 
 
 def test_a_swapped_damaged_or_missing_archive(tmp_path, forest):

@@ -1,17 +1,13 @@
 """`foldwise fit` and `foldwise demo`."""
 
 import shlex
-from contextlib import closing
 from pathlib import Path
 from typing import Any
 
 from foldwise.cli.flags import Data, PlanFlags, given, read_config
 from foldwise.cli.output import console, notices, print_json, wrote
-from foldwise.cli.process import IS_OWN_PROCESS
-from foldwise.core.atomic import atomic_write
 from foldwise.core.errors import FoldwiseError
-from foldwise.core.folder import check_destination
-from foldwise.core.helper import Helper, SecondProcess
+from foldwise.core.folder import atomic_write, check_destination
 from foldwise.core.language import speak_unless_chosen
 from foldwise.core.messages import Message
 from foldwise.study.plan import Plan
@@ -98,25 +94,17 @@ def demo_table() -> bytes:
 
 
 def _fit(data: str, options: dict[str, Any], out: Path, json: bool) -> int:
-    plan = Plan.of(options)
-    with closing(SecondProcess() if IS_OWN_PROCESS.get() and plan.threads > 1 else Helper()) as helper:
-        if plan.diagnose:
-            helper.load("sklearn.ensemble")
-            helper.load("foldwise.learners.trees.yardstick")
-        return _run_and_report(data, plan, helper, out, json)
-
-
-def _run_and_report(data: str, plan: Plan, helper: Helper, out: Path, json: bool) -> int:
     from foldwise.cli.progress import progress_bar
     from foldwise.report.terminal import show_verdict
     from foldwise.report.verdict import verdict
     from foldwise.study.fit import run
     from foldwise.study.study import HELD_OUT, OUTPUTS
 
+    plan = Plan.of(options)
     outputs = [*OUTPUTS, HELD_OUT] if plan.held_out else OUTPUTS
     check_destination(out, outputs, [Path(data)])
     with progress_bar() as progress:
-        study = run(data, plan, progress, helper)
+        study = run(data, plan, progress)
     results = study._results
     notices(results.notices)
     if not json:

@@ -9,18 +9,16 @@ import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from contextvars import ContextVar
 
-from foldwise.core.memory import collect_seldom
 from foldwise.core.messages import Message
 
 INTERRUPTED = 130
 # After Ctrl-C, the command has this long to clean up and return by itself.
 GRACE_SECONDS = 0.4
+# At Python's default of 700, the imports alone set off hundreds of collections.
+OBJECTS_BETWEEN_COLLECTIONS = 100_000
 _CLEAR_LINE_AND_SHOW_CURSOR = "\r\x1b[2K\x1b[?25h"
 _ENDING = threading.Lock()
-
-IS_OWN_PROCESS: ContextVar[bool] = ContextVar("is_own_process", default=False)
 
 
 def stopped() -> int:
@@ -35,8 +33,7 @@ def own_process() -> Iterator[None]:
     So a thread also hears of the signal, and ends the process if the command has not. Output files are
     written in a way that even a kill leaves whole.
     """
-    collect_seldom()
-    IS_OWN_PROCESS.set(True)
+    gc.set_threshold(OBJECTS_BETWEEN_COLLECTIONS)
     heard, told = socket.socketpair()
     told.setblocking(False)
     signal.set_wakeup_fd(told.detach())

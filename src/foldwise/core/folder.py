@@ -1,13 +1,14 @@
-"""Replace a set of output files together, or not at all."""
+"""Write output whole or not at all, and never over a file that belongs to the user."""
 
 import os
 import re
 import shutil
 import tempfile
-from collections.abc import Callable, Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
+from typing import BinaryIO
 
-from foldwise.core.atomic import clear_abandoned, scratch_prefix
 from foldwise.core.errors import FoldwiseError, system_cause
 from foldwise.core.messages import Message
 
@@ -19,6 +20,11 @@ _SIGNATURE = re.compile(
     re.DOTALL,
 )
 _HEAD_BYTES = 256
+# The start of a hidden folder's name, while its files are being written.
+SCRATCH = ".foldwise-"
+_STAGING = f"{SCRATCH}staging-"
+# It stays in the folder. If it were removed, two writers could each lock a different file of this name.
+LOCK = ".foldwise.lock"
 
 
 def check_destination(folder: Path, names: Iterable[str], inputs: Collection[Path] = ()) -> None:
@@ -65,32 +71,50 @@ def is_ours(path: Path) -> bool:
         return bool(_SIGNATURE.match(file.read(_HEAD_BYTES)))
 
 
+@contextmanager
+def atomic_write(destination: Path) -> Iterator[BinaryIO]:
+    """A binary file that takes the place of `destination` once the block has ended without an error."""
+    target = Path(os.path.realpath(destination))
+    try:
+        if target.exists() and not target.is_file():
+            raise FoldwiseError(
+                Message(
+                    "not-a-regular-file",
+                    "Cannot write {path}: it is not a regular file. Give a file's name.",
+                    path=destination,
+                )
+            )
+        target.parent.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(prefix=SCRATCH, dir=target.parent) as scratch:
+            with _replacement(target, new := Path(scratch, "new")) as file:
+                yield file
+            os.replace(new, target)
+    except OSError as error:
+        raise FoldwiseError(
+            Message(
+                "cannot-write-file",
+                "Cannot write {path}: {cause}. Check the folder and its free space.",
+                path=destination,
+                cause=system_cause(error),
+            )
+        ) from error
+
+
 def write_together(folder: Path, files: Mapping[str, bytes | None], inputs: Collection[Path] = ()) -> None:
     """Write the files, and remove those mapped to None.
 
     All are on disk before any old file moves, and the old ones all leave before a new one arrives. So a fault
-    restores the old set, and even a kill never leaves old and new side by side.
+    restores the old set, and even a kill never leaves old and new side by side. Writers take turns.
     """
-    check_destination(folder, files, inputs)
+    from filelock import FileLock
+
+    check_destination(folder, ())
     try:
         folder.mkdir(parents=True, exist_ok=True)
-        staging = Path(tempfile.mkdtemp(prefix=scratch_prefix(), dir=folder))
-        try:
-            _swap_in(folder, files, staging)
-        except BaseException as error:
-            if any(staging.glob("old-*")):
-                raise FoldwiseError(
-                    Message(
-                        "writing-cut-short",
-                        "Writing to {folder} was cut short. The earlier files are in {staging}: "
-                        "move them back.",
-                        folder=folder,
-                        staging=staging,
-                    )
-                ) from error
-            shutil.rmtree(staging, ignore_errors=True)
-            raise
-        shutil.rmtree(staging, ignore_errors=True)
+        with FileLock(folder / LOCK, mode=0o666):
+            check_destination(folder, files, inputs)
+            _replace_all(folder, files)
+            _clear_abandoned(folder, replaced=files)
     except OSError as error:
         raise FoldwiseError(
             Message(
@@ -100,19 +124,53 @@ def write_together(folder: Path, files: Mapping[str, bytes | None], inputs: Coll
                 cause=system_cause(error),
             )
         ) from None
-    clear_abandoned(folder, replaced=files)
+
+
+def _replace_all(folder: Path, files: Mapping[str, bytes | None]) -> None:
+    staging = Path(tempfile.mkdtemp(prefix=_STAGING, dir=folder))
+    try:
+        _swap_in(folder, files, staging)
+    except BaseException as error:
+        if any(staging.glob("old-*")):
+            raise FoldwiseError(
+                Message(
+                    "writing-cut-short",
+                    "Writing to {folder} was cut short. The earlier files are in {staging}: move them back.",
+                    folder=folder,
+                    staging=staging,
+                )
+            ) from error
+        shutil.rmtree(staging, ignore_errors=True)
+        raise
+
+
+def _clear_abandoned(folder: Path, replaced: Collection[str]) -> None:
+    """Under the lock, no staging folder is in use.
+
+    One that a killed run left may hold the only copy of earlier files, so it stays until those are replaced.
+    """
+    for staging in folder.glob(f"{_STAGING}*"):
+        if all(old.name.removeprefix("old-") in replaced for old in staging.glob("old-*")):
+            shutil.rmtree(staging, ignore_errors=True)
+
+
+@contextmanager
+def _replacement(old: Path, new: Path) -> Iterator[BinaryIO]:
+    """A new file with the permissions of the old one, if there is one. It is on disk when the block ends."""
+    with new.open("xb") as file:
+        if old.exists():
+            shutil.copymode(old, new)
+        yield file
+        file.flush()
+        os.fsync(file.fileno())
 
 
 def _swap_in(folder: Path, files: Mapping[str, bytes | None], staging: Path) -> None:
     moves = [(folder / name, staging / f"old-{name}") for name in files if (folder / name).exists()]
     for name, content in files.items():
         if content is not None:
-            with (new := staging / f"new-{name}").open("wb") as file:
+            with _replacement(folder / name, new := staging / f"new-{name}") as file:
                 file.write(content)
-                file.flush()
-                os.fsync(file.fileno())
-            if (folder / name).exists():
-                shutil.copymode(folder / name, new)
             moves.append((new, folder / name))
     started = []
     try:

@@ -1,6 +1,5 @@
-"""How much memory this process may use, and how often it looks for garbage."""
+"""How much memory this process may use."""
 
-import gc
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path, PurePosixPath
@@ -8,13 +7,6 @@ from pathlib import Path, PurePosixPath
 OWN_GROUPS, MOUNT = Path("/proc/self/cgroup"), Path("/sys/fs/cgroup")
 # The controller that holds the limit, which version 2 of cgroups leaves blank, and the limit's file.
 _LIMIT_FILES = {"": "memory.max", "memory": "memory.limit_in_bytes"}
-# At Python's default of 700, the imports alone set off hundreds of collections.
-OBJECTS_BETWEEN_COLLECTIONS = 100_000
-
-
-def collect_seldom() -> None:
-    """For a process of foldwise's own. A library leaves the collector as its user set it."""
-    gc.set_threshold(OBJECTS_BETWEEN_COLLECTIONS)
 
 
 def available_bytes() -> int:

@@ -6,13 +6,14 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from itertools import accumulate
-from typing import Any
+from typing import Any, TypeVar
 
 from foldwise.core import cluster
 from foldwise.core.errors import FoldwiseError
-from foldwise.core.helper import Helper
 from foldwise.core.messages import Message
-from foldwise.core.threads import counted, in_callers_context
+from foldwise.core.threads import counted, in_callers_context, map_threads
+
+Result = TypeVar("Result")
 
 AHEAD_PER_THREAD = 3
 
@@ -35,7 +36,6 @@ class Runner:
     memory_bytes: int
     progress: Progress
     client: Any = None
-    helper: Helper = field(default_factory=Helper)
     passes: int = 0
     # Threads last from pass to pass: new ones would each get a heap of their own, which keeps freed memory.
     pools: dict[int, ThreadPoolExecutor] = field(default_factory=dict)
@@ -77,8 +77,17 @@ class Runner:
         )
 
     def map(self, work: Callable[[Any], Any], tasks: Iterable[Any]) -> list[Any]:
+        """`work(task)` for each task, in order."""
         tasks = list(tasks)
-        return counted(lambda: self._results(work, tasks, self.jobs, ahead=len(tasks)), len(tasks))
+        if self.client is None:
+            return map_threads(work, tasks, self.jobs)
+        return counted(lambda: self._on_cluster(work, tasks, ahead=len(tasks)), len(tasks))
+
+    def start(self, work: Callable[[], Result]) -> Callable[[], Result]:
+        """Begin the work on another thread, if there may be one. What is returned waits for its result."""
+        if self.jobs == 1:
+            return work
+        return self._pool(1).submit(in_callers_context(lambda _: work()), None).result
 
     def one_pass(
         self, work: Callable[[Any], Any], tasks: Iterable[Any], sizes: Sequence[int], task_bytes: int
@@ -94,22 +103,23 @@ class Runner:
             self.progress.rows(self.passes, done, total)
             yield result
 
-    def _results(
-        self, work: Callable[[Any], Any], tasks: Iterable[Any], threads: int, ahead: int = 0
-    ) -> Iterator[Any]:
+    def _results(self, work: Callable[[Any], Any], tasks: Iterable[Any], threads: int) -> Iterator[Any]:
         if self.client is not None:
-            ahead = ahead or AHEAD_PER_THREAD * cluster.count_threads(self.client)
-            for future in _started_ahead(cluster.submitter(self.client, work), tasks, ahead):
-                yield cluster.result(self.client, future)
-        elif threads == 1:
-            yield from map(work, tasks)
-        else:
-            if threads not in self.pools:
-                self.pools[threads] = ThreadPoolExecutor(threads)
-            pool, ahead = self.pools[threads], ahead or AHEAD_PER_THREAD * threads
-            own = in_callers_context(work)
-            for future in _started_ahead(lambda task: pool.submit(own, task), tasks, ahead):
-                yield future.result()
+            return self._on_cluster(work, tasks, AHEAD_PER_THREAD * cluster.count_threads(self.client))
+        if threads == 1:
+            return map(work, tasks)
+        pool, own = self._pool(threads), in_callers_context(work)
+        futures = _started_ahead(lambda task: pool.submit(own, task), tasks, AHEAD_PER_THREAD * threads)
+        return (future.result() for future in futures)
+
+    def _on_cluster(self, work: Callable[[Any], Any], tasks: Iterable[Any], ahead: int) -> Iterator[Any]:
+        for future in _started_ahead(cluster.submitter(self.client, work), tasks, ahead):
+            yield cluster.result(self.client, future)
+
+    def _pool(self, threads: int) -> ThreadPoolExecutor:
+        if threads not in self.pools:
+            self.pools[threads] = ThreadPoolExecutor(threads)
+        return self.pools[threads]
 
 
 def _started_ahead(submit: Callable[[Any], Any], tasks: Iterable[Any], ahead: int) -> Iterator[Any]:
@@ -128,11 +138,9 @@ def _started_ahead(submit: Callable[[Any], Any], tasks: Iterable[Any], ahead: in
 
 
 @contextmanager
-def running(
-    scheduler: Any, jobs: int, memory_bytes: int, progress: Progress, helper: Helper
-) -> Iterator[Runner]:
+def running(scheduler: Any, jobs: int, memory_bytes: int, progress: Progress) -> Iterator[Runner]:
     with cluster.connected(scheduler) as client:
-        runner = Runner(jobs, memory_bytes, progress, client, helper)
+        runner = Runner(jobs, memory_bytes, progress, client)
         try:
             yield runner
         finally:

@@ -10,8 +10,8 @@ from typing import BinaryIO
 
 import polars as pl
 
-from foldwise.core.atomic import atomic_write, scratch_prefix
 from foldwise.core.errors import FoldwiseError
+from foldwise.core.folder import SCRATCH, atomic_write
 from foldwise.core.messages import Message
 
 _FORMULA = r"^(?:\s*[=@]|\s*[+-].|[\t\r])"
@@ -81,7 +81,7 @@ def csv_text(batches: Iterable[pl.DataFrame]) -> Iterator[str]:
 
 def _write_parquet(batches: Iterable[pl.DataFrame], file: BinaryIO, beside: Path) -> None:
     """polars has no stable way to append to a Parquet file, so each batch waits on disk."""
-    with tempfile.TemporaryDirectory(prefix=scratch_prefix(), dir=beside) as folder:
+    with tempfile.TemporaryDirectory(prefix=SCRATCH, dir=beside) as folder:
         parts: list[Path] = []
         try:
             for batch in batches:

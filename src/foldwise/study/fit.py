@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 
-from foldwise.core.helper import Helper
 from foldwise.core.language import speaking
 from foldwise.core.messages import Message
 from foldwise.core.runner import Progress, Runner, running
@@ -43,10 +42,10 @@ def fit(data: Any, target: str | None = None, *, language: str | None = None, **
         return run(data, Plan.of({"target": target, **options}), Progress())
 
 
-def run(data: Any, plan: Plan, progress: Progress, helper: Helper | None = None) -> Study:
+def run(data: Any, plan: Plan, progress: Progress) -> Study:
     # One BLAS thread, with the folds on threads instead, gives the same bits whatever `jobs` is.
     with (
-        running(plan.scheduler, plan.threads, plan.memory_bytes, progress, helper or Helper()) as runner,
+        running(plan.scheduler, plan.threads, plan.memory_bytes, progress) as runner,
         one_blas_thread(),
     ):
         return _study(data, plan, runner)

@@ -1,4 +1,4 @@
-"""Boosting's held-out scores, at a bounded cost. It needs only rows and splits, so any process can run it."""
+"""Boosting's held-out scores, at a bounded cost. It needs only rows and splits."""
 
 import numpy as np
 from threadpoolctl import threadpool_limits

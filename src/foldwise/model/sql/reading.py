@@ -1,8 +1,10 @@
 """A database's columns as the numbers and category codes that `predict` would read from them."""
 
+from bisect import bisect_left
 from collections import Counter
 from collections.abc import Iterable, Mapping
 from datetime import datetime, timedelta
+from zoneinfo import ZoneInfo
 
 import polars as pl
 from sqlglot import exp
@@ -13,11 +15,11 @@ from foldwise.data.typing.dates import parse_dates
 from foldwise.data.typing.numbers import EXACT_BELOW, parse_numbers
 from foldwise.data.variables import DAYS_A_YEAR, UNKNOWN, Variable
 from foldwise.model.sql import formulas as f
-from foldwise.model.sql.clock import utc_offsets
 from foldwise.model.sql.formulas import Expr
 from foldwise.model.sql.query import Query
 
 DAY, HOUR = 86_400.0, 3_600.0
+WEEK, YEAR_2100 = 7 * 86_400, 4_102_444_800
 # For each part of a date, a time at which the SQL below gives 0, 1, 2 and so on.
 _EXAMPLES = {
     "month": [datetime(1970, month, 1) for month in range(1, 13)],
@@ -136,3 +138,18 @@ def _whole(seconds: Expr, unit: float) -> Expr:
 
 def _looked_up(text: Expr, codes: Mapping[str, int], otherwise: Expr) -> Expr:
     return f.case([(exp.convert(level), exp.convert(code)) for level, code in codes.items()], otherwise, text)
+
+
+def utc_offsets(zone: str) -> tuple[list[tuple[int, float]], float]:
+    """In seconds, from 1970 to 2100: each moment of change with the offset before it, and the last offset."""
+    clock = datetime.strptime(zone, "%z").tzinfo if zone[0] in "+-" else ZoneInfo(zone)
+
+    def offset(moment: int) -> float:
+        return (datetime.fromtimestamp(moment, clock).utcoffset() or timedelta()).total_seconds()
+
+    def change_in(week: range) -> int:
+        return week[bisect_left(week, True, key=lambda moment: offset(moment) != offset(week[0]))]
+
+    weeks = (range(start, start + WEEK + 1) for start in range(0, YEAR_2100, WEEK))
+    changes = [(change_in(week), offset(week[0])) for week in weeks if offset(week[0]) != offset(week[-1])]
+    return changes, offset(YEAR_2100)

@@ -18,7 +18,7 @@ from foldwise.study.search.procedure import Pick
 
 def diagnose(case: Case, by_degree: list[Pick], report: Report) -> tuple[Diagnosis, float]:
     """Also returns the sampling error of the training loss."""
-    boost = case.sample.runner.helper.start(yardstick.boosting_task(case.bench, case.seed))
+    boost = case.sample.runner.start(yardstick.boosting_task(case.bench, case.seed))
     decomposer, measure_gap = Decomposer(case, by_degree), cache(partial(gap.gap, case))
     splitting = Message("step-decomposing", "Splitting the error into bias and variance")
     steps: dict[str, tuple[Message, Callable[[], Any]]] = {

@@ -28,7 +28,7 @@ Boost = Callable[[], list[Scored]]
 
 
 def boosting_task(bench: Bench, seed: int) -> Boost:
-    """The trees' fits, for rows in memory. It pickles, and needs nothing from the search but its folds."""
+    """The trees' fits, for rows in memory. It needs nothing from the search but its folds."""
     rows = bench.data.whole
     assert rows is not None
     splits = _enough_splits(bench)

@@ -10,7 +10,6 @@ import numpy as np
 from foldwise.core.arrays import Bools, Floats, Ints
 from foldwise.core.estimate import Estimate
 from foldwise.core.folds import k_fold
-from foldwise.core.helper import Helper
 from foldwise.core.messages import Message
 from foldwise.core.runner import Report
 from foldwise.core.splits import Splits
@@ -102,16 +101,13 @@ def nested_test(procedure: Procedure, data: Dataset, report: Report, overlap: fl
         # Ranking metrics are taken within each outer fold, which therefore needs both classes.
         k = min(k, max(int(np.bincount(layout.classes).min()), 2))
     outer = k_fold(layout, k, procedure.plan.seed + 1)
-    # A second process would need as much memory again to stream the rows.
-    helper = Helper() if data.whole is None else data.runner.helper
-    tested = helper.share([partial(_outer_fold, procedure, data, outer, at) for at in range(len(outer))])
     outcomes: list[Outcome] = []
     for split in range(len(outer)):
         doing = Message(
             "step-nested-fold", "Nested cross-validation, fold {at} of {k}", at=split + 1, k=len(outer)
         )
         report(doing, split / len(outer))
-        outcomes += next(tested)
+        outcomes += _outer_fold(procedure, data, outer, split)
     rows = [outer.valid_rows(split) for split in range(len(outer))]
     positions, folds = np.concatenate(rows), np.repeat(np.arange(len(outer)), list(map(len, rows)))
     covered = _covered(outcomes)
