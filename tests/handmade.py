@@ -46,6 +46,8 @@ def handmade(training, *members, classes=(), columns=(), inputs=None, metric=Non
         ),
     )
     task = {0: "regression", 2: "binary"}.get(len(classes), "multiclass")
+    numbers = (training[each.name].drop_nulls() for each in typed if each.kind == "number")
+    ranges = {each.name: (float(each.min()), float(each.max())) for each in numbers if len(each)}
     contents = Contents(
         "handmade",
         Target(Column("y", "category" if classes else "number"), task, tuple(classes)),
@@ -55,7 +57,7 @@ def handmade(training, *members, classes=(), columns=(), inputs=None, metric=Non
         ExpectedScore(metric or ("log_loss" if classes else "rmse"), Estimate(1.0, 0.5, 1.5)),
         Reference.of(training, {each.name: each.kind for each in typed}),
         1.0,
-        **extras or {},
+        **{"training_ranges": ranges} | (extras or {}),
     )
     return Model(contents)
 

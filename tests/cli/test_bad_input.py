@@ -121,9 +121,9 @@ def test_bad_options_of_score(cli, flags, words):
 def test_bad_models(cli, command):
     model = Path("run/model.json").read_text("utf-8")
     Path("cut.json").write_text(model[:900], "utf-8")
-    Path("newer.json").write_text(model.replace('"version": 2', '"version": 3'), "utf-8")
+    Path("newer.json").write_text(model.replace('"version": ', '"version": 9'), "utf-8")
     cli(f"{command} cut.json new.csv").refused("cut.json is damaged")
-    cli(f"{command} newer.json new.csv").refused("version 3", "upgrade")
+    cli(f"{command} newer.json new.csv").refused("version 9", "upgrade")
     cli(f"{command} absent.json new.csv").refused("absent.json")
     cli(f"{command} run/summary.json new.csv").refused("not a foldwise model")
     cli(f"{command} new.csv run/model.json").refused("new.csv is not a foldwise model")

@@ -129,11 +129,14 @@ def test_a_column_with_a_role_keeps_its_numbers(read):
     assert values(read(csv(["01", "02", "12"]), roles=("x",))) == [1, 2, 12]
 
 
-def test_a_format_1_column_reads_as_it_did(read):
+def test_a_column_that_learned_nothing_but_its_kind_and_levels(read):
     assert values(read(csv(["2021-01-04T00:30+09:00"]), like=[Column("x", "date")])) == [
         datetime(2021, 1, 3, 15, 30)
     ]
-    assert values(read(csv(["Ａ", "a"]), like=[Column("x", "category", ("A",))])) == ["Ａ", "A"]
+    assert values(read(csv(["Ａ", "a"]), like=[Column("x", "category", ("A",))])) == ["A", "A"]
+    # A model of format 1 may hold both widths as levels, and each keeps its own effect.
+    both = ["A", "Ａ", "1", "１"]
+    assert values(read(csv(both), like=[Column("x", "category", tuple(both))])) == both
     assert values(read(csv(["00501", "20210101"]), like=[Column("x", "number")])) == [501, 20210101]
 
 

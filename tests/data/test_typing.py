@@ -174,8 +174,8 @@ def test_words_where_a_model_wants_numbers(column):
     assert column(["TRUE", "FALSE"], like=like)[0] == [1, 0]
     with pytest.raises(FoldwiseError, match=r"should hold numbers.*'oops'"):
         column(["oops"], like=like)
-    with pytest.raises(FoldwiseError, match=r"should hold dates.*'45227'"):
-        column(["45227"], like=[Column("x", "date")])
+    with pytest.raises(FoldwiseError, match=r"should hold dates.*'7'"):
+        column(["7"], like=[Column("x", "date")])
 
 
 def test_rows_to_predict_keep_their_places(read):

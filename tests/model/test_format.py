@@ -1,4 +1,4 @@
-"""Format version 2: its layout is pinned, and parts that do not fit together are damage."""
+"""The format: today's layout is pinned, and parts that do not fit together are damage."""
 
 import json
 from functools import reduce
@@ -19,6 +19,7 @@ from foldwise.objectives.losses import loss_named
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
 VERSION_1, VERSION_2 = FIXTURES / "format-1" / "products.json", FIXTURES / "format-2.json"
+LAYOUT = FIXTURES / "layout.json"
 MEMBER = ("predictor", "members", 0)
 pytestmark = pytest.mark.filterwarnings("ignore::foldwise.FoldwiseWarning")
 
@@ -43,18 +44,19 @@ def body(path):
 def test_the_layout_is_that_of_the_fixture(tmp_path):
     model, saved = model_with_every_part(), tmp_path / "model.json"
     model.save(saved)
-    remedy = f"While format 2 is unreleased, copy {saved} to {VERSION_2}. After that, add a format version."
-    assert VERSION_2.exists() and body(saved) == body(VERSION_2), remedy
+    remedy = f"While the format is unreleased, copy {saved} to {LAYOUT}. After that, add a format version."
+    assert LAYOUT.exists() and body(saved) == body(LAYOUT), remedy
     rows = new_rows().with_columns(years=2.0)
-    np.testing.assert_array_equal(fw.load(VERSION_2).predict(rows), model.predict(rows))
+    for fixture in (VERSION_2, LAYOUT):
+        np.testing.assert_array_equal(fw.load(fixture).predict(rows), model.predict(rows))
 
 
-def test_a_migrated_model_is_saved_as_version_2_with_nothing_new_switched_on(tmp_path):
+def test_a_migrated_model_is_saved_in_the_latest_version_with_nothing_new_switched_on(tmp_path):
     fw.load(FIXTURES / "format-1" / "log-target.json").save(tmp_path)
     file = json.loads((tmp_path / "model.json").read_bytes())
     predictor = file["model"]["predictor"]
     assert (file["version"], predictor["link"], predictor["floor"], predictor["ceiling"]) == (
-        2,
+        3,
         "log",
         False,
         None,

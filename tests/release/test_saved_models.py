@@ -121,3 +121,8 @@ def test_the_command_predicts_them(saved, rows, expected, capsys):
     assert_same(table["prediction"].to_list(), expected["predictions"], "prediction")
     if probability_columns:
         np.testing.assert_allclose(table[probability_columns], expected["probabilities"], 1e-9, 1e-12)
+
+
+def test_a_model_of_format_1_knows_its_training_range():
+    with pytest.warns(fw.FoldwiseWarning, match="rows lie outside the training range, in .*'income'"):
+        fw.load(FIXTURES / "format-1" / "products.json").predict(FIXTURES / "format-1" / "rows.csv")

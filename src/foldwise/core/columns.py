@@ -32,22 +32,15 @@ class Column:
     percent: bool = False
     # The codes that the user named as missing, which hold for new rows too.
     missing: tuple[str, ...] = ()
-
-    # Format 1 lacks the fields below, so each default must read a column as that format's release did.
-
     # The zone on whose clock times are read: a name such as Asia/Seoul, or an offset such as +09:00.
     # None stands for UTC. A time that names no zone is taken to be on this clock already.
     zone: str | None = None
-    # Whether a number among dates, such as 20240325 or the serial 45376, is a date.
-    numeric_dates: bool = False
     # What follows each number, such as kg.
     unit: str | None = None
     # The words that stood for a gap among the training file's numbers or dates.
     gap_words: tuple[str, ...] = ()
     # Whether the categories are whole numbers. They are read as text, and a target's are given back as int.
     integer: bool = False
-    # Whether full-width and half-width forms of a label are one category.
-    fold_width: bool = False
 
 
 @dataclass(frozen=True)
@@ -88,8 +81,8 @@ class Reading:
     roles: tuple[str, ...] = ()
 
 
-def folded(text: str, width: bool = True) -> str:
+def folded(text: str) -> str:
     """The form under which names and labels match: no case, outer spaces, width or Unicode normal form."""
-    if width and not text.isascii():
+    if not text.isascii():
         text = text.translate(_TO_USUAL_WIDTH)
     return unicodedata.normalize("NFC", text).replace("\xa0", " ").strip().lower()

@@ -11,7 +11,7 @@ from foldwise.core.errors import FoldwiseError
 from foldwise.core.messages import Message
 from foldwise.data.variables import Inputs
 from foldwise.metrics.definitions import decide
-from foldwise.model.drift.reference import ExpectedScore, NumberSummary, Reference
+from foldwise.model.drift.reference import ExpectedScore, Reference
 from foldwise.model.members import Foreign, Linear, Predictor
 from foldwise.model.names import PREDICTION, PROBABILITY_PREFIX
 from foldwise.model.ranges import Ranges
@@ -26,8 +26,7 @@ class Contents:
     score_sd: the spread of the training rows' scores, in which drift's effects are measured.
     loss: the one whose deviance the promise is in, if any.
     exposure: the column that multiplies each row's mean.
-    training_ranges: numeric columns' least and greatest values. Where one is lacking, the reference's serve,
-        though those may come from a sample of the rows.
+    training_ranges: numeric columns' least and greatest values.
     intervals: the prediction intervals of a number, where they could be calibrated.
     forward_in_time: the model was validated on later rows than it was fitted to.
     """
@@ -61,12 +60,6 @@ class Contents:
     def prediction_columns(self) -> list[str]:
         """The names under which `predict` and its SQL give a row's results."""
         return [PREDICTION, *(f"{PROBABILITY_PREFIX}{label}" for label in sorted(self.target.classes))]
-
-    def range_of(self, column: str) -> tuple[float, float] | None:
-        """A numeric column's least and greatest training values, if it had any."""
-        summary = self.reference.columns[column]
-        edges = summary.edges if isinstance(summary, NumberSummary) else ()
-        return self.training_ranges.get(column, (edges[0], edges[-1]) if edges else None)
 
     def linear_members(self) -> list[Linear]:
         """The members, for work that must look inside them."""

@@ -73,7 +73,8 @@ class Prediction:
                 )
             )
         self.names = list(dict.fromkeys(column.name for column in like if column.name in self.table.columns))
-        self._ranges = {name: contents.range_of(name) for name in contents.predictor.columns(contents.inputs)}
+        read = contents.predictor.columns(contents.inputs)
+        self._ranges = {name: ends for name, ends in contents.training_ranges.items() if name in read}
         self.tally, self._novelty = contents.reference.tally(), Novelty(contents.inputs, self._ranges)
 
     def batches(self) -> Iterator[ScoredRows]:

@@ -92,7 +92,7 @@ def _dates(values: pl.Series, column: Column) -> pl.Series:
 
 def _parsed_dates(text: pl.Series, column: Column) -> pl.Series:
     moments = parse_dates(text, bool(column.day_first), column.zone)
-    if column.numeric_dates and moments.has_nulls():
+    if moments.has_nulls():
         counted = from_numbers(text.cast(pl.Float64, strict=False), column.zone)
         moments = moments.zip_with(moments.is_not_null(), counted)
     return moments
@@ -116,11 +116,10 @@ def _respellings(distinct: pl.Series, rule: Conversion) -> dict[str, str | None]
         distinct = distinct.filter(keys.is_in(list(rule.spellings)))
     levels = set(column.levels)
     cells = [cell for cell in distinct.to_list() if cell not in levels]
-    keys_of = {cell: folded(cell, column.fold_width) for cell in cells}
+    keys_of = {cell: folded(cell) for cell in cells}
     changes = {cell: rule.spellings[key] for cell, key in keys_of.items() if key in rule.spellings}
     unmatched = [cell for cell in cells if cell not in changes]
-    if column.fold_width:
-        changes |= {cell: keys_of[cell] for cell in unmatched if cell.isdecimal()}
+    changes |= {cell: keys_of[cell] for cell in unmatched if cell.isdecimal()}
     if column.integer:
         values = pl.Series(unmatched, dtype=pl.String).cast(pl.Float64, strict=False)
         pairs = zip(unmatched, values, strict=True)

@@ -110,18 +110,17 @@ class Typing:
     def _date(self, column: Column) -> Column:
         tally, zone = self.evidence.tally, own_zone(self.evidence)
         if not self.like:
-            column = replace(column, zone=zone, numeric_dates=True)
+            column = replace(column, zone=zone)
         day_first = self.conventions.day_first(column.name, self.evidence, self.like)
         against = "mdy" if day_first else "dmy"
-        numeric = tally["numeric-date"] if column.numeric_dates else 0
+        numeric = tally["numeric-date"]
         others = [against, "number"] if tally["number"] > numeric else [against]
         column = self._with_gaps(column, tally["date"] - tally[against] + numeric, others)
         if numeric and tally["date"]:
             self.say_guess(remarks.about_serials(column, self.evidence))
         column = replace(column, day_first=day_first)
         has_several_zones = len(self.evidence.zones) > 1 and not self.like
-        learned_no_zone = column.numeric_dates and column.zone is None
-        moved = has_several_zones or (learned_no_zone and zone not in (None, "UTC"))
+        moved = has_several_zones or (column.zone is None and zone not in (None, "UTC"))
         order_is_stated = bool(self.conventions.reading.date_order)
         self.gathered.said += remarks.about_dates(column, tally, order_is_stated, moved)
         return column
@@ -129,8 +128,8 @@ class Typing:
     def _category(self, column: Column) -> tuple[Column, Mapping[str, str | None]]:
         evidence, tally = self.evidence, self.evidence.tally
         if not self.like:
-            column = replace(column, boolean=self._is_boolean(), fold_width=True)
-        known = {folded(level, column.fold_width): level for level in reversed(column.levels)}
+            column = replace(column, boolean=self._is_boolean())
+        known = {folded(level): level for level in reversed(column.levels)}
         absent = set(missing.SPELLINGS if column.boolean else missing.ALWAYS)
         if self.like or not self.conventions.na_is_category(evidence):
             absent.add("na")
@@ -151,7 +150,7 @@ class Typing:
         """For words written in several ways, the commonest way; the first in sorted order on a tie."""
         ways = defaultdict(list)
         for word in words:
-            ways[folded(word, column.fold_width)].append(word)
+            ways[folded(word)].append(word)
         chosen = {
             key: unicodedata.normalize("NFC", min(group, key=lambda word: (-words[word], word)))
             for key, group in ways.items()

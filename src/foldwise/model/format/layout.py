@@ -1,4 +1,4 @@
-"""Format version 2, as types that only hold data. docs/model-format.md describes each key.
+"""Format version 3, as types that only hold data. docs/model-format.md describes each key.
 
 A change here changes what users have on disk: it needs a new version, and a migration from this one.
 """
@@ -9,7 +9,7 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from foldwise.core.columns import Column
 
-VERSION = 2
+VERSION = 3
 Range = tuple[float, float]
 # A term's `kind`, which `features.terms.TERMS` knows, and then that kind's own keys.
 StoredTerm = dict[str, Any]

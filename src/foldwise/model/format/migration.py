@@ -72,4 +72,26 @@ def _factor(factor: Json) -> Json:
     return {key: factor[key] for key in ("kind", "variable", "centre")} | {"hold": None}
 
 
-MIGRATIONS: dict[int, Callable[[Json], Json]] = {1: from_version_1}
+def from_version_2(model: Json) -> Json:
+    target, promise = model["target"], model["promise"]
+    # A model first saved in version 1 has no ranges. Its summaries for drift end at the same extremes.
+    extremes = {
+        name: [summary["edges"][0], summary["edges"][-1]]
+        for name, summary in model["reference"]["columns"].items()
+        if summary["kind"] == "number" and summary["edges"]
+    }
+    return model | {
+        "target": target | {"column": _column(target["column"])},
+        "columns": list(map(_column, model["columns"])),
+        "exposure": _column(model["exposure"]),
+        "promise": promise | {role: _column(promise[role]) for role in ("weight", "group")},
+        "training_ranges": extremes | model["training_ranges"],
+    }
+
+
+def _column(column: Json | None) -> Json | None:
+    """Every column now matches labels of either width, and reads a number among dates as a date."""
+    return column and {key: column[key] for key in column if key not in ("fold_width", "numeric_dates")}
+
+
+MIGRATIONS: dict[int, Callable[[Json], Json]] = {1: from_version_1, 2: from_version_2}
