@@ -10,7 +10,7 @@ import xlsxwriter
 
 from foldwise.core.errors import FoldwiseError
 from foldwise.core.options import Options
-from foldwise.data import limits, open_table
+from foldwise.data import files, open_table
 
 GOOD = "a,b,c\n" + "1,x,3\n" * 150
 
@@ -103,7 +103,7 @@ def test_bad_sources(tmp_path):
 
 
 def test_unpacked_size_is_limited(read, monkeypatch):
-    monkeypatch.setattr(limits, "MAX_UNPACKED", 500)
+    monkeypatch.setattr(files, "MAX_UNPACKED", 500)
     for content in (gzip.compress(GOOD.encode()), workbook(("A1", "a"))):
         with pytest.raises(FoldwiseError, match="unpacks to more"):
             read(content)

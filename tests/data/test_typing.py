@@ -232,7 +232,7 @@ def test_pandas_and_pyarrow_are_optional():
     script = """
 import sys
 sys.modules["pyarrow"] = None
-from foldwise.tables import open_table
+from foldwise.data import open_table
 open_table({"a": [1]}).frame()
 assert "pandas" not in sys.modules
 import pandas

@@ -14,10 +14,11 @@ from typing import IO, cast
 
 from foldwise.core.errors import FoldwiseError, suggestion, system_cause
 from foldwise.core.messages import Message
-from foldwise.data import limits
 
 _TABLE_SUFFIXES = {".csv", ".tsv", ".txt", ".data", ".dat", ".parquet", ".pq", ".xlsx", ".gz"}
 _GZIP = b"\x1f\x8b"
+# For what must be unpacked whole: a workbook, or a gzip file or standard input that is not streamed.
+MAX_UNPACKED = 2 << 30
 
 
 @dataclass(frozen=True)
@@ -75,8 +76,21 @@ class File:
 
     def whole(self) -> bytes:
         if self.packed:
-            limits.check_unpacked(self.name, self.size(limits.MAX_UNPACKED))
+            check_unpacked(self.name, self.size(MAX_UNPACKED))
         return self.head(-1)
+
+
+def check_unpacked(name: str, size: int) -> None:
+    if size > MAX_UNPACKED:
+        raise FoldwiseError(
+            Message(
+                "unpacks-too-large",
+                "{name} unpacks to more than the limit of {gigabytes:g} GB. "
+                "Save it as a plain CSV or Parquet file, which can be streamed.",
+                name=name,
+                gigabytes=MAX_UNPACKED / 2**30,
+            )
+        )
 
 
 @contextmanager
@@ -103,7 +117,7 @@ def reading_errors(name: str) -> Iterator[None]:
 def _drained(name: str, stream: IO[bytes]) -> File:
     content = io.BytesIO()
     while block := stream.read(1 << 20):
-        limits.check_unpacked(name, content.tell() + len(block))
+        check_unpacked(name, content.tell() + len(block))
         content.write(block)
     return File(name, content.getvalue())
 

@@ -19,9 +19,9 @@ from foldwise.data.formats.workbook import read_workbook
 from foldwise.data.source import Loaded, Source, no_columns
 from foldwise.data.table import Part, Table
 from foldwise.data.typing.convert import Conversion, convert
-from foldwise.data.typing.decision import decide
 from foldwise.data.typing.evidence import merge
-from foldwise.data.typing.suspects import suspect_notices
+from foldwise.data.typing.remarks import suspect_notices
+from foldwise.data.typing.rules import decide
 
 # The text, its cells and the typed columns are all held while a file loads.
 _MEMORY_PER_BYTE = 4

@@ -11,10 +11,9 @@ import polars as pl
 from foldwise.core.columns import Column, ColumnReading
 from foldwise.core.errors import FoldwiseError
 from foldwise.core.messages import Message
-from foldwise.data.source import Cells, Notice, no_columns
+from foldwise.data.source import Cells, Names, Notice, no_columns
 from foldwise.data.typing.convert import Conversion, as_text, convert
 from foldwise.data.typing.evidence import is_unusable
-from foldwise.data.typing.names import Names
 
 
 @dataclass(frozen=True)

@@ -11,15 +11,14 @@ import polars as pl
 
 from foldwise.core.errors import FoldwiseError
 from foldwise.core.messages import Message
-from foldwise.data import limits
-from foldwise.data.source import Loaded, Source, column_names
+from foldwise.data.source import Loaded, Source, check_width, column_names
 from foldwise.data.typing.evidence import gather
 
 
 def read_frame(name: str, table: Any, codes: Sequence[str], coded: Collection[str] = ()) -> Source:
     """`coded` names the columns that the table's file declares as categories."""
     labels, columns = _columns(table)
-    limits.check_width(name, len(labels))
+    check_width(name, len(labels))
     names, notices = column_names([str(label) for label in labels])
     for label, column in zip(names, columns, strict=True):
         if len(column) != len(columns[0]):

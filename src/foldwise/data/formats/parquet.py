@@ -16,10 +16,17 @@ import polars as pl
 from foldwise.core.columns import Reading, folded
 from foldwise.core.errors import FoldwiseError
 from foldwise.core.messages import Message
-from foldwise.data import limits
-from foldwise.data.files import File, reading_errors
+from foldwise.data.files import File, check_unpacked, reading_errors
 from foldwise.data.formats.frames import read_frame, stored_index
-from foldwise.data.source import Cells, Source, column_names, no_columns
+from foldwise.data.source import (
+    BATCHES_PER_PART,
+    Cells,
+    Source,
+    batch_rows,
+    check_width,
+    column_names,
+    no_columns,
+)
 from foldwise.data.typing.dates import offset_minutes, on_clock
 from foldwise.data.typing.evidence import (
     CellEvidence,
@@ -33,6 +40,7 @@ from foldwise.data.typing.numbers import EXACT_BELOW
 
 # Each read decodes the pages at its two ends in vain, so reads are longer than batches.
 _BATCHES_PER_READ = 4
+_LONGEST_FOOTER = 32 << 20
 # pandas stores a period as its number since 1970. Each is read as the day on which it starts.
 _PERIODS = {
     "period[D]": (1, "d"),
@@ -48,7 +56,7 @@ def _metadata(file: File, key: str) -> bytes:
         size = stream.seek(0, os.SEEK_END)
         stream.seek(max(size - 8, 0))
         stream.seek(max(size - 8 - int.from_bytes(stream.read(4), "little"), 0))
-        footer = stream.read(limits.MAX_LINE)
+        footer = stream.read(_LONGEST_FOOTER)
     # Thrift writes the key after its length, and then the value's length, seven bits to a byte.
     found = re.search(
         re.escape(bytes([len(key)]) + key.encode()) + rb"\x18([\x80-\xff]{0,4}[\0-\x7f])", footer
@@ -111,7 +119,7 @@ def _scan(file: File) -> Iterator[pl.LazyFrame]:
 def _shape(file: File) -> tuple[int, pl.Schema]:
     with _scan(file) as scan:
         schema = scan.collect_schema()
-        limits.check_width(file.name, len(schema))
+        check_width(file.name, len(schema))
         return scan.select(pl.len()).collect().item(), schema
 
 
@@ -144,7 +152,7 @@ def read_parquet(file: File, reading: Reading, memory_limit: int | None) -> Sour
     """Stream the file if there is a `memory_limit`, and otherwise load it."""
     n_rows, schema = _shape(file)
     if isinstance(file.content, bytes):
-        limits.check_unpacked(file.name, loaded_size(file))
+        check_unpacked(file.name, loaded_size(file))
     names, notices = column_names(schema.names())
     noted, index = _pandas_metadata(file)
     places, rewritten, coded = {name: place for place, name in enumerate(names)}, {}, set()
@@ -158,8 +166,8 @@ def read_parquet(file: File, reading: Reading, memory_limit: int | None) -> Sour
     if memory_limit is None or not names or not n_rows:
         source = read_frame(file.name, next(whole.read(names), pl.DataFrame()), reading.missing, coded)
         return replace(source, notices=notices, index=index)
-    batch = limits.batch_rows(memory_limit, len(names))
-    step = batch * limits.BATCHES_PER_PART
+    batch = batch_rows(memory_limit, len(names))
+    step = batch * BATCHES_PER_PART
     runs: list[Cells] = [
         replace(whole, start=start, n_rows=min(step, n_rows - start), batch_rows=batch)
         for start in range(0, n_rows, step)

@@ -4,46 +4,32 @@ import io
 import re
 import zipfile
 import zlib
-from collections.abc import Callable, Collection, Mapping, Sequence
-from functools import partial
-from typing import Literal
+from collections.abc import Sequence
+from datetime import date, datetime, time, timedelta
 
-import fastexcel
 import polars as pl
+from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, SheetVisibleEnum
 
 from foldwise.core.columns import Column, Reading, folded
 from foldwise.core.errors import FoldwiseError, suggestion
 from foldwise.core.messages import Message
-from foldwise.data import limits
-from foldwise.data.files import File
-from foldwise.data.sniffing.body import Body, Skipped
-from foldwise.data.sniffing.header import SAMPLE_ROWS, find_header
+from foldwise.data.files import File, check_unpacked
+from foldwise.data.formats.body import Body, Skipped
+from foldwise.data.formats.header import SAMPLE_ROWS, find_header
 from foldwise.data.source import Loaded, Notice, Source, column_names, corner
 from foldwise.data.typing.evidence import gather
 
-_Dtype = Literal["float", "duration"] | None
-_Load = Callable[[Collection[str], _Dtype], pl.DataFrame]
-# Excel keeps a time of day as a moment on this day.
-_DAY_ZERO = "1899-12-31 "
-_DAMAGE = (
-    fastexcel.FastExcelError,
-    zipfile.BadZipFile,
-    zlib.error,
-    EOFError,
-    RuntimeError,
-    OSError,
-    ValueError,
-)
+MAX_SHEET_CELLS = 100_000_000
+_DAY_ZERO = datetime(1899, 12, 31)
+_DAMAGE = (CalamineError, zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, OSError, ValueError)
 
 
 def read_workbook(file: File, reading: Reading, like: Sequence[Column]) -> Source:
     content = file.whole()
     try:
         _check_size(file.name, content)
-        try:
-            return _read(file.name, fastexcel.read_excel(content), reading, like)
-        except (fastexcel.CalamineError, fastexcel.CalamineCellError):
-            return _read(file.name, fastexcel.read_excel(_errors_as_missing(content)), reading, like)
+        book = CalamineWorkbook.from_filelike(io.BytesIO(content))
+        sheet = _sheet(file.name, book, reading.sheet)
     except FoldwiseError:
         raise
     except _DAMAGE as error:
@@ -55,23 +41,22 @@ def read_workbook(file: File, reading: Reading, like: Sequence[Column]) -> Sourc
                 name=file.name,
             )
         ) from error
-
-
-def _errors_as_missing(content: bytes) -> bytes:
-    """The reader stops at error cells such as #NAME? and #SPILL!, but takes #N/A for a missing value."""
-    mended = io.BytesIO()
-    with zipfile.ZipFile(io.BytesIO(content)) as old, zipfile.ZipFile(mended, "w") as new:
-        for member in old.namelist():
-            new.writestr(
-                member, re.sub(rb"(<(?:\w+:)?v>)#[A-Z][A-Z_/0]+[!?]?<", rb"\1#N/A<", old.read(member))
-            )
-    return mended.getvalue()
+    source = _table(file.name, sheet.to_python(skip_empty_area=False, empty_as_none=True), reading, like)
+    if reading.sheet is None and (others := [title for title in book.sheet_names if title != sheet.name]):
+        notice = Message(
+            "other-sheets",
+            "Read the sheet {sheet!r}. For {others:list}, use --sheet.",
+            sheet=sheet.name,
+            others=others,
+        )
+        source.notices.insert(0, Notice(notice))
+    return source
 
 
 def _check_size(name: str, content: bytes) -> None:
     """A sheet is laid out as a full rectangle, so one far-off cell can ask for more memory than there is."""
     with zipfile.ZipFile(io.BytesIO(content)) as archive:
-        limits.check_unpacked(name, sum(member.file_size for member in archive.infolist()))
+        check_unpacked(name, sum(member.file_size for member in archive.infolist()))
         for member in archive.namelist():
             if "worksheets/" not in member or not member.endswith(".xml"):
                 continue
@@ -84,7 +69,7 @@ def _check_size(name: str, content: bytes) -> None:
                     letters = max({letters, *(column for column, _ in places)}, key=lambda it: (len(it), it))
                     tail = block[-200:]
             width = sum((letter - 64) * 26**power for power, letter in enumerate(reversed(letters[:9])))
-            if height * width > limits.MAX_SHEET_CELLS:
+            if height * width > MAX_SHEET_CELLS:
                 raise FoldwiseError(
                     Message(
                         "sheet-too-large",
@@ -93,20 +78,23 @@ def _check_size(name: str, content: bytes) -> None:
                         name=name,
                         rows=height,
                         columns=width,
-                        most=limits.MAX_SHEET_CELLS,
+                        most=MAX_SHEET_CELLS,
                     )
                 )
 
 
-def _sheet(name: str, book: fastexcel.ExcelReader, wanted: str | None) -> fastexcel.ExcelSheet:
+def _sheet(name: str, book: CalamineWorkbook, wanted: str | None) -> CalamineSheet:
     """The sheet with that name or number, or else the first visible one that holds a table."""
 
-    def load(title: str) -> fastexcel.ExcelSheet:
-        return book.load_sheet(title, header_row=None, skip_rows=0, dtypes="string")
+    def load(title: str) -> CalamineSheet:
+        return book.get_sheet_by_name(title, load_merged_cells=False)
 
     titles = book.sheet_names
+    if not titles:
+        raise FoldwiseError(Message("no-sheet", "{name} has no sheet. Save it again from Excel.", name=name))
     if wanted is None:
-        tables = (sheet for sheet in map(load, titles) if sheet.visible == "visible" and sheet.height > 1)
+        visible = (each.name for each in book.sheets_metadata if each.visible == SheetVisibleEnum.Visible)
+        tables = (sheet for sheet in map(load, visible) if sheet.height > 1)
         first = next(tables, None)
         if first and first.width == 1:
             # One column of text ahead of a wider sheet is a cover page.
@@ -127,101 +115,63 @@ def _sheet(name: str, book: fastexcel.ExcelReader, wanted: str | None) -> fastex
     return load(matches[0])
 
 
-def _read(name: str, book: fastexcel.ExcelReader, reading: Reading, like: Sequence[Column]) -> Source:
-    if not book.sheet_names:
-        raise FoldwiseError(Message("no-sheet", "{name} has no sheet. Save it again from Excel.", name=name))
-    sheet = _sheet(name, book, reading.sheet)
-    text, expected = sheet.to_polars(), [column.name for column in like]
-    rows = text.head(min(text.height, SAMPLE_ROWS + (reading.header_row or 0))).fill_null("").rows()
-    header = find_header(name, rows, range(1, len(rows) + 1), reading.header_row, expected)
-    given = header.cells or [""] * text.width
+def _table(name: str, rows: Sequence[Sequence[object]], reading: Reading, like: Sequence[Column]) -> Source:
+    # Empty columns to the left of the table are not counted.
+    margin = min(
+        (next((at for at, cell in enumerate(row) if cell is not None), len(row)) for row in rows), default=0
+    )
+    first = [
+        [_text(cell) for cell in row[margin:]] for row in rows[: SAMPLE_ROWS + (reading.header_row or 0)]
+    ]
+    expected = [column.name for column in like]
+    header = find_header(name, first, range(1, len(first) + 1), reading.header_row, expected)
+    given = header.cells or [""] * len(first[0])
     names, renamed = column_names(given)
-    body, skipped, text = Body(header.cells, bool(like), header.typed), Skipped(), text.slice(header.body)
-    if body.may_end_in(text) and (second := body.second_table(text.fill_null("").rows())):
-        text, skipped.second_table = text.head(second[0]), header.body + second[1] + 1
-    load = partial(_load, book, sheet.name, header.body, text.height)
-    timed = _durations(text, load, dict(zip(text.columns, names, strict=True)), like)
-    cells = pl.DataFrame(dict(zip(names, _columns(text, load), strict=True)) | timed)
-    [(cells, _)] = body.without_footer([(body.rows(cells, skipped.rows), None)], skipped.rows)
-    notices = [*header.notices, *renamed, *skipped.notices()]
-    if reading.sheet is None and (others := [title for title in book.sheet_names if title != sheet.name]):
-        notice = Message(
-            "other-sheets",
-            "Read the sheet {sheet!r}. For {others:list}, use --sheet.",
-            sheet=sheet.name,
-            others=others,
-        )
-        notices.insert(0, Notice(notice))
-    evidence = gather(cells, reading.missing)
-    for each in timed:
-        evidence[each].tally["duration"] = cells.height
-    unnamed = frozenset(name for name, cell in zip(names, given, strict=True) if not cell.strip())
-    return Source(name, evidence, [Loaded(cells)], notices, unnamed=unnamed, index=corner(given, names))
-
-
-def _load(
-    book: fastexcel.ExcelReader, title: str, start: int, n_rows: int, names: Collection[str], dtype: _Dtype
-) -> pl.DataFrame:
-    """Some columns of the table's rows, as that type or else as the one that their cells share."""
-    if not names:
-        return pl.DataFrame()
-    return book.load_sheet(
-        title,
-        header_row=None,
-        skip_rows=start,
-        n_rows=n_rows,
-        schema_sample_rows=n_rows,
-        dtypes=dtype,
-        use_columns=lambda column: column.name in names,
-    ).to_polars()
-
-
-def _columns(text: pl.DataFrame, load: _Load) -> list[pl.Series]:
-    """Columns of numbers as numbers, and the others as text."""
-    shown = text.cast(pl.Float64, strict=False)
-    with_numbers = {column.name for column in shown.get_columns() if column.count()}
-    stored = load({name for name in with_numbers if shown[name].count() == text[name].count()}, None)
-    numeric = {name for name, dtype in stored.schema.items() if dtype.is_numeric()}
-    mixed, columns = with_numbers - numeric, []
-    exact = load(mixed, "float")
-    for cells in text.get_columns():
-        name = cells.name
-        if name in mixed:
-            # As text, a number among words comes rounded to nine decimals.
-            cells = exact[name].cast(pl.String).zip_with((shown[name] != exact[name]).fill_null(False), cells)
-        columns.append(
-            stored[name] if name in numeric else cells.str.replace(f"^{_DAY_ZERO}([0-9:.]+)$", "${1}")
-        )
-    return columns
-
-
-def _durations(
-    text: pl.DataFrame, load: _Load, names: Mapping[str, str], like: Sequence[Column]
-) -> dict[str, pl.Series]:
-    """The columns formatted as durations, under their `names`, and written as 36:15:00."""
-    # As text, a duration of over a day comes as a date in 1900, and that is how a format-1 model knows it.
+    body, skipped, rows = Body(header.cells, bool(like), header.typed), Skipped(), rows[header.body :]
+    if any(row.count(None) == len(row) for row in rows) and (
+        second := body.second_table([[_text(cell) for cell in row[margin:]] for row in rows])
+    ):
+        rows, skipped.second_table = rows[: second[0]], header.body + second[1] + 1
+    # A format-1 model knows a duration of over a day as a date in 1900.
     dated = {
         folded(each.name)
         for each in like
         if each.kind == "date" or any(level.startswith("1900-") for level in each.levels)
     }
-    early = {
-        cells.name for cells in text.get_columns() if cells.str.contains(f"^(?:{_DAY_ZERO}|190[0-9]-)").any()
-    }
-    timed = {key for key in early if folded(names[key]) not in dated and _holds_durations(key, load)}
-    seconds = (pl.first().dt.total_milliseconds() / 1000).round().cast(pl.Int64)
-    parts = (seconds.abs() // 3600, seconds.abs() // 60 % 60, seconds.abs() % 60)
-    sign = pl.when(seconds < 0).then(pl.lit("-")).otherwise(pl.lit(""))
-    clock = sign + pl.concat_str((part.cast(pl.String).str.zfill(2) for part in parts), separator=":")
-    return {
-        names[lengths.name]: lengths.to_frame().select(clock).to_series().fill_null(text[lengths.name])
-        for lengths in load(timed, "duration").get_columns()
-    }
+    columns, timed = {}, []
+    for place, column in enumerate(names, margin):
+        values = [row[place] for row in rows]
+        if folded(column) in dated:
+            values = [
+                _DAY_ZERO + cell if isinstance(cell, timedelta) and cell.days else cell for cell in values
+            ]
+        kinds = set(map(type, values)) - {type(None)}
+        if kinds and kinds <= {int, float}:
+            columns[column] = pl.Series(values, dtype=pl.Float64, strict=False)
+        else:
+            columns[column] = pl.Series([_text(cell) or None for cell in values], dtype=pl.String)
+        timed += [column] if timedelta in kinds else []
+    [(cells, _)] = body.without_footer([(body.rows(pl.DataFrame(columns), skipped.rows), None)], skipped.rows)
+    evidence = gather(cells, reading.missing)
+    for column in timed:
+        evidence[column].tally["duration"] = cells.height
+    unnamed = frozenset(name for name, cell in zip(names, given, strict=True) if not cell.strip())
+    notices = [*header.notices, *renamed, *skipped.notices()]
+    return Source(name, evidence, [Loaded(cells)], notices, unnamed=unnamed, index=corner(given, names))
 
 
-def _holds_durations(name: str, load: _Load) -> bool:
-    try:
-        return load({name}, None).dtypes == [pl.Duration]
-    except fastexcel.UnsupportedColumnTypeCombinationError:
-        # Every other type of cell can share a column with words.
-        return True
+def _text(cell: object) -> str:
+    """A cell as a text file would hold it. An error such as #NAME? arrives as an empty cell."""
+    match cell:
+        case None:
+            return ""
+        case float() if cell.is_integer():
+            return str(int(cell))
+        case datetime() | time():
+            return str(cell).removesuffix("000")
+        case date():
+            return f"{cell} 00:00:00"
+        case timedelta():
+            minutes, seconds = divmod(round(abs(cell.total_seconds())), 60)
+            return f"{'-' if cell.days < 0 else ''}{minutes // 60:02}:{minutes % 60:02}:{seconds:02}"
+    return str(cell)

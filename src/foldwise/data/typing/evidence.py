@@ -8,9 +8,10 @@ import numpy as np
 import polars as pl
 
 from foldwise.core.columns import folded
-from foldwise.data.limits import MAX_SPELLINGS
 from foldwise.data.typing import dates, missing, numbers
 
+# A column with more spellings than this holds ids or free text, where case may matter.
+MAX_SPELLINGS = 10_000
 _CELLS_AT_ONCE = 500_000
 _FIRST_VALUES = 3
 

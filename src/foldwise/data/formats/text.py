@@ -1,47 +1,42 @@
 """A file's bytes as lines of text."""
 
+import codecs
 import io
+import math
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
-from itertools import islice
 from typing import TextIO
 
-import chardet
+import charset_normalizer
 
 from foldwise.core.errors import FoldwiseError
 from foldwise.core.messages import Message
-from foldwise.data import limits
 from foldwise.data.files import File
 from foldwise.data.source import Notice
 
 SAMPLE_BYTES = 4 << 20
+MAX_LINE = 32 << 20
 _CONTROL = re.compile(r"[\x01-\x08\x0e-\x19]")
-_ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "cp949", "cp1252")
-_WORD_BEYOND_ASCII = re.compile(rb"([\x80-\xff]+)[\x80-\xff\w]*")
-_WORDS_SEEN = 100_000
-
-
-def _telling_bytes(content: bytes) -> bytes:
-    """One word for each run of bytes beyond ASCII. chardet expects prose, and repeated labels mislead it."""
-    if b"\0" in content:  # UTF-16 cannot be cut at any byte.
-        return content
-    words: dict[bytes, bytes] = {}
-    for word in islice(_WORD_BEYOND_ASCII.finditer(content), _WORDS_SEEN):
-        words.setdefault(word[1], content[max(word.start() - 1, 0) : word.end() + 1])
-    return b"".join(words.values())
+# Korean text always holds such a pair. Without one, the °C of Windows-1252 would pass for a rare syllable.
+_KOREAN_PAIR = re.compile(rb"[\x81-\xfe]{2}")
 
 
 def encoding_of(file: File, whole: bool) -> tuple[str, list[Notice]]:
     """Judged on the `whole` file, or else on its start. There is a notice if it is a guess."""
     content = file.head(-1 if whole else SAMPLE_BYTES)
-    sample = _telling_bytes(content)
-    found = chardet.detect(sample, max_bytes=SAMPLE_BYTES, include_encodings=_ENCODINGS, compat_names=False)
-    encoding = found["encoding"] or "utf-8"
+    if not whole and len(content) == SAMPLE_BYTES and b"\0" not in content:
+        # The start may end inside a character.
+        content = content.rstrip(bytes(range(128, 256)))
+    allowed = ["utf_8", "utf_16", "cp1252", *(["cp949"] if _KOREAN_PAIR.search(content) else [])]
+    # A table is no prose, so no encoding is ruled out for giving odd text. The likeliest comes first.
+    matches = charset_normalizer.from_bytes(content, cp_isolation=allowed, threshold=math.inf)
+    fitting = [codecs.lookup(name).name for match in matches for name in match.could_be_from_charset]
+    encoding = "utf-8" if "utf-8" in fitting or not fitting else fitting[0]
     if encoding.startswith("utf"):
         return encoding, []
-    text = content.decode(encoding, errors="replace")
+    text = content.decode(encoding)
     example = re.search(r"\w{0,12}[^\0-\x7f]{1,12}\w{0,12}", text)
     notice = Message(
         "encoding-guessed",
@@ -109,16 +104,16 @@ def refuse_other_formats(name: str, text: str) -> None:
 
 
 def read_line(name: str, stream: TextIO) -> str:
-    line = stream.readline(limits.MAX_LINE)
+    line = stream.readline(MAX_LINE)
     if "\0" in line:
         raise not_text(name)
-    if len(line) == limits.MAX_LINE:
+    if len(line) == MAX_LINE:
         raise FoldwiseError(
             Message(
                 "line-too-long",
                 "{name} has a line of over {most:,} characters. Give each row a line of its own.",
                 name=name,
-                most=limits.MAX_LINE,
+                most=MAX_LINE,
             )
         )
     return line

@@ -10,7 +10,7 @@ import polars as pl
 
 from foldwise.core.columns import folded
 from foldwise.core.messages import Message
-from foldwise.data.sniffing.header import Row, is_filled
+from foldwise.data.formats.header import Row, is_filled
 from foldwise.data.source import Notice
 from foldwise.data.typing import missing
 

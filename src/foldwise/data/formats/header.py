@@ -14,6 +14,7 @@ from foldwise.core.errors import FoldwiseError
 from foldwise.core.messages import Message
 from foldwise.data.source import Notice
 from foldwise.data.typing.evidence import tag_cells
+from foldwise.data.typing.numbers import CLOCK, split_unit
 
 Row = Sequence[str]
 SAMPLE_ROWS = 100
@@ -127,14 +128,12 @@ class _Sample:
         self.cells, self.places = cells[:, used], np.array(seen)[used]
         text = pl.Series(self.cells.ravel().tolist(), dtype=pl.String)
         tags = tag_cells(text)
-        value = (
-            tags["number"] | tags["date"] | text.cast(pl.Float64, strict=False).is_infinite().fill_null(False)
-        )
+        dated = tags["date"] | (split_unit(text)["unit"] == CLOCK).fill_null(False)
+        value = tags["number"] | dated | text.cast(pl.Float64, strict=False).is_infinite().fill_null(False)
         self.value, self.word, date = (
-            mask.to_numpy().reshape(self.cells.shape).copy()
-            for mask in (value, tags["word"] & ~value, tags["date"])
+            mask.to_numpy().reshape(self.cells.shape).copy() for mask in (value, tags["word"] & ~value, dated)
         )
-        # A lone date above numbers is a name.
+        # A lone date or time above numbers is a name.
         lone = date & (date.sum(axis=0) == 1) & (self.value.sum(axis=0) > 1)
         self.value[lone], self.word[lone] = False, True
         self.filled = (self.cells != "").sum(axis=1)

@@ -1,1 +1,0 @@
-"""Find the table among the lines of a file: its separator, its header and its end."""
