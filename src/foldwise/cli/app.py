@@ -5,9 +5,18 @@ import warnings
 from collections.abc import Callable, Sequence
 from typing import Annotated
 
-from cyclopts import App, CycloptsError, Parameter
+from cyclopts import (
+    App,
+    CoercionError,
+    CycloptsError,
+    MissingArgumentError,
+    Parameter,
+    RepeatArgumentError,
+    UnknownCommandError,
+    UnknownOptionError,
+    UnusedCliTokensError,
+)
 
-from foldwise.cli.argument_errors import explained
 from foldwise.cli.comparing import compare
 from foldwise.cli.exporting import export
 from foldwise.cli.fitting import demo, fit
@@ -15,9 +24,10 @@ from foldwise.cli.output import console, notice, say, set_up_streams, silence
 from foldwise.cli.predicting import drift, predict
 from foldwise.cli.scoring import score
 from foldwise.cli.teaching import lab
-from foldwise.core.errors import FoldwiseError
+from foldwise.core.errors import FoldwiseError, suggestion
 from foldwise.core.language import speaking
 from foldwise.core.messages import Message
+from foldwise.core.options import broken_rule
 from foldwise.core.version import __version__
 
 BAD_INPUT = 2
@@ -65,7 +75,7 @@ def _status(parser: App, arguments: Sequence[str]) -> int:
         return int(status or 0)
     except CycloptsError as error:
         problem: str = Message(
-            "cli-bad-arguments", "{error} See `{command} --help`.", error=explained(error), command=command
+            "cli-bad-arguments", "{error} See `{command} --help`.", error=_explained(error), command=command
         )
     except FoldwiseError as error:
         problem = str(error)
@@ -83,3 +93,38 @@ def _status(parser: App, arguments: Sequence[str]) -> int:
         )
     say(Message("cli-error", "Error: {problem}", problem=problem), "bold red")
     return BAD_INPUT
+
+
+def _explained(error: CycloptsError) -> str:
+    """The parser's common errors as messages, since its own text is always English."""
+    match error:
+        case UnusedCliTokensError(unused_tokens=[*tokens]):
+            return Message(
+                "cli-unexpected",
+                "Did not expect {tokens:list}. Put commas between the items of a list, and quotes around a "
+                "pattern or a name with spaces.",
+                tokens=tokens,
+            )
+        case UnknownCommandError(unused_tokens=[name, *_], app=app) if app is not None:
+            hint = suggestion(name, (each for each in app if not each.startswith("-")))
+            return Message(
+                "cli-no-such-command", "There is no command {name!r}. {hint}", name=name, hint=hint
+            )
+        case UnknownOptionError(token=token, argument_collection=arguments):
+            name = (token.keyword or token.value).partition("=")[0]
+            flags = (each for argument in arguments for each in argument.names if each.startswith("--"))
+            hint = suggestion(name, flags)
+            return Message("no-such-option", "There is no option {name!r}. {hint}", name=name, hint=hint)
+        case MissingArgumentError(argument=argument) if argument is not None:
+            return Message("cli-needs-value", "{name} needs a value.", name=argument.name)
+        case RepeatArgumentError(token=token):
+            return Message("cli-repeated", "{name} was given more than once.", name=token.keyword)
+        case CoercionError(argument=argument, token=token) if argument is not None and token is not None:
+            return Message(
+                "cli-bad-value",
+                "{name} cannot be {value!r}. {rule}",
+                name=argument.name,
+                value=token.value,
+                rule=broken_rule(f"{getattr(error.target_type, '__name__', '')}_parsing", {}),
+            )
+    return str(error)

@@ -6,10 +6,12 @@ from typing import Any, ClassVar, Self, get_args
 
 import numpy as np
 from sklearn.base import BaseEstimator
+from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.validation import check_is_fitted
 
 from foldwise.core.arrays import Array, Bools, Floats
 from foldwise.core.errors import FoldwiseWarning
+from foldwise.core.messages import Message
 from foldwise.core.splits import Splits
 from foldwise.core.vectors import aligned
 from foldwise.estimators import parameters
@@ -21,17 +23,19 @@ from foldwise.estimators.inputs import (
     refuse_non_finite,
     refuse_tiny_columns,
 )
-from foldwise.estimators.notices import Notice, convergence_notices, edge_notices
 from foldwise.estimators.splitting import check_splits, make_splits
 from foldwise.learners.linear.cross_validate import cross_validate
 from foldwise.learners.linear.fits import Fits
 from foldwise.learners.linear.problem import Batch, Path, Problem, RowsInMemory
 from foldwise.learners.linear.solve import fit_path
 from foldwise.learners.razor import Rule, choose
+from foldwise.objectives.losses import ClassLoss
 from foldwise.objectives.response import Response
 
-# The engines notice NaN in the sums that they make anyway, so a larger X is searched only once they have.
+# The solvers notice NaN in the sums that they make anyway, so a larger X is searched only once they have.
 MOST_CELLS_CHECKED_FIRST = 100_000
+
+Notice = tuple[Message, type[Warning]]
 
 
 class PathEstimator(BaseEstimator):  # type: ignore[misc]
@@ -41,7 +45,7 @@ class PathEstimator(BaseEstimator):  # type: ignore[misc]
 
     coef_: Floats
     intercept_: Any
-    # The default of the estimators that have no such parameter, and of those pickled without it.
+    # The default of the estimators that have no such parameter.
     penalty_weights: Any = None
 
     def _share(
@@ -67,7 +71,7 @@ class PathEstimator(BaseEstimator):  # type: ignore[misc]
         raise NotImplementedError
 
     def _response(self, y: Any, n_rows: int, weight: Floats | None, exposure: Any) -> Response:
-        """y as the engines take it. A classifier sets `classes_` here."""
+        """y as the solvers take it. A classifier sets `classes_` here."""
         raise NotImplementedError
 
     def _fitted_objective(self) -> Path:
@@ -86,7 +90,7 @@ class PathEstimator(BaseEstimator):  # type: ignore[misc]
         return self._fit(X, y, sample_weight, groups)
 
     def pose(self, X: Any, y: Any) -> tuple[Batch, Path]:
-        """The rows and the path that `fit` would hand to an engine. It forgets any earlier fit."""
+        """The rows and the path that `fit` would hand to a solver. It forgets any earlier fit."""
         rows, _ = self._read(X, y, None, None, None)
         return rows, self._path(rows)
 
@@ -166,7 +170,7 @@ class PathEstimator(BaseEstimator):  # type: ignore[misc]
         chosen = choose(trials.losses, votes, places.astype(float), self.rule, repeats=splits.repeats)
         coef = fits.full.all_coef(rows.X.shape[1])
         if given is not None or trials.on_edge:
-            notices += edge_notices(path, fits.strengths, coef, trials.losses, votes)
+            notices += _edge_notices(path, fits.strengths, coef, trials.losses, votes)
 
         if given is not None:
             rising = np.argsort(fits.strengths)
@@ -185,7 +189,7 @@ class PathEstimator(BaseEstimator):  # type: ignore[misc]
         for_classes = hasattr(self, "classes_")
         self.coef_, self.intercept_ = (coef, intercept) if for_classes else (coef[0], float(intercept[0]))
         setattr(self, f"{path.strength.name}_", float(fits.strengths[chosen]))
-        notices = convergence_notices(type(self).__name__, path, fits, converged)
+        notices = _convergence_notices(type(self).__name__, path, fits, converged)
         self.converged_ = not notices
         return notices + self._describe(rows)
 
@@ -205,3 +209,78 @@ class PathEstimator(BaseEstimator):  # type: ignore[misc]
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = True
         return tags
+
+
+def _edge_notices(path: Path, strengths: Floats, coef: Floats, losses: Floats, votes: Floats) -> list[Notice]:
+    """One, if an end of the grid beats every other strength and something lies beyond it.
+
+    coef: (strengths, outputs, columns). losses: (strengths, splits). votes: (splits,).
+    """
+    total = np.nan_to_num(losses[:, votes > 0] @ votes[votes > 0], nan=np.inf)
+    best = int(total.argmin())
+    if len(total) < 2 or (total <= total[best] * (1 + 1e-12)).sum() > 1:
+        return []
+    value, name = float(strengths[best]), path.strength.name
+    can_shrink = best == 0 and (coef[0] * path.penalty.term_weights(coef.shape[2])).any()
+    can_grow = best == len(total) - 1 and value != path.strength.unpenalised
+    if not (can_shrink or can_grow):
+        return []
+    if value == strengths.max():
+        message = Message(
+            "grid-edge-larger",
+            "The best {name}, {value:g}, is on the edge of the grid. "
+            "A larger one may do better: extend the grid.",
+            name=name,
+            value=value,
+        )
+    else:
+        message = Message(
+            "grid-edge-smaller",
+            "The best {name}, {value:g}, is on the edge of the grid. "
+            "A smaller one may do better: extend the grid.",
+            name=name,
+            value=value,
+        )
+    return [(message, FoldwiseWarning)]
+
+
+def _convergence_notices(estimator: str, path: Path, fits: Fits, converged: Bools) -> list[Notice]:
+    messages = []
+    unpenalised = fits.strengths == path.strength.unpenalised
+    endless = fits.separable & (unpenalised | (path.penalty.n_forced > 0) & ~converged)
+    if (endless & ~unpenalised).any():
+        messages.append(
+            Message(
+                "forced-columns-diverge",
+                "The unpenalised columns fit some rows perfectly, so there is no finite optimum: "
+                "their coefficients grow without end. Give them penalty_weights above 0.",
+            )
+        )
+    elif endless.any() and isinstance(path.loss, ClassLoss):
+        messages.append(
+            Message(
+                "estimator-separable-classes",
+                "The classes are separable, so with no penalty there is no finite optimum: "
+                "the coefficients grow without end. Give a finite C.",
+            )
+        )
+    elif endless.any():
+        messages.append(
+            Message(
+                "estimator-separable-zeros",
+                "The columns single out rows where y is always 0, so with no penalty there is no finite "
+                "optimum: the coefficients grow without end. Give an alpha above 0.",
+            )
+        )
+    if (missed := fits.strengths[~converged & ~endless]).size:
+        messages.append(
+            Message(
+                "estimator-not-converged",
+                "{estimator} did not converge at {name} = {values:list}: the optimality certificate was not "
+                "met. Use a stronger penalty, or standardize=True.",
+                estimator=estimator,
+                name=path.strength.name,
+                values=[f"{each:g}" for each in missed],
+            )
+        )
+    return [(message, ConvergenceWarning) for message in messages]

@@ -6,10 +6,9 @@ from typing import Any
 import numpy as np
 
 from foldwise.estimators import parameters
-from foldwise.estimators.base import PathEstimator
+from foldwise.estimators.base import Notice, PathEstimator
 from foldwise.estimators.mixins import LogOddsClassifier, ScoreClassifier
-from foldwise.estimators.notices import Notice
-from foldwise.estimators.spelling import with_spelling_hints
+from foldwise.estimators.parameters import with_spelling_hints
 from foldwise.learners.linear.problem import Batch, Path
 from foldwise.learners.razor import Rule
 from foldwise.objectives.losses import ClassLoss

@@ -46,7 +46,7 @@ def as_foldwise_errors(subject: str) -> Iterator[None]:
 
 
 def checked_matrix(estimator: Any, X: Any, *, fitting: bool) -> Matrix:
-    """X as the engines take it. Its values are not looked at here."""
+    """X as the solvers take it. Its values are not looked at here."""
     _check_column_order(estimator, X, fitting)
     if fitting and _is_plain(X, 2) and X.dtype in FLOAT_TYPES:
         estimator.n_features_in_ = X.shape[1]

@@ -131,7 +131,7 @@ class MeanRegressor(RegressorMixin):  # type: ignore[misc]
 class ScoreClassifier(ClassifierMixin):  # type: ignore[misc]
     """Predicts the class that scores highest."""
 
-    # The default of estimators that have no such parameter, or were pickled without it.
+    # The default of estimators that have no such parameter.
     class_weight: Any = None
 
     def _response(self, y: Any, n_rows: int, weight: Floats | None, exposure: None) -> Response:

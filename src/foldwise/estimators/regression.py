@@ -9,7 +9,7 @@ from foldwise.core.vectors import aligned
 from foldwise.estimators import parameters
 from foldwise.estimators.base import PathEstimator
 from foldwise.estimators.inputs import checked_target
-from foldwise.estimators.spelling import with_spelling_hints
+from foldwise.estimators.parameters import with_spelling_hints
 from foldwise.learners.linear.problem import Path
 from foldwise.learners.razor import Rule
 from foldwise.objectives.response import Response
