@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from foldwise.learners.linear.wide.lasso import dense_lasso_path, move_dual, screen_of
+from foldwise.learners.linear.active_set import dense_lasso_path, move_dual, screen_of
 
 
 @pytest.mark.parametrize("n_rows", [3, 64, 700])

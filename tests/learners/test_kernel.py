@@ -1,71 +1,54 @@
-"""Compiled code is reused between runs, but never once it is stale or damaged."""
+"""Compiled code is never stale, and the solvers also run without the compiler."""
 
+import ast
 import importlib
+import os
+import subprocess
 import sys
+from pathlib import Path
 
-import pytest
+from numba.extending import is_jitted
 
-from foldwise.learners.kernel import kernel
+import foldwise
 
-CALLER = """
-from cached_callee import STEP, scaled
-from foldwise.solvers.kernel import kernel
+PACKAGE = Path(foldwise.__file__).parent
 
-@kernel
-def caller(x):
-    return scaled(x) + STEP
+
+def test_no_kernel_uses_a_kernel_or_a_constant_of_another_module():
+    """numba would not see a change to it, and would go on running the old code."""
+    checked = 0
+    for file in PACKAGE.rglob("*.py"):
+        if "learners.kernel import" not in (source := file.read_text()):
+            continue
+        module = importlib.import_module(".".join(file.relative_to(PACKAGE.parent).with_suffix("").parts))
+        imports = (node for node in ast.parse(source).body if isinstance(node, ast.ImportFrom))
+        borrowed = {
+            name.name for node in imports if node.module.startswith("foldwise") for name in node.names
+        }
+        for each in filter(is_jitted, vars(module).values()):
+            if each.__module__ == module.__name__:
+                assert not borrowed & set(each.py_func.__code__.co_names), each
+                checked += 1
+    assert checked > 30
+
+
+def test_every_engine_runs_without_the_compiler():
+    script = """
+import numpy as np, scipy.sparse, foldwise as fw
+X = np.random.default_rng(0).normal(size=(12, 101))
+y = X[:, 0] + X[:, 1]
+for rows in (X[:, :3], X, scipy.sparse.csr_array(X)):
+    for model, target in [
+        (fw.Lasso([0.3], cv=2), y),
+        (fw.Ridge([1.0], cv=2), y),
+        (fw.Bridge([1.0], q=0.5, cv=2), y),
+        (fw.Logistic([1.0], cv=2), y > 0),
+        (fw.Logistic([1.0], l1_ratio=1, cv=2), np.arange(12) % 3),
+        (fw.GLM("poisson", [0.1], cv=2), np.exp(y)),
+        (fw.SVM([1.0], cv=2), y > 0),
+    ]:
+        assert model.fit(rows, target).converged_, model
 """
-CALLEE = """
-from cached_constants import STEP
-from foldwise.solvers.kernel import kernel
-
-@kernel
-def scaled(x):
-    return {} * x
-"""
-
-
-@pytest.fixture
-def run(tmp_path, monkeypatch):
-    """Import the kernels as a new process would, and give the result and whether the cache served it."""
-    monkeypatch.syspath_prepend(tmp_path)
-    monkeypatch.setattr(sys, "dont_write_bytecode", True)
-    monkeypatch.setattr("numba.config.CACHE_DIR", "")
-    (tmp_path / "cached_caller.py").write_text(CALLER)
-
-    def run(factor=2, step=1):
-        (tmp_path / "cached_callee.py").write_text(CALLEE.format(factor))
-        (tmp_path / "cached_constants.py").write_text(f"STEP = {step}")
-        importlib.invalidate_caches()
-        caller = importlib.import_module("cached_caller").caller
-        result = caller(10), bool(caller.stats.cache_hits)
-        for name in ("cached_caller", "cached_callee", "cached_constants"):
-            del sys.modules[name]
-        return result
-
-    return run
-
-
-def test_a_change_in_another_file_reaches_the_caller(run):
-    assert run() == (21, False)
-    assert run() == (21, True)
-    assert run(factor=3) == (31, False)
-    assert run(factor=3, step=5) == (35, False)
-
-
-@pytest.mark.parametrize("suffix", ["nbi", "nbc"])
-@pytest.mark.parametrize("kept", [0, 40])
-def test_a_damaged_cache_file_is_replaced(run, tmp_path, suffix, kept):
-    run()
-    for file in tmp_path.rglob(f"*.{suffix}"):
-        file.write_bytes(file.read_bytes()[:kept])
-    assert run() == (21, False)
-    assert run() == (21, True)
-
-
-def test_constants_among_the_arguments_cost_no_further_compilation():
-    namespace = {"__name__": "uncached"}
-    exec("def add(a, b): return a + b\ndef total(x): return add(x, 0) + add(1, x) + add(x, x)", namespace)
-    add = namespace["add"] = kernel(namespace["add"])
-    assert kernel(namespace["total"])(2) == 9
-    assert len(add.signatures) == 1
+    environment = os.environ | {"NUMBA_DISABLE_JIT": "1"}
+    done = subprocess.run([sys.executable, "-c", script], env=environment, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr

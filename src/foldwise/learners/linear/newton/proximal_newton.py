@@ -10,13 +10,10 @@ import numpy as np
 
 from foldwise.core.arrays import Floats, Ints
 from foldwise.learners.kernel import kernel
-from foldwise.learners.linear.active_set import add_multiple, dot, factorise, minimise_quadratic, rank_one
+from foldwise.learners.linear.active_set import newton_targets, update_hessians
 
 # An L1 weight that holds a coefficient at zero.
 FIXED = 1e300
-# Added to the Hessian's diagonal in proportion, so that collinear terms factorise. It moves no optimum.
-DAMPING = 1e-12
-LEAST_CURVATURE = 1e-20
 
 
 class Iterates(NamedTuple):
@@ -79,30 +76,6 @@ def _penalty(l1: Floats, l2: Floats, x: Floats) -> float:
 
 
 @kernel
-def _learn(hessian: Floats, factor: Floats, order: Ints, size: int, step: Floats, change: Floats) -> int:
-    """The BFGS update that makes hessian @ step the gradient's change. Returns the factor's size, or -1."""
-    n = len(step)
-    expected, scale = np.zeros(n), 0.0
-    for j in range(n):
-        if step[j] != 0:
-            add_multiple(expected, step[j], hessian[j])
-            scale += hessian[j, j] * step[j] * step[j]
-    seen, assumed = dot(step, change), dot(step, expected)
-    if not min(seen, assumed) > 1e-8 * scale + 1e-24:
-        return size
-    for j in range(n):
-        row, gain, loss = hessian[j], change[j] / seen, expected[j] / assumed
-        for k in range(n):
-            row[k] += gain * change[k] - loss * expected[k]
-    for vector, curvature, sign in ((change, seen, 1.0), (expected, assumed, -1.0)):
-        for i in range(size):
-            step[i] = vector[order[i]] / np.sqrt(curvature)
-        if not rank_one(factor, 0, size, step, sign):
-            return -1
-    return size
-
-
-@kernel
 def _shortening(before: float, after: float, slope: float) -> float:
     """The share of a failed step to try next, from the objective at both ends and its final slope."""
     if after < 2 * before:
@@ -112,36 +85,48 @@ def _shortening(before: float, after: float, slope: float) -> float:
     return share if share > 1e-6 else 1e-6
 
 
-@kernel
 def judge(iterates: Iterates, which: Ints, losses: Floats, gradients: Floats, rounding: float) -> Floats:
     """Move each model to its trial if that is no worse, else shorten its steps. Returns the objectives.
 
     losses and gradients: at the trials, one for each of `which`. A trial that failed gives NaN.
     rounding: the share by which the objective may seem to rise.
     """
-    n = gradients.shape[1]
-    objectives, step, change = np.empty(len(which)), np.empty(n), np.empty(n)
+    steps, changes = np.zeros((2, *gradients.shape))
+    objectives = _judge(iterates, which, losses, gradients, rounding, steps, changes)
+    if iterates.hessian.size:
+        update_hessians(
+            iterates.hessian, iterates.factor, iterates.order, iterates.size, which, steps, changes
+        )
+    return objectives
+
+
+@kernel
+def _judge(
+    iterates: Iterates, which: Ints, losses: Floats, gradients: Floats, rounding: float, steps: Floats,
+    changes: Floats,
+) -> Floats:  # fmt: skip
+    """It also fills in the steps that BFGS may learn from, and the gradients' changes over them."""
+    n, objectives = gradients.shape[1], np.empty(len(which))
     for i in range(len(which)):
         m = which[i]
         point, trial, gradient = iterates.point[m], iterates.trial[m], iterates.gradient[m]
         before = iterates.loss[m] + _penalty(iterates.l1[m], iterates.l2[m], point)
         after = losses[i] + _penalty(iterates.l1[m], iterates.l2[m], trial)
-        length = 0.0
+        length = slope = 0.0
         for j in range(n):
-            step[j], change[j] = trial[j] - point[j], gradients[i, j] - gradient[j]
-            length = max(length, abs(step[j]))
+            slope += gradients[i, j] * (trial[j] - point[j])
+            length = max(length, abs(trial[j] - point[j]))
         # By convexity, a slope that still falls proves the descent even where rounding hides it.
-        rise = dot(gradients[i], step) + (after - losses[i]) - (before - iterates.loss[m])
+        rise = slope + (after - losses[i]) - (before - iterates.loss[m])
         if not (after <= before + rounding * (before + 0.1) or rise < 0):
             objectives[i], iterates.size[m] = np.nan, -1
             iterates.radius[m] = length * _shortening(before, after, rise)
             for j in range(n):
                 iterates.target[m, j] = point[j]
             continue
-        if before < np.inf and iterates.hessian.size:
-            iterates.size[m] = _learn(
-                iterates.hessian[m], iterates.factor[m], iterates.order[m], iterates.size[m], step, change
-            )
+        if before < np.inf:
+            for j in range(n):
+                steps[i, j], changes[i, j] = trial[j] - point[j], gradients[i, j] - gradient[j]
         objectives[i], iterates.loss[m] = after, losses[i]
         iterates.radius[m] *= 3
         for j in range(n):
@@ -149,49 +134,26 @@ def judge(iterates: Iterates, which: Ints, losses: Floats, gradients: Floats, ro
     return objectives
 
 
-@kernel
 def propose(iterates: Iterates, which: Ints, points: Floats, gradients: Floats) -> Floats:
     """Set each model's target and trial by a proximal Newton step from points[m], given gradients[m].
 
     Returns the Newton decrements: the squared KKT residual in the norm of the inverse Hessian, which is about
     twice the objective's excess over its minimum, in whatever units the terms have.
     """
-    n = points.shape[1]
-    decrements, away, slope = np.empty(len(which)), np.empty(n), np.empty(n)
-    for i in range(len(which)):
-        m = which[i]
-        l1, l2, ridge, hessian = iterates.l1[m], iterates.l2[m], iterates.ridge[m], iterates.hessian[m]
-        point, x, order, size = points[m], iterates.target[m], iterates.order[m], iterates.size[m]
-        if size < 0:
-            size, damping = 0, DAMPING
-            for j in range(n):
-                if x[j] != 0 or l1[j] == 0:
-                    order[size] = j
-                    size += 1
-            while damping < 1e6:
-                for j in range(n):
-                    ridge[j] = l2[j] + damping * (abs(hessian[j, j]) + LEAST_CURVATURE)
-                if factorise(hessian, ridge, iterates.factor[m], order, size):
-                    break
-                damping *= 100
-        for j in range(n):
-            if l1[j] == 0:
-                x[j] = point[j]
-            away[j] = x[j] - point[j]
-            slope[j] = gradients[m, j] + l2[j] * point[j] + ridge[j] * away[j]
-        for j in range(n):
-            if away[j] != 0:
-                add_multiple(slope, away[j], hessian[j])
-        iterates.size[m], solved = minimise_quadratic(
-            hessian, ridge, l1, slope, x, iterates.factor[m], order, size
-        )
-        decrement, length = 0.0, 0.0
-        for j in range(n):
-            away[j] = x[j] - point[j]
-            decrement -= (gradients[m, j] + l2[j] * point[j]) * away[j] + l1[j] * (abs(x[j]) - abs(point[j]))
-            length = max(length, abs(away[j]))
-        decrements[i] = abs(decrement) if solved else np.inf
-        for j in range(n):
-            short = length > iterates.radius[m]
-            iterates.trial[m, j] = point[j] + away[j] * (iterates.radius[m] / length) if short else x[j]
+    factored = iterates.hessian, iterates.ridge, iterates.factor, iterates.order, iterates.size
+    decrements = newton_targets(
+        *factored, iterates.l1, iterates.l2, iterates.target, which, points, gradients
+    )
+    _step_within_radius(iterates.target, iterates.radius, which, points, iterates.trial)
     return decrements
+
+
+@kernel
+def _step_within_radius(targets: Floats, radius: Floats, which: Ints, points: Floats, trials: Floats) -> None:
+    for m in which:
+        target, point, length = targets[m], points[m], 0.0
+        for j in range(len(point)):
+            length = max(length, abs(target[j] - point[j]))
+        share = radius[m] / length
+        for j in range(len(point)):
+            trials[m, j] = point[j] + (target[j] - point[j]) * share if share < 1 else target[j]

@@ -241,7 +241,7 @@ def bounded_exp(x: float) -> float:
     # A power of two is its biased exponent, shifted past the bits of the fraction.
     if is_single:
         return total * real(np.int32((np.int32(doublings) + 127) << 23).view(np.float32))
-    return total * real(np.int64((np.int32(doublings) + 1023) << 52).view(np.float64))
+    return total * real(np.int64(np.int64(np.int32(doublings) + 1023) << 52).view(np.float64))
 
 
 @kernel

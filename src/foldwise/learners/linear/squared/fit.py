@@ -15,7 +15,12 @@ from foldwise.learners.linear.fits import Fits, PathFit
 from foldwise.learners.linear.grids import default_strengths
 from foldwise.learners.linear.problem import Batch, Path, Problem
 from foldwise.learners.linear.squared.moments import Moments
-from foldwise.learners.linear.squared.normal_equations import CONDITION_LIMIT, TermMoments, inverse_or_zero
+from foldwise.learners.linear.squared.normal_equations import (
+    CONDITION_LIMIT,
+    TermMoments,
+    inverse_or_zero,
+    scaled_multiples,
+)
 from foldwise.learners.linear.squared.refine import refine_least_squares
 from foldwise.learners.linear.squared.ridge import Reduced
 from foldwise.learners.linear.squared.solve import (
@@ -23,7 +28,6 @@ from foldwise.learners.linear.squared.solve import (
     factor_full,
     fit_round,
     full_equations,
-    scaled_multiples,
     solve,
 )
 from foldwise.learners.linear.squared.sums import (

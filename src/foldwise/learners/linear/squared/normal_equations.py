@@ -11,6 +11,7 @@ from typing import Self
 import numpy as np
 
 from foldwise.core.arrays import Bools, Floats, Ints, Matrix
+from foldwise.learners.linear.problem import Path
 from foldwise.learners.linear.squared.moments import EPSILON, Moments, squared_norms, triangle
 
 # The largest condition number that moments may carry: it leaves about ten digits.
@@ -213,3 +214,9 @@ class Equations:
         if self.forced is not None:
             self.forced.fill_in(solution)
         return solution, self.mean[:, -1:] - (solution @ self.mean[:, :-1, None])[:, :, 0]
+
+
+def scaled_multiples(equations: Equations, path: Path, strengths: Floats) -> Floats:
+    """(sets, strengths) the multiples of the penalty that stand beside half the scaled RSS."""
+    weight = equations.weight[:, None]
+    return np.asarray(path.strength.multiple(strengths, weight) * (weight / equations.total[:, None]))

@@ -40,7 +40,7 @@ def ridge_path(
         bordered.T, lower=1, lwork=LAPACK_BLOCK * (size + 1), overwrite_a=1
     )
     turned = np.empty((size + 1, len(alphas)))
-    if not _solve_tridiagonal(diagonal, beside, alphas, noise, turned):
+    if not _solve_tridiagonal(diagonal, beside, alphas, noise, CONDITION_LIMIT, turned):
         return None
     if traces is not None:
         values = lapack.dsterf(diagonal[1:], beside[1:])[0] if size > 1 else diagonal[1:]
@@ -51,7 +51,9 @@ def ridge_path(
 
 
 @kernel
-def _solve_tridiagonal(diagonal: Floats, beside: Floats, alphas: Floats, noise: float, out: Floats) -> bool:
+def _solve_tridiagonal(
+    diagonal: Floats, beside: Floats, alphas: Floats, noise: float, limit: float, out: Floats
+) -> bool:
     """Solve (T + alpha) x = beside[0] e_1 for every alpha, unless the smallest leaves T ill-conditioned."""
     size, count = len(diagonal) - 1, len(alphas)
     largest, weakest = noise, np.inf
@@ -60,7 +62,7 @@ def _solve_tridiagonal(diagonal: Floats, beside: Floats, alphas: Floats, noise: 
     for s in range(count):
         weakest = min(weakest, alphas[s])
     # Every pivot of T - floor is positive exactly when every eigenvalue of T is above the floor.
-    floor, pivot = largest / CONDITION_LIMIT - weakest, np.inf
+    floor, pivot = largest / limit - weakest, np.inf
     for i in range(1, size + 1):
         pivot = diagonal[i] - floor - beside[i - 1] * (beside[i - 1] / pivot)
         if not pivot > 0:

@@ -11,16 +11,9 @@ from foldwise.core.arrays import Bools, Floats, Ints
 from foldwise.core.threads import map_threads
 from foldwise.learners.linear.fits import PathFit
 from foldwise.learners.linear.problem import Path, Problem
-from foldwise.learners.linear.squared.bridge import bridge_from_root, bridge_path
-from foldwise.learners.linear.squared.lasso import (
-    SWEEP_TERMS,
-    hat_traces,
-    lasso_from_root,
-    lasso_path,
-    sweep_while_quick,
-)
+from foldwise.learners.linear.squared.lasso import bridge, elastic_net, hat_traces
 from foldwise.learners.linear.squared.moments import Moments
-from foldwise.learners.linear.squared.normal_equations import Equations, TermMoments
+from foldwise.learners.linear.squared.normal_equations import Equations, TermMoments, scaled_multiples
 from foldwise.learners.linear.squared.ridge import Reduced, ridge_path
 from foldwise.learners.linear.squared.sums import (
     SharedPass,
@@ -61,7 +54,7 @@ def solve(equations: Equations, path: Path, strengths: Floats, measure: bool = F
     first_ridge = 0 if penalty.is_ridge else int(np.count_nonzero(strengths))
     if first_ridge:
         head = slice(first_ridge)
-        method = _elastic_net if penalty.l1_ratio or penalty.q == 1 else _bridge
+        method = elastic_net if penalty.l1_ratio or penalty.q == 1 else bridge
         curvature = method(equations, path, strengths[head], solution, certified)
         if measure:
             curvature = curvature * path.measures_complexity
@@ -75,12 +68,6 @@ def solve(equations: Equations, path: Path, strengths: Floats, measure: bool = F
     if equations.forced is not None:
         complexity += equations.forced.rank[0]
     return Solved(*equations.in_units(solution), certified & equations.trusted()[:, None], complexity)
-
-
-def scaled_multiples(equations: Equations, path: Path, strengths: Floats) -> Floats:
-    """(sets, strengths) the multiples of the penalty that stand beside half the scaled RSS."""
-    weight = equations.weight[:, None]
-    return np.asarray(path.strength.multiple(strengths, weight) * (weight / equations.total[:, None]))
 
 
 def reduced(equations: Equations, which: int, unit: Floats) -> tuple[Ints, Reduced | None]:
@@ -118,39 +105,6 @@ def _ridge(
             traces[:] = freedom
     out[:, live] = solution
     return True
-
-
-def _elastic_net(equations: Equations, path: Path, alphas: Floats, out: Floats, certified: Bools) -> Floats:
-    """Fill in the first strengths, and return the penalty's curvature (strengths, terms) in the first set."""
-    unit, head = equations.to_penalised, slice(len(alphas))
-    penalty = path.penalty
-    l1_share, l2_share = (0.5, 0.0) if penalty.q == 1 else (penalty.l1_ratio, 1 - penalty.l1_ratio)
-    size = scaled_multiples(equations, path, np.ones(1)) * unit * penalty.term_weights(unit.shape[1])
-    l1, l2 = l1_share * size, l2_share * size * unit
-    for i, gram in enumerate(equations.gram):
-        arguments = gram, l1[i], l2[i], alphas, out[i], certified[i]
-        if l2_share and unit.shape[1] >= SWEEP_TERMS:
-            sweep_while_quick(*arguments)
-        lasso_path(*arguments)
-    if equations.root is not None:
-        for i, s in np.argwhere(~certified[:, head]):
-            again = lasso_from_root(equations.root[i], alphas[s] * l1[i], alphas[s] * l2[i], out[i, s])
-            if again is not None:
-                out[i, s], certified[i, s] = again, True
-    return np.asarray(alphas[:, None] * l2[0])
-
-
-def _bridge(equations: Equations, path: Path, alphas: Floats, out: Floats, certified: Bools) -> Floats:
-    """The same for the bridge."""
-    q = float(path.penalty.q)
-    weights = scaled_multiples(equations, path, alphas)[:, :, None] * (equations.to_penalised**q / 2)[:, None]
-    curvature = np.zeros_like(weights)
-    for i, gram in enumerate(equations.gram):
-        bridge_path(gram, weights[i], q, out[i], certified[i], curvature[i])
-    if equations.root is not None:
-        for i, s in np.argwhere(~certified[:, : len(alphas)]):
-            out[i, s], certified[i, s] = bridge_from_root(equations.root[i], weights[i, s], q, out[i, s])
-    return np.asarray(curvature[0])
 
 
 def fit_round(

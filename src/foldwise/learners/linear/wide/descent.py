@@ -16,11 +16,11 @@ import scipy.sparse.linalg
 from scipy.linalg.lapack import dposv, dtrtri
 
 from foldwise.core.arrays import Bools, Floats, Ints, Matrix
+from foldwise.learners.linear.coordinates import coordinate_moves
 from foldwise.learners.linear.wide.objective import (
     LossExpansion,
     MeanLoss,
     ScaledPenalty,
-    coordinate_moves,
     sweep,
 )
 from foldwise.objectives.links import IDENTITY

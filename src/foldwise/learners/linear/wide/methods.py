@@ -7,10 +7,10 @@ from itertools import compress
 import numpy as np
 
 from foldwise.core.arrays import Bools, Floats, Ints
+from foldwise.learners.linear.active_set import dense_lasso_path
 from foldwise.learners.linear.grids import first_entry
 from foldwise.learners.linear.squared.lasso import hat_traces
 from foldwise.learners.linear.wide.descent import ColumnSolver, Iterate, estimated_freedom
-from foldwise.learners.linear.wide.lasso import dense_lasso_path
 from foldwise.learners.linear.wide.objective import ScaledPenalty
 from foldwise.learners.linear.wide.relaxation import sparse_lasso_path
 from foldwise.learners.linear.wide.ridge import dense_ridge_path, sparse_ridge_path, spectrum
