@@ -6,7 +6,6 @@ from pathlib import Path
 from typing import Annotated, Any
 
 from cyclopts import Group, Parameter
-from cyclopts.help import ColumnSpec, DefaultFormatter, DescriptionRenderer, HelpEntry
 
 from foldwise.core.errors import FoldwiseError, system_cause
 from foldwise.core.messages import Message
@@ -34,23 +33,8 @@ _PLACEHOLDERS = {
     }.items()
     for name in names
 }
-
-
-def _with_placeholder(entry: HelpEntry) -> str:
-    """A flag as `--help` shows it. cyclopts takes a placeholder of ours only from its version 5."""
-    name = entry.names[0].removeprefix("--").replace("-", "_")
-    is_switch = Plan.model_fields[name].annotation is bool
-    return " ".join(entry.names if is_switch else (*entry.names, _PLACEHOLDERS.get(name, "NAME")))
-
-
-_HELP = DefaultFormatter(
-    column_specs=(
-        ColumnSpec(renderer=_with_placeholder, style="cyan"),
-        ColumnSpec(renderer=DescriptionRenderer(), overflow="fold"),
-    )
-)
 _GROUPS = {
-    name: Group(name, sort_key=place, help_formatter=_HELP)
+    name: Group(name, sort_key=place)
     for place, name in enumerate(
         ("Columns", "Candidates", "Validation", "Choice", "Model", "Reading", "Running")
     )
@@ -67,6 +51,7 @@ def _flags(options: type[Options]) -> Any:
             if info.default is not None and kind is str and not info.is_required()
             else info.description,
             group=_GROUPS[str(info.json_schema_extra["group"])],
+            metavar=None if kind is bool else _PLACEHOLDERS.get(name, "NAME"),
             negative=f"--no-{name}" if info.default is True else (),
             allow_leading_hyphen=name == "missing",
         )

@@ -16,7 +16,7 @@ from foldwise.data.formats import parquet
 from foldwise.data.formats.delimited import read_text
 from foldwise.data.formats.frames import read_frame
 from foldwise.data.formats.workbook import read_workbook
-from foldwise.data.source import Loaded, Source, no_columns
+from foldwise.data.source import Loaded, Source
 from foldwise.data.table import Part, Table
 from foldwise.data.typing.convert import Conversion, convert
 from foldwise.data.typing.evidence import merge
@@ -158,7 +158,7 @@ def _loaded(parts: Sequence[Part], rules: Sequence[Conversion], kept: Sequence[s
     """One part that holds the typed columns, and the cells of the `kept` ones only."""
     frames = [part.cells.frame for part in parts if isinstance(part.cells, Loaded)]
     typed = pl.concat([convert(frame, rules) for frame in frames])
-    cells = no_columns(sum(map(len, frames)))
+    cells = pl.DataFrame(height=sum(map(len, frames)))
     if kept:
         cells = pl.concat([frame[list(kept)] for frame in frames], how="vertical_relaxed")
     return replace(parts[0], cells=Loaded(cells), typed=typed)

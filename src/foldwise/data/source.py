@@ -4,7 +4,7 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Protocol, Self
+from typing import Protocol
 
 import polars as pl
 
@@ -46,15 +46,7 @@ class Loaded:
         return self.frame.height
 
     def read(self, names: Sequence[str]) -> Iterator[pl.DataFrame]:
-        yield self.frame[list(names)] if names else no_columns(self.n_rows)
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        # Older releases of polars pickle a frame of no columns without its height.
-        return (Loaded, (self.frame,)) if self.frame.width else (Loaded.without_columns, (self.n_rows,))
-
-    @classmethod
-    def without_columns(cls, n_rows: int) -> Self:
-        return cls(no_columns(n_rows))
+        yield self.frame[list(names)] if names else pl.DataFrame(height=self.n_rows)
 
 
 @dataclass
@@ -91,13 +83,6 @@ def check_width(name: str, n_columns: int) -> None:
 def batch_rows(memory_limit: int, n_columns: int) -> int:
     """The rows that fill a tenth of the limit as float64."""
     return min(max(1, memory_limit // (10 * 8 * n_columns)), MOST_BATCH_ROWS)
-
-
-def no_columns(n_rows: int) -> pl.DataFrame:
-    """A frame that has a height and no columns. Older releases of polars cannot be given a height."""
-    frame = pl.DataFrame({"row": pl.repeat(None, n_rows, eager=True)})
-    frame.drop_in_place("row")
-    return frame
 
 
 def corner(header: Sequence[str] | None, names: Sequence[str]) -> frozenset[str]:

@@ -11,7 +11,7 @@ import polars as pl
 from foldwise.core.columns import Column, ColumnReading
 from foldwise.core.errors import FoldwiseError
 from foldwise.core.messages import Message
-from foldwise.data.source import Cells, Names, Notice, no_columns
+from foldwise.data.source import Cells, Names, Notice
 from foldwise.data.typing.convert import Conversion, as_text, convert
 from foldwise.data.typing.evidence import is_unusable
 
@@ -38,7 +38,7 @@ class Part:
             if rule.problem:
                 raise FoldwiseError(rule.problem)
         if not rules:
-            yield no_columns(self.n_rows)
+            yield pl.DataFrame(height=self.n_rows)
             return
         row = self.first_row
         for batch in self.converted(rules):
@@ -119,4 +119,4 @@ class Table:
                     if is_unusable(cells[source].dtype):
                         raise FoldwiseError(part.rules[name].problem)
                 text = {name: as_text(cells[source]).replace("", None) for name, source in sources.items()}
-                yield pl.DataFrame(text) if text else no_columns(cells.height)
+                yield pl.DataFrame(text) if text else pl.DataFrame(height=cells.height)

@@ -25,7 +25,6 @@ from foldwise.data.source import (
     batch_rows,
     check_width,
     column_names,
-    no_columns,
 )
 from foldwise.data.typing.dates import offset_minutes, on_clock
 from foldwise.data.typing.evidence import (
@@ -145,7 +144,7 @@ class ParquetRun:
             height = min(step, end - start)
             with _scan(self.file) as scan:
                 cells = scan.slice(start, height).select(columns).collect()
-            yield from (cells if names else no_columns(height)).iter_slices(self.batch_rows)
+            yield from (cells if names else pl.DataFrame(height=height)).iter_slices(self.batch_rows)
 
 
 def read_parquet(file: File, reading: Reading, memory_limit: int | None) -> Source:

@@ -12,9 +12,6 @@ from typing import Any
 from foldwise.core.errors import FoldwiseError, FoldwiseWarning
 from foldwise.core.messages import Message
 
-_LINKS = ("IdentityLink", "Interval", "LogLink", "LogitLink", "MultinomialLogit")
-_LOSSES = ("SquaredError", "PoissonLoss", "GammaLoss", "BinomialLoss", "MultinomialLoss")
-_LOSS_PREFIXES = ("sklearn._loss.loss.Half", "sklearn._loss._loss.CyHalf", "_loss.CyHalf")
 # Beyond what skops trusts by itself: foldwise's estimators, and common parts of scikit-learn's.
 TRUSTED = (
     *(f"foldwise.estimators.regression.{name}" for name in ("Bridge", "ElasticNet", "Lasso", "Ridge")),
@@ -32,10 +29,6 @@ TRUSTED = (
     "sklearn.neighbors._ball_tree.BallTree",
     "sklearn.neighbors._kd_tree.KDTree",
     "sklearn.tree._tree.Tree",
-    # The rest of gradient boosting, which older releases of skops do not list.
-    "sklearn.ensemble._hist_gradient_boosting.binning._BinMapper",
-    *(f"sklearn._loss.link.{name}" for name in _LINKS),
-    *(f"{start}{name}" for start in _LOSS_PREFIXES for name in _LOSSES),
 )
 MOST_UNPACKED_BYTES = 8 * 2**30
 _SCHEMA = "schema.json"

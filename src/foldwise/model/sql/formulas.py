@@ -2,14 +2,9 @@
 
 from collections.abc import Iterable, Sequence
 from functools import reduce
-from typing import TYPE_CHECKING
 
 from sqlglot import exp
-
-if TYPE_CHECKING:
-    from sqlglot.expressions import Expr as Expr
-else:  # Every node is an Expression. Only sqlglot 30 and later have the wider type.
-    Expr = exp.Expression
+from sqlglot.expressions import Expr as Expr
 
 Formula = Expr | float
 # Databases limit the depth of an expression, so a long sum is bracketed in runs of this many parts.
