@@ -6,9 +6,9 @@ from sklearn.metrics import fbeta_score
 
 from foldwise import FoldwiseError
 from foldwise.learners.calibration import calibration
-from foldwise.learners.linear.held_out import Scored
 from foldwise.learners.linear.prior import prior_of
 from foldwise.learners.razor import choose
+from foldwise.learners.scores import Scored
 from foldwise.metrics.decisions import best_f_cut, demanded_cut
 from foldwise.metrics.definitions import sweep
 from foldwise.objectives.response import Response

@@ -5,12 +5,10 @@ import pytest
 from scipy.optimize import minimize
 
 from foldwise.data.variables import Inputs, Values, Variable
-from foldwise.learners.additive.hessian import Detail, Hessian
 from foldwise.learners.additive.learning import DETAIL
-from foldwise.learners.additive.objective import Objective
-from foldwise.learners.additive.shaped_terms import ShapedTerms
 from foldwise.learners.additive.smoothing import FINE, Smooth, learn_penalties
-from foldwise.learners.additive.term_choices import AdditiveInputs, TermChoices
+from foldwise.learners.additive.solver import Detail, Hessian, Objective
+from foldwise.learners.additive.terms import AdditiveInputs, ShapedTerms, TermChoices
 from foldwise.objectives.losses import Gamma, LogLoss, Poisson, Squared
 from foldwise.objectives.response import Response
 

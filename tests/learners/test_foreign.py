@@ -3,10 +3,12 @@
 from contextvars import ContextVar
 
 import numpy as np
+import polars as pl
 import pytest
 import sklearn
+from learner_cases import prepared
 from sklearn.calibration import CalibratedClassifierCV
-from sklearn.compose import TransformedTargetRegressor
+from sklearn.compose import TransformedTargetRegressor, make_column_transformer
 from sklearn.dummy import DummyRegressor
 from sklearn.ensemble import VotingRegressor
 from sklearn.feature_selection import RFE
@@ -16,14 +18,13 @@ from sklearn.neighbors import KNeighborsRegressor
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
+import foldwise as fw
 from foldwise.core.splits import Splits
 from foldwise.core.threads import map_threads
-from foldwise.data.variables import Values
+from foldwise.learners.cross_validation import cross_validate
 from foldwise.learners.foreign.arguments import fit_weighted
-from foldwise.learners.foreign.refits import Refits, cross_validate_estimator
-from foldwise.learners.scoring import Scoring
 from foldwise.metrics.definitions import METRICS
-from foldwise.objectives.response import Response
+from foldwise.study.search.procedure import refitted
 
 RANDOM = np.random.default_rng(0)
 X = RANDOM.normal(size=(60, 2))
@@ -32,16 +33,10 @@ WEIGHT = RANDOM.lognormal(size=60)
 SPLITS = Splits(np.arange(60) % 3)
 
 
-def trials_of(estimator, response, scoring, classes=(), settings=({},)):
-    refits = Refits(estimator, settings, Values(X, np.zeros((60, 0), int)), response, classes, True)
-    return cross_validate_estimator(
-        refits,
-        SPLITS,
-        lambda split: lambda values: values.numbers,
-        scoring,
-        lambda work, tasks: map_threads(work, tasks, 2),
-        with_training=True,
-    )
+def trials_of(estimator, columns, metric, grid=(), **options):
+    table = pl.DataFrame({"a": X[:, 0], "b": X[:, 1], **columns})
+    data, procedure = prepared(table, models=[fw.Candidate(estimator, grid)], **options)
+    return cross_validate(procedure.learners[0].fit(data, SPLITS), METRICS[metric])
 
 
 def piped(estimator):
@@ -85,41 +80,43 @@ def test_weights_follow_the_users_own_routing():
 
 
 def test_an_estimator_that_takes_no_weights_fails():
-    trials = trials_of(piped(KNeighborsRegressor()), Response(Y, WEIGHT), Scoring(METRICS["mse"]))
-    assert "KNeighborsRegressor cannot be fitted with weights" in trials.failures[0]
+    (trial,) = trials_of(piped(KNeighborsRegressor()), {"y": Y, "w": WEIGHT}, "mse", weight="w")
+    assert "KNeighborsRegressor cannot be fitted with weights" in trial.path.failures[0]
 
 
 def test_under_an_offset_rates_are_fitted_and_counts_predicted():
     count, exposure = np.round(np.exp(Y)), WEIGHT[::-1]
-    trials = trials_of(DummyRegressor(), Response(count, WEIGHT, np.log(exposure)), Scoring(METRICS["mae"]))
+    columns = {"y": count, "w": WEIGHT, "years": exposure}
+    (trial,) = trials_of(DummyRegressor(), columns, "mae", weight="w", exposure="years")
     train, valid = SPLITS.train_rows(0), SPLITS.valid_rows(0)
     rate = WEIGHT[train] @ count[train] / (WEIGHT[train] @ exposure[train])
-    assert trials.losses[0, 0] == pytest.approx(
+    assert trial.losses[0] == pytest.approx(
         np.average(abs(rate * exposure - count)[valid], weights=WEIGHT[valid])
     )
 
 
 def test_smearing_makes_a_constant_predict_the_training_mean():
-    scoring = Scoring(METRICS["mse"], log_target=True, smearing=True)
-    trials = trials_of(DummyRegressor(), Response(Y, WEIGHT), scoring)
+    (trial,) = trials_of(DummyRegressor(), {"y": np.exp(Y), "w": WEIGHT}, "mse", weight="w", log_target=True)
     for split in range(4):
         train = SPLITS.train_rows(split)
         mean = np.average(np.exp(Y[train]), weights=WEIGHT[train])
-        assert np.exp(trials.estimators[split][0].predict(X[:1]) + trials.smearing[split]) == pytest.approx(
+        assert np.exp(trial.path.predictor(0, [split]).scores(trial.path.data.whole.values)) == pytest.approx(
             mean
         )
         if split < 3:
-            assert np.exp(trials.held[split].scores) == pytest.approx(mean)
+            assert np.exp(trial.held_out()[split].scores) == pytest.approx(mean)
 
 
 @pytest.mark.parametrize("classes", [(1, 0), ("no", "yes"), (1, 2)])
 def test_class_weight_keys_are_the_users_labels(classes):
-    y, scoring = (Y > 0).astype(int), Scoring(METRICS["accuracy"])
-    settings = [{"logisticregression__class_weight": {label: 20}} for label in (classes[0], "other")]
-    trials = trials_of(make_pipeline(LogisticRegression()), Response(y), scoring, classes, settings)
-    expected = LogisticRegression(class_weight={0: 20, 1: 1}).fit(X, y)
-    assert trials.estimators[-1][0][-1].intercept_ == pytest.approx(expected.intercept_)
-    assert "'other'" in trials.failures[1]
+    y = np.array(classes)[(Y > 0).astype(int)]
+    grid = {"logisticregression__class_weight": [{label: 20} for label in (classes[0], "other")]}
+    estimator = make_pipeline(make_column_transformer(("passthrough", ["a", "b"])), LogisticRegression())
+    trial, _ = trials_of(estimator, {"y": y}, "accuracy", grid, positive=classes[1])
+    expected = LogisticRegression(class_weight={0: 20, 1: 1}).fit(X, Y > 0)
+    (member,) = refitted(trial, trial.path.data, SPLITS).path.predictor(0, [SPLITS.full]).members
+    assert member.estimator[-1].intercept_ == pytest.approx(expected.intercept_)
+    assert "'other'" in trial.path.failures[1]
 
 
 def test_threads_run_in_the_callers_context():

@@ -1,4 +1,3 @@
-import pickle
 from dataclasses import replace
 
 import numpy as np
@@ -8,7 +7,7 @@ from foldwise.core.folds import Layout, k_fold
 from foldwise.core.splits import Splits
 from foldwise.data.variables import Inputs, Values, Variable
 from foldwise.learners.linear.design.preparation import Design, Preparation
-from foldwise.learners.linear.design.profile import Profile
+from foldwise.learners.profile import Profile
 
 INPUTS = Inputs(
     (Variable("day", "year"), *map(Variable, ["skewed", "flag", "spike", "wait"])),
@@ -98,17 +97,16 @@ def test_held_rows_of_the_basis_equal_the_recipe_learned_from_the_training_rows_
     values = messy_values(np.random.default_rng(0))
     splits = k_fold(Layout(60, times=np.arange(60) if in_time else None), 4, 0)
     preparation = prepare(values, splits, design)
-    holding = pickle.loads(pickle.dumps(preparation.holding))
     new = Values(np.vstack([values.numbers, values.numbers * 3 - 1]), np.tile(values.codes, (2, 1)))
     X = preparation.basis.matrix(new)
     for split in range(len(splits) + 1):
         train = splits.train_rows(split)
         alone, _ = prepare(values.take(train), Splits.none(len(train)), design).recipe(0)
-        term_map, held = preparation.term_map(split), holding.rows(X, split)
-        mapped = np.where(holding.terms, held @ term_map, X @ term_map) + preparation.offsets(split)
+        clipped = replace(new, numbers=new.numbers.clip(*preparation.training_range(split)))
+        term_map, held = preparation.term_map(split), preparation.basis.matrix(clipped)
+        mapped = np.where(preparation.held, held @ term_map, X @ term_map) + preparation.offsets(split)
         np.testing.assert_allclose(mapped[:, preparation.used[split]], alone.matrix(new), 1e-9, 1e-8)
-        np.testing.assert_array_equal(holding.outside(X, split), (held != X).any(axis=1))
-        assert not holding.outside(X, split)[train].any()
+        np.testing.assert_array_equal(held[train], X[train])
 
 
 @pytest.mark.parametrize(
@@ -125,7 +123,7 @@ def test_which_terms_go_on_beyond_the_range(holds, moving):
 def test_nothing_is_held_unless_asked():
     values = messy_values(np.random.default_rng(0))
     for design in (Design(2), Design(1, holds="products")):
-        assert prepare(values, Splits.none(60), design).holding is None
+        assert not prepare(values, Splits.none(60), design).held.any()
 
 
 def test_a_forced_column_has_only_plain_terms_and_a_reference_level():

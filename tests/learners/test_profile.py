@@ -2,14 +2,13 @@ import numpy as np
 import pytest
 
 from foldwise.data.variables import Values
-from foldwise.learners.linear.design import profile
-from foldwise.learners.linear.design.profile import Profile
+from foldwise.learners.profile import Profile
 
 
 @pytest.mark.parametrize("weighted", [False, True])
 @pytest.mark.parametrize("slab_cells", [1, 130, 10_000])
 def test_sums_equal_those_of_each_block_and_column_alone(monkeypatch, slab_cells, weighted):
-    monkeypatch.setattr(profile, "SLAB_CELLS", slab_cells)
+    monkeypatch.setattr("foldwise.learners.profile.SLAB_CELLS", slab_cells)
     rng = np.random.default_rng(0)
     numbers, origin, block = rng.normal(size=(60, 5)), rng.normal(size=5), rng.choice([0, 1, 3], 60)
     numbers[::7, 2] = numbers[block == 1, 3] = np.nan

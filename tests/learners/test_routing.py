@@ -6,7 +6,8 @@ from path_cases import path_named
 from sklearn.linear_model import Lasso, Ridge
 
 from foldwise.core.splits import Splits
-from foldwise.learners.linear.cross_validate import cross_validate
+from foldwise.learners.cross_validation import cross_validate
+from foldwise.learners.linear.path import MatrixPath
 from foldwise.learners.linear.problem import Batch, Problem, RowsInMemory
 from foldwise.learners.linear.solve import is_wide
 from foldwise.learners.linear.squared import sums
@@ -27,7 +28,9 @@ def test_resamples_of_many_columns(model, peer, wide, monkeypatch):
     problem = Problem(RowsInMemory(Batch(X, Response(y), splits.block)), splits)
     path = path_named(model, strengths=np.array([0.1]), l1_ratio=1.0, standardize=False)
     assert is_wide(problem, path) == wide
-    for split, loss in enumerate(cross_validate(problem, path, metric_named("mse")).losses[0]):
+    for split, loss in enumerate(
+        cross_validate([MatrixPath.fit(problem, path)], metric_named("mse"))[0].losses
+    ):
         train, valid = splits.train_rows(split), splits.valid_rows(split)
         errors = peer.fit(X[train], y[train]).predict(X[valid]) - y[valid]
         assert loss == pytest.approx(np.mean(errors**2), rel=1e-6)
@@ -43,4 +46,6 @@ def test_squat_rows_give_the_same_ridge_on_either_engine(n_columns, wide):
     path = path_named("ridge", strengths=np.array([50.0]), standardize=False)
     assert is_wide(problem, path) == wide
     expected = np.mean((Ridge(50.0).fit(X[:400], y[:400]).predict(X[400:]) - y[400:]) ** 2)
-    assert cross_validate(problem, path, metric_named("mse")).losses[0, 0] == pytest.approx(expected)
+    assert cross_validate([MatrixPath.fit(problem, path)], metric_named("mse"))[0].losses[0] == pytest.approx(
+        expected
+    )

@@ -42,7 +42,7 @@ def test_noise_stops_the_trees_at_once():
     random, table, _ = steps()
     study = fw.fit(table | {"y": random.normal(size=500)}, "y", **QUICK)
     assert study.summary()["test"]["r2"]["value"] > -0.15
-    assert study.model._contents.predictor.members[0].estimator.n_iter_ < MOST_ROUNDS / 20
+    assert study.model.predictor.members[0].estimator.n_iter_ < MOST_ROUNDS / 20
 
 
 @pytest.mark.parametrize("loss", ["squared", "poisson", "gamma", "tweedie"])

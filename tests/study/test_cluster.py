@@ -110,7 +110,7 @@ def test_folds_of_other_estimators_go_to_the_workers(started, client):
 
     options = SQUARED | {"models": [fw.Candidate(Telling(), {"max_depth": [2, 4]})], "ensemble": True}
     study = fw.fit(ROWS, scheduler=client, **options)
-    members = study.model._contents.predictor.members
+    members = study.model.predictor.members
     assert {member.estimator.pid_ for member in members} == {worker.pid for worker in started[1]}
     assert_same(study, fw.fit(ROWS, **options), 1e-12)
 

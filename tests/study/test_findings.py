@@ -10,12 +10,12 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import PolynomialFeatures
 
 import foldwise as fw
+from foldwise.core.errors import NotApplicable
 from foldwise.metrics.scorecard import scorecard
 from foldwise.objectives.losses import loss_named
 from foldwise.report import score_findings as scores
 from foldwise.study import fit
 from foldwise.study.diagnosis import yardstick
-from foldwise.study.diagnosis.case import NotApplicable
 
 
 def findings(table, target="y", **options):

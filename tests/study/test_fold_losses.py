@@ -1,9 +1,10 @@
-"""Every engine's fold losses equal those of a plain scikit-learn pipeline refitted in each fold."""
+"""Every learner's fold losses equal those of a plain scikit-learn pipeline refitted in each fold."""
 
 from dataclasses import replace
 
 import numpy as np
 import pytest
+from learner_cases import at_strength, prepared
 from made_tables import QUICK, mixed_table
 from sklearn.compose import make_column_transformer
 from sklearn.impute import MissingIndicator, SimpleImputer
@@ -14,13 +15,10 @@ from sklearn.preprocessing import OneHotEncoder, PolynomialFeatures, StandardSca
 from sklearn.svm import SVC
 
 import foldwise as fw
-from foldwise.core.runner import Progress, Runner
+from foldwise.learners.cross_validation import cross_validate
 from foldwise.learners.linear.design.preparation import Design
-from foldwise.learners.scoring import Scoring
+from foldwise.learners.linear.learner import LinearLearner
 from foldwise.metrics.definitions import METRICS
-from foldwise.study.plan import Plan
-from foldwise.study.search.bench import Bench
-from foldwise.study.setup import set_up
 
 TIGHT = {"tol": 1e-12, "max_iter": 200_000}
 LOSSES = {
@@ -43,16 +41,17 @@ def plain_pipeline(model, degree):
 
 
 def fold_losses(table, model, strength, degree, metric, folds):
-    plan = Plan.of({"target": "y", "models": [model], "folds": folds, "test_size": 0, "l1_ratio": 0.3})
-    setup = set_up(table, plan, Runner(1, 2**30, Progress()))
-    bench, family = Bench(setup.train, setup.procedure.splits(setup.train)), setup.procedure.families[0]
-    family = family if strength is None else family.at(np.array([strength]))
-    family = replace(family, design=Design(degree)) if degree > 1 else family
-    return bench, family.run(bench, Scoring(METRICS[metric])).trials.losses[0]
+    data, procedure = prepared(table, models=[model], folds=folds, l1_ratio=0.3)
+    (learner,), data = procedure.learners, data.with_outcome(data.outcome.for_targets(-1.0))
+    learner = learner if strength is None else at_strength(learner, strength)
+    if isinstance(learner, LinearLearner):
+        learner = replace(learner, designs=(Design(degree),), tames=False)
+    (trial,) = cross_validate(learner.fit(data, procedure.splits(data)), METRICS[metric], tuned=False)
+    return trial.path, trial.losses
 
 
-def refitted_losses(table, bench, model, degree, metric):
-    X, y, splits = table.drop("y").to_pandas(), bench.data.whole.y, bench.splits
+def refitted_losses(table, path, model, degree, metric):
+    X, y, splits = table.drop("y").to_pandas(), path.data.whole.y, path.splits
     losses = []
     for split in range(len(splits)):
         train, valid = splits.train_rows(split), splits.valid_rows(split)
@@ -77,26 +76,26 @@ def refitted_losses(table, bench, model, degree, metric):
         ("svm", 0.1, SVC(C=0.1, kernel="linear", tol=1e-9), 2, "accuracy"),
     ],
 )
-def test_linear_engines(name, strength, peer, n_classes, metric, degree):
+def test_linear_models(name, strength, peer, n_classes, metric, degree):
     table = mixed_table(150, n_classes=n_classes)
-    bench, losses = fold_losses(table, name, strength, degree, metric, folds=4)
-    expected = refitted_losses(table, bench, peer, degree, metric)
+    path, losses = fold_losses(table, name, strength, degree, metric, folds=4)
+    expected = refitted_losses(table, path, peer, degree, metric)
     np.testing.assert_allclose(losses, expected, rtol=1e-5 if n_classes else 1e-8)
 
 
 def test_leave_one_out_refits_the_preparation_for_each_row():
     table = mixed_table(40)
-    bench, losses = fold_losses(table, "ridge", 3.0, 2, "mse", folds="loo")
-    np.testing.assert_allclose(losses, refitted_losses(table, bench, Ridge(3.0), 2, "mse"), rtol=1e-8)
+    path, losses = fold_losses(table, "ridge", 3.0, 2, "mse", folds="loo")
+    np.testing.assert_allclose(losses, refitted_losses(table, path, Ridge(3.0), 2, "mse"), rtol=1e-8)
 
 
 @pytest.mark.parametrize(
     "candidate", [fw.Candidate(LinearRegression()), fw.Candidate(plain_pipeline(LinearRegression(), 1))]
 )
-def test_the_engine_for_other_estimators(candidate):
+def test_other_estimators(candidate):
     table = mixed_table(150)
-    bench, losses = fold_losses(table, candidate, None, 1, "mse", folds=4)
-    np.testing.assert_allclose(losses, refitted_losses(table, bench, LinearRegression(), 1, "mse"), rtol=1e-8)
+    path, losses = fold_losses(table, candidate, None, 1, "mse", folds=4)
+    np.testing.assert_allclose(losses, refitted_losses(table, path, LinearRegression(), 1, "mse"), rtol=1e-8)
 
 
 def test_the_model_predicts_as_the_pipeline_does():

@@ -8,9 +8,9 @@ import pytest
 
 from benchmarks.statistics import cells, learning
 from benchmarks.statistics.worlds import BALANCED, NOISE, NORMAL, RARE, World, linear_score
+from foldwise.core.errors import NotApplicable
 from foldwise.metrics.intervals import nested_splits, repeat_of, variance_factor
 from foldwise.study.diagnosis import yardstick
-from foldwise.study.diagnosis.case import NotApplicable
 
 
 @pytest.mark.parametrize("world", [NORMAL, RARE])

@@ -4,12 +4,11 @@ import numpy as np
 import polars as pl
 import pytest
 import scipy.sparse
+from learner_cases import at_strength, prepared
 
-from foldwise.core.runner import Progress, Runner
+from foldwise.learners.cross_validation import cross_validate
 from foldwise.learners.linear.design import basis
-from foldwise.study.plan import Plan
-from foldwise.study.search.bench import Bench
-from foldwise.study.setup import set_up
+from foldwise.learners.linear.design.preparation import Design
 
 
 def visits(n=400):
@@ -34,13 +33,12 @@ def visits(n=400):
     ],
 )
 def test_sparse_dummies_give_the_losses_of_dense_ones(monkeypatch, options, strength):
-    plan = Plan.of(options | {"features": ["x", "shop", "town"], "folds": 3})
-    setup, losses = set_up(visits(), plan, Runner(1, 2**30, Progress())), {}
+    (data, procedure), losses = prepared(visits(), features=["x", "shop", "town"], folds=3, **options), {}
     for most in (10, 1_000):
         monkeypatch.setattr(basis, "MOST_DENSE_DUMMIES", most)
-        bench = Bench(setup.train, setup.procedure.splits(setup.train))
-        family = setup.procedure.families[0].variants(bench)[-1].at(np.array([strength]))
-        entry = family.run(bench, setup.procedure.scoring)
-        assert family.degree == 2 and entry.problem.holding and entry.problem.term_map
-        losses[scipy.sparse.issparse(entry.problem.rows.whole.X)] = entry.trials.losses
+        learner = at_strength(procedure.learners[0], strength, designs=(Design(2, holds="all"),))
+        (trial,) = cross_validate(learner.fit(data, procedure.splits(data))[-1:], procedure.metric)
+        problem = trial.path.solved.problem
+        assert trial.path.preparation.held.any() and problem.term_map
+        losses[scipy.sparse.issparse(problem.rows.whole.X)] = trial.losses
     np.testing.assert_allclose(losses[True], losses[False], rtol=1e-4)

@@ -7,7 +7,7 @@ from sklearn.linear_model import LogisticRegression
 
 import foldwise as fw
 from foldwise.learners.calibration import calibration
-from foldwise.learners.linear.held_out import Scored
+from foldwise.learners.scores import Scored
 from foldwise.objectives.response import Response
 
 QUICK = {"degree": 1, "folds": 5, "diagnose": False, "jobs": 1}

@@ -14,10 +14,8 @@ import foldwise as fw
 from foldwise.cli.app import run as command
 from foldwise.core.runner import AHEAD_PER_THREAD, Progress, Runner
 from foldwise.data import Part
-from foldwise.learners.additive import affordable
 from foldwise.study import fit
 from foldwise.study.plan import Plan
-from foldwise.study.search.families import foreign
 
 ROWS = table()
 
@@ -125,7 +123,7 @@ def test_logistic_loss(files, options):
     ids=str,
 )
 def test_log_links_and_additive_models(files, monkeypatch, options):
-    monkeypatch.setattr(affordable, "SAMPLE_ROWS", 400)
+    monkeypatch.setattr("foldwise.learners.additive.learner.SAMPLE_ROWS", 400)
     options = SQUARED | {"target": "income", "features": "size,sales,region", "degree": 1} | options
     assert_same(streamed(files / "shops.parquet", **options), fw.fit(ROWS, **options), 1e-5)
 
@@ -192,7 +190,7 @@ def test_what_cannot_stream_is_refused_by_name(files, options, named):
 
 
 def test_boosting_takes_a_labelled_sample(files, monkeypatch):
-    monkeypatch.setattr(foreign, "FOREIGN_SAMPLE_ROWS", 60)
+    monkeypatch.setattr("foldwise.learners.foreign.learner.SAMPLE_ROWS", 60)
     study = streamed(files / "shops.parquet", **SQUARED | {"models": "boosting", "folds": 2})
     assert "boosting cannot stream, so it was fitted to a sample of 60 rows" in notices(study)
 
@@ -200,8 +198,8 @@ def test_boosting_takes_a_labelled_sample(files, monkeypatch):
 def test_another_estimator_sees_just_the_sample(files, monkeypatch):
     options = SQUARED | {"models": [fw.Candidate(DecisionTreeRegressor(), {"max_depth": [2, 4]})]}
     assert_same(streamed(files / "parts", **options), fw.fit(ROWS, **options), 1e-8)
-    monkeypatch.setattr(foreign, "FOREIGN_SAMPLE_ROWS", 200)
-    (member,) = streamed(files / "parts", **options).model._contents.predictor.members
+    monkeypatch.setattr("foldwise.learners.foreign.learner.SAMPLE_ROWS", 200)
+    (member,) = streamed(files / "parts", **options).model.predictor.members
     assert member.estimator.tree_.n_node_samples[0] == 200
 
 

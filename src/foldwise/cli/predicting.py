@@ -20,8 +20,8 @@ from foldwise.report.words import printable
 if TYPE_CHECKING:
     import polars as pl
 
-    from foldwise.model.contents import Contents
     from foldwise.model.intervals import Intervals
+    from foldwise.model.members import Predictor
     from foldwise.model.prediction import Prediction
 
 
@@ -74,25 +74,24 @@ def predict(
 
     from foldwise.data.writing import write_table, written_names
     from foldwise.model.cuts import cut_at, cut_for_top
-    from foldwise.model.intervals import Intervals
     from foldwise.model.model import load
-    from foldwise.model.prediction import Prediction
 
-    contents = load(model, trust=_split(trust))._contents
-    _check_requests(contents, reasons, threshold, top)
-    intervals = None if interval is None else Intervals(contents, interval)
-    prediction = Prediction(contents, data, Options.of(given(flags)), keep=keep or ())
+    loaded = load(model, trust=_split(trust))
+    predictor = loaded.predictor
+    _check_requests(predictor, reasons, threshold, top)
+    intervals = None if interval is None else loaded._intervals(interval)
+    prediction = loaded._pass(data, Options.of(given(flags)), keep=keep or ())
     kept = prediction.table.find_all(keep or ())
     if out is not None:
         check_replaceable(out, prediction.table.paths, lambda path: PREDICTION in written_names(path))
-    cut = contents.predictor.cut if threshold is None else cut_at(threshold)
+    cut = predictor.outcome.cut if threshold is None else cut_at(threshold)
     ties: list[Message] = []
     if top is not None:
         # The cut depends on every row, so it takes a pass of its own, which keeps one number a row.
         scores = np.concatenate([batch.scores[:, 0] for batch in prediction.finite_batches()])
         cut, ties = cut_for_top(scores, top)
-    contents = replace(contents, predictor=replace(contents.predictor, cut=cut))
-    batches = _predictions(contents, prediction, kept, intervals, reasons)
+    predictor = replace(predictor, outcome=predictor.outcome.cut_at(cut))
+    batches = _predictions(predictor, prediction, kept, intervals, reasons)
     frames = list(batches) if json else batches
     if out is not None or not json:
         with until_pipe_closes():
@@ -110,24 +109,24 @@ def _split(lists: Sequence[str] | None) -> list[str]:
     return [name.strip() for entry in lists or () for name in entry.split(",") if name.strip()]
 
 
-def _check_requests(contents: "Contents", reasons: int, threshold: float | None, top: float | None) -> None:
+def _check_requests(predictor: "Predictor", reasons: int, threshold: float | None, top: float | None) -> None:
     if reasons < 0:
         raise FoldwiseError(
             Message("reasons-negative", "--reasons is {value}. Give a count, such as 3.", value=reasons)
         )
     if reasons:
-        contents.linear_members()
+        predictor.linear_members()
     if threshold is not None and top is not None:
         raise FoldwiseError(
             Message("threshold-and-top", "--threshold and --top each set the cut. Give just one.")
         )
-    if (threshold is not None or top is not None) and contents.threshold is None:
+    if (threshold is not None or top is not None) and predictor.outcome.threshold is None:
         raise FoldwiseError(
             Message(
                 "cut-needs-two-classes",
                 "{flag} needs a model of two classes, and {target!r} is not such a target. Leave it out.",
                 flag="--top" if threshold is None else "--threshold",
-                target=contents.target.name,
+                target=predictor.outcome.name,
             )
         )
     if threshold is not None and not 0 <= threshold <= 1:
@@ -149,7 +148,7 @@ def _check_requests(contents: "Contents", reasons: int, threshold: float | None,
 
 
 def _predictions(
-    contents: "Contents",
+    predictor: "Predictor",
     prediction: "Prediction",
     keep: Sequence[str],
     intervals: "Intervals | None",
@@ -161,14 +160,14 @@ def _predictions(
 
     texts = prediction.table.text_batches(keep) if keep else None
     for batch in prediction.finite_batches():
-        results = [contents.predictions(batch.scores, batch.exposure)]
-        if contents.target.classes:
-            results += list(contents.sorted_probabilities(batch.scores).T)
-        columns = dict(zip(contents.prediction_columns, map(pl.Series, results), strict=True))
+        results = [predictor.outcome.predictions(batch.scores, batch.exposure)]
+        if predictor.outcome.classes:
+            results += list(predictor.outcome.sorted_probabilities(batch.scores).T)
+        columns = dict(zip(predictor.prediction_columns, map(pl.Series, results), strict=True))
         if intervals:
             columns |= dict(zip(("low", "high"), map(pl.Series, intervals(batch).T), strict=True))
         if n_reasons:
-            columns |= reasons(contents, batch, n_reasons)
+            columns |= reasons(predictor, batch, n_reasons)
         kept: dict[str, pl.Series] = {}
         for column in next(texts) if texts else ():
             kept[free_name(column.name, {*columns, *kept})] = column

@@ -33,3 +33,7 @@ def system_cause(error: OSError) -> str:
         errno.ENOSPC: Message("system-no-space", "No space left on device"),
     }
     return causes.get(error.errno) or error.strerror or str(error)
+
+
+class NotApplicable(Exception):
+    """Says why an optional part of a study is left out."""

@@ -12,7 +12,7 @@ from foldwise.core.errors import FoldwiseError
 from foldwise.core.messages import Message
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Splits:
     """Rows fall into blocks, and each split trains on some blocks and validates on others.
 
@@ -106,8 +106,12 @@ class Splits:
     def valid_blocks(self, split: int) -> Bools:
         return np.asarray(np.arange(self.n_blocks) == split if self.valid is None else self.valid[split])
 
+    def held_out_totals(self, by_block: Floats) -> Floats:
+        """(splits,) from (blocks,)."""
+        return by_block if self.valid is None else np.asarray(self.valid @ by_block)
+
     def with_fold_models(self) -> "Splits":
-        """The same splits spelled out, since engines keep no fold models for plain leave-one-out."""
+        """The same splits spelled out, since solvers keep no fold models for plain leave-one-out."""
         if not self.leave_one_out:
             return self
         return Splits(self.block, 1 - np.eye(len(self)), np.eye(len(self), dtype=bool))

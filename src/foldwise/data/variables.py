@@ -3,7 +3,7 @@
 from collections.abc import Callable, Container, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, Literal, Self, TypeVar
+from typing import Literal, Self
 
 import numpy as np
 import polars as pl
@@ -14,7 +14,9 @@ Part = Literal["year", "month", "weekday", "hour"]
 DATE_PARTS: tuple[Part, ...] = ("year", "month", "weekday", "hour")
 DAYS_A_YEAR = 365.2425
 UNKNOWN = -1
-Derived = TypeVar("Derived")
+# Each row's places on an axis, and its weight on each, both (entries, rows).
+Located = tuple[Ints, Floats]
+Axis = Callable[["Values"], Located]
 _DATE_FORMATS = {"month": "%b", "weekday": "%a", "hour": "%H"}
 
 
@@ -55,7 +57,7 @@ class Values:
 
     numbers: Floats
     codes: Ints
-    _shared: dict[Any, Any] = field(default_factory=dict, init=False, repr=False, compare=False)
+    _located: dict[Axis, Located] = field(default_factory=dict, init=False, repr=False, compare=False)
 
     def __len__(self) -> int:
         return len(self.numbers)
@@ -63,15 +65,14 @@ class Values:
     def take(self, rows: Array | slice) -> Self:
         return type(self)(self.numbers[rows], self.codes[rows])
 
-    def shared(self, derive: Callable[["Values"], Derived]) -> Derived:
-        """`derive(self)`, worked out once for all the terms that ask with an equal `derive`."""
-        if derive not in self._shared:
-            self._shared[derive] = derive(self)
-        derived: Derived = self._shared[derive]
-        return derived
+    def on(self, axis: Axis) -> Located:
+        """Where the rows lie on an axis. It is worked out once for all the terms that share the axis."""
+        if axis not in self._located:
+            self._located[axis] = axis(self)
+        return self._located[axis]
 
     def afresh(self) -> Self:
-        """The same arrays, for work whose shared results must not outlive it."""
+        """The same arrays, for work whose located rows need not be kept afterwards."""
         return type(self)(self.numbers, self.codes)
 
 

@@ -20,10 +20,10 @@ from foldwise.data.variables import DATE_PARTS, Inputs, Values, Variable
 from foldwise.estimators import parameters
 from foldwise.estimators.inputs import as_foldwise_errors, begin_fit, checked_weights
 from foldwise.estimators.mixins import LogOddsClassifier, MeanRegressor
-from foldwise.learners.additive.affordable import default_pairs
+from foldwise.learners.additive.fitting import fit_additive
+from foldwise.learners.additive.learner import default_pairs
 from foldwise.learners.additive.learning import Candidates
-from foldwise.learners.additive.single import fit_additive
-from foldwise.learners.additive.term_choices import AdditiveInputs
+from foldwise.learners.additive.terms import AdditiveInputs
 from foldwise.model.terms.pair import Pair
 from foldwise.objectives.losses import LogLoss, Loss
 from foldwise.objectives.response import Response

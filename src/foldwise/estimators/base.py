@@ -24,9 +24,9 @@ from foldwise.estimators.inputs import (
     refuse_tiny_columns,
 )
 from foldwise.estimators.splitting import check_splits, make_splits
-from foldwise.learners.linear.cross_validate import cross_validate
-from foldwise.learners.linear.fits import Fits
-from foldwise.learners.linear.problem import Batch, Path, Problem, RowsInMemory
+from foldwise.learners.cross_validation import cross_validate, mean_losses
+from foldwise.learners.linear.path import MatrixPath
+from foldwise.learners.linear.problem import Batch, Fits, Path, Problem, RowsInMemory
 from foldwise.learners.linear.solve import fit_path
 from foldwise.learners.razor import Rule, choose
 from foldwise.objectives.losses import ClassLoss
@@ -161,16 +161,16 @@ class PathEstimator(BaseEstimator):  # type: ignore[misc]
         notices: list[Notice] = [
             (remark, FoldwiseWarning) for remark in check_splits(problem, metric, classes)
         ]
-        trials = cross_validate(problem, path, metric)
-        fits = trials.fits
-        assert fits is not None
-        votes = trials.split_weight if splits.leave_one_out else (trials.split_weight > 0).astype(float)
+        trials = cross_validate([MatrixPath.fit(problem, path)], metric, tuned=False)
+        solved, losses = trials[0].path, np.array([trial.losses for trial in trials])
+        fits, weights = solved.fits, solved.split_weights
+        votes = weights if splits.leave_one_out else (weights > 0).astype(float)
         # The path runs from the strongest penalty to the weakest, so a place on it orders the models.
         places = np.arange(len(fits.strengths))
-        chosen = choose(trials.losses, votes, places.astype(float), self.rule, repeats=splits.repeats)
+        chosen = choose(losses, votes, places.astype(float), self.rule, repeats=splits.repeats)
         coef = fits.full.all_coef(rows.X.shape[1])
-        if given is not None or trials.on_edge:
-            notices += _edge_notices(path, fits.strengths, coef, trials.losses, votes)
+        if given is not None or solved.wider_grid(mean_losses(trials)) is not None:
+            notices += _edge_notices(path, fits.strengths, coef, losses, votes)
 
         if given is not None:
             rising = np.argsort(fits.strengths)
@@ -179,9 +179,9 @@ class PathEstimator(BaseEstimator):  # type: ignore[misc]
         setattr(self, f"{path.strength.name}s_", fits.strengths[places])
         self.coef_path_ = coef[places, outputs]
         self.intercept_path_ = fits.full.intercept[places, outputs]
-        self.cv_losses_ = trials.losses[places]
+        self.cv_losses_ = losses[places]
         self.cv_approximate_ = problem.approximate
-        return notices + self._keep(path, fits, chosen, trials.converged, rows)
+        return notices + self._keep(path, fits, chosen, solved.converged, rows)
 
     def _keep(self, path: Path, fits: Fits, chosen: int, converged: Bools, rows: Batch) -> list[Notice]:
         one = replace(fits.full, coef=fits.full.coef[chosen : chosen + 1])

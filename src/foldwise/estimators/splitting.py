@@ -13,8 +13,7 @@ from foldwise.core.messages import Message
 from foldwise.core.splits import Splits
 from foldwise.estimators.inputs import as_foldwise_errors, coded
 from foldwise.estimators.parameters import is_whole, require
-from foldwise.learners.linear.constant import block_totals, block_weights
-from foldwise.learners.linear.problem import Batch, Problem
+from foldwise.learners.linear.problem import Batch, Problem, block_totals, block_weights
 from foldwise.metrics.definitions import Metric
 from foldwise.objectives.losses import ClassLoss
 

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from foldwise.core.arrays import Floats
-from foldwise.learners.linear.held_out import Scored
+from foldwise.learners.scores import Scored
 from foldwise.objectives.links import probabilities
 
 NEWTON_STEPS = 100

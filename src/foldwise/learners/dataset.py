@@ -1,7 +1,7 @@
 """Rows as arrays, held in memory or read again for each pass, behind one interface."""
 
-from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Collection, Iterable, Iterator
+from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import accumulate, pairwise
 from typing import Any, Self, TypeVar
@@ -10,17 +10,24 @@ import numpy as np
 import polars as pl
 
 from foldwise.core.arrays import Array, Bools, Floats, Ints
+from foldwise.core.columns import Column
+from foldwise.core.errors import FoldwiseError
 from foldwise.core.folds import Layout
+from foldwise.core.messages import Message
 from foldwise.core.runner import Runner
+from foldwise.core.splits import Splits
 from foldwise.data.selection import KeptRows, Selection, joined
 from foldwise.data.variables import Inputs, Values
-from foldwise.model.members import Predictor
-from foldwise.model.target import Target
+from foldwise.learners.profile import Profile, TargetSums, medians
+from foldwise.model.outcomes import Outcome
 from foldwise.model.terms.term import weighted_sds
-from foldwise.objectives.losses import Loss
 from foldwise.objectives.response import Response
 
 Summary = TypeVar("Summary")
+# Below this many cells, threads cost more than they save.
+FEWEST_CELLS_FOR_THREADS = 200_000
+# Squares of larger numbers, summed over many rows, would overflow.
+LARGEST_NUMBER = 1e100
 
 
 @dataclass(frozen=True)
@@ -50,27 +57,23 @@ class Chunk:
 
 @dataclass(frozen=True)
 class Reader:
-    """From typed columns to arrays. `loss` is the run's, whose best constant is the baseline."""
+    """From typed columns to arrays. unread: input columns that nothing will look at."""
 
+    outcome: Outcome
+    columns: tuple[Column, ...]
     inputs: Inputs
-    target: Target
-    loss: Loss
     weight: str | None = None
-    exposure: str | None = None
     unread: frozenset[str] = frozenset()
 
     @property
     def names(self) -> list[str]:
-        columns = [name for name in self.inputs.places if name not in self.unread]
-        return list(dict.fromkeys([*columns, self.target.name, *filter(None, (self.weight, self.exposure))]))
+        names = [name for name in self.inputs.places if name not in self.unread]
+        exposure = self.outcome.exposure
+        others = self.outcome.name, self.weight, exposure.name if exposure else None
+        return list(dict.fromkeys([*names, *filter(None, others)]))
 
     def chunk(self, frame: pl.DataFrame, block: Ints | None = None, start: int = 0) -> Chunk:
-        y = self.target.encode(frame[self.target.name])
-        response = Response(
-            np.log(y) if self.target.log else y,
-            frame[self.weight].to_numpy() if self.weight else None,
-            np.log(frame[self.exposure].to_numpy()) if self.exposure else None,
-        )
+        response = self.outcome.response(frame, frame[self.weight].to_numpy() if self.weight else None)
         block = np.zeros(frame.height, np.int8) if block is None else block
         return Chunk(self.inputs.values(frame, self.unread), response, block, start)
 
@@ -93,10 +96,51 @@ class Dataset:
     runner: Runner
     whole: Chunk | None = None
     set_aside: SetAside | None = None
+    _sums: dict[Splits, tuple[Profile, TargetSums]] = field(default_factory=dict)
+
+    @property
+    def outcome(self) -> Outcome:
+        return self.reader.outcome
+
+    @property
+    def inputs(self) -> Inputs:
+        return self.reader.inputs
+
+    @property
+    def in_memory(self) -> Chunk:
+        assert self.whole is not None
+        return self.whole
 
     @property
     def n_rows(self) -> int:
         return self.layout.n_rows
+
+    def with_outcome(self, outcome: Outcome) -> Self:
+        """For an outcome that makes the same response, and differs only in its predictions."""
+        return replace(self, reader=replace(self.reader, outcome=outcome))
+
+    def profile(self, splits: Splits) -> Profile:
+        """What each split's training rows say about the inputs."""
+        return self._summed(splits)[0]
+
+    def target_sums(self, splits: Splits) -> TargetSums:
+        return self._summed(splits)[1]
+
+    def _summed(self, splits: Splits) -> tuple[Profile, TargetSums]:
+        """One pass, which serves every learner."""
+        if splits not in self._sums:
+            first = self.whole or self.reader.chunk(self.rows.head(self.reader.names, 1_000))
+            origin = medians(first.values.numbers[:1_000])
+            summarise = partial(_block_sums, self.reader, origin, splits.n_blocks)
+            inputs, target = self.reduce(summarise, _added_sums, splits.block)
+            profile = inputs.over_training(splits)
+            _refuse_huge(profile, self.inputs)
+            self._sums[splits] = profile, target
+        return self._sums[splits]
+
+    def jobs_for(self, cells: int) -> int:
+        """The threads for splits that work on so many cells. Streamed rows use the threads for reading."""
+        return self.runner.jobs if self.whole is not None and cells >= FEWEST_CELLS_FOR_THREADS else 1
 
     def loaded(self) -> Self:
         if self.whole is not None:
@@ -111,7 +155,7 @@ class Dataset:
         return joined(list(pieces))
 
     def expecting_sample(self, most: int, seed: int) -> Self:
-        """The same rows, told what `sample` will be asked for."""
+        """Streamed rows bring back this sample during their next pass, for `sample` to use later."""
         if self.whole is not None:
             return self
         return replace(self, set_aside=SetAside(self.sample_mask(most, seed)))
@@ -133,17 +177,10 @@ class Dataset:
             mask[np.random.default_rng(seed).choice(self.n_rows, most, replace=False)] = True
         return mask
 
-    def target_only(self) -> Self:
-        """The same rows without their inputs, which is all that the baseline needs to read."""
-        whole = self.whole
-        if whole is not None:
-            whole = replace(whole, values=Values(whole.values.numbers[:, :0], whole.values.codes[:, :0]))
-        return replace(self, reader=replace(self.reader, inputs=Inputs((), ())), whole=whole, set_aside=None)
-
-    def for_scoring(self, predictor: Predictor) -> Self:
-        """The same rows, without reading the columns that the predictor ignores."""
-        unread = set(self.reader.names) - predictor.columns(self.reader.inputs)
-        return replace(self, reader=replace(self.reader, unread=frozenset(unread)), set_aside=None)
+    def reading_only(self, columns: Collection[str]) -> Self:
+        """The same rows for scoring, without reading the other input columns."""
+        unread = frozenset(self.inputs.places).difference(columns)
+        return replace(self, reader=replace(self.reader, unread=unread), set_aside=None)
 
     def reduce(
         self,
@@ -208,3 +245,29 @@ def _summarise_piece(
         total, done = summary if total is None else merge(total, summary), end
     assert total is not None
     return total, brought
+
+
+def _block_sums(reader: Reader, origin: Floats, n_blocks: int, chunk: Chunk) -> tuple[Profile, TargetSums]:
+    return (
+        Profile.of(chunk.values, chunk.weight, chunk.block, n_blocks, origin, reader.inputs.level_counts),
+        TargetSums.of(reader.outcome.loss, chunk.response, chunk.block, n_blocks),
+    )
+
+
+def _added_sums(
+    earlier: tuple[Profile, TargetSums], later: tuple[Profile, TargetSums]
+) -> tuple[Profile, TargetSums]:
+    return earlier[0] + later[0], earlier[1] + later[1]
+
+
+def _refuse_huge(profile: Profile, inputs: Inputs) -> None:
+    for at in np.flatnonzero(np.maximum(profile.high[-1], -profile.low[-1]) > LARGEST_NUMBER)[:1]:
+        raise FoldwiseError(
+            Message(
+                "input-too-large",
+                "Column {name!r} holds numbers beyond {largest:g}, too large to square and add up. "
+                "Rescale it, or name the code with --missing.",
+                name=inputs.numbers[at].name,
+                largest=LARGEST_NUMBER,
+            )
+        )

@@ -290,6 +290,7 @@ def metric_label(name: str) -> Message:
     labels = {
         "rmse": Message("metric-rmse", "RMSE"),
         "mse": Message("metric-mse", "MSE"),
+        "mse-of-the-log": Message("mse-of-the-log", "MSE of the log"),
         "mae": Message("metric-mae", "MAE"),
         "r2": Message("metric-r2", "R²"),
         "deviance": Message("metric-deviance", "deviance"),

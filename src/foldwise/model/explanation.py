@@ -4,28 +4,29 @@ import numpy as np
 import polars as pl
 
 from foldwise.core.arrays import Floats, Ints
-from foldwise.model.contents import Contents
-from foldwise.model.members.predictor import PIECE_ROWS
+from foldwise.model.members.predictor import PIECE_ROWS, Predictor
 from foldwise.model.names import BASELINE, free_name
 from foldwise.model.prediction import ScoredRows
 
 
-def explanation(contents: Contents, rows: ScoredRows) -> pl.DataFrame:
+def explanation(predictor: Predictor, rows: ScoredRows) -> pl.DataFrame:
     """The baseline and each column's effect, which add up to the score before any floor or ceiling."""
-    baseline, by_column = effects(contents, rows)
-    parts = dict(zip((column.name for column in contents.columns), by_column.T, strict=True))
-    if contents.exposure and rows.exposure is not None:
+    baseline, by_column = effects(predictor, rows)
+    parts = dict(zip((column.name for column in predictor.columns), by_column.T, strict=True))
+    if predictor.outcome.exposure and rows.exposure is not None:
         with np.errstate(divide="ignore"):
-            parts[contents.exposure.name] = parts.get(contents.exposure.name, 0.0) + np.log(rows.exposure)
+            parts[predictor.outcome.exposure.name] = parts.get(predictor.outcome.exposure.name, 0.0) + np.log(
+                rows.exposure
+            )
     renamed = {BASELINE: free_name(BASELINE, parts)}
     return pl.DataFrame(
         {BASELINE: baseline} | {renamed.get(name, name): part for name, part in parts.items()}
     )
 
 
-def reasons(contents: Contents, rows: ScoredRows, most: int) -> dict[str, pl.Series]:
+def reasons(predictor: Predictor, rows: ScoredRows, most: int) -> dict[str, pl.Series]:
     """reason_1, effect_1, ...: the columns that move each row most. One that has no effect is no reason."""
-    by_column, names = effects(contents, rows)[1], pl.Series([column.name for column in contents.columns])
+    by_column, names = effects(predictor, rows)[1], pl.Series([column.name for column in predictor.columns])
     size, every_row = np.abs(by_column, order="C"), np.arange(len(by_column))
     found = {}
     for rank in range(1, min(most, len(names)) + 1):
@@ -37,17 +38,17 @@ def reasons(contents: Contents, rows: ScoredRows, most: int) -> dict[str, pl.Ser
     return found
 
 
-def effects(contents: Contents, rows: ScoredRows) -> tuple[Floats, Floats]:
+def effects(predictor: Predictor, rows: ScoredRows) -> tuple[Floats, Floats]:
     """The (rows,) baseline and the (rows, input columns) effects, as means over the members.
 
     A term's score is shared equally among its columns. Above two classes, the score is the predicted class's
     logit less the mean of all the logits.
     """
-    members, chosen = contents.linear_members(), rows.scores.argmax(axis=1)
-    place = {column.name: at for at, column in enumerate(contents.columns)}
+    members, chosen = predictor.linear_members(), rows.scores.argmax(axis=1)
+    place = {column.name: at for at, column in enumerate(predictor.columns)}
     shares = []
     for term, coef in (each for member in members for each in member.weighted()):
-        places = [place[name] for name in term.columns(contents.inputs)]
+        places = [place[name] for name in term.columns(predictor.inputs)]
         shares.append((term, _centred(coef) / (len(members) * len(places)), places))
     by_column = np.zeros((len(chosen), len(place)), order="F")
     for piece in (slice(at, at + PIECE_ROWS) for at in range(0, len(chosen), PIECE_ROWS)):

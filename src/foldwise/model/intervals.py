@@ -3,24 +3,25 @@
 from foldwise.core.arrays import Floats
 from foldwise.core.errors import FoldwiseError
 from foldwise.core.messages import Message
-from foldwise.model.contents import Contents
+from foldwise.model.outcomes import Outcome
 from foldwise.model.prediction import ScoredRows
+from foldwise.model.ranges import Ranges
 
 
 class Intervals:
     """A request that cannot be met is refused when this is made, before any row is read."""
 
-    def __init__(self, contents: Contents, level: float) -> None:
-        if contents.predictor.for_classes:
+    def __init__(self, outcome: Outcome, ranges: Ranges | None, level: float, in_time: bool) -> None:
+        if outcome.classes:
             raise FoldwiseError(
                 Message(
                     "interval-for-classes",
                     "An interval needs a model of a number, and {target!r} holds classes. "
                     "Their probabilities say how sure each prediction is.",
-                    target=contents.target.name,
+                    target=outcome.name,
                 )
             )
-        if contents.intervals is None:
+        if ranges is None:
             raise FoldwiseError(
                 Message(
                     "model-has-no-intervals",
@@ -28,16 +29,16 @@ class Intervals:
                     "Fit again to get them.",
                 )
             )
-        contents.intervals.multiple(level)
-        self._contents, self._ranges, self._level = contents, contents.intervals, level
+        ranges.multiple(level)
+        self._outcome, self._ranges, self._level, self._in_time = outcome, ranges, level, in_time
 
     def __call__(self, rows: ScoredRows) -> Floats:
         """(rows, 2) the low and high ends."""
-        predicted = self._contents.predictions(rows.scores, rows.exposure)
+        predicted = self._outcome.predictions(rows.scores, rows.exposure)
         return self._ranges.around(predicted, self._level, rows.exposure)
 
     def notices(self) -> list[Message]:
-        if not self._contents.forward_in_time:
+        if not self._in_time:
             return []
         return [
             Message(

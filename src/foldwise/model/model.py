@@ -2,8 +2,8 @@
 
 import os
 import warnings
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, fields
 from functools import partial
 from typing import Any, TypeVar
 
@@ -11,16 +11,21 @@ import numpy as np
 import polars as pl
 
 from foldwise.core.arrays import Array, Floats
+from foldwise.core.columns import Column
 from foldwise.core.errors import FoldwiseWarning
 from foldwise.core.folder import write_together
 from foldwise.core.messages import Message
 from foldwise.core.options import Options
-from foldwise.model.contents import Contents
 from foldwise.model.drift import Drift
+from foldwise.model.drift.reference import ExpectedScore, Reference
 from foldwise.model.explanation import explanation
-from foldwise.model.format.files import model_files, model_path, read_contents
+from foldwise.model.format.conversion import stored_model
+from foldwise.model.format.files import model_files, model_path, read_model
 from foldwise.model.intervals import Intervals
+from foldwise.model.members.predictor import Predictor
 from foldwise.model.prediction import Prediction, ScoredRows
+from foldwise.model.ranges import Ranges
+from foldwise.objectives.losses import NumberLoss
 
 Result = TypeVar("Result")
 
@@ -30,38 +35,53 @@ class Model:
     """New rows are a path or a table, and columns are matched by name.
 
     The methods take the reading options of `fit`, such as `sheet` or `encoding`, as keywords.
+
+    The fields are not public.
+    promise: the test score. loss: the one whose deviance that is in, if any.
+    reference, training_ranges: summaries of the training rows, and each number's least and greatest value.
+    score_sd: the spread of the training rows' scores, in which drift's effects are measured.
+    intervals: the prediction intervals of a number, where they could be calibrated.
+    forward_in_time: the model was validated on later rows than it was fitted to.
     """
 
-    _contents: Contents
+    name: str
+    predictor: Predictor
+    promise: ExpectedScore
+    reference: Reference
+    score_sd: float
+    training_ranges: Mapping[str, tuple[float, float]]
+    loss: NumberLoss | None = None
+    intervals: Ranges | None = None
+    forward_in_time: bool = False
 
     @property
     def classes(self) -> list[Any] | None:
         """The labels in sorted order, which is that of `predict_proba`; None for regression."""
-        return sorted(self._contents.target.classes) or None
+        return sorted(self.predictor.outcome.classes) or None
 
     @property
     def columns(self) -> list[str]:
         """The columns that new rows must have."""
-        return [column.name for column in self._contents.needed]
+        return [column.name for column in self.predictor.needed]
 
     @property
     def threshold(self) -> float | None:
         """Of two classes, the positive is predicted where its probability is above this."""
-        return self._contents.threshold
+        return self.predictor.outcome.threshold
 
     def predict(self, rows: Any, **reading: Any) -> Array:
         """(rows,) numbers or labels."""
-        predictions = self._contents.predictions
+        predictions = self.predictor.outcome.predictions
         return np.concatenate(self._each(rows, reading, lambda own: predictions(own.scores, own.exposure)))
 
     def predict_proba(self, rows: Any, **reading: Any) -> Floats:
         """(rows, classes), in the order of `classes`."""
-        probabilities = self._contents.sorted_probabilities
+        probabilities = self.predictor.outcome.sorted_probabilities
         return np.concatenate(self._each(rows, reading, lambda own: probabilities(own.scores)))
 
     def predict_interval(self, rows: Any, level: float = 0.9, **reading: Any) -> Floats:
         """(rows, 2) the low and high ends of ranges that should hold that share of the true numbers."""
-        intervals = Intervals(self._contents, level)
+        intervals = self._intervals(level)
         ends = np.concatenate(self._each(rows, reading, intervals))
         _warn(intervals.notices(), 3)
         return ends
@@ -73,7 +93,7 @@ class Model:
         class's log-odds or, above two classes, the predicted class's centred logit. For an ensemble it is the
         members' mean score. The baseline is the score of a row whose every input is average.
         """
-        return pl.concat(self._each(rows, reading, partial(explanation, self._contents)))
+        return pl.concat(self._each(rows, reading, partial(explanation, self.predictor)))
 
     def to_sql(self, table: str, dialect: str = "sqlite", *, keep: str | Sequence[str] = ()) -> str:
         """One SELECT that gives the columns of `foldwise predict` for the rows of a table or view.
@@ -83,7 +103,7 @@ class Model:
         """
         from foldwise.model.sql.export import model_sql
 
-        return model_sql(self._contents, table, dialect, [keep] if isinstance(keep, str) else keep)
+        return model_sql(self.predictor, table, dialect, [keep] if isinstance(keep, str) else keep)
 
     def drift(self, rows: Any, **reading: Any) -> Drift:
         """Compare new rows with the training rows and, given the target, their score with the promise."""
@@ -94,30 +114,41 @@ class Model:
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write a JSON file, or model.json in a folder. A scikit-learn estimator goes beside it."""
         file = model_path(path)
-        write_together(file.parent, model_files(self._contents, file.name))
+        write_together(file.parent, self._files(file.name))
+
+    def _files(self, name: str) -> dict[str, bytes | None]:
+        parts = {field.name: getattr(self, field.name) for field in fields(self)}
+        return model_files(stored_model(**parts), self.predictor.members, name)
+
+    def _pass(
+        self, rows: Any, options: Options, also: Sequence[Column] = (), keep: Sequence[str] = ()
+    ) -> Prediction:
+        return Prediction(self.predictor, self.reference, self.training_ranges, rows, options, also, keep)
+
+    def _intervals(self, level: float) -> Intervals:
+        return Intervals(self.predictor.outcome, self.intervals, level, self.forward_in_time)
 
     def _drift(self, rows: Any, options: Options) -> tuple[Drift, list[str]]:
         """The drift, and notices on how the rows were read."""
         from foldwise.model.drift.monitor import Monitor
 
-        own = self._contents
         monitor = Monitor(
-            target=own.target,
-            inputs=own.inputs,
-            predictor=own.predictor,
-            reference=own.reference,
-            expected=own.promise,
-            score_sd=own.score_sd,
-            loss=own.loss,
-            exposure=own.exposure,
-            forward_in_time=own.forward_in_time,
+            target=self.predictor.outcome,
+            inputs=self.predictor.inputs,
+            predictor=self.predictor,
+            reference=self.reference,
+            expected=self.promise,
+            score_sd=self.score_sd,
+            loss=self.loss,
+            exposure=self.predictor.outcome.exposure,
+            forward_in_time=self.forward_in_time,
         )
-        return monitor.measure(Prediction(own, rows, options, also=monitor.outcome_columns))
+        return monitor.measure(self._pass(rows, options, also=monitor.outcome_columns))
 
     def _each(
         self, rows: Any, reading: dict[str, Any], result: Callable[[ScoredRows], Result]
     ) -> list[Result]:
-        prediction = Prediction(self._contents, rows, Options.of(reading))
+        prediction = self._pass(rows, Options.of(reading))
         results = list(map(result, prediction.finite_batches()))
         _warn(prediction.notices(), 4)
         return results
@@ -126,8 +157,8 @@ class Model:
         return Message(
             "model-repr",
             "<foldwise.Model: {name} for {target!r} from {count:column|columns}>",
-            name=self._contents.name,
-            target=self._contents.target.name,
+            name=self.name,
+            target=self.predictor.outcome.name,
             count=len(self.columns),
         )
 
@@ -137,7 +168,7 @@ def load(path: str | os.PathLike[str], *, trust: Iterable[str] = ()) -> Model:
 
     trust: full names of further types, such as your own estimator's, that its .skops file may hold.
     """
-    return Model(read_contents(model_path(path), trust))
+    return Model(**read_model(model_path(path), trust))
 
 
 def _warn(notices: Sequence[str], stacklevel: int) -> None:

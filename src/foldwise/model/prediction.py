@@ -1,6 +1,6 @@
 """One pass of a model over new rows."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -14,9 +14,10 @@ from foldwise.core.messages import Message
 from foldwise.core.options import Options
 from foldwise.data import Table, open_table
 from foldwise.data.variables import Values
-from foldwise.model.contents import Contents
 from foldwise.model.drift import gross_shifts
 from foldwise.model.drift.novelty import Novelty
+from foldwise.model.drift.reference import Reference
+from foldwise.model.members.predictor import Predictor
 
 
 def require_columns(table: Table, names: Sequence[str]) -> None:
@@ -49,46 +50,48 @@ class ScoredRows:
 class Prediction:
     def __init__(
         self,
-        contents: Contents,
+        predictor: Predictor,
+        reference: Reference,
+        training_ranges: Mapping[str, tuple[float, float]],
         rows: Any,
         options: Options,
         also: Sequence[Column] = (),
         keep: Sequence[str] = (),
     ) -> None:
         """also: columns to read if they are there. keep: columns whose untouched text is wanted."""
-        like = [*contents.needed, *also]
-        self.contents = contents
+        like = [*predictor.needed, *also]
+        self.predictor, self.reference, exposure = predictor, reference, predictor.outcome.exposure
         self.table = open_table(
             rows, options.reading, memory_limit=options.memory_bytes, like=like, as_text=keep
         )
-        require_columns(self.table, [column.name for column in contents.columns])
-        if contents.exposure and contents.exposure.name not in self.table.columns:
+        require_columns(self.table, [column.name for column in predictor.columns])
+        if exposure and exposure.name not in self.table.columns:
             raise FoldwiseError(
                 Message(
                     "predict-lacks-exposure",
                     "{table} lacks the exposure column {column!r}, which multiplies each prediction. "
                     "Add it; a value of 1 in every row gives rates.",
                     table=self.table.name,
-                    column=contents.exposure.name,
+                    column=exposure.name,
                 )
             )
         self.names = list(dict.fromkeys(column.name for column in like if column.name in self.table.columns))
-        read = contents.predictor.columns(contents.inputs)
-        self._ranges = {name: ends for name, ends in contents.training_ranges.items() if name in read}
-        self.tally, self._novelty = contents.reference.tally(), Novelty(contents.inputs, self._ranges)
+        read = predictor.used
+        self._ranges = {name: ends for name, ends in training_ranges.items() if name in read}
+        self.tally, self._novelty = reference.tally(), Novelty(predictor.inputs, self._ranges)
 
     def batches(self) -> Iterator[ScoredRows]:
         """Each pass starts the tally and the notices afresh."""
         self.tally, self._novelty = (
-            self.contents.reference.tally(),
-            Novelty(self.contents.inputs, self._ranges),
+            self.reference.tally(),
+            Novelty(self.predictor.inputs, self._ranges),
         )
         for frame in self.table.batches(self.names):
-            values, exposure = self.contents.inputs.values(frame), self._exposure(frame)
+            values, exposure = self.predictor.inputs.values(frame), self._exposure(frame)
             self.tally.add(frame)
             self._novelty.add(frame, values)
             with np.errstate(over="ignore", invalid="ignore"):
-                scores = self.contents.predictor.scores(values)
+                scores = self.predictor.scores(values)
             yield ScoredRows(frame, values, scores, exposure)
 
     def finite_batches(self) -> Iterator[ScoredRows]:
@@ -97,7 +100,7 @@ class Prediction:
             finite = np.isfinite(batch.scores).all(axis=1)
             if batch.exposure is not None:
                 with np.errstate(over="ignore", invalid="ignore"):
-                    finite &= np.isfinite(self.contents.predictions(batch.scores, batch.exposure))
+                    finite &= np.isfinite(self.predictor.outcome.predictions(batch.scores, batch.exposure))
             for row in np.flatnonzero(~finite)[:1].tolist():
                 raise FoldwiseError(
                     Message(
@@ -112,7 +115,7 @@ class Prediction:
             yield batch
 
     def gross_shifts(self) -> list[Message]:
-        return gross_shifts(self.contents.reference, self.tally)
+        return gross_shifts(self.reference, self.tally)
 
     def notices(self) -> list[str]:
         """Complete once the batches have been read."""
@@ -120,9 +123,9 @@ class Prediction:
         return [*reading, *self._novelty.notices(), *self.gross_shifts()]
 
     def _exposure(self, frame: pl.DataFrame) -> Floats | None:
-        if self.contents.exposure is None:
+        if self.predictor.outcome.exposure is None:
             return None
-        name = self.contents.exposure.name
+        name = self.predictor.outcome.exposure.name
         exposure: Floats = frame[name].to_numpy()
         for row in np.flatnonzero(~(exposure >= 0))[:1].tolist():
             place = {"column": name, "table": self.table.name, "row": self.tally.n_rows + row + 1}

@@ -4,26 +4,30 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
+import polars as pl
 
 from foldwise.core.language import speaking
 from foldwise.core.messages import Message
 from foldwise.core.runner import Progress, Runner, running
 from foldwise.core.threads import one_blas_thread
-from foldwise.report.results import Diagnosis
+from foldwise.learners.dataset import Dataset
+from foldwise.learners.learner import ModelPath
+from foldwise.model.drift.reference import ExpectedScore, reference_for
+from foldwise.model.members.predictor import Predictor
+from foldwise.model.model import Model
+from foldwise.model.ranges import Ranges
+from foldwise.report.results import Diagnosis, Results
 from foldwise.study.diagnosis import diagnose
-from foldwise.study.diagnosis.case import Case
 from foldwise.study.evaluate.assemble import assemble
 from foldwise.study.evaluate.describe import Description
-from foldwise.study.evaluate.final import Final
 from foldwise.study.evaluate.held_out import held_out_table
-from foldwise.study.evaluate.out_of_fold import OutOfFold
+from foldwise.study.evaluate.out_of_fold import out_of_fold, ranges_from
 from foldwise.study.evaluate.review import review
 from foldwise.study.evaluate.testing import nested_test, sealed_test
 from foldwise.study.explain.explanation import explained
 from foldwise.study.plan import Plan
-from foldwise.study.search.predictors import fitted_pick, tune
 from foldwise.study.search.procedure import search
-from foldwise.study.setup import set_up
+from foldwise.study.setup import Setup, set_up
 from foldwise.study.study import Study
 
 # Diagnosis, checks and the drift reference read at most this many training rows, however the table is run.
@@ -52,48 +56,70 @@ def run(data: Any, plan: Plan, progress: Progress) -> Study:
 
 
 def _study(data: Any, plan: Plan, runner: Runner) -> Study:
-    progress = runner.progress
-    progress.step(Message("step-reading", "Reading the table"))
+    report = runner.progress.step
+    report(Message("step-reading", "Reading the table"))
     setup = set_up(data, plan, runner)
     subgroups = setup.subgroups()
-    procedure = setup.procedure
-    train = setup.train.expecting_sample(SAMPLE_ROWS, plan.seed)
-    found = search(procedure, train, progress.step)
-    tuning, description = tune(found), Description(found)
-    in_sample = setup.train.sample_mask(SAMPLE_ROWS, plan.seed)
-    sample, frame = train.sample(in_sample)
-    held = OutOfFold(found, tuning, sample, in_sample)
-    ranges = held.ranges()
-    chosen = final = Final.of(
-        fitted_pick(found), tuning, plan.ensemble, setup.screened.columns, sample, frame
-    )
+
+    found = search(setup.procedure, setup.train.expecting_sample(SAMPLE_ROWS, plan.seed), report)
+    description, fitted = Description(found), found.fitted()
+    predictor, single = found.delivered(fitted, plan.ensemble), found.delivered(fitted)
+    in_sample = found.data.sample_mask(SAMPLE_ROWS, plan.seed)
+    sample, frame = found.data.sample(in_sample)
+    held = out_of_fold(found, sample, in_sample)
+    ranges = ranges_from(found, held.scored, sample.layout)
 
     diagnosis = Diagnosis(skipped={"diagnosis": Message("skip-turned-off", "It was turned off.")})
     training_error = np.inf
     if plan.diagnose:
-        diagnosis, training_error = diagnose(
-            Case(held, chosen.member), description.by_degree(), progress.step
-        )
+        diagnosis, training_error = diagnose(found, held, single, description.by_degree(), report)
 
     if setup.test is None:
-        tested = nested_test(procedure, setup.train, progress.step, description.nested.overlap)
+        tested = nested_test(setup.procedure, setup.train, report, description.nested.overlap)
     else:
-        progress.step(Message("step-testing", "Scoring the test rows"))
-        tested = sealed_test(procedure, chosen.predictor, ranges, setup.test, setup.drawn_share)
-    card = tested.card(plan, found.scoring.metric, subgroups)
+        report(Message("step-testing", "Scoring the test rows"))
+        tested = sealed_test(setup.procedure, predictor, ranges, setup.test, setup.drawn_share)
+    card = tested.card(plan, found.metric, subgroups)
 
     if plan.refit_all and setup.test is not None:
-        progress.step(Message("step-refitting", "Refitting on every row"))
-        everything, columns = setup.every_row()
-        some = everything.sample(everything.sample_mask(SAMPLE_ROWS, plan.seed))
-        final = Final.of(fitted_pick(found, everything), tuning, plan.ensemble, columns, *some)
+        report(Message("step-refitting", "Refitting on every row"))
+        everything = setup.every_row().with_outcome(found.data.outcome)
+        sample, frame = everything.sample(everything.sample_mask(SAMPLE_ROWS, plan.seed))
+        fitted = found.fitted(everything)
+        predictor = found.delivered(fitted, plan.ensemble)
 
-    progress.step(Message("step-explaining", "Measuring what drives the model"))
-    results = assemble(setup, description, final, card, tested, diagnosis, chosen.rows)
-    results = explained(results, held, final, setup.roles.forced)
-    findings = review(setup, found, results, sample, in_sample, chosen.member, training_error)
-    contents = final.contents(setup, card.metrics[results.metric.name], tested.predictions.loss, ranges)
+    report(Message("step-explaining", "Measuring what drives the model"))
+    results = assemble(setup, description, predictor, card, tested, diagnosis, held.rows)
+    (member,) = found.delivered(fitted).members
+    results = explained(results, held, fitted, member, sample.in_memory, setup.roles.forced)
+    findings = review(setup, found, results, held.sample, in_sample, single.members[0], training_error)
+    model = _model(setup, results, predictor, ranges, fitted.path, sample, frame)
     # A streamed table's rows may not fit in memory, so they are gathered only on request.
     keeps_rows = plan.held_out or setup.train.whole is not None
-    held_out = held_out_table(setup, found, tuning.held_out_cut, tested) if keeps_rows else None
-    return Study(replace(results, findings=findings), contents, setup.input_paths, held_out)
+    held_out = held_out_table(setup, found, tested) if keeps_rows else None
+    return Study(replace(results, findings=findings), model, setup.input_paths, held_out)
+
+
+def _model(
+    setup: Setup,
+    results: Results,
+    predictor: Predictor,
+    ranges: Ranges | None,
+    path: ModelPath,
+    sample: Dataset,
+    frame: pl.DataFrame,
+) -> Model:
+    """sample, frame: some of the rows that the path was fitted to, and their typed columns."""
+    metric, roles, profile = results.metric.name, setup.roles, path.data.profile(path.splits)
+    ends = zip(predictor.inputs.numbers, profile.low[-1].tolist(), profile.high[-1].tolist(), strict=True)
+    return Model(
+        path.name,
+        predictor,
+        ExpectedScore(metric, results.test.metrics[metric], roles.weight, roles.group),
+        reference_for(frame, {each.name: each.kind for each in predictor.columns}, sample.layout),
+        float(predictor.scores(sample.in_memory.values).std(axis=0).max()),
+        {each.column: (low, high) for each, low, high in ends if each.part is None and low <= high},
+        results.deviance_of,
+        ranges,
+        forward_in_time=roles.time is not None,
+    )

@@ -5,28 +5,24 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Literal
 
-from foldwise.core.columns import Column
 from foldwise.core.messages import Message
 from foldwise.core.runner import Runner
 from foldwise.data import Table, open_table
 from foldwise.learners.dataset import Dataset, Reader
-from foldwise.learners.scoring import Scoring
 from foldwise.metrics.subgroups import Levels, levels_of
-from foldwise.model.target import Target
+from foldwise.model.outcomes import Outcome
 from foldwise.objectives.links import LOG
 from foldwise.objectives.losses import NumberLoss
 from foldwise.study.plan import Plan
 from foldwise.study.prepare.conflicts import check_plan, metric_for
-from foldwise.study.prepare.loss import loss_for
+from foldwise.study.prepare.loss import as_planned
 from foldwise.study.prepare.roles import Roles, assign_roles
 from foldwise.study.prepare.screening import Screened, gather_levels, screen
 from foldwise.study.prepare.sealing import Side, read_test_file, seal
 from foldwise.study.prepare.target import describe_target, layout_of
 from foldwise.study.prepare.usable import refuse_invalid_targets, usable_rows
 from foldwise.study.prepare.validation import folds_for
-from foldwise.study.search.designs import most_terms
-from foldwise.study.search.families.catalogue import families_for
-from foldwise.study.search.families.family import Request
+from foldwise.study.search.catalogue import Request, learners_for, most_terms
 from foldwise.study.search.procedure import Procedure
 
 
@@ -46,8 +42,8 @@ class Setup:
     notices: tuple[str, ...]
 
     @property
-    def target(self) -> Target:
-        return self.train.reader.target
+    def outcome(self) -> Outcome:
+        return self.train.outcome
 
     @property
     def drawn_share(self) -> float:
@@ -63,14 +59,16 @@ class Setup:
             each.name: levels_of(each.name, rows.frame([each.name]).to_series()) for each in self.roles.by
         }
 
-    def every_row(self) -> tuple[Dataset, tuple[Column, ...]]:
-        """The training and test rows together, and the columns with the levels of both."""
+    def every_row(self) -> Dataset:
+        """The training and test rows together, with the levels of both."""
         assert self.test is not None
         rows = self.train.rows + self.test.rows
         columns, inputs, _ = gather_levels(rows, self.screened.columns, most=rows.n_rows)
-        layout = layout_of(rows, self.target, self.roles.group, self.roles.time)
-        data = Dataset(rows, replace(self.train.reader, inputs=inputs), layout, self.train.runner)
-        return data if self.train.whole is None else data.loaded(), columns
+        layout = layout_of(rows, self.outcome, self.roles.group, self.roles.time)
+        data = Dataset(
+            rows, replace(self.train.reader, columns=columns, inputs=inputs), layout, self.train.runner
+        )
+        return data if self.train.whole is None else data.loaded()
 
 
 def set_up(source: Any, plan: Plan, runner: Runner) -> Setup:
@@ -80,41 +78,31 @@ def set_up(source: Any, plan: Plan, runner: Runner) -> Setup:
     )
     roles = assign_roles(table, plan)
     usable = usable_rows(table, roles, plan.log_target, notices)
-    target = describe_target(usable, roles.target, plan, table.name, notices)
-    check_plan(plan, target)
-    everything = Side(table, usable, layout_of(usable, target, roles.group, roles.time))
+    outcome = describe_target(usable, roles.target, plan, table.name, notices)
+    check_plan(plan, outcome)
+    everything = Side(table, usable, layout_of(usable, outcome, roles.group, roles.time))
     train, test = seal(everything, plan, notices)
-    loss = loss_for(plan, target, train.rows, notices)
-    metric = metric_for(plan, target, loss)
+    outcome = as_planned(outcome, plan, roles.exposure, train.rows, notices)
+    loss, metric = outcome.loss, metric_for(plan, outcome)
 
     screened = screen(train.rows, roles.features, bool(plan.features), roles.forced, table.readings)
+    if any(each.part for each in screened.inputs.numbers):
+        outcome = outcome.uncapped()  # A date's trend may grow.
     used = {column.name for column in (*screened.columns, *roles.special.values())}
     notices[:0] = [
         notice.message for notice in table.notices if notice.column in used or notice.column is None
     ]
     notices += [*screened.notices, *_role_notices(roles, screened)]
     if plan.test is not None:
-        test = read_test_file(plan, roles, target, screened.columns, train.rows, runner, notices)
+        test = read_test_file(plan, roles, outcome, screened.columns, train.rows, runner, notices)
     if isinstance(loss, NumberLoss) and loss.link == LOG:
         for side in (everything, test) if plan.test is not None and test else (everything,):
-            refuse_invalid_targets(side.rows, target.name, loss, side.table.name)
+            refuse_invalid_targets(side.rows, outcome.name, loss, side.table.name)
 
-    request = Request(plan, target, loss, screened.inputs, train.rows.n_rows, roles.forced & used, notices)
-    procedure = Procedure(
-        plan,
-        families_for(request),
-        Scoring(
-            metric,
-            plan.log_target,
-            tune_threshold=True,
-            calibrate=True,
-            smearing=metric.name != "mae",
-            break_ties=True,
-        ),
-        folds_for(plan, train.layout, target, metric, notices),
-    )
-    weight, exposure = (column.name if column else None for column in (roles.weight, roles.exposure))
-    reader = Reader(screened.inputs, target, loss, weight, exposure)
+    request = Request(plan, outcome, screened.inputs, train.rows.n_rows, roles.forced & used, notices)
+    learners = learners_for(request)
+    procedure = Procedure(plan, learners, metric, folds_for(plan, train.layout, outcome, metric, notices))
+    reader = Reader(outcome, screened.columns, screened.inputs, roles.weight.name if roles.weight else None)
     streams = train.rows.streamed and _streams(procedure, request, runner)
     notices += _streaming_notices(table.name, streams, runner)
     return Setup(
@@ -145,9 +133,9 @@ def _streams(procedure: Procedure, request: Request, runner: Runner) -> bool:
             Message("the-folds-option", "--folds {folds}", folds=procedure.plan.folds),
             Message("give-folds-instead", "give a number of folds"),
         )
-    for family in procedure.families:
-        if not family.streams:
-            raise runner.cannot_stream_model(family.name)
+    for learner in procedure.learners:
+        if not learner.streams:
+            raise runner.cannot_stream_model(learner.names[0])
     return True
 
 

@@ -17,8 +17,6 @@ from foldwise.core.folder import is_ours, write_together
 from foldwise.core.language import speaking
 from foldwise.core.messages import Message, in_english
 from foldwise.data.writing import csv_text
-from foldwise.model.contents import Contents
-from foldwise.model.format.files import model_files
 from foldwise.model.model import Model
 from foldwise.report.results import Results
 from foldwise.report.summary import plain, summary
@@ -47,14 +45,14 @@ class Study:
     """`print(study)` gives the verdict, and a notebook shows the report. Tables are polars dataframes."""
 
     def __init__(
-        self, results: Results, contents: Contents, inputs: Sequence[Path], held_out: pl.DataFrame | None
+        self, results: Results, model: Model, inputs: Sequence[Path], held_out: pl.DataFrame | None
     ) -> None:
-        self._results, self._contents, self._inputs = results, contents, inputs
+        self._results, self._model, self._inputs = results, model, inputs
         self._held_out, self._language = held_out, current_language()
 
     @property
     def model(self) -> Model:
-        return Model(self._contents)
+        return self._model
 
     @_in_its_language
     def summary(self) -> dict[str, Any]:
@@ -188,7 +186,7 @@ class Study:
         folder = Path(folder)
         files = {
             "report.html": self._page().encode(),
-            **model_files(self._contents, "model.json"),
+            **self._model._files("model.json"),
             "summary.json": (json.dumps(self.summary(), indent=2, ensure_ascii=False) + "\n").encode(),
         }
         if "held_out" in self._results.given:

@@ -6,15 +6,13 @@ from functools import cache, cached_property
 from typing import Self
 
 import numpy as np
+from scipy.special import chdtrc
 
 from foldwise.core.arrays import Bools, Floats, Ints
 from foldwise.data.variables import Values
-from foldwise.learners.additive.hessian import Detail, Hessian
-from foldwise.learners.additive.objective import Objective
-from foldwise.learners.additive.screening import PairScreen
-from foldwise.learners.additive.shaped_terms import ShapedTerms
 from foldwise.learners.additive.smoothing import Smooth, learn_penalties, solve_path
-from foldwise.learners.additive.term_choices import TermChoices
+from foldwise.learners.additive.solver import Detail, Hessian, Objective
+from foldwise.learners.additive.terms import ShapedTerms, TermChoices
 from foldwise.model.members import Linear
 from foldwise.objectives.losses import Loss
 from foldwise.objectives.response import Response
@@ -33,21 +31,15 @@ class Candidates:
 
 
 @dataclass(frozen=True)
-class AdditivePath:
-    """One fit for each multiple. shift: (candidates,) what is added to their intercepts.
-
-    ceiling: the highest score that they give.
-    """
+class AdditiveFit:
+    """One split's fit at each multiple."""
 
     parts: ShapedTerms
     fits: Sequence[Smooth]
-    shift: Floats | None = None
-    ceiling: float = np.inf
 
     @cached_property
     def _of_terms(self) -> tuple[Floats, Floats]:
-        intercept, coef = self.parts.of_terms(np.stack([fit.point.coef for fit in self.fits], axis=1))
-        return intercept if self.shift is None else intercept + self.shift[:, None], coef
+        return self.parts.of_terms(np.stack([fit.point.coef for fit in self.fits], axis=1))
 
     @property
     def complexity(self) -> Floats:
@@ -63,16 +55,14 @@ class AdditivePath:
         scores = np.tile(intercept.ravel(), (len(values), 1))
         for term, span in self.parts.recipe.spans():
             scores += term.score(values, coef[span].reshape(term.width, -1))
-        return np.minimum(scores, self.ceiling).reshape(len(values), *intercept.shape)
+        return scores.reshape(len(values), *intercept.shape)
 
-    def only(self, candidates: Ints) -> Self:
-        shift = None if self.shift is None else self.shift[candidates]
-        return replace(self, fits=[self.fits[at] for at in candidates], shift=shift)
+    def only(self, candidates: Ints | slice) -> Self:
+        return replace(self, fits=[self.fits[at] for at in np.arange(len(self.fits))[candidates]])
 
     def member(self, candidate: int) -> Linear:
         intercept, coef = self._of_terms
-        by_output = tuple(map(tuple, coef[:, candidate].T.tolist()))
-        return Linear(self.parts.recipe, by_output, tuple(intercept[candidate].tolist()))
+        return Linear.of(self.parts.recipe, coef[:, candidate].T, intercept[candidate])
 
 
 @dataclass(frozen=True)
@@ -83,7 +73,7 @@ class _Learned:
     hessian: Hessian
 
 
-def learn(choices: TermChoices, response: Response, asked: Sequence[Candidates]) -> Iterator[AdditivePath]:
+def learn(choices: TermChoices, response: Response, asked: Sequence[Candidates]) -> Iterator[AdditiveFit]:
     """A path for each request. Those with the same loss share the fit without pairs."""
     mains = ShapedTerms(choices.mains)
     basis = mains.basis(choices.values)
@@ -94,14 +84,14 @@ def learn(choices: TermChoices, response: Response, asked: Sequence[Candidates])
         fit = Smooth.constant(objective)
         return _Learned(mains, objective, *learn_penalties(objective, fit, MAIN_ROUNDS, DETAIL))
 
-    paths: dict[tuple[Loss, int, tuple[float, ...]], AdditivePath] = {}
+    paths: dict[tuple[Loss, int, tuple[float, ...]], AdditiveFit] = {}
     for candidates in asked:
         learned = _with_pairs(choices, without_pairs(candidates.loss), candidates.pairs)
         # Where no pair passes the screen, the path is that of the model without pairs.
         key = candidates.loss, learned.parts.n_pairs and candidates.pairs, candidates.multiples
         if key not in paths:
             fits = solve_path(learned.objective, learned.fit, learned.hessian, candidates.multiples, DETAIL)
-            paths[key] = AdditivePath(learned.parts, fits)
+            paths[key] = AdditiveFit(learned.parts, fits)
         yield paths[key]
 
 
@@ -122,3 +112,40 @@ def _with_pairs(choices: TermChoices, learned: _Learned, most: int) -> _Learned:
         fit = learned.fit.extended(objective)
         learned = _Learned(parts, objective, *learn_penalties(objective, fit, PAIR_ROUNDS, DETAIL))
     return learned
+
+
+# Only the variables with the strongest effects of their own are paired.
+MOST_VARIABLES = 40
+SIGNIFICANCE = 0.01
+
+
+class PairScreen:
+    """Finds the pairs whose products explain a fit's residuals, by an approximate score test."""
+
+    def __init__(self, choices: TermChoices, objective: Objective, fit: Smooth) -> None:
+        shapes, weights = objective.basis.shapes, objective.weights
+        effects = shapes.effects(fit.point.coef)
+        sizes = objective.basis.place_sums(weights[:, None])[:, 0] * np.square(effects).sum(axis=1)
+        starts = np.cumsum([1, *(part.term.width for part in choices.mains)])[:-1]
+        strength = np.add.reduceat(sizes, starts)
+        self.mains = sorted(sorted(choices.sides, key=lambda main: -strength[main])[:MOST_VARIABLES])
+        sides = [choices.margin(main).probes for main in self.mains]
+        self.widths = np.array([len(side) for side in sides])
+        self.columns = np.vstack(sides)
+
+    def ranked(self, objective: Objective, fit: Smooth) -> list[tuple[int, int]]:
+        """The pairs that pass, the strongest first."""
+        response, columns, weights = objective.response, self.columns, objective.weights
+        gradient = objective.loss.gradient(response.y, objective.scores(fit.point.coef))
+        # Half from the model and half from the residuals, the variance trusts neither alone.
+        variance = fit.dispersion * objective.curvature(fit.point.coef) + weights[:, None] * gradient**2
+        squared, outputs = np.zeros((len(columns), len(columns))), gradient.shape[1]
+        for residual, spread in zip(gradient.T, variance.T / 2, strict=True):
+            rooted = np.square(columns) * np.sqrt(spread)
+            squared += np.square(columns * (weights * residual) @ columns.T) / (rooted @ rooted.T + 1e-300)
+        starts = np.cumsum(self.widths) - self.widths
+        statistic = np.add.reduceat(np.add.reduceat(squared, starts), starts, axis=1)
+        freedom = np.outer(self.widths, self.widths) * outputs
+        first, second = np.nonzero(np.triu(chdtrc(freedom, statistic) < SIGNIFICANCE, 1))
+        excess = ((statistic - freedom) / np.sqrt(freedom))[first, second]
+        return [(self.mains[first[at]], self.mains[second[at]]) for at in np.argsort(-excess, kind="stable")]

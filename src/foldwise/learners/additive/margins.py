@@ -10,8 +10,8 @@ import numpy as np
 from scipy.linalg.lapack import dpotrf, dtrtri
 
 from foldwise.core.arrays import Floats, weight_sums
-from foldwise.data.variables import Values
-from foldwise.model.terms.axes import Knots, Levels, Located
+from foldwise.data.variables import Located, Values
+from foldwise.model.terms.axes import Knots, Levels
 
 CURVE_KNOTS, PAIR_KNOTS, PAIR_LEVELS = 32, 10, 12
 # Pairs are screened on so many of each side's plainest shapes.
@@ -38,7 +38,7 @@ class Margin:
 
     @classmethod
     def of(cls, axis: Knots | Levels, values: Values, weights: Floats) -> "Margin":
-        places, shares = located = values.shared(axis)
+        places, shares = located = values.on(axis)
         weighted = shares * weights
         mass = weight_sums(places.ravel(), weighted.ravel(), axis.size)
         between = weight_sums(places[0], weighted[0] * (1 - shares[0]), axis.size)[:-1]

@@ -11,9 +11,7 @@ from typing import Self
 import numpy as np
 
 from foldwise.core.arrays import Floats, weight_sums
-from foldwise.learners.additive.hessian import Detail, Hessian
-from foldwise.learners.additive.lbfgs import Point, minimise
-from foldwise.learners.additive.objective import Objective
+from foldwise.learners.additive.solver import Detail, Hessian, Objective, Point, minimise
 
 # Penalties are in units of a row's mean curvature at the constant.
 FIRST_PENALTY, LEAST_PENALTY, MOST_PENALTY, NO_PENALTY = 30.0, 1e-6, 1e8, 1e-9

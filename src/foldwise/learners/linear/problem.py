@@ -1,11 +1,17 @@
-"""What an engine is asked: rows, splits, and the path of models to fit to them."""
+"""What a linear solver is asked (rows, splits and a path of penalties), and the fits that it returns."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial, wraps
+from operator import add
 from typing import Any, Protocol, Self, TypeVar
+from weakref import WeakKeyDictionary
+
+import numpy as np
 
 from foldwise.core.arrays import Array, Bools, Floats, Ints, Matrix
 from foldwise.core.splits import Splits
+from foldwise.learners.profile import totals_by_block
 from foldwise.objectives.losses import Hinge, LogLoss, Loss, Squared
 from foldwise.objectives.penalty import ALPHA, ALPHA_OF_SUM, C, Penalty, Strength
 from foldwise.objectives.response import Response
@@ -69,33 +75,17 @@ class RowsInMemory:
         return summarise(self.whole)
 
 
-class Clipping(Protocol):
-    """Terms whose inputs are held at the edge of the training range. It must pickle."""
-
-    @property
-    def terms(self) -> Bools:
-        """(terms,) those that are held."""
-
-    def outside(self, X: Floats, split: int) -> Bools:
-        """(rows,) those with an input beyond the split's training range."""
-
-    def rows(self, X: Floats, split: int) -> Matrix:
-        """The rows of X as they would be with their inputs clipped to the split's training range."""
-
-
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Problem:
     """Rows and splits, shared by every path that is fitted to them.
 
-    term_map: how preparation that is learned inside each fold reaches the engines. The terms that split
+    term_map: how preparation that is learned inside each fold reaches the solvers. The terms that split
         i fits are `X @ term_map(i)`, a sparse (columns, terms) matrix that encodes the split's own
         imputation, encoding and centring. Every split has the same number of terms, and a term that a split
         does not use is all zeros. None means that the terms are the columns. A map implies an intercept.
     loss: the loss whose best constant is the baseline. Each path brings the loss that it minimises.
     approximate: with leave-one-out splits, allows the one-step approximation in place of refits.
-    shared: sums that one path made and the next can reuse, such as the blocks' moments.
-    holding: changes how held-out rows are scored, and never a fit.
-    ceilings: (splits + 1,) the highest score that each split's models may give.
+    totals: as `block_totals` gives them with the weights first, where the caller has summed them already.
     """
 
     rows: Rows
@@ -104,9 +94,7 @@ class Problem:
     term_map: Callable[[int], Matrix] | None = None
     approximate: bool = False
     jobs: int = 1
-    shared: dict[Any, Any] = field(default_factory=dict, compare=False)
-    holding: Clipping | None = None
-    ceilings: Floats | None = None
+    totals: Floats | None = None
 
 
 @dataclass(frozen=True)
@@ -114,10 +102,10 @@ class Path:
     """One model over a grid of strengths: the weighted mean loss, plus a multiple of the penalty.
 
     strength: how a strength sets that multiple.
-    strengths: alpha or C, distinct, from the strongest penalty to the weakest. None asks the engine for a
+    strengths: alpha or C, distinct, from the strongest penalty to the weakest. None asks the solver for a
         geometric grid of `n_strengths` (or its own default) that follows the data.
     standardize: penalise the coefficients of terms scaled to unit variance within each split.
-    needs_complexity: if not, an engine may give the number of terms where degrees of freedom are dear.
+    needs_complexity: if not, a solver may give the number of terms where degrees of freedom are dear.
     """
 
     loss: Loss
@@ -174,3 +162,109 @@ class Path:
     def weighted(self, weights: Floats | None) -> Self:
         """The same path, with a weight on each term's penalty."""
         return replace(self, penalty=replace(self.penalty, weights=weights))
+
+
+@dataclass(frozen=True)
+class PathFit:
+    """One split's models along a path, in the terms' own units: scores are `terms @ coef + intercept`.
+
+    There is one output for regression and for two classes, and otherwise one for each class.
+
+    coef: (strengths, outputs, terms), or (strengths, outputs, len(used)).
+    intercept: (strengths, outputs).
+    converged: (strengths,) whether the optimality certificate was met.
+    used: for wide problems, the only terms that are ever non-zero.
+    """
+
+    coef: Floats
+    intercept: Floats
+    converged: Bools
+    used: Ints | None = None
+
+    def all_coef(self, n_terms: int) -> Floats:
+        if self.used is None:
+            return self.coef
+        coef = np.zeros((*self.coef.shape[:2], n_terms))
+        coef[:, :, self.used] = self.coef
+        return coef
+
+    def on_columns(self, problem: Problem, split: int, candidates: Ints | slice = slice(None)) -> "Weights":
+        """Some candidates of this split's fit, as they act on the columns of X."""
+        intercept, used = self.intercept[candidates], self.used
+        coef = self.coef[candidates].reshape(intercept.size, self.coef.shape[2]).T
+        if problem.term_map is None or not len(coef):
+            return Weights(coef, intercept, used)
+        terms = problem.term_map(split)
+        return Weights(np.asarray((terms if used is None else terms.tocsc()[:, used]) @ coef), intercept)
+
+
+@dataclass(frozen=True)
+class Fits:
+    """A path fitted to every split and to all the rows.
+
+    complexity: (strengths,) effective degrees of freedom of the full fit, not counting intercepts.
+    folds: one for each split; empty under leave-one-out, where `left_out` stands in.
+    left_out: (rows, strengths, outputs) each row's score from the fit without it, before any offset.
+    left_out_converged: (strengths,) whether all those fits met their certificate; None means yes.
+    separable: the unpenalised terms have no finite optimum: they tell the classes apart without error, or
+        they single out rows whose counts are all zero.
+    """
+
+    strengths: Floats
+    full: PathFit
+    complexity: Floats
+    folds: Sequence[PathFit] = ()
+    left_out: Floats | None = None
+    left_out_converged: Bools | None = None
+    separable: bool = False
+
+
+@dataclass(frozen=True)
+class Weights:
+    """coef: (columns or len(used), candidates x outputs). intercept: (candidates, outputs)."""
+
+    coef: Floats
+    intercept: Floats
+    used: Ints | None = None
+
+    def __call__(self, X: Matrix) -> Floats:
+        """(rows, candidates, outputs)"""
+        flat = np.asarray((X if self.used is None else X[:, self.used]) @ self.coef)
+        return np.asarray(flat.reshape(X.shape[0], *self.intercept.shape) + self.intercept)
+
+
+def once_per_problem(compute: Callable[[Problem], Summary]) -> Callable[[Problem], Summary]:
+    """Keep a result for as long as its problem lives, so that later paths reuse it."""
+    known: WeakKeyDictionary[Problem, Summary] = WeakKeyDictionary()
+
+    @wraps(compute)
+    def remembered(problem: Problem) -> Summary:
+        if problem not in known:
+            known[problem] = compute(problem)
+        return known[problem]
+
+    return remembered
+
+
+def block_totals(problem: Problem, loss: Loss | None = None) -> Floats:
+    """(blocks, sums) the totals of `constant_sums`, for the problem's own loss unless another is given."""
+    return _totals(problem, loss or problem.loss)[:, 1:]
+
+
+def block_weights(problem: Problem) -> Floats:
+    return _totals(problem, problem.loss)[:, 0]
+
+
+@once_per_problem
+def _known_totals(problem: Problem) -> dict[Loss, Floats]:
+    return {} if problem.totals is None else {problem.loss: problem.totals}
+
+
+def _totals(problem: Problem, loss: Loss) -> Floats:
+    if loss not in (known := _known_totals(problem)):
+        known[loss] = problem.rows.reduce(partial(_batch_totals, loss, problem.splits.n_blocks), add)
+    return known[loss]
+
+
+def _batch_totals(loss: Loss, n_blocks: int, batch: Batch) -> Floats:
+    return totals_by_block(loss, batch.response, batch.block, n_blocks)

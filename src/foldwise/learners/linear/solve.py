@@ -2,8 +2,7 @@
 
 import scipy.sparse
 
-from foldwise.learners.linear.fits import Fits
-from foldwise.learners.linear.problem import Path, Problem
+from foldwise.learners.linear.problem import Fits, Path, Problem
 from foldwise.objectives.losses import Hinge, Squared
 
 # Past this many columns, and with fewer rows, the folds' moments take much memory and save no time.

@@ -8,8 +8,7 @@ import scipy.sparse
 
 from foldwise.core.arrays import Bools, Floats, Ints, Matrix
 from foldwise.learners.kernel import kernel
-from foldwise.learners.linear.fits import PathFit
-from foldwise.learners.linear.problem import Path, Problem
+from foldwise.learners.linear.problem import Path, PathFit, Problem, once_per_problem
 from foldwise.learners.linear.refusals import (
     LARGEST,
     column_sizes,
@@ -68,9 +67,7 @@ class SplitTerms:
             return cls.of(problem, path, split)
         rows, response, share = _training_rows(problem, split)
         if problem.term_map is None:
-            if "scaled_rows" not in problem.shared:
-                problem.shared["scaled_rows"] = ScaledRows.of(X)
-            terms, size = problem.shared["scaled_rows"][:, rows], np.zeros(X.shape[1])
+            terms, size = _scaled_rows(problem)[:, rows], np.zeros(X.shape[1])
         else:
             term_map = problem.term_map(split)
             terms, size = ScaledRows.of(X @ term_map)[:, rows], _summed_sizes(term_map, X[rows].T)
@@ -100,23 +97,25 @@ def terms_of(problem: Problem, split: int, rows: Ints | slice) -> Matrix:
     return columns if problem.term_map is None else problem.term_map(split).T @ columns
 
 
+@once_per_problem
 def _checked(problem: Problem) -> Matrix:
-    """X, which is checked once for all paths, and made dense if it is small."""
-    if "checked_rows" not in problem.shared:
-        assert problem.rows.whole is not None
-        X, sizes = problem.rows.whole.X, largest_sizes(problem.rows.whole)
-        if not sizes.max() <= LARGEST:
-            raise not_summable(problem.rows.whole)
-        refuse_tiny(sizes)
-        is_small = scipy.sparse.issparse(X) and X.shape[0] * X.shape[1] <= FEW_CELLS
-        problem.shared["checked_rows"] = X.toarray() if is_small else X
-    return problem.shared["checked_rows"]
+    """X, which is made dense if it is small."""
+    assert problem.rows.whole is not None
+    X, sizes = problem.rows.whole.X, largest_sizes(problem.rows.whole)
+    if not sizes.max() <= LARGEST:
+        raise not_summable(problem.rows.whole)
+    refuse_tiny(sizes)
+    return X.toarray() if scipy.sparse.issparse(X) and X.shape[0] * X.shape[1] <= FEW_CELLS else X
 
 
+@once_per_problem
+def _scaled_rows(problem: Problem) -> ScaledRows:
+    return ScaledRows.of(_checked(problem))
+
+
+@once_per_problem
 def _columns(problem: Problem) -> Matrix:
-    if "columns" not in problem.shared:
-        problem.shared["columns"] = _by_term(_checked(problem).T)
-    return problem.shared["columns"]
+    return _by_term(_checked(problem).T)
 
 
 def _by_term(terms: Matrix) -> Matrix:

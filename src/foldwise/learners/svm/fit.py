@@ -13,8 +13,7 @@ from foldwise.core.arrays import Bools, Floats, Ints, Matrix
 from foldwise.core.errors import FoldwiseError
 from foldwise.core.messages import Message
 from foldwise.core.threads import map_threads, one_blas_thread
-from foldwise.learners.linear.fits import Fits, PathFit
-from foldwise.learners.linear.problem import Path, Problem
+from foldwise.learners.linear.problem import Fits, Path, PathFit, Problem
 from foldwise.learners.linear.split_terms import SplitTerms, terms_of
 from foldwise.learners.svm.path import MOST_TERMS, Guide, rows_in_doubt, solve_path
 from foldwise.learners.svm.problem import MarginFit, SoftMargin, own_influence, squares_of

@@ -7,7 +7,7 @@ from foldwise.core.arrays import Floats, Ints
 from foldwise.core.folds import Layout
 from foldwise.core.splits import Splits
 from foldwise.data.variables import UNKNOWN, Values
-from foldwise.learners.linear.held_out import Scored
+from foldwise.learners.scores import Scored
 from foldwise.learners.trees.boosting import fit_stopped, inner_split, trees_for
 from foldwise.model.members import estimator_scores
 from foldwise.objectives.links import LOG

@@ -16,8 +16,8 @@ from foldwise.metrics.scorecard import scorecard
 from foldwise.model.drift import Drift, compare
 from foldwise.model.drift.reference import CategorySummary, ExpectedScore, NumberSummary, Reference
 from foldwise.model.members import Foreign, Predictor
+from foldwise.model.outcomes import Outcome
 from foldwise.model.prediction import Prediction
-from foldwise.model.target import Target
 from foldwise.objectives.losses import NumberLoss
 
 # Effects cost a prediction a column, so they are measured on evenly spaced rows, for the likeliest columns.
@@ -32,7 +32,7 @@ class Monitor:
     loss: the one whose deviance the expected score is in, if any.
     """
 
-    target: Target
+    target: Outcome
     inputs: Inputs
     predictor: Predictor
     reference: Reference
@@ -112,7 +112,7 @@ class Monitor:
 
     def _score_now(self, outcomes: pl.DataFrame, scores: Floats, source: str) -> tuple[Estimate, int]:
         """The score, and how many rows have no target to be scored against."""
-        target, expected, predictor = self.target, self.expected, self.predictor
+        target, expected = self.target, self.expected
         metric = metric_named(expected.metric, self.loss)
         y = target.encode(outcomes[target.name])
         known = target.is_known(y)
@@ -144,9 +144,9 @@ class Monitor:
         scores, exposures = scores[known], None if exposure is None else exposure.to_numpy()[known]
         card = scorecard(
             y[known],
-            scores if predictor.for_classes else predictor.means(scores, exposures),
+            scores if target.classes else target.means(scores, exposures),
             classes=target.class_names,
-            decided=decide(scores, predictor.cut),
+            decided=decide(scores, target.cut),
             weight=weights,
             groups=None if group is None else group.filter(known).rank("dense").fill_null(0).to_numpy(),
             # A model of a series is given its new rows in order, though without their times.

@@ -1,6 +1,7 @@
 """Between the stored types and the classes that compute. Parts that do not fit together raise ValueError."""
 
-from collections.abc import Iterator, Sequence
+import math
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict, replace
 from functools import cache
 from typing import Any
@@ -11,46 +12,57 @@ from foldwise.core.estimate import Estimate
 from foldwise.core.messages import in_english
 from foldwise.data.variables import Inputs, Variable
 from foldwise.metrics.definitions import metric_named
-from foldwise.model.contents import Contents
 from foldwise.model.drift.reference import CategorySummary, ExpectedScore, NumberSummary, Reference
 from foldwise.model.format import layout
 from foldwise.model.members import Feed, Foreign, Linear, Predictor
+from foldwise.model.outcomes import Classes, Number, Outcome
 from foldwise.model.ranges import Ranges, Spread
-from foldwise.model.target import Target
 from foldwise.model.terms import TERMS
 from foldwise.model.terms.recipe import Recipe
 from foldwise.model.terms.term import Term
-from foldwise.objectives.links import LINKS, LOG
-from foldwise.objectives.losses import loss_named
+from foldwise.objectives.links import LOG
+from foldwise.objectives.losses import LogLoss, NumberLoss, Poisson, Squared, loss_named
 
 
-def stored_model(contents: Contents) -> layout.StoredModel:
-    predictor, loss = contents.predictor, contents.loss
-    score = replace(contents.promise.score, reason=in_english(contents.promise.score.reason))
+def stored_model(
+    name: str,
+    predictor: Predictor,
+    promise: ExpectedScore,
+    reference: Reference,
+    score_sd: float,
+    training_ranges: Mapping[str, tuple[float, float]],
+    loss: NumberLoss | None,
+    intervals: Ranges | None,
+    forward_in_time: bool,
+) -> layout.StoredModel:
+    """From the fields of a `Model`."""
+    outcome, (least, most) = predictor.outcome, predictor.outcome.limits
+    is_logged = isinstance(outcome, Number) and outcome.log
+    score = replace(promise.score, reason=in_english(promise.score.reason))
     return layout.StoredModel(
-        name=contents.name,
-        target=layout.StoredTarget.model_validate(contents.target),
-        columns=contents.columns,
-        exposure=contents.exposure,
-        inputs=layout.StoredInputs.model_validate(contents.inputs),
-        training_ranges=dict(contents.training_ranges),
-        intervals=None
-        if contents.intervals is None
-        else layout.StoredIntervals.model_validate(contents.intervals),
-        forward_in_time=contents.forward_in_time,
+        name=name,
+        target=layout.StoredTarget(
+            column=outcome.column, task=outcome.task, classes=outcome.classes, log=is_logged
+        ),
+        columns=predictor.columns,
+        exposure=outcome.exposure,
+        inputs=layout.StoredInputs.model_validate(predictor.inputs),
+        training_ranges=dict(training_ranges),
+        intervals=None if intervals is None else layout.StoredIntervals.model_validate(intervals),
+        forward_in_time=forward_in_time,
         predictor=layout.StoredPredictor.model_validate(
             {
                 "members": [_stored_member(member) for member in predictor.members],
-                "link": predictor.link.name,
-                "cut": predictor.cut,
-                "floor": predictor.floor,
-                "ceiling": predictor.ceiling,
+                "link": outcome.link.name,
+                "cut": outcome.cut,
+                "floor": least == 0,
+                "ceiling": most if most < math.inf else None,
             }
         ),
         loss=None if loss is None else layout.StoredLoss(name=loss.name, settings=asdict(loss)),
-        promise=layout.StoredPromise.model_validate(replace(contents.promise, score=score)),
-        reference=layout.StoredReference.model_validate(contents.reference),
-        score_sd=contents.score_sd,
+        promise=layout.StoredPromise.model_validate(replace(promise, score=score)),
+        reference=layout.StoredReference.model_validate(reference),
+        score_sd=score_sd,
     )
 
 
@@ -72,41 +84,57 @@ def _stored_member(member: Linear | Foreign) -> layout.StoredLinear | layout.Sto
     )
 
 
-def restored_contents(stored: layout.StoredModel, estimators: Sequence[Any]) -> Contents:
-    """estimators: one for each member that is not linear."""
-    target, predictor, promise = Target(**dict(stored.target)), stored.predictor, stored.promise
+def restored_model(stored: layout.StoredModel, estimators: Sequence[Any]) -> dict[str, Any]:
+    """The fields of a `Model`. estimators: one for each member that is not linear."""
+    outcome, promise = _outcome(stored), stored.promise
+    loss = None if stored.loss is None else loss_named(stored.loss.name, **stored.loss.settings)
     inputs = Inputs(
         tuple(Variable(**dict(each)) for each in stored.inputs.numbers),
         tuple(Variable(**dict(each)) for each in stored.inputs.categories),
     )
     waiting = iter(estimators)
-    members = tuple(_member(each, inputs, target, waiting) for each in predictor.members)
+    members = tuple(_member(each, inputs, outcome, waiting) for each in stored.predictor.members)
     summaries = {
         name: CategorySummary(**dict(each)) if each.kind == "category" else NumberSummary(**dict(each))
         for name, each in stored.reference.columns.items()
     }
-    contents = Contents(
-        stored.name,
-        target,
-        stored.columns,
-        inputs,
-        Predictor(members, LINKS[predictor.link], predictor.cut, predictor.floor, predictor.ceiling),
-        ExpectedScore(promise.metric, Estimate(**dict(promise.score)), promise.weight, promise.group),
-        Reference(
-            n_rows=stored.reference.n_rows,
-            n_effective=stored.reference.n_effective,
-            columns=summaries,
-            worth_in_time=stored.reference.worth_in_time,
-        ),
-        stored.score_sd,
-        None if stored.loss is None else loss_named(stored.loss.name, **stored.loss.settings),
-        stored.exposure,
-        stored.training_ranges,
-        None if stored.intervals is None else _intervals(stored.intervals),
-        stored.forward_in_time,
+    reference = Reference(
+        n_rows=stored.reference.n_rows,
+        n_effective=stored.reference.n_effective,
+        columns=summaries,
+        worth_in_time=stored.reference.worth_in_time,
     )
-    _check(contents)
-    return contents
+    predictor = Predictor(outcome, stored.columns, inputs, members)
+    _check(stored, predictor)
+    metric_named(promise.metric, loss)
+    return {
+        "name": stored.name,
+        "predictor": predictor,
+        "promise": ExpectedScore(
+            promise.metric, Estimate(**dict(promise.score)), promise.weight, promise.group
+        ),
+        "reference": reference,
+        "score_sd": stored.score_sd,
+        "training_ranges": stored.training_ranges,
+        "loss": loss,
+        "intervals": None if stored.intervals is None else _intervals(stored.intervals),
+        "forward_in_time": stored.forward_in_time,
+    }
+
+
+def _outcome(stored: layout.StoredModel) -> Outcome:
+    """A fitted model needs only the link of its loss, so the plainest loss with that link stands for it."""
+    target, predictor = stored.target, stored.predictor
+    if target.classes:
+        return Classes(target.column, LogLoss(len(target.classes)), target.classes, predictor.cut)
+    return Number(
+        target.column,
+        Poisson() if predictor.link == LOG.name and not target.log else Squared(),
+        stored.exposure,
+        target.log,
+        floor=predictor.floor,
+        ceiling=math.inf if predictor.ceiling is None else predictor.ceiling,
+    )
 
 
 def restored_term(stored: layout.StoredTerm, inputs: Inputs) -> Term:
@@ -120,7 +148,7 @@ def restored_term(stored: layout.StoredTerm, inputs: Inputs) -> Term:
 def _member(
     stored: layout.StoredLinear | layout.StoredEstimator,
     inputs: Inputs,
-    target: Target,
+    outcome: Outcome,
     estimators: Iterator[Any],
 ) -> Linear | Foreign:
     recipe = Recipe(tuple(restored_term(term, inputs) for term in stored.terms or ()))
@@ -129,31 +157,28 @@ def _member(
     if len(stored.scale) != recipe.width:
         raise ValueError("each column of the terms needs a scale")
     feed = Feed(None, inputs=inputs) if stored.terms is None else Feed(recipe, stored.scale)
-    return Foreign(feed, len(target.classes), next(estimators, None), stored.slope, stored.shift, stored.logs)
+    return Foreign(
+        feed, len(outcome.classes), next(estimators, None), stored.slope, stored.shift, stored.logs
+    )
 
 
 def _intervals(stored: layout.StoredIntervals) -> Ranges:
     return Ranges(Spread(**dict(stored.spread)), stored.levels, stored.multiples, stored.never_negative)
 
 
-def _check(contents: Contents) -> None:
-    target, predictor, inputs = contents.target, contents.predictor, contents.inputs
-    kinds = {column.name: column.kind for column in contents.columns}
-    n_classes = len(target.classes)
-    outputs = n_classes if n_classes > 2 else 1
-    metric_named(contents.promise.metric, contents.loss)
+def _check(stored: layout.StoredModel, predictor: Predictor) -> None:
+    outcome, inputs, outputs = predictor.outcome, predictor.inputs, predictor.outcome.loss.outputs
+    kinds = {column.name: column.kind for column in predictor.columns}
     agreements = [
-        {"regression": n_classes == 0, "binary": n_classes == 2, "multiclass": n_classes > 2}[target.task],
-        predictor.for_classes == (n_classes > 0),
-        predictor.ceiling is None or predictor.link == LOG,
-        not target.log or predictor.link == LOG,
-        contents.exposure is None or predictor.link == LOG,
+        stored.target.task == outcome.task and len(outcome.classes) != 1,
+        stored.predictor.link == outcome.link.name,
+        outcome.link == LOG or not (stored.predictor.ceiling or stored.target.log or stored.exposure),
         all(each.outputs == outputs for each in predictor.members if isinstance(each, Linear)),
         all(len(each.shift) in (1, outputs) for each in predictor.members if isinstance(each, Foreign)),
         all(kinds[each.column] == ("date" if each.part else "number") for each in inputs.numbers),
         all(kinds[each.column] == ("date" if each.part else "category") for each in inputs.categories),
         all(each.levels for each in inputs.categories),
-        kinds == {name: summary.kind for name, summary in contents.reference.columns.items()},
+        kinds == {name: summary.kind for name, summary in stored.reference.columns.items()},
     ]
     if not all(agreements):
         raise ValueError("the model's parts do not fit together")

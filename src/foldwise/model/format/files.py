@@ -3,7 +3,7 @@
 import hashlib
 import json
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -11,27 +11,27 @@ from typing import Any
 from foldwise.core.errors import FoldwiseError, system_cause
 from foldwise.core.messages import Message
 from foldwise.core.version import __version__
-from foldwise.model.contents import Contents
 from foldwise.model.format import estimator_file
-from foldwise.model.format.conversion import restored_contents, stored_model
+from foldwise.model.format.conversion import restored_model
 from foldwise.model.format.layout import VERSION, StoredModel
 from foldwise.model.format.migration import MIGRATIONS
 from foldwise.model.members import Foreign
+from foldwise.model.members.predictor import Member
 
 FORMAT = "foldwise-model"
 MOST_BYTES = 256 * 2**20
 
 
-def model_files(contents: Contents, name: str) -> dict[str, bytes | None]:
+def model_files(stored: StoredModel, members: Sequence[Member], name: str) -> dict[str, bytes | None]:
     """File name -> content. With no estimators their file maps to None, so that an old one goes."""
-    body = stored_model(contents).model_dump(mode="json")
+    body = stored.model_dump(mode="json")
     header: dict[str, Any] = {
         "format": FORMAT,
         "version": VERSION,
         "foldwise": __version__,
         "sha256": digest(body),
     }
-    estimators = [member.estimator for member in contents.predictor.members if isinstance(member, Foreign)]
+    estimators = [member.estimator for member in members if isinstance(member, Foreign)]
     if estimators:
         header["scikit-learn"] = estimator_file.library_version()
     text = (json.dumps({**header, "model": body}, ensure_ascii=False, allow_nan=False) + "\n").encode()
@@ -54,7 +54,8 @@ def model_path(path: str | os.PathLike[str]) -> Path:
     return given / "model.json" if given.is_dir() else given
 
 
-def read_contents(path: Path, trust: Iterable[str] = ()) -> Contents:
+def read_model(path: Path, trust: Iterable[str] = ()) -> dict[str, Any]:
+    """The fields of a `Model`."""
     file = _read(path)
     with _faults_as_damage(path):
         body = file["model"]
@@ -70,7 +71,7 @@ def read_contents(path: Path, trust: Iterable[str] = ()) -> Contents:
         archive = path.with_name(_archive_name(path.name))
         estimators = estimator_file.read(archive, file["sha256"], count, file.get("scikit-learn"), trust)
     with _faults_as_damage(path):
-        return restored_contents(stored, estimators)
+        return restored_model(stored, estimators)
 
 
 def digest(body: Any) -> str:

@@ -2,6 +2,6 @@
 
 from foldwise.model.members.foreign import Feed, Foreign, estimator_scores, gives_margins
 from foldwise.model.members.linear import Linear
-from foldwise.model.members.predictor import Predictor
+from foldwise.model.members.predictor import Member, Predictor
 
-__all__ = ["Feed", "Foreign", "Linear", "Predictor", "estimator_scores", "gives_margins"]
+__all__ = ["Feed", "Foreign", "Linear", "Member", "Predictor", "estimator_scores", "gives_margins"]

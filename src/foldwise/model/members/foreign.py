@@ -1,7 +1,7 @@
 """A member that is a scikit-learn estimator."""
 
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import Any, Self
 
 import numpy as np
 import polars as pl
@@ -60,11 +60,15 @@ class Foreign:
         """The table's columns that it may read."""
         return set(inputs.places)
 
+    def rescaled(self, slope: float, shift: Floats) -> Self:
+        shifted = slope * np.array(self.shift) + shift
+        return replace(self, slope=slope * self.slope, shift=tuple(shifted.tolist()))
+
     def scores(self, values: Values) -> Floats:
         try:
             # Boosting's threads meet after every tree, which takes seconds when the cores are shared.
             with threadpool_limits(1, user_api="openmp"):
-                scores = estimator_scores(self.estimator, self.feed(values), self.n_classes)
+                return self.scores_of(self.feed(values))
         except ValueError as error:
             raise FoldwiseError(
                 Message(
@@ -75,6 +79,10 @@ class Foreign:
                     cause=str(error),
                 )
             ) from error
+
+    def scores_of(self, X: Any) -> Floats:
+        """From what the feed gives."""
+        scores = estimator_scores(self.estimator, X, self.n_classes)
         if self.logs:
             scores = np.log(np.maximum(scores, np.finfo(float).tiny))
         return np.asarray(self.slope * scores + self.shift)

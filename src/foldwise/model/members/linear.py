@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Self
 
 import numpy as np
 
@@ -28,6 +29,10 @@ class Linear:
         if [len(row) for row in self.coef] != [self.recipe.width] * len(self.intercept):
             raise ValueError("each output needs a coefficient for each column of the terms")
 
+    @classmethod
+    def of(cls, recipe: Recipe, coef: Floats, intercept: Floats) -> Self:
+        return cls(recipe, tuple(map(tuple, coef.tolist())), tuple(intercept.tolist()))
+
     @property
     def outputs(self) -> int:
         return len(self.intercept)
@@ -45,6 +50,10 @@ class Linear:
         for term, coef in self.weighted():
             scores += term.score(values, coef)
         return scores
+
+    def rescaled(self, slope: float, shift: Floats) -> "Linear":
+        coef, intercept = slope * np.array(self.coef), slope * np.array(self.intercept) + shift
+        return Linear.of(self.recipe, coef, intercept)
 
     @cached_property
     def _by_column(self) -> Floats:

@@ -1,67 +1,77 @@
-"""From the members' scores to one score, and on to a mean."""
+"""A fitted model's arithmetic: an outcome, the inputs, and the members that score them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 
 from foldwise.core.arrays import Floats
+from foldwise.core.columns import Column
+from foldwise.core.errors import FoldwiseError
+from foldwise.core.messages import Message
 from foldwise.data.variables import Inputs, Values
 from foldwise.model.members.foreign import Foreign
 from foldwise.model.members.linear import Linear
-from foldwise.objectives.links import IDENTITY, LOGIT, Link, probabilities, scores_from_probabilities
+from foldwise.model.names import PREDICTION, PROBABILITY_PREFIX
+from foldwise.model.outcomes import Outcome
 
 # Rows are scored in pieces, so that the terms' temporaries stay small.
 PIECE_ROWS = 10_000
 
+Member = Linear | Foreign
+
 
 @dataclass(frozen=True)
 class Predictor:
-    """One member, or the fold models of an ensemble.
-
-    link: the scale of the scores. It is the log link for a log target too.
-    cut: of two classes, a score above it is positive.
-    floor: no prediction is negative.
-    ceiling: the highest score.
+    """columns: the input columns, which the exposure is not among. inputs: the variables made from them.
+    members: one, or the fold models of an ensemble.
     """
 
-    members: tuple[Linear | Foreign, ...]
-    link: Link
-    cut: float = 0.0
-    floor: bool = False
-    ceiling: float | None = None
+    outcome: Outcome
+    columns: tuple[Column, ...]
+    inputs: Inputs
+    members: tuple[Member, ...]
 
     @property
-    def for_classes(self) -> bool:
-        return self.link == LOGIT
+    def needed(self) -> tuple[Column, ...]:
+        """The columns that new rows must have."""
+        exposure = self.outcome.exposure
+        if exposure is None or exposure.name in self.inputs.places:
+            return self.columns
+        return (*self.columns, exposure)
 
     @property
-    def threshold(self) -> float:
-        return float(probabilities(np.array([[self.cut]]))[0, 1])
-
-    @property
-    def limits(self) -> tuple[float, float]:
-        """The range that the floor and the ceiling leave to the score."""
-        low = 0.0 if self.floor and self.link == IDENTITY else -np.inf
-        return low, np.inf if self.ceiling is None else self.ceiling
-
-    def columns(self, inputs: Inputs) -> set[str]:
-        """The table's columns that some member reads."""
-        return set().union(*(member.columns(inputs) for member in self.members))
+    def used(self) -> set[str]:
+        """The input columns that some member reads."""
+        return set().union(*(member.columns(self.inputs) for member in self.members))
 
     def scores(self, values: Values) -> Floats:
-        """(rows, outputs) within the limits: the members' mean score, or that of their mean probabilities."""
+        """(rows, outputs) within the outcome's limits, and without the exposure."""
         pieces = (values.take(slice(at, at + PIECE_ROWS)) for at in range(0, max(len(values), 1), PIECE_ROWS))
-        return np.concatenate([self._averaged(piece) for piece in pieces]).clip(*self.limits)
+        return np.concatenate([self._averaged(piece) for piece in pieces]).clip(*self.outcome.limits)
 
-    def means(self, scores: Floats, exposure: Floats | None = None) -> Floats:
-        """(rows, 1) numbers in the target's units, or (rows, classes) probabilities."""
-        means = self.link.mean(scores)
-        return means if exposure is None else means * exposure[:, None]
+    @property
+    def prediction_columns(self) -> list[str]:
+        """The names under which `predict` and its SQL give a row's results."""
+        return [PREDICTION, *(f"{PROBABILITY_PREFIX}{label}" for label in sorted(self.outcome.classes))]
+
+    def linear_members(self) -> list[Linear]:
+        """The members, for work that must look inside them."""
+        for member in self.members:
+            if isinstance(member, Foreign):
+                raise FoldwiseError(
+                    Message(
+                        "model-is-opaque",
+                        "This model is a {estimator}, which foldwise cannot look inside, so it has no "
+                        "reasons and no SQL. Fit a linear or additive model for those.",
+                        estimator=type(member.estimator).__name__,
+                    )
+                )
+        return [member for member in self.members if isinstance(member, Linear)]
+
+    def rescaled(self, slope: float, shift: Floats) -> Self:
+        return replace(self, members=tuple(member.rescaled(slope, shift) for member in self.members))
 
     def _averaged(self, values: Values) -> Floats:
         scores = [member.scores(values) for member in self.members]
-        if len(scores) == 1:
-            return scores[0]
-        if self.for_classes:
-            return scores_from_probabilities(np.mean([probabilities(each) for each in scores], axis=0))
-        return np.asarray(np.mean(scores, axis=0))
+        return scores[0] if len(scores) == 1 else self.outcome.averaged(scores)

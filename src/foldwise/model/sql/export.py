@@ -5,13 +5,14 @@ from itertools import pairwise
 
 import numpy as np
 from sqlglot import exp
+from sqlglot.expressions import Expr as Expr
 
 from foldwise.data.variables import Inputs, Variable
-from foldwise.model.contents import Contents
 from foldwise.model.members import Linear
+from foldwise.model.members.predictor import Predictor
 from foldwise.model.names import free_name
 from foldwise.model.sql import formulas as f
-from foldwise.model.sql.formulas import Expr, Formula
+from foldwise.model.sql.formulas import Formula
 from foldwise.model.sql.query import Query, dialect_named
 from foldwise.model.sql.reading import ColumnReader
 from foldwise.objectives.links import LOG
@@ -22,21 +23,21 @@ LARGEST_LOG = float(np.log(LOG.mean(np.array(np.inf))))
 LEAST_PROBABILITY = 1e-300
 
 
-def model_sql(contents: Contents, table: str, dialect: str, keep: Sequence[str] = ()) -> str:
+def model_sql(predictor: Predictor, table: str, dialect: str, keep: Sequence[str] = ()) -> str:
     """keep: the table's columns to copy through, ahead of those of `predict`."""
-    members, query = contents.linear_members(), Query(table, dialect_named(dialect))
+    members, query = predictor.linear_members(), Query(table, dialect_named(dialect))
     kept = [(name, query.step("kept", query.stored(name))) for name in keep]
-    reader = ColumnReader(query, contents.needed)
-    builder = Builder(reader, contents.inputs)
+    reader = ColumnReader(query, predictor.needed)
+    builder = Builder(reader, predictor.inputs)
     scores = [[query.step("score", score) for score in _scores(member, builder)] for member in members]
-    if contents.predictor.for_classes:
-        results = _class_and_probabilities(contents, query, scores)
+    if predictor.outcome.classes:
+        results = _class_and_probabilities(predictor, query, scores)
     else:
-        results = [_number(contents, query, reader, [score for (score,) in scores])]
+        results = [_number(predictor, query, reader, [score for (score,) in scores])]
     outputs: dict[str, Expr] = {}
     for name, column in kept:
-        outputs[free_name(name, {*outputs, *contents.prediction_columns})] = column
-    return query.text(outputs | dict(zip(contents.prediction_columns, results, strict=True)))
+        outputs[free_name(name, {*outputs, *predictor.prediction_columns})] = column
+    return query.text(outputs | dict(zip(predictor.prediction_columns, results, strict=True)))
 
 
 def _scores(member: Linear, builder: "Builder") -> list[Expr]:
@@ -49,22 +50,22 @@ def _scores(member: Linear, builder: "Builder") -> list[Expr]:
     return scores
 
 
-def _number(contents: Contents, query: Query, reader: ColumnReader, scores: Sequence[Expr]) -> Expr:
-    predictor = contents.predictor
+def _number(predictor: Predictor, query: Query, reader: ColumnReader, scores: Sequence[Expr]) -> Expr:
+    outcome = predictor.outcome
     score = scores[0] if len(scores) == 1 else query.step("mean", _mean(scores))
-    low, high = predictor.limits
-    if predictor.link != LOG:
+    low, high = outcome.limits
+    if outcome.link != LOG:
         return f.clip(score, low, high)
     mean = f.exponential(query.step("bounded", f.clip(score, low, min(high, LARGEST_LOG))))
-    if contents.exposure is None:
+    if outcome.exposure is None:
         return mean
     # A query cannot refuse a row, so a missing or negative exposure gives NULL.
-    exposure = reader.read(Variable(contents.exposure.name))
+    exposure = reader.read(Variable(outcome.exposure.name))
     return f.case([(f.binary(exp.GTE, exposure, 0.0), f.product([exposure, mean]))], exp.Null())
 
 
-def _class_and_probabilities(contents: Contents, query: Query, scores: Sequence[list[Expr]]) -> list[Expr]:
-    classes = contents.target.classes
+def _class_and_probabilities(predictor: Predictor, query: Query, scores: Sequence[list[Expr]]) -> list[Expr]:
+    classes = predictor.outcome.classes
     by_member = [[f.node(0.0), *own] if len(own) == 1 else own for own in scores]
     logits = by_member[0]
     if len(by_member) > 1:
@@ -75,7 +76,7 @@ def _class_and_probabilities(contents: Contents, query: Query, scores: Sequence[
         ]
     labels = [f.node(label) if isinstance(label, float) else exp.convert(label) for label in classes]
     if len(classes) == 2:
-        is_positive = f.binary(exp.GT, f.difference(logits[1], logits[0]), contents.predictor.cut)
+        is_positive = f.binary(exp.GT, f.difference(logits[1], logits[0]), predictor.outcome.cut)
         prediction = f.case([(is_positive, labels[1])], labels[0])
     else:
         prediction = f.case(zip(logits[:-1], labels, strict=False), labels[-1], of=_largest(query, logits))

@@ -7,10 +7,11 @@ from functools import cache
 
 import sqlglot
 from sqlglot import exp
+from sqlglot.expressions import Expr as Expr
 
 from foldwise.core.errors import FoldwiseError, suggestion
 from foldwise.core.messages import Message
-from foldwise.model.sql.formulas import Expr, Formula, node
+from foldwise.model.sql.formulas import Formula, node
 
 
 @dataclass(frozen=True)

@@ -8,6 +8,7 @@ from zoneinfo import ZoneInfo
 
 import polars as pl
 from sqlglot import exp
+from sqlglot.expressions import Expr as Expr
 
 from foldwise.core.columns import Column, folded
 from foldwise.data.typing import missing
@@ -15,7 +16,6 @@ from foldwise.data.typing.dates import parse_dates
 from foldwise.data.typing.numbers import EXACT_BELOW, parse_numbers
 from foldwise.data.variables import DAYS_A_YEAR, UNKNOWN, Variable
 from foldwise.model.sql import formulas as f
-from foldwise.model.sql.formulas import Expr
 from foldwise.model.sql.query import Query
 
 DAY, HOUR = 86_400.0, 3_600.0

@@ -10,11 +10,9 @@ from itertools import pairwise
 
 import numpy as np
 
-from foldwise.core.arrays import Floats, Ints
-from foldwise.data.variables import Inputs, Values, Variable
+from foldwise.core.arrays import Floats
+from foldwise.data.variables import Inputs, Located, Values, Variable
 from foldwise.model.terms.sql import Expression, Sql
-
-Located = tuple[Ints, Floats]
 
 
 @dataclass(frozen=True)

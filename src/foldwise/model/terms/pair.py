@@ -4,8 +4,8 @@ from dataclasses import dataclass
 from itertools import product
 
 from foldwise.core.arrays import Floats
-from foldwise.data.variables import Inputs, Values, Variable
-from foldwise.model.terms.axes import Knots, Levels, Located, as_matrix, crossed, looked_up
+from foldwise.data.variables import Inputs, Located, Values, Variable
+from foldwise.model.terms.axes import Knots, Levels, as_matrix, crossed, looked_up
 from foldwise.model.terms.sql import Expression, Sql
 from foldwise.model.terms.term import Term
 
@@ -39,7 +39,7 @@ class Pair(Term):
 
     def located(self, values: Values) -> Located:
         first, second = self.axes
-        return crossed(values.shared(first), values.shared(second), second.size)
+        return crossed(values.on(first), values.on(second), second.size)
 
     def matrix(self, values: Values) -> Floats:
         return as_matrix(self.located(values), self.width)

@@ -93,7 +93,7 @@ class Product(Term):
     def matrix(self, values: Values) -> Floats:
         if len(self.factors) == 1:
             return self.factors[0](values)[:, None]
-        return np.asarray(reduce(np.multiply, map(values.shared, self.factors)))[:, None]
+        return np.asarray(reduce(np.multiply, (factor(values) for factor in self.factors)))[:, None]
 
     def score(self, values: Values, coef: Floats) -> Floats:
         return self.matrix(values) * coef

@@ -9,8 +9,7 @@ import numpy as np
 from foldwise.core.arrays import Array, Floats, Ints
 from foldwise.core.errors import FoldwiseError
 from foldwise.core.messages import Message
-from foldwise.learners.linear.fits import Fits
-from foldwise.learners.linear.problem import Problem
+from foldwise.learners.linear.problem import Fits, Problem
 from foldwise.learners.resampling import linear_correction, variance_scale
 
 # One number for a model, or (strengths,) along a path.

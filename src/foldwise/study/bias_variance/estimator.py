@@ -16,7 +16,6 @@ from foldwise.core.arrays import Array
 from foldwise.core.errors import FoldwiseError
 from foldwise.core.messages import Message
 from foldwise.core.vectors import aligned, as_codes, as_numbers, as_vector
-from foldwise.learners.linear.held_out import fold_scorers
 from foldwise.learners.linear.problem import Problem, RowsInMemory
 from foldwise.learners.linear.solve import fit_path
 from foldwise.learners.resampling import variance_scale
@@ -165,8 +164,8 @@ def _along_path(estimator: Any, experiment: Experiment, given: Any) -> BiasVaria
     X, y, asked = experiment.asked(splits)
     X = check_array(X, accept_sparse="csr", dtype=(np.float64, np.float32), ensure_all_finite=False)
     rounds = []
-    for scorer, rows in zip(fold_scorers(problem, fits), asked, strict=True):
-        scores = scorer(X[rows])
+    for split, rows in enumerate(asked):
+        scores = fits.folds[split].on_columns(problem, split)(X[rows])
         if path.loss.gives_margins:
             predictions = np.eye(len(model.classes_))[decide(scores)]
         else:

@@ -1,25 +1,34 @@
 """Why the choice errs: refit it on shares and resamples of the training rows. No part alters the choice."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import cache, partial
 from typing import Any
 
 import numpy as np
 
-from foldwise.core.errors import FoldwiseError
+from foldwise.core.errors import FoldwiseError, NotApplicable
 from foldwise.core.messages import Message
 from foldwise.core.runner import Report
+from foldwise.learners.cross_validation import Trial
+from foldwise.learners.learner import ModelPath
+from foldwise.learners.scores import Scored
+from foldwise.model.members.predictor import Predictor
 from foldwise.report.results import Diagnosis
 from foldwise.study.diagnosis import gap, learning, penalty, yardstick
-from foldwise.study.diagnosis.case import Case, NotApplicable
 from foldwise.study.diagnosis.decomposition import Decomposer
-from foldwise.study.search.procedure import Pick
+from foldwise.study.evaluate.out_of_fold import OutOfFold
+from foldwise.study.search.procedure import Search, refitted
 
 
-def diagnose(case: Case, by_degree: list[Pick], report: Report) -> tuple[Diagnosis, float]:
-    """Also returns the sampling error of the training loss."""
-    boost = case.sample.runner.start(yardstick.boosting_task(case.bench, case.seed))
-    decomposer, measure_gap = Decomposer(case, by_degree), cache(partial(gap.gap, case))
+def diagnose(
+    found: Search, held: OutOfFold, model: Predictor, by_degree: list[Trial[ModelPath]], report: Report
+) -> tuple[Diagnosis, float]:
+    """model: the choice's fit to all its rows. Also returns the sampling error of its training loss."""
+    boost = held.sample.runner.start(yardstick.boosting_task(held.sample, held.splits, found.plan.seed))
+    measure_gap = cache(partial(gap.gap, found, held, model))
+    held = _unsmeared(held)
+    decomposer = Decomposer(found, held.sample, by_degree)
     splitting = Message("step-decomposing", "Splitting the error into bias and variance")
     steps: dict[str, tuple[Message, Callable[[], Any]]] = {
         "gap": (Message("step-gap", "Measuring the gap"), measure_gap),
@@ -28,16 +37,19 @@ def diagnose(case: Case, by_degree: list[Pick], report: Report) -> tuple[Diagnos
         "error_rate": (splitting, decomposer.error_rate),
         "learning": (
             Message("step-learning", "Asking whether more rows would help"),
-            partial(learning.learning, case, measure_gap),
+            partial(learning.learning, found, held, measure_gap),
         ),
         "survival": (
             Message("step-survival", "Checking how stable the terms are"),
-            partial(penalty.survival, case),
+            partial(penalty.survival, found, held),
         ),
-        "prior": (Message("step-prior", "Reading the penalty as a prior"), partial(penalty.prior, case)),
+        "prior": (
+            Message("step-prior", "Reading the penalty as a prior"),
+            partial(penalty.prior, found, held),
+        ),
         "yardstick": (
             Message("step-yardstick", "Asking whether a richer model would help"),
-            partial(yardstick.against_boosting, case, boost),
+            partial(yardstick.against_boosting, found, held, boost),
         ),
     }
     parts, skipped = {}, {}
@@ -48,7 +60,17 @@ def diagnose(case: Case, by_degree: list[Pick], report: Report) -> tuple[Diagnos
         except (NotApplicable, FoldwiseError) as reason:
             skipped[name] = reason.args[0]
     parts["gap"], training_error = parts.get("gap", (None, np.inf))
-    is_sample = case.sample.n_rows < case.found.bench.data.n_rows
+    is_sample = held.sample.n_rows < found.data.n_rows
     return Diagnosis(
-        **parts, sample_rows=case.sample.n_rows if is_sample else None, skipped=skipped
+        **parts, sample_rows=held.sample.n_rows if is_sample else None, skipped=skipped
     ), training_error
+
+
+def _unsmeared(held: OutOfFold) -> OutOfFold:
+    """Errors are measured on the scale of the fit, where a shift towards the mean would count as one."""
+    if not held.sample.outcome.smears:
+        return held
+    sample = held.sample.with_outcome(held.sample.outcome.unsmeared())
+    return replace(
+        held, sample=sample, scored=Scored.joined(refitted(held.trial, sample, held.splits).held_out())
+    )

@@ -6,16 +6,17 @@ from functools import cached_property
 import numpy as np
 
 from foldwise.core.arrays import Floats, Ints
+from foldwise.core.errors import NotApplicable
 from foldwise.core.messages import Message
-from foldwise.learners.resampling import resampling
-from foldwise.metrics.definitions import METRICS
-from foldwise.objectives.links import probabilities
+from foldwise.learners.calibration import calibrated
+from foldwise.learners.cross_validation import Trial, mean_losses
+from foldwise.learners.dataset import Dataset
+from foldwise.learners.learner import ModelPath, together
+from foldwise.learners.linear.learner import LinearPath
+from foldwise.learners.resampling import resampling, variance_scale
 from foldwise.report.results import Decomposition, ErrorRateParts
-from foldwise.study.bias_variance.decomposition import BiasVariance, Round, decompose
-from foldwise.study.diagnosis.case import Case, NotApplicable
-from foldwise.study.search.bench import Bench
-from foldwise.study.search.families.family import Entry, Family
-from foldwise.study.search.procedure import Pick, run_all
+from foldwise.study.bias_variance.decomposition import BiasVariance, Round, decompose, path_scale
+from foldwise.study.search.procedure import Search
 
 # Either number of rounds leaves every row out twice, which is the least that shows a variance.
 DECOMPOSITION_ROUNDS, SLOW_ROUNDS = 20, 8
@@ -26,78 +27,72 @@ DECOMPOSITION_POINTS = 9
 class Decomposer:
     """by_degree: the chosen model at each degree."""
 
-    case: Case
-    by_degree: list[Pick]
+    found: Search
+    sample: Dataset
+    by_degree: list[Trial[ModelPath]]
+
+    def along_penalty(self) -> Decomposition:
+        choice, setting = self.found.choice, self.found.choice.path.setting
+        if setting is None or not choice.path.is_penalised:
+            raise NotApplicable(Message("skip-no-path", "The choice has no penalty path."))
+        parts = self._parts[choice]
+        terms = np.array([parts.error, parts.variance])
+        return self._decomposition(setting.name, setting.values[self._points], terms, self._chosen_point)
+
+    def across_degrees(self) -> Decomposition:
+        choice, terms = self.found.choice, []
+        trials = [choice, *self.by_degree] if choice.path.is_constant else self.by_degree
+        for trial in trials:
+            parts, at = self._parts[trial], self._chosen_point if trial is choice else 0
+            terms.append(np.array([parts.error, parts.variance])[:, at])
+        degrees = np.array([trial.path.degree for trial in trials], float)
+        return self._decomposition("degree", degrees, np.array(terms).T, trials.index(choice))
+
+    def error_rate(self) -> ErrorRateParts:
+        if not self.sample.outcome.classes:
+            raise NotApplicable(Message("skip-number-target", "The target is a number."))
+        parts = self._parts[self.found.choice].zero_one
+        assert parts is not None
+        return ErrorRateParts(*(float(np.asarray(part)[self._chosen_point]) for part in vars(parts).values()))
 
     @cached_property
     def _points(self) -> Ints:
         """On the chosen path, to a little past the best; for another estimator, the choice alone."""
-        entry, chosen = self.case.choice.entry, self.case.choice.candidate
-        if not entry.family.is_penalised:
+        path, chosen = self.found.choice.path, self.found.choice.at
+        if not path.is_penalised:
             return np.array([chosen])
-        last = len(entry.trials.losses) - 1
-        end = min(max(int(np.nanargmin(entry.trials.mean)), chosen) + last // 5, last)
+        best, last = int(np.nanargmin(mean_losses(self.found.along(path)))), len(path) - 1
+        end = min(max(best, chosen) + last // 5, last)
         return np.union1d(np.linspace(0, end, DECOMPOSITION_POINTS).round().astype(int), [chosen])
 
+    @property
+    def _chosen_point(self) -> int:
+        return int(np.searchsorted(self._points, self.found.choice.at))
+
     @cached_property
-    def _refitted(self) -> dict[Pick, Entry[Family]]:
+    def _parts(self) -> dict[Trial[ModelPath], BiasVariance]:
         """The choice at its points, and each other degree's best, all on the same resamples."""
-        case, layout, family = self.case, self.case.sample.layout, self.case.choice.family
+        choice, layout = self.found.choice, self.sample.layout
         if layout.times is not None:
             raise NotApplicable(Message("skip-time-order", "Resampling would mix earlier and later rows."))
-        rounds = SLOW_ROUNDS if family.refits_slowly else DECOMPOSITION_ROUNDS
-        splits = resampling(layout.n_rows, layout.groups, case.seed, rounds, family.resampling)
-        families = {pick: pick.only for pick in self.by_degree}
-        families[case.choice] = case.choice.entry.narrowed(self._points)
-        entries = run_all(list(families.values()), Bench(case.sample, splits), case.scoring, case.seed)
-        return dict(zip(families, entries, strict=True))
+        learners = {trial: trial.path.learner(np.array([trial.at])) for trial in self.by_degree}
+        learners[choice] = own = choice.path.learner(self._points)
+        rounds = SLOW_ROUNDS if own.is_slow else DECOMPOSITION_ROUNDS
+        splits = resampling(layout.n_rows, layout.groups, self.found.plan.seed, rounds, own.resampling)
+        paths = (path for learner in together(learners.values()) for path in learner.fit(self.sample, splits))
+        return dict(zip(learners, map(self._decompose, paths), strict=True))
 
-    def _decompose(self, pick: Pick) -> BiasVariance:
-        resampled, rows = self._refitted[pick], self.case.rows
-        if failures := resampled.trials.failures:
-            cause = next(iter(failures.values()))
+    def _decompose(self, path: ModelPath) -> BiasVariance:
+        for cause in path.failures.values():
             raise NotApplicable(Message("skip-refit-failed", "A refit failed: {cause}", cause=cause))
-        means = probabilities if self.case.metric.for_classes else resampled.scoring.predictions
-        held = resampled.held_out(np.arange(len(resampled.trials.losses)))
-        rounds = [Round(each.rows, means(each.scores)) for each in held]
-        return decompose(rows.y, rounds, resampled.variance_scale(), rows.weight)
-
-    @cached_property
-    def _around_choice(self) -> tuple[Ints, BiasVariance]:
-        return self._points, self._decompose(self.case.choice)
+        held, rows = path.held_out(), self.sample.in_memory
+        held = calibrated(held) if path.gives_margins else held
+        rounds = [Round(each.rows, path.outcome.fitted_means(each.scores)) for each in held]
+        scale: Floats | float = variance_scale(path.splits)
+        if isinstance(path, LinearPath):
+            scale = path_scale(path.solved.problem, path.solved.fits)
+        return decompose(rows.y, rounds, scale, rows.weight)
 
     def _decomposition(self, setting: str, values: Floats, terms: Floats, chosen: int) -> Decomposition:
-        name = "brier" if self.case.metric.for_classes else "mse"
-        loss = self.case.loss if self.case.target.log else METRICS[name].label
+        loss = self.sample.outcome.squared_metric.label
         return Decomposition(loss, setting, values, terms[0], terms[1], terms[0] - terms[1], chosen)
-
-    def along_penalty(self) -> Decomposition:
-        setting = self.case.choice.entry.setting
-        if setting is None or not self.case.choice.family.is_penalised:
-            raise NotApplicable(Message("skip-no-path", "The choice has no penalty path."))
-        points, parts = self._around_choice
-        chosen = int(np.searchsorted(points, self.case.choice.candidate))
-        return self._decomposition(
-            setting.name, setting.values[points], np.array([parts.error, parts.variance]), chosen
-        )
-
-    def across_degrees(self) -> Decomposition:
-        picks, terms = self.by_degree, []
-        if self.case.choice.family.is_constant:
-            picks = [self.case.choice, *picks]
-        for pick in picks:
-            one = np.array([pick.candidate])
-            points, parts = self._around_choice if pick is self.case.choice else (one, self._decompose(pick))
-            terms.append(np.array([parts.error, parts.variance])[:, np.searchsorted(points, pick.candidate)])
-        degrees = np.array([pick.family.degree for pick in picks], float)
-        return self._decomposition(
-            "degree", degrees, np.array(terms).T, [p is self.case.choice for p in picks].index(True)
-        )
-
-    def error_rate(self) -> ErrorRateParts:
-        if not self.case.metric.for_classes:
-            raise NotApplicable(Message("skip-number-target", "The target is a number."))
-        points, parts = self._around_choice
-        assert parts.zero_one is not None
-        at = np.searchsorted(points, self.case.choice.candidate)
-        return ErrorRateParts(*(float(np.asarray(part)[at]) for part in vars(parts.zero_one).values()))

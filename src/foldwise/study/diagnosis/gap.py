@@ -1,15 +1,15 @@
 """The generalisation gap: how much worse a model does on rows that it has not seen."""
 
-from dataclasses import replace
-
 import numpy as np
 
 from foldwise.core.arrays import Floats, Ints
 from foldwise.core.estimate import Estimate
-from foldwise.learners.linear.held_out import Scored
+from foldwise.learners.scores import Scored
 from foldwise.metrics.intervals import TAIL
+from foldwise.model.members.predictor import Predictor
 from foldwise.report.results import Gap
-from foldwise.study.diagnosis.case import Case
+from foldwise.study.evaluate.out_of_fold import OutOfFold
+from foldwise.study.search.procedure import Search
 
 ROUNDS = 400
 # Rows are resampled in at most this many bundles, which is as good for a mean and far quicker.
@@ -52,31 +52,27 @@ def predicted_optimism(
     return 2 * degrees_of_freedom * e_in / spare if spare >= 1 else None
 
 
-def gap(case: Case) -> tuple[Gap, float]:
+def gap(found: Search, held: OutOfFold, model: Predictor) -> tuple[Gap, float]:
     """The gap, and the sampling error of the training loss.
 
     The fits are the search's own, so the gap is that of the delivered model even where the rows are a sample.
     """
-    entry, candidate = case.choice.entry, case.choice.candidate
-    if entry.has_members or case.sample.n_rows >= entry.bench.data.n_rows:
-        data, held, model = case.sample, case.held.scored, case.held.full.scores
+    choice, path, seed = found.choice, found.choice.path, found.plan.seed
+    if held.trial is choice or held.sample.n_rows >= path.data.n_rows:
+        data, scored, model = held.sample, held.scored, held.full
     else:
-        data, held, model = entry.bench.data, _searched_rows(case), case.member.scores
-    assert data.whole is not None
-    own = held.response.with_offset(model(data.whole.values.take(held.rows)))
-    own_losses, held_losses = case.row_losses(replace(held, scores=own[:, None])), case.row_losses(held)
+        # Another estimator's fold models are not kept, but their scores are.
+        data, scored = path.data, Scored.joined(choice.held_out())
+        scored = scored.take(np.random.default_rng(seed).permutation(len(scored.y))[: held.sample.n_rows])
+    own = Scored.of(
+        data.in_memory, scored.rows, model.scores(data.in_memory.values.take(scored.rows))[:, None]
+    )
+    own_losses, held_losses, classes = held.fit_losses(own), held.fit_losses(scored), path.outcome.classes
     optimism = None
-    if np.isfinite(degrees := float(entry.trials.complexity[candidate])):
-        e_in = float(np.average(own_losses, weights=held.weights))
-        intercepts = max(len(case.target.classes) - 1, 1)
+    if np.isfinite(degrees := float(path.freedom[choice.at])):
+        e_in = float(np.average(own_losses, weights=scored.weights))
         optimism = predicted_optimism(
-            e_in, degrees + intercepts, entry.bench.data.n_rows, case.metric.for_classes
+            e_in, degrees + max(len(classes) - 1, 1), path.data.n_rows, bool(classes)
         )
-    groups = data.layout.take(held.rows).groups
-    return generalisation_gap(case.loss, own_losses, held_losses, held.weights, groups, optimism, case.seed)
-
-
-def _searched_rows(case: Case) -> Scored:
-    """Another estimator's fold models are not kept, but their scores are. Its rows are always in memory."""
-    held = Scored.joined(case.choice.entry.held_out(np.array([case.choice.candidate])))
-    return held.take(np.random.default_rng(case.seed).permutation(len(held.y))[: case.sample.n_rows])
+    groups, loss = data.layout.take(scored.rows).groups, found.data.outcome.fit_metric.label
+    return generalisation_gap(loss, own_losses, held_losses, scored.weights, groups, optimism, seed)

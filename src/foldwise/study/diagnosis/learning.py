@@ -5,13 +5,15 @@ from collections.abc import Callable
 import numpy as np
 
 from foldwise.core.arrays import Floats, Ints
+from foldwise.core.errors import NotApplicable
 from foldwise.core.estimate import Estimate
 from foldwise.core.messages import Message
 from foldwise.core.splits import Splits
+from foldwise.learners.cross_validation import cross_validate, training_losses
 from foldwise.metrics.intervals import cv_interval, paired_interval
 from foldwise.report.results import Gap, LearningCurve
-from foldwise.study.diagnosis.case import Case, NotApplicable
-from foldwise.study.search.bench import Bench
+from foldwise.study.evaluate.out_of_fold import OutOfFold
+from foldwise.study.search.procedure import Search
 
 EIGHTHS = (1, 2, 4, 8)
 MULTIPLES = (2, 10)
@@ -90,16 +92,18 @@ FEWEST_UNITS_TO_SHRINK = 16
 MOST_SLOW_SPLITS, MOST_SPLITS_TIMES_CLASSES, FEWEST_SPLITS = 4, 50, 3
 
 
-def learning(case: Case, measure_gap: Callable[[], tuple[Gap, float]]) -> LearningCurve:
-    layout, splits = case.sample.layout, case.bench.splits
-    if case.choice.family.is_constant:
+def learning(found: Search, held: OutOfFold, measure_gap: Callable[[], tuple[Gap, float]]) -> LearningCurve:
+    layout, splits, choice = held.sample.layout, held.splits, found.choice
+    metric, outputs = held.sample.outcome.fit_metric, held.sample.outcome.loss.outputs
+    if choice.path.is_constant:
         raise NotApplicable(Message("skip-constant", "The choice is a constant."))
-    most = MOST_SLOW_SPLITS if case.choice.family.refits_slowly else len(splits)
-    if case.bench.loss.outputs > 1:
-        most = min(most, max(MOST_SPLITS_TIMES_CLASSES // case.bench.loss.outputs, FEWEST_SPLITS))
+    learner = choice.path.learner(np.array([choice.at]))
+    most = MOST_SLOW_SPLITS if learner.is_slow else len(splits)
+    if outputs > 1:
+        most = min(most, max(MOST_SPLITS_TIMES_CLASSES // outputs, FEWEST_SPLITS))
     if len(splits) > most:
         splits = splits.only(np.linspace(0, len(splits) - 1, most).round().astype(int).tolist())
-    shrunk = shrinking_splits(splits, layout.groups, case.seed)
+    shrunk = shrinking_splits(splits, layout.groups, found.plan.seed)
     assert shrunk.train is not None
     if layout.n_units < FEWEST_UNITS_TO_SHRINK or not shrunk.train.any(axis=1).all():
         raise NotApplicable(
@@ -107,9 +111,9 @@ def learning(case: Case, measure_gap: Callable[[], tuple[Gap, float]]) -> Learni
                 "skip-too-few-to-shrink", "There are too few rows or groups to train on an eighth of them."
             )
         )
-    entry = case.choice.only.nearby(NEARBY_PENALTIES).run(Bench(case.sample, shrunk), case.scoring)
-    weights, shape = entry.trials.split_weight[: len(splits)], (-1, len(EIGHTHS), len(splits))
-    losses = entry.trials.losses.reshape(shape)
+    (path,) = learner.nearby(NEARBY_PENALTIES).fit(held.sample, shrunk)
+    weights, shape = path.split_weights[: len(splits)], (-1, len(EIGHTHS), len(splits))
+    losses = np.reshape([trial.losses for trial in cross_validate([path], metric)], shape)
     if not np.isfinite(losses).all() or not (losses[:, -1] @ weights).all():
         raise NotApplicable(
             Message(
@@ -118,16 +122,16 @@ def learning(case: Case, measure_gap: Callable[[], tuple[Gap, float]]) -> Learni
             )
         )
     tuned = (losses @ weights).argmin(axis=0), np.arange(len(EIGHTHS))
-    held_out, training = losses[tuned], entry.training_losses().reshape(shape)[tuned].mean(axis=1)
-    if len(splits) < len(case.bench.splits):
+    held_out, training = losses[tuned], training_losses(path, metric).reshape(shape)[tuned].mean(axis=1)
+    if len(splits) < len(held.splits):
         # These folds give the curves' shapes, and all the folds their heights. A huge error that only trains
         # in these folds would otherwise close the gap.
-        overall = np.average(case.row_losses(case.scored), weights=case.scored.weights)
+        overall = np.average(held.fit_losses(held.scored), weights=held.scored.weights)
         held_out *= overall / np.average(held_out[-1], weights=weights)
         if training[-1] > 0:
             measured, _ = measure_gap()
             training *= overall * measured.e_in / measured.e_out / training[-1]
     rows = (shrunk.train @ np.bincount(shrunk.block)).reshape(shape[1:]).mean(axis=1)
-    now = cv_interval(held_out[-1], weights, case.metric, layout.n_rows, strata=layout.dealt_by_class())
-    n_rows, in_time = case.found.bench.data.n_rows, layout.times is not None
-    return learning_curve(case.loss, rows, held_out, training, weights, now, n_rows, in_time)
+    now = cv_interval(held_out[-1], weights, metric, layout.n_rows, strata=layout.dealt_by_class())
+    n_rows, in_time = found.data.n_rows, layout.times is not None
+    return learning_curve(metric.label, rows, held_out, training, weights, now, n_rows, in_time)

@@ -4,21 +4,24 @@ from collections.abc import Mapping
 
 import numpy as np
 
+from foldwise.core.errors import NotApplicable
 from foldwise.core.messages import Message
+from foldwise.learners.linear.learner import LinearPath
 from foldwise.learners.linear.prior import Prior
 from foldwise.learners.resampling import resampling
-from foldwise.study.diagnosis.case import Case, NotApplicable
+from foldwise.study.evaluate.out_of_fold import OutOfFold
 from foldwise.study.findings.fit import SURVIVAL_ROUNDS
-from foldwise.study.search.bench import Bench
+from foldwise.study.search.procedure import Search
 
 MOST_SURVIVAL_CLASSES = 12
 
 
-def survival(case: Case) -> Mapping[str, float]:
-    sparse = [each for each in case.found.entries if each.family.is_sparse]
+def survival(found: Search, held: OutOfFold) -> Mapping[str, float]:
+    """Term -> the share of refits to half the rows that keep it, highest first."""
+    sparse = [each for each in found.trials if isinstance(each.path, LinearPath) and each.path.is_sparse]
     if not sparse:
         raise NotApplicable(Message("skip-no-sparse-model", "No model with an L1 penalty was tried."))
-    if (classes := case.bench.loss.outputs) > MOST_SURVIVAL_CLASSES:
+    if (classes := found.data.outcome.loss.outputs) > MOST_SURVIVAL_CLASSES:
         raise NotApplicable(
             Message(
                 "skip-too-many-classes",
@@ -26,22 +29,23 @@ def survival(case: Case) -> Mapping[str, float]:
                 classes=classes,
             )
         )
-    pick = (
-        case.choice
-        if case.choice.family.is_sparse
-        else case.found.pick(sparse, case.found.procedure.plan.rule)
-    )
-    layout = case.sample.layout
-    bench = Bench(case.sample, resampling(layout.n_rows, layout.groups, case.seed, SURVIVAL_ROUNDS, "halves"))
+    trial = found.choice if found.choice in sparse else found.simplest(sparse, found.plan.rule)
+    assert isinstance(trial.path, LinearPath)
+    layout = held.sample.layout
+    splits = resampling(layout.n_rows, layout.groups, found.plan.seed, SURVIVAL_ROUNDS, "halves")
     # The penalty for each row stays as it was, though each resample has fewer rows.
-    family = pick.only.for_rows(layout.n_rows / 2 / case.found.bench.data.n_rows)
-    return family.run(bench, case.scoring).survival()
+    learner = trial.path.learner(np.array([trial.at])).for_rows(layout.n_rows / 2 / found.data.n_rows)
+    (path,) = learner.fit(held.sample, splits)
+    kept = np.mean([path.coef(split)[0].any(axis=0) for split in range(len(splits))], axis=0)
+    recipe, positions = path.preparation.recipe(splits.full, keep=kept > 0)
+    shares = zip(recipe.keys(path.data.inputs), kept[positions].tolist(), strict=True)
+    return dict(sorted(shares, key=lambda pair: -pair[1]))
 
 
-def prior(case: Case) -> Prior:
-    held = case.scored
-    noise_variance = float(np.average(case.row_losses(held), weights=held.weights))
-    if prior := case.choice.entry.prior(case.choice.candidate, noise_variance):
+def prior(found: Search, held: OutOfFold) -> Prior:
+    path = found.choice.path
+    noise_variance = float(np.average(held.fit_losses(held.scored), weights=held.scored.weights))
+    if isinstance(path, LinearPath) and (prior := path.prior(found.choice.at, noise_variance)):
         return prior
     raise NotApplicable(
         Message("skip-no-prior", "The choice has no penalty that equals a Gaussian or Laplace prior.")

@@ -1,48 +1,38 @@
 """Put what each step found into the `Results`."""
 
-import math
-
 from foldwise.core.messages import Message
 from foldwise.learners.dataset import Chunk
 from foldwise.metrics.scorecard import Scorecard
-from foldwise.model.members import Linear
+from foldwise.model.members.predictor import Predictor
 from foldwise.objectives.links import IDENTITY
 from foldwise.objectives.losses import TargetShape
 from foldwise.report.results import Diagnosis, Requirement, Results, RowCounts
-from foldwise.study.evaluate.coefficients import coefficient_table, coefficient_unit
+from foldwise.study.evaluate.coefficients import coefficient_paths
 from foldwise.study.evaluate.describe import Description
-from foldwise.study.evaluate.final import Final
 from foldwise.study.evaluate.testing import Tested
 from foldwise.study.prepare.loss import suited_loss
 from foldwise.study.prepare.validation import describe_splits
-from foldwise.study.search.procedure import Search
 from foldwise.study.setup import Setup
 
 
 def assemble(
     setup: Setup,
     description: Description,
-    final: Final,
+    predictor: Predictor,
     card: Scorecard,
     tested: Tested,
     diagnosis: Diagnosis,
     sample: Chunk,
 ) -> Results:
-    """All but the findings, which are drawn from the rest."""
-    found, plan = description.found, setup.procedure.plan
-    survival = (found.choice.family.is_sparse and diagnosis.survival) or {}
-    exposure = setup.train.reader.exposure
-    coefficients, intercepts = (
-        coefficient_table(final.member, final.inputs, setup.target, final.rows, survival)
-        if isinstance(final.member, Linear)
-        else ((), ())
-    )
-    metric = setup.procedure.scoring.metric
+    """All but the explanation and the findings, which are drawn from the rest."""
+    found, plan, outcome = description.found, setup.procedure.plan, predictor.outcome
+    metric = found.metric
+    notices = [*(notice for path in found.paths for notice in path.notices), *outcome.notices()]
     return Results(
         source=setup.table.name,
-        target=setup.target.name,
-        task=setup.target.task,
-        classes=setup.target.class_names,
+        target=outcome.name,
+        task=outcome.task,
+        classes=outcome.class_names,
         rows=RowCounts(
             setup.table.n_rows, setup.n_used, setup.train.n_rows, setup.test.n_rows if setup.test else 0
         ),
@@ -50,33 +40,33 @@ def assemble(
         set_aside=setup.screened.set_aside,
         metric=metric,
         rule=plan.rule,
-        validation=describe_splits(plan, setup.train.layout, found.bench.splits),
+        validation=describe_splits(plan, setup.train.layout, found.splits),
         choice=description.tried(found.choice),
         best=description.tried(found.best),
         candidates=tuple(description.tried(each) for each in description.leaders),
-        threshold=final.threshold,
+        threshold=found.threshold,
         test=card,
         test_method=setup.test_method,
         test_description=_describe_test(setup, tested.outer_folds),
         requirement=_requirement(plan.require, card, metric.name, metric.higher_is_better),
         penalty_curve=description.penalty_curve(),
         degree_curve=description.degree_curve(),
-        coefficients=coefficients,
-        intercepts=intercepts,
-        coefficient_unit=coefficient_unit(setup.target, final.predictor.link, exposure),
-        paths=found.choice.entry.coefficient_paths(found.choice.candidate, sample),
+        coefficients=(),
+        intercepts=(),
+        coefficient_unit=outcome.unit(),
+        paths=coefficient_paths(found.choice, sample),
         diagnosis=diagnosis,
         findings=(),
-        notices=(*setup.notices, *_search_notices(setup, found, final)),
+        notices=(*setup.notices, *dict.fromkeys(notices)),
         ensemble=plan.ensemble,
         refit_all=plan.refit_all,
         seed=plan.seed,
         given=plan.given,
-        loss=found.choice.family.loss,
+        loss=outcome.loss,
         deviance_of=tested.predictions.loss,
         interval_coverage=tested.interval_coverage,
         log_target=plan.log_target,
-        exposure=exposure,
+        exposure=outcome.exposure.name if outcome.exposure else None,
         suggested_loss=_suggested_loss(setup, sample),
         inputs=tuple(column.name for column in setup.screened.columns),
         readings=tuple(setup.table.readings.values()),
@@ -115,42 +105,9 @@ def _requirement(
     )
 
 
-def _search_notices(setup: Setup, found: Search, final: Final) -> list[str]:
-    notices = [notice for entry in found.entries for notice in entry.notices(setup.train.n_rows)]
-    if found.scoring.floor and final.predictor.link == IDENTITY:
-        notices.append(
-            Message(
-                "predictions-floored",
-                "{name!r} is never negative in training, so no prediction is below 0. "
-                "To allow negative ones, use --loss squared.",
-                name=setup.target.name,
-            )
-        )
-    if (ceiling := final.predictor.ceiling) is not None:
-        notices.append(
-            Message(
-                "predictions-capped",
-                "No prediction is above {most:,.6g}, the largest {name!r} in training. "
-                "To allow larger ones, name a loss with --loss.",
-                most=math.exp(ceiling),
-                name=setup.target.name,
-            )
-        )
-    if found.scoring.smears:
-        notices.append(
-            Message(
-                "log-target-predicts-mean",
-                "With --log-target the model predicts the mean of {name!r}, so that totals come out right. "
-                "For the median, add --metric mae.",
-                name=setup.target.name,
-            )
-        )
-    return list(dict.fromkeys(notices))
-
-
 def _suggested_loss(setup: Setup, sample: Chunk) -> str | None:
     """Where squared errors were minimised or scored, the loss that the target looks as if it wants."""
-    if setup.train.reader.loss.link != IDENTITY or setup.target.log:
+    if setup.outcome.link != IDENTITY:
         return None
     loss = suited_loss(TargetShape.of(sample.y))
     return loss.name if loss else None

@@ -4,21 +4,24 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from foldwise.core.messages import Message
 from foldwise.data.variables import Inputs
+from foldwise.learners.cross_validation import Trial
 from foldwise.learners.dataset import Chunk
+from foldwise.learners.learner import ModelPath
+from foldwise.learners.linear.learner import LinearPath
 from foldwise.model.members import Linear
-from foldwise.model.target import Target
-from foldwise.objectives.links import LOG, Link
-from foldwise.report.results import Coefficient
+from foldwise.model.outcomes import Outcome
+from foldwise.report.results import Coefficient, CoefficientPaths
+
+MOST_PATHS = 40
 
 
 def coefficient_table(
-    member: Linear, inputs: Inputs, target: Target, sample: Chunk, survival: Mapping[str, float]
+    member: Linear, inputs: Inputs, outcome: Outcome, sample: Chunk, survival: Mapping[str, float]
 ) -> tuple[tuple[Coefficient, ...], tuple[float, ...]]:
     """The coefficients, and the intercepts that go with them when single factors are not centred."""
     rows, values = [], sample.values.afresh()
-    labels = target.class_names if member.outputs > 1 else (None,)
+    labels = outcome.class_names if member.outputs > 1 else (None,)
     for term, coef in member.weighted():
         columns = term.columns(inputs)
         each_column = term.names(inputs), term.keys(inputs), coef.tolist(), term.sds(values, sample.weight)
@@ -33,13 +36,16 @@ def coefficient_table(
     return tuple(sorted(rows, key=lambda each: -abs(each.per_sd))), tuple(intercepts.tolist())
 
 
-def coefficient_unit(target: Target, link: Link, exposure: str | None) -> str:
-    if target.task == "binary":
-        return Message("unit-log-odds", "log-odds of {label}", label=target.class_names[1])
-    if target.classes:
-        return Message("unit-logits", "each class's logit")
-    if exposure is not None:
-        return Message(
-            "unit-log-rate", "log of {name} per unit of {exposure}", name=target.name, exposure=exposure
-        )
-    return Message("unit-log", "log of {name}", name=target.name) if link == LOG else target.name
+def coefficient_paths(trial: Trial[ModelPath], sample: Chunk) -> CoefficientPaths | None:
+    path = trial.path
+    if not isinstance(path, LinearPath) or len(path) < 2 or not (coef := path.coef(path.splits.full)).any():
+        return None
+    recipe, positions = path.preparation.recipe(path.splits.full, keep=np.asarray(coef.any(axis=(0, 1))))
+    per_sd = (coef[:, :, positions] * recipe.sds(sample.values, sample.weight)).reshape(len(coef), -1)
+    leading = np.lexsort((-np.abs(per_sd).max(axis=0), -np.abs(per_sd[trial.at])))[:MOST_PATHS]
+    classes, terms = path.outcome.class_names, recipe.names(path.data.inputs)
+    names = tuple(
+        terms[term] + (f" → {classes[output]}" if coef.shape[1] > 1 else "")
+        for output, term in (divmod(int(at), len(positions)) for at in leading)
+    )
+    return CoefficientPaths(names, per_sd[:, leading], per_sd.shape[1])

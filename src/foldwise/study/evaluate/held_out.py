@@ -5,7 +5,7 @@ import polars as pl
 
 from foldwise.core.arrays import Floats, Ints
 from foldwise.learners.dataset import Dataset
-from foldwise.learners.linear.held_out import Scored
+from foldwise.learners.scores import Scored
 from foldwise.metrics.definitions import decide
 from foldwise.objectives.links import probabilities
 from foldwise.study.evaluate.testing import Tested
@@ -13,27 +13,28 @@ from foldwise.study.search.procedure import Search
 from foldwise.study.setup import Setup
 
 
-def held_out_table(setup: Setup, found: Search, cut: float, tested: Tested) -> pl.DataFrame:
+def held_out_table(setup: Setup, found: Search, tested: Tested) -> pl.DataFrame:
     """The choice's cross-validated rows, and then the test rows. Nested CV has only test rows."""
     test = tested.predictions
     assert test.scores is not None
     positions = np.arange(len(test.y)) if tested.positions is None else tested.positions
     parts = [_part("test", setup, tested.data, positions, test.folds, test.scores, test.decided)]
     if setup.test is not None:
-        parts.insert(0, _cross_validated(setup, found, cut))
+        parts.insert(0, _cross_validated(setup, found))
     return pl.concat(parts, how="vertical_relaxed")
 
 
-def _cross_validated(setup: Setup, found: Search, cut: float) -> pl.DataFrame:
-    entry = found.choice.entry
-    by_split = entry.held_out(np.array([found.choice.candidate]))
+def _cross_validated(setup: Setup, found: Search) -> pl.DataFrame:
+    path, by_split = found.choice.path, found.choice.held_out()
     held = Scored.joined(by_split)
     folds: Ints = np.repeat(np.arange(len(by_split)), [len(each.rows) for each in by_split])
-    if entry.bench.splits.leave_one_out:
-        folds = entry.bench.splits.block[held.rows]
-    scores = entry.scoring.predictions(held.scores[:, 0])
-    decided = decide(scores, cut) if setup.target.classes else None
-    return _part("cv", setup, entry.bench.data, held.rows, folds, scores, decided)
+    if path.splits.leave_one_out:
+        folds = path.splits.block[held.rows]
+    scores = path.outcome.measured(held.scores[:, 0])
+    decided = (
+        decide(Scored.joined(found.held_out()).scores[:, 0], found.cut) if path.outcome.classes else None
+    )
+    return _part("cv", setup, path.data, held.rows, folds, scores, decided)
 
 
 def _part(
@@ -45,7 +46,7 @@ def _part(
     scores: Floats,
     decided: Ints | None,
 ) -> pl.DataFrame:
-    target, special = setup.target, setup.roles.special
+    target, special = setup.outcome, setup.roles.special
     frame = data.rows.frame(list(dict.fromkeys(column.name for column in special.values())))[positions]
     columns = {
         "row": pl.Series(data.rows.row_numbers()[positions] - 1, dtype=pl.Int64),

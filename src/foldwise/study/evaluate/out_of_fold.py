@@ -1,24 +1,23 @@
 """The choice's fold models, each with the training rows that it never saw."""
 
-from dataclasses import dataclass, replace
-from functools import cached_property
+from collections.abc import Sequence
+from dataclasses import dataclass
 
 import numpy as np
 
-from foldwise.core.arrays import Bools, Ints
+from foldwise.core.arrays import Bools, Floats, Ints
 from foldwise.core.folds import Layout, k_fold
+from foldwise.core.splits import Splits
 from foldwise.learners.calibration import calibration
+from foldwise.learners.cross_validation import Trial
 from foldwise.learners.dataset import Chunk, Dataset
-from foldwise.learners.linear.held_out import Scored
-from foldwise.metrics.definitions import METRICS, Metric, metric_named
-from foldwise.model.members import Predictor
+from foldwise.learners.learner import ModelPath
+from foldwise.learners.scores import Scored
+from foldwise.model.members.predictor import Predictor
+from foldwise.model.outcomes import Number
 from foldwise.model.ranges import Ranges
-from foldwise.objectives.links import LOG
-from foldwise.objectives.losses import NumberLoss
 from foldwise.study.evaluate.conformal import calibrated_ranges
-from foldwise.study.search.bench import Bench
-from foldwise.study.search.predictors import Tuning, refit
-from foldwise.study.search.procedure import Pick, Search
+from foldwise.study.search.procedure import Search, refitted
 
 # Leave-one-out keeps no fold models, so this many folds stand in for it.
 STAND_IN_FOLDS = 10
@@ -35,105 +34,69 @@ class Fold:
 
 @dataclass(frozen=True)
 class OutOfFold:
-    """sample: the training rows in memory, or those of them in the mask `in_sample` where they are many."""
+    """sample: the training rows in memory, or a sample of them where they are many.
+    splits: the search's own on those rows, where it has folds.
+    trial: the search's choice where that kept its fold models, and else the choice refitted to the sample.
+    full: the model that was fitted to all of the folds' rows.
+    scored: every held-out row of the sample with its score.
+    """
 
-    found: Search
-    tuning: Tuning
     sample: Dataset
-    in_sample: Bools
+    splits: Splits
+    trial: Trial[ModelPath]
+    folds: Sequence[Fold]
+    full: Predictor
+    scored: Scored
 
     @property
     def rows(self) -> Chunk:
-        assert self.sample.whole is not None
-        return self.sample.whole
+        return self.sample.in_memory
 
-    @property
-    def loss_metric(self) -> Metric:
-        """What the run's loss measures, whatever metric the choice was made on: MSE, deviance or log-loss."""
-        loss = self.found.bench.loss
-        if not isinstance(loss, NumberLoss):
-            return METRICS["log-loss"]
-        return metric_named("deviance", loss) if loss.link == LOG else METRICS["mse"]
+    def fit_losses(self, scored: Scored) -> Floats:
+        """(rows,) the losses of some scores of the choice, on the scale on which it is fitted."""
+        return self.full.outcome.row_losses(self.sample.outcome.fit_metric, scored.y, scored.scores[:, 0])
 
-    @cached_property
-    def bench(self) -> Bench:
-        """The sample, on the search's own folds where it has any."""
-        own, sample = self.found.bench, self.sample
-        if own.splits.leave_one_out:
-            k = min(STAND_IN_FOLDS, sample.n_rows)
-            return Bench(sample, k_fold(sample.layout, k, self.found.procedure.plan.seed).with_fold_models())
-        if self.in_sample.all() and own.data.whole is not None:
-            return own
-        return Bench(sample, own.splits.restricted(self.in_sample))
 
-    @cached_property
-    def pick(self) -> Pick:
-        """The search's own fits where it kept them, and else the choice refitted to the sample."""
-        choice = self.found.choice
-        if choice.entry.has_members and not choice.entry.bench.splits.leave_one_out:
-            return choice
-        return refit(choice, self.bench, self.found.scoring)
-
-    @cached_property
-    def full(self) -> Predictor:
-        """The model that was fitted to all of the folds' rows."""
-        return self._tuning.delivered(self.pick, ensemble=False)
-
-    @cached_property
-    def folds(self) -> list[Fold]:
-        splits = self.pick.entry.bench.splits
-        block = splits.block[self.in_sample] if self.pick is self.found.choice else splits.block
-        held = (np.flatnonzero(splits.valid_blocks(split)[block]) for split in range(len(splits)))
-        return [
-            Fold(self._tuning_without(split).predictor(self.pick, [split]), self.rows.take(rows), rows)
-            for split, rows in enumerate(held)
-            if len(rows)
-        ]
-
-    @cached_property
-    def scored(self) -> Scored:
-        """Every held-out row of the sample with its score, as one candidate's. Offsets are included."""
-        return Scored.joined(
-            [
-                Scored(
-                    fold.positions,
-                    fold.rows.response,
-                    fold.rows.response.with_offset(fold.predictor.scores(fold.rows.values))[:, None],
-                )
-                for fold in self.folds
-            ]
-        )
-
-    def ranges(self) -> Ranges | None:
-        return ranges_from(self.found, self.scored, self.sample.layout)
-
-    @cached_property
-    def _margins(self) -> list[Scored]:
-        return self.pick.entry.raw_held_out(np.array([self.pick.candidate]))
-
-    @property
-    def _tuning(self) -> Tuning:
-        """A recalibration of probabilities was learned from every fold, so no fold is scored with it."""
-        return self.tuning if self.pick.family.gives_margins else Tuning(1.0, np.zeros(1))
-
-    def _tuning_without(self, split: int) -> Tuning:
-        """Margins are calibrated on the other folds, so that no row helps to score itself."""
-        if not self.pick.family.gives_margins:
-            return self._tuning
-        slope, shift = calibration(Scored.joined(self._margins[:split] + self._margins[split + 1 :]))
-        return replace(self.tuning, slope=float(slope[0, 0]), shift=shift[0])
+def out_of_fold(found: Search, sample: Dataset, in_sample: Bools) -> OutOfFold:
+    """in_sample: which of the search's rows the sample holds."""
+    trial, splits = found.choice, found.splits
+    if splits.leave_one_out:
+        splits = k_fold(sample.layout, min(STAND_IN_FOLDS, sample.n_rows), found.plan.seed).with_fold_models()
+    elif not in_sample.all():
+        splits = splits.restricted(in_sample)
+    if trial.path.keeps_models and trial.path.splits is found.splits and not found.splits.leave_one_out:
+        block = found.splits.block[in_sample]
+    else:
+        trial, block = refitted(trial, sample, splits.with_fold_models()), splits.block
+    path, folds = trial.path, []
+    margins = trial.raw_held_out() if path.gives_margins else None
+    for split in range(len(path.splits)):
+        if not len(rows := np.flatnonzero(path.splits.valid_blocks(split)[block])):
+            continue
+        # A calibration that was learned from a fold must not help to score it.
+        predictor = path.predictor(trial.at, [split])
+        if margins:
+            slope, shift = calibration(Scored.joined(margins[:split] + margins[split + 1 :]))
+            predictor = predictor.rescaled(float(slope[0, 0]), shift[0])
+        folds.append(Fold(predictor, sample.in_memory.take(rows), rows))
+    full = found.delivered(trial) if margins else path.predictor(trial.at, [path.splits.full])
+    scored = [
+        Scored.of(sample.in_memory, fold.positions, fold.predictor.scores(fold.rows.values)[:, None])
+        for fold in folds
+    ]
+    return OutOfFold(sample, splits, trial, folds, full, Scored.joined(scored))
 
 
 def ranges_from(found: Search, held: Scored, layout: Layout) -> Ranges | None:
     """Prediction intervals for a number, from the choice's held-out scores of the layout's rows."""
-    target = found.bench.data.reader.target
-    if target.classes:
+    outcome = found.choice.path.outcome
+    if not isinstance(outcome, Number):
         return None
     return calibrated_ranges(
-        target.in_own_units(held.y),
-        found.choice.entry.scoring.predictions(held.scores[:, 0, 0]),
+        outcome.truth(held.y),
+        outcome.measured(held.scores[:, 0, 0]),
         held.weights,
         layout.take(held.rows).groups,
-        target.log or found.bench.target_range[0] >= 0,
-        found.procedure.plan.seed,
+        outcome.log or found.data.target_sums(found.splits).least >= 0,
+        found.plan.seed,
     )

@@ -8,11 +8,14 @@ import numpy as np
 from foldwise.core.arrays import Bools, Floats, Ints
 from foldwise.core.estimate import Estimate
 from foldwise.data.variables import Values
+from foldwise.learners.cross_validation import mean_losses
 from foldwise.learners.dataset import Chunk, Dataset
+from foldwise.learners.linear.learner import LinearPath
 from foldwise.metrics.intervals import paired_interval
 from foldwise.model.drift import Drift, compare
 from foldwise.model.drift.reference import reference_for
-from foldwise.model.members import Foreign, Linear
+from foldwise.model.members import Linear
+from foldwise.model.members.predictor import Member
 from foldwise.report.results import Finding, Results
 from foldwise.study.findings import findings
 from foldwise.study.findings.evidence import CheckedRows, Evidence
@@ -29,21 +32,19 @@ def review(
     results: Results,
     sample: Dataset,
     in_sample: Bools,
-    member: Linear | Foreign,
+    member: Member,
     training_error: float,
 ) -> tuple[Finding, ...]:
-    rows, test = sample.whole, setup.test
-    assert rows is not None
+    rows, test = sample.in_memory, setup.test
     tested = None
     # The copies of a row are seldom both in a sample, so a large test set is not read again to look for them.
     if test is not None and in_sample.all():
-        whole = test.take(test.sample_mask(TEST_SAMPLE_ROWS, 0)).loaded().whole
-        assert whole is not None
+        whole = test.take(test.sample_mask(TEST_SAMPLE_ROWS, 0)).loaded().in_memory
         tested = CheckedRows(whole.values, whole.y, np.full(len(whole.y), -1))
     evidence = Evidence(
         results,
-        sample.reader.inputs,
-        CheckedRows(rows.values, rows.y, found.bench.splits.block[in_sample]),
+        sample.inputs,
+        CheckedRows(rows.values, rows.y, found.splits.block[in_sample]),
         tested,
         sample.rows.row_numbers(),
         _class_totals(setup, rows),
@@ -74,29 +75,33 @@ def _class_totals(setup: Setup, sample: Chunk) -> Floats:
         return np.zeros(0)
     # Only the sample's weights are at hand.
     counted = classes if sample.weight is None else sample.y
-    return np.bincount(counted, sample.weight, len(setup.target.classes)).astype(float)
+    return np.bincount(counted, sample.weight, len(setup.outcome.classes)).astype(float)
 
 
 def _gain_over_baseline(found: Search) -> Estimate:
-    constant, chosen = found.entries[0].trials.losses[0], found.choice.losses
+    constant, chosen = found.baseline.losses, found.choice.losses
     gain = constant - chosen
     # As a share of each fold's losses, so that one fold of large errors does not drown the others.
     # A share of a single row's loss would say only who came nearer.
-    if not found.bench.splits.leave_one_out:
+    if not found.splits.leave_one_out:
         size = np.abs(constant) + np.abs(chosen)
         gain = gain / np.where(size > 0, size, 1.0)
-    return paired_interval(gain, found.split_weight)
+    return paired_interval(gain, found.baseline.weights)
 
 
 def _flags(found: Search) -> dict[str, tuple[str, ...]]:
     choice, best = found.choice, found.best
-    unfinished = (
-        pick.family.name for pick in (choice, best) if not pick.entry.trials.converged[pick.candidate]
+    unfinished = (trial.path.name for trial in (choice, best) if not trial.path.converged[trial.at])
+    separable = (
+        path.name for path in found.paths if isinstance(path, LinearPath) and path.has_no_finite_optimum
     )
+    # A user's grid is worth widening only if it won.
+    matters = best is choice or best.path.is_penalised
+    is_on_edge = matters and best.path.is_on_edge(mean_losses(found.along(best.path)))
     return {
         "not-converged": tuple(dict.fromkeys(unfinished)),
-        "separable": tuple(entry.family.name for entry in found.entries if entry.has_no_finite_optimum),
-        "grid-edge": (best.family.name,) if best.entry.is_on_edge(best.candidate, choice == best) else (),
+        "separable": tuple(separable),
+        "grid-edge": (best.path.name,) if is_on_edge else (),
     }
 
 
@@ -120,7 +125,7 @@ def _drift_in_time(setup: Setup, results: Results, sample: Dataset) -> Drift | N
     kept = before.n_rows / (earlier if setup.test is None else setup.train).n_rows
     after = later.take(later.sample_mask(min(math.ceil(kept * later.n_rows), TEST_SAMPLE_ROWS), 0))
     reference = reference_for(before.frame(), kinds, before.layout)
-    drift = compare(reference, reference.tally().add(after.frame()), {}, setup.target.name)
+    drift = compare(reference, reference.tally().add(after.frame()), {}, setup.outcome.name)
     if setup.test is None:
         return drift
     name = results.metric.name

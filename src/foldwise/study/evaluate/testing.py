@@ -14,21 +14,20 @@ from foldwise.core.messages import Message
 from foldwise.core.runner import Report
 from foldwise.core.splits import Splits
 from foldwise.learners.dataset import Chunk, Dataset
-from foldwise.learners.linear.held_out import Scored
+from foldwise.learners.scores import Scored
 from foldwise.metrics.definitions import Metric, decide
 from foldwise.metrics.row_intervals import rate
 from foldwise.metrics.sample import Predictions
 from foldwise.metrics.scorecard import Scorecard, scorecard
 from foldwise.metrics.subgroups import Levels
 from foldwise.model.members import Predictor
+from foldwise.model.outcomes import Classes
 from foldwise.model.ranges import Ranges
-from foldwise.model.target import Target
 from foldwise.objectives.links import LOG
 from foldwise.objectives.losses import NumberLoss
 from foldwise.objectives.response import Response
 from foldwise.study.evaluate.out_of_fold import ranges_from
 from foldwise.study.plan import Plan
-from foldwise.study.search.predictors import fitted_pick, tune
 from foldwise.study.search.procedure import Procedure, Search, search
 
 OUTER_FOLDS = 10
@@ -72,7 +71,7 @@ class Tested:
 
 
 @dataclass(frozen=True)
-class Outcome:
+class Predicted:
     """Predictions of some rows beside their truth. Numbers are in the target's own units."""
 
     response: Response
@@ -84,12 +83,10 @@ class Outcome:
 def sealed_test(
     procedure: Procedure, predictor: Predictor, ranges: Ranges | None, test: Dataset, sealed_share: float
 ) -> Tested:
-    outcomes = test.for_scoring(predictor).reduce(
-        partial(_outcomes, predictor, ranges, test.reader.target), add
-    )
-    covered = _covered(outcomes)
+    pieces = test.reading_only(predictor.used).reduce(partial(_predicted, predictor, ranges), add)
+    covered = _covered(pieces)
     return Tested(
-        _predictions(procedure, test, slice(None), outcomes, sealed_share=sealed_share), covered, test
+        _predictions(procedure, test, slice(None), pieces, sealed_share=sealed_share), covered, test
     )
 
 
@@ -97,76 +94,74 @@ def nested_test(procedure: Procedure, data: Dataset, report: Report, overlap: fl
     """Each outer fold is predicted by a search that never saw it."""
     layout = data.layout
     k = min(procedure.folds or OUTER_FOLDS, OUTER_FOLDS, layout.n_units)
-    if layout.classes is not None and data.reader.target.task == "binary":
+    if layout.classes is not None and data.outcome.task == "binary":
         # Ranking metrics are taken within each outer fold, which therefore needs both classes.
         k = min(k, max(int(np.bincount(layout.classes).min()), 2))
     outer = k_fold(layout, k, procedure.plan.seed + 1)
-    outcomes: list[Outcome] = []
+    pieces: list[Predicted] = []
     for split in range(len(outer)):
         doing = Message(
             "step-nested-fold", "Nested cross-validation, fold {at} of {k}", at=split + 1, k=len(outer)
         )
         report(doing, split / len(outer))
-        outcomes += _outer_fold(procedure, data, outer, split)
+        pieces += _outer_fold(procedure, data, outer, split)
     rows = [outer.valid_rows(split) for split in range(len(outer))]
     positions, folds = np.concatenate(rows), np.repeat(np.arange(len(outer)), list(map(len, rows)))
-    covered = _covered(outcomes)
-    predictions = _predictions(procedure, data, positions, outcomes, folds=folds, overlap=overlap)
+    covered = _covered(pieces)
+    predictions = _predictions(procedure, data, positions, pieces, folds=folds, overlap=overlap)
     return Tested(predictions, covered, data, positions)
 
 
-def _outer_fold(procedure: Procedure, data: Dataset, outer: Splits, split: int) -> list[Outcome]:
+def _outer_fold(procedure: Procedure, data: Dataset, outer: Splits, split: int) -> list[Predicted]:
     found = search(procedure, data.take((outer.train_blocks(split) > 0)[outer.block]))
-    predictor = tune(found).delivered(fitted_pick(found), procedure.plan.ensemble)
+    predictor = found.delivered(found.fitted(), procedure.plan.ensemble)
     held = data.take(outer.valid_blocks(split)[outer.block])
-    return held.reduce(partial(_outcomes, predictor, _ranges(found), data.reader.target), add)
+    return held.reduce(partial(_predicted, predictor, _ranges(found)), add)
 
 
 def _ranges(found: Search) -> Ranges | None:
-    if found.bench.data.reader.target.classes:
+    if found.data.outcome.classes:
         return None
-    entry = found.choice.entry
-    held = Scored.joined(entry.held_out(np.array([found.choice.candidate])))
-    return ranges_from(found, held, entry.bench.data.layout)
+    return ranges_from(found, Scored.joined(found.choice.held_out()), found.choice.path.data.layout)
 
 
-def _covered(outcomes: list[Outcome]) -> Bools | None:
-    known = [each.covered for each in outcomes if each.covered is not None]
-    return np.concatenate(known) if len(known) == len(outcomes) else None
+def _covered(pieces: list[Predicted]) -> Bools | None:
+    known = [each.covered for each in pieces if each.covered is not None]
+    return np.concatenate(known) if len(known) == len(pieces) else None
 
 
-def _outcomes(predictor: Predictor, ranges: Ranges | None, target: Target, chunk: Chunk) -> list[Outcome]:
-    scores = predictor.scores(chunk.values)
+def _predicted(predictor: Predictor, ranges: Ranges | None, chunk: Chunk) -> list[Predicted]:
+    scores, outcome = predictor.scores(chunk.values), predictor.outcome
     # A copy, since y may be a view that would keep its whole batch alive.
     response = Response(chunk.y.copy(), chunk.weight, chunk.response.offset)
-    if predictor.for_classes:
-        return [Outcome(response, scores, decide(scores, predictor.cut))]
-    means = predictor.means(response.with_offset(scores))
+    if isinstance(outcome, Classes):
+        return [Predicted(response, scores, decide(scores, outcome.cut))]
+    means = outcome.means(response.with_offset(scores))
     if ranges is None or not ranges.reaches(TESTED_LEVEL):
-        return [Outcome(response, means, None)]
-    (low, high), y = ranges.around(means[:, 0], TESTED_LEVEL).T, target.in_own_units(response.y)
-    return [Outcome(response, means, None, (low <= y) & (y <= high))]
+        return [Predicted(response, means, None)]
+    (low, high), y = ranges.around(means[:, 0], TESTED_LEVEL).T, outcome.truth(response.y)
+    return [Predicted(response, means, None, (low <= y) & (y <= high))]
 
 
 def _predictions(
     procedure: Procedure,
     data: Dataset,
     positions: Ints | slice,
-    outcomes: list[Outcome],
+    pieces: list[Predicted],
     folds: Ints | None = None,
     overlap: float | None = None,
     sealed_share: float = 1.0,
 ) -> Predictions:
-    response = Response.joined([each.response for each in outcomes])
-    scores = np.concatenate([each.scores for each in outcomes])
-    decided = [each.decided for each in outcomes if each.decided is not None]
-    outcomes.clear()
-    target, loss, layout = data.reader.target, data.reader.loss, data.layout
+    response = Response.joined([each.response for each in pieces])
+    scores = np.concatenate([each.scores for each in pieces])
+    decided = [each.decided for each in pieces if each.decided is not None]
+    pieces.clear()
+    outcome, loss, layout = data.outcome, data.outcome.loss, data.layout
     has_deviance = loss.link == LOG or procedure.plan.scores_deviance
     return Predictions(
-        target.in_own_units(response.y),
+        outcome.truth(response.y),
         scores,
-        classes=target.class_names,
+        classes=outcome.class_names,
         decided=np.concatenate(decided) if decided else None,
         weight=response.weight,
         groups=None if layout.groups is None else layout.groups[positions],
@@ -176,5 +171,5 @@ def _predictions(
         exposure=None if response.offset is None else np.exp(response.offset),
         overlap=overlap,
         sealed_share=sealed_share,
-        betas=sorted({1.0, procedure.scoring.metric.beta or 1.0}),
+        betas=sorted({1.0, procedure.metric.beta or 1.0}),
     )

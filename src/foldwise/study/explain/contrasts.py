@@ -9,7 +9,7 @@ from foldwise.core.arrays import Floats
 from foldwise.core.messages import Message
 from foldwise.data.variables import Inputs
 from foldwise.learners.dataset import Reader
-from foldwise.learners.linear.design.profile import Profile
+from foldwise.learners.profile import Profile
 from foldwise.model.terms.indicators import Indicators
 from foldwise.study.explain.regression import Regression, Regressors
 
@@ -33,7 +33,7 @@ def contrasts_of(
     if fit.loss.outputs == 1:
         return found
     # Only the differences between classes are settled, so each is set against the first.
-    classes, identity = reader.target.class_names, np.eye(fit.loss.outputs)
+    classes, identity = reader.outcome.class_names, np.eye(fit.loss.outputs)
     return [
         replace(
             each,

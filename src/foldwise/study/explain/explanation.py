@@ -2,9 +2,14 @@
 
 from dataclasses import replace
 
+from foldwise.learners.cross_validation import Trial
+from foldwise.learners.dataset import Chunk
+from foldwise.learners.learner import ModelPath
+from foldwise.learners.linear.learner import LinearPath
 from foldwise.model.members import Linear
+from foldwise.model.members.predictor import Member
 from foldwise.report.results import Results
-from foldwise.study.evaluate.final import Final
+from foldwise.study.evaluate.coefficients import coefficient_table
 from foldwise.study.evaluate.out_of_fold import OutOfFold
 from foldwise.study.explain.association import correlated_sets
 from foldwise.study.explain.effects import Effects
@@ -15,29 +20,39 @@ from foldwise.study.explain.inference import inference
 LEADING_COLUMNS = 10
 
 
-def explained(results: Results, held: OutOfFold, final: Final, forced: frozenset[str]) -> Results:
-    scoring = replace(held.pick.entry.scoring, metric=held.loss_metric)
-    ranked, loss = importance(held, scoring)
+def explained(
+    results: Results,
+    held: OutOfFold,
+    fitted: Trial[ModelPath],
+    member: Member,
+    rows: Chunk,
+    forced: frozenset[str],
+) -> Results:
+    """member: the fit of `fitted` to all its rows, as it is delivered. rows: a sample of those."""
+    ranked, loss = importance(held, results.seed)
     columns = [each.column for each in ranked]
     leading = [each.column for each in ranked[:LEADING_COLUMNS] if (each.gain.value or 0) > 0]
     others = columns[len(leading) : MOST_COLUMNS]
     results = replace(
         results,
         importance=ranked,
-        importance_loss=scoring.metric.name,
+        importance_loss=held.sample.outcome.loss_metric.name,
         out_of_fold_loss=loss,
-        shared_credit=correlated_sets(held.sample.reader.inputs, held.rows.values, leading, others),
+        shared_credit=correlated_sets(held.sample.inputs, held.rows.values, leading, others),
     )
-    pick, member = final.pick, final.member
     if not isinstance(member, Linear):
         return results
-    covariance = pick.entry.covariance(pick.candidate, member, final.rows)
-    effects = Effects(member, final.inputs, final.rows, results.classes, covariance)
-    rows, method = inference(pick, member, final.rows, forced)
+    path, inputs = fitted.path, fitted.path.data.inputs
+    survival = (isinstance(path, LinearPath) and path.is_sparse and results.diagnosis.survival) or {}
+    coefficients, intercepts = coefficient_table(member, inputs, path.outcome, rows, survival)
+    effects = Effects(member, inputs, rows, results.classes, path.covariance(fitted.at, member, rows))
+    intervals, method = inference(fitted, member, rows, forced)
     return replace(
         results,
+        coefficients=coefficients,
+        intercepts=intercepts,
         effects=effects.of_columns(columns),
         pairs=effects.of_pairs(),
-        inference=rows,
+        inference=intervals,
         inference_method=method,
     )

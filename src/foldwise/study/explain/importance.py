@@ -9,7 +9,6 @@ from foldwise.core.arrays import Floats, Ints
 from foldwise.core.estimate import Estimate
 from foldwise.core.messages import Message
 from foldwise.data.variables import Inputs, Values
-from foldwise.learners.scoring import Scoring
 from foldwise.metrics.intervals import paired_interval
 from foldwise.model.members import Linear
 from foldwise.model.terms.term import Term
@@ -24,11 +23,12 @@ MOST_COLUMNS = 100
 STACKED_CELLS = 2_000_000
 
 
-def importance(held: OutOfFold, scoring: Scoring) -> tuple[tuple[Importance, ...], float]:
+def importance(held: OutOfFold, seed: int) -> tuple[tuple[Importance, ...], float]:
     """Every input column's, the greatest first; and the out-of-fold loss that they add to."""
-    inputs, rng = held.sample.reader.inputs, np.random.default_rng(held.found.procedure.plan.seed)
+    inputs, rng = held.sample.inputs, np.random.default_rng(seed)
+    outcome, metric = held.full.outcome, held.sample.outcome.loss_metric
     columns = list(inputs.places)
-    used = set().union(*(fold.predictor.columns(inputs) for fold in held.folds))
+    used = set().union(*(fold.predictor.used for fold in held.folds))
     measured = _likeliest(held, [name for name in columns if name in used])
     size = min(SHUFFLED_ROWS / len(held.scored.rows), MOST_REPEATS)
     losses, weights = [], []
@@ -40,7 +40,8 @@ def importance(held: OutOfFold, scoring: Scoring) -> tuple[tuple[Importance, ...
         )
         response = fold.rows.response.take(own)
         row_losses = (
-            scoring.row_losses(response.y, response.with_offset(each)) for each in shuffle.scores(measured)
+            outcome.row_losses(metric, response.y, response.with_offset(each))
+            for each in shuffle.scores(measured)
         )
         losses.append([np.average(each, weights=response.weight) for each in row_losses])
         weights.append(fold.rows.response.weights.sum())
@@ -64,7 +65,7 @@ def _likeliest(held: OutOfFold, columns: list[str]) -> list[str]:
     """Of many columns, the categories and then the numbers that go most closely with the model's scores."""
     if len(columns) <= MOST_COLUMNS:
         return columns
-    scored, numbers = held.scored, held.sample.reader.inputs.numbers
+    scored, numbers = held.scored, held.sample.inputs.numbers
     closeness = np.abs(
         standardise(held.rows.values.numbers[scored.rows]).T @ standardise(scored.scores[:, 0])
     )
@@ -86,7 +87,9 @@ class _Shuffle:
         predictor, values = self.fold.predictor, self.fold.rows.values.take(self.own)
         (member,) = predictor.members
         if isinstance(member, Linear):
-            yield from (each.clip(*predictor.limits) for each in self._by_terms(member, values, columns))
+            yield from (
+                each.clip(*predictor.outcome.limits) for each in self._by_terms(member, values, columns)
+            )
             return
         yield predictor.scores(values)
         step = max(STACKED_CELLS // (values.numbers.size + values.codes.size), 1)

@@ -8,8 +8,11 @@ import numpy as np
 
 from foldwise.core.arrays import Floats
 from foldwise.core.messages import Message
+from foldwise.learners.cross_validation import Trial
 from foldwise.learners.dataset import Chunk, Dataset
+from foldwise.learners.learner import ModelPath
 from foldwise.learners.linear import wald
+from foldwise.learners.linear.design.rows import BasisRows
 from foldwise.learners.linear.problem import Batch
 from foldwise.metrics.intervals import t_quantile
 from foldwise.model.members import Linear
@@ -18,8 +21,6 @@ from foldwise.objectives.losses import Loss, NumberLoss
 from foldwise.report.explanation import Inference
 from foldwise.study.explain.contrasts import Contrast, contrasts_of
 from foldwise.study.explain.regression import Regression, with_controls
-from foldwise.study.search.bench import BasisRows
-from foldwise.study.search.procedure import Pick
 
 MOST_COEFFICIENTS = 2_000
 # A coefficient on its way to infinity has an error of over this many times its size (Hauck and Donner, 1977).
@@ -27,23 +28,24 @@ DIVERGED = 100.0
 
 
 def inference(
-    pick: Pick, member: Linear, sample: Chunk, forced: frozenset[str]
+    trial: Trial[ModelPath], member: Linear, sample: Chunk, forced: frozenset[str]
 ) -> tuple[tuple[Inference, ...], Message | None]:
-    """For the pick's full fit `member`, on all the rows that it was fitted to; and the method."""
-    data, is_unpenalised = pick.entry.bench.data, not (pick.family.is_penalised or pick.family.is_constant)
+    """For the trial's full fit `member`, on all the rows that it was fitted to; and the method."""
+    path, data = trial.path, trial.path.data
+    is_unpenalised = not (path.is_penalised or path.is_constant)
     if not (is_unpenalised or forced):
         return (), None
-    fit = Regression.of(pick, member) if is_unpenalised else with_controls(pick, member, sample, forced)
+    fit = Regression.of(trial, member) if is_unpenalised else with_controls(trial, member, sample, forced)
     if fit is None or fit.coef.size > MOST_COEFFICIENTS:
         return (), Message(
             "inference-too-many-terms", "There are too many terms for the rows, so no interval is given."
         )
-    contrasts = contrasts_of(fit, data.reader, pick.entry.bench.learned, None if is_unpenalised else forced)
+    contrasts = contrasts_of(fit, data.reader, data.profile(path.splits), None if is_unpenalised else forced)
     if not contrasts:
         return (), None
     weights = np.array([each.weights for each in contrasts])
     errors, freedom = _standard_errors(fit, data, weights)
-    has_ratios = fit.loss.link != IDENTITY or data.reader.target.log
+    has_ratios = path.outcome.link != IDENTITY
     values = weights @ fit.coef.ravel()
     if not fit.converged:
         errors[errors > DIVERGED * np.abs(values)] = np.nan

@@ -6,18 +6,20 @@ from typing import Self
 import numpy as np
 
 from foldwise.core.arrays import Bools, Floats, Ints
+from foldwise.core.folds import Layout
 from foldwise.core.splits import Splits
 from foldwise.data.variables import Values
+from foldwise.learners.cross_validation import Trial
 from foldwise.learners.dataset import Chunk
-from foldwise.learners.linear.design.preparation import Design
+from foldwise.learners.learner import ModelPath
+from foldwise.learners.linear.design.preparation import Design, Preparation
+from foldwise.learners.linear.design.rows import BasisRows
 from foldwise.learners.linear.problem import Batch, Path, Problem
 from foldwise.learners.linear.solve import fit_path
 from foldwise.model.members import Linear
 from foldwise.model.terms.recipe import Recipe
 from foldwise.objectives.losses import Loss
 from foldwise.study.explain.double_selection import selected_controls
-from foldwise.study.search.bench import BasisRows
-from foldwise.study.search.procedure import Pick
 
 # With this many rows for each control, all can be kept, and none has to be selected.
 ROWS_FOR_EACH_CONTROL, MOST_CONTROLS = 20, 300
@@ -51,50 +53,52 @@ class Regression:
     converged: bool
 
     @classmethod
-    def of(cls, pick: Pick, member: Linear) -> Self:
+    def of(cls, trial: Trial[ModelPath], member: Linear) -> Self:
         coef = np.column_stack([np.reshape(member.coef, (member.outputs, -1)), member.intercept])
         columns = Regressors(member.recipe, np.arange(member.recipe.width))
-        return cls(pick.family.loss, columns, coef, bool(pick.entry.trials.converged[pick.candidate]))
+        return cls(trial.path.outcome.loss, columns, coef, bool(trial.path.converged[trial.at]))
 
     def scores(self, batch: Batch) -> Floats:
         return batch.response.with_offset(batch.X @ self.coef.T)
 
 
-def with_controls(pick: Pick, member: Linear, sample: Chunk, forced: frozenset[str]) -> Regression | None:
+def with_controls(
+    trial: Trial[ModelPath], member: Linear, sample: Chunk, forced: frozenset[str]
+) -> Regression | None:
     """The target on the forced columns and their controls; None where those leave no rows to spare.
 
     The controls are chosen among every other column's plain terms, and the terms of the delivered model.
     """
-    bench, loss = pick.entry.bench, pick.family.loss
-    plain = bench.prepared(Design(forced=forced, references=True))[0].recipe(bench.splits.full)[0]
-    known = set(plain.keys(bench.inputs))
+    path, data, loss = trial.path, trial.path.data, trial.path.outcome.loss
+    preparation = Preparation(Design(forced=forced, references=True), data.profile(path.splits), data.inputs)
+    plain = preparation.recipe(path.splits.full)[0]
+    known = set(plain.keys(data.inputs))
     richer = (
         term
         for term in member.recipe.terms
-        if forced.isdisjoint(term.columns(bench.inputs)) and not known.issuperset(term.keys(bench.inputs))
+        if forced.isdisjoint(term.columns(data.inputs)) and not known.issuperset(term.keys(data.inputs))
     )
     recipe = Recipe((*plain.terms, *richer))
-    kept = np.array([not forced.isdisjoint(columns) for columns in recipe.sources(bench.inputs)], bool)
-    if (~kept).sum() <= min(_informative_rows(pick) / ROWS_FOR_EACH_CONTROL, MOST_CONTROLS):
+    kept = np.array([not forced.isdisjoint(columns) for columns in recipe.sources(data.inputs)], bool)
+    if (~kept).sum() <= min(_informative_rows(data.layout) / ROWS_FOR_EACH_CONTROL, MOST_CONTROLS):
         kept[:] = True
     else:
         rows = sample.take(slice(None, None, len(sample.y) * recipe.width // SELECTION_CELLS + 1))
         kept[~kept] = _controls(recipe.matrix(rows.values), kept, rows, member, loss)
-    if kept.sum() + 1 >= bench.data.n_rows:
+    if kept.sum() + 1 >= data.n_rows:
         return None
     splits, columns = (
-        Splits.none(bench.data.n_rows),
+        Splits.none(data.n_rows),
         Regressors(recipe, np.flatnonzero(kept), intercept=False),
     )
-    problem = Problem(BasisRows(bench.data, columns, splits.block), splits, loss)
+    problem = Problem(BasisRows(data, columns, splits.block), splits, loss)
     fit = fit_path(problem, Path.glm(loss, strengths=np.zeros(1), needs_complexity=False)).full
     coef = np.column_stack([fit.all_coef(columns.n_columns)[0], fit.intercept[0]])
     return Regression(loss, Regressors(recipe, columns.kept), coef, bool(fit.converged[0]))
 
 
-def _informative_rows(pick: Pick) -> int:
+def _informative_rows(layout: Layout) -> int:
     """For classes, what counts is the rows of the rarest one."""
-    layout = pick.entry.bench.data.layout
     return layout.n_rows if layout.classes is None else int(np.bincount(layout.classes).min())
 
 

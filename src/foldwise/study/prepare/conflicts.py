@@ -3,22 +3,19 @@
 from foldwise.core.errors import FoldwiseError
 from foldwise.core.messages import Message
 from foldwise.core.options import flag
-from foldwise.metrics.definitions import METRICS, Metric, metric_named
-from foldwise.model.target import Target
-from foldwise.objectives.links import LOG
-from foldwise.objectives.losses import Loss, NumberLoss
+from foldwise.metrics.definitions import METRICS, Metric
+from foldwise.model.outcomes import Outcome
 from foldwise.study.plan import Plan
 
 
-def check_plan(plan: Plan, target: Target) -> None:
-    if problem := _unsuited_option(plan, target) or _clash(plan):
+def check_plan(plan: Plan, outcome: Outcome) -> None:
+    if problem := _unsuited_option(plan, outcome) or _clash(plan):
         raise FoldwiseError(problem)
 
 
-def metric_for(plan: Plan, target: Target, loss: Loss) -> Metric:
-    for_classes = bool(target.classes)
-    default = "log-loss" if for_classes else "deviance" if loss.link == LOG else "rmse"
-    metric = metric_named(plan.metric or default, loss if isinstance(loss, NumberLoss) else None)
+def metric_for(plan: Plan, outcome: Outcome) -> Metric:
+    for_classes = bool(outcome.classes)
+    metric = outcome.metric(plan.metric or outcome.default_metric)
     if metric.for_classes != for_classes:
         suited = [name for name, each in METRICS.items() if each.for_classes == for_classes]
         raise FoldwiseError(
@@ -27,31 +24,31 @@ def metric_for(plan: Plan, target: Target, loss: Loss) -> Metric:
                 "The metric {metric!r} does not fit the task: {name!r} is a {task} target. "
                 "Choose from {suited}, or set --task.",
                 metric=metric.name,
-                name=target.name,
-                task=target.task,
+                name=outcome.name,
+                task=outcome.task,
                 suited=", ".join([*suited, "f1", "f2"] if for_classes else suited),
             )
         )
     return metric
 
 
-def _unsuited_option(plan: Plan, target: Target) -> Message | None:
+def _unsuited_option(plan: Plan, outcome: Outcome) -> Message | None:
     of_two_classes = [*(["positive"] if plan.positive is not None else []), *plan.threshold_options]
-    if of_two_classes and target.task != "binary":
+    if of_two_classes and outcome.task != "binary":
         return Message(
             "option-needs-two-classes",
             "{option} needs two classes, and {name!r} is a {task} target. Leave it out.",
             option=flag(of_two_classes[0]),
-            name=target.name,
-            task=target.task,
+            name=outcome.name,
+            task=outcome.task,
         )
     of_numbers = [name for name in ("log_target", "exposure", "loss", "power") if name in plan.given]
-    if of_numbers and target.classes:
+    if of_numbers and outcome.classes:
         return Message(
             "option-needs-numbers",
             "{option} is for numbers, and {name!r} holds classes. Leave it out.",
             option=flag(of_numbers[0]),
-            name=target.name,
+            name=outcome.name,
         )
     return None
 

@@ -1,16 +1,15 @@
-"""Settle which loss the run minimises."""
+"""Settle which loss the run minimises, and which limits its predictions may get."""
 
-from dataclasses import fields
+from dataclasses import fields, replace
 
+from foldwise.core.columns import Column
 from foldwise.core.errors import FoldwiseError
 from foldwise.core.messages import Message
 from foldwise.data.selection import Selection
-from foldwise.model.target import Target
-from foldwise.objectives.links import LOG
+from foldwise.model.outcomes import Number, Outcome
+from foldwise.objectives.links import IDENTITY, LOG
 from foldwise.objectives.losses import (
     NUMBER_LOSSES,
-    LogLoss,
-    Loss,
     NumberLoss,
     Poisson,
     Squared,
@@ -20,24 +19,40 @@ from foldwise.objectives.losses import (
 from foldwise.study.plan import Plan
 
 
-def loss_for(plan: Plan, target: Target, train: Selection, notices: list[str]) -> Loss:
+def as_planned(
+    outcome: Outcome, plan: Plan, exposure: Column | None, train: Selection, notices: list[str]
+) -> Outcome:
+    """A number, with the loss and the limits that the plan gives it."""
+    if not isinstance(outcome, Number):
+        return outcome
+    loss = _loss(plan, outcome, train, notices)
+    return replace(
+        outcome,
+        loss=loss,
+        exposure=exposure,
+        log=plan.log_target,
+        aims_at_mean=outcome.metric(plan.metric or "rmse").name != "mae",
+        floor=plan.may_vary_loss,
+        capped=plan.chooses_loss and loss.link == IDENTITY,
+    )
+
+
+def _loss(plan: Plan, outcome: Outcome, train: Selection, notices: list[str]) -> NumberLoss:
     """Under `auto` this is the loss of the linear models, and the search may try a log link beside it."""
-    if target.classes:
-        return LogLoss(len(target.classes))
     loss: NumberLoss = Squared()
     if not plan.chooses_loss:
         loss = loss_named(plan.loss, power=plan.power)
     elif plan.exposure is not None:
         loss = Poisson()
     elif plan.scores_deviance and not plan.log_target:
-        loss = suited_loss(TargetShape.of(train.frame([target.name])[target.name].to_numpy())) or loss
+        loss = suited_loss(TargetShape.of(train.frame([outcome.name])[outcome.name].to_numpy())) or loss
         notices.append(
             Message(
                 "loss-for-deviance",
                 "The deviance is that of the {loss} loss, which suits {name!r}. "
                 "To choose another, use --loss.",
                 loss=loss.name,
-                name=target.name,
+                name=outcome.name,
             )
         )
     _check(loss, plan)

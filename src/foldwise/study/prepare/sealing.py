@@ -13,8 +13,8 @@ from foldwise.core.runner import Runner
 from foldwise.data import Table, open_table
 from foldwise.data.selection import Selection
 from foldwise.data.variables import UNKNOWN
+from foldwise.model.outcomes import Outcome
 from foldwise.model.prediction import require_columns
-from foldwise.model.target import Target
 from foldwise.study.plan import Plan
 from foldwise.study.prepare.roles import Roles
 from foldwise.study.prepare.target import layout_of
@@ -65,28 +65,28 @@ def seal(everything: Side, plan: Plan, notices: list[str]) -> tuple[Side, Side |
 def read_test_file(
     plan: Plan,
     roles: Roles,
-    target: Target,
+    outcome: Outcome,
     inputs: Sequence[Column],
     train: Selection,
     runner: Runner,
     notices: list[str],
 ) -> Side:
-    special = {**roles.special, "target": target.typed_column}.values()
+    special = {**roles.special, "target": outcome.typed_column}.values()
     like = list({column.name: column for column in (*roles.by, *special, *inputs)}.values())
     table = open_table(
         plan.test, plan.reading, memory_limit=runner.memory_bytes, like=like, fewest_parts=runner.fewest_parts
     )
     require_columns(table, [column.name for column in like])
     rows = usable_rows(table, roles, plan.log_target, notices)
-    layout = layout_of(rows, target, roles.group, roles.time)
+    layout = layout_of(rows, outcome, roles.group, roles.time)
     if layout.classes is not None and (layout.classes == UNKNOWN).any():
-        strangers = rows.take(layout.classes == UNKNOWN).frame([target.name])[target.name].unique().sort()
+        strangers = rows.take(layout.classes == UNKNOWN).frame([outcome.name])[outcome.name].unique().sort()
         raise FoldwiseError(
             Message(
                 "test-file-new-labels",
                 "{name!r} of {source} holds {labels:list}, which the training rows do not. "
                 "Mend the labels, or move some of those rows to the training file.",
-                name=target.name,
+                name=outcome.name,
                 source=table.name,
                 labels=strangers.to_list(),
             )

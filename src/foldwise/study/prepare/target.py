@@ -11,14 +11,15 @@ from foldwise.core.folds import Layout
 from foldwise.core.labels import class_code_notice, infer_task, positive_class, typed_label
 from foldwise.core.messages import Message
 from foldwise.data.selection import Selection
-from foldwise.model.target import Label, Target
+from foldwise.model.outcomes import Classes, Label, Number, Outcome
+from foldwise.objectives.losses import LogLoss, Squared
 from foldwise.study.plan import Plan
 from foldwise.study.prepare.screening import HEAD_ROWS, refuse_tiny
 
 MOST_CLASSES = 100
 
 
-def describe_target(rows: Selection, column: Column, plan: Plan, source: str, notices: list[str]) -> Target:
+def describe_target(rows: Selection, column: Column, plan: Plan, source: str, notices: list[str]) -> Outcome:
     counts = _distinct(rows, column)
     where = Message("the-target-of", "The target {name!r} of {source}", name=column.name, source=source)
     labels = sorted(counts)
@@ -49,7 +50,7 @@ def describe_target(rows: Selection, column: Column, plan: Plan, source: str, no
         refuse_tiny(rows.head([column.name], HEAD_ROWS)[column.name])
         if plan.task is None and not is_amount and (notice := class_code_notice(column.name, counts)):
             notices.append(notice)
-        return Target(column, task, log=plan.log_target)
+        return Number(column, Squared())
     if len(counts) > MOST_CLASSES:
         raise FoldwiseError(
             Message(
@@ -72,7 +73,7 @@ def describe_target(rows: Selection, column: Column, plan: Plan, source: str, no
         )
     if task == "binary" and positive_class(labels, [counts[label] for label in labels], plan.positive) == 0:
         labels.reverse()
-    return Target(column, task, tuple(labels))
+    return Classes(column, LogLoss(len(labels)), tuple(labels))
 
 
 def _distinct(rows: Selection, column: Column) -> dict[Label, int]:
@@ -90,10 +91,12 @@ def _distinct(rows: Selection, column: Column) -> dict[Label, int]:
     return dict(counts)
 
 
-def layout_of(rows: Selection, target: Target, group: Column | None, time: Column | None) -> Layout:
+def layout_of(rows: Selection, outcome: Outcome, group: Column | None, time: Column | None) -> Layout:
     classes = None
-    if target.classes:
-        classes = np.concatenate([target.encode(frame[target.name]) for frame in rows.frames([target.name])])
+    if outcome.classes:
+        classes = np.concatenate(
+            [outcome.encode(frame[outcome.name]) for frame in rows.frames([outcome.name])]
+        )
     groups, times = (
         None if column is None else rows.frame([column.name])[column.name].rank("dense").to_numpy()
         for column in (group, time)

@@ -11,11 +11,9 @@ from foldwise.core.errors import FoldwiseError
 from foldwise.core.messages import Message
 from foldwise.data import Table
 from foldwise.data.selection import Selection
+from foldwise.learners.dataset import LARGEST_NUMBER
 from foldwise.objectives.losses import NumberLoss
 from foldwise.study.prepare.roles import Roles
-
-# Squares of larger numbers, summed over many rows, would overflow.
-LARGEST_NUMBER = 1e100
 
 # A column, the rows of it that are refused, and the remedy.
 Rule = tuple[pl.Series, Bools, Message]

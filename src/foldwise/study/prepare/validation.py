@@ -7,7 +7,7 @@ from foldwise.core.folds import Layout
 from foldwise.core.messages import Message
 from foldwise.core.splits import Splits
 from foldwise.metrics.definitions import Metric
-from foldwise.model.target import Target
+from foldwise.model.outcomes import Outcome
 from foldwise.study.plan import Plan
 
 DEFAULT_TEST_SHARE = 0.2
@@ -73,7 +73,7 @@ def _too_few_to_seal(layout: Layout) -> Message | None:
     return None
 
 
-def folds_for(plan: Plan, layout: Layout, target: Target, metric: Metric, notices: list[str]) -> int | None:
+def folds_for(plan: Plan, layout: Layout, outcome: Outcome, metric: Metric, notices: list[str]) -> int | None:
     """The number of folds, or None to leave out each row or group."""
     k = plan.folds if isinstance(plan.folds, int) else None
     if k is None and metric.row_losses is None:
@@ -103,7 +103,7 @@ def folds_for(plan: Plan, layout: Layout, target: Target, metric: Metric, notice
         notices.append(
             Message("each-group-a-fold", "There are only {k} groups to train on, so each is a fold.", k=k)
         )
-    return k if layout.classes is None else _folds_for_classes(k, layout, target, metric, notices)
+    return k if layout.classes is None else _folds_for_classes(k, layout, outcome, metric, notices)
 
 
 def _fewer_units_than_folds(layout: Layout, k: int) -> Message:
@@ -125,16 +125,16 @@ def _fewer_units_than_folds(layout: Layout, k: int) -> Message:
 
 
 def _folds_for_classes(
-    k: int | None, layout: Layout, target: Target, metric: Metric, notices: list[str]
+    k: int | None, layout: Layout, outcome: Outcome, metric: Metric, notices: list[str]
 ) -> int | None:
     assert layout.classes is not None
-    counts = np.bincount(layout.classes, minlength=len(target.classes))
+    counts = np.bincount(layout.classes, minlength=len(outcome.classes))
     if np.count_nonzero(counts) < 2:
         raise FoldwiseError(
             Message(
                 "training-holds-one-class",
                 "The training rows hold one class of {name!r}. Give more rows, or a smaller --test-size.",
-                name=target.name,
+                name=outcome.name,
             )
         )
     if (lone := counts <= 1).any():
@@ -143,10 +143,10 @@ def _folds_for_classes(
                 "class-of-one-row",
                 "Class {names:list} has one training row at most, so it cannot be learned in the fold that "
                 "holds it.",
-                names=np.array(target.class_names)[lone].tolist(),
+                names=np.array(outcome.class_names)[lone].tolist(),
             )
         )
-    if k is not None and metric.row_losses is None and target.task == "binary" and counts.min() < k:
+    if k is not None and metric.row_losses is None and outcome.task == "binary" and counts.min() < k:
         k = max(int(counts.min()), 2)
         notices.append(
             Message(

@@ -1,1 +1,1 @@
-"""Cross-validate every family of models, and choose one."""
+"""Cross-validate every learner's models, and choose one."""

@@ -1,8 +1,7 @@
 """The whole procedure on some training rows: try every candidate, apply the razor, and set the threshold."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
 
 import numpy as np
 
@@ -12,13 +11,21 @@ from foldwise.core.folds import k_fold
 from foldwise.core.messages import Message
 from foldwise.core.runner import Report
 from foldwise.core.splits import Splits
+from foldwise.learners.calibration import calibration
+from foldwise.learners.constant import ConstantLearner
+from foldwise.learners.cross_validation import Trial, cross_validate
 from foldwise.learners.dataset import Dataset
+from foldwise.learners.learner import Learner, ModelPath
 from foldwise.learners.razor import Rule, choose
-from foldwise.learners.scoring import Scoring
+from foldwise.learners.scores import Scored
+from foldwise.metrics.definitions import Metric
+from foldwise.model.members.predictor import Predictor
+from foldwise.report.results import Threshold
 from foldwise.study.plan import Plan
-from foldwise.study.search.bench import Bench
-from foldwise.study.search.families.catalogue import baseline
-from foldwise.study.search.families.family import Entry, Family
+from foldwise.study.search.threshold import tuned_threshold
+
+# On more rows the razor hardly shrinks a model, and a streamed table is spared a pass.
+MOST_RECALIBRATED_ROWS = 100_000
 
 
 @dataclass(frozen=True)
@@ -26,8 +33,8 @@ class Procedure:
     """Everything that was settled before any fit. folds: a number, or None to leave out each row or group."""
 
     plan: Plan
-    families: Sequence[Family]
-    scoring: Scoring
+    learners: Sequence[Learner]
+    metric: Metric
     folds: int | None
 
     def splits(self, data: Dataset) -> Splits:
@@ -39,94 +46,135 @@ class Procedure:
 
 
 @dataclass(frozen=True)
-class Pick:
-    entry: Entry[Family]
-    candidate: int
-
-    @property
-    def losses(self) -> Floats:
-        return np.asarray(self.entry.trials.losses[self.candidate])
-
-    @property
-    def family(self) -> Family:
-        return self.entry.family
-
-    @property
-    def only(self) -> Family:
-        return self.entry.narrowed(np.array([self.candidate]))
-
-
-@dataclass(frozen=True)
 class Search:
-    """The first entry is the baseline. It can be the choice only where no model or column was demanded."""
+    """trials: every candidate, with the constant first.
+    slope, shift: the calibration of the choice's scores. cut: the two-class threshold on that scale.
+    """
 
-    procedure: Procedure
-    bench: Bench
-    scoring: Scoring
-    entries: Sequence[Entry[Family]]
-
-    @cached_property
-    def split_weight(self) -> Floats:
-        """Zero for a split whose held-out rows do not define the metric."""
-        baseline = self.entries[0].trials
-        return np.asarray(baseline.split_weight * baseline.usable_splits)
-
-    @cached_property
-    def choice(self) -> Pick:
-        return self.pick(self._contenders, self.procedure.plan.rule, break_ties=True)
-
-    @cached_property
-    def best(self) -> Pick:
-        return self.pick(self._contenders, "min")
+    plan: Plan
+    metric: Metric
+    data: Dataset
+    splits: Splits
+    trials: Sequence[Trial[ModelPath]]
+    choice: Trial[ModelPath]
+    best: Trial[ModelPath]
+    slope: float
+    shift: Floats
+    cut: float
+    threshold: Threshold | None
 
     @property
-    def _contenders(self) -> Sequence[Entry[Family]]:
-        named = self.entries[1:]
-        if all(len(entry.trials.failures) == len(entry.trials.losses) for entry in named):
-            causes = "; ".join(f"{entry.family.name}: {entry.trials.failures[0]}" for entry in named)
-            raise FoldwiseError(
-                Message("every-candidate-failed", "Every candidate failed. {causes}", causes=causes)
-            )
-        plan = self.procedure.plan
-        return named if plan.models or plan.force else self.entries
+    def baseline(self) -> Trial[ModelPath]:
+        return self.trials[0]
 
-    def pick(self, entries: Sequence[Entry[Family]], rule: Rule, break_ties: bool = False) -> Pick:
-        picks = [Pick(entry, at) for entry in entries for at in range(len(entry.trials.losses))]
-        losses = np.vstack([entry.trials.losses for entry in entries])
-        ties = [entry.trials.tie_losses for entry in entries if entry.trials.tie_losses is not None]
-        tie_losses = np.vstack(ties) if break_ties and len(ties) == len(entries) else None
-        complexity = np.concatenate([entry.complexity for entry in entries])
-        return picks[choose(losses, self.split_weight, complexity, rule, tie_losses=tie_losses)]
+    @property
+    def paths(self) -> list[ModelPath]:
+        return list(dict.fromkeys(trial.path for trial in self.trials))
+
+    def along(self, path: ModelPath) -> list[Trial[ModelPath]]:
+        return [trial for trial in self.trials if trial.path is path]
+
+    def simplest(self, trials: Sequence[Trial[ModelPath]], rule: Rule) -> Trial[ModelPath]:
+        """The razor's choice among some of the trials."""
+        return _razor(trials, self.baseline.weights, rule)
+
+    def fitted(self, data: Dataset | None = None) -> Trial[ModelPath]:
+        """The choice with its fitted models: on the search's rows, or refitted as it stands to `data`."""
+        if data is None and self.choice.path.keeps_models:
+            return self.choice
+        data = data or self.data
+        if not self.plan.ensemble:
+            return refitted(self.choice, data, Splits.none(data.n_rows))
+        splits = self.splits if data is self.data else k_fold(data.layout, len(self.splits), self.plan.seed)
+        return refitted(self.choice, data, splits.with_fold_models())
+
+    def delivered(self, fitted: Trial[ModelPath], ensemble: bool = False) -> Predictor:
+        """The fit to all the rows, or the average of the fold models, with its calibration and threshold."""
+        splits = fitted.path.splits
+        predictor = fitted.path.predictor(fitted.at, range(len(splits)) if ensemble else [splits.full])
+        predictor = predictor.rescaled(self.slope, self.shift)
+        return replace(predictor, outcome=predictor.outcome.cut_at(self.cut))
+
+    def held_out(self) -> list[Scored]:
+        """The choice's held-out scores on the delivered model's scale."""
+        return _recalibrated(self.choice, self.slope, self.shift)
 
 
 def search(procedure: Procedure, data: Dataset, report: Report | None = None) -> Search:
     """report: hears of each step. Only a search that reports measures training losses, for the curves."""
-    plan = procedure.plan
-    bench = Bench(data, procedure.splits(data), approximate=plan.folds == "alo")
-    is_floored = plan.may_vary_loss and not data.reader.target.classes and bench.target_range[0] >= 0
-    scoring = replace(procedure.scoring, floor=is_floored)
-    families = [baseline(bench.loss), *(each for kind in procedure.families for each in kind.variants(bench))]
-    return Search(procedure, bench, scoring, run_all(families, bench, scoring, plan.seed, report))
-
-
-def run_all(
-    families: Sequence[Family], bench: Bench, scoring: Scoring, seed: int, report: Report | None = None
-) -> list[Entry[Family]]:
-    """Each family's entry. Those that can share their passes over the rows run together."""
-    together: dict[Hashable, list[Family]] = {}
-    for family in families:
-        together.setdefault((type(family), family.shared_passes), []).append(family)
-    entries: dict[int, Entry[Family]] = {}
-    for first, *others in together.values():
+    plan, metric, splits = procedure.plan, procedure.metric, procedure.splits(data)
+    data = data.with_outcome(data.outcome.for_targets(data.target_sums(splits).least))
+    learners, trials = [ConstantLearner(), *procedure.learners], list[Trial[ModelPath]]()
+    for done, learner in enumerate(learners):
         if report:
-            names = ", ".join(dict.fromkeys(family.name for family in (first, *others)))
             doing = Message(
-                "step-cross-validating",
-                "Cross-validating {names}, degree {degree}",
-                names=names,
-                degree=first.degree,
+                "step-cross-validating", "Cross-validating {names}", names=", ".join(learner.names)
             )
-            report(doing, len(entries) / len(families))
-        done = first.run_together([first, *others], first.bench_for(bench, seed), scoring, bool(report))
-        entries |= {id(family): entry for family, entry in zip((first, *others), done, strict=True)}
-    return [entries[id(family)] for family in families]
+            report(doing, done / len(learners))
+        trials += cross_validate(learner.fit(data, splits), metric, with_training=bool(report))
+    baseline, *named = trials
+    _refuse_if_all_failed(named)
+    # The constant can be the choice only where no model or column was demanded.
+    contenders = named if plan.models or plan.force else trials
+    choice = _razor(contenders, baseline.weights, plan.rule, break_ties=True)
+    best = _razor(contenders, baseline.weights, "min")
+    slope, shift = _calibration(choice)
+    cut, threshold = 0.0, None
+    if data.outcome.task == "binary" and (plan.threshold_options or metric.beta):
+        held = Scored.joined(_recalibrated(choice, slope, shift))
+        cut, threshold = tuned_threshold(plan, metric, held, is_constant=not choice.path.freedom[choice.at])
+    return Search(plan, metric, data, splits, trials, choice, best, slope, shift, cut, threshold)
+
+
+def refitted(trial: Trial[ModelPath], data: Dataset, splits: Splits) -> Trial[ModelPath]:
+    """The same trial, with its models fitted anew to other rows or splits."""
+    (path,) = trial.path.learner(np.array([trial.at])).fit(data, splits)
+    if path.failures:
+        raise FoldwiseError(
+            Message(
+                "refit-failed",
+                "{name} failed when it was refitted: {cause}",
+                name=path.name,
+                cause=path.failures[0],
+            )
+        )
+    return replace(trial, path=path, at=0)
+
+
+def _razor(
+    trials: Sequence[Trial[ModelPath]], weights: Floats, rule: Rule, break_ties: bool = False
+) -> Trial[ModelPath]:
+    losses = np.array([trial.losses for trial in trials])
+    complexity = np.array([trial.path.complexity[trial.at] for trial in trials])
+    has_ties = break_ties and trials[0].tie_losses is not None
+    ties = np.array([trial.tie_losses for trial in trials]) if has_ties else None
+    return trials[choose(losses, weights, complexity, rule, tie_losses=ties)]
+
+
+def _refuse_if_all_failed(trials: Sequence[Trial[ModelPath]]) -> None:
+    if all(trial.at in trial.path.failures for trial in trials):
+        causes = "; ".join(f"{each.path.name}: {each.path.failures[0]}" for each in trials if each.at == 0)
+        raise FoldwiseError(
+            Message("every-candidate-failed", "Every candidate failed. {causes}", causes=causes)
+        )
+
+
+def _calibration(choice: Trial[ModelPath]) -> tuple[float, Floats]:
+    """Margins become log-odds. Log-odds that the razor's strong penalty left too flat are stretched.
+
+    The stretch is the cross-validated calibration factor of van Houwelingen and le Cessie (1990). It never
+    shrinks them, since on a weak signal a noisy factor could flatten the ranking or turn it round.
+    """
+    path = choice.path
+    is_shrunk = path.outcome.classes and path.is_penalised and path.n_terms(choice.at)
+    if path.gives_margins or (is_shrunk and path.data.n_rows <= MOST_RECALIBRATED_ROWS):
+        slope, shift = calibration(Scored.joined(choice.raw_held_out()))
+        if path.gives_margins or slope[0, 0] > 1:
+            return float(slope[0, 0]), shift[0]
+    return 1.0, np.zeros(1)
+
+
+def _recalibrated(choice: Trial[ModelPath], slope: float, shift: Floats) -> list[Scored]:
+    if choice.path.gives_margins:  # Each fold's are calibrated already, on the other folds.
+        return choice.held_out()
+    return [replace(each, scores=slope * each.scores + shift) for each in choice.held_out()]

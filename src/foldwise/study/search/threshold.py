@@ -3,30 +3,22 @@
 import numpy as np
 
 from foldwise.core.messages import Message
-from foldwise.learners.linear.held_out import Scored
+from foldwise.learners.scores import Scored
 from foldwise.metrics.decisions import best_f_cut, cost_cut, demanded_cut, share_cut
 from foldwise.metrics.definitions import Metric, Sweep, ratio, sweep
 from foldwise.objectives.links import probabilities
 from foldwise.report.results import Threshold
 from foldwise.study.plan import Plan
-from foldwise.study.search.procedure import Search
 
 # JSON has no infinity, so the cut that flags every row is stored as this, and its negative flags none.
 FLAG_EVERY_ROW = -1e300
 
 
-def tuned_threshold(found: Search, slope: float, shift: float) -> tuple[float, Threshold | None]:
-    """The log-odds above which a row is flagged, and how that was set; 0 and None where nothing sets it.
-
-    slope, shift: the recalibration from the held-out scores to the delivered model's log-odds.
-    """
-    plan, metric, choice = found.procedure.plan, found.scoring.metric, found.choice
-    if found.bench.data.reader.target.task != "binary" or not (plan.threshold_options or metric.beta):
-        return 0.0, None
-    held = Scored.joined(choice.entry.held_out(np.array([choice.candidate])))
-    scores = slope * held.scores[:, 0, 0] + shift
+def tuned_threshold(plan: Plan, metric: Metric, held: Scored, is_constant: bool) -> tuple[float, Threshold]:
+    """The log-odds above which a row is flagged, and how that was set."""
+    scores = held.scores[:, 0, 0]
     # A constant's scores differ only by fold, which is no ground to tell rows apart.
-    if not choice.entry.trials.complexity[choice.candidate]:
+    if is_constant:
         scores = np.full(len(scores), np.average(scores, weights=held.weight))
     swept = sweep(held.y, scores, held.weight)
     cut, met, aim = _cut(swept, plan, metric)

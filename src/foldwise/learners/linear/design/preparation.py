@@ -1,7 +1,7 @@
 """Imputation, encoding and polynomial terms, learned by each split from its own training rows.
 
 A split's terms come in two equal forms: a `Recipe`, which a model keeps, and a linear map of the shared
-`Basis`, which lets the engines read the rows once for all splits.
+`Basis`, which lets the solvers read the rows once for all splits.
 """
 
 from collections.abc import Container
@@ -9,17 +9,15 @@ from dataclasses import dataclass
 from functools import cached_property
 from itertools import combinations_with_replacement, groupby
 from math import comb
-from typing import Literal
+from typing import Literal, Self
 
 import numpy as np
 
 from foldwise.core.arrays import Bools, Floats, Ints, Matrix
-from foldwise.data.variables import Inputs, Variable, root
-from foldwise.learners.linear.design.basis import Basis
-from foldwise.learners.linear.design.encoding import Encoding
-from foldwise.learners.linear.design.expansion import CONSTANT, expand
-from foldwise.learners.linear.design.holding import Holding
-from foldwise.learners.linear.design.profile import Profile
+from foldwise.core.splits import Splits
+from foldwise.data.variables import Inputs, Values, Variable, root
+from foldwise.learners.linear.design.basis import CONSTANT, Basis, expand
+from foldwise.learners.profile import Profile
 from foldwise.model.terms.indicators import Indicators
 from foldwise.model.terms.product import Factor, Product
 from foldwise.model.terms.recipe import Recipe
@@ -39,7 +37,6 @@ class Design:
     forced: columns that enter as plain terms alone, with no root or product and no level pooled. Their
         categories have a reference level, since they will not be penalised.
     references: every category has a reference level, as a fit with no penalty needs.
-    capped: no prediction is above the largest target of the training rows.
     """
 
     degree: int = 1
@@ -48,7 +45,6 @@ class Design:
     holds: Literal["none", "products", "all"] = "none"
     forced: frozenset[str] = frozenset()
     references: bool = False
-    capped: bool = False
 
 
 def count_products(n_numbers: int, degree: int) -> int:
@@ -98,7 +94,7 @@ class Preparation:
 
     @property
     def is_plain(self) -> bool:
-        """Every split's terms are the basis's columns up to a shift, so the engines need no map."""
+        """Every split's terms are the basis's columns up to a shift, so the solvers need no map."""
         basis = self.basis
         learns_nothing = not (len(basis.flagged) or len(basis.rooted) or basis.monomials)
         dummies_used = self.used[:, len(basis.origin) :]
@@ -118,19 +114,22 @@ class Preparation:
         roots, products = np.zeros(len(basis.rooted), bool), np.zeros(len(self.products), bool)
         return np.concatenate([numbers, roots, numbers[basis.flagged], levels, products])
 
-    @cached_property
-    def holding(self) -> Holding | None:
-        """None where no term is held."""
-        if not self._held.any():
-            return None
-        basis, learned = self.basis, self._learned
-        # A number that does not vary in a split has no term there, and may have no range.
-        ends = np.where(learned.varies, learned.low, -np.inf), np.where(learned.varies, learned.high, np.inf)
-        low, high = (np.hstack([end, root(end[:, basis.rooted])]) - basis.origin for end in ends)
-        return Holding(self._held, basis, low, high)
+    def training_range(self, split: int) -> tuple[Floats, Floats]:
+        """(numbers,) the least and the greatest. A number that does not vary has no term, and no range."""
+        low, high = self._learned.low[split], self._learned.high[split]
+        return np.where(high > low, low, -np.inf), np.where(high > low, high, np.inf)
+
+    def beyond_the_rest(self, values: Values, splits: Splits) -> Ints:
+        """The rows that holding changes once they are left out: at most two for each number."""
+        if not self.held.any():
+            return np.zeros(0, int)
+        learned, own = self._learned, splits.block
+        is_outside = (values.numbers < learned.low[own]) | (values.numbers > learned.high[own])
+        return np.flatnonzero((is_outside & learned.varies[own]).any(axis=1))
 
     @cached_property
-    def _held(self) -> Bools:
+    def held(self) -> Bools:
+        """(terms,) those that hold their numbers at the edge of the training range."""
         held, numbers = np.zeros(self.n_terms, bool), self._inputs.numbers
         held[self._centres.shape[1] :] = self._design.holds != "none"
         if self._design.holds == "all":
@@ -143,7 +142,7 @@ class Preparation:
         positions = np.flatnonzero(self.used[split] if keep is None else self.used[split] & keep)
         first_dummy, n_factors = len(self.basis.origin) + len(self.basis.flagged), self._centres.shape[1]
         singles, dummies, products = np.split(positions, positions.searchsorted([first_dummy, n_factors]))
-        terms: list[Term] = [Product((self._factor(split, at, self._held[at]),)) for at in singles.tolist()]
+        terms: list[Term] = [Product((self._factor(split, at, self.held[at]),)) for at in singles.tolist()]
         for category, own in groupby(dummies.tolist(), lambda at: self.basis.dummies[at - first_dummy, 0]):
             places = np.array(list(own))
             levels, centres = self.basis.dummies[places - first_dummy, 1], self._centres[split, places]
@@ -151,7 +150,7 @@ class Preparation:
             terms.append(Indicators(int(category), tuple(levels.tolist()), tuple(centres.tolist()), unseen))
         for at in products.tolist():
             sources = self.products[at - n_factors]
-            terms.append(Product(tuple(self._factor(split, each, self._held[at]) for each in sources)))
+            terms.append(Product(tuple(self._factor(split, each, self.held[at]) for each in sources)))
         return Recipe(tuple(terms)), positions
 
     def scales(self, split: int) -> Floats:
@@ -215,3 +214,53 @@ class Preparation:
 
 def _of_columns(variables: tuple[Variable, ...], columns: Container[str]) -> Bools:
     return np.array([variable.column in columns for variable in variables], bool)
+
+
+# A category is rare when it falls short of both.
+RARE_ROWS, RARE_SHARE = 10, 0.005
+
+
+def rare_levels(learned: Profile, level_counts: Ints) -> Bools:
+    """(splits + 1, levels) those that each split saw, but seldom."""
+    total = learned.levels.sum(axis=1, keepdims=True) / max(len(level_counts), 1)
+    return np.asarray((learned.levels > 0) & (learned.levels < np.minimum(RARE_ROWS, RARE_SHARE * total)))
+
+
+@dataclass(frozen=True)
+class Encoding:
+    """levels: (levels, 2) every category and level in turn.
+
+    shares, seen, used: (splits + 1, levels) each one's share of a split's training rows, whether the split
+    saw it, and whether it gets a term.
+    """
+
+    levels: Ints
+    shares: Floats
+    seen: Bools
+    used: Bools
+
+    @classmethod
+    def of(cls, learned: Profile, level_counts: Ints, pooled: Bools, referenced: Bools) -> Self:
+        """pooled, referenced: (categories,) those whose rare levels get no term, and those with a reference.
+
+        The reference is the first level seen, and has no term; where rare levels are pooled, they serve as
+        one. A category of two levels always has a reference, since one term would mirror the other.
+        """
+        starts = np.cumsum(level_counts) - level_counts
+        category = np.repeat(np.arange(len(level_counts)), level_counts)
+        level = np.arange(len(category)) - starts[category]
+        weights, seen = learned.levels, learned.levels > 0
+
+        def in_category(cells: Floats | Bools) -> Floats:
+            totals = np.add.reduceat(cells, starts, axis=1, dtype=float) if len(starts) else cells
+            return np.asarray(totals[:, category], float)
+
+        seen_before: Ints = np.cumsum(seen, axis=1) - seen
+        is_first = seen_before == seen_before[:, starts[category]]
+        rare = rare_levels(learned, level_counts) & pooled[category]
+        has_reference = (in_category(seen) <= 2) | (referenced[category] & (in_category(rare) == 0))
+        used = seen & ~rare & ~(is_first & has_reference)
+        return cls(np.column_stack([category, level]), weights / in_category(weights), seen, used)
+
+    def unseen(self, split: int, category: int) -> tuple[int, ...]:
+        return tuple(self.levels[~self.seen[split] & (self.levels[:, 0] == category), 1].tolist())

@@ -10,17 +10,14 @@ from foldwise.core.arrays import Bools, Floats, Ints
 from foldwise.core.errors import FoldwiseError
 from foldwise.core.messages import Message
 from foldwise.core.threads import map_threads, one_blas_thread
-from foldwise.learners.linear.constant import block_totals
-from foldwise.learners.linear.fits import Fits, PathFit
 from foldwise.learners.linear.grids import default_strengths
-from foldwise.learners.linear.held_out import scorer
 from foldwise.learners.linear.newton.complexity import degrees_of_freedom, one_step_scores
 from foldwise.learners.linear.newton.descent import Solutions, Start
 from foldwise.learners.linear.newton.many_classes import LARGEST_SET, has_many_classes
 from foldwise.learners.linear.newton.passes import cuts
 from foldwise.learners.linear.newton.training_sets import TrainingSets, is_infinite
 from foldwise.learners.linear.newton.walk import stream_full, stream_splits, walk
-from foldwise.learners.linear.problem import Path, Problem
+from foldwise.learners.linear.problem import Fits, Path, PathFit, Problem, block_totals
 from foldwise.learners.linear.squared.sums import SharedPass, plan_rounds
 
 # The Hessians and factors of the splits that are solved together take at most about this much.
@@ -89,7 +86,7 @@ def _leave_one_out(problem: Problem, sets: TrainingSets, full: Solutions, fits: 
     rows, converged = np.flatnonzero(refit), np.ones(len(fits.strengths), bool)
     rounds = _rounds(problem, sets.path, block[rows].tolist())
     for row, fit in zip(rows, _further_folds(problem, sets, fits.strengths, full, rounds), strict=True):
-        scores[row] = scorer(problem, fit, block[row])(batch.X[row : row + 1])[0]
+        scores[row] = fit.on_columns(problem, block[row])(batch.X[row : row + 1])[0]
         converged &= fit.converged
     return replace(fits, left_out=scores, left_out_converged=converged)
 
@@ -113,7 +110,7 @@ def _further_folds(
 
     def fit(round_: SharedPass) -> list[PathFit]:
         # A round's moments are used once, so none is kept.
-        alone = replace(problem, jobs=1, shared={})
+        alone = replace(problem, jobs=1)
         sets = TrainingSets.of(alone, round_, first.path, totals, first.passes.cutter.centre)
         start = Start.of(sets)
         found = (

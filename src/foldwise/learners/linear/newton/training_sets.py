@@ -14,11 +14,10 @@ import numpy as np
 
 from foldwise.core.arrays import Bools, Floats, Ints, Matrix
 from foldwise.learners.kernel import kernel
-from foldwise.learners.linear.fits import PathFit
 from foldwise.learners.linear.newton import passes
 from foldwise.learners.linear.newton.passes import Job, Passes
 from foldwise.learners.linear.newton.row_losses import assemble, pair_curvatures
-from foldwise.learners.linear.problem import Path, Problem
+from foldwise.learners.linear.problem import Path, PathFit, Problem
 from foldwise.learners.linear.squared.moments import Moments
 from foldwise.learners.linear.squared.normal_equations import TermMoments
 from foldwise.learners.linear.squared.sums import SharedPass, round_moments, training_terms

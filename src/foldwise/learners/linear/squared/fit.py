@@ -11,9 +11,8 @@ import numpy as np
 
 from foldwise.core.arrays import Bools, Floats, Ints, Matrix
 from foldwise.core.threads import map_threads
-from foldwise.learners.linear.fits import Fits, PathFit
 from foldwise.learners.linear.grids import default_strengths
-from foldwise.learners.linear.problem import Batch, Path, Problem
+from foldwise.learners.linear.problem import Batch, Fits, Path, PathFit, Problem
 from foldwise.learners.linear.squared.moments import Moments
 from foldwise.learners.linear.squared.normal_equations import (
     CONDITION_LIMIT,

@@ -11,8 +11,7 @@ import numpy as np
 
 from foldwise.core.arrays import Array, Floats
 from foldwise.learners.kernel import exact_kernel
-from foldwise.learners.linear.fits import PathFit
-from foldwise.learners.linear.problem import Batch, Path, Problem
+from foldwise.learners.linear.problem import Batch, Path, PathFit, Problem, once_per_problem
 from foldwise.learners.linear.squared.moments import kernel_inputs
 from foldwise.learners.linear.squared.solve import factor_full
 from foldwise.learners.linear.squared.sums import reduce_dense
@@ -32,6 +31,12 @@ def _stacked(first: Floats, second: Floats) -> Floats:
     return np.vstack([first, second])
 
 
+@once_per_problem
+def _refined(problem: Problem) -> dict[tuple[bool, bool, bytes], tuple[Floats, Floats]]:
+    """Coefficients and intercept, by the settings on which least squares depends."""
+    return {}
+
+
 def refine_least_squares(problem: Problem, path: Path, full: PathFit) -> None:
     """Correct the path's last fit, which has no penalty, in place.
 
@@ -41,7 +46,7 @@ def refine_least_squares(problem: Problem, path: Path, full: PathFit) -> None:
     if factored is None or (problem.rows.whole is None and equations.root is None):
         return
     coef, intercept = full.coef[-1, 0], full.intercept[-1]
-    known = problem.shared.setdefault("least squares", {})
+    known = _refined(problem)
     weights = path.penalty.term_weights(len(coef))
     if (key := (path.standardize, path.fit_intercept, weights.tobytes())) not in known:
         inverse_norm, mean, last_size = equations.inverse_norm[0, live], equations.mean[0], np.inf

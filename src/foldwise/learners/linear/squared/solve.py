@@ -9,9 +9,12 @@ import numpy as np
 
 from foldwise.core.arrays import Bools, Floats, Ints
 from foldwise.core.threads import map_threads
-from foldwise.learners.linear.fits import PathFit
-from foldwise.learners.linear.problem import Path, Problem
-from foldwise.learners.linear.squared.lasso import bridge, elastic_net, hat_traces
+from foldwise.learners.linear.problem import Path, PathFit, Problem
+from foldwise.learners.linear.squared.lasso import (
+    bridge,
+    elastic_net,
+    hat_traces,
+)
 from foldwise.learners.linear.squared.moments import Moments
 from foldwise.learners.linear.squared.normal_equations import Equations, TermMoments, scaled_multiples
 from foldwise.learners.linear.squared.ridge import Reduced, ridge_path

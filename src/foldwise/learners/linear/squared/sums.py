@@ -1,15 +1,15 @@
 """Which splits share a pass over the rows, and which of its sums are kept for later paths."""
 
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial, reduce
-from typing import Any, TypeVar
+from typing import TypeVar, cast
 
 import numpy as np
 
 from foldwise.core.arrays import Floats, Ints, Matrix
 from foldwise.core.splits import Splits
-from foldwise.learners.linear.problem import Batch, Problem, Summary
+from foldwise.learners.linear.problem import Batch, Problem, Summary, once_per_problem
 from foldwise.learners.linear.refusals import no_training_weight, not_summable, refuse_tiny
 from foldwise.learners.linear.squared.moments import Moments, block_moments, squared_norms
 from foldwise.learners.linear.squared.normal_equations import TermMoments
@@ -88,39 +88,38 @@ def _valid(splits: Splits, split: int) -> Floats:
     return np.zeros(splits.n_blocks) if split == splits.full else splits.valid_blocks(split).astype(float)
 
 
-def _store(problem: Problem) -> dict[Hashable, Any]:
-    store: dict[Hashable, Any] = problem.shared.setdefault("squared", {"bytes": 0})
-    return store
+@once_per_problem
+def _store(problem: Problem) -> dict[tuple[str, tuple[int, ...], bool], Moments | TermMoments]:
+    return {}
+
+
+def _has_room(problem: Problem) -> bool:
+    return sum(sums.spread.nbytes for sums in _store(problem).values()) < KEPT_BYTES
 
 
 def _kept(
     problem: Problem, kind: str, splits: tuple[int, ...], rooted: bool, make: Callable[[], Sums]
 ) -> Sums:
     store, key = _store(problem), (kind, splits, rooted)
-    sums: Sums | None = store.get(key)
-    if sums is None:
-        sums = make()
-        if problem.splits.full in splits or (
-            store["bytes"] < KEPT_BYTES and not problem.splits.leave_one_out
-        ):
-            store[key] = sums
-            store["bytes"] += sums.spread.nbytes
+    if key in store:
+        return cast(Sums, store[key])
+    sums = make()
+    if problem.splits.full in splits or (not problem.splits.leave_one_out and _has_room(problem)):
+        store[key] = sums
     return sums
 
 
 def all_kept(problem: Problem) -> bool:
     """Whether the sums made so far are all still at hand."""
-    return bool(_store(problem)["bytes"] < KEPT_BYTES or len(main_rounds(problem)) == 1)
+    return _has_room(problem) or len(main_rounds(problem)) == 1
 
 
+@once_per_problem
 def main_rounds(problem: Problem) -> list[SharedPass]:
     """The rounds of the full fit, which comes first, and of every split unless each leaves out one row."""
-    store, splits = _store(problem), problem.splits
-    if "rounds" not in store:
-        wanted = [splits.full, *range(0 if splits.leave_one_out else len(splits))]
-        store["rounds"] = plan_rounds(splits, wanted, problem.rows.n_columns)
-    rounds: list[SharedPass] = store["rounds"]
-    return rounds
+    splits = problem.splits
+    wanted = [splits.full, *range(0 if splits.leave_one_out else len(splits))]
+    return plan_rounds(splits, wanted, problem.rows.n_columns)
 
 
 def stacks(count: int, n_columns: int) -> list[slice]:

@@ -7,9 +7,8 @@ import numpy as np
 
 from foldwise.core.arrays import Bools, Floats
 from foldwise.core.threads import map_threads
-from foldwise.learners.linear.fits import Fits
 from foldwise.learners.linear.grids import default_strengths
-from foldwise.learners.linear.problem import Path, Problem
+from foldwise.learners.linear.problem import Fits, Path, Problem
 from foldwise.learners.linear.split_terms import SplitTerms, terms_of
 from foldwise.learners.linear.wide.descent import ColumnSolver
 from foldwise.learners.linear.wide.methods import Segment, solve_path

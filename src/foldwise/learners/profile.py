@@ -1,6 +1,6 @@
-"""Sums over each block of rows, from which every split learns its own preparation."""
+"""Sums over each block of rows, from which every split learns about its columns and its target."""
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
@@ -8,11 +8,14 @@ import numpy as np
 from foldwise.core.arrays import Bools, Floats, Ints
 from foldwise.core.splits import Splits
 from foldwise.data.variables import Values, root
+from foldwise.objectives.losses import Loss
+from foldwise.objectives.response import Response
 
 # Beyond this skewness, a column that is never negative is also offered as its square root.
 SKEWED = 1.0
 # Columns are summed in slabs of about this many cells, whose temporaries stay in the processor's cache.
 SLAB_CELLS = 2**16
+PIECE_SUMS = 2_000_000
 
 
 @dataclass(frozen=True)
@@ -75,9 +78,6 @@ class Profile:
             np.maximum(self.high, other.high),
             self.levels + other.levels,
         )
-
-    def without_columns(self) -> Self:
-        return type(self)(*(getattr(self, each.name)[..., :0] for each in fields(self)))
 
     def over_training(self, splits: Splits) -> Self:
         """One entry for each split's training rows, and a last one for all the rows."""
@@ -160,3 +160,61 @@ def _run_sums(numbers: Floats, origin: Floats, weight: Floats | None, starts: In
     sums[2] = total(np.square(shifted, out=numbers))
     sums[3] = total(np.multiply(numbers, shifted, out=numbers))
     return sums.transpose(2, 0, 1)
+
+
+@dataclass(frozen=True)
+class TargetSums:
+    """totals: (blocks, 1 + sums) each block's weight, and its totals of the loss's `constant_sums`.
+    moments: each piece's weight, and its mean and variance of y. least: of all y. most: (blocks,).
+    """
+
+    totals: Floats
+    moments: list[tuple[float, float, float]]
+    least: float
+    most: Floats
+
+    @classmethod
+    def of(cls, loss: Loss, response: Response, block: Ints, n_blocks: int) -> Self:
+        y = response.y
+        mean, weight = np.average(y, weights=response.weight, returned=True)
+        variance = np.average(np.square(y - mean), weights=response.weight)
+        most = np.full(n_blocks, -np.inf)
+        np.maximum.at(most, block, y)
+        moments = [(float(weight), float(mean), float(variance))]
+        return cls(totals_by_block(loss, response, block, n_blocks), moments, float(y.min()), most)
+
+    def __add__(self, other: Self) -> Self:
+        return type(self)(
+            self.totals + other.totals,
+            self.moments + other.moments,
+            min(self.least, other.least),
+            np.maximum(self.most, other.most),
+        )
+
+    @property
+    def weight(self) -> float:
+        return sum(weight for weight, _, _ in self.moments)
+
+    @property
+    def sd(self) -> float:
+        weight, mean, variance = np.array(self.moments).T
+        between_pieces = (mean - np.average(mean, weights=weight)) ** 2
+        return float(np.sqrt(np.average(variance + between_pieces, weights=weight)))
+
+
+def totals_by_block(loss: Loss, response: Response, block: Ints, n_blocks: int) -> Floats:
+    """As `TargetSums.totals`. Rows are taken in pieces, since each has a sum for every class."""
+    totals, step = [], PIECE_SUMS // loss.outputs
+    for start in range(0, max(len(block), 1), step):
+        piece, at = response.take(slice(start, start + step)), block[start : start + step]
+        columns = (piece.weights, *loss.constant_sums(piece).T)
+        totals.append(np.column_stack([np.bincount(at, column, n_blocks) for column in columns]))
+    return np.asarray(np.sum(totals, axis=0))
+
+
+def medians(numbers: Floats) -> Floats:
+    """Of each column's values that are present, or 0 where none is."""
+    # Gaps sort last. numpy's nanmedian takes many times as long on a few rows of many columns.
+    ordered, present = np.sort(numbers, axis=0), (~np.isnan(numbers)).sum(axis=0)
+    middle = np.take_along_axis(ordered, np.array([(present - 1) // 2, present // 2]), axis=0)
+    return np.asarray(np.where(present > 0, middle.mean(axis=0), 0.0))

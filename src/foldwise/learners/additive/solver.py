@@ -1,10 +1,12 @@
-"""A Hessian that is dense among the shapes that the data determine, and diagonal among the rest.
+"""Minimise a smooth loss plus a ridge penalty, by preconditioned L-BFGS.
 
+The Hessian is dense among the shapes that the data determine, and diagonal among the rest.
 Most shapes are held near zero by their penalty, which then dominates their part of the Hessian. So a few
 hundred *strong* shapes are all that need a factorisation. The result only steers the steps and counts degrees
 of freedom: gradients are exact, and so is the minimum. Outputs are taken one at a time.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Self
@@ -14,6 +16,9 @@ from scipy.linalg.lapack import dpotrf, dtrtri
 
 from foldwise.core.arrays import Floats, Ints
 from foldwise.learners.additive.basis import SparseBasis
+from foldwise.learners.linear.newton.row_losses import row_losses
+from foldwise.objectives.losses import Loss, NumberLoss
+from foldwise.objectives.response import Response
 
 # The diagonal grows by this share, which keeps collinear shapes with no penalty positive definite.
 JITTER = 1e-10
@@ -118,3 +123,99 @@ def _thinned(curvature: Floats, most: int) -> tuple[Ints, Floats]:
     # The golden ratio's multiples are evenly spread, and fall in with no period of the rows.
     rows = np.flatnonzero(np.arange(len(chance)) * 0.6180339887498949 % 1 < chance)
     return rows, np.maximum(curvature[rows], step)
+
+
+MEMORY = 12
+SUFFICIENT_DECREASE = 1e-4
+
+
+@dataclass(frozen=True)
+class Point:
+    """Coefficients (shapes, outputs), with the loss and its gradient there. Neither holds the penalty."""
+
+    coef: Floats
+    loss: float
+    gradient: Floats
+
+
+def minimise(
+    evaluate: Callable[[Floats], Point], point: Point, inverse: Inverse, tolerance: float, most_calls: int
+) -> tuple[Point, bool]:
+    """The last point, and whether a further step promised to gain less than the tolerance."""
+    ridge = inverse.ridge[:, None]
+
+    def penalised(at: Point) -> tuple[float, Floats]:
+        shrinking = ridge * at.coef
+        return at.loss + float(np.vdot(shrinking, at.coef)) / 2, at.gradient + shrinking
+
+    value, gradient = penalised(point)
+    history: list[tuple[Floats, Floats, float]] = []
+    while True:
+        step = -_direction(gradient, history[-MEMORY:], inverse)
+        slope = float(np.vdot(step, gradient))
+        if -slope / 2 <= tolerance:
+            return point, True
+        while True:
+            if not most_calls:
+                return point, False
+            trial, most_calls = evaluate(point.coef + step), most_calls - 1
+            new_value, new_gradient = penalised(trial)
+            if new_value <= value + SUFFICIENT_DECREASE * slope:
+                break
+            # The minimum of the parabola through both values, kept within bounds.
+            share = -slope / (2 * (new_value - value - slope))
+            share = min(share, 0.5) if share > 0.1 else 0.1
+            step, slope = share * step, share * slope
+        change = new_gradient - gradient
+        if (curvature := float(np.vdot(step, change))) > 0:
+            history.append((step, change, curvature))
+        point, value, gradient = trial, new_value, new_gradient
+
+
+def _direction(gradient: Floats, history: list[tuple[Floats, Floats, float]], inverse: Inverse) -> Floats:
+    """The two-loop recursion."""
+    shares = []
+    for step, change, curvature in reversed(history):
+        shares.append(np.vdot(step, gradient) / curvature)
+        gradient = gradient - shares[-1] * change
+    direction = inverse(gradient)
+    for (step, change, curvature), share in zip(history, reversed(shares), strict=True):
+        direction += (share - np.vdot(change, direction) / curvature) * step
+    return direction
+
+
+class Objective:
+    def __init__(self, basis: SparseBasis, response: Response, loss: Loss) -> None:
+        self.basis, self.response, self.loss = basis, response, loss
+        self.weights = np.array(response.weights, float)
+        self._row_losses = row_losses(loss, response.y)
+        self._last: tuple[Floats, Floats] | None = None
+
+    def scores(self, coef: Floats) -> Floats:
+        """(rows, outputs), offset included."""
+        if self._last is None or self._last[0] is not coef:
+            self._last = coef, self.response.with_offset(self.basis.scores(coef))
+        return self._last[1]
+
+    def __call__(self, coef: Floats) -> Point:
+        # The scores are overwritten with the weighted gradients.
+        by_output = self.scores(coef).T[None].copy()
+        with np.errstate(over="ignore", invalid="ignore"):
+            loss = self._row_losses.differentiate(by_output, self.weights[None])[0]
+        return Point(coef, float(loss[0]), self.basis.sums(by_output[0].T))
+
+    def curvature(self, coef: Floats) -> Floats:
+        """(rows, outputs), weighted."""
+        return np.asarray(self.weights[:, None] * self.loss.curvature(self.response.y, self.scores(coef)))
+
+    def dispersion(self, coef: Floats, curvature: Floats, freedom: float) -> float:
+        """The variance of the gradient over its curvature. It is 1 for classes, and else the noise's scale.
+
+        It is a ratio of sums, since Pearson's sum of ratios is swamped by any row whose mean is near zero.
+        """
+        if not isinstance(self.loss, NumberLoss):
+            return 1.0
+        gradient = self.loss.gradient(self.response.y, self.scores(coef))[:, 0]
+        total = self.weights.sum()
+        ratio = self.weights @ np.square(gradient) / max(curvature.sum(), 1e-300)
+        return float(ratio * total / max(total - freedom, 0.05 * total))

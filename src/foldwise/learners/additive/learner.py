@@ -1,0 +1,173 @@
+"""Additive models as a learner: a curve for each number, an effect for each level, and a few pairs."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from functools import partial
+from typing import Any, Self
+
+import numpy as np
+
+from foldwise.core.arrays import Floats, Ints
+from foldwise.core.messages import Message
+from foldwise.core.splits import Splits
+from foldwise.data.variables import Inputs
+from foldwise.learners.additive import fitting
+from foldwise.learners.additive.fitting import (
+    SAMPLE_ROWS,
+    AdditiveProblem,
+    effective_unit,
+    fitted_to_all,
+    learn_splits,
+)
+from foldwise.learners.additive.learning import AdditiveFit, Candidates
+from foldwise.learners.additive.terms import AdditiveInputs
+from foldwise.learners.dataset import Chunk, Dataset
+from foldwise.learners.learner import Learner, ModelPath, Setting
+from foldwise.learners.scores import Scorer, Selected
+from foldwise.model.members import Linear
+from foldwise.objectives.links import LOG
+from foldwise.objectives.losses import Loss
+
+# The data set each penalty, and the candidates are these multiples of them all, from the simplest.
+MULTIPLES = (30.0, 1.0)
+MOST_VARIABLES, FEWEST_ROWS_FOR_A_VARIABLE = 200, 2
+MOST_PAIRS, MOST_CLASSES_FOR_PAIRS = 24, 8
+
+
+def is_affordable(inputs: Inputs, n_rows: int) -> bool:
+    n_variables = len(inputs.numbers) + len(inputs.categories)
+    return n_variables <= min(MOST_VARIABLES, n_rows / FEWEST_ROWS_FOR_A_VARIABLE)
+
+
+def default_pairs(loss: Loss) -> int:
+    return MOST_PAIRS if loss.outputs <= MOST_CLASSES_FOR_PAIRS else 0
+
+
+@dataclass(frozen=True)
+class AdditiveModel:
+    """pairs: the most that a fit may take. loss: None tries each that the outcome allows."""
+
+    pairs: int
+    loss: Loss | None = None
+    multiples: tuple[float, ...] = MULTIPLES
+
+
+@dataclass(frozen=True)
+class AdditiveLearner(Learner):
+    """Its models share their fits without pairs. forced: columns that enter as plain unpenalised terms."""
+
+    models: tuple[AdditiveModel, ...]
+    forced: frozenset[str]
+    seed: int
+
+    resampling, is_slow = "quarters", True
+
+    @property
+    def names(self) -> Sequence[str]:
+        return ["additive"]
+
+    def joined(self, other: Learner) -> Self | None:
+        return (
+            replace(self, models=self.models + other.models) if isinstance(other, AdditiveLearner) else None
+        )
+
+    def fit(self, data: Dataset, splits: Splits) -> Sequence["AdditivePath"]:
+        asked = [
+            Candidates(loss, model.pairs, model.multiples)
+            for model in self.models
+            for loss in ([model.loss] if model.loss else data.outcome.losses)
+        ]
+        # Only forced lines differ between the links.
+        holds = [bool(self.forced) and replace(data.outcome, loss=each.loss).link == LOG for each in asked]
+        problem, paths = self._problem(data, splits), {}
+        for holds_lines in dict.fromkeys(holds):
+            own = replace(problem, declared=replace(problem.declared, holds_lines=holds_lines))
+            some = [each for each, held in zip(asked, holds, strict=True) if held == holds_lines]
+            for each, fits in zip(some, learn_splits(own, some), strict=True):
+                paths[each] = self._path(each, data, own, fits)
+        return [paths[each] for each in asked]
+
+    def _problem(self, data: Dataset, splits: Splits) -> AdditiveProblem:
+        mask, inputs = data.sample_mask(SAMPLE_ROWS, self.seed), data.inputs
+        sample = (data if mask.all() else data.take(mask)).loaded().in_memory
+        row_cells = 2 * len(inputs.numbers) + len(inputs.categories) + 2 * MOST_PAIRS
+        return AdditiveProblem(
+            AdditiveInputs(inputs, self.forced),
+            replace(sample, block=splits.block[mask]),
+            partial(data.reduce, block=splits.block),
+            splits,
+            effective_unit(sample.response.weights),
+            data.jobs_for(len(sample.y) * row_cells),
+        )
+
+    def _path(
+        self, asked: Candidates, data: Dataset, problem: AdditiveProblem, fits: Sequence[AdditiveFit]
+    ) -> "AdditivePath":
+        multiples = np.array(asked.multiples)
+        sampled = Message(
+            "additive-sampled",
+            "The additive model's folds were fitted to a sample of {sample:,} of the {rows:,} rows, and "
+            "scored on all of them.",
+            sample=len(problem.sample.block),
+            rows=data.n_rows,
+        )
+        return AdditivePath(
+            name="additive",
+            data=data,
+            splits=problem.splits,
+            outcome=replace(data.outcome, loss=asked.loss),
+            freedom=fits[-1].complexity,
+            converged=np.asarray(np.all([fit.converged for fit in fits], axis=0)),
+            degree=2 if asked.pairs else 1,
+            setting=Setting("multiple", multiples, np.argsort(-multiples)),
+            is_penalised=True,
+            notices=(sampled,) if problem.is_sampled else (),
+            source=replace(self, models=(AdditiveModel(asked.pairs, asked.loss, asked.multiples),)),
+            problem=problem,
+            fits=fits,
+        )
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class AdditivePath(ModelPath):
+    """fits: one for each split, and a last one for all the rows."""
+
+    source: AdditiveLearner
+    problem: AdditiveProblem
+    fits: Sequence[AdditiveFit]
+    _fitted_to_all: dict[int, AdditiveFit] = field(default_factory=dict)
+
+    def learner(self, candidates: Ints) -> AdditiveLearner:
+        (model,) = self.source.models
+        multiples = tuple(model.multiples[at] for at in candidates)
+        return replace(self.source, models=(replace(model, multiples=multiples),))
+
+    def fitted_scorer(self, split: int, candidates: Selected) -> Scorer:
+        return partial(_scores, self.fits[split].only(candidates))
+
+    def fitted_member(self, candidate: int, split: int) -> Linear:
+        if split == self.splits.full:
+            return self._full_fit(candidate).member(0)
+        return self.fits[split].member(candidate)
+
+    def params(self, candidate: int) -> dict[str, Any]:
+        pairs = {"pairs": self.fits[-1].parts.n_pairs} if self.degree == 2 else {}
+        return super().params(candidate) | pairs
+
+    def n_terms(self, candidate: int) -> int:
+        return self.fits[-1].parts.recipe.width
+
+    def covariance(self, candidate: int, member: Linear, sample: Chunk) -> Floats | None:
+        return fitting.covariance(self.problem, self._full_fit(candidate), self.outcome.loss)
+
+    def _full_fit(self, candidate: int) -> AdditiveFit:
+        fit = self.fits[-1].only(np.array([candidate]))
+        if not self.problem.is_sampled:
+            return fit
+        if candidate not in self._fitted_to_all:
+            self._fitted_to_all[candidate] = fitted_to_all(self.problem, fit, self.outcome.loss)
+        return self._fitted_to_all[candidate]
+
+
+def _scores(fit: AdditiveFit, chunk: Chunk, rows: Ints) -> Floats:
+    return fit.scores(chunk.values.take(rows))

@@ -1,0 +1,321 @@
+"""The models that can be asked for by name. Which are tried follows from the table's shape alone."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any, Literal
+
+import numpy as np
+
+from foldwise.core.errors import FoldwiseError, suggestion
+from foldwise.core.messages import Message
+from foldwise.data.variables import Inputs
+from foldwise.learners.additive.learner import AdditiveLearner, AdditiveModel, default_pairs, is_affordable
+from foldwise.learners.learner import Learner, together
+from foldwise.learners.linear.design.preparation import Design, count_products
+from foldwise.learners.linear.learner import LinearLearner, LinearModel
+from foldwise.learners.linear.problem import Path
+from foldwise.learners.svm.learner import SvmLearner
+from foldwise.model.outcomes import Outcome
+from foldwise.objectives.links import IDENTITY, LOG
+from foldwise.study.plan import Candidate, Plan
+
+NUMBER_STRENGTHS, BRIDGE_STRENGTHS, CLASS_STRENGTHS = 40, 30, 25
+MOST_TERMS = 5_000
+MOST_WIDE_TERMS = 200_000
+# Degree 2 is tried unasked up to this many coefficients, and this much of rows x coefficients^2. Squared
+# loss needs one pass over the rows, and so affords more than a loss that needs Newton steps.
+AFFORDABLE_BY_MOMENTS, AFFORDABLE_BY_STEPS = (1_100, 2e10), (500, 2e9)
+
+
+@dataclass(frozen=True)
+class Request:
+    """What is known before any fit. What is left out is added to `notices`.
+
+    forced: the input columns that must enter as plain unpenalised terms.
+    """
+
+    plan: Plan
+    outcome: Outcome
+    inputs: Inputs
+    n_rows: int
+    forced: frozenset[str]
+    notices: list[str]
+
+
+# From a model's name and the request to its learner, or to None where the table does not allow it.
+Maker = Callable[[str, Request], Learner | None]
+
+
+def learners_for(request: Request) -> list[Learner]:
+    makers = FOR_CLASSES if request.outcome.classes else FOR_NUMBERS
+    learners: dict[str, Learner | None] = {}
+    asked = [each.lower() if isinstance(each, str) else each for each in request.plan.models]
+    names = [each for each in asked if isinstance(each, str)]
+    for model in asked or _defaults(request):
+        if isinstance(model, Candidate):
+            name = _free_name(model, [*learners, *names])
+            learners[name] = _foreign(name, model, request)
+        elif model in makers:
+            learners[model] = makers[model](model, request)
+        else:
+            raise _unknown(model, list(makers), request)
+    # Each linear model has said the same about the degrees.
+    request.notices[:] = dict.fromkeys(request.notices)
+    return together(filter(None, learners.values()))
+
+
+def _defaults(request: Request) -> list[Any]:
+    linear = ["logistic-l2", "logistic-l1"] if request.outcome.classes else ["ridge", "lasso", "elasticnet"]
+    return linear if request.plan.degree else [*linear, "additive"]
+
+
+def _linear(model: LinearModel, request: Request, kind: type[LinearLearner] = LinearLearner) -> Learner:
+    plan, path = request.plan, model.path
+    # Without a penalty, only least squares has a least-norm answer for a dummy for every level.
+    references = path.strengths is not None and path.loss.link != IDENTITY
+    holds: Literal["all", "none"] = "all" if request.outcome.link == LOG else "none"
+    plain = Design(holds=holds, forced=request.forced, references=references)
+    # Such a fit is asked for to be read, so it keeps to the columns as they are unless a degree is given.
+    if references and plan.degree is None:
+        _refuse_too_many_terms(request.inputs, request.n_rows, 1)
+        return kind((model,), (plain,), plan.folds == "alo")
+    designs = tuple(replace(plain, degree=degree) for degree in _degrees(request))
+    return kind((model,), designs, plan.folds == "alo", plan.degree is None)
+
+
+def _ridge(name: str, request: Request, strengths: Any = None) -> Learner:
+    # Squared loss keeps ridge's own convention for alpha.
+    loss = request.outcome.loss
+    path = Path.ridge() if loss.link == IDENTITY else Path.glm(loss)
+    return _linear(
+        LinearModel(name, replace(path, strengths=strengths, n_strengths=NUMBER_STRENGTHS)), request
+    )
+
+
+def _unpenalised(name: str, request: Request) -> Learner:
+    return _ridge(name, request, np.zeros(1))
+
+
+def _lasso(name: str, request: Request) -> Learner:
+    return _linear(
+        LinearModel(name, Path.glm(request.outcome.loss, 1.0, n_strengths=NUMBER_STRENGTHS)), request
+    )
+
+
+def _elastic_net(name: str, request: Request) -> Learner:
+    loss, asked = request.outcome.loss, request.plan.l1_ratio
+    path = Path.glm(loss, 0.5 if asked is None else asked, n_strengths=NUMBER_STRENGTHS)
+    # Coefficients under a log link have no units, so there a plain 0.5 is an even mix already.
+    is_even = asked is None and loss.link == IDENTITY
+    return _linear(LinearModel(name, path, {"l1_ratio": path.penalty.l1_ratio}, is_even), request)
+
+
+def _bridge(name: str, request: Request) -> Learner:
+    _refuse_forcing(name, request)
+    _refuse_log_link(name, request)
+    q = request.plan.q
+    return _linear(LinearModel(name, Path.bridge(q, n_strengths=BRIDGE_STRENGTHS), {"q": q}), request)
+
+
+def _logistic(l1_ratio: float, strengths: Any, name: str, request: Request) -> Learner:
+    path = Path.logistic(len(request.outcome.classes), l1_ratio, strengths, n_strengths=CLASS_STRENGTHS)
+    return _linear(LinearModel(name, path), request)
+
+
+def _svm(name: str, request: Request) -> Learner:
+    _refuse_forcing(name, request)
+    return _linear(LinearModel(name, Path.svm(len(request.outcome.classes))), request, SvmLearner)
+
+
+def _additive(name: str, request: Request) -> Learner | None:
+    """One model without pairs and one with them, as far as the table's shape allows."""
+    plan, loss, is_asked = request.plan, request.outcome.loss, bool(request.plan.models)
+    if obstacle := _additive_obstacle(request, is_asked):
+        if is_asked:
+            raise FoldwiseError(obstacle)
+        request.notices.append(obstacle)
+        return None
+    pairs = default_pairs(loss) if plan.pairs is None else plan.pairs
+    if plan.pairs is None and not pairs:
+        request.notices.append(
+            Message(
+                "additive-no-pairs",
+                "The additive model was tried without pairs, which take too long with {classes} classes. "
+                "Ask for them with --pairs.",
+                classes=loss.outputs,
+            )
+        )
+    variables = (*request.inputs.numbers, *request.inputs.categories)
+    can_pair = sum(variable.column not in request.forced for variable in variables) > 1
+    models = tuple(map(AdditiveModel, [0, pairs] if pairs and can_pair else [0]))
+    return AdditiveLearner(models, request.forced, plan.seed)
+
+
+def _additive_obstacle(request: Request, is_asked: bool) -> Message | None:
+    if request.plan.folds in ("loo", "alo") and request.plan.group is None:
+        return Message(
+            "additive-needs-folds",
+            "The additive model cannot be tried with --folds {folds}, since it would be learned again for "
+            "every row. Give a number of folds to try it.",
+            folds=request.plan.folds,
+        )
+    if is_asked or is_affordable(request.inputs, request.n_rows):
+        return None
+    return Message(
+        "additive-too-wide",
+        "The additive model was not tried: {columns:column|columns} are too many for {rows:row|rows}. "
+        "Ask for it with --models additive.",
+        columns=len(request.inputs.numbers) + len(request.inputs.categories),
+        rows=request.n_rows,
+    )
+
+
+def _kernel_svm(name: str, request: Request) -> Learner:
+    from foldwise.study.search.candidates import kernel_svm
+
+    _refuse_forcing(name, request)
+    _refuse_log_link(name, request)
+    return _foreign(name, kernel_svm(request.outcome), request)
+
+
+def _boosting(name: str, request: Request) -> Learner:
+    from foldwise.study.search.candidates import Boosting
+
+    return Boosting.sized_for(request.outcome, request.n_rows, request.plan.seed)
+
+
+def _foreign(name: str, candidate: Candidate, request: Request) -> Learner:
+    from foldwise.study.search.candidates import foreign_learner
+
+    return foreign_learner(candidate, name, request.outcome, request.plan.seed)
+
+
+FOR_BOTH: dict[str, Maker] = {"additive": _additive, "svm-rbf": _kernel_svm, "boosting": _boosting}
+
+
+FOR_NUMBERS: dict[str, Maker] = {
+    "ridge": _ridge,
+    "lasso": _lasso,
+    "elasticnet": _elastic_net,
+    "bridge": _bridge,
+    "ols": _unpenalised,
+    **FOR_BOTH,
+}
+
+
+FOR_CLASSES: dict[str, Maker] = {
+    "logistic-l2": partial(_logistic, 0.0, None),
+    "logistic-l1": partial(_logistic, 1.0, None),
+    "logistic": partial(_logistic, 0.0, np.array([np.inf])),
+    "svm": _svm,
+    **FOR_BOTH,
+}
+
+
+def count_terms(inputs: Inputs, degree: int) -> int:
+    levels = sum(count if (count := len(each.levels or ())) > 2 else 1 for each in inputs.categories)
+    return len(inputs.numbers) + levels + count_products(len(inputs.numbers), degree)
+
+
+def most_terms(request: Request) -> int:
+    """Of the richest linear design."""
+    return count_terms(request.inputs, max(_degrees(replace(request, notices=[]))))
+
+
+def _degrees(request: Request) -> tuple[int, ...]:
+    inputs, n_rows, asked = request.inputs, request.n_rows, request.plan.degree
+    _refuse_too_many_terms(inputs, n_rows, asked or 1)
+    if not inputs.numbers:
+        return (1,)
+    if asked:
+        return tuple(range(1, asked + 1))
+    n_terms = count_terms(inputs, 2)
+    coefficients = n_terms * max(request.outcome.loss.outputs - 1, 1)
+    most, work = AFFORDABLE_BY_MOMENTS if request.outcome.loss.link == IDENTITY else AFFORDABLE_BY_STEPS
+    if coefficients <= most and n_rows * coefficients**2 <= work:
+        return (1, 2)
+    request.notices.append(
+        Message(
+            "degree-2-not-tried",
+            "Degree 2 was not tried: {terms:,} terms on {rows:,} rows would take too long. {remedy}",
+            terms=n_terms,
+            rows=n_rows,
+            remedy=Message("ask-for-degree-2", "Ask for it with --degree 2.")
+            if n_terms <= MOST_TERMS
+            else Message("fewer-columns-for-degree-2", "Use fewer columns to try it."),
+        )
+    )
+    return (1,)
+
+
+def _refuse_too_many_terms(inputs: Inputs, n_rows: int, degree: int) -> None:
+    n_terms = count_terms(inputs, degree)
+    # Far more columns than rows need no terms x terms matrix, but products of them are still bounded.
+    limit = MOST_WIDE_TERMS if degree == 1 and n_terms > 2 * n_rows else MOST_TERMS
+    if n_terms > limit:
+        raise FoldwiseError(
+            Message(
+                "too-many-terms",
+                "Degree {degree} of {numbers:,} numeric columns, with the categories, makes {terms:,} terms; "
+                "the limit is {limit:,}. {remedy}",
+                degree=degree,
+                numbers=len(inputs.numbers),
+                terms=n_terms,
+                limit=limit,
+                remedy=Message(
+                    "lower-degree", "Lower --degree, or use fewer columns with --features or --drop."
+                )
+                if degree > 1
+                else Message("use-fewer-columns", "Use fewer columns with --features or --drop."),
+            )
+        )
+
+
+def _free_name(candidate: Candidate, taken: list[str]) -> str:
+    """The candidate's own name, with a number where another model has it."""
+    estimator = candidate.estimator
+    last_step = estimator.steps[-1][1] if hasattr(estimator, "steps") else estimator
+    stem, taken = candidate.name or type(last_step).__name__, [*taken, "baseline"]
+    return next(
+        name for name in (stem, *(f"{stem}-{n}" for n in range(2, len(taken) + 2))) if name not in taken
+    )
+
+
+def _unknown(name: str, suited: list[str], request: Request) -> FoldwiseError:
+    if name in FOR_NUMBERS or name in FOR_CLASSES:
+        return FoldwiseError(
+            Message(
+                "model-for-other-task",
+                "The model {name!r} does not suit a {task} target. Choose from {suited}, or set --task.",
+                name=name,
+                task=request.outcome.task,
+                suited=", ".join(suited),
+            )
+        )
+    hint = suggestion(name, suited)
+    return FoldwiseError(Message("no-such-model", "There is no model {name!r}. {hint}", name=name, hint=hint))
+
+
+def _refuse_forcing(name: str, request: Request) -> None:
+    if request.forced:
+        raise FoldwiseError(
+            Message(
+                "model-cannot-force",
+                "The model {name!r} cannot leave a column unpenalised. Choose another, or leave out --force.",
+                name=name,
+            )
+        )
+
+
+def _refuse_log_link(name: str, request: Request) -> None:
+    if request.outcome.loss.link == LOG:
+        raise FoldwiseError(
+            Message(
+                "model-without-log-link",
+                "The model {name!r} cannot minimise the {loss} loss. Use ridge, lasso, elasticnet, ols, "
+                "additive or boosting.",
+                name=name,
+                loss=request.outcome.loss.name,
+            )
+        )
