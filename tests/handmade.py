@@ -1,6 +1,6 @@
 """Models with chosen terms and coefficients, so that right answers can be worked out by hand."""
 
-from numbers import Number
+from foldwise.model.outcomes import Number
 
 import numpy as np
 import polars as pl

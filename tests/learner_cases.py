@@ -11,7 +11,7 @@ from foldwise.study.setup import set_up
 
 def prepared(table, memory_limit=None, **options):
     """All of the table's rows as a dataset, and the procedure that the options give."""
-    plan = Plan.of({"target": "y", "test_size": 0, "memory_limit": memory_limit or 1_000, **options})
+    plan = Plan.of({"target": "y", "test_size": 0, "memory_limit": memory_limit, **options})
     setup = set_up(table, plan, Runner(1, plan.memory_bytes, Progress()))
     return setup.train, setup.procedure
 

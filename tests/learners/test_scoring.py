@@ -35,7 +35,7 @@ def dataset(tmp_path):
     def make(y, streams=False, **options):
         table = pl.DataFrame({"a": X[:, 0], "b": X[:, 1], "c": X[:, 2], "y": y, "w": WEIGHT})
         table.write_parquet(tmp_path / "rows.parquet", row_group_size=16)
-        data, _ = prepared(tmp_path / "rows.parquet", 0.001 if streams else None, weight="w", **options)
+        data, _ = prepared(tmp_path / "rows.parquet", 1_000 if streams else None, weight="w", **options)
         assert (data.whole is None) == streams
         return data
 
