@@ -1,7 +1,5 @@
 """Models with chosen terms and coefficients, so that right answers can be worked out by hand."""
 
-from foldwise.model.outcomes import Number
-
 import numpy as np
 import polars as pl
 
@@ -11,7 +9,7 @@ from foldwise.data.variables import Inputs, Variable
 from foldwise.model.drift import ExpectedScore, Reference
 from foldwise.model.members import Linear, Predictor
 from foldwise.model.model import Model
-from foldwise.model.outcomes import Classes
+from foldwise.model.outcomes import Classes, Number
 from foldwise.model.ranges import Ranges, Spread
 from foldwise.model.terms.product import Factor, Product
 from foldwise.model.terms.recipe import Recipe

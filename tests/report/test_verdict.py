@@ -18,8 +18,8 @@ from foldwise.objectives.losses import loss_named
 from foldwise.report.conclusion import doubt
 from foldwise.report.page import study_page
 from foldwise.report.results import Finding, Requirement, Threshold
-from foldwise.report.terminal import show_drift, show_scorecard, show_verdict
-from foldwise.report.verdict import verdict
+from foldwise.report.terminal import show_drift, show_scorecard
+from foldwise.report.verdict import show_verdict, verdict
 
 BINARY = ("No", "Yes")
 

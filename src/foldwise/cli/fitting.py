@@ -95,8 +95,7 @@ def demo_table() -> bytes:
 
 def _fit(data: str, options: dict[str, Any], out: Path, json: bool) -> int:
     from foldwise.cli.progress import progress_bar
-    from foldwise.report.terminal import show_verdict
-    from foldwise.report.verdict import verdict
+    from foldwise.report.verdict import show_verdict, verdict
     from foldwise.study.fit import run
     from foldwise.study.study import HELD_OUT, OUTPUTS
 

@@ -33,21 +33,16 @@ from foldwise.report.words import printable, sentences
 if TYPE_CHECKING:
     from foldwise.metrics.scorecard import Scorecard
     from foldwise.model.drift import Drift
-    from foldwise.report.verdict import Verdict
 
 MOST_CLASSES_IN_MATRIX = 8
 WIDTH = 100
 TONES = {"good": "bold", "caution": "bold yellow", "bad": "bold red"}
 
 
-def show_verdict(verdict: Verdict, console: Console) -> None:
-    show(verdict.screen(_width(console)), console)
-
-
 def show_scorecard(
     card: Scorecard, console: Console, *, title: str = "", notices: Iterable[str] = ()
 ) -> None:
-    width = _width(console)
+    width = line_width(console)
     lines = paragraph(f"{title}: {subject(card)}" if title else subject(card), width, "bold")
     if is_reversed := everyday.reversed_ranking(card):
         lines += paragraph(is_reversed, width, TONES["bad"])
@@ -69,7 +64,7 @@ def show_scorecard(
 
 
 def show_drift(drift: Drift, console: Console) -> None:
-    width = _width(console)
+    width = line_width(console)
     lines = paragraph(drift.headline, width, TONES["caution" if drift.drifted else "good"])
     for line in drift.details:
         lines += paragraph(line, width, label="  - ")
@@ -85,7 +80,7 @@ def _narrowed(metrics: Grid, card: Scorecard) -> Grid:
     return replace(metrics, header=header, rows=rows, note=note, n_text=1)
 
 
-def _width(console: Console) -> int:
+def line_width(console: Console) -> int:
     """A pipe or a file has no width of its own."""
     return min(console.width, WIDTH) if console.is_terminal else WIDTH
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from rich.cells import cell_len, set_cell_size
+from rich.console import Console
 from rich.text import Text
 
 from foldwise.core.messages import Message
@@ -12,7 +13,7 @@ from foldwise.report import answers, drivers
 from foldwise.report.conclusion import ANSWERED, Tone, conclusion, live_findings
 from foldwise.report.naming import finding_label
 from foldwise.report.results import Finding, Results
-from foldwise.report.terminal import TONES, WIDTH, paragraph
+from foldwise.report.terminal import TONES, WIDTH, line_width, paragraph, show
 from foldwise.report.words import sentences, series
 
 MOST_LINES = 24
@@ -104,3 +105,7 @@ def _finding_lines(findings: list[Finding], n_shown: int) -> tuple[Line, ...]:
         )
         shown.append(Line(Message("line-also", "Also"), text))
     return tuple(shown)
+
+
+def show_verdict(verdict: Verdict, console: Console) -> None:
+    show(verdict.screen(line_width(console)), console)
