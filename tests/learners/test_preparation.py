@@ -50,10 +50,8 @@ def prepare(values, splits, design, weight=None):
         Design(1),
         Design(2),
         Design(3),
-        Design(1, True),
-        Design(2, True),
         Design(references=True),
-        Design(2, True, forced=frozenset({"skewed", "four"})),
+        Design(2, forced=frozenset({"skewed", "four"})),
     ],
 )
 @pytest.mark.parametrize("seed", range(3))
@@ -75,21 +73,9 @@ def test_mapped_basis_equals_the_recipe_learned_from_the_training_rows_alone(des
         assert not np.delete(mapped, positions, axis=1).any()
 
 
-def test_rare_levels_are_pooled_by_each_splits_own_counts():
-    codes = np.column_stack([np.arange(4000) % 2, np.arange(4000) % 3, np.arange(4000) % 3])
-    codes[:10, 1] = 3
-    values = Values(np.zeros((4000, 1)), codes)
-    preparation = prepare(values, Splits(np.repeat([0, 1], [1, 3999])), Design(pools_rare=True))
-    kept = [
-        {(term.variable, level) for term in preparation.recipe(split)[0].terms for level in term.levels}
-        for split in (0, 2)
-    ]
-    assert kept[1] - kept[0] == {(1, 3)}
-
-
 @pytest.mark.parametrize(
     "design",
-    [Design(1, True, holds="all"), Design(3, True, holds="products"), Design(2, holds="all")],
+    [Design(degree, holds=True) for degree in (1, 2, 3)],
     ids=str,
 )
 @pytest.mark.parametrize("in_time", [False, True])
@@ -109,26 +95,21 @@ def test_held_rows_of_the_basis_equal_the_recipe_learned_from_the_training_rows_
         np.testing.assert_array_equal(held[train], X[train])
 
 
-@pytest.mark.parametrize(
-    ("holds", "moving"),
-    [("products", {"day (year)", "skewed", "flag", "spike", "wait"}), ("all", {"day (year)"})],
-)
-def test_which_terms_go_on_beyond_the_range(holds, moving):
+def test_only_a_trend_goes_on_beyond_the_range():
     values = messy_values(np.random.default_rng(0))
-    recipe, _ = prepare(values, Splits.none(60), Design(2, holds=holds)).recipe(0)
+    recipe, _ = prepare(values, Splits.none(60), Design(2, holds=True)).recipe(0)
     far, further = recipe.matrix(Values(np.full((2, 5), [[1e6], [2e6]]), np.zeros((2, 3), int)))
-    assert set(np.array(recipe.names(INPUTS))[far != further]) == moving
+    assert set(np.array(recipe.names(INPUTS))[far != further]) == {"day (year)"}
 
 
 def test_nothing_is_held_unless_asked():
     values = messy_values(np.random.default_rng(0))
-    for design in (Design(2), Design(1, holds="products")):
-        assert not prepare(values, Splits.none(60), design).held.any()
+    assert not prepare(values, Splits.none(60), Design(2)).held.any()
 
 
 def test_a_forced_column_has_only_plain_terms_and_a_reference_level():
     values, forced = messy_values(np.random.default_rng(0)), frozenset({"day", "wait", "four"})
-    preparation = prepare(values, Splits.none(60), Design(2, True, True, forced=forced))
+    preparation = prepare(values, Splits.none(60), Design(2, forced=forced))
     recipe, positions = preparation.recipe(0)
     own = [bool(forced & set(columns)) for columns in recipe.sources(INPUTS)]
     assert own == preparation.terms_of(forced)[positions].tolist()

@@ -20,6 +20,5 @@ def test_sums_equal_those_of_each_block_and_column_alone(monkeypatch, slab_cells
         x, w = numbers[block == at[0], at[1]], weight[block == at[0]]
         assert got.missing[at] == pytest.approx(w[np.isnan(x)].sum())
         x, w = x[~np.isnan(x)], w[~np.isnan(x)]
-        assert got.powers[at[0], :, at[1]] == pytest.approx([w @ (x - origin[at[1]]) ** k for k in range(4)])
-        assert got.roots[at] == pytest.approx(w @ (np.sign(x) * abs(x) ** 0.5))
+        assert got.powers[at[0], :, at[1]] == pytest.approx([w @ (x - origin[at[1]]) ** k for k in range(3)])
         assert (got.low[at], got.high[at]) == (x.min(initial=np.inf), x.max(initial=-np.inf))

@@ -95,7 +95,7 @@ def test_held_terms_see_inputs_clipped_to_the_training_range(dataset, layout, st
         coef = least_squares(Y, train)[1]
         return coef[0] + np.clip(X, X[train].min(axis=0), X[train].max(axis=0)) @ coef[1:]
 
-    (held,), (free,) = (cross_validate(each.fit(data, splits), MSE) for each in (ols(holds="all"), ols()))
+    (held,), (free,) = (cross_validate(each.fit(data, splits), MSE) for each in (ols(holds=True), ols()))
     assert held.losses == pytest.approx(slow_losses(splits, Y, predict), rel=1e-8)
     assert held.losses != pytest.approx(free.losses)
 

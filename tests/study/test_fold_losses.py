@@ -45,7 +45,7 @@ def fold_losses(table, model, strength, degree, metric, folds):
     (learner,), data = procedure.learners, data.with_outcome(data.outcome.for_targets(-1.0))
     learner = learner if strength is None else at_strength(learner, strength)
     if isinstance(learner, LinearLearner):
-        learner = replace(learner, designs=(Design(degree),), tames=False)
+        learner = replace(learner, designs=(Design(degree),))
     (trial,) = cross_validate(learner.fit(data, procedure.splits(data)), METRICS[metric], tuned=False)
     return trial.path, trial.losses
 

@@ -36,7 +36,7 @@ def test_sparse_dummies_give_the_losses_of_dense_ones(monkeypatch, options, stre
     (data, procedure), losses = prepared(visits(), features=["x", "shop", "town"], folds=3, **options), {}
     for most in (10, 1_000):
         monkeypatch.setattr(basis, "MOST_DENSE_DUMMIES", most)
-        learner = at_strength(procedure.learners[0], strength, designs=(Design(2, holds="all"),))
+        learner = at_strength(procedure.learners[0], strength, designs=(Design(2, holds=True),))
         (trial,) = cross_validate(learner.fit(data, procedure.splits(data))[-1:], procedure.metric)
         problem = trial.path.solved.problem
         assert trial.path.preparation.held.any() and problem.term_map

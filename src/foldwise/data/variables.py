@@ -115,9 +115,3 @@ def codes_of(texts: pl.Series, levels: Sequence[str | None]) -> Ints:
         texts.replace_strict(named, default=UNKNOWN, return_dtype=pl.Int32).to_numpy() if named else UNKNOWN
     )
     return np.where(texts.is_null().to_numpy(), levels.index(None) if None in levels else UNKNOWN, codes)
-
-
-def root(numbers: Floats) -> Floats:
-    """The signed square root. It tames a long tail and, unlike a logarithm, needs no learned shift."""
-    size = np.abs(numbers, dtype=float)
-    return np.asarray(np.copysign(np.sqrt(size, out=size), numbers, out=size))

@@ -7,12 +7,10 @@ import numpy as np
 
 from foldwise.core.arrays import Bools, Floats, Ints
 from foldwise.core.splits import Splits
-from foldwise.data.variables import Values, root
+from foldwise.data.variables import Values
 from foldwise.objectives.losses import Loss
 from foldwise.objectives.response import Response
 
-# Beyond this skewness, a column that is never negative is also offered as its square root.
-SKEWED = 1.0
 # Columns are summed in slabs of about this many cells, whose temporaries stay in the processor's cache.
 SLAB_CELLS = 2**16
 PIECE_SUMS = 2_000_000
@@ -23,15 +21,14 @@ class Profile:
     """The first axis runs over blocks or, after `over_training`, over splits.
 
     origin: (numbers,) a rough centre, subtracted for accuracy alone.
-    powers: (..., 4, numbers) weighted sums of (x - origin)^0 to ^3 over the values that are present.
-    missing, roots, low, high: (..., numbers) the missing weight, the sum of roots, and the range.
+    powers: (..., 3, numbers) weighted sums of (x - origin)^0 to ^2 over the values that are present.
+    missing, low, high: (..., numbers) the missing weight, and the range.
     levels: (..., levels of every category in turn) their weights.
     """
 
     origin: Floats
     powers: Floats
     missing: Floats
-    roots: Floats
     low: Floats
     high: Floats
     levels: Floats
@@ -51,8 +48,8 @@ class Profile:
         filled = np.flatnonzero(counts)
         starts = (np.cumsum(counts) - counts)[filled]
         ordered_weight = None if weight is None else weight[order]
-        sums = np.zeros((n_blocks, 8, len(origin)))
-        sums[:, 6], sums[:, 7] = np.inf, -np.inf
+        sums = np.zeros((n_blocks, 6, len(origin)))
+        sums[:, 4], sums[:, 5] = np.inf, -np.inf
         step = max(SLAB_CELLS // max(len(block), 1), 1)
         for slab in (slice(at, at + step) for at in range(0, len(origin), step)):
             ordered = values.numbers.T[slab].take(order, axis=1)
@@ -63,17 +60,14 @@ class Profile:
             )
             for codes, count in zip(values.codes.T, level_counts, strict=True)
         ]
-        missing, roots, low, high = sums[:, 4:].swapaxes(0, 1)
-        return cls(
-            origin, sums[:, :4], missing, roots, low, high, np.hstack([np.zeros((n_blocks, 0)), *levels])
-        )
+        missing, low, high = sums[:, 3:].swapaxes(0, 1)
+        return cls(origin, sums[:, :3], missing, low, high, np.hstack([np.zeros((n_blocks, 0)), *levels]))
 
     def __add__(self, other: Self) -> Self:
         return type(self)(
             self.origin,
             self.powers + other.powers,
             self.missing + other.missing,
-            self.roots + other.roots,
             np.minimum(self.low, other.low),
             np.maximum(self.high, other.high),
             self.levels + other.levels,
@@ -85,7 +79,6 @@ class Profile:
             self.origin,
             splits.over_training(self.powers),
             splits.over_training(self.missing),
-            splits.over_training(self.roots),
             splits.over_training(self.low, np.minimum, np.inf),
             splits.over_training(self.high, np.maximum, -np.inf),
             splits.over_training(self.levels),
@@ -97,10 +90,6 @@ class Profile:
     @property
     def mean(self) -> Floats:
         return self.origin + self._average(self.powers[:, 1])
-
-    @property
-    def root_mean(self) -> Floats:
-        return self._average(self.roots)
 
     @property
     def missing_share(self) -> Floats:
@@ -122,20 +111,9 @@ class Profile:
             most = (self.high - self.origin - shift) * (shift - (self.low - self.origin))
         return np.asarray(self.varies & (self.variance < most * (1 - 1e-9)))
 
-    @property
-    def skewness(self) -> Floats:
-        first, second, third = (self._average(self.powers[:, power]) for power in (1, 2, 3))
-        central_third = third - 3 * first * second + 2 * first**3
-        cubed_sd = np.maximum(self.variance, 0.0) ** 1.5
-        return np.asarray(central_third / np.where(cubed_sd > 0, cubed_sd, np.inf))
-
-    @property
-    def skewed(self) -> Bools:
-        return np.asarray(self.many_valued & (self.low >= 0) & (self.skewness > SKEWED))
-
 
 def _run_sums(numbers: Floats, origin: Floats, weight: Floats | None, starts: Ints) -> Floats:
-    """(runs, 8, columns): the four powers, missing, roots, low and high of each run of rows.
+    """(runs, 6, columns): the three powers, missing, low and high of each run of rows.
 
     numbers: (columns, rows), which is overwritten.
     """
@@ -143,22 +121,21 @@ def _run_sums(numbers: Floats, origin: Floats, weight: Floats | None, starts: In
     def total(cells: Floats | Bools) -> Floats:
         return np.add.reduceat(cells if weight is None else cells * weight, starts, axis=1, dtype=float)
 
-    sums = np.zeros((8, len(numbers), len(starts)))
-    sums[6] = np.minimum.reduceat(numbers, starts, axis=1)
-    sums[7] = np.fmax(-np.inf, np.fmax.reduceat(numbers, starts, axis=1))
+    sums = np.zeros((6, len(numbers), len(starts)))
+    sums[4] = np.minimum.reduceat(numbers, starts, axis=1)
+    sums[5] = np.fmax(-np.inf, np.fmax.reduceat(numbers, starts, axis=1))
     shifted = numbers - origin
-    if np.isnan(sums[6]).any():
+    if np.isnan(sums[4]).any():
         absent = np.isnan(numbers)
-        sums[6] = np.fmin(np.inf, np.fmin.reduceat(numbers, starts, axis=1))
-        sums[0], sums[4] = total(~absent), total(absent)
-        numbers[absent] = shifted[absent] = 0.0
+        sums[4] = np.fmin(np.inf, np.fmin.reduceat(numbers, starts, axis=1))
+        sums[0], sums[3] = total(~absent), total(absent)
+        shifted[absent] = 0.0
     else:
         sums[0] = (
             np.diff(starts, append=numbers.shape[1]) if weight is None else np.add.reduceat(weight, starts)
         )
-    sums[5], sums[1] = total(root(numbers)), total(shifted)
+    sums[1] = total(shifted)
     sums[2] = total(np.square(shifted, out=numbers))
-    sums[3] = total(np.multiply(numbers, shifted, out=numbers))
     return sums.transpose(2, 0, 1)
 
 

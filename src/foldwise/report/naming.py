@@ -9,9 +9,6 @@ from foldwise.objectives.losses import NUMBER_LOSSES, default_loss
 from foldwise.report.results import Finding, Tried
 from foldwise.report.words import brief, capital, shorten
 
-# These describe the terms, and are part of the model's name.
-_DESIGN_PARAMS = ("roots", "pools_rare")
-
 
 def model_name(tried: Tried) -> str:
     """As in "lasso, degree 2" or "ridge, poisson loss"."""
@@ -48,16 +45,12 @@ def _family_and_terms(tried: Tried) -> str:
     name = names.get(tried.model, tried.model)
     if tried.degree > 1:
         name = Message("model-of-degree", "{model}, degree {degree}", model=name, degree=tried.degree)
-    if tried.params.get("roots"):
-        name = Message("model-with-roots", "{model} with roots", model=name)
     return name
 
 
 def details(tried: Tried) -> str:
     """As in "alpha 0.01; 14 terms"."""
-    settings = ", ".join(
-        f"{name} {_value(value)}" for name, value in tried.params.items() if name not in _DESIGN_PARAMS
-    )
+    settings = ", ".join(f"{name} {_value(value)}" for name, value in tried.params.items())
     return "; ".join(filter(None, [shorten(settings, 60), _terms(tried)]))
 
 

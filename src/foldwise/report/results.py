@@ -43,7 +43,7 @@ class Finding:
 class Tried:
     """One candidate. The constant is the model `baseline`, of degree 0.
 
-    params: such as alpha, C, q and l1_ratio; `roots` and `pools_rare` as in `Design`, where true.
+    params: such as alpha, C, q and l1_ratio.
     terms, complexity: non-zero coefficients and effective degrees of freedom, for a linear model.
     gain: how much better it scores than the choice on the same folds; below zero is worse.
     failure: why it could not be fitted.

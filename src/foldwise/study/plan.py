@@ -71,12 +71,12 @@ class Plan(Options):
         "Candidates",
         "For numbers, any of ridge, lasso, elasticnet, ols and bridge. For classes, logistic-l2, "
         "logistic-l1, logistic and svm. For both, additive, boosting and svm-rbf. "
-        "Default: the penalised linear models and additive.",
+        "Default: ridge and lasso, or their logistic forms, and additive.",
         (),
     )
     degree: int | None = option(
         "Candidates",
-        "Try plain polynomials of degree 1 to this. Default: up to 2, where affordable.",
+        "Try plain polynomials of degree 1 to this. Default: no products.",
         ge=1,
         le=30,
     )

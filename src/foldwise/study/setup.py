@@ -22,7 +22,7 @@ from foldwise.study.prepare.sealing import Side, read_test_file, seal
 from foldwise.study.prepare.target import describe_target, layout_of
 from foldwise.study.prepare.usable import refuse_invalid_targets, usable_rows
 from foldwise.study.prepare.validation import folds_for
-from foldwise.study.search.catalogue import Request, learners_for, most_terms
+from foldwise.study.search.catalogue import Request, count_terms, learners_for
 from foldwise.study.search.procedure import Procedure
 
 
@@ -126,7 +126,7 @@ def _dataset(side: Side, reader: Reader, runner: Runner, streams: bool) -> Datas
 
 def _streams(procedure: Procedure, request: Request, runner: Runner) -> bool:
     """A wide table's moments would be larger than the table itself, so it is read whole."""
-    if most_terms(request) > request.n_rows:
+    if count_terms(request.inputs, request.plan.degree or 1) > request.n_rows:
         return False
     if procedure.folds is None:
         raise runner.cannot_stream(

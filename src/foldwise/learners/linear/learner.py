@@ -13,8 +13,8 @@ from foldwise.learners.dataset import Chunk, Dataset
 from foldwise.learners.learner import Learner, ModelPath, Setting
 from foldwise.learners.linear import wald
 from foldwise.learners.linear.design.basis import Basis
-from foldwise.learners.linear.design.preparation import Design, Preparation, rare_levels
-from foldwise.learners.linear.design.rows import needs_whole_rows, problem_of
+from foldwise.learners.linear.design.preparation import Design, Preparation
+from foldwise.learners.linear.design.rows import problem_of
 from foldwise.learners.linear.path import MatrixPath
 from foldwise.learners.linear.prior import Prior, prior_of
 from foldwise.learners.linear.problem import Path, Weights
@@ -63,7 +63,6 @@ class LinearLearner(Learner):
     models: tuple[LinearModel, ...]
     designs: tuple[Design, ...]
     approximate: bool = False
-    tames: bool = False
 
     @property
     def names(self) -> Sequence[str]:
@@ -87,20 +86,8 @@ class LinearLearner(Learner):
 
     def fit(self, data: Dataset, splits: Splits) -> Sequence["LinearPath"]:
         models = [model.for_target(data.target_sums(splits).sd) for model in self.models]
-        by_design = [self._on_design(models, design, data, splits) for design in self._designs(data, splits)]
+        by_design = [self._on_design(models, design, data, splits) for design in self.designs]
         return [path for of_model in zip(*by_design, strict=True) for path in of_model]
-
-    def _designs(self, data: Dataset, splits: Splits) -> Sequence[Design]:
-        if not self.tames:
-            return self.designs
-        designs, profile = list(self.designs), data.profile(splits)
-        if not needs_whole_rows(data, splits, len(data.inputs.numbers)):
-            roots = bool(profile.skewed[-1].any())
-            pools_rare = bool(rare_levels(profile, data.inputs.level_counts)[-1].any())
-            designs = [replace(each, roots=roots, pools_rare=pools_rare) for each in designs]
-        if designs[0].holds == "none":
-            designs[1:] = [replace(each, holds="products") for each in designs[1:]]
-        return list(dict.fromkeys([self.designs[0], *designs]))
 
     def _on_design(
         self, models: Sequence[LinearModel], design: Design, data: Dataset, splits: Splits
@@ -112,7 +99,7 @@ class LinearLearner(Learner):
         weights = np.where(preparation.terms_of(design.forced), 0.0, 1.0) if design.forced else None
         return [
             LinearPath.of(
-                replace(self, models=(model,), designs=(design,), tames=False),
+                replace(self, models=(model,), designs=(design,)),
                 data,
                 preparation,
                 MatrixPath.fit(problem, model.path.weighted(weights)),
@@ -162,8 +149,7 @@ class LinearPath(ModelPath):
         return replace(self.source, models=(model.at(self.solved.fits.strengths[candidates]),))
 
     def params(self, candidate: int) -> dict[str, Any]:
-        taming = {name: True for name in ("roots", "pools_rare") if getattr(self.design, name)}
-        return {**super().params(candidate), **self.source.models[0].params, **taming}
+        return {**super().params(candidate), **self.source.models[0].params}
 
     def n_terms(self, candidate: int) -> int:
         return int(self.solved.fits.full.coef[candidate].any(axis=0).sum())
@@ -213,8 +199,7 @@ class LinearPath(ModelPath):
     def has_no_finite_optimum(self) -> bool:
         # With about as many terms as rows any labels can be parted, which says nothing.
         fits = self.solved.fits
-        is_plain = self.degree == 1 and not (self.design.roots or self.design.pools_rare)
-        return fits.separable and is_plain and self.data.n_rows > 3 * fits.full.coef.shape[2]
+        return fits.separable and self.degree == 1 and self.data.n_rows > 3 * fits.full.coef.shape[2]
 
     def covariance(self, candidate: int, member: Linear, sample: Chunk) -> Floats | None:
         """The posterior's, under the prior that a ridge penalty equals (Wahba, 1983). A lasso has none."""

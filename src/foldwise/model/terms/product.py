@@ -8,7 +8,7 @@ from typing import Literal
 import numpy as np
 
 from foldwise.core.arrays import Floats
-from foldwise.data.variables import Inputs, Values, Variable, root
+from foldwise.data.variables import Inputs, Values, Variable
 from foldwise.model.terms.sql import Expression, Sql
 from foldwise.model.terms.term import Term
 
@@ -100,3 +100,8 @@ class Product(Term):
 
     def sql(self, sql: Sql, coef: Floats) -> Expression:
         return sql.product([float(coef[0]), *(factor.sql(sql) for factor in self.factors)])
+
+
+def root(numbers: Floats) -> Floats:
+    """The signed square root, which models of formats 1 and 2 may hold."""
+    return np.asarray(np.copysign(np.sqrt(np.abs(numbers)), numbers))

@@ -128,14 +128,6 @@ def _candidate_grid(results: Results) -> Grid:
             "tend to look too good.",
         )
     ]
-    if any(tried.params.get("roots") for tried in listed):
-        notes.append(
-            Message("grid-candidates-roots", "With roots, skewed columns also enter as their square roots.")
-        )
-    if any(tried.params.get("pools_rare") for tried in listed):
-        notes.append(
-            Message("grid-candidates-pooled", "Where it helped, categories with under 10 rows were pooled.")
-        )
     header = (
         Message("header-model", "Model"),
         Message("header-settings", "Settings"),

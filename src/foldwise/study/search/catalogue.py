@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 
@@ -23,9 +23,6 @@ from foldwise.study.plan import Candidate, Plan
 NUMBER_STRENGTHS, BRIDGE_STRENGTHS, CLASS_STRENGTHS = 40, 30, 25
 MOST_TERMS = 5_000
 MOST_WIDE_TERMS = 200_000
-# Degree 2 is tried unasked up to this many coefficients, and this much of rows x coefficients^2. Squared
-# loss needs one pass over the rows, and so affords more than a loss that needs Newton steps.
-AFFORDABLE_BY_MOMENTS, AFFORDABLE_BY_STEPS = (1_100, 2e10), (500, 2e9)
 
 
 @dataclass(frozen=True)
@@ -60,28 +57,25 @@ def learners_for(request: Request) -> list[Learner]:
             learners[model] = makers[model](model, request)
         else:
             raise _unknown(model, list(makers), request)
-    # Each linear model has said the same about the degrees.
-    request.notices[:] = dict.fromkeys(request.notices)
     return together(filter(None, learners.values()))
 
 
 def _defaults(request: Request) -> list[Any]:
-    linear = ["logistic-l2", "logistic-l1"] if request.outcome.classes else ["ridge", "lasso", "elasticnet"]
-    return linear if request.plan.degree else [*linear, "additive"]
+    # With many classes an L1 path costs far more than it gains.
+    linear = {"regression": ["ridge", "lasso"], "binary": ["logistic-l2", "logistic-l1"]}
+    names = linear.get(request.outcome.task, ["logistic-l2"])
+    return names if request.plan.degree else [*names, "additive"]
 
 
 def _linear(model: LinearModel, request: Request, kind: type[LinearLearner] = LinearLearner) -> Learner:
     plan, path = request.plan, model.path
     # Without a penalty, only least squares has a least-norm answer for a dummy for every level.
     references = path.strengths is not None and path.loss.link != IDENTITY
-    holds: Literal["all", "none"] = "all" if request.outcome.link == LOG else "none"
-    plain = Design(holds=holds, forced=request.forced, references=references)
-    # Such a fit is asked for to be read, so it keeps to the columns as they are unless a degree is given.
-    if references and plan.degree is None:
-        _refuse_too_many_terms(request.inputs, request.n_rows, 1)
-        return kind((model,), (plain,), plan.folds == "alo")
-    designs = tuple(replace(plain, degree=degree) for degree in _degrees(request))
-    return kind((model,), designs, plan.folds == "alo", plan.degree is None)
+    plain = Design(holds=request.outcome.link == LOG, forced=request.forced, references=references)
+    most = (plan.degree or 1) if request.inputs.numbers else 1
+    _refuse_too_many_terms(request.inputs, request.n_rows, most)
+    designs = tuple(replace(plain, degree=degree) for degree in range(1, most + 1))
+    return kind((model,), designs, plan.folds == "alo")
 
 
 def _ridge(name: str, request: Request, strengths: Any = None) -> Learner:
@@ -216,37 +210,6 @@ FOR_CLASSES: dict[str, Maker] = {
 def count_terms(inputs: Inputs, degree: int) -> int:
     levels = sum(count if (count := len(each.levels or ())) > 2 else 1 for each in inputs.categories)
     return len(inputs.numbers) + levels + count_products(len(inputs.numbers), degree)
-
-
-def most_terms(request: Request) -> int:
-    """Of the richest linear design."""
-    return count_terms(request.inputs, max(_degrees(replace(request, notices=[]))))
-
-
-def _degrees(request: Request) -> tuple[int, ...]:
-    inputs, n_rows, asked = request.inputs, request.n_rows, request.plan.degree
-    _refuse_too_many_terms(inputs, n_rows, asked or 1)
-    if not inputs.numbers:
-        return (1,)
-    if asked:
-        return tuple(range(1, asked + 1))
-    n_terms = count_terms(inputs, 2)
-    coefficients = n_terms * max(request.outcome.loss.outputs - 1, 1)
-    most, work = AFFORDABLE_BY_MOMENTS if request.outcome.loss.link == IDENTITY else AFFORDABLE_BY_STEPS
-    if coefficients <= most and n_rows * coefficients**2 <= work:
-        return (1, 2)
-    request.notices.append(
-        Message(
-            "degree-2-not-tried",
-            "Degree 2 was not tried: {terms:,} terms on {rows:,} rows would take too long. {remedy}",
-            terms=n_terms,
-            rows=n_rows,
-            remedy=Message("ask-for-degree-2", "Ask for it with --degree 2.")
-            if n_terms <= MOST_TERMS
-            else Message("fewer-columns-for-degree-2", "Use fewer columns to try it."),
-        )
-    )
-    return (1,)
 
 
 def _refuse_too_many_terms(inputs: Inputs, n_rows: int, degree: int) -> None:

@@ -9,9 +9,9 @@ from math import comb, prod
 import numpy as np
 
 from foldwise.core.arrays import Bools, Floats, Ints, Matrix
-from foldwise.data.variables import Values, root
+from foldwise.data.variables import Values
 
-# (source, power) pairs, multiplied together; a power of 0 is 1 where the source is present.
+# (number, power) pairs, multiplied together; a power of 0 is 1 where the number is present.
 Monomial = tuple[tuple[int, int], ...]
 CONSTANT = -1
 
@@ -21,16 +21,14 @@ MOST_DENSE_DUMMIES, SPARSE_SHARE = 500, 0.2
 
 @dataclass(frozen=True)
 class Basis:
-    """The columns are, in turn: sources, missing flags, dummies and monomials.
+    """The columns are, in turn: numbers, missing flags, dummies and monomials.
 
-    A source is a number or, after all the numbers, the root of one; minus its origin, and 0 where missing.
-
-    rooted, flagged: the numbers that have a root, and those that have a missing flag.
-    origin: (sources,) rough centres. They cancel in the terms, and serve only accuracy.
+    A number is taken less its origin, and is 0 where missing.
+    flagged: the numbers that have a missing flag.
+    origin: (numbers,) rough centres. They cancel in the terms, and serve only accuracy.
     dummies: (dummies, 2) category and level.
     """
 
-    rooted: Ints
     origin: Floats
     flagged: Ints
     dummies: Ints
@@ -57,15 +55,13 @@ class Basis:
         """(rows, columns)."""
         X = np.empty((len(values), self.n_columns), order="F")
         ends = np.cumsum([len(self.origin), len(self.flagged), len(self.dummies)])
-        sources, flags, dummies, _ = np.split(X, ends, axis=1)
-        n_numbers = values.numbers.shape[1]
-        np.subtract(values.numbers, self.origin[:n_numbers], out=sources[:, :n_numbers])
-        sources[:, n_numbers:] = root(values.numbers[:, self.rooted]) - self.origin[n_numbers:]
+        numbers, flags, dummies, _ = np.split(X, ends, axis=1)
+        np.subtract(values.numbers, self.origin, out=numbers)
         flags[:] = np.isnan(values.numbers[:, self.flagged])
         dummies[:] = 0.0
         dummies[self._ones(values)] = 1.0
         if len(self.flagged):
-            sources[np.isnan(sources)] = 0.0
+            numbers[np.isnan(numbers)] = 0.0
         self.multiply_out(X)
         return X
 
@@ -94,34 +90,33 @@ class Basis:
         return np.nonzero(found >= 0)[0], found[found >= 0]
 
     def absent(self, X: Floats) -> Bools:
-        """(rows, sources) which are missing, read from the flags in rows of the basis."""
-        n_sources = len(self.origin)
-        absent = np.zeros((len(X), n_sources), bool, order="F")
-        absent[:, self.flagged] = X[:, n_sources : n_sources + len(self.flagged)] != 0
-        absent[:, n_sources - len(self.rooted) :] = absent[:, self.rooted]
+        """(rows, numbers) which are missing, read from the flags in rows of the basis."""
+        n_numbers = len(self.origin)
+        absent = np.zeros((len(X), n_numbers), bool, order="F")
+        absent[:, self.flagged] = X[:, n_numbers : n_numbers + len(self.flagged)] != 0
         return absent
 
     def multiply_out(self, X: Floats) -> None:
-        """Fill in the monomials of rows of the basis, from their sources and flags."""
+        """Fill in the monomials of rows of the basis, from their numbers and flags."""
         if not self.monomials:
             return
         absent, monomials = self.absent(X), X[:, -len(self.monomials) :]
         monomials[:] = 1.0
         for position, monomial in enumerate(self.monomials):
-            for source, power in monomial:
-                monomials[:, position] *= X[:, source] ** power if power else ~absent[:, source]
+            for number, power in monomial:
+                monomials[:, position] *= X[:, number] ** power if power else ~absent[:, number]
 
 
 @dataclass(frozen=True)
 class Expansion:
     """Products of centred numbers, multiplied out into monomials that do not depend on the centres.
 
-    A split's factor is `source + shift x present`, where the shift is the source's origin minus the split's
-    mean. The binomial theorem turns a product of factors into a sum over monomials of the sources.
+    A split's factor is `number + shift x present`, where the shift is the number's origin minus the split's
+    mean. The binomial theorem turns a product of factors into a sum over monomials of the numbers.
 
     Column `column[i]` (or the CONSTANT) enters `term[i]`, `count[i]` times the product of `shifts[i]`.
 
-    shifts: (entries, degree) sources, padded with -1.
+    shifts: (entries, degree) numbers, padded with -1.
     monomials: the basis columns that this needs beyond the factors' own.
     """
 
@@ -136,43 +131,43 @@ class Expansion:
 
 
 def expand(
-    n_sources: int, products: Iterable[tuple[int, ...]], flags: Mapping[int, int], first_free: int
+    n_numbers: int, products: Iterable[tuple[int, ...]], flags: Mapping[int, int], first_free: int
 ) -> Expansion:
-    """Each source is the term of its own number. Products, and their monomials, count from `first_free`.
+    """Each number is the term of its own number. Products, and their monomials, count from `first_free`.
 
-    flags: source -> the column of its missing flag, if it has one.
+    flags: number -> the column of its missing flag, if it has one.
     """
     columns: dict[Monomial, int] = {}
-    # An entry is [column, term, count, *shifts]. Where a source is missing, its flag takes the shift back.
-    entries = [[flag, source, -1, source] for source, flag in flags.items()]
+    # An entry is [column, term, count, *shifts]. Where a number is missing, its flag takes the shift back.
+    entries = [[flag, number, -1, number] for number, flag in flags.items()]
     for position, term in enumerate(products, first_free):
         powers = sorted(Counter(term).items())
         for kept in product(*(range(power + 1) for _, power in powers)):
-            parts = [(source, power, k) for (source, power), k in zip(powers, kept, strict=True)]
+            parts = [(number, power, k) for (number, power), k in zip(powers, kept, strict=True)]
             count = prod(comb(power, k) for _, power, k in parts)
-            shifts = [source for source, power, k in parts for _ in range(power - k)]
-            monomial = tuple((source, k) for source, _, k in parts if k or source in flags)
+            shifts = [number for number, power, k in parts for _ in range(power - k)]
+            monomial = tuple((number, k) for number, _, k in parts if k or number in flags)
             match monomial:
                 case ():
                     entries.append([CONSTANT, position, count, *shifts])
-                case ((source, 0),):  # present = 1 - missing
+                case ((number, 0),):  # present = 1 - missing
                     entries.append([CONSTANT, position, count, *shifts])
-                    entries.append([flags[source], position, -count, *shifts])
-                case ((source, 1),):
-                    entries.append([source, position, count, *shifts])
+                    entries.append([flags[number], position, -count, *shifts])
+                case ((number, 1),):
+                    entries.append([number, position, count, *shifts])
                 case _:
                     column = columns.setdefault(monomial, first_free + len(columns))
                     entries.append([column, position, count, *shifts])
     width = max(map(len, entries), default=4)
     listed = np.array([entry + [-1] * (width - len(entry)) for entry in entries], np.int64).reshape(-1, width)
-    table = np.vstack([_source_entries(n_sources, width), listed])
+    table = np.vstack([_number_entries(n_numbers, width), listed])
     return Expansion(table[:, 0], table[:, 1], table[:, 2], table[:, 3:], tuple(columns))
 
 
-def _source_entries(n_sources: int, width: int) -> Ints:
-    """Each source's own column and its shift. There can be very many, so they are made all at once."""
-    source, ones = np.arange(n_sources), np.ones(n_sources, np.int64)
-    entries = np.full((2 * n_sources, width), -1)
-    entries[:n_sources, :3] = np.column_stack([source, source, ones])
-    entries[n_sources:, :4] = np.column_stack([CONSTANT * ones, source, ones, source])
+def _number_entries(n_numbers: int, width: int) -> Ints:
+    """Each number's own column and its shift. There can be very many, so they are made all at once."""
+    number, ones = np.arange(n_numbers), np.ones(n_numbers, np.int64)
+    entries = np.full((2 * n_numbers, width), -1)
+    entries[:n_numbers, :3] = np.column_stack([number, number, ones])
+    entries[n_numbers:, :4] = np.column_stack([CONSTANT * ones, number, ones, number])
     return entries

@@ -9,13 +9,13 @@ from dataclasses import dataclass
 from functools import cached_property
 from itertools import combinations_with_replacement, groupby
 from math import comb
-from typing import Literal, Self
+from typing import Self
 
 import numpy as np
 
 from foldwise.core.arrays import Bools, Floats, Ints, Matrix
 from foldwise.core.splits import Splits
-from foldwise.data.variables import Inputs, Values, Variable, root
+from foldwise.data.variables import Inputs, Values, Variable
 from foldwise.learners.linear.design.basis import CONSTANT, Basis, expand
 from foldwise.learners.profile import Profile
 from foldwise.model.terms.indicators import Indicators
@@ -23,26 +23,20 @@ from foldwise.model.terms.product import Factor, Product
 from foldwise.model.terms.recipe import Recipe
 from foldwise.model.terms.term import Term
 
-# Products of such a column would rest on a handful of rows, and swing wildly on the next one like them.
-TOO_SKEWED_TO_MULTIPLY = 5.0
-
 
 @dataclass(frozen=True)
 class Design:
-    """Products of numbers up to `degree`. With `roots`, skewed numbers also enter as square roots, and
-    products use the root in place of the number, so that a long tail is not squared. With `pools_rare`,
-    rare categories get no term of their own, which would only fit their few rows' noise.
+    """Products of numbers up to `degree`.
 
-    holds: the terms that hold their numbers at the edge of the training range. A date's trend never does.
-    forced: columns that enter as plain terms alone, with no root or product and no level pooled. Their
-        categories have a reference level, since they will not be penalised.
+    holds: numbers are held at the edge of the training range, as a logarithmic scale needs. A date's trend
+        never is.
+    forced: columns that enter as plain terms alone, in no product. Their categories have a reference level,
+        since they will not be penalised.
     references: every category has a reference level, as a fit with no penalty needs.
     """
 
     degree: int = 1
-    roots: bool = False
-    pools_rare: bool = False
-    holds: Literal["none", "products", "all"] = "none"
+    holds: bool = False
     forced: frozenset[str] = frozenset()
     references: bool = False
 
@@ -57,35 +51,26 @@ class Preparation:
     def __init__(self, design: Design, learned: Profile, inputs: Inputs) -> None:
         """`learned` holds an entry for each split."""
         self._design, self._learned, self._inputs = design, learned, inputs
-        free = ~_of_columns(inputs.numbers, design.forced)
-        skewed = learned.skewed & design.roots & free
-        rooted, flagged = np.flatnonzero(skewed.any(axis=0)), np.flatnonzero(learned.missing[-1] > 0)
-        self._number_of = np.concatenate([np.arange(len(inputs.numbers)), rooted])
-        forced = _of_columns(inputs.categories, design.forced)
-        self._encoding = encoding = Encoding.of(
-            learned, inputs.level_counts, design.pools_rare & ~forced, design.references | forced
-        )
+        referenced = design.references | _of_columns(inputs.categories, design.forced)
+        self._encoding = encoding = Encoding.of(learned, inputs.level_counts, referenced)
         self._has_dummy = (encoding.used | ~encoding.seen).any(axis=0) & encoding.seen[-1]
-        dummies = encoding.levels[self._has_dummy]
         shares, dummy_used = encoding.shares[:, self._has_dummy], encoding.used[:, self._has_dummy]
+        flagged = np.flatnonzero(learned.missing[-1] > 0)
         missing = learned.missing_share[:, flagged]
+
         # (splits + 1, factors): each split's means, and the factors that it uses.
-        self._centres = np.hstack([learned.mean, learned.root_mean[:, rooted], missing, shares])
-        factor_used = np.hstack(
-            [learned.varies, skewed[:, rooted], (missing > 0) & (missing < 1), dummy_used]
-        )
-        tame = free & ~(design.roots & (np.abs(learned.skewness) > TOO_SKEWED_TO_MULTIPLY))
-        multiplies = np.hstack([learned.varies & ~skewed & tame, (skewed & tame)[:, rooted]])
-        self.products = self._products(design.degree, multiplies, learned.many_valued)
-        self.used: Bools = np.hstack([factor_used, self._products_used(multiplies, learned.many_valued)])
+        self._centres = np.hstack([learned.mean, missing, shares])
+        factor_used = np.hstack([learned.varies, (missing > 0) & (missing < 1), dummy_used])
+        products = self._products(learned.varies & ~_of_columns(inputs.numbers, design.forced))
+        self.products = list(products)
+        self.used: Bools = np.column_stack([factor_used, *products.values()])
+
         # Of the splits' means, the nearest to the rough centre is one that no far outlier has dragged.
-        rough = np.concatenate([learned.origin, root(learned.origin[rooted])])
-        means = self._centres[:, : len(rough)]
-        origin = means[np.abs(means - rough).argmin(axis=0), np.arange(len(rough))]
-        flag_of = {number: len(origin) + at for at, number in enumerate(flagged.tolist())}
-        flags = {source: flag_of[n] for source, n in enumerate(self._number_of.tolist()) if n in flag_of}
-        self._expansion = expand(len(origin), self.products, flags, factor_used.shape[1])
-        self.basis = Basis(rooted, origin, flagged, dummies, self._expansion.monomials)
+        means, n_numbers = learned.mean, len(inputs.numbers)
+        origin = means[np.abs(means - learned.origin).argmin(axis=0), np.arange(n_numbers)]
+        flags = {number: n_numbers + at for at, number in enumerate(flagged.tolist())}
+        self._expansion = expand(n_numbers, self.products, flags, factor_used.shape[1])
+        self.basis = Basis(origin, flagged, encoding.levels[self._has_dummy], self._expansion.monomials)
         self._maps: dict[int, tuple[Matrix, Floats]] = {}
 
     @property
@@ -96,7 +81,7 @@ class Preparation:
     def is_plain(self) -> bool:
         """Every split's terms are the basis's columns up to a shift, so the solvers need no map."""
         basis = self.basis
-        learns_nothing = not (len(basis.flagged) or len(basis.rooted) or basis.monomials)
+        learns_nothing = not (len(basis.flagged) or basis.monomials)
         dummies_used = self.used[:, len(basis.origin) :]
         return bool(learns_nothing and self._encoding.seen[:, self._has_dummy].all() and dummies_used.all())
 
@@ -108,11 +93,10 @@ class Preparation:
         return self._mapped(split)[1]
 
     def terms_of(self, columns: Container[str]) -> Bools:
-        """(terms,) the values, missing flags and levels of those columns, but no root or product."""
+        """(terms,) the values, missing flags and levels of those columns, but no product."""
         basis, numbers = self.basis, _of_columns(self._inputs.numbers, columns)
         levels = _of_columns(self._inputs.categories, columns)[basis.dummies[:, 0]]
-        roots, products = np.zeros(len(basis.rooted), bool), np.zeros(len(self.products), bool)
-        return np.concatenate([numbers, roots, numbers[basis.flagged], levels, products])
+        return np.concatenate([numbers, numbers[basis.flagged], levels, np.zeros(len(self.products), bool)])
 
     def training_range(self, split: int) -> tuple[Floats, Floats]:
         """(numbers,) the least and the greatest. A number that does not vary has no term, and no range."""
@@ -131,11 +115,9 @@ class Preparation:
     def held(self) -> Bools:
         """(terms,) those that hold their numbers at the edge of the training range."""
         held, numbers = np.zeros(self.n_terms, bool), self._inputs.numbers
-        held[self._centres.shape[1] :] = self._design.holds != "none"
-        if self._design.holds == "all":
-            held[: len(self.basis.origin)] = True
-            held[: len(numbers)] = [number.part is None for number in numbers]
-        return held
+        held[: len(numbers)] = [number.part is None for number in numbers]
+        held[self._centres.shape[1] :] = True
+        return held & self._design.holds
 
     def recipe(self, split: int, keep: Bools | None = None) -> tuple[Recipe, Ints]:
         """The split's recipe for the terms that it uses (of those in `keep`), and those terms' positions."""
@@ -163,26 +145,20 @@ class Preparation:
         basis, learned, centre = self.basis, self._learned, float(self._centres[split, position])
         if position >= len(basis.origin):
             return Factor("missing", int(basis.flagged[position - len(basis.origin)]), centre)
-        number = int(self._number_of[position])
-        hold = (float(learned.low[split, number]), float(learned.high[split, number])) if held else None
-        return Factor("value" if number == position else "root", number, centre, hold)
+        hold = (float(learned.low[split, position]), float(learned.high[split, position])) if held else None
+        return Factor("value", position, centre, hold)
 
-    def _products(self, degree: int, multiplies: Bools, many_valued: Bools) -> list[tuple[int, ...]]:
-        """Every product of sources that some split uses."""
-        sources = np.flatnonzero(multiplies.any(axis=0)).tolist()
-        terms = (
-            term for order in range(2, degree + 1) for term in combinations_with_replacement(sources, order)
-        )
-        return [term for term in terms if self._uses(term, multiplies, many_valued).any()]
-
-    def _products_used(self, multiplies: Bools, many_valued: Bools) -> Bools:
-        used = [self._uses(term, multiplies, many_valued) for term in self.products]
-        return np.array(used, bool).reshape(len(used), len(multiplies)).T
-
-    def _uses(self, term: tuple[int, ...], multiplies: Bools, many_valued: Bools) -> Bools:
-        """(splits + 1,) A power of a two-valued number would only repeat the number."""
-        raised = [self._number_of[source] for source in set(term) if term.count(source) > 1]
-        return np.asarray(multiplies[:, list(term)].all(axis=1) & many_valued[:, raised].all(axis=1))
+    def _products(self, multiplies: Bools) -> dict[tuple[int, ...], Bools]:
+        """Every product of numbers that some split uses -> (splits + 1,) which do."""
+        numbers, products = np.flatnonzero(multiplies.any(axis=0)).tolist(), {}
+        many_valued = self._learned.many_valued
+        for order in range(2, self._design.degree + 1):
+            for term in combinations_with_replacement(numbers, order):
+                # A power of a two-valued number would only repeat the number.
+                raised = [number for number in set(term) if term.count(number) > 1]
+                if (used := multiplies[:, list(term)].all(axis=1) & many_valued[:, raised].all(axis=1)).any():
+                    products[term] = used
+        return products
 
     def _mapped(self, split: int) -> tuple[Matrix, Floats]:
         if split in self._maps:
@@ -216,16 +192,6 @@ def _of_columns(variables: tuple[Variable, ...], columns: Container[str]) -> Boo
     return np.array([variable.column in columns for variable in variables], bool)
 
 
-# A category is rare when it falls short of both.
-RARE_ROWS, RARE_SHARE = 10, 0.005
-
-
-def rare_levels(learned: Profile, level_counts: Ints) -> Bools:
-    """(splits + 1, levels) those that each split saw, but seldom."""
-    total = learned.levels.sum(axis=1, keepdims=True) / max(len(level_counts), 1)
-    return np.asarray((learned.levels > 0) & (learned.levels < np.minimum(RARE_ROWS, RARE_SHARE * total)))
-
-
 @dataclass(frozen=True)
 class Encoding:
     """levels: (levels, 2) every category and level in turn.
@@ -240,11 +206,10 @@ class Encoding:
     used: Bools
 
     @classmethod
-    def of(cls, learned: Profile, level_counts: Ints, pooled: Bools, referenced: Bools) -> Self:
-        """pooled, referenced: (categories,) those whose rare levels get no term, and those with a reference.
+    def of(cls, learned: Profile, level_counts: Ints, referenced: Bools) -> Self:
+        """referenced: (categories,) those whose first level seen is a reference, and has no term.
 
-        The reference is the first level seen, and has no term; where rare levels are pooled, they serve as
-        one. A category of two levels always has a reference, since one term would mirror the other.
+        A category of two levels always has one, since one term would mirror the other.
         """
         starts = np.cumsum(level_counts) - level_counts
         category = np.repeat(np.arange(len(level_counts)), level_counts)
@@ -257,9 +222,8 @@ class Encoding:
 
         seen_before: Ints = np.cumsum(seen, axis=1) - seen
         is_first = seen_before == seen_before[:, starts[category]]
-        rare = rare_levels(learned, level_counts) & pooled[category]
-        has_reference = (in_category(seen) <= 2) | (referenced[category] & (in_category(rare) == 0))
-        used = seen & ~rare & ~(is_first & has_reference)
+        has_reference = (in_category(seen) <= 2) | referenced[category]
+        used = seen & ~(is_first & has_reference)
         return cls(np.column_stack([category, level]), weights / in_category(weights), seen, used)
 
     def unseen(self, split: int, category: int) -> tuple[int, ...]:
