@@ -20,7 +20,6 @@ from benchmarks.tables import TABLES
 from foldwise.core.folds import Layout
 from foldwise.core.splits import Splits
 from foldwise.data.variables import Values
-from foldwise.learners.trees.yardstick import boosted_scores
 from foldwise.metrics.definitions import METRICS
 from foldwise.objectives.losses import LogLoss, Squared
 from foldwise.objectives.response import Response

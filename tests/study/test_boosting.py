@@ -7,8 +7,7 @@ import foldwise as fw
 from foldwise.core.folds import Layout
 from foldwise.core.splits import Splits
 from foldwise.data.variables import Values
-from foldwise.learners.trees.boosting import MOST_ROUNDS, inner_split
-from foldwise.learners.trees.yardstick import boosted_scores
+from foldwise.learners.linear.active_set import MOST_ROUNDS
 from foldwise.objectives.losses import Poisson
 from foldwise.objectives.response import Response
 

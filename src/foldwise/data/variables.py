@@ -14,6 +14,8 @@ Part = Literal["year", "month", "weekday", "hour"]
 DATE_PARTS: tuple[Part, ...] = ("year", "month", "weekday", "hour")
 DAYS_A_YEAR = 365.2425
 UNKNOWN = -1
+# Whether a variable is a category, and its position among the inputs' numbers or categories.
+Place = tuple[bool, int]
 # Each row's places on an axis, and its weight on each, both (entries, rows).
 Located = tuple[Ints, Floats]
 Axis = Callable[["Values"], Located]
@@ -95,6 +97,9 @@ class Inputs:
             for position, each in enumerate(variables):
                 places.setdefault(each.column, ([], []))[kind].append(position)
         return places
+
+    def at(self, place: Place) -> Variable:
+        return (self.categories if place[0] else self.numbers)[place[1]]
 
     def values(self, frame: pl.DataFrame, unread: Container[str] = ()) -> Values:
         """unread: columns that the frame lacks because nothing will look at them. They come out as zeros."""

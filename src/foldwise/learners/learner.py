@@ -12,6 +12,7 @@ from scipy.special import logsumexp
 from foldwise.core.arrays import Bools, Floats, Ints
 from foldwise.core.messages import Message
 from foldwise.core.splits import Splits
+from foldwise.learners.cross_validation import Trial
 from foldwise.learners.dataset import Chunk, Dataset
 from foldwise.learners.resampling import Scheme
 from foldwise.learners.scores import EVERY, Scan, Scored, ScorePath, Scorer, Selected
@@ -45,6 +46,10 @@ class Learner(ABC):
     def joined(self, other: "Learner") -> Self | None:
         """One learner for the paths of both in turn, where they can share their work."""
         return None
+
+    def after(self, trials: Sequence["Trial[ModelPath]"]) -> Self:
+        """The same learner, free to start from what others have fitted to the same rows and splits."""
+        return self
 
     def nearby(self, factors: Floats) -> Self:
         """From a learner of one candidate, those whose penalties are so many times as strong."""
@@ -94,6 +99,8 @@ class ModelPath(ScorePath):
     is_penalised: bool = False
     notices: tuple[Message, ...] = ()
 
+    is_readable: ClassVar[bool] = True
+
     @abstractmethod
     def learner(self, candidates: Ints) -> Learner:
         """It fits these candidates alone, as one path."""
@@ -129,6 +136,11 @@ class ModelPath(ScorePath):
     @property
     def complexity(self) -> Floats:
         """(candidates,) by which the razor orders them; NaN where no order is known."""
+        return self.freedom
+
+    @property
+    def size(self) -> Floats:
+        """(candidates,) their places on the complexity curve; NaN for none."""
         return self.freedom
 
     @property

@@ -4,7 +4,6 @@ from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
-from scipy.special import stdtrit
 
 from foldwise.core.arrays import Bools, Floats
 from foldwise.core.errors import FoldwiseError
@@ -14,7 +13,9 @@ from foldwise.metrics.intervals import standard_error
 Rule = Literal["paired", "1se", "min"]
 # Losses that differ by less than this share differ by rounding alone.
 ROUNDING = 1e-12
-FEWEST_TO_WINSORISE, CONFIDENCE = 5, 0.95
+# The most that the paired rule gives up, as a share of the best loss. On noisy folds, a model that is not
+# shown to be worse can still be much worse.
+MOST_GIVEN_UP = 0.02
 
 
 def choose(
@@ -29,7 +30,7 @@ def choose(
     """The chosen candidate, from losses of shape (candidates, splits) and the splits' weights.
 
     `1se` allows one standard error of the best's losses; `paired` one of each candidate's fold-by-fold
-    difference from the best, if that is less, but no steady loss; and `min` nothing. A candidate with an
+    difference from the best, if that is less, and never more than a small share; and `min` nothing. A candidate with an
     undefined loss never wins. Of equally simple ones, the better wins, and of those that differ by rounding
     alone, the earlier.
     Complexity NaN means that no order is known: that one wins only as the best.
@@ -80,19 +81,10 @@ class _Judge:
         allowed, may_win = self._standard_error(losses[best]), np.isfinite(self.order)
         if self.rule == "paired":
             # One disastrous fold raises the paired error as much as the mean, and would excuse itself.
-            allowed = np.minimum(allowed, self._standard_error(losses - losses[best]))
-            may_win &= tied | ~self._is_steadily_worse(losses - losses[best])
+            allowed = np.minimum(
+                min(allowed, MOST_GIVEN_UP * mean[best]), self._standard_error(losses - losses[best])
+            )
         return mean, (mean <= (mean[best] + allowed) * (1 + ROUNDING)) & may_win
-
-    def _is_steadily_worse(self, differences: Floats) -> Bools:
-        """Dixon and Tukey's Winsorised t-test, so that the best's one disastrous fold excuses no other."""
-        count = len(self.weights)
-        if count < FEWEST_TO_WINSORISE:
-            return np.zeros(len(differences), bool)
-        ordered = np.partition(differences, [1, count - 2], axis=1)
-        tamed = differences.clip(ordered[:, [1]], ordered[:, [-2]])
-        margin = stdtrit(count - 3, CONFIDENCE) * self._standard_error(tamed) * (count - 1) / (count - 3)
-        return np.asarray(tamed @ self.weights / self.weights.sum() > margin)
 
     def _standard_error(self, losses: Floats) -> Floats:
         """That of one repeat: listing the same folds again leaves it as it is."""

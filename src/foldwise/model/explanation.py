@@ -41,22 +41,17 @@ def reasons(predictor: Predictor, rows: ScoredRows, most: int) -> dict[str, pl.S
 def effects(predictor: Predictor, rows: ScoredRows) -> tuple[Floats, Floats]:
     """The (rows,) baseline and the (rows, input columns) effects, as means over the members.
 
-    A term's score is shared equally among its columns. Above two classes, the score is the predicted class's
-    logit less the mean of all the logits.
+    Above two classes, the score is the predicted class's logit less the mean of all the logits.
     """
     members, chosen = predictor.linear_members(), rows.scores.argmax(axis=1)
     place = {column.name: at for at, column in enumerate(predictor.columns)}
-    shares = []
-    for term, coef in (each for member in members for each in member.weighted()):
-        places = [place[name] for name in term.columns(predictor.inputs)]
-        shares.append((term, _centred(coef) / (len(members) * len(places)), places))
+    terms = [(term, _centred(coef) / len(members)) for member in members for term, coef in member.weighted()]
     by_column = np.zeros((len(chosen), len(place)), order="F")
     for piece in (slice(at, at + PIECE_ROWS) for at in range(0, len(chosen), PIECE_ROWS)):
         values = rows.values.take(piece)
-        for term, coef, places in shares:
-            share = _of_class(term.score(values, coef), chosen[piece])
-            for at in places:
-                by_column[piece, at] += share
+        for term, coef in terms:
+            for column, share in term.shares(values, coef, predictor.inputs):
+                by_column[piece, place[column]] += _of_class(share, chosen[piece])
     return _centred(np.mean([member.intercept for member in members], axis=0))[chosen], by_column
 
 

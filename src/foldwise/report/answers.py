@@ -260,10 +260,17 @@ def richer_model(results: Results) -> str | None:
     gain, error = yardstick.gain, error_name(yardstick.loss)
     if gain.value is None or gain.low is None or gain.high is None:
         return _cannot_tell(gain)
+    if results.choice.model == "boosting":
+        return Message(
+            "answer-trees-chosen",
+            "It is the richest. Trees cut the {error} by {fall} against the best other model.",
+            error=error,
+            fall=percent_with_range(gain),
+        )
     if gain.value < -1:
         return Message(
             "answer-boosting-far-worse",
-            "No. Gradient boosting has {times}× the {error}.",
+            "No. Trees have {times}× the {error}.",
             times=brief(1 - gain.value, 2),
             error=error,
         )
@@ -279,7 +286,7 @@ def richer_model(results: Results) -> str | None:
             answer,
             Message(
                 "answer-boosting-worse",
-                "Gradient boosting raises the {error} by {rise}.",
+                "Trees raise the {error} by {rise}.",
                 error=error,
                 rise=rise,
             ),
@@ -295,7 +302,7 @@ def richer_model(results: Results) -> str | None:
         answer,
         Message(
             "answer-boosting-better",
-            "Gradient boosting lowers the {error} by {fall}.",
+            "Trees cut the {error} by {fall}.",
             error=error,
             fall=fall,
         ),
@@ -304,7 +311,11 @@ def richer_model(results: Results) -> str | None:
 
 def ties_with_boosting(results: Results) -> bool:
     """They differ little, neither is shown to be better, and a large gain is ruled out."""
-    if results.diagnosis.yardstick is None or raised(results, "underfit"):
+    if (
+        results.diagnosis.yardstick is None
+        or raised(results, "underfit")
+        or results.choice.model == "boosting"
+    ):
         return False
     gain = results.diagnosis.yardstick.gain
     if gain.value is None or gain.low is None or gain.high is None:
@@ -316,12 +327,12 @@ def _tie(gain: Estimate) -> Message:
     if (gain.value or 0.0) > 0:
         return Message(
             "answer-boosting-ties-lower",
-            "No. It ties with gradient boosting, whose error is {change} lower.",
+            "No. It ties with trees, whose error is {change} lower.",
             change=percent_with_range(gain),
         )
     return Message(
         "answer-boosting-ties-higher",
-        "No. It ties with gradient boosting, whose error is {change} higher.",
+        "No. It ties with trees, whose error is {change} higher.",
         change=percent_with_range(_negated(gain)),
     )
 

@@ -40,7 +40,7 @@ def _family_and_terms(tried: Tried) -> str:
         "logistic-l2": Message("model-name-logistic-l2", "L2 logistic"),
         "svm": Message("model-name-svm", "linear SVM"),
         "svm-rbf": Message("model-name-svm-rbf", "RBF-kernel SVM"),
-        "boosting": Message("model-name-boosting", "gradient boosting"),
+        "boosting": Message("model-name-boosting", "boosted trees"),
     }
     name = names.get(tried.model, tried.model)
     if tried.degree > 1:
@@ -50,11 +50,15 @@ def _family_and_terms(tried: Tried) -> str:
 
 def details(tried: Tried) -> str:
     """As in "alpha 0.01; 14 terms"."""
-    settings = ", ".join(f"{name} {_value(value)}" for name, value in tried.params.items())
+    settings = ", ".join(
+        f"{name} {_value(value)}" for name, value in tried.params.items() if name != "rounds"
+    )
     return "; ".join(filter(None, [shorten(settings, 60), _terms(tried)]))
 
 
 def _terms(tried: Tried) -> str:
+    if tried.model == "boosting" and "rounds" in tried.params:
+        return Message("model-rounds", "{n:,} rounds", n=tried.params["rounds"])
     if tried.terms is None or tried.model == "baseline":
         return ""
     # A curve has many terms, which its penalty ties together, so their number says little.

@@ -168,10 +168,11 @@ class LearningCurve:
 
 @dataclass(frozen=True)
 class Yardstick:
-    """Gradient boosting against the choice on the same folds, on `loss` (MSE or log-loss).
+    """The trees against the choice on the same folds, on `loss` (MSE, deviance or log-loss).
 
+    choice_loss: where the trees are the choice, that of the best other model.
     gain: the share by which boosting lowers the loss; below zero, it does worse.
-    method: a sentence on how its cost was bounded.
+    method: a sentence on how they were compared.
     """
 
     loss: str
@@ -257,7 +258,8 @@ class Results:
     complexity_curve: the best score at each number of effective degrees of freedom.
     importance: the most important first, in units of the metric `importance_loss`, which the choice's
         unshuffled rows have as their `out_of_fold_loss`. shared_credit: sets of correlated columns.
-    effects, pairs: of a linear or additive choice, the most important first.
+    effects, pairs: of one of foldwise's own models, the most important first.
+    curves_explain: with trees, the share of the scores' variance that those curves account for.
     interval_coverage: the level of a prediction interval -> the share of test rows that it held.
     """
 
@@ -290,6 +292,7 @@ class Results:
     notices: tuple[str, ...]
     ensemble: bool = False
     refit_all: bool = False
+    readable: bool = False
     seed: int = 0
     given: frozenset[str] = frozenset()
     loss: Loss = field(default_factory=Squared)
@@ -306,6 +309,7 @@ class Results:
     shared_credit: tuple[tuple[str, ...], ...] = ()
     effects: tuple[Effect, ...] = ()
     pairs: tuple[PairEffect, ...] = ()
+    curves_explain: float | None = None
     inference: tuple[Inference, ...] = ()
     inference_method: str | None = None
     interval_coverage: Mapping[float, Estimate] = field(default_factory=dict)

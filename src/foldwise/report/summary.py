@@ -64,6 +64,7 @@ def summary(results: Results) -> dict[str, Any]:
             for each in results.importance
         ],
         "importance_loss": results.importance_loss,
+        "curves_explain": results.curves_explain,
         "shared_credit": results.shared_credit,
         "inference": results.inference,
         "inference_method": results.inference_method,

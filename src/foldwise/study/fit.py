@@ -72,7 +72,9 @@ def _study(data: Any, plan: Plan, runner: Runner) -> Study:
     diagnosis = Diagnosis(skipped={"diagnosis": Message("skip-turned-off", "It was turned off.")})
     training_error = np.inf
     if plan.diagnose:
-        diagnosis, training_error = diagnose(found, held, single, description.by_degree(), report)
+        diagnosis, training_error = diagnose(
+            found, held, single, setup.trees, description.by_degree(), report
+        )
 
     if setup.test is None:
         tested = nested_test(setup.procedure, setup.train, report, description.nested.overlap)
@@ -81,15 +83,26 @@ def _study(data: Any, plan: Plan, runner: Runner) -> Study:
         tested = sealed_test(setup.procedure, predictor, ranges, setup.test, setup.drawn_share)
     card = tested.card(plan, found.metric, subgroups)
 
-    if plan.refit_all and setup.test is not None:
+    everything = setup.every_row(found.data.outcome) if plan.refits_all and setup.test is not None else None
+    if everything is not None and _breaks_the_floor(everything):
+        notice = Message(
+            "not-refitted",
+            "The saved model was not refitted on the test rows, since only they hold a negative {name!r}. "
+            "To learn from them too, use --loss squared.",
+            name=everything.outcome.name,
+        )
+        everything, setup = None, replace(setup, notices=(*setup.notices, notice))
+    if everything is not None:
         report(Message("step-refitting", "Refitting on every row"))
-        everything = setup.every_row().with_outcome(found.data.outcome)
         sample, frame = everything.sample(everything.sample_mask(SAMPLE_ROWS, plan.seed))
         fitted = found.fitted(everything)
         predictor = found.delivered(fitted, plan.ensemble)
 
     report(Message("step-explaining", "Measuring what drives the model"))
-    results = assemble(setup, description, predictor, card, tested, diagnosis, held.rows)
+    results = replace(
+        assemble(setup, description, predictor, card, tested, diagnosis, held.rows),
+        refit_all=everything is not None,
+    )
     (member,) = found.delivered(fitted).members
     results = explained(results, held, fitted, member, sample.in_memory, setup.roles.forced)
     findings = review(setup, found, results, held.sample, in_sample, single.members[0], training_error)
@@ -98,6 +111,11 @@ def _study(data: Any, plan: Plan, runner: Runner) -> Study:
     keeps_rows = plan.held_out or setup.train.whole is not None
     held_out = held_out_table(setup, found, tested) if keeps_rows else None
     return Study(replace(results, findings=findings), model, setup.input_paths, held_out)
+
+
+def _breaks_the_floor(data: Dataset) -> bool:
+    name = data.outcome.name
+    return data.outcome.limits[0] == 0 and any((frame[name] < 0).any() for frame in data.rows.frames([name]))
 
 
 def _model(

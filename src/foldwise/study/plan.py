@@ -71,8 +71,13 @@ class Plan(Options):
         "Candidates",
         "For numbers, any of ridge, lasso, elasticnet, ols and bridge. For classes, logistic-l2, "
         "logistic-l1, logistic and svm. For both, additive, boosting and svm-rbf. "
-        "Default: ridge and lasso, or their logistic forms, and additive.",
+        "Default: ridge and lasso, or their logistic forms, additive and boosting.",
         (),
+    )
+    readable: bool = option(
+        "Candidates",
+        "Choose among the linear and additive models only, and show what trees would gain.",
+        False,
     )
     degree: int | None = option(
         "Candidates",
@@ -130,7 +135,9 @@ class Plan(Options):
     require: float | None = option("Choice", "Exit with 1 unless the test interval's worse end reaches this.")
 
     ensemble: bool = option("Model", "Average the fold models in place of one refit.", False)
-    refit_all: bool = option("Model", "After the test, refit the choice on every row.", False)
+    refit_all: bool | None = option(
+        "Model", "After the test, refit the choice on every row. Default: yes, except with --test."
+    )
 
     by: Names = option("Model", "Also give the test score for each level of these columns.", ())
     held_out: bool = option(
@@ -149,6 +156,10 @@ class Plan(Options):
         from joblib import cpu_count
 
         return self.jobs if self.jobs and self.jobs > 0 else int(cpu_count())
+
+    @property
+    def refits_all(self) -> bool:
+        return self.test is None if self.refit_all is None else self.refit_all
 
     @property
     def chooses_loss(self) -> bool:

@@ -1,7 +1,8 @@
 """From a table and a plan to training rows, sealed test rows and a procedure. Nothing is fitted here."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any, Literal
 
@@ -9,6 +10,7 @@ from foldwise.core.messages import Message
 from foldwise.core.runner import Runner
 from foldwise.data import Table, open_table
 from foldwise.learners.dataset import Dataset, Reader
+from foldwise.learners.learner import Learner
 from foldwise.metrics.subgroups import Levels, levels_of
 from foldwise.model.outcomes import Outcome
 from foldwise.objectives.links import LOG
@@ -22,13 +24,13 @@ from foldwise.study.prepare.sealing import Side, read_test_file, seal
 from foldwise.study.prepare.target import describe_target, layout_of
 from foldwise.study.prepare.usable import refuse_invalid_targets, usable_rows
 from foldwise.study.prepare.validation import folds_for
-from foldwise.study.search.catalogue import Request, count_terms, learners_for
+from foldwise.study.search.catalogue import Request, count_terms, learners_for, top_rung
 from foldwise.study.search.procedure import Procedure
 
 
 @dataclass(frozen=True)
 class Setup:
-    """`test` is None under nested cross-validation."""
+    """`test` is None under nested cross-validation. trees: makes the learner of the top rung."""
 
     table: Table
     roles: Roles
@@ -40,6 +42,7 @@ class Setup:
     n_used: int
     input_paths: tuple[Path, ...]
     notices: tuple[str, ...]
+    trees: Callable[[], Learner]
 
     @property
     def outcome(self) -> Outcome:
@@ -59,14 +62,14 @@ class Setup:
             each.name: levels_of(each.name, rows.frame([each.name]).to_series()) for each in self.roles.by
         }
 
-    def every_row(self) -> Dataset:
+    def every_row(self, outcome: Outcome) -> Dataset:
         """The training and test rows together, with the levels of both."""
         assert self.test is not None
         rows = self.train.rows + self.test.rows
         columns, inputs, _ = gather_levels(rows, self.screened.columns, most=rows.n_rows)
         layout = layout_of(rows, self.outcome, self.roles.group, self.roles.time)
         data = Dataset(
-            rows, replace(self.train.reader, columns=columns, inputs=inputs), layout, self.train.runner
+            rows, Reader(outcome, columns, inputs, self.train.reader.weight), layout, self.train.runner
         )
         return data if self.train.whole is None else data.loaded()
 
@@ -116,6 +119,7 @@ def set_up(source: Any, plan: Plan, runner: Runner) -> Setup:
         usable.n_rows,
         (*table.paths, *(test.table.paths if test else ())),
         tuple(notices),
+        partial(top_rung, request),
     )
 
 

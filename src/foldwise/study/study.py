@@ -17,6 +17,7 @@ from foldwise.core.folder import is_ours, write_together
 from foldwise.core.language import speaking
 from foldwise.core.messages import Message, in_english
 from foldwise.data.writing import csv_text
+from foldwise.model.members.linear import Linear
 from foldwise.model.model import Model
 from foldwise.report.results import Results
 from foldwise.report.summary import plain, summary
@@ -137,7 +138,7 @@ class Study:
         the part of a date, and `label` the class where there are more than two.
         """
         results = self._results
-        if results.choice.terms is None:
+        if not isinstance(self._model.predictor.members[0], Linear):
             raise FoldwiseError(
                 Message(
                     "effects-of-foreign",

@@ -12,8 +12,7 @@ from sklearn import config_context, get_config
 from sklearn.base import clone
 from threadpoolctl import ThreadpoolController
 
-from foldwise.core.arrays import Array, Floats, Ints
-from foldwise.core.folds import Layout
+from foldwise.core.arrays import Floats, Ints
 from foldwise.core.messages import Message
 from foldwise.core.splits import Splits
 from foldwise.learners.dataset import Chunk, Dataset
@@ -57,7 +56,7 @@ class ForeignLearner(Learner):
             data, splits = data.take(mask).loaded(), splits.restricted(mask)
         # Fitted estimators can be large, so those of a grid are dropped, and the choice is fitted again.
         keeps = len(self.settings) == 1 and not splits.leave_one_out
-        refit = Refit(self, data.in_memory, data.layout, data.outcome, keeps)
+        refit = Refit(self, data.in_memory, data.outcome, keeps)
         tasks = []
         for split, feed in enumerate(self._feeds(data, splits)):
             scores_all = data.outcome.smears or split == splits.full
@@ -80,11 +79,6 @@ class ForeignLearner(Learner):
             fits=fits,
         )
         return [path]
-
-    def fit_one(
-        self, estimator: Any, X: Any, y: Array, weight: Floats | None, layout: Layout, rows: Ints
-    ) -> None:
-        fit_weighted(estimator, X, y, weight)
 
     def _feeds(self, data: Dataset, splits: Splits) -> Iterator[Feed]:
         preparation = Preparation(Design(), data.profile(splits), data.inputs)
@@ -200,7 +194,6 @@ class Refit:
 
     learner: ForeignLearner
     rows: Chunk
-    layout: Layout
     outcome: Outcome
     keeps: bool
     config: Mapping[str, Any] = field(default_factory=get_config)
@@ -239,7 +232,7 @@ class Refit:
             exposure = np.exp(response.offset)
             y, weight = y / exposure, response.weights * exposure
         # An estimator may write to what it is given.
-        self.learner.fit_one(estimator, deepcopy(X), y, weight, self.layout, rows)
+        fit_weighted(estimator, deepcopy(X), y, weight)
         return estimator
 
 

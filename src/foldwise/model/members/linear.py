@@ -1,6 +1,6 @@
 """A member that is linear in its coefficients. An additive model is one of these too, with other terms."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Self
@@ -33,6 +33,24 @@ class Linear:
     def of(cls, recipe: Recipe, coef: Floats, intercept: Floats) -> Self:
         return cls(recipe, tuple(map(tuple, coef.tolist())), tuple(intercept.tolist()))
 
+    @classmethod
+    def total(cls, parts: Sequence["Linear"]) -> Self:
+        """The sum of some members. A term that several hold is kept once."""
+        terms: dict[Term, Floats] = {}
+        for term, coef in (each for part in parts for each in part.weighted()):
+            terms[term] = terms.get(term, 0.0) + coef
+        return cls._of_terms(terms, np.sum([part.intercept for part in parts], axis=0))
+
+    @classmethod
+    def _of_terms(cls, terms: Mapping[Term, Floats], intercept: Floats) -> Self:
+        coef = np.vstack([np.zeros((0, len(intercept))), *terms.values()])
+        return cls.of(Recipe(tuple(terms)), coef.T, intercept)
+
+    def without_zeros(self) -> Self:
+        return self._of_terms(
+            {term: coef for term, coef in self.weighted() if coef.any()}, np.array(self.intercept)
+        )
+
     @property
     def outputs(self) -> int:
         return len(self.intercept)
@@ -50,6 +68,10 @@ class Linear:
         for term, coef in self.weighted():
             scores += term.score(values, coef)
         return scores
+
+    @property
+    def is_readable(self) -> bool:
+        return all(term.is_readable for term in self.recipe.terms)
 
     def rescaled(self, slope: float, shift: Floats) -> "Linear":
         coef, intercept = slope * np.array(self.coef), slope * np.array(self.intercept) + shift

@@ -133,3 +133,15 @@ class Builder:
     def by_level(self, category: int, values: Mapping[int, Formula], otherwise: Formula) -> Expr:
         code = self._reader.read(self._inputs.categories[category])
         return f.case([(exp.convert(int(level)), value) for level, value in values.items()], otherwise, code)
+
+    def if_at_most(
+        self, number: int, threshold: float, gap_is: bool, then: Formula, otherwise: Formula
+    ) -> Expr:
+        # A comparison with NULL fails, which sends a gap to the ELSE.
+        if gap_is:
+            return f.case([(f.binary(exp.GT, self.number(number), threshold), otherwise)], then)
+        return f.case([(f.binary(exp.LTE, self.number(number), threshold), then)], otherwise)
+
+    def if_among(self, category: int, codes: Sequence[int], then: Formula, otherwise: Formula) -> Expr:
+        code = self._reader.read(self._inputs.categories[category])
+        return f.case([(exp.In(this=code, expressions=list(map(exp.convert, codes))), then)], otherwise)

@@ -1,6 +1,6 @@
 """The kinds of term, one in each file. `TERMS` lists those that a model file may hold."""
 
-from foldwise.model.terms import curve, indicators, pair, product
+from foldwise.model.terms import curve, indicators, pair, product, trees
 from foldwise.model.terms.term import Term
 
 TERMS: dict[str, type[Term]] = {
@@ -10,5 +10,6 @@ TERMS: dict[str, type[Term]] = {
         indicators.Indicators,
         curve.Curve,
         pair.Pair,
+        trees.Trees,
     )
 }

@@ -29,3 +29,12 @@ class Sql(Protocol):
 
     def by_level(self, category: int, values: Mapping[int, Expression], otherwise: Expression) -> Expression:
         """The value for the row's code, which may be UNKNOWN, or `otherwise` for a code not listed."""
+
+    def if_at_most(
+        self, number: int, threshold: float, gap_is: bool, then: Expression, otherwise: Expression
+    ) -> Expression:
+        """gap_is: whether a missing number counts as at most the threshold."""
+
+    def if_among(
+        self, category: int, codes: Sequence[int], then: Expression, otherwise: Expression
+    ) -> Expression: ...

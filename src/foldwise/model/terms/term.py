@@ -1,13 +1,14 @@
 """What every term provides. A linear or additive model's score is an intercept plus a sum of terms."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import ClassVar
 
 import numpy as np
 
-from foldwise.core.arrays import Floats
-from foldwise.data.variables import Inputs, Values, Variable
+from foldwise.core.arrays import Array, Floats
+from foldwise.data.variables import Inputs, Place, Values, Variable
 from foldwise.model.terms.sql import Expression, Sql
 
 
@@ -23,6 +24,8 @@ class Term(ABC):
     """
 
     kind: ClassVar[str]
+    # A person can read it from its coefficients.
+    is_readable: ClassVar[bool] = True
 
     @property
     @abstractmethod
@@ -54,8 +57,20 @@ class Term(ABC):
         """The score of one output, for (width,) coefficients. It is never NULL."""
 
     def columns(self, inputs: Inputs) -> tuple[str, ...]:
-        """The table's columns that it reads, each once. They share its score equally in an explanation."""
+        """The table's columns that it reads, each once."""
         return tuple(dict.fromkeys(variable.column for variable in self.variables(inputs)))
+
+    def shares(self, values: Values, coef: Floats, inputs: Inputs) -> Iterator[tuple[str, Floats]]:
+        """Columns with (rows, outputs) parts of the score, which add up to it. By default they are equal."""
+        columns = self.columns(inputs)
+        share = self.score(values, coef / len(columns))
+        return ((column, share) for column in columns)
+
+    def dependence(self, values: Values, coef: Floats, place: Place, points: Array) -> Floats:
+        """(points, outputs) the rows' mean score, with one of its variables set to each point in turn."""
+        rows = values.take(np.tile(np.arange(len(values)), len(points)))
+        (rows.codes if place[0] else rows.numbers)[:, place[1]] = points.repeat(len(values))
+        return np.asarray(self.score(rows, coef).reshape(len(points), len(values), -1).mean(axis=1))
 
     def keys(self, inputs: Inputs) -> tuple[str, ...]:
         """The names without anything learned, which are the same whatever the training rows."""

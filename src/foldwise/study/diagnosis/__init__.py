@@ -11,7 +11,7 @@ from foldwise.core.errors import FoldwiseError, NotApplicable
 from foldwise.core.messages import Message
 from foldwise.core.runner import Report
 from foldwise.learners.cross_validation import Trial
-from foldwise.learners.learner import ModelPath
+from foldwise.learners.learner import Learner, ModelPath
 from foldwise.learners.scores import Scored
 from foldwise.model.members.predictor import Predictor
 from foldwise.report.results import Diagnosis
@@ -22,10 +22,14 @@ from foldwise.study.search.procedure import Search, refitted
 
 
 def diagnose(
-    found: Search, held: OutOfFold, model: Predictor, by_degree: list[Trial[ModelPath]], report: Report
+    found: Search,
+    held: OutOfFold,
+    model: Predictor,
+    trees: Callable[[], Learner],
+    by_degree: list[Trial[ModelPath]],
+    report: Report,
 ) -> tuple[Diagnosis, float]:
     """model: the choice's fit to all its rows. Also returns the sampling error of its training loss."""
-    boost = held.sample.runner.start(yardstick.boosting_task(held.sample, held.splits, found.plan.seed))
     measure_gap = cache(partial(gap.gap, found, held, model))
     held = _unsmeared(held)
     decomposer = Decomposer(found, held.sample, by_degree)
@@ -49,7 +53,7 @@ def diagnose(
         ),
         "yardstick": (
             Message("step-yardstick", "Asking whether a richer model would help"),
-            partial(yardstick.against_boosting, found, held, boost),
+            partial(yardstick.against_trees, found, held, trees),
         ),
     }
     parts, skipped = {}, {}

@@ -59,7 +59,7 @@ def assemble(
         findings=(),
         notices=(*setup.notices, *dict.fromkeys(notices)),
         ensemble=plan.ensemble,
-        refit_all=plan.refit_all,
+        readable=plan.readable,
         seed=plan.seed,
         given=plan.given,
         loss=outcome.loss,

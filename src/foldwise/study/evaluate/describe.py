@@ -126,23 +126,19 @@ class Description:
         """The best candidate at each number of degrees of freedom, from the constant to the richest."""
         found = self.found
         trials = [
-            trial for trial in found.trials if _freedom(trial) >= LEAST_FREEDOM and np.isfinite(trial.mean)
+            trial for trial in found.trials if _size(trial) >= LEAST_FREEDOM and np.isfinite(trial.mean)
         ]
-        if not trials or not np.isfinite(_freedom(found.choice)):
+        if not trials or not np.isfinite(_size(found.choice)):
             return None
         steps: dict[int, list[Trial[ModelPath]]] = {}
         for trial in trials:
-            steps.setdefault(int(np.floor(STEPS_PER_DOUBLING * np.log2(_freedom(trial)))), []).append(trial)
+            steps.setdefault(int(np.floor(STEPS_PER_DOUBLING * np.log2(_size(trial)))), []).append(trial)
         leaders = [min(rivals, key=lambda each: each.mean) for _, rivals in sorted(steps.items())]
         # A step that only a poor family reaches would be a spike, so the curve falls to its best point.
         losses = mean_losses(leaders)
         kept = (losses == np.minimum.accumulate(losses)) | (np.arange(len(losses)) > losses.argmin())
-        shown = sorted(
-            dict.fromkeys([self.leaders[-1], *compress(leaders, kept), found.choice]), key=_freedom
-        )
-        return self._curve(
-            "complexity", np.array(list(map(_freedom, shown))), shown, shown.index(found.choice)
-        )
+        shown = sorted(dict.fromkeys([self.leaders[-1], *compress(leaders, kept), found.choice]), key=_size)
+        return self._curve("complexity", np.array(list(map(_size, shown))), shown, shown.index(found.choice))
 
     def _curve(
         self, setting: str, values: Floats, trials: list[Trial[ModelPath]], chosen: int
@@ -156,6 +152,10 @@ class Description:
         return ValidationCurve(
             setting, values, self.natural(mean), low, high, self.natural(np.array(training)), chosen, best
         )
+
+
+def _size(trial: Trial[ModelPath]) -> float:
+    return float(trial.path.size[trial.at])
 
 
 def _freedom(trial: Trial[ModelPath]) -> float:

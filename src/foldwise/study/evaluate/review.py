@@ -48,7 +48,7 @@ def review(
         tested,
         sample.rows.row_numbers(),
         _class_totals(setup, rows),
-        _chosen_terms(member, rows.values) if isinstance(member, Linear) else None,
+        _chosen_terms(member, rows.values) if isinstance(member, Linear) and member.is_readable else None,
         _gain_over_baseline(found),
         training_error,
         setup.screened.repeated_ids,

@@ -1,7 +1,8 @@
-"""A linear or additive model as curves, levels and surfaces, in its columns' own units."""
+"""A model as curves, levels and surfaces, in its columns' own units."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import chain
 
 import numpy as np
 
@@ -17,6 +18,8 @@ from foldwise.study.explain.date_words import shown_levels, shown_name
 
 CURVE_POINTS, PAIR_POINTS = 41, 16
 MOST_COLUMNS, MOST_PAIRS = 200, 6
+# A model with trees is averaged over so many rows at each point, and its curves are checked on the second.
+AVERAGED_ROWS, CHECKED_ROWS = 200, 2_000
 
 
 @dataclass(frozen=True)
@@ -41,12 +44,16 @@ class _Axis:
 
 
 class Effects:
-    """covariance: (outputs, width, width) of the member's coefficients, where it gives valid bands."""
+    """With trees, a curve is the partial dependence of the whole model.
+
+    covariance: (outputs, width, width) of the member's coefficients, where it gives valid bands.
+    """
 
     def __init__(
         self, member: Linear, inputs: Inputs, sample: Chunk, classes: Sequence[str], covariance: Floats | None
     ) -> None:
         self.inputs, self.sample, self.covariance = inputs, sample, covariance
+        self.member, self._dependence = member, dict[Variable, Floats]()
         self.labels = classes if member.outputs > 1 else [None]
         self.coef = np.reshape(member.coef, (member.outputs, -1)).T
         self.terms: dict[frozenset[Variable], list[tuple[Term, slice]]] = {}
@@ -58,11 +65,36 @@ class Effects:
 
     def of_columns(self, columns: Sequence[str]) -> tuple[Effect, ...]:
         """In the columns' order. A variable that the model lacks has no effect to show."""
+        return tuple(effect for variable in self._variables(columns) for effect in self._curves(variable))
+
+    def share_explained(self, columns: Sequence[str]) -> float | None:
+        """Of the variance of the model's scores, by the sum of the curves."""
+        rows = slice(None, None, len(self.sample.y) // CHECKED_ROWS + 1)
+        left = scores = self.member.scores(self.sample.values.take(rows))
+        for variable in self._variables(columns):
+            axis = self._axis(variable, CURVE_POINTS)
+            left = left - self._whole_effect(axis)[axis.nearest[rows]]
+        total = scores.var(axis=0).sum()
+        return max(float(1 - left.var(axis=0).sum() / total), 0.0) if total else None
+
+    def _variables(self, columns: Sequence[str]) -> list[Variable]:
         place = {name: at for at, name in enumerate(columns[:MOST_COLUMNS])}
         used = frozenset[Variable]().union(*self.terms)
         variables = [each for each in self.positions if each in used and each.column in place]
-        ordered = sorted(variables, key=lambda each: place[each.column])
-        return tuple(effect for variable in ordered for effect in self._curves(variable))
+        return sorted(variables, key=lambda each: place[each.column])
+
+    def _whole_effect(self, axis: _Axis) -> Floats:
+        """(points, outputs) the partial dependence, less its mean over the rows."""
+        if axis.variable not in self._dependence:
+            rows = self.sample.values.take(np.linspace(0, len(self.sample.y) - 1, AVERAGED_ROWS).astype(int))
+            place, total = (
+                (axis.kind == "category", axis.position),
+                np.zeros((len(axis.at), len(self.labels))),
+            )
+            for term, span in chain(*(own for read, own in self.terms.items() if axis.variable in read)):
+                total += term.dependence(rows, self.coef[span], place, axis.at)
+            self._dependence[axis.variable] = total - self._shares(axis.nearest, len(axis.at)) @ total
+        return self._dependence[axis.variable]
 
     def of_pairs(self) -> tuple[PairEffect, ...]:
         """Those that move the scores most."""
@@ -81,7 +113,9 @@ class Effects:
         shares = self._shares(axis.nearest, len(axis.at))
         for output, label in enumerate(self.labels):
             effect, low, high = matrix @ self.coef[places, output], None, None
-            if self.covariance is not None:
+            if not self.member.is_readable:
+                effect = self._whole_effect(axis)[:, output]
+            elif self.covariance is not None:
                 variance = np.vecdot(matrix @ self.covariance[output][np.ix_(places, places)], matrix)
                 half = t_quantile() * np.sqrt(np.maximum(variance, 0.0))
                 low, high = effect - half, effect + half

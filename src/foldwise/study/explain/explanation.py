@@ -44,15 +44,16 @@ def explained(
         return results
     path, inputs = fitted.path, fitted.path.data.inputs
     survival = (isinstance(path, LinearPath) and path.is_sparse and results.diagnosis.survival) or {}
-    coefficients, intercepts = coefficient_table(member, inputs, path.outcome, rows, survival)
+    if path.is_readable:
+        coefficients, intercepts = coefficient_table(member, inputs, path.outcome, rows, survival)
+        results = replace(results, coefficients=coefficients, intercepts=intercepts)
     effects = Effects(member, inputs, rows, results.classes, path.covariance(fitted.at, member, rows))
     intervals, method = inference(fitted, member, rows, forced)
     return replace(
         results,
-        coefficients=coefficients,
-        intercepts=intercepts,
         effects=effects.of_columns(columns),
-        pairs=effects.of_pairs(),
+        pairs=effects.of_pairs() if path.is_readable else (),
+        curves_explain=None if path.is_readable else effects.share_explained(columns),
         inference=intervals,
         inference_method=method,
     )

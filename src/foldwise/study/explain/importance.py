@@ -18,6 +18,7 @@ from foldwise.study.findings.evidence import standardise
 
 # Each column is shuffled over about this many rows in all, and so several times on a small table.
 SHUFFLED_ROWS, MOST_REPEATS = 10_000, 10
+SHUFFLED_TREE_ROWS = 2_500
 MOST_COLUMNS = 100
 # Another library's estimator is asked about this many shuffled cells at a time.
 STACKED_CELLS = 2_000_000
@@ -30,7 +31,10 @@ def importance(held: OutOfFold, seed: int) -> tuple[tuple[Importance, ...], floa
     columns = list(inputs.places)
     used = set().union(*(fold.predictor.used for fold in held.folds))
     measured = _likeliest(held, [name for name in columns if name in used])
-    size = min(SHUFFLED_ROWS / len(held.scored.rows), MOST_REPEATS)
+    size = min(
+        (SHUFFLED_ROWS if held.trial.path.is_readable else SHUFFLED_TREE_ROWS) / len(held.scored.rows),
+        MOST_REPEATS,
+    )
     losses, weights = [], []
     for fold in held.folds:
         count = max(round(size * len(fold.positions)), 1)

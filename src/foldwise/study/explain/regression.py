@@ -76,7 +76,9 @@ def with_controls(
     richer = (
         term
         for term in member.recipe.terms
-        if forced.isdisjoint(term.columns(data.inputs)) and not known.issuperset(term.keys(data.inputs))
+        if term.is_readable
+        and forced.isdisjoint(term.columns(data.inputs))
+        and not known.issuperset(term.keys(data.inputs))
     )
     recipe = Recipe((*plain.terms, *richer))
     kept = np.array([not forced.isdisjoint(columns) for columns in recipe.sources(data.inputs)], bool)

@@ -112,11 +112,13 @@ def overfit(evidence: Evidence) -> Finding | None:
 
 def underfit(evidence: Evidence) -> Finding | None:
     results, yardstick = evidence.results, evidence.results.diagnosis.yardstick
+    if results.choice.model == "boosting":
+        return None
     if yardstick is None or (yardstick.gain.low or 0.0) <= 0 or (yardstick.gain.value or 0.0) < LITTLE:
         return None
     found = Message(
         "finding-underfit",
-        "Gradient boosting lowers the {error} by {gain} on the same folds, so there is a pattern that this "
+        "Trees cut the {error} by {gain} on the same folds, so there is a pattern that this "
         "model cannot follow.",
         error=error_name(yardstick.loss),
         gain=span(yardstick.gain, ".0%"),
@@ -128,8 +130,12 @@ def _step_for_underfit(results: Results) -> Message:
     if limits := [f"--{option}" for option in ("models", "degree") if option in results.given]:
         return Message(
             "step-underfit-default",
-            "Fit again without {flags}, so that curves and pairs are tried.",
+            "Fit again without {flags}, so that curves, pairs and trees are tried.",
             flags=", ".join(limits),
+        )
+    if results.readable:
+        return Message(
+            "step-underfit-readable", "Leave out --readable, if you do not need a model that you can read."
         )
     return Message(
         "step-underfit-boosting", "Try --models boosting, if you do not need a model that you can read."

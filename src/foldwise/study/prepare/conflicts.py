@@ -5,7 +5,7 @@ from foldwise.core.messages import Message
 from foldwise.core.options import flag
 from foldwise.metrics.definitions import METRICS, Metric
 from foldwise.model.outcomes import Outcome
-from foldwise.study.plan import Plan
+from foldwise.study.plan import Candidate, Plan
 
 
 def check_plan(plan: Plan, outcome: Outcome) -> None:
@@ -65,6 +65,12 @@ def _clash(plan: Plan) -> Message | None:
             "--folds {folds} cannot go with {option}. Give a number of folds.",
             folds=plan.folds,
             option="--time" if plan.time else "--ensemble",
+        )
+    opaque = (isinstance(each, Candidate) or each.lower() in ("boosting", "svm-rbf") for each in plan.models)
+    if plan.readable and any(opaque):
+        return Message(
+            "readable-and-opaque",
+            "--readable allows only linear and additive models, and --models names another. Give one of the two.",
         )
     setters = plan.threshold_options
     if len(setters) > 1 and setters != ["min_precision", "min_recall"]:

@@ -1,7 +1,7 @@
 """A `Candidate`, checked and made into a learner. Only runs that need scikit-learn import this."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 from sklearn.base import clone, is_classifier, is_regressor
@@ -11,12 +11,10 @@ from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC, SVR
 
-from foldwise.core.arrays import Array, Floats, Ints
+from foldwise.core.arrays import Floats
 from foldwise.core.errors import FoldwiseError
-from foldwise.core.folds import Layout
 from foldwise.core.messages import Message
 from foldwise.learners.foreign.learner import ForeignLearner
-from foldwise.learners.trees.boosting import fit_stopped, inner_split, trees_for
 from foldwise.model.outcomes import Outcome
 from foldwise.study.plan import Candidate
 
@@ -29,20 +27,6 @@ def foreign_learner(candidate: Candidate, name: str, outcome: Outcome, seed: int
     takes_table = isinstance(estimator, Pipeline) and isinstance(estimator[0], ColumnTransformer)
     raw = takes_table if candidate.raw is None else candidate.raw
     return ForeignLearner(name, estimator, settings, _order(candidate, settings, name), raw, seed)
-
-
-class Boosting(ForeignLearner):
-    """Gradient-boosted trees, stopped early on inner rows that respect groups and time."""
-
-    @classmethod
-    def sized_for(cls, outcome: Outcome, n_rows: int, seed: int) -> Self:
-        trees = trees_for(outcome.loss, n_rows, seed)
-        return cls("boosting", trees, ({"max_leaf_nodes": trees.max_leaf_nodes},), np.ones(1), False, seed)
-
-    def fit_one(
-        self, estimator: Any, X: Any, y: Array, weight: Floats | None, layout: Layout, rows: Ints
-    ) -> None:
-        fit_stopped(estimator, X, y, weight, *inner_split(layout, rows, self.seed))
 
 
 def kernel_svm(outcome: Outcome) -> Candidate:

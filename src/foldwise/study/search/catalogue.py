@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from foldwise.core.errors import FoldwiseError, suggestion
+from foldwise.core.errors import FoldwiseError, NotApplicable, suggestion
 from foldwise.core.messages import Message
 from foldwise.data.variables import Inputs
 from foldwise.learners.additive.learner import AdditiveLearner, AdditiveModel, default_pairs, is_affordable
@@ -64,7 +64,7 @@ def _defaults(request: Request) -> list[Any]:
     # With many classes an L1 path costs far more than it gains.
     linear = {"regression": ["ridge", "lasso"], "binary": ["logistic-l2", "logistic-l1"]}
     names = linear.get(request.outcome.task, ["logistic-l2"])
-    return names if request.plan.degree else [*names, "additive"]
+    return names if request.plan.degree else [*names, "additive", "boosting"]
 
 
 def _linear(model: LinearModel, request: Request, kind: type[LinearLearner] = LinearLearner) -> Learner:
@@ -123,15 +123,13 @@ def _svm(name: str, request: Request) -> Learner:
 
 
 def _additive(name: str, request: Request) -> Learner | None:
-    """One model without pairs and one with them, as far as the table's shape allows."""
     plan, loss, is_asked = request.plan, request.outcome.loss, bool(request.plan.models)
     if obstacle := _additive_obstacle(request, is_asked):
         if is_asked:
             raise FoldwiseError(obstacle)
         request.notices.append(obstacle)
         return None
-    pairs = default_pairs(loss) if plan.pairs is None else plan.pairs
-    if plan.pairs is None and not pairs:
+    if plan.pairs is None and not default_pairs(loss):
         request.notices.append(
             Message(
                 "additive-no-pairs",
@@ -140,6 +138,13 @@ def _additive(name: str, request: Request) -> Learner | None:
                 classes=loss.outputs,
             )
         )
+    return _additive_learner(request)
+
+
+def _additive_learner(request: Request) -> Learner:
+    """One model without pairs and one with them, as far as the table's shape allows."""
+    plan = request.plan
+    pairs = default_pairs(request.outcome.loss) if plan.pairs is None else plan.pairs
     variables = (*request.inputs.numbers, *request.inputs.categories)
     can_pair = sum(variable.column not in request.forced for variable in variables) > 1
     models = tuple(map(AdditiveModel, [0, pairs] if pairs and can_pair else [0]))
@@ -147,7 +152,7 @@ def _additive(name: str, request: Request) -> Learner | None:
 
 
 def _additive_obstacle(request: Request, is_asked: bool) -> Message | None:
-    if request.plan.folds in ("loo", "alo") and request.plan.group is None:
+    if _leaves_rows_out(request.plan):
         return Message(
             "additive-needs-folds",
             "The additive model cannot be tried with --folds {folds}, since it would be learned again for "
@@ -173,10 +178,50 @@ def _kernel_svm(name: str, request: Request) -> Learner:
     return _foreign(name, kernel_svm(request.outcome), request)
 
 
-def _boosting(name: str, request: Request) -> Learner:
-    from foldwise.study.search.candidates import Boosting
+def _boosting(name: str, request: Request) -> Learner | None:
+    """Trees start from the additive model where the table allows one."""
+    plan, is_asked = request.plan, bool(request.plan.models)
+    if is_asked and _leaves_rows_out(plan):
+        raise FoldwiseError(
+            Message(
+                "boosting-needs-folds",
+                "Trees cannot be tried with --folds {folds}, since they would be grown again for every row. "
+                "Give a number of folds.",
+                folds=plan.folds,
+            )
+        )
+    try:
+        trees = top_rung(request)
+    except NotApplicable as reason:
+        if is_asked:
+            raise FoldwiseError(reason.args[0]) from None
+        request.notices.append(reason.args[0])
+        return None
+    return None if _leaves_rows_out(plan) else trees
 
-    return Boosting.sized_for(request.outcome, request.n_rows, request.plan.seed)
+
+def top_rung(request: Request) -> Learner:
+    if request.forced.issuperset(request.inputs.places):
+        raise NotApplicable(
+            Message("boosting-all-forced", "No trees were grown, since every column is forced.")
+        )
+    try:
+        from foldwise.learners.trees.learner import BoostingLearner
+    except (ImportError, OSError) as error:
+        raise NotApplicable(
+            Message(
+                "boosting-cannot-load",
+                "No trees were grown, since LightGBM cannot load. Install OpenMP: `brew install libomp` on "
+                "macOS, or `apt-get install libgomp1` on Debian.",
+            )
+        ) from error
+    plan = request.plan
+    has_start = request.forced or is_affordable(request.inputs, request.n_rows)
+    return BoostingLearner(_additive_learner(request) if has_start else None, request.forced, plan.seed)
+
+
+def _leaves_rows_out(plan: Plan) -> bool:
+    return plan.folds in ("loo", "alo") and plan.group is None
 
 
 def _foreign(name: str, candidate: Candidate, request: Request) -> Learner:

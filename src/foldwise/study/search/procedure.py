@@ -16,9 +16,10 @@ from foldwise.learners.constant import ConstantLearner
 from foldwise.learners.cross_validation import Trial, cross_validate
 from foldwise.learners.dataset import Dataset
 from foldwise.learners.learner import Learner, ModelPath
-from foldwise.learners.razor import Rule, choose
+from foldwise.learners.razor import MOST_GIVEN_UP, Rule, choose
 from foldwise.learners.scores import Scored
 from foldwise.metrics.definitions import Metric
+from foldwise.metrics.intervals import standard_error
 from foldwise.model.members.predictor import Predictor
 from foldwise.report.results import Threshold
 from foldwise.study.plan import Plan
@@ -26,6 +27,8 @@ from foldwise.study.search.threshold import tuned_threshold
 
 # On more rows the razor hardly shrinks a model, and a streamed table is spared a pass.
 MOST_RECALIBRATED_ROWS = 100_000
+# A gain of so many paired standard errors is clear, however small it is.
+CLEAR_ERRORS = 2.0
 
 
 @dataclass(frozen=True)
@@ -105,24 +108,30 @@ def search(procedure: Procedure, data: Dataset, report: Report | None = None) ->
     plan, metric, splits = procedure.plan, procedure.metric, procedure.splits(data)
     data = data.with_outcome(data.outcome.for_targets(data.target_sums(splits).least))
     learners, trials = [ConstantLearner(), *procedure.learners], list[Trial[ModelPath]]()
+    if plan.readable and not report:  # Trees could neither be chosen nor shown.
+        learners = [learner for learner in learners if "boosting" not in learner.names]
     for done, learner in enumerate(learners):
         if report:
             doing = Message(
                 "step-cross-validating", "Cross-validating {names}", names=", ".join(learner.names)
             )
             report(doing, done / len(learners))
-        trials += cross_validate(learner.fit(data, splits), metric, with_training=bool(report))
+        trials += cross_validate(learner.after(trials).fit(data, splits), metric, with_training=bool(report))
     baseline, *named = trials
     _refuse_if_all_failed(named)
     # The constant can be the choice only where no model or column was demanded.
     contenders = named if plan.models or plan.force else trials
-    choice = _razor(contenders, baseline.weights, plan.rule, break_ties=True)
+    if plan.readable:
+        contenders = [trial for trial in contenders if trial.path.is_readable]
+    choice = _razor(
+        _without_doubtful_trees(contenders, plan.rule), baseline.weights, plan.rule, break_ties=True
+    )
     best = _razor(contenders, baseline.weights, "min")
     slope, shift = _calibration(choice)
     cut, threshold = 0.0, None
     if data.outcome.task == "binary" and (plan.threshold_options or metric.beta):
         held = Scored.joined(_recalibrated(choice, slope, shift))
-        cut, threshold = tuned_threshold(plan, metric, held, is_constant=not choice.path.freedom[choice.at])
+        cut, threshold = tuned_threshold(plan, metric, held, is_constant=choice.path.freedom[choice.at] == 0)
     return Search(plan, metric, data, splits, trials, choice, best, slope, shift, cut, threshold)
 
 
@@ -151,6 +160,19 @@ def _razor(
     return trials[choose(losses, weights, complexity, rule, tie_losses=ties)]
 
 
+def _without_doubtful_trees(trials: Sequence[Trial[ModelPath]], rule: Rule) -> Sequence[Trial[ModelPath]]:
+    """Trees cost the reader the model, so they compete only where they clearly beat every other."""
+    scored = sorted((trial for trial in trials if np.isfinite(trial.mean)), key=lambda trial: trial.mean)
+    others = [trial for trial in scored if trial.path.is_readable]
+    if rule == "min" or not others or scored[0] is others[0]:
+        return trials
+    counted = others[0].weights > 0
+    gain = others[0].mean - scored[0].mean
+    error = float(standard_error((others[0].losses - scored[0].losses)[counted], others[0].weights[counted]))
+    is_clear = gain > CLEAR_ERRORS * error or gain > max(error, MOST_GIVEN_UP * scored[0].mean)
+    return trials if is_clear else [trial for trial in trials if trial.path.is_readable]
+
+
 def _refuse_if_all_failed(trials: Sequence[Trial[ModelPath]]) -> None:
     if all(trial.at in trial.path.failures for trial in trials):
         causes = "; ".join(f"{each.path.name}: {each.path.failures[0]}" for each in trials if each.at == 0)
@@ -166,7 +188,7 @@ def _calibration(choice: Trial[ModelPath]) -> tuple[float, Floats]:
     shrinks them, since on a weak signal a noisy factor could flatten the ranking or turn it round.
     """
     path = choice.path
-    is_shrunk = path.outcome.classes and path.is_penalised and path.n_terms(choice.at)
+    is_shrunk = path.outcome.classes and path.is_penalised and path.n_terms(choice.at) != 0
     if path.gives_margins or (is_shrunk and path.data.n_rows <= MOST_RECALIBRATED_ROWS):
         slope, shift = calibration(Scored.joined(choice.raw_held_out()))
         if path.gives_margins or slope[0, 0] > 1:

@@ -157,7 +157,7 @@ class Preparation:
                 # A power of a two-valued number would only repeat the number.
                 raised = [number for number in set(term) if term.count(number) > 1]
                 if (used := multiplies[:, list(term)].all(axis=1) & many_valued[:, raised].all(axis=1)).any():
-                    products[term] = used
+                    products[term] = np.asarray(used)
         return products
 
     def _mapped(self, split: int) -> tuple[Matrix, Floats]:

@@ -1,0 +1,196 @@
+"""One list of boosted trees, grown by LightGBM from given scores, and turned into foldwise's own trees."""
+
+import math
+import sys
+from collections.abc import Container, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import Any, Self
+
+import lightgbm
+import numpy as np
+
+from foldwise.core.arrays import Array, Floats, Ints
+from foldwise.data.variables import Inputs, Values
+from foldwise.model.terms.trees import Split, Tree
+from foldwise.objectives.losses import ClassLoss, Loss, PowerLoss
+from foldwise.objectives.response import Response
+
+# Trees are grown in stretches that end at these rounds.
+STAGES = (10, 20, 30, 40, 52, 68, 88, 115, 150, 195, 250, 325, 420, 550)
+# The rate is at first the least, and rises with the rounds, so that a table that needs many is done sooner.
+LEAST_RATE, MOST_RATE, RISING_FROM = 0.06, 0.2, 100
+MOST_COLUMNS_A_TREE = 60
+SETTINGS = {
+    "num_leaves": 16,
+    "min_data_in_leaf": 8,
+    "bagging_fraction": 0.8,
+    "bagging_freq": 1,
+    "lambda_l2": 3,
+    "cat_smooth": 20,
+    "min_data_per_group": 20,
+    "max_cat_to_onehot": 8,
+    "max_bin": 127,
+    "feature_pre_filter": False,
+    "boost_from_average": False,
+    "force_col_wise": True,
+    "num_threads": 1,
+    "verbose": -1,
+}
+
+
+@dataclass(frozen=True)
+class Features:
+    """The variables that trees may split on, as the columns of one matrix.
+
+    fill: (numbers,) what stands for a gap. That is the mean where training had none, and else NaN.
+    """
+
+    numbers: Ints
+    categories: Ints
+    fill: Floats
+
+    @classmethod
+    def of(cls, inputs: Inputs, without: Container[str], training: Values) -> Self:
+        numbers, categories = (
+            np.flatnonzero([variable.column not in without for variable in variables])
+            for variables in (inputs.numbers, inputs.categories)
+        )
+        return cls(numbers, categories, training.numbers[:, numbers].mean(axis=0))
+
+    def __call__(self, values: Values) -> Floats:
+        numbers = values.numbers[:, self.numbers]
+        return np.hstack([np.where(np.isnan(numbers), self.fill, numbers), values.codes[:, self.categories]])
+
+
+class Forest:
+    """start: (rows, outputs) the scores from which it grows, with any offset."""
+
+    def __init__(
+        self,
+        features: Features,
+        values: Values,
+        response: Response,
+        start: Floats,
+        loss: Loss,
+        settings: Mapping[str, Any],
+    ) -> None:
+        self.features, self.outputs, X = features, loss.outputs, features(values)
+        objective, label, start, self.unit = _posed(loss, response, start)
+        share = min(0.6, MOST_COLUMNS_A_TREE / X.shape[1])
+        settings = {**SETTINGS, "feature_fraction": share, **objective, **settings}
+        rows = lightgbm.Dataset(
+            X,
+            label,
+            weight=None if response.weight is None else response.weight / response.weight.mean(),
+            init_score=start if loss.outputs > 1 else start[:, 0],
+            categorical_feature=list(range(len(features.numbers), X.shape[1])),
+            params=settings,
+        )
+        self.booster = lightgbm.Booster(settings, rows)
+        # Rounds -> LightGBM's count, which passes over a round in which nothing could be split.
+        self.iterations = {0: 0}
+
+    @property
+    def rounds(self) -> int:
+        return max(self.iterations)
+
+    def grow(self, rounds: int) -> Self:
+        for stage in (each for each in STAGES if self.rounds < each <= rounds):
+            rate = np.clip(LEAST_RATE * self.rounds / RISING_FROM, LEAST_RATE, MOST_RATE)
+            # Each thread has its own level of logging.
+            self.booster.reset_parameter({"learning_rate": float(rate), "verbose": -1})
+            for _ in range(stage - self.rounds):
+                self.booster.update()
+            self.iterations[stage] = self.booster.current_iteration()
+        return self
+
+    def gained(self, X: Floats, after: int, up_to: int) -> Floats:
+        """(rows, outputs) what some rounds add to the scores."""
+        first, count = self.iterations[after], self.iterations[up_to] - self.iterations[after]
+        if not count:
+            return np.zeros((len(X), self.outputs))
+        scores = self.booster.predict(X, first, count, raw_score=True, num_threads=1, verbose=-1)
+        return self.unit * np.reshape(scores, (len(X), self.outputs))
+
+    def scores(self, values: Values, rounds: Sequence[int]) -> Floats:
+        """(rows, len(rounds), outputs) after each number of rounds."""
+        X, ends = self.features(values), sorted({0, *rounds})
+        gains = [self.gained(X, after, up_to) for after, up_to in pairwise([0, *ends])]
+        return np.asarray(np.cumsum(gains, axis=0)[np.searchsorted(ends, rounds)].swapaxes(0, 1))
+
+    def trees(self, rounds: int, weight: float) -> tuple[list[Tree], Floats]:
+        """Those of the first rounds with their leaves times `weight`, and (outputs,) what the unsplit ones add."""
+        trees, constant = [], np.zeros(self.outputs)
+        count = self.iterations[rounds]
+        text = self.booster.model_to_string(count).partition("end of trees")[0] if count else ""
+        for number, block in enumerate(text.split("\nTree=")[1:]):
+            lines = (line.partition("=") for line in block.splitlines())
+            fields = {key: words.split() for key, _, words in lines}
+            leaves = [weight * self.unit * float(each) for each in fields["leaf_value"]]
+            if len(leaves) == 1:
+                constant[number % self.outputs] += leaves[0]
+            else:
+                trees.append(self._tree(number % self.outputs, fields, leaves))
+        return trees, constant
+
+    def _tree(self, output: int, fields: Mapping[str, list[str]], leaves: Sequence[float]) -> Tree:
+        """From a tree of LightGBM's text format, in which the child ~i is leaf i."""
+        splits: list[Any] = []
+        order: list[int] = []
+
+        def visit(node: int) -> None:
+            if node < 0:
+                order.append(~node)
+                return
+            at, first = len(splits), len(order)
+            splits.append(None)
+            visit(int(fields["left_child"][node]))
+            middle = len(order)
+            visit(int(fields["right_child"][node]))
+            splits[at] = Split(*self._question(fields, node), first, middle, len(order))
+
+        visit(0)
+        rows = tuple(max(int(fields["leaf_count"][leaf]), 1) for leaf in order)
+        return Tree(output, tuple(splits), tuple(leaves[leaf] for leaf in order), rows)
+
+    def _question(
+        self, fields: Mapping[str, list[str]], node: int
+    ) -> tuple[int, float | tuple[int, ...], bool]:
+        features, column = self.features, int(fields["split_feature"][node])
+        threshold = float(fields["threshold"][node])
+        if column < len(features.numbers):
+            fill, gap_goes_left = float(features.fill[column]), bool(int(fields["decision_type"][node]) & 2)
+            goes_left = gap_goes_left if math.isnan(fill) else fill <= threshold
+            return int(features.numbers[column]), min(threshold, sys.float_info.max), goes_left
+        # The threshold numbers a run of 32-bit words, with a bit for each code that goes left.
+        start, stop = map(int, fields["cat_boundaries"][int(threshold) : int(threshold) + 2])
+        bits = np.unpackbits(
+            np.array(fields["cat_threshold"][start:stop], "<u4").view(np.uint8), bitorder="little"
+        )
+        return (
+            int(features.categories[column - len(features.numbers)]),
+            tuple(bits.nonzero()[0].tolist()),
+            False,
+        )
+
+
+def _posed(loss: Loss, response: Response, start: Floats) -> tuple[dict[str, Any], Array, Floats, float]:
+    """LightGBM's objective, labels and starting scores, and the unit of its scores.
+
+    Numbers are brought to a size near 1, which its single precision and the penalty on its leaves assume.
+    """
+    y = response.y
+    if loss.outputs > 1:
+        return {"objective": "multiclass", "num_class": loss.outputs}, y, start, 1.0
+    if isinstance(loss, ClassLoss):
+        return {"objective": "binary"}, y, start, 1.0
+    if isinstance(loss, PowerLoss):
+        mean = float(np.average(y, weights=response.weight)) or 1.0
+        power = {"tweedie_variance_power": loss.variance_power} if loss.name == "tweedie" else {}
+        # Poisson's curvature is otherwise doubled, which halves the rate.
+        objective = {"objective": loss.name, "poisson_max_delta_step": 0.1, **power}
+        return objective, y / mean, start - math.log(mean), 1.0
+    residuals = y - start[:, 0]
+    unit = float(np.abs(residuals).mean()) or 1.0
+    return {"objective": "l2"}, residuals / unit, np.zeros_like(start), unit

@@ -1,0 +1,300 @@
+"""The top rung: a share of the additive model, plus boosted trees.
+
+Two forests are grown on each split. One starts from the additive model's scores, and mends what curves and
+pairs miss. The other starts from a constant, and owes nothing to them. Their weighted mean beats either.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from functools import partial
+from typing import Any, Self
+
+import numpy as np
+
+from foldwise.core.arrays import Floats, Ints
+from foldwise.core.messages import Message
+from foldwise.core.splits import Splits
+from foldwise.core.threads import map_threads
+from foldwise.data.variables import Values
+from foldwise.learners.additive.learner import AdditivePath
+from foldwise.learners.constant import ConstantLearner
+from foldwise.learners.cross_validation import Trial, cross_validate, mean_losses
+from foldwise.learners.dataset import Chunk, Dataset
+from foldwise.learners.learner import Learner, ModelPath, Setting
+from foldwise.learners.scores import EVERY, Scored, Scorer, Selected
+from foldwise.learners.trees.forest import SETTINGS, STAGES, Features, Forest
+from foldwise.model.members import Linear
+from foldwise.model.terms.product import Product
+from foldwise.model.terms.recipe import Recipe
+from foldwise.model.terms.trees import Trees
+from foldwise.objectives.response import Response
+
+# The folds learn from at most so many rows, and the delivered trees from at most the second number.
+FOLD_ROWS, DELIVERED_ROWS = 30_000, 200_000
+# Every class has a tree in each round, so many classes get fewer rounds.
+MOST_TREES = 2_000
+# A forest stops once a stage lowers its held-out loss by less than this share.
+LEAST_GAIN = 0.001
+SHARES = np.linspace(1, 0, 11).round(1)
+# For the razor, trees are more complex than any readable model.
+LEAST_COMPLEXITY = 1e8
+MENDING: dict[str, Any] = {}
+PLAIN: dict[str, Any] = {}
+
+
+@dataclass(frozen=True)
+class Blend:
+    """The rounds of each forest, and the share of the one that starts from the additive model."""
+
+    mending: int
+    plain: int
+    share: float
+
+    @property
+    def rounds(self) -> tuple[int, int]:
+        """A forest without weight needs none."""
+        return self.mending if self.share > 0 else 0, self.plain if self.share < 1 else 0
+
+
+@dataclass(frozen=True)
+class BoostingLearner(Learner):
+    """additive: gives the start, where the table allows one. forced: columns that trees do not split on.
+    blends: the candidates. None grows the forests for as long as their held-out losses fall.
+    known: the additive model's trials, where the search has them already.
+    """
+
+    additive: Learner | None
+    forced: frozenset[str]
+    seed: int
+    blends: tuple[Blend, ...] | None = None
+    known: Sequence[Trial[ModelPath]] = ()
+
+    resampling, is_slow = "quarters", True
+
+    @property
+    def names(self) -> Sequence[str]:
+        return ["boosting"]
+
+    def after(self, trials: Sequence[Trial[ModelPath]]) -> Self:
+        return replace(self, known=[trial for trial in trials if isinstance(trial.path, AdditivePath)])
+
+    def fit(self, data: Dataset, splits: Splits) -> Sequence["BoostingPath"]:
+        path, at = self._start(data, splits)
+        sample = _sample(data, splits, FOLD_ROWS, self.seed)
+        jobs = data.jobs_for(STAGES[-1] * len(sample.y))
+
+        def planted(split: int) -> BoostedFit:
+            # On a large table the additive model's fit to every row takes passes, and is made only on delivery.
+            start = (
+                path.fits[split].member(at)
+                if isinstance(path, AdditivePath)
+                else path.fitted_member(at, split)
+            )
+            assert isinstance(start, Linear)
+            return self.planted(start, path, sample, splits.train_blocks(split))
+
+        fits = map_threads(planted, range(len(splits) + 1), jobs)
+        blends = self.blends or _searched(fits[:-1], path, sample, jobs)
+        map_threads(lambda fit: fit.grow(blends), fits, jobs)
+        rounds = np.array([max(blend.rounds) for blend in blends], float)
+        sampled = Message(
+            "boosting-sampled",
+            "The trees' folds were grown on a sample of {sample:,} of the {rows:,} rows, and scored on all of "
+            "them. Trees that are delivered grow on at most {most:,}.",
+            sample=len(sample.y),
+            rows=data.n_rows,
+            most=DELIVERED_ROWS,
+        )
+        boosted = BoostingPath(
+            name="boosting",
+            data=data,
+            splits=splits,
+            outcome=path.outcome,
+            freedom=np.full(len(blends), np.nan),
+            converged=np.ones(len(blends), bool),
+            setting=Setting("rounds", rounds, np.arange(len(blends))),
+            is_penalised=True,
+            notices=(sampled,) if len(sample.y) < data.n_rows else (),
+            source=replace(self, additive=path.learner(np.array([at])), blends=blends, known=()),
+            start=(path, at),
+            fits=fits,
+        )
+        return [boosted]
+
+    def _start(self, data: Dataset, splits: Splits) -> tuple[ModelPath, int]:
+        """The best of the additive candidates. Each split starts from its own fit of it."""
+        trials = self.known
+        if not trials:
+            paths = (self.additive or ConstantLearner()).fit(data, splits)
+            if self.blends:
+                return paths[0], 0
+            trials = cross_validate(paths, data.outcome.loss_metric)
+        best = trials[int(np.argmin(np.nan_to_num(mean_losses(trials), nan=np.inf)))]
+        return best.path, best.at
+
+    def planted(self, start: Linear, path: ModelPath, sample: Chunk, counts: Floats) -> "BoostedFit":
+        """counts: (blocks,) how often each block counts in training."""
+        weights = sample.response.weights * counts[sample.block]
+        rows = sample.take(np.flatnonzero(weights))
+        weight = weights[weights > 0]
+        response = replace(rows.response, weight=weight if np.ptp(weight) else None)
+        features = Features.of(path.data.inputs, self.forced, rows.values)
+        starts = start, self._bare(start, path, rows.values, response)
+        forests = tuple(
+            Forest(
+                features,
+                rows.values,
+                response,
+                response.with_offset(own.scores(rows.values)),
+                path.outcome.loss,
+                {"seed": self.seed + number, **settings},
+            )
+            for number, (own, settings) in enumerate(zip(starts, (MENDING, PLAIN), strict=True))
+        )
+        return BoostedFit(starts, forests)
+
+    def _bare(self, start: Linear, path: ModelPath, values: Values, response: Response) -> Linear:
+        """The start without its curves and pairs. Forced terms stay, and so does a trend, which trees would end."""
+        inputs, loss, coef = path.data.inputs, path.outcome.loss, np.array(start.coef)
+        for term, span in start.recipe.spans():
+            if not isinstance(term, Product) and self.forced.isdisjoint(term.columns(inputs)):
+                coef[:, span] = 0.0
+        lines = Linear.of(start.recipe, coef, np.zeros(loss.outputs)).without_zeros()
+        rest = replace(response, offset=response.with_offset(lines.scores(values)[:, 0]))
+        return lines.rescaled(1.0, loss.best_constant(loss.constant_sums(rest).sum(axis=0)))
+
+
+@dataclass(frozen=True)
+class BoostedFit:
+    """One split's two forests, the mending one first, and the models that they start from."""
+
+    starts: tuple[Linear, ...]
+    forests: tuple[Forest, ...]
+
+    def grow(self, blends: Sequence[Blend]) -> None:
+        for forest, rounds in zip(
+            self.forests, np.max([each.rounds for each in blends], axis=0), strict=True
+        ):
+            forest.grow(rounds)
+
+    def scores(self, blends: Sequence[Blend], chunk: Chunk, rows: Ints) -> Floats:
+        values, rounds = chunk.values.take(rows), np.array([blend.rounds for blend in blends])
+        mending, plain = (
+            start.scores(values)[:, None] + forest.scores(values, own.tolist())
+            for start, forest, own in zip(self.starts, self.forests, rounds.T, strict=True)
+        )
+        share = np.array([[blend.share] for blend in blends])
+        return np.asarray(share * mending + (1 - share) * plain)
+
+    def member(self, blend: Blend) -> Linear:
+        weights, outputs = (blend.share, 1 - blend.share), self.starts[0].outputs
+        parts, trees = [], []
+        for start, forest, rounds, weight in zip(
+            self.starts, self.forests, blend.rounds, weights, strict=True
+        ):
+            own, constant = forest.trees(rounds, weight)
+            parts.append(start.rescaled(weight, constant))
+            trees += own
+        if trees:
+            term = Trees(tuple(trees), outputs)
+            parts.append(Linear.of(Recipe((term,)), np.eye(outputs), term.shifts()))
+        return Linear.total(parts).without_zeros()
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class BoostingPath(ModelPath):
+    """start: the additive path and its candidate. fits: one for each split, and a last one for all the rows."""
+
+    source: BoostingLearner
+    start: tuple[ModelPath, int]
+    fits: Sequence[BoostedFit]
+    _members: dict[tuple[int, int], Linear] = field(default_factory=dict)
+
+    is_readable = False
+
+    def blends(self, candidates: Selected) -> tuple[Blend, ...]:
+        assert self.source.blends is not None
+        return tuple(self.source.blends[at] for at in np.arange(len(self))[candidates])
+
+    def learner(self, candidates: Ints) -> Learner:
+        return replace(self.source, blends=self.blends(candidates))
+
+    def fitted_scorer(self, split: int, candidates: Selected) -> Scorer:
+        return partial(self.fits[split].scores, self.blends(candidates))
+
+    def fitted_member(self, candidate: int, split: int) -> Linear:
+        if (candidate, split) not in self._members:
+            blend, fit = self.blends(EVERY)[candidate], self.fits[split]
+            if split == self.splits.full and self.data.n_rows > FOLD_ROWS:
+                path, at = self.start
+                start = path.fitted_member(at, split)
+                assert isinstance(start, Linear)
+                sample = _sample(self.data, self.splits, DELIVERED_ROWS, self.source.seed)
+                fit = self.source.planted(start, path, sample, self.splits.train_blocks(split))
+                fit.grow([blend])
+            self._members[candidate, split] = fit.member(blend)
+        return self._members[candidate, split]
+
+    def params(self, candidate: int) -> dict[str, Any]:
+        blend = self.blends(EVERY)[candidate]
+        return {
+            "rounds": max(blend.rounds),
+            "additive_share": 0.0 if self.start[0].is_constant else blend.share,
+        }
+
+    @property
+    def complexity(self) -> Floats:
+        return LEAST_COMPLEXITY + np.arange(len(self), dtype=float)
+
+    @property
+    def size(self) -> Floats:
+        """The start's degrees of freedom, and the most leaves that the trees can have."""
+        (path, at), rounds = self.start, np.array([max(blend.rounds) for blend in self.blends(EVERY)])
+        return np.asarray(path.freedom[at] + rounds * self.outcome.loss.outputs * SETTINGS["num_leaves"])
+
+
+def _sample(data: Dataset, splits: Splits, most: int, seed: int) -> Chunk:
+    mask = data.sample_mask(most, seed)
+    return replace((data if mask.all() else data.take(mask)).loaded().in_memory, block=splits.block[mask])
+
+
+def _searched(folds: Sequence[BoostedFit], path: ModelPath, sample: Chunk, jobs: int) -> tuple[Blend, ...]:
+    """The folds grow in step. Each stage is a candidate, at the share that does best on the held-out rows."""
+    outcome, metric = path.outcome, path.data.outcome.fit_metric
+    held = [sample.take(path.splits.valid_blocks(split)[sample.block]) for split in range(len(folds))]
+    response = Response.joined([each.response for each in held])
+    matrices = [fold.forests[0].features(own.values) for fold, own in zip(folds, held, strict=True)]
+
+    def losses(scores: Floats) -> Floats:
+        return Scored(np.arange(len(response)), response, response.with_offset(scores)).loss_sums(
+            outcome, metric
+        )
+
+    def gained(forest: int, stage: int, split: int) -> Floats:
+        own = folds[split].forests[forest]
+        before = own.rounds
+        return own.grow(stage).gained(matrices[split], before, stage)
+
+    # (rows, forests, outputs)
+    scores = np.concatenate(
+        [
+            np.stack([start.scores(own.values) for start in fold.starts], 1)
+            for fold, own in zip(folds, held, strict=True)
+        ]
+    )
+    # Without an additive model the two forests would start alike, and one is enough.
+    growing, shares = ([1], SHARES[-1:]) if path.is_constant else ([0, 1], SHARES)
+    last, rounds, blends = losses(scores), [0, 0], []
+    for stage in STAGES:
+        for forest in growing:
+            scores[:, forest] += np.concatenate(
+                map_threads(partial(gained, forest, stage), range(len(folds)), jobs)
+            )
+            rounds[forest] = stage
+        blended = losses(shares[:, None] * scores[:, :1] + (1 - shares[:, None]) * scores[:, 1:])
+        blends.append(Blend(rounds[0], rounds[1], float(shares[np.argmin(blended)])))
+        last, before = losses(scores), last
+        growing = [forest for forest in growing if last[forest] < (1 - LEAST_GAIN) * before[forest]]
+        if not growing or stage * outcome.loss.outputs >= MOST_TREES:
+            break
+    return tuple({blend.rounds: blend for blend in blends}.values())

@@ -1,0 +1,283 @@
+"""A sum of decision trees.
+
+Rows are not walked down each tree. For every variable, a table gives the leaves of each tree that its value
+still allows, as bits. A row's leaf is the one bit that all its variables leave (Lucchese and others, 2015).
+"""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property, partial
+from operator import mul
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from foldwise.core.arrays import Array, Floats, Ints
+from foldwise.data.variables import Inputs, Place, Values, Variable
+from foldwise.model.terms.sql import Expression, Sql
+from foldwise.model.terms.term import Term
+
+MOST_LEAVES = 32
+# Rows are taken in pieces of about this many rows x trees, which stay in the processor's cache.
+PIECE_CELLS = 2**17
+
+
+class Split(NamedTuple):
+    """The leaves from `first` up to `middle` lie on the left, and those from there up to `end` on the right.
+
+    left: a number goes left if it is at most this. A category goes left if its code is among these.
+    """
+
+    variable: int
+    left: float | tuple[int, ...]
+    gap_goes_left: bool
+    first: int
+    middle: int
+    end: int
+
+    @property
+    def place(self) -> Place:
+        return isinstance(self.left, tuple), self.variable
+
+
+@dataclass(frozen=True)
+class Tree:
+    """splits: the root first, and each split before those below it.
+    leaves, rows: each leaf's value and its training rows, from left to right.
+    """
+
+    output: int
+    splits: tuple[Split, ...]
+    leaves: tuple[float, ...]
+    rows: tuple[int, ...]
+
+    def __post_init__(self) -> None:
+        if not 1 < len(self.leaves) == len(self.rows) <= MOST_LEAVES or min(self.rows) < 1:
+            raise ValueError("a tree needs a few leaves, each with rows")
+        # Each split must part the leaves that are next in line.
+        waiting = [(0, len(self.leaves))]
+        for variable, _, _, first, middle, end in self.splits:
+            if variable < 0 or not waiting or waiting.pop() != (first, end) or not first < middle < end:
+                raise ValueError("the splits make no tree")
+            waiting += [(start, stop) for start, stop in ((middle, end), (first, middle)) if stop - start > 1]
+        if waiting:
+            raise ValueError("some leaves are not parted")
+
+
+@dataclass(frozen=True)
+class Trees(Term):
+    """It has a column for each output: the sum of that output's trees, each less its training mean."""
+
+    kind = "trees"
+    is_readable = False
+
+    trees: tuple[Tree, ...]
+    outputs: int
+
+    def __post_init__(self) -> None:
+        if not self.trees or not all(0 <= tree.output < self.outputs for tree in self.trees):
+            raise ValueError("each tree needs an output")
+
+    @property
+    def width(self) -> int:
+        return self.outputs
+
+    def variables(self, inputs: Inputs) -> tuple[Variable, ...]:
+        return tuple(inputs.at(place) for place in self._tables)
+
+    def names(self, inputs: Inputs) -> tuple[str, ...]:
+        self.variables(inputs)
+        return tuple(f"trees {output + 1}" for output in range(self.outputs))
+
+    def shifts(self) -> Floats:
+        return np.bincount(self._outputs, self._means, self.outputs).astype(float)
+
+    def matrix(self, values: Values) -> Floats:
+        sums = np.zeros((len(values), self.outputs))
+        for rows, leaves in self._leaves(values):
+            by_tree = self._values.take(leaves)
+            for output, own in enumerate(self._of_output):
+                # Unlike a plain sum, a running one rounds alike however the rows lie in memory.
+                sums[rows, output] = by_tree[:, own].cumsum(axis=1)[:, -1:].sum(axis=1)
+        return sums
+
+    def score(self, values: Values, coef: Floats) -> Floats:
+        return np.asarray((self.matrix(values)[:, :, None] * coef).sum(axis=1))
+
+    def shares(self, values: Values, coef: Floats, inputs: Inputs) -> Iterator[tuple[str, Floats]]:
+        """On the way to a row's leaf, each split's column gets the change in the mean (Saabas, 2014)."""
+        from scipy.sparse import csr_array
+
+        shares = np.empty((len(values), self._steps.shape[1]))
+        for rows, leaves in self._leaves(values):
+            starts = np.arange(0, leaves.size + 1, len(self.trees))
+            reached = csr_array(
+                (np.ones(leaves.size), leaves.ravel(), starts), (len(leaves), self._values.size)
+            )
+            shares[rows] = (reached @ self._steps).toarray()
+        for variable, own in zip(self.variables(inputs), np.hsplit(shares, len(self._tables)), strict=True):
+            yield variable.column, (own[:, :, None] * coef).sum(axis=1)
+
+    def dependence(self, values: Values, coef: Floats, place: Place, points: Array) -> Floats:
+        """A leaf's chance under the other variables is worked out once, and serves every point."""
+        others = self._allowed(values, without=place)
+        weighted = self._bits(others).mean(axis=0) * self._values
+        by_tree = np.einsum("ptl,tl->pt", self._bits(self._tables[place](points)), weighted)
+        return np.asarray(by_tree @ coef[self._outputs])
+
+    def sql(self, sql: Sql, coef: Floats) -> Expression:
+        weighted = zip(self.trees, self._values, coef[self._outputs].tolist(), strict=True)
+        return sql.total(
+            [
+                _branch(sql, iter(tree.splits), (weight * leaves).tolist(), 0, len(tree.leaves))
+                for tree, leaves, weight in weighted
+                if weight
+            ]
+        )
+
+    def _leaves(self, values: Values) -> Iterator[tuple[slice, Ints]]:
+        """Pieces of the rows, with each row's leaf in each tree as a place in the flattened `_values`."""
+        step, starts = max(PIECE_CELLS // len(self.trees), 1), np.arange(0, self._values.size, self._n_leaves)
+        for rows in (slice(at, at + step) for at in range(0, len(values), step)):
+            yield rows, starts + np.bitwise_count(self._allowed(values.take(rows)) - 1)
+
+    def _allowed(self, values: Values, without: Place | None = None) -> Array:
+        """(rows, trees) the leaves that the variables allow."""
+        allowed = np.tile(self._every_leaf, (len(values), 1))
+        for (is_category, at), table in self._tables.items():
+            if (is_category, at) != without:
+                allowed &= table((values.codes if is_category else values.numbers)[:, at])
+        return allowed
+
+    def _bits(self, allowed: Array) -> Array:
+        return np.asarray((allowed[..., None] >> np.arange(self._n_leaves, dtype=allowed.dtype)) & 1)
+
+    @cached_property
+    def _n_leaves(self) -> int:
+        return max(len(tree.leaves) for tree in self.trees)
+
+    @cached_property
+    def _every_leaf(self) -> Array:
+        return np.array(
+            [2 ** len(tree.leaves) - 1 for tree in self.trees], np.min_scalar_type(2**self._n_leaves - 1)
+        )
+
+    @cached_property
+    def _outputs(self) -> Ints:
+        return np.array([tree.output for tree in self.trees])
+
+    @cached_property
+    def _of_output(self) -> list[Ints | slice]:
+        if self.outputs == 1:
+            return [slice(None)]
+        return [np.flatnonzero(self._outputs == output) for output in range(self.outputs)]
+
+    def _padded(self, by_leaf: Iterable[Sequence[float]]) -> Floats:
+        return np.array([(*each, *[0.0] * (self._n_leaves - len(each))) for each in by_leaf])
+
+    @cached_property
+    def _means(self) -> Floats:
+        return np.array([sum(map(mul, tree.leaves, tree.rows)) / sum(tree.rows) for tree in self.trees])
+
+    @cached_property
+    def _values(self) -> Floats:
+        """(trees, leaves)"""
+        return np.asarray(self._padded(tree.leaves for tree in self.trees) - self._means[:, None])
+
+    @cached_property
+    def _splits(self) -> dict[Place, list[tuple[int, Split]]]:
+        """Each variable's splits, with the numbers of their trees."""
+        splits: dict[Place, list[tuple[int, Split]]] = {}
+        for number, tree in enumerate(self.trees):
+            for split in tree.splits:
+                splits.setdefault(split.place, []).append((number, split))
+        return dict(sorted(splits.items()))
+
+    @cached_property
+    def _tables(self) -> dict[Place, Callable[[Array], Array]]:
+        """For each variable, from its values to the (rows, trees) leaves that they allow."""
+        return {
+            place: (_level_table if place[0] else _number_table)(splits, self._every_leaf)
+            for place, splits in self._splits.items()
+        }
+
+    @cached_property
+    def _steps(self) -> Any:
+        """Sparse (trees x leaves, variables x outputs): what each variable adds on the way to each leaf."""
+        from scipy.sparse import coo_array
+
+        rows, leaf = self._padded(tree.rows for tree in self.trees), np.arange(self._n_leaves)
+        steps, leaves, columns = [], [], []
+        for column, splits in enumerate(self._splits.values()):
+            trees, first, middle, end = _spans(splits)
+            left = (first[:, None] <= leaf) & (leaf < middle[:, None])
+            right = (middle[:, None] <= leaf) & (leaf < end[:, None])
+            on_left, on_right, above = (
+                np.average(self._values[trees], axis=1, weights=side * rows[trees], keepdims=True)
+                for side in (left, right, left | right)
+            )
+            split, below = np.nonzero(left | right)
+            steps.append((np.where(left, on_left, on_right) - above)[split, below])
+            leaves.append(trees[split] * self._n_leaves + below)
+            columns.append(column * self.outputs + self._outputs[trees[split]])
+        places = np.concatenate(leaves), np.concatenate(columns)
+        return coo_array(
+            (np.concatenate(steps), places), (rows.size, len(self._splits) * self.outputs)
+        ).tocsr()
+
+
+def _spans(splits: Sequence[tuple[int, Split]]) -> Ints:
+    """(4, splits) each one's tree, and its first, middle and end."""
+    return np.array([(tree, split.first, split.middle, split.end) for tree, split in splits]).T
+
+
+def _sides(splits: Sequence[tuple[int, Split]], every_leaf: Array) -> tuple[Ints, Array, Array]:
+    """Each split's tree, and the leaves that remain to a row that goes left, and to one that goes right."""
+    trees, *ends = _spans(splits)
+    first, middle, end = (1 << each.astype(np.int64) for each in ends)
+    return trees, (~(end - middle)).astype(every_leaf.dtype), (~(middle - first)).astype(every_leaf.dtype)
+
+
+def _number_table(splits: Sequence[tuple[int, Split]], every_leaf: Array) -> Callable[[Array], Array]:
+    """A row for each stretch between thresholds, and a last one for a gap."""
+    trees, if_left, if_right = _sides(splits, every_leaf)
+    thresholds, rank = np.unique(np.array([split.left for _, split in splits]), return_inverse=True)
+    below, above = np.tile(every_leaf, (2, len(thresholds) + 1, 1))
+    np.bitwise_and.at(below, (rank, trees), if_left)
+    np.bitwise_and.at(above, (rank + 1, trees), if_right)
+    stretches = np.bitwise_and.accumulate(below[::-1])[::-1] & np.bitwise_and.accumulate(above)
+    gap = every_leaf.copy()
+    np.bitwise_and.at(gap, trees, np.where([split.gap_goes_left for _, split in splits], if_left, if_right))
+    return partial(_by_number, thresholds, np.vstack([stretches, gap]))
+
+
+def _by_number(thresholds: Floats, table: Array, numbers: Floats) -> Array:
+    return table.take(np.where(np.isnan(numbers), -1, thresholds.searchsorted(numbers)), axis=0)
+
+
+def _level_table(splits: Sequence[tuple[int, Split]], every_leaf: Array) -> Callable[[Array], Array]:
+    """A row for each code that some split names, and a last one for all others."""
+    trees, if_left, if_right = _sides(splits, every_leaf)
+    named = [np.array(split.left, int) for _, split in splits]
+    codes, row = np.unique(np.concatenate(named), return_inverse=True)
+    goes_left = np.zeros((len(splits), len(codes) + 1), bool)
+    goes_left[np.repeat(np.arange(len(splits)), list(map(len, named))), row] = True
+    table = np.tile(every_leaf[:, None], len(codes) + 1)
+    np.bitwise_and.at(table, trees, np.where(goes_left, if_left[:, None], if_right[:, None]))
+    return partial(_by_level, codes, np.ascontiguousarray(table.T))
+
+
+def _by_level(named: Ints, table: Array, codes: Ints) -> Array:
+    at = np.minimum(named.searchsorted(codes), len(named) - 1)
+    return table.take(np.where(named[at] == codes, at, -1), axis=0)
+
+
+def _branch(sql: Sql, splits: Iterator[Split], leaves: Sequence[float], first: int, end: int) -> Expression:
+    if end - first == 1:
+        return leaves[first]
+    split = next(splits)
+    left = _branch(sql, splits, leaves, first, split.middle)
+    right = _branch(sql, splits, leaves, split.middle, end)
+    if isinstance(split.left, tuple):
+        return sql.if_among(split.variable, split.left, left, right)
+    return sql.if_at_most(split.variable, split.left, split.gap_goes_left, left, right)
