@@ -9,6 +9,7 @@ from foldwise.model.terms.curve import Curve
 from foldwise.model.terms.indicators import Indicators
 from foldwise.model.terms.pair import Pair
 from foldwise.model.terms.product import Factor, Product
+from foldwise.model.terms.trees import Split, Tree, Trees
 
 TRAINING = pl.DataFrame(
     {
@@ -26,6 +27,15 @@ INPUTS = Inputs(
 _X, _HELD_X = Factor("value", 0, 1.0), Factor("value", 0, 1.0, (0.0, 2.0))
 _X_KNOTS, _Z_KNOTS = Knots(0, (0.0, 1.0, 2.0), has_gap=True), Knots(1, (0.0, 1.0, 2.0, 4.0))
 _KIND, _SIDE = Levels(0, (0, 3), (1,)), Levels(1, (0, 1))
+# x at most 1, or a gap: then by kind. Otherwise by z.
+_DEEP = Tree(
+    0,
+    (Split(0, 1.0, True, 0, 2, 4), Split(0, (0, 3), False, 0, 1, 2), Split(1, 2.0, False, 2, 3, 4)),
+    (1.0, 2.0, 4.0, 8.0),
+    (1, 1, 1, 5),
+)
+_TWICE = Tree(1, (Split(1, 3.2, False, 0, 2, 3), Split(1, 0.3, True, 0, 1, 2)), (-1.0, 0.5, 3.0), (2, 3, 3))
+_STUMP = Tree(0, (Split(1, (1,), False, 0, 1, 2),), (0.5, -0.5), (4, 4))
 CASES = {
     "product": [
         Product((_X,)),
@@ -36,6 +46,7 @@ CASES = {
     "indicators": [Indicators(0, (0, 3), (0.5, 0.2), (2,)), Indicators(1, (1,), (0.5,))],
     "curve": [Curve(_X_KNOTS), Curve(_Z_KNOTS), Curve(Knots(0, (1.0,), has_gap=True))],
     "pair": [Pair((_X_KNOTS, _Z_KNOTS), ()), Pair((_Z_KNOTS,), (_KIND,)), Pair((), (_KIND, _SIDE))],
+    "trees": [Trees((_DEEP,), 1), Trees((_DEEP, _TWICE, _STUMP), 3)],
 }
 
 

@@ -4,6 +4,7 @@ import json
 import pickle
 
 import numpy as np
+import polars as pl
 import pytest
 from databases import on_sqlite
 from handmade import handmade, line, member
@@ -14,6 +15,7 @@ from foldwise.model.format.conversion import restored_term, stored_term
 from foldwise.model.terms import TERMS
 from foldwise.model.terms.indicators import Indicators
 from foldwise.model.terms.product import Factor, Product
+from foldwise.model.terms.trees import Split, Tree
 
 ROWS = new_rows()
 VALUES = INPUTS.values(ROWS)
@@ -61,6 +63,47 @@ def test_a_row_scores_the_same_in_any_company(term, coef):
 def test_it_reads_only_the_columns_that_it_names(term, coef):
     others = set(ROWS.columns) - set(term.columns(INPUTS))
     np.testing.assert_array_equal(term.score(INPUTS.values(ROWS, others), coef), term.score(VALUES, coef))
+
+
+def test_its_shares_add_up_to_its_score(term, coef):
+    columns, shares = zip(*term.shares(VALUES, coef, INPUTS), strict=True)
+    assert set(columns) == set(term.columns(INPUTS))
+    np.testing.assert_allclose(sum(shares), term.score(VALUES, coef), atol=1e-12)
+
+
+def test_its_dependence_is_its_mean_score_with_a_variable_set(term, coef):
+    for variable in term.variables(INPUTS):
+        name, is_category = variable.column, variable.levels is not None
+        place = is_category, (INPUTS.categories if is_category else INPUTS.numbers).index(variable)
+        cells = ROWS[name].unique(maintain_order=True)
+        tables = [INPUTS.values(ROWS.with_columns(cells[[at] * len(ROWS)])) for at in range(len(cells))]
+        points = np.array([(each.codes if is_category else each.numbers)[0, place[1]] for each in tables])
+        expected = [term.score(each, coef).mean(axis=0) for each in tables]
+        np.testing.assert_allclose(term.dependence(VALUES, coef, place, points), expected, atol=1e-12)
+
+
+def test_a_tree_by_hand():
+    """Its mean is 47/8. The two leaves on the left average 1.5, and those on the right 44/6."""
+    term = CASES["trees"][0]
+    rows = {
+        "x": [1.0, None, 1.5, 9.0],
+        "z": [0.0, 0.0, 2.0, None],
+        "kind": [None, "new", "a", "a"],
+        "side": "left",
+    }
+    values = INPUTS.values(pl.DataFrame(rows))
+    np.testing.assert_allclose(term.matrix(values)[:, 0] + 47 / 8, [1, 2, 4, 8])
+    shares = {column: share[:, 0] for column, share in term.shares(values, np.ones((1, 1)), INPUTS)}
+    np.testing.assert_allclose(shares["x"] + 47 / 8, [1.5, 1.5, 44 / 6, 44 / 6])
+    np.testing.assert_allclose(shares["kind"], [-0.5, 0.5, 0, 0])
+
+
+@pytest.mark.parametrize(
+    "spans", [[(0, 1, 3)], [(0, 1, 3), (0, 1, 2)], [(0, 0, 3), (0, 1, 3)], [(0, 1, 2), (0, 1, 2)]]
+)
+def test_splits_that_make_no_tree_are_refused(spans):
+    with pytest.raises(ValueError, match=r"tree|parted"):
+        Tree(0, tuple(Split(0, 1.0, False, *span) for span in spans), (1.0, 2.0, 3.0), (1, 1, 1))
 
 
 def test_it_survives_storage(term):
