@@ -57,6 +57,18 @@ TABLES = {
     "cps1988": RealTable("cps1988.csv", "wage"),
     "chile": RealTable("chile.csv", "vote"),
     "leaves": RealTable("leaves.csv", "species", most_splits=1),
+    "airfoil": RealTable("airfoil_self_noise.csv", "sound_pressure"),
+    "protein": RealTable("physiochemical_protein.csv", "RMSD"),
+    "fish": RealTable("qsar_fish_toxicity.csv", "LC50"),
+    "titanic": RealTable("titanic.csv", "Survived", ("Name", "Ticket", "Cabin")),
+    "california": RealTable("california_houses.csv", "medianHouseValue"),
+    "splice": RealTable("splice.csv", "Class"),
+    "adult": RealTable("adult.csv", "income"),
+    "amazon": RealTable("amazon_employee_access.csv", "ACTION"),
+    "students": RealTable("students_dropout.csv", "Target"),
+    "king": RealTable("king_county_house_sales.csv", "price"),
+    "heloc": RealTable("heloc.csv", "RiskPerformance"),
+    "salaries": RealTable("employee_salaries.csv", "current_annual_salary"),
 }
-# Every third table had no part in setting the additive model's constants.
+# Every third table had no part in setting the constants of the additive model or of the trees.
 UNSEEN = tuple(TABLES)[2::3]

@@ -165,7 +165,8 @@ def test_predict_needs_neither_lightgbm_nor_scikit_learn(chosen, tmp_path):
     assert [file.name for file in tmp_path.iterdir() if not file.name.startswith(".")] == ["model.json"]
     script = (
         "import sys, foldwise as fw; rows = {'a': [1.0], 'b': [1.0], 'c': [1.0], 'kind': ['p']};"
-        f"print(fw.load({str(tmp_path)!r}).predict(rows)[0], {{'lightgbm', 'sklearn', 'numba'}} & set(sys.modules))"
+        f"print(fw.load({str(tmp_path)!r}).predict(rows)[0],"
+        "{'lightgbm', 'sklearn', 'numba'} & set(sys.modules))"
     )
     prediction, loaded = subprocess.check_output([sys.executable, "-c", script], text=True).split()
     assert float(prediction) == pytest.approx(4, abs=0.5) and loaded == "set()"

@@ -30,7 +30,7 @@ def choose(
     """The chosen candidate, from losses of shape (candidates, splits) and the splits' weights.
 
     `1se` allows one standard error of the best's losses; `paired` one of each candidate's fold-by-fold
-    difference from the best, if that is less, and never more than a small share; and `min` nothing. A candidate with an
+    difference from the best, if that is less, up to a cap; and `min` nothing. A candidate with an
     undefined loss never wins. Of equally simple ones, the better wins, and of those that differ by rounding
     alone, the earlier.
     Complexity NaN means that no order is known: that one wins only as the best.

@@ -20,7 +20,7 @@ from foldwise.objectives.response import Response
 STAGES = (10, 20, 30, 40, 52, 68, 88, 115, 150, 195, 250, 325, 420, 550)
 # The rate is at first the least, and rises with the rounds, so that a table that needs many is done sooner.
 LEAST_RATE, MOST_RATE, RISING_FROM = 0.06, 0.2, 100
-MOST_COLUMNS_A_TREE = 60
+FEWEST_COLUMNS_A_TREE, MOST_COLUMNS_A_TREE = 5, 60
 SETTINGS = {
     "num_leaves": 16,
     "min_data_in_leaf": 8,
@@ -77,7 +77,10 @@ class Forest:
     ) -> None:
         self.features, self.outputs, X = features, loss.outputs, features(values)
         objective, label, start, self.unit = _posed(loss, response, start)
-        share = min(0.6, MOST_COLUMNS_A_TREE / X.shape[1])
+        share = (
+            np.clip(0.6 * X.shape[1], min(FEWEST_COLUMNS_A_TREE, X.shape[1]), MOST_COLUMNS_A_TREE)
+            / X.shape[1]
+        )
         settings = {**SETTINGS, "feature_fraction": share, **objective, **settings}
         rows = lightgbm.Dataset(
             X,
@@ -120,7 +123,7 @@ class Forest:
         return np.asarray(np.cumsum(gains, axis=0)[np.searchsorted(ends, rounds)].swapaxes(0, 1))
 
     def trees(self, rounds: int, weight: float) -> tuple[list[Tree], Floats]:
-        """Those of the first rounds with their leaves times `weight`, and (outputs,) what the unsplit ones add."""
+        """Those of the first rounds, times `weight`; and (outputs,) what the trees without a split add."""
         trees, constant = [], np.zeros(self.outputs)
         count = self.iterations[rounds]
         text = self.booster.model_to_string(count).partition("end of trees")[0] if count else ""

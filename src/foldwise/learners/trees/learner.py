@@ -84,7 +84,7 @@ class BoostingLearner(Learner):
         jobs = data.jobs_for(STAGES[-1] * len(sample.y))
 
         def planted(split: int) -> BoostedFit:
-            # On a large table the additive model's fit to every row takes passes, and is made only on delivery.
+            # The additive model's fit to every row of a large table takes passes, so it waits for delivery.
             start = (
                 path.fits[split].member(at)
                 if isinstance(path, AdditivePath)
@@ -99,8 +99,8 @@ class BoostingLearner(Learner):
         rounds = np.array([max(blend.rounds) for blend in blends], float)
         sampled = Message(
             "boosting-sampled",
-            "The trees' folds were grown on a sample of {sample:,} of the {rows:,} rows, and scored on all of "
-            "them. Trees that are delivered grow on at most {most:,}.",
+            "The trees' folds were grown on a sample of {sample:,} of the {rows:,} rows, and scored on all "
+            "of them. Trees that are delivered grow on at most {most:,}.",
             sample=len(sample.y),
             rows=data.n_rows,
             most=DELIVERED_ROWS,
@@ -154,7 +154,7 @@ class BoostingLearner(Learner):
         return BoostedFit(starts, forests)
 
     def _bare(self, start: Linear, path: ModelPath, values: Values, response: Response) -> Linear:
-        """The start without its curves and pairs. Forced terms stay, and so does a trend, which trees would end."""
+        """The start's forced terms, and its trend, which trees would flatten, with their best constant."""
         inputs, loss, coef = path.data.inputs, path.outcome.loss, np.array(start.coef)
         for term, span in start.recipe.spans():
             if not isinstance(term, Product) and self.forced.isdisjoint(term.columns(inputs)):
@@ -203,7 +203,7 @@ class BoostedFit:
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class BoostingPath(ModelPath):
-    """start: the additive path and its candidate. fits: one for each split, and a last one for all the rows."""
+    """start: the additive path and its candidate. fits: one for each split, and lastly the full fit."""
 
     source: BoostingLearner
     start: tuple[ModelPath, int]

@@ -33,9 +33,10 @@ def against_trees(found: Search, held: OutOfFold, trees: Callable[[], Learner]) 
     other = _on(metric, other, found.metric)
     if not other.mean > 0:
         raise NotApplicable(Message("skip-no-error", "No error is left."))
-    gain = paired_interval(other.losses - best.losses, other.weights).map(
-        lambda each: min(each / other.mean, 1.0)
-    )
+    # The delta method for a ratio of means.
+    left = best.mean / other.mean
+    errors = paired_interval((left * other.losses - best.losses) / other.mean, other.weights)
+    gain = errors.map(lambda error: min(1 - left + error, 1.0))
     method = Message(
         "yardstick-method",
         "Both were scored on the same {k} folds of {rows:,} rows.",

@@ -70,7 +70,7 @@ def _clash(plan: Plan) -> Message | None:
     if plan.readable and any(opaque):
         return Message(
             "readable-and-opaque",
-            "--readable allows only linear and additive models, and --models names another. Give one of the two.",
+            "--readable allows only linear and additive models, and --models names another. Drop one.",
         )
     setters = plan.threshold_options
     if len(setters) > 1 and setters != ["min_precision", "min_recall"]:
