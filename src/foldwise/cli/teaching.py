@@ -26,17 +26,18 @@ def lab(
     Parameters
     ----------
     name
-        One of complexity, two-points, shrinkage, cv-lambda, geometry, metrics, margin. Default: all.
+        One of complexity, two-points, bias-variance, folds, occam, shrinkage, cv-lambda, geometry, metrics,
+        roc, margin. Default: all.
     out
         The folder for lab.html and lab.json. Default: foldwise-lab.
     rows
-        Points in each training sample.
+        Samples in each data set.
     noise
         The standard deviation of the noise.
     degree
         The highest power.
     draws
-        How many samples to draw.
+        How many data sets to draw.
     seed
         The same seed gives the same page.
     json

@@ -13,7 +13,19 @@ from foldwise.core.messages import Message
 if TYPE_CHECKING:
     from foldwise.lab.page import Lab
 
-NAMES = ("complexity", "two-points", "shrinkage", "cv-lambda", "geometry", "metrics", "margin")
+NAMES = (
+    "complexity",
+    "two-points",
+    "bias-variance",
+    "folds",
+    "occam",
+    "shrinkage",
+    "cv-lambda",
+    "geometry",
+    "metrics",
+    "roc",
+    "margin",
+)
 _RANGES = {
     "rows": (2, 10_000),
     "noise": (0, 100),

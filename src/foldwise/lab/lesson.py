@@ -2,19 +2,21 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import product
 from typing import Any, Literal
 
 import numpy as np
 
 from foldwise.core.arrays import Floats
-from foldwise.report.drawing.plot import Plot
+from foldwise.report.drawing.plot import GREY, INK, Plot
 from foldwise.report.layout import Exhibit, Grid
 
-# Each sample is fitted at every position of the sliders, so a page holds only a few.
-SAMPLES = 4
+# Each data set is fitted at every position of the sliders, so a page holds only a few.
+DATA_SETS = 4
 
 # The x and the y of some points, in the chart's own units. NaN breaks a line.
 Shape = tuple[Any, Any]
+Style = Literal["solid", "dashed", "dashdot", "dotted", "dots", "squares", "area", "cells"]
 
 
 @dataclass(frozen=True)
@@ -34,8 +36,17 @@ class Layer:
     key: str
     colour: str
     label: str = ""
-    style: Literal["solid", "dashed", "dotted", "dots", "squares", "area"] = "solid"
+    style: Style = "solid"
     size: float = 2.0
+
+    @property
+    def is_markers(self) -> bool:
+        return self.style in ("dots", "squares")
+
+
+# Where a slider stands on a chart, and the values that it picks out there.
+POSITION = Layer("position", GREY, style="dotted", size=1)
+MARKERS = Layer("markers", INK, style="dots", size=7)
 
 
 @dataclass(frozen=True)
@@ -51,7 +62,10 @@ class Panel:
 
 @dataclass(frozen=True)
 class Frame:
-    """What one position shows. shapes: by the layers' keys. texts: by the keys of the readings."""
+    """What one position shows. shapes: by the layers' keys.
+
+    texts: by the keys of the readings, and by the name of any slider whose value needs words.
+    """
 
     shapes: Mapping[str, Shape]
     texts: Mapping[str, str]
@@ -59,13 +73,22 @@ class Frame:
 
 @dataclass(frozen=True)
 class Playground:
-    """readings: the label of each number, by key. frame: of a sample's number and each control's value."""
+    """readings: the label of each number, by key. frame: of a data set's number and each control's value."""
 
     controls: Sequence[Control]
     panels: Sequence[Panel]
     readings: Mapping[str, str]
     frame: Callable[..., Frame]
-    samples: int = SAMPLES
+    data_sets: int = DATA_SETS
+
+    def frames(self) -> dict[tuple[float, ...], Frame]:
+        """By the data set's number and each control's value. The last control varies fastest."""
+        names = [control.name for control in self.controls]
+        return {
+            (data_set, *values): self.frame(data_set, **dict(zip(names, values, strict=True)))
+            for data_set in range(self.data_sets)
+            for values in product(*(control.values for control in self.controls))
+        }
 
 
 @dataclass(frozen=True)
@@ -77,7 +100,7 @@ class Lesson:
     result: str
     numbers: Mapping[str, Any]
     playground: Playground
-    exhibits: Sequence[Exhibit]
+    exhibits: Sequence[Exhibit] = ()
     grids: Sequence[Grid] = ()
 
 
@@ -88,7 +111,7 @@ def half_decades(first: int, last: int) -> list[float]:
 
 def several(x: Floats, curves: Floats) -> Shape:
     """(curves, len(x)) as one shape."""
-    return np.tile(np.append(x, np.nan), len(curves)), np.pad(curves, ((0, 0), (0, 1))).ravel()
+    return np.tile(np.append(x, np.nan), len(curves)), np.insert(curves, len(x), np.nan, axis=1).ravel()
 
 
 def upright(x: float) -> Shape:

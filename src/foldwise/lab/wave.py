@@ -1,23 +1,24 @@
-"""The sine wave that four experiments learn: samples of it, polynomials fitted to them, and pictures."""
+"""The sine wave that most experiments learn: data sets from it, hypotheses fitted to them, and pictures."""
 
-from collections.abc import Callable, Mapping, Sequence
+import math
+from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
-from numpy.polynomial.legendre import legval, legvander
 
 from foldwise.core.arrays import Floats, Ints
 from foldwise.core.messages import Message
-from foldwise.lab.lesson import Layer, Shape, several
-from foldwise.lab.simulate import GRID, Simulation
-from foldwise.report.drawing.plot import BLUE, INK, SKY, Axis, Mark, Plot, Series, band, swatch
-from foldwise.report.layout import Grid
-from foldwise.report.words import brief, number
+from foldwise.lab.lesson import Layer, Shape
+from foldwise.lab.simulate import GRID
+from foldwise.report.drawing.plot import BLUE, INK, Axis, Mark, Plot, Series
+from foldwise.report.words import brief
 
 Function = Callable[[Floats], Floats]
+# Of x, y, the degree and some places: (models, places) the predictions of several models.
+Fits = Callable[[Floats, Floats, int, Floats], Floats]
 
 MOST_POINTS_DRAWN = 500
 # Where a moving curve is drawn.
-STEPS = np.linspace(0, 1, 121)
+STEPS = np.linspace(0, 1, 81)
 POINTS = Layer("points", INK, style="dots", size=4.5)
 
 
@@ -25,17 +26,17 @@ def sine(x: Floats) -> Floats:
     return np.sin(2 * np.pi * x)
 
 
-def sample(rng: np.random.Generator, rows: int, noise: float, f: Function = sine) -> tuple[Floats, Floats]:
+def draw(rng: np.random.Generator, rows: int, noise: float, f: Function = sine) -> tuple[Floats, Floats]:
     x = rng.random(rows)
     return x, f(x) + rng.normal(0, noise, rows)
 
 
 def points_in_words(rows: int, noise: float) -> Message:
     if not noise:
-        return Message("lab-clean-points", "{rows:,} points with no noise", rows=rows)
+        return Message("lab-clean-points", "{rows:,} samples with no noise", rows=rows)
     return Message(
         "lab-noisy-points",
-        "{rows:,} points with noise of standard deviation {noise}",
+        "{rows:,} samples with noise of standard deviation {noise}",
         rows=rows,
         noise=brief(noise),
     )
@@ -46,15 +47,26 @@ def powers(x: Floats, degree: int) -> Floats:
     return np.asarray(np.polynomial.polynomial.polyvander(x, degree))
 
 
-def polynomial(x: Floats, y: Floats, degree: int) -> Function:
-    """Least squares. Where the points are too few, the curve of the lowest degree through them all."""
-    # Legendre's polynomials give the same fit as the powers, and keep their precision at a high degree.
-    coef = np.linalg.lstsq(legvander(2 * x - 1, min(degree, len(x) - 1)), y)[0]
-    return lambda at: legval(2 * at - 1, coef)
+def legendre(x: Floats, degree: int) -> Floats:
+    """(rows, degree + 1) columns that give the same fits as `powers`, and lose less to rounding."""
+    return np.asarray(np.polynomial.legendre.legvander(2 * x - 1, degree))
 
 
-def ridge(x: Floats, degree: int, lambdas: Sequence[float], standardize: bool = False) -> Floats:
-    """(lambdas, ..., degree + 1, rows) the matrices that turn y into the coefficients of `powers`.
+def polynomials(x: Floats, y: Floats, degree: int, at: Floats) -> Floats:
+    """(degree + 1, len(at)) the least-squares polynomial of each degree from 0.
+
+    Once a polynomial passes through every point, higher degrees keep it.
+    """
+    most = min(degree, len(x) - 1)
+    columns = legendre(np.append(x, at), most)
+    # The columns of Q are orthonormal, so each degree adds one term to the fit of the degree before.
+    Q, R = np.linalg.qr(columns[: len(x)])
+    fits = np.cumsum(columns[len(x) :] @ np.linalg.inv(R) * (y @ Q), axis=1).T
+    return np.asarray(fits[np.minimum(np.arange(degree + 1), most)])
+
+
+def ridge(x: Floats, degree: int, lambdas: Sequence[float], standardize: bool = False) -> Iterator[Floats]:
+    """For each λ, the (..., degree + 1, rows) matrices that turn y into the coefficients of `powers`.
 
     x: (..., rows). The intercept is not penalised.
     """
@@ -63,9 +75,9 @@ def ridge(x: Floats, degree: int, lambdas: Sequence[float], standardize: bool = 
     scale = X.std(axis=-2, keepdims=True) if standardize and x.shape[-1] > 1 else np.ones_like(centre)
     U, s, Vt = np.linalg.svd((X - centre) / scale, full_matrices=False)
     U -= U.mean(axis=-2, keepdims=True)
-    shrunk = np.array([s / (s**2 + each) for each in lambdas])
-    slopes = (Vt / scale).swapaxes(-1, -2) @ (shrunk[..., None] * U.swapaxes(-1, -2))
-    return np.concatenate([1 / x.shape[-1] - centre @ slopes, slopes], axis=-2)
+    for each in lambdas:
+        slopes = (U * (s / (s**2 + each))[..., None, :] @ Vt / scale).swapaxes(-1, -2)
+        yield np.concatenate([1 / x.shape[-1] - centre @ slopes, slopes], axis=-2)
 
 
 def deal(rows: int, k: int) -> Ints:
@@ -76,60 +88,50 @@ def deal(rows: int, k: int) -> Ints:
     return fold
 
 
-def true_error(fitted: Floats, noise: float) -> float:
-    """The expected squared error on a new row of a fit, given at `GRID`. It is an integral."""
-    return float(np.square(fitted - sine(GRID)).mean() + noise**2)
+def fold_errors(fits: Fits, x: Floats, y: Floats, degree: int, fold: Ints) -> Floats:
+    """(models, folds) the mean squared error of each model on each fold, when fitted to the other folds."""
+    held_out = (fold == each for each in range(fold.max() + 1))
+    misses = (fits(x[~out], y[~out], degree, x[out]) - y[out] for out in held_out)
+    return np.column_stack([np.square(each).mean(axis=1) for each in misses])
+
+
+def test_error(curves: Floats, noise: float) -> Floats:
+    """The squared error on an endless test set of each hypothesis, given at `GRID`. It is an integral."""
+    return np.asarray(np.square(curves - sine(GRID)).mean(axis=-1) + noise**2)
 
 
 def points(x: Floats, y: Floats) -> Shape:
-    return x[:MOST_POINTS_DRAWN], y[:MOST_POINTS_DRAWN]
+    step = math.ceil(len(x) / MOST_POINTS_DRAWN)
+    return x[::step], y[::step]
 
 
-def plot_truth(noise: float, f: Function = sine, marks: Sequence[Mark] = ()) -> Plot:
-    """The true curve over some marks, on axes that have room for points with this much noise."""
-    reach = max(2.0, 1 + 2.5 * noise)
-    truth = Series(GRID, f(GRID), INK, Message("lab-truth", "truth"), dash="dotted", width=1.5)
-    return Plot(Axis("x", limits=(0, 1)), Axis("y", limits=(-reach, reach)), [*marks, truth])
+def plot_target(noise: float, f: Function = sine, marks: Sequence[Mark] = ()) -> Plot:
+    """The target function over some marks, on axes that have room for points with this much noise."""
+    reach = max(2.0, 1 + 3.5 * noise)
+    target = Series(STEPS, f(STEPS), INK, Message("lab-target", "target function"), dash="dotted", width=1.5)
+    return Plot(Axis("x", limits=(0, 1)), Axis("y", limits=(-reach, reach)), [*marks, target])
 
 
-def plot_simulation(simulation: Simulation) -> Plot:
-    mean, sd = simulation.mean, simulation.sd
-    marks = (
-        Series(*several(GRID, simulation.examples), SKY, single_fits(), width=0.6, opacity=0.7),
-        Series(GRID, mean, BLUE, their_mean(), width=2.5),
-        band(GRID, mean - sd, mean + sd),
-        swatch(BLUE, Message("lab-one-sd", "± 1 SD"), 0.15),
-    )
-    return plot_truth(simulation.noise**0.5, marks=marks)
+def hypothesis_layer() -> Layer:
+    return Layer("hypothesis", BLUE, Message("lab-hypothesis", "hypothesis"), size=2.5)
 
 
-def single_fits() -> Message:
-    return Message("lab-single-fits", "single fits")
+def degree_axis(most: int) -> Axis:
+    label = Message("lab-degree-axis", "degree (model complexity)")
+    return Axis(label, limits=(-0.3, most + 0.3), least_step=1)
 
 
-def their_mean() -> Message:
-    return Message("lab-their-mean", "their mean")
+def degree_label() -> Message:
+    return Message("lab-degree", "Degree")
+
+
+def rows_label() -> Message:
+    return Message("lab-rows", "Samples")
+
+
+def cv_label() -> Message:
+    return Message("lab-cv-error", "CV error")
 
 
 def squared_error() -> Message:
     return Message("lab-squared-error", "mean squared error")
-
-
-def part_labels() -> dict[str, str]:
-    """By the attributes of a `Simulation`."""
-    return {
-        "bias_squared": Message("lab-bias-squared", "Bias²"),
-        "variance": Message("lab-variance", "Variance"),
-        "noise": Message("lab-noise", "Noise"),
-        "error": Message("lab-error", "Error"),
-    }
-
-
-def decomposition_grid(first_column: str, simulations: Mapping[str, Simulation]) -> Grid:
-    parts = part_labels()
-    rows = [
-        (name, *(number(getattr(each, part)) for part in parts), number(each.standard_error, 2))
-        for name, each in simulations.items()
-    ]
-    header = (first_column, *parts.values(), Message("lab-standard-error", "Its standard error"))
-    return Grid(Message("lab-decomposition", "Error = bias² + variance + noise"), header, rows)

@@ -8,10 +8,10 @@ import numpy as np
 from foldwise.core.arrays import Floats
 from foldwise.core.messages import Message
 from foldwise.lab import wave
-from foldwise.lab.lesson import Control, Frame, Layer, Lesson, Panel, Playground, upright
+from foldwise.lab.lesson import MARKERS, POSITION, Control, Frame, Layer, Lesson, Panel, Playground, upright
 from foldwise.lab.simulate import GRID
 from foldwise.report.drawing import axes
-from foldwise.report.drawing.plot import BLUE, GREY, INK, ORANGE, RED, Axis, Plot, Series, band, dots
+from foldwise.report.drawing.plot import BLUE, INK, ORANGE, RED, Axis, Plot, Series, band, dots
 from foldwise.report.layout import Exhibit, Grid
 from foldwise.report.words import number
 
@@ -22,9 +22,9 @@ SLIDER_ROWS, SLIDER_NOISES = (10, 15, 30, 100), (0.1, 0.3, 0.6)
 
 def run(rows: int = 15, noise: float = 0.3, degree: int = 12, draws: int = 50, seed: int = 0) -> Lesson:
     rng = np.random.default_rng(seed)
-    first, on_parabola = wave.sample(rng, rows, noise), wave.sample(rng, rows, noise, _parabola)
-    samples = (wave.sample(rng, rows, noise) if draw else first for draw in range(draws))
-    errors = np.array([_each_degree(x, y, degree, noise)[1] for x, y in samples])
+    first, on_parabola = wave.draw(rng, rows, noise), wave.draw(rng, rows, noise, _parabola)
+    data_sets = (wave.draw(rng, rows, noise) if each else first for each in range(draws))
+    errors = np.array([_errors(x, y, degree, noise) for x, y in data_sets])
     training, test = np.median(errors, axis=0).T
     best = int(test.argmin())
     return Lesson(
@@ -32,15 +32,18 @@ def run(rows: int = 15, noise: float = 0.3, degree: int = 12, draws: int = 50, s
         [
             Message(
                 "complexity-set-up",
-                "Draw {points} from the wave, and fit polynomials of degree 0 to {degree} by least squares. "
-                "Each degree contains the one before, so training error can only fall. Error on new points "
-                "is training error plus a gap. The gap grows with the degree and shrinks with more rows.",
+                "Draw a data set of {points}, and fit polynomials of degree 0 to {degree} by least squares. "
+                "Each fitted function is a hypothesis. Each degree contains the one before, so training "
+                "error never rises. Test error is training error plus a generalisation gap, which tends to "
+                "grow with complexity and to shrink with more samples.",
                 points=wave.points_in_words(rows, noise),
                 degree=degree,
             ),
             Message(
                 "complexity-moral",
-                "So training error cannot choose a model. Only rows that the fit never saw can.",
+                "Too simple a model misses the pattern: underfitting. Too complex a model learns the noise: "
+                "overfitting. Training error cannot see overfitting. Only samples that the fit never saw "
+                "can.",
             ),
         ],
         _result(training, test, best),
@@ -54,21 +57,22 @@ def run(rows: int = 15, noise: float = 0.3, degree: int = 12, draws: int = 50, s
         [
             Exhibit(
                 "complexity-errors",
-                Message("complexity-errors", "Error against degree, over many samples"),
+                Message("complexity-errors", "Error against degree, over many data sets"),
                 Message(
                     "complexity-errors-reading",
-                    "Lines are medians of {draws:,} samples, on a log axis. The band holds half of the test "
-                    "errors.",
+                    "Lines are medians of {draws:,} data sets, on a log axis. The band holds the middle half of "
+                    "the test errors.",
                     draws=draws,
                 ),
                 _plot_errors(errors, best),
             ),
             Exhibit(
                 "complexity-parabola",
-                Message("complexity-parabola", "Fits to a parabola"),
+                Message("complexity-parabola", "A parabola as the target function"),
                 Message(
                     "complexity-parabola-reading",
-                    "A line cannot curve. Degree 2 has the right shape. Degree 8 also follows the noise.",
+                    "A line cannot curve. Degree 2 can take the right shape. Degree 8 is free to follow the "
+                    "noise too.",
                 ),
                 _plot_parabola(*on_parabola, noise),
             ),
@@ -76,7 +80,7 @@ def run(rows: int = 15, noise: float = 0.3, degree: int = 12, draws: int = 50, s
         [
             Grid(
                 Message("complexity-medians", "Median squared error"),
-                (_degree(), *_error_labels().values()),
+                (wave.degree_label(), *_error_labels().values()),
                 [(str(each), number(training[each]), number(test[each])) for each in range(degree + 1)],
                 Message(
                     "complexity-floor",
@@ -93,15 +97,15 @@ def _result(training: Floats, test: Floats, best: int) -> Message:
     if best == len(test) - 1:
         return Message(
             "complexity-result-at-end",
-            "Test error is least at degree {best} ({least}), the highest tried. A richer model may do "
-            "better still.",
+            "Median test error is least at degree {best} ({least}), the highest tried. A richer model "
+            "may do better still.",
             best=best,
             least=number(test[best]),
         )
     return Message(
         "complexity-result",
-        "Test error is least at degree {best} ({least}). At degree {degree} it is {test}, while training "
-        "error is {training}.",
+        "Median test error is least at degree {best} ({least}). At degree {degree} it is {test}, "
+        "while training error is {training}.",
         best=best,
         least=number(test[best]),
         degree=len(test) - 1,
@@ -115,58 +119,57 @@ def _playground(rows: int, noise: float, most: int, best: int, seed: int) -> Pla
     degrees = range(most + 1)
 
     @cache
-    def fitted(sample: int, rows: int, noise: float) -> tuple[Floats, Floats, list[wave.Function], Floats]:
+    def fitted(data_set: int, rows: int, noise: float) -> tuple[Floats, Floats, Floats, Floats]:
         # Every position draws the same numbers, so more rows add points and more noise moves them.
-        x, y = (
-            each[:rows] for each in wave.sample(np.random.default_rng([seed, sample]), all_rows[-1], noise)
-        )
-        return x, y, *_each_degree(x, y, most, noise)
+        rng = np.random.default_rng([seed, data_set])
+        x, y = (each[:rows] for each in wave.draw(rng, all_rows[-1], noise))
+        return x, y, wave.polynomials(x, y, most, wave.STEPS), _errors(x, y, most, noise)
 
-    def frame(sample: int, degree: int, rows: int, noise: float) -> Frame:
-        x, y, fits, errors = fitted(sample, rows, noise)
+    def frame(data_set: int, degree: int, rows: int, noise: float) -> Frame:
+        x, y, fits, errors = fitted(data_set, rows, noise)
+        shown = np.maximum(errors, SMALLEST_SHOWN)
         shapes = {
             "points": wave.points(x, y),
-            "fit": (wave.STEPS, fits[degree](wave.STEPS)),
-            "training-curve": (degrees, errors[:, 0]),
-            "test-curve": (degrees, errors[:, 1]),
+            "hypothesis": (wave.STEPS, fits[degree]),
+            "training-curve": (degrees, shown[:, 0]),
+            "test-curve": (degrees, shown[:, 1]),
             "position": upright(degree),
-            "errors": ([degree, degree], errors[degree]),
+            "markers": ([degree, degree], errors[degree]),
         }
         return Frame(shapes, {"training": number(errors[degree, 0]), "test": number(errors[degree, 1])})
 
     labels = _error_labels()
     controls = [
-        Control("degree", _degree(), degrees, best),
-        Control("rows", Message("lab-rows", "Rows"), all_rows, rows),
+        Control("degree", wave.degree_label(), degrees, best),
+        Control("rows", wave.rows_label(), all_rows, rows),
         Control("noise", Message("lab-noise", "Noise"), noises, noise),
     ]
     fit = Panel(
         "complexity-wave",
-        Message("complexity-wave", "A fit to one sample"),
+        Message("complexity-wave", "One data set and its hypothesis"),
         Message(
             "complexity-wave-reading",
-            "Judge the curve by its distance from the truth, and not from the points.",
+            "Judge the hypothesis by its distance from the target function, and not from the samples.",
         ),
-        wave.plot_truth(noises[-1]),
-        [Layer("fit", BLUE, Message("lab-fit", "fit"), size=2.5), wave.POINTS],
+        wave.plot_target(noises[-1]),
+        [wave.hypothesis_layer(), wave.POINTS],
     )
     errors = Panel(
         "complexity-sample",
-        Message("complexity-sample", "This sample's errors"),
-        Message("complexity-sample-reading", "Raise the degree until the two lines part. Then add rows."),
+        Message("complexity-sample", "This data set's errors"),
+        Message(
+            "complexity-sample-reading",
+            "Raise the degree, and watch the gap between the lines. Then add samples.",
+        ),
         _plot_error_axes(most, noises[-1]),
         [
-            Layer("position", GREY, style="dotted", size=1),
+            POSITION,
             Layer("test-curve", BLUE, labels["test"]),
             Layer("training-curve", ORANGE, labels["training"], "dashed"),
-            Layer("errors", INK, style="dots", size=7),
+            MARKERS,
         ],
     )
     return Playground(controls, [fit, errors], labels, frame)
-
-
-def _degree() -> Message:
-    return Message("lab-degree", "Degree")
 
 
 def _error_labels() -> dict[str, str]:
@@ -180,32 +183,40 @@ def _parabola(x: Floats) -> Floats:
     return np.asarray(8 * np.square(x - 0.5) - 1)
 
 
-def _each_degree(x: Floats, y: Floats, most: int, noise: float) -> tuple[list[wave.Function], Floats]:
-    """The fits, and their (degrees, 2) training and test errors."""
-    fits = [wave.polynomial(x, y, degree) for degree in range(most + 1)]
-    return fits, np.array([(np.square(fit(x) - y).mean(), wave.true_error(fit(GRID), noise)) for fit in fits])
+def _errors(x: Floats, y: Floats, most: int, noise: float) -> Floats:
+    """(degrees, 2) training and test errors."""
+    on_rows, on_grid = np.split(wave.polynomials(x, y, most, np.append(x, GRID)), [len(x)], axis=1)
+    training = np.square(on_rows - y).mean(axis=1)
+    # These pass through every point, and miss by rounding alone.
+    training[len(x) - 1 :] = 0
+    return np.column_stack([training, wave.test_error(on_grid, noise)])
 
 
 def _plot_error_axes(most: int, noise: float) -> Plot:
-    x, _ = axes.setting_axis("degree", np.arange(most + 1.0))
     y = Axis(wave.squared_error(), scale="log", limits=(1e-3, 100 * max(1, noise**2)))
-    return Plot(replace(x, limits=(-0.3, most + 0.3)), y, [])
+    return Plot(wave.degree_axis(most), y, [])
 
 
 def _plot_errors(errors: Floats, best: int) -> Plot:
     """errors: (draws, degrees, training and test)."""
     low, median, high = np.quantile(np.maximum(errors, SMALLEST_SHOWN), [0.25, 0.5, 0.75], axis=0)
-    x, degrees = axes.setting_axis("degree", np.arange(len(median), dtype=float))
+    degrees, labels = np.arange(len(median), dtype=float), _error_labels()
     # The soaring end is cut off, or it would flatten the valley.
-    y = Axis(wave.squared_error(), scale="log", within=(0, max(1e4 * median[best, 1], 10 * median[0, 1])))
-    lines = axes.held_out_and_training(degrees, median[:, 1], median[:, 0])
-    return axes.with_sides(Plot(x, y, [band(degrees, low[:, 1], high[:, 1]), *lines]), degrees, best)
+    within = median[best, 1] / 1e3, max(1e3 * median[best, 1], 10 * median[0, 1])
+    marks = [
+        band(degrees, low[:, 1], high[:, 1]),
+        Series(degrees, median[:, 1], BLUE, labels["test"]),
+        Series(degrees, median[:, 0], ORANGE, labels["training"], dash="dashed"),
+    ]
+    y = Axis(wave.squared_error(), scale="log", within=within)
+    return axes.with_sides(Plot(wave.degree_axis(len(median) - 1), y, marks), degrees, best)
 
 
 def _plot_parabola(x: Floats, y: Floats, noise: float) -> Plot:
-    marks = []
+    marks, fits = [], wave.polynomials(x, y, 8, GRID)
     for degree, colour, dash in ((1, ORANGE, "dashed"), (2, BLUE, "solid"), (8, RED, "dashdot")):
         label = Message("lab-of-degree", "degree {degree}", degree=degree)
-        marks.append(Series(GRID, wave.polynomial(x, y, degree)(GRID), colour, label, dash=dash))
+        marks.append(Series(GRID, fits[degree], colour, label, dash=dash))
     marks.append(dots(*wave.points(x, y), INK, size=4 if len(x) < 100 else 2))
-    return wave.plot_truth(noise, _parabola, marks)
+    reach = max(2.0, 1.1 * np.abs(y).max())
+    return replace(wave.plot_target(noise, _parabola, marks), y=Axis("y", limits=(-reach, reach)))

@@ -1,4 +1,4 @@
-"""Why the lasso gives exact zeros and ridge does not."""
+"""Why L1 regularisation gives exact zeros and L2 does not."""
 
 from collections.abc import Mapping, Sequence
 
@@ -7,7 +7,18 @@ import numpy as np
 from foldwise.core.arrays import Floats
 from foldwise.core.messages import Message
 from foldwise.estimators import Bridge
-from foldwise.lab.lesson import Control, Frame, Layer, Lesson, Panel, Playground, several, upright
+from foldwise.lab.lesson import (
+    MARKERS,
+    POSITION,
+    Control,
+    Frame,
+    Layer,
+    Lesson,
+    Panel,
+    Playground,
+    several,
+    upright,
+)
 from foldwise.report.drawing.plot import (
     BLUE,
     GREY,
@@ -41,20 +52,22 @@ def run() -> Lesson:
     solutions = {q: _solution(q, LAMBDA) for q in SLIDER_POWERS}
     found = {q: solutions[q] for q in POWERS}
     return Lesson(
-        Message("geometry-lesson", "Corners make zeros"),
+        Message("geometry-lesson", "L1 and L2 regularisation: corners make zeros"),
         [
             Message(
                 "geometry-set-up",
-                "Penalising the sum of |w| to the power q is the same as giving the coefficients a budget. "
-                "The error's contours grow outward from the least-squares fit until one touches the region "
-                "that the budget allows, and the point of contact is the answer.",
+                "Regularisation adds λ times the sum of |w| to the power q to the error. With q = 1 it is "
+                "L1 regularisation (the lasso), and with q = 2 it is L2 (ridge). That is the same as "
+                "keeping the coefficients inside a constraint region. The error's contours grow outward "
+                "from the least-squares fit until one touches the region, and the point of contact is the "
+                "answer.",
             ),
             Message(
                 "geometry-moral",
-                "For q of 1 or less the region has corners on the axes, where a coefficient is exactly zero, "
-                "and a contour often meets a corner first. A smooth region is touched on an axis only by "
-                "chance. A penalty is also a belief: ridge gives the most probable coefficients under a "
-                "Gaussian prior, and the lasso under a Laplace prior.",
+                "For q of 1 or less the region has corners on the axes, where a coefficient is exactly "
+                "zero, and a contour often meets a corner first. A smooth region is touched on an axis only "
+                "by chance. Regularisation is also a belief: L2 gives the most probable (MAP) coefficients "
+                "under a Gaussian prior, and L1 under a Laplace prior.",
             ),
         ],
         Message(
@@ -77,7 +90,7 @@ def run() -> Lesson:
                 Message("geometry-paths", "The same, for every λ"),
                 Message(
                     "geometry-paths-reading",
-                    "The lasso's coefficients reach zero and stay there. Ridge's only approach it.",
+                    "Under L1 the coefficients reach zero and stay there. Under L2 they only approach it.",
                 ),
                 _plot_paths(),
             ),
@@ -94,7 +107,7 @@ def run() -> Lesson:
         [
             Grid(
                 Message("geometry-grid", "Coefficients at λ = {alpha}", alpha=brief(LAMBDA)),
-                (Message("geometry-penalty", "Penalty"), "w₁", "w₂"),
+                (Message("geometry-penalty", "Regularisation"), "w₁", "w₂"),
                 [
                     (Message("geometry-no-penalty", "none"), *map(number, LEAST_SQUARES)),
                     *((_name(q), *map(number, w)) for q, w in found.items()),
@@ -105,27 +118,30 @@ def run() -> Lesson:
 
 
 def _playground(solutions: Mapping[float, Floats]) -> Playground:
-    def frame(_sample: int, q: float) -> Frame:
+    def frame(_data_set: int, q: float) -> Frame:
         w = solutions[q]
         shapes = {
             "region": tuple(_region(q, w)),
             "contour": tuple(_contour(w)),
             "answer": (w[:1], w[1:]),
             "position": upright(q),
-            "coefficients": ([q, q], w),
+            "markers": ([q, q], w),
         }
-        return Frame(shapes, {"w1": number(w[0]), "w2": number(w[1])})
+        return Frame(
+            shapes,
+            {"q": f"{q:g} (L{q:g})" if q in (1, 2) else brief(q), "w1": number(w[0]), "w2": number(w[1])},
+        )
 
-    budget, equal_error, answer = _labels()
+    region, equal_error, answer = _labels()
     contact = Panel(
         "geometry-contact",
-        Message("geometry-contact", "Where the contour touches the region"),
+        Message("geometry-contact", "Where the contour touches the constraint region"),
         Message(
-            "geometry-contact-reading", "The cross is the least-squares fit. Lower q until corners appear."
+            "geometry-contact-reading", "The + is the least-squares fit. Corners appear at q = 1 and below."
         ),
         _plot_plane(),
         [
-            Layer("region", BLUE, budget, "area", 1),
+            Layer("region", BLUE, region, "area", 1),
             Layer("contour", ORANGE, equal_error),
             Layer("answer", INK, answer, "dots", 8),
         ],
@@ -137,7 +153,7 @@ def _playground(solutions: Mapping[float, Floats]) -> Playground:
             "geometry-along-reading", "Above q = 1 the second coefficient can be small, but it is not zero."
         ),
         _plot_along(solutions),
-        [Layer("position", GREY, style="dotted", size=1), Layer("coefficients", INK, style="dots", size=7)],
+        [POSITION, MARKERS],
     )
     return Playground(
         [Control("q", "q", SLIDER_POWERS, 1.0)], [contact, along], {"w1": "w₁", "w2": "w₂"}, frame, 1
@@ -146,8 +162,8 @@ def _playground(solutions: Mapping[float, Floats]) -> Playground:
 
 def _name(q: float) -> str:
     names = {
-        1.0: Message("geometry-lasso", "q = 1, the lasso"),
-        2.0: Message("geometry-ridge", "q = 2, ridge"),
+        1.0: Message("geometry-lasso", "L1 (lasso), q = 1"),
+        2.0: Message("geometry-ridge", "L2 (ridge), q = 2"),
     }
     return names.get(q, f"q = {brief(q)}")
 
@@ -160,7 +176,7 @@ def _contact(w: Floats) -> Message:
 
 def _labels() -> tuple[Message, Message, Message]:
     return (
-        Message("geometry-budget", "budget"),
+        Message("geometry-region", "constraint region"),
         Message("geometry-equal-error", "equal error"),
         Message("geometry-answer", "answer"),
     )
@@ -171,7 +187,7 @@ def _solution(q: float, alpha: float) -> Floats:
 
 
 def _region(q: float, w: Floats) -> Floats:
-    """(2, points) the edge of the budget that w just uses up."""
+    """(2, points) the edge of the constraint region on which w lies."""
     return np.asarray(np.linalg.norm(w, q) * np.sign(_CIRCLE) * np.abs(_CIRCLE) ** (2 / q))
 
 
@@ -183,14 +199,14 @@ def _contour(w: Floats, share: float = 1.0) -> Floats:
 
 def _plot_plane(marks: Sequence[Mark] = ()) -> Plot:
     x, y = Axis("w₁", limits=(-2.1, 3.7)), Axis("w₂", limits=(-1.95, 2.2))
-    cross = dots(LEAST_SQUARES[0], LEAST_SQUARES[1], GREY, marker="+", size=8)
+    cross = dots(LEAST_SQUARES[0], LEAST_SQUARES[1], GREY, marker="+", size=11)
     return Plot(x, y, [Rule("x", 0, PALE), Rule("y", 0, PALE), *marks, cross], HEIGHT, to_scale=True)
 
 
 def _plot_contact(q: float, w: Floats) -> Plot:
-    budget, equal_error, answer = _labels()
+    region, equal_error, answer = _labels()
     x, y = _region(q, w)
-    marks: list[Mark] = [Area(x, y, BLUE, 0.25), Series(x, y, width=1), swatch(BLUE, budget, 0.3)]
+    marks: list[Mark] = [Area(x, y, BLUE, 0.25), Series(x, y, width=1), swatch(BLUE, region, 0.3)]
     for share in (1 / 3, 2 / 3, 1):
         x, y = _contour(w, share)
         marks.append(
@@ -216,8 +232,8 @@ def _plot_paths() -> Plot:
 
 def _plot_priors() -> Plot:
     w = np.linspace(-4, 4, 201)
-    laplace = Message("geometry-laplace", "Laplace: the lasso")
-    gaussian = Message("geometry-gaussian", "Gaussian: ridge")
+    laplace = Message("geometry-laplace", "Laplace prior: L1")
+    gaussian = Message("geometry-gaussian", "Gaussian prior: L2")
     lines = (
         Series(w, np.exp(-np.sqrt(2) * np.abs(w)) / np.sqrt(2), BLUE, laplace),
         Series(w, np.exp(-np.square(w) / 2) / np.sqrt(2 * np.pi), ORANGE, gaussian, dash="dashed"),

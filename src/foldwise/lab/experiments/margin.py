@@ -10,7 +10,9 @@ from foldwise.core.arrays import Floats, Ints
 from foldwise.core.messages import Message
 from foldwise.estimators import SVM, Logistic
 from foldwise.lab.lesson import (
-    SAMPLES,
+    DATA_SETS,
+    MARKERS,
+    POSITION,
     Control,
     Frame,
     Layer,
@@ -38,7 +40,7 @@ _UP = np.array([-2.5, 2.5])
 
 @dataclass(frozen=True)
 class _Trial:
-    """One sample, whose last row is the outlier, and an SVM for each C with and without that row."""
+    """One data set, whose last row is the outlier, and an SVM for each C with and without that row."""
 
     X: Floats
     y: Ints
@@ -56,8 +58,9 @@ def run(rows: int = 20, seed: int = 0) -> Lesson:
     separable = bool((logistic[-1].predict(X) == y).all())
     result = Message(
         "margin-result",
-        "At C = {C} the SVM gets {training} of training rows right, and one outlier takes its test accuracy "
-        "from {clean} to {test}. Logistic coefficients grow from {shortest} to {longest} with C.",
+        "On the first data set at C = {C}, the SVM has a training accuracy of {training}. Its test "
+        "accuracy is {clean} without the outlier, and {test} with it. Logistic coefficients grow "
+        "from {shortest} to {longest} with C.",
         C=brief(CS[-1]),
         training=percent(scores["training"][-1]),
         clean=percent(scores["test_without_outlier"][-1]),
@@ -65,7 +68,7 @@ def run(rows: int = 20, seed: int = 0) -> Lesson:
         shortest=number(lengths[0]),
         longest=number(lengths[-1]),
     )
-    diverge = Message("margin-diverge", "Without a penalty they have no finite optimum.")
+    diverge = Message("margin-diverge", "Without regularisation they have no finite optimum.")
     titles = {
         "soft": (Message("margin-soft", "A soft margin"), CS[0]),
         "hard": (Message("margin-hard", "A hard margin"), CS[-1]),
@@ -75,23 +78,25 @@ def run(rows: int = 20, seed: int = 0) -> Lesson:
         [
             Message(
                 "margin-set-up",
-                "A support vector machine seeks the widest empty band between two classes, called the "
-                "margin. It pays C for each row that enters the band, in proportion to how far. Here "
-                "{rows:,} rows come from two discs that do not overlap, and one outlier is put where only a "
-                "tilted line can still get every row right. A small C gives the outlier up. A large C turns "
-                "the boundary to fit it, and training accuracy hides the harm.",
+                "A support vector machine (SVM) seeks the widest empty band between two classes, called the "
+                "margin. It pays C for each sample that enters the band, in proportion to how far, so a "
+                "larger C means less regularisation. Here {rows:,} samples come from two discs that do not "
+                "overlap, and one outlier is put far along a tilted line that still separates them. A small "
+                "C can give the outlier up. A large C turns the boundary to fit it, and training accuracy "
+                "hides any harm.",
                 rows=rows,
             ),
             Message(
                 "margin-moral",
                 "Logistic regression has its own trouble with separable classes: doubling the coefficients "
-                "always lowers the loss, so with no penalty they grow for ever. Any finite C holds them.",
+                "always lowers the loss, so they grow for ever. L2 regularisation, at any finite C, holds "
+                "them.",
             ),
         ],
         sentences(result, diverge if separable else None),
         {
             "C": CS,
-            "svm": {**scores, "margin": [first.dragged[C].margin_ for C in CS]},
+            "svm": {**scores, "margin": [_width(first.dragged[C]) for C in CS]},
             "logistic": {"coefficient_length": lengths.tolist(), "separable": separable},
         },
         _playground(first, rows, seed),
@@ -107,16 +112,17 @@ def run(rows: int = 20, seed: int = 0) -> Lesson:
             ),
             Exhibit(
                 "margin-logistic",
-                Message("margin-logistic", "Logistic regression on separable rows"),
+                Message("margin-logistic", "Logistic regression on separable classes"),
                 Message(
-                    "margin-logistic-reading", "As the penalty weakens, the coefficients never stop growing."
+                    "margin-logistic-reading",
+                    "As regularisation weakens, the coefficients never stop growing.",
                 ),
                 _plot_lengths(lengths),
             ),
         ],
         [
             Grid(
-                Message("margin-grid", "Along C"),
+                Message("margin-grid", "The first data set, along C"),
                 ("C", *_score_labels().values(), Message("margin-logistic-length", "Logistic |w|")),
                 [
                     (brief(C), *map(percent, accuracies), number(length))
@@ -147,20 +153,20 @@ def _trial(rows: int, rng: np.random.Generator) -> _Trial:
 
 def _playground(first: _Trial, rows: int, seed: int) -> Playground:
     @cache
-    def trial(sample: int) -> _Trial:
-        return _trial(rows, np.random.default_rng([seed, sample])) if sample else first
+    def trial(data_set: int) -> _Trial:
+        return _trial(rows, np.random.default_rng([seed, data_set])) if data_set else first
 
-    def frame(sample: int, C: float) -> Frame:
-        found = trial(sample)
+    def frame(data_set: int, C: float) -> Frame:
+        found = trial(data_set)
         here = {name: values[SLIDER_CS.index(C)] for name, values in found.scores.items()}
         shapes = {
             **_boundary_shapes(found, C),
             **{f"{name}-curve": (SLIDER_CS, values) for name, values in found.scores.items()},
             "position": upright(C),
-            "accuracies": ([C] * len(here), list(here.values())),
+            "markers": ([C] * len(here), list(here.values())),
         }
         texts = {name: percent(value) for name, value in here.items()}
-        return Frame(shapes, {**texts, "margin": number(found.dragged[C].margin_)})
+        return Frame(shapes, {**texts, "margin": number(_width(found.dragged[C]))})
 
     labels, legend = _score_labels(), _legend()
     boundary = Panel(
@@ -181,19 +187,24 @@ def _playground(first: _Trial, rows: int, seed: int) -> Playground:
         "margin-accuracy",
         Message("margin-accuracy", "Accuracy against C"),
         Message(
-            "margin-accuracy-reading", "The distance between the two test lines is what the outlier costs."
+            "margin-accuracy-reading", "The gap between the two test lines is the effect of the outlier."
         ),
-        _plot_accuracy_axes([trial(sample) for sample in range(SAMPLES)]),
+        _plot_accuracy_axes([trial(data_set) for data_set in range(DATA_SETS)]),
         [
-            Layer("position", GREY, style="dotted", size=1),
+            POSITION,
             Layer("training-curve", ORANGE, labels["training"], "dashed"),
             Layer("test-curve", BLUE, labels["test"]),
             Layer("test_without_outlier-curve", GREY, labels["test_without_outlier"], "dotted"),
-            Layer("accuracies", INK, style="dots", size=7),
+            MARKERS,
         ],
     )
-    readings = {**labels, "margin": Message("margin-width", "Margin")}
+    readings = {**labels, "margin": Message("margin-width", "Width of the margin")}
     return Playground([Control("C", "C", SLIDER_CS, 1.0)], [boundary, accuracy], readings, frame)
+
+
+def _width(svm: SVM) -> float:
+    """Of the whole band. `margin_` reaches from the boundary to one edge."""
+    return 2 * float(svm.margin_)
 
 
 def _score_labels() -> dict[str, str]:
@@ -214,7 +225,8 @@ def _legend() -> dict[str, str]:
 
 def _reading() -> Message:
     return Message(
-        "margin-reading", "The shaded band is the margin. Rows on or inside it are support vectors."
+        "margin-reading",
+        "The shaded band is the margin. Samples on it, in it or on its wrong side are support vectors.",
     )
 
 

@@ -7,10 +7,21 @@ from functools import cache
 import numpy as np
 from scipy.special import expit
 
-from foldwise.core.arrays import Floats
+from foldwise.core.arrays import Bools, Floats
 from foldwise.core.messages import Message
 from foldwise.estimators import Logistic
-from foldwise.lab.lesson import Control, Frame, Layer, Lesson, Panel, Playground, upright
+from foldwise.lab.lesson import (
+    MARKERS,
+    POSITION,
+    Control,
+    Frame,
+    Layer,
+    Lesson,
+    Panel,
+    Playground,
+    Shape,
+    upright,
+)
 from foldwise.metrics.decisions import best_f_cut
 from foldwise.metrics.definitions import f_beta, metric_label, sweep
 from foldwise.metrics.scorecard import Scorecard, scorecard
@@ -43,6 +54,8 @@ SHOWN = ("accuracy", "precision", "recall", "f1")
 SLIDER_BETAS = (0.25, 0.5, 1.0, 2.0, 4.0)
 SLIDER_THRESHOLDS = (0.0, 0.01, 0.02, *(step / 20 for step in range(1, 21)))
 NEGATIVES_DRAWN = 400
+# Dots are spread up and down, so that they do not hide each other.
+HEIGHTS = np.random.default_rng(0).uniform(-0.35, 0.35, NEGATIVES_DRAWN)
 
 
 def run(seed: int = 0) -> Lesson:
@@ -67,17 +80,19 @@ def run(seed: int = 0) -> Lesson:
         [
             Message(
                 "metrics-set-up",
-                "Of {rows:,} rows, {positives} are positive. Accuracy counts all the right answers, so it "
-                "rewards ignoring the rare class. Precision is the share of flagged rows that are positive: "
-                "it matters to a spam filter. Recall is the share of positive rows that are flagged: it "
+                "Of {rows:,} samples, {positives} are positive. Those that the model flags are true "
+                "positives (TP) or false positives (FP), and the rest are false negatives (FN) or true "
+                "negatives (TN). Accuracy counts all the right answers, so it rewards ignoring the rare "
+                "class. Precision, TP / (TP + FP), matters to a spam filter. Recall, TP / (TP + FN), "
                 "matters in diagnosis.",
                 rows=ROWS,
                 positives=POSITIVES,
             ),
             Message(
                 "metrics-moral",
-                "F-beta is a harmonic mean of the two, in which recall counts beta times as much, and it is "
-                "high only when both are. Precision {precision} with recall {recall} gives {scores}.",
+                "The F-measure is a harmonic mean of the two, so F1 is high only when both are. In F-beta, "
+                "recall counts beta times as much. Precision {precision} with recall {recall} gives "
+                "{scores}.",
                 precision=PRECISION,
                 recall=RECALL,
                 scores=listed,
@@ -105,10 +120,10 @@ def run(seed: int = 0) -> Lesson:
         [
             Exhibit(
                 "metrics-rules",
-                Message("metrics-rules", "Four rules on the same test rows"),
+                Message("metrics-rules", "Four rules on the first test set"),
                 Message(
                     "metrics-rules-reading",
-                    "Each of the first three rules is useless, yet each has one high score.",
+                    "Each of the first three rules is useless, yet each has a high score to show.",
                 ),
                 _plot_rules(named_cards),
             ),
@@ -129,7 +144,7 @@ def run(seed: int = 0) -> Lesson:
         ],
         [
             Grid(
-                Message("metrics-grid", "Scores on the test rows"),
+                Message("metrics-grid", "Scores on the first test set"),
                 (Message("metrics-rule", "Rule"), *(capital(metric_label(key)) for key in SHOWN)),
                 [
                     (name, *(number(card.metrics[key].value) for key in SHOWN))
@@ -137,8 +152,8 @@ def run(seed: int = 0) -> Lesson:
                 ],
                 Message(
                     "metrics-note",
-                    "Precision is undefined where no row is flagged. The last rule was tuned on the "
-                    "training rows.",
+                    "Precision is undefined where no sample is flagged. The last rule was tuned on the training "
+                    "data.",
                 ),
             )
         ],
@@ -162,87 +177,109 @@ def _scores(rng: np.random.Generator) -> tuple[Floats, Floats]:
 
 
 def _playground(first: Floats, seed: int) -> Playground:
-    # Dots are spread up and down, so that they do not hide each other.
-    heights = np.random.default_rng(seed).uniform(-0.35, 0.35, NEGATIVES_DRAWN)
-
     @cache
-    def tested(sample: int) -> tuple[Floats, Floats, Floats]:
-        """Each test row's probability; and at each threshold, the hits and the rows flagged."""
-        chance = expit(_scores(np.random.default_rng([seed, sample]))[1] if sample else first)
-        flags = chance > np.array(SLIDER_THRESHOLDS)[:, None]
-        return chance, flags[:, :POSITIVES].sum(axis=1), flags.sum(axis=1)
+    def tested(data_set: int) -> tuple[Floats, Floats, Floats, Floats]:
+        """Each test row's probability, and the highest negatives'. At each threshold, TP and TP + FP."""
+        chance = expit(_scores(np.random.default_rng([seed, data_set]))[1] if data_set else first)
+        flags, negatives = chance > np.array(SLIDER_THRESHOLDS)[:, None], chance[POSITIVES:]
+        highest = np.sort(negatives)[-NEGATIVES_DRAWN:]
+        return chance, highest, flags[:, :POSITIVES].sum(axis=1), flags.sum(axis=1)
 
-    def frame(sample: int, threshold: float, beta: float) -> Frame:
-        chance, hits, flagged = tested(sample)
+    def frame(data_set: int, threshold: float, beta: float) -> Frame:
+        chance, negatives, hits, flagged = tested(data_set)
         curves = {
             "precision": f_beta(hits, flagged, POSITIVES, 0.0),
             "recall": hits / POSITIVES,
             "f_beta": f_beta(hits, flagged, POSITIVES, beta),
         }
-        at = SLIDER_THRESHOLDS.index(threshold)
-        misses, false_alarms = POSITIVES - hits[at], flagged[at] - hits[at]
+        at, positive, decided = SLIDER_THRESHOLDS.index(threshold), LABELS == 1, chance > threshold
         shapes = {
-            "flagged": ([threshold, threshold, 2, 2], [-1, 2, 2, -1]),
-            "positives": (chance[:POSITIVES], heights[:POSITIVES]),
-            "negatives": (np.sort(chance[POSITIVES:])[-NEGATIVES_DRAWN:], 1 + heights),
+            **score_shapes(chance[:POSITIVES], negatives, threshold),
             **{f"{name}-curve": (SLIDER_THRESHOLDS, values) for name, values in curves.items()},
             "position": upright(threshold),
-            "here": ([threshold] * len(curves), [values[at] for values in curves.values()]),
+            "markers": ([threshold] * len(curves), [values[at] for values in curves.values()]),
         }
         texts = {
-            "hits": count(hits[at]),
-            "misses": count(misses),
-            "false_alarms": count(false_alarms),
-            "accuracy": f"{1 - (misses + false_alarms) / ROWS:.1%}",
+            **confusion(positive, decided),
+            "accuracy": f"{np.mean(positive == decided):.1%}",
             "precision": percent(curves["precision"][at]),
             "recall": percent(curves["recall"][at]),
             "f_beta": number(curves["f_beta"][at]),
         }
         return Frame(shapes, texts)
 
-    rows = Panel(
+    rows = score_panel(
         "metrics-rows",
-        Message("metrics-rows", "The test rows"),
+        Message("metrics-probability", "the model's probability of being positive"),
         Message(
             "metrics-rows-reading",
-            "Of the negative rows, only the {count} with the highest probability are drawn.",
+            "Of the negative samples, only the {count} with the highest probability are drawn.",
             count=NEGATIVES_DRAWN,
         ),
-        _plot_row_axes(),
-        [
-            Layer("flagged", GREY, Message("metrics-flagged", "flagged"), "area", 1),
-            Layer("positives", BLUE, style="dots", size=4),
-            Layer("negatives", ORANGE, style="squares", size=3),
-        ],
     )
     trade = Panel(
         "metrics-trade",
         Message("metrics-trade", "Scores against the threshold"),
-        Message("metrics-trade-reading", "Raise beta, and the best threshold for F-beta moves down."),
+        Message(
+            "metrics-trade-reading",
+            "The higher beta is, the more F-beta favours recall, and so a low threshold.",
+        ),
         _plot_trade_axes(),
         [
-            Layer("position", GREY, style="dotted", size=1),
+            POSITION,
             Layer("precision-curve", BLUE, metric_label("precision")),
             Layer("recall-curve", ORANGE, metric_label("recall"), "dashed"),
             Layer("f_beta-curve", GREEN, _f_beta_label(), size=3),
-            Layer("here", INK, style="dots", size=7),
+            MARKERS,
         ],
     )
     controls = [
-        Control("threshold", _threshold(), SLIDER_THRESHOLDS, 0.5),
+        Control("threshold", threshold_label(), SLIDER_THRESHOLDS, 0.5),
         Control("beta", _beta(), SLIDER_BETAS, 1.0),
     ]
     readings = {
-        "hits": Message("metrics-hits", "Found"),
-        "misses": Message("metrics-misses", "Missed"),
-        "false_alarms": Message("metrics-false-alarms", "False alarms"),
+        **confusion_labels(),
         **{name: capital(metric_label(name)) for name in ("accuracy", "precision", "recall")},
         "f_beta": _f_beta_label(),
     }
     return Playground(controls, [rows, trade], readings, frame)
 
 
-def _threshold() -> Message:
+def confusion(positive: Bools, flagged: Bools) -> dict[str, str]:
+    """The four counts of the confusion matrix."""
+    cells = positive & flagged, positive & ~flagged, ~positive & flagged, ~positive & ~flagged
+    return {key: count(int(cell.sum())) for key, cell in zip(confusion_labels(), cells, strict=True)}
+
+
+def confusion_labels() -> dict[str, str]:
+    return {"tp": "TP", "fn": "FN", "fp": "FP", "tn": "TN"}
+
+
+def score_panel(name: str, score: str, reading: str) -> Panel:
+    """Each class's scores along one line, with those above the threshold in the shade."""
+    classes = [Message("metrics-positive", "positive"), Message("metrics-negative", "negative")]
+    return Panel(
+        name,
+        Message("metrics-rows", "The test set"),
+        reading,
+        axes.by_rows(axes.share_axis(score), classes, []),
+        [
+            Layer("flagged", GREY, Message("metrics-flagged", "flagged as positive"), "area", 1),
+            Layer("positives", BLUE, style="dots", size=4),
+            Layer("negatives", ORANGE, style="squares", size=3),
+        ],
+    )
+
+
+def score_shapes(positives: Floats, negatives: Floats, threshold: float) -> dict[str, Shape]:
+    return {
+        "flagged": ([threshold, threshold, 2, 2], [-1, 2, 2, -1]),
+        "positives": (positives, HEIGHTS[: len(positives)]),
+        "negatives": (negatives, 1 + HEIGHTS[: len(negatives)]),
+    }
+
+
+def threshold_label() -> Message:
     return Message("lab-threshold", "Threshold")
 
 
@@ -274,14 +311,8 @@ def _plot_rules(cards: Mapping[str, Scorecard]) -> Plot:
     return replace(axes.by_rows(x, list(cards), marks), height=HEIGHT)
 
 
-def _plot_row_axes() -> Plot:
-    x = axes.share_axis(Message("metrics-probability", "the model's probability of being positive"))
-    names = [Message("metrics-positive", "positive"), Message("metrics-negative", "negative")]
-    return axes.by_rows(x, names, [])
-
-
 def _plot_trade_axes() -> Plot:
-    return Plot(axes.share_axis(_threshold()), axes.share_axis(""), [])
+    return Plot(axes.share_axis(threshold_label()), axes.share_axis(""), [])
 
 
 def _plot_f_beta() -> Plot:

@@ -3,9 +3,9 @@ for (const playground of document.querySelectorAll(".playground")) {
   const all = selector => [...playground.querySelectorAll(selector)];
   const { keys, texts, frames } = JSON.parse(playground.querySelector("script").textContent);
   const sliders = all("input");
-  let sample = 0;
+  let dataSet = 0;
   const show = () => {
-    const frame = frames[sliders.reduce((at, slider) => at * (+slider.max + 1) + +slider.value, sample)];
+    const frame = frames[sliders.reduce((at, slider) => at * (+slider.max + 1) + +slider.value, dataSet)];
     const text = key => texts[frame[keys.indexOf(key)]];
     for (const field of all("[data-shows]")) field.textContent = text(field.dataset.shows);
     for (const path of all("[data-draws]")) path.setAttribute("d", text(path.dataset.draws));
@@ -13,7 +13,7 @@ for (const playground of document.querySelectorAll(".playground")) {
   };
   playground.addEventListener("input", show);
   playground.querySelector("button")?.addEventListener("click", event => {
-    sample = (sample + 1) % event.currentTarget.dataset.samples;
+    dataSet = (dataSet + 1) % event.currentTarget.dataset.sets;
     show();
   });
   for (const control of all("input, button")) control.disabled = false;
