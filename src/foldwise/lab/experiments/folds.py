@@ -29,8 +29,8 @@ class _Rounds:
 
 
 def run(noise: float = 0.3, degree: int = 3, seed: int = 0) -> Lesson:
-    rng = np.random.default_rng(seed)
-    data_sets = [_from_left(*wave.draw(rng, ROWS, noise)) for _ in range(DATA_SETS)]
+    rngs = (np.random.default_rng([seed, data_set]) for data_set in range(DATA_SETS))
+    data_sets = [_from_left(*wave.draw(rng, ROWS, noise)) for rng in rngs]
     first = [_cross_validate(*data_sets[0], k, degree) for k in KS]
     errors = [float(each.errors.mean()) for each in first]
     ensembles = [float(wave.test_error(each.curves.mean(axis=0), noise)) for each in first]
@@ -57,7 +57,8 @@ def run(noise: float = 0.3, degree: int = 3, seed: int = 0) -> Lesson:
         Message(
             "folds-result",
             "On the first data set, the CV error is {usual} with {k} folds and {loocv} with LOOCV. Both "
-            "estimate the test error of the hypothesis that is fitted to every sample, which is {test}.",
+            "estimate the test error of the hypothesis that is fitted to every sample, which is "
+            "{test}. On so few samples they can miss it widely, either way.",
             usual=number(errors[KS.index(USUAL_K)]),
             k=USUAL_K,
             loocv=number(errors[-1]),

@@ -152,7 +152,8 @@ def run(seed: int = 0) -> Lesson:
                 ],
                 Message(
                     "metrics-note",
-                    "Precision is undefined where no sample is flagged. The last rule was tuned on the training "
+                    "Precision is undefined where no sample is flagged. The last rule was tuned on the "
+                    "training "
                     "data.",
                 ),
             )

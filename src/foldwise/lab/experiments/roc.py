@@ -26,7 +26,7 @@ from foldwise.report.words import brief, percent
 ROWS = 100
 POSITIVE = np.arange(2 * ROWS) < ROWS
 # The distance between the means of the classes, in standard deviations.
-SEPARATIONS, FIRST_SEPARATION = (0.0, 1.0, 2.0, 4.0), 1.0
+SEPARATIONS, FIRST_SEPARATION = (0.0, 1.0, 2.0, 3.0), 1.0
 THRESHOLDS = [step / 20 for step in range(21)]
 
 
