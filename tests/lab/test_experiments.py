@@ -11,6 +11,7 @@ import foldwise as fw
 from foldwise.lab import NAMES, run_lab
 from foldwise.lab.experiments import complexity
 from foldwise.lab.experiments.geometry import DESIGN, LEAST_SQUARES
+from foldwise.lab.simulate import GRID
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -36,7 +37,7 @@ def test_two_points_agree_with_the_exact_values():
         assert measured["bias_squared"] == pytest.approx(bias_squared, abs=1e-3)
         assert measured["variance"] == pytest.approx(variance, abs=3 * measured["standard_error"])
     assert found["line"]["standard_error"] == pytest.approx(0.009, abs=0.001)
-    assert found["largest_batch_difference"] < 1e-10
+    assert found["line_wins"] > 0.52 and found["line"]["error"] > 2 * found["constant"]["error"]
 
 
 def test_with_more_rows_the_line_wins_and_no_exact_value_is_claimed():
@@ -51,6 +52,25 @@ def test_shrinkage_goes_from_scatter_to_flatness():
     assert heavy["bias_squared"] > 0.4 > 4 * moderate["bias_squared"]
     assert faint["bias_squared"] < moderate["bias_squared"] < heavy["bias_squared"]
     assert moderate["error"] < min(faint["error"], heavy["error"])
+
+
+def test_bias_and_variance_by_degree_agree_with_a_plain_simulation():
+    found, x = numbers("bias-variance"), (np.arange(15) + 0.5) / 15
+    y = np.sin(2 * np.pi * x)[:, None] + np.random.default_rng(0).normal(0, 0.3, (15, 10_000))
+    for degree in (0, 1, 3, 9):
+        fits, parts = np.vander(GRID, degree + 1) @ np.polyfit(x, y, degree), found["degrees"][degree]
+        bias_squared = np.mean((fits.mean(axis=1) - np.sin(2 * np.pi * GRID)) ** 2)
+        assert parts["bias_squared"] == pytest.approx(bias_squared, abs=2e-4)
+        assert parts["variance"] == pytest.approx(fits.var(axis=1).mean(), rel=0.04)
+    assert found["best_degree"] == 3
+
+
+def test_two_folds_overstate_the_error_and_the_razor_costs_next_to_nothing():
+    folds, occam = numbers("folds"), numbers("occam")
+    assert folds["cv"][0] > 1.3 * folds["test"] and folds["cv"][-1] == pytest.approx(folds["test"], rel=0.15)
+    none, one = (occam["allowances"].index(each) for each in (0, 1))
+    assert occam["mean_degree"][one] < occam["mean_degree"][none] - 1
+    assert occam["median_test"][one] == pytest.approx(occam["median_test"][none], rel=0.03)
 
 
 def test_cv_lambda_gives_the_ten_figures():
@@ -103,10 +123,10 @@ def test_the_ends_of_the_flags_give_a_page_and_plain_json(flags, monkeypatch):
     heard = []
     lab = run_lab(**flags, seed=np.int64(7), progress=heard.append)
     assert tuple(heard) == NAMES == tuple(json.loads(json.dumps(lab.summary(), allow_nan=False)))
-    # These two take no flag but the seed.
-    lessons = {name: each for name, each in lab.lessons.items() if name not in ("geometry", "metrics")}
+    # These take no flag but the seed.
+    lessons = {name: each for name, each in lab.lessons.items() if name not in ("geometry", "metrics", "roc")}
     page = replace(lab, lessons=lessons).page()
-    assert page.count("<svg") == 21 and not re.search(r"\b(nan|inf)\b", page)
+    assert page.count("<svg") == 29 and not re.search(r"\b(nan|inf)\b", page)
     assert "does not use --rows" in " ".join(str(lab).split())
 
 

@@ -113,7 +113,7 @@ def trade_panels(name: str, title: str, reading: str, x: Axis, simplest: Decompo
         [
             Layer("hypotheses", SKY, _hypotheses(), size=0.6),
             Layer("average", BLUE, average_hypothesis(), size=2.5),
-            Layer("hypothesis", RED, Message("lab-this-hypothesis", "this data set's"), "dashed"),
+            Layer("hypothesis", RED, Message("lab-this-hypothesis", "this data set's hypothesis"), "dashed"),
             wave.POINTS,
         ],
     )

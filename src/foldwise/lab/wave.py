@@ -107,7 +107,7 @@ def points(x: Floats, y: Floats) -> Shape:
 
 def plot_target(noise: float, f: Function = sine, marks: Sequence[Mark] = ()) -> Plot:
     """The target function over some marks, on axes that have room for points with this much noise."""
-    reach = max(2.0, 1 + 3.5 * noise)
+    reach = max(2.0, 1 + 2.5 * noise)
     target = Series(STEPS, f(STEPS), INK, Message("lab-target", "target function"), dash="dotted", width=1.5)
     return Plot(Axis("x", limits=(0, 1)), Axis("y", limits=(-reach, reach)), [*marks, target])
 

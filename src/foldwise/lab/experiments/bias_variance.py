@@ -35,8 +35,7 @@ def run(rows: int = 15, noise: float = 0.3, degree: int = 10, seed: int = 0) -> 
         return decomposition.trade_frame(found[rows], degree, examples[rows, degree], data_set, points)
 
     curve = found[rows]
-    # Of degrees that differ by rounding alone, the lowest.
-    best = min(degrees, key=lambda each: round(curve[each].error, 12))
+    best = min(degrees, key=lambda each: curve[each].error)
     panels = decomposition.trade_panels(
         "bias-variance",
         Message("bias-variance-trade", "Bias² and variance against the degree"),

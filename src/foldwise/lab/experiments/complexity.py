@@ -61,8 +61,7 @@ def run(rows: int = 15, noise: float = 0.3, degree: int = 12, draws: int = 50, s
                 Message(
                     "complexity-errors-reading",
                     "Lines are medians of {draws:,} data sets, on a log axis. The band holds the middle half "
-                    "of "
-                    "the test errors.",
+                    "of the test errors.",
                     draws=draws,
                 ),
                 _plot_errors(errors, best),

@@ -21,20 +21,25 @@ USUAL_K = 5
 
 @dataclass(frozen=True)
 class _Rounds:
-    """fold: each sample's. curves: (k, points) each round's hypothesis, at `GRID`. errors: on its fold."""
+    """fold: each sample's. curves: (k, points) each round's hypothesis, at `GRID`. errors: on its fold.
+
+    ensemble: the test error of the mean of those hypotheses.
+    """
 
     fold: Ints
     curves: Floats
     errors: Floats
+    ensemble: float
 
 
-def run(noise: float = 0.3, degree: int = 3, seed: int = 0) -> Lesson:
-    rngs = (np.random.default_rng([seed, data_set]) for data_set in range(DATA_SETS))
-    data_sets = [_from_left(*wave.draw(rng, ROWS, noise)) for rng in rngs]
-    first = [_cross_validate(*data_sets[0], k, degree) for k in KS]
-    errors = [float(each.errors.mean()) for each in first]
-    ensembles = [float(wave.test_error(each.curves.mean(axis=0), noise)) for each in first]
-    test = float(wave.test_error(wave.polynomials(*data_sets[0], degree, GRID)[-1], noise))
+def run(noise: float = 0.3, degree: int = 3, draws: int = 50, seed: int = 0) -> Lesson:
+    rng = np.random.default_rng(seed)
+    data_sets = [_from_left(*wave.draw(rng, ROWS, noise)) for _ in range(draws)]
+    found = [[_cross_validate(x, y, k, degree, noise) for k in KS] for x, y in data_sets]
+    errors = np.median([[each.errors.mean() for each in by_k] for by_k in found], axis=0)
+    ensembles = np.median([[each.ensemble for each in by_k] for by_k in found], axis=0)
+    refitted = np.array([wave.polynomials(x, y, degree, GRID)[-1] for x, y in data_sets])
+    test = float(np.median(wave.test_error(refitted, noise)))
     return Lesson(
         Message("folds-lesson", "Cross-validation: k folds, and leave-one-out"),
         [
@@ -56,19 +61,20 @@ def run(noise: float = 0.3, degree: int = 3, seed: int = 0) -> Lesson:
         ],
         Message(
             "folds-result",
-            "On the first data set, the CV error is {usual} with {k} folds and {loocv} with LOOCV. Both "
-            "estimate the test error of the hypothesis that is fitted to every sample, which is "
-            "{test}. On so few samples they can miss it widely, either way.",
+            "Over {draws:,} data sets, the median CV error is {usual} with {k} folds and {loocv} with "
+            "LOOCV. Fitted to every sample, the hypothesis has a median test error of {test}. On one "
+            "small data set, the CV error can miss the test error widely.",
             usual=number(errors[KS.index(USUAL_K)]),
             k=USUAL_K,
+            draws=draws,
             loocv=number(errors[-1]),
             test=number(test),
         ),
-        {"k": list(KS), "cv": errors, "ensemble": ensembles, "test": test},
-        _playground(data_sets, noise, degree),
+        {"k": list(KS), "cv": errors.tolist(), "ensemble": ensembles.tolist(), "test": test},
+        _playground(data_sets[:DATA_SETS], found, noise),
         grids=[
             Grid(
-                Message("folds-grid", "The first data set, for each k"),
+                Message("folds-grid", "Medians of {draws:,} data sets", draws=draws),
                 ("k", *(_readings()[key] for key in ("training", "cv", "ensemble"))),
                 [
                     (_name(k), str(ROWS - ROWS // k), number(error), number(ensemble))
@@ -84,21 +90,27 @@ def _from_left(x: Floats, y: Floats) -> tuple[Floats, Floats]:
     return np.sort(x), y[x.argsort()]
 
 
-def _cross_validate(x: Floats, y: Floats, k: int, degree: int) -> _Rounds:
-    # Folds are numbered by their first samples, which makes leave-one-out a diagonal.
+def _cross_validate(x: Floats, y: Floats, k: int, degree: int, noise: float) -> _Rounds:
+    fold, places = _deal(k), np.append(x, GRID)
+    fits = [wave.polynomials(x[fold != each], y[fold != each], degree, places)[-1] for each in range(k)]
+    on_samples, curves = np.split(np.array(fits), [ROWS], axis=1)
+    misses = on_samples[fold, np.arange(ROWS)] - y
+    errors = np.bincount(fold, np.square(misses)) / np.bincount(fold)
+    return _Rounds(fold, curves, errors, float(wave.test_error(curves.mean(axis=0), noise)))
+
+
+@cache
+def _deal(k: int) -> Ints:
+    """Folds are numbered by their first samples, which makes leave-one-out a diagonal."""
     dealt = wave.deal(ROWS, k)
-    fold = np.unique(dealt, return_index=True)[1].argsort().argsort()[dealt]
-    curves = [wave.polynomials(x[fold != each], y[fold != each], degree, GRID)[-1] for each in range(k)]
-    return _Rounds(fold, np.array(curves), wave.fold_errors(wave.polynomials, x, y, degree, fold)[-1])
+    return np.asarray(np.unique(dealt, return_index=True)[1].argsort().argsort()[dealt])
 
 
-def _playground(data_sets: list[tuple[Floats, Floats]], noise: float, degree: int) -> Playground:
-    @cache
-    def rounds(data_set: int, k: int) -> _Rounds:
-        return _cross_validate(*data_sets[data_set], k, degree)
-
+def _playground(
+    data_sets: list[tuple[Floats, Floats]], rounds: list[list[_Rounds]], noise: float
+) -> Playground:
     def frame(data_set: int, k: int, sample: int) -> Frame:
-        (x, y), found = data_sets[data_set], rounds(data_set, k)
+        (x, y), found = data_sets[data_set], rounds[data_set][KS.index(k)]
         this = found.fold[sample - 1]
         out, validates = found.fold == this, found.fold == np.arange(k)[:, None]
         shapes = {
@@ -116,7 +128,7 @@ def _playground(data_sets: list[tuple[Floats, Floats]], noise: float, degree: in
             "training": str((~out).sum()),
             "error": number(found.errors[this]),
             "cv": number(found.errors.mean()),
-            "ensemble": number(float(wave.test_error(found.curves.mean(axis=0), noise))),
+            "ensemble": number(found.ensemble),
         }
         return Frame(shapes, texts)
 
@@ -153,7 +165,7 @@ def _playground(data_sets: list[tuple[Floats, Floats]], noise: float, degree: in
         Control("k", Message("folds-k", "Folds, k"), KS, USUAL_K),
         Control("sample", Message("folds-follow", "Hold out sample"), range(1, ROWS + 1), 1),
     ]
-    return Playground(controls, [deal, fit], _readings(), frame)
+    return Playground(controls, [deal, fit], _readings(), frame, len(data_sets))
 
 
 def _readings() -> dict[str, str]:

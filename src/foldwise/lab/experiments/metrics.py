@@ -153,8 +153,7 @@ def run(seed: int = 0) -> Lesson:
                 Message(
                     "metrics-note",
                     "Precision is undefined where no sample is flagged. The last rule was tuned on the "
-                    "training "
-                    "data.",
+                    "training data.",
                 ),
             )
         ],
