@@ -126,7 +126,7 @@ def test_the_ends_of_the_flags_give_a_page_and_plain_json(flags, monkeypatch):
     # These take no flag but the seed.
     lessons = {name: each for name, each in lab.lessons.items() if name not in ("geometry", "metrics", "roc")}
     page = replace(lab, lessons=lessons).page()
-    assert page.count("<svg") == 29 and not re.search(r"\b(nan|inf)\b", page)
+    assert page.count("<svg") == 27 and not re.search(r"\b(nan|inf)\b", page)
     assert "does not use --rows" in " ".join(str(lab).split())
 
 

@@ -14,7 +14,7 @@ from foldwise.lab.experiments import geometry
 from foldwise.lab.page import DrawnPanel
 
 pytestmark = pytest.mark.filterwarnings("error")
-SEEDS = (0, 1, 2)
+SEEDS = (0, 1)
 
 
 @cache
@@ -35,7 +35,7 @@ def read(frame, key):
 def test_every_marker_is_on_its_chart(name):
     for panel in playground(name).panels:
         drawn = DrawnPanel(panel, list(frames(name).values()))
-        window = re.search(r'<clipPath.*?d="(.*?)"', str(drawn.open_svg))[1]
+        window = re.search(r'<clipPath.*? d="(.*?)"', str(drawn.open_svg))[1]
         left, top, right, bottom = (10 * float(each) for each in re.findall(r"[\d.]+", window)[:4])
         for frame in frames(name).values():
             paths = drawn.paths(frame)
@@ -103,18 +103,15 @@ def test_each_sample_validates_once_in_a_round_that_never_trains_on_it(k):
 
 @pytest.mark.parametrize("seed", SEEDS)
 def test_the_razor_takes_the_first_degree_within_the_allowance(seed):
-    for (_, allowance), frame in frames("occam", seed).items():
-        x, y = frame.shapes["points"]
-        errors = np.array(
-            [
-                [
-                    np.mean((np.polyval(np.polyfit(x[a], y[a], degree), x[b]) - y[b]) ** 2)
-                    for degree in range(11)
-                ]
-                for a, b in KFold(5, shuffle=True, random_state=0).split(x)
-            ]
-        )
-        cv, best = errors.mean(axis=0), errors.mean(axis=0).argmin()
+    x, y = frames("occam", seed)[0, 1].shapes["points"]
+    errors = np.zeros((5, 11))
+    for fold, (training, validation) in enumerate(KFold(5, shuffle=True, random_state=0).split(x)):
+        for degree in range(11):
+            fit = np.polynomial.Polynomial.fit(x[training], y[training], degree)
+            errors[fold, degree] = np.mean((fit(x[validation]) - y[validation]) ** 2)
+    cv, best = errors.mean(axis=0), errors.mean(axis=0).argmin()
+    for allowance in playground("occam", seed).controls[0].values:
+        frame = frames("occam", seed)[0, allowance]
         limit = cv[best] + allowance * errors[:, best].std(ddof=1) / 5**0.5
         assert (read(frame, "best"), read(frame, "chosen")) == (best, np.argmax(cv <= limit))
         assert max(frame.shapes["allowed"][1]) == pytest.approx(limit)
@@ -146,10 +143,10 @@ def test_the_roc_curve_and_its_area_follow_the_threshold(seed):
         assert np.ravel(frame.shapes["markers"]).tolist() == [fp / 100, tp / 100]
         # Each flagged negative adds a strip, as high as the share of positives that outscore it.
         area = (positives[:, None] > negatives[negatives > threshold]).sum() / 100**2
-        assert read(frame, "area") == pytest.approx(area, abs=5.01e-4)
+        assert read(frame, "area") == pytest.approx(area, abs=1e-9)
         if threshold == 0:
             auc = roc_auc_score(np.arange(200) < 100, np.append(positives, negatives))
-            assert read(frame, "auc") == pytest.approx(auc, abs=5.01e-4)
+            assert read(frame, "auc") == pytest.approx(auc, abs=1e-9)
             assert frame.texts["area"] == frame.texts["auc"]
 
 

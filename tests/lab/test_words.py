@@ -15,10 +15,10 @@ WORDS = {
         "penalty|budget|truth|held-out|New sample",
     ),
     "ko": (
-        "L1 정규화 (Lasso)|L2 정규화 (Ridge)|오버피팅|언더피팅|Bias (편향)|Variance (분산)|데이터셋|샘플|가설|"
-        "average hypothesis (평균 가설)|target function|제약 영역|정규분포 prior|라플라스 분포 prior|학습 데이터|"
-        "검증용 fold|테스트셋|교차 검증|LOOCV|복잡도|일반화|오컴의 면도날|이상치|앙상블|F-measure|ROC curve|"
-        "정밀도(precision)|재현율(recall)",
+        "L1 정규화 (Lasso)|L2 정규화 (Ridge)|오버피팅|언더피팅|Bias (편향)|Variance (분산)|데이터셋|샘플|"
+        "가설|average hypothesis (평균 가설)|target function|제약 영역|정규분포 prior|라플라스 분포 prior|"
+        "학습 데이터|검증용 fold|테스트셋|교차 검증|LOOCV|복잡도|일반화|오컴의 면도날|이상치|앙상블|"
+        "F-measure|ROC curve|정밀도(precision)|재현율(recall)",
         "페널티|표본|개별 적합|참값|예산|행 수|검증 데이터|X 표시",
     ),
 }

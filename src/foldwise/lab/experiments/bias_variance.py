@@ -98,4 +98,4 @@ def run(rows: int = 15, noise: float = 0.3, degree: int = 10, seed: int = 0) -> 
 def _least_squares(x: Floats, degree: int) -> tuple[Floats, Floats]:
     """The basis at `GRID`, and the (coefficients, rows) matrix that turns y into its coefficients."""
     degree = min(degree, len(x) - 1)
-    return wave.legendre(GRID, degree), np.linalg.pinv(wave.legendre(x, degree))
+    return wave.legendre(GRID, degree), np.asarray(np.linalg.pinv(wave.legendre(x, degree)), float)

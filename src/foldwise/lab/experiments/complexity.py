@@ -11,7 +11,7 @@ from foldwise.lab import wave
 from foldwise.lab.lesson import MARKERS, POSITION, Control, Frame, Layer, Lesson, Panel, Playground, upright
 from foldwise.lab.simulate import GRID
 from foldwise.report.drawing import axes
-from foldwise.report.drawing.plot import BLUE, INK, ORANGE, RED, Axis, Plot, Series, band, dots
+from foldwise.report.drawing.plot import BLUE, INK, ORANGE, RED, Axis, Mark, Plot, Series, band, dots
 from foldwise.report.layout import Exhibit, Grid
 from foldwise.report.words import number
 
@@ -203,7 +203,7 @@ def _plot_errors(errors: Floats, best: int) -> Plot:
     degrees, labels = np.arange(len(median), dtype=float), _error_labels()
     # The soaring end is cut off, or it would flatten the valley.
     within = median[best, 1] / 1e3, max(1e3 * median[best, 1], 10 * median[0, 1])
-    marks = [
+    marks: list[Mark] = [
         band(degrees, low[:, 1], high[:, 1]),
         Series(degrees, median[:, 1], BLUE, labels["test"]),
         Series(degrees, median[:, 0], ORANGE, labels["training"], dash="dashed"),

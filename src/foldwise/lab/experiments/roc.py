@@ -54,8 +54,8 @@ def run(seed: int = 0) -> Lesson:
             **confusion(POSITIVE, flagged),
             "tpr": percent(up[at]),
             "fpr": percent(across[at]),
-            "area": f"{np.trapezoid(y, x):.3f}",
-            "auc": f"{np.trapezoid(up, across):.3f}",
+            "area": f"{np.trapezoid(y, x):.4f}",
+            "auc": f"{np.trapezoid(up, across):.4f}",
         }
         return Frame(shapes, texts)
 
@@ -101,8 +101,8 @@ def run(seed: int = 0) -> Lesson:
             "roc-result",
             "On the first data set, the AUC is {guess} when the scores are mere guesses, and {best} when the "
             "classes are {separation} standard deviations apart.",
-            guess=f"{areas[0]:.3f}",
-            best=f"{areas[-1]:.3f}",
+            guess=f"{areas[0]:.4f}",
+            best=f"{areas[-1]:.4f}",
             separation=brief(SEPARATIONS[-1]),
         ),
         {"separations": list(SEPARATIONS), "auc": areas, "exact_auc": exact.tolist()},
@@ -116,7 +116,7 @@ def run(seed: int = 0) -> Lesson:
                     Message("roc-exact", "On endless data"),
                 ),
                 [
-                    (brief(each), f"{area:.3f}", f"{limit:.3f}")
+                    (brief(each), f"{area:.4f}", f"{limit:.4f}")
                     for each, area, limit in zip(SEPARATIONS, areas, exact, strict=True)
                 ],
                 Message(
