@@ -16,12 +16,13 @@ from benchmarks.statistics.draws import Resampled, costs, counts, many_classes, 
 from benchmarks.statistics.printing import print_table
 from benchmarks.statistics.rival_intervals import METHODS
 from foldwise.metrics import calibration
+from foldwise.metrics.calibration import calibration_line
 from foldwise.metrics.decisions import costs as mistake_costs
 from foldwise.metrics.decisions import gains
 from foldwise.metrics.definitions import metric_named
 from foldwise.metrics.measures import estimates, paired_differences
 from foldwise.metrics.sample import autocorrelation
-from foldwise.metrics.subgroups import subgroup_scores, worse_subgroup
+from foldwise.metrics.subgroups import subgroup_faults, subgroup_scores
 
 GROUP_SIZE = 25
 # The true scores of a simulated case come from one sample of this many rows, each in a group of its own.
@@ -118,12 +119,6 @@ def covered(measure, names, replications):
         whole.cache_clear()
 
 
-def calibration_line(rows):
-    if rows.classes:
-        return calibration.of_probabilities(rows.sample, *calibration.stated_odds(rows))
-    return calibration.of_numbers(rows)
-
-
 def decisions(rows):
     line = calibration_line(rows)
     found = {"slope": line.slope, "observed / expected": line.observed_over_expected}
@@ -147,9 +142,9 @@ def alarms(rows):
     dealt = random.choice(6, len(rows.y), p=[0.4, 0.2, 0.15, 0.1, 0.1, 0.05])
     by = {"six": ("abcdef", dealt), "two": ("ab", random.integers(2, size=len(rows.y)))}
     line, heavy = calibration_line(rows), None if rows.classes else calibration.heavy_tails(rows)
-    errors = rows.y - rows.numbers
+    errors, metric = rows.y - rows.numbers, rows.main_metric
     return {
-        "subgroup": worse_subgroup(rows, by, subgroup_scores(rows, by), rows.main_metric) is not None,
+        "subgroup": any(subgroup_faults(rows, by, subgroup_scores(rows, by, metric), metric).values()),
         "miscalibrated": line and line.miscalibrated,
         "overdispersion": rows.loss and calibration.is_overdispersed(rows, calibration.dispersion(rows)),
         "heavy-tails": None if rows.classes else heavy is not None and rows.main_metric in heavy.metrics,

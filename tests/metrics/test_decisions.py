@@ -8,6 +8,7 @@ import polars as pl
 import pytest
 from scipy.special import expit, logit
 from sklearn.linear_model import LogisticRegression, PoissonRegressor
+from sklearn.metrics import r2_score
 
 import foldwise as fw
 from benchmarks import score_coverage
@@ -116,12 +117,12 @@ def test_each_level_is_scored_and_the_worse_one_is_named(holder):
     predicted = random.normal(size=600)
     y = predicted + random.normal(size=600) * np.where(site == "east", 1.5, 1)
     scores = fw.score(y, predicted=predicted, by=holder({"site": site, "sex": sex}))
-    east, worse = site == "east", scores.card.worse_subgroup
+    east, (fault,) = site == "east", scores.card.faults["site"]
     assert scores.card.by["site"]["east"].metrics == dict(fw.score(y[east], predicted=predicted[east]))
-    assert (worse.column, worse.level, worse.metric, worse.compared) == ("site", "east", "rmse", 5)
-    assert worse.others == fw.score(y[~east], predicted=predicted[~east])["rmse"]
+    assert (fault.level, fault.kind, scores.card.faults["sex"]) == ("east", "errors", ())
+    assert fault.own.value == pytest.approx(r2_score(y[east], predicted[east]))
     plain = json.loads(json.dumps(scores.summary(), allow_nan=False))["by"]["site"]["east"]
-    assert (plain["rows"], plain["rmse"]["value"]) == (east.sum(), worse.own.value)
+    assert (plain["rows"], plain["gain"]["value"]) == (east.sum(), fault.own.value)
 
 
 def test_subgroups_skip_rows_with_no_truth_or_weight():

@@ -50,9 +50,9 @@ def test_the_baseline_keeps_the_exposure():
     baseline = {name: each.value for name, each in scores.card.baseline.items()}
     assert 6 * baseline["deviance"] == pytest.approx(5.834290)
     assert (6 * scores["deviance"].value, scores["d2"].value) == pytest.approx((2.867455, 0.508517))
-    errors = COUNT - np.linspace(0, 2, 20_001)[:, None] * EXPOSURE
-    best = np.square(errors).mean(axis=1).min(), np.abs(errors).mean(axis=1).min()
-    assert (baseline["mse"], baseline["mae"]) == pytest.approx(best, rel=1e-4)
+    errors = COUNT - np.sum(COUNT) / np.sum(EXPOSURE) * np.array(EXPOSURE)
+    flat_rate = np.square(errors).mean(), np.abs(errors).mean()
+    assert (baseline["mse"], baseline["mae"]) == pytest.approx(flat_rate)
 
 
 def test_a_row_with_no_exposure_adds_no_deviance():

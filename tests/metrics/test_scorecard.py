@@ -47,7 +47,12 @@ def by_scikit_learn(y, chance, weight):
         "average-precision": np.mean([sk.average_precision_score(y == k, chance[:, k], **w) for k in each]),
         "log-loss": sk.log_loss(y, chance, **w),
         "brier": sk.brier_score_loss(y, chance, **w),
-    }
+    } | (gini_and_ks(y, chance[:, 1], weight) if chance.shape[1] == 2 else {})
+
+
+def gini_and_ks(y, chance, weight):
+    false_alarms, recall, _ = sk.roc_curve(y, chance, sample_weight=weight)
+    return {"gini": 2 * sk.auc(false_alarms, recall) - 1, "ks": np.abs(recall - false_alarms).max()}
 
 
 @pytest.mark.parametrize("n_classes", [2, 4])
@@ -77,7 +82,7 @@ def test_regression_metrics_match_scikit_learn():
     card, mse = scorecard(y, scores), sk.mean_squared_error(y, scores)
     mae, r2 = sk.mean_absolute_error(y, scores), sk.r2_score(y, scores)
     assert values(card.metrics) == pytest.approx({"rmse": mse**0.5, "mse": mse, "mae": mae, "r2": r2})
-    constant = {"rmse": y.std(), "mse": y.var(), "mae": np.abs(y - np.median(y)).mean(), "r2": 0}
+    constant = {"rmse": y.std(), "mse": y.var(), "mae": np.abs(y - y.mean()).mean(), "r2": 0}
     assert values(card.baseline) == pytest.approx(constant)
     assert len(card.scatter.x) == 1000
     assert set(zip(card.scatter.x, card.scatter.y, strict=True)) <= set(zip(scores[:, 0], y, strict=True))

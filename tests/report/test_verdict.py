@@ -238,7 +238,13 @@ def test_an_id_is_judged_by_its_code_and_not_by_its_words():
 def test_scores_are_printed_with_gains_costs_calibration_and_subgroups():
     scored = card(BINARY, cost_ratio=4.0, by={"sex": (["f", "m"], np.arange(400) % 2)})
     shown = " ".join(printed(show_scorecard, scored).split())
-    for part in ("top 10%", "Flag no row 2.00", "Calibration slope", "sex Rows AUC", "Recall is the share"):
+    for part in (
+        "top 10%",
+        "Flag no row 2.00",
+        "Calibration slope",
+        "sex Rows Rate Flagged Recall",
+        "Recall is the share",
+    ):
         assert part in shown
 
 

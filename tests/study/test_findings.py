@@ -254,16 +254,16 @@ def test_an_exact_fit_gets_no_advice_on_its_rounding_errors():
 
 
 def of_scores(y, predicted, metric=None, **about):
-    card = scorecard(y, predicted[:, None], **about)
-    return {each.code: each.message for each in scores.findings(card, metric)}
+    card = scorecard(y, predicted[:, None], metric=metric, **about)
+    return {each.code: each.message for each in scores.findings(card)}
 
 
-def test_heavy_tails_name_a_steadier_metric_unless_it_is_in_use():
+def test_heavy_tails_are_told_of_the_metric_in_use_and_send_no_one_to_mae():
     random, zeros = np.random.default_rng(0), np.zeros(400)
     assert not of_scores(random.normal(size=400), zeros, "rmse")
     heavy = random.standard_t(3, size=400)
     heavy[0] = 12
-    assert "by MAE" in of_scores(heavy, zeros, "rmse")["heavy-tails"]
+    assert "MAE" not in of_scores(heavy, zeros, "rmse")["heavy-tails"]
     assert not of_scores(heavy, zeros, "mae")
 
 
@@ -276,10 +276,12 @@ def test_autocorrelation_gives_the_effective_rows():
 
 
 def test_a_subgroup_with_larger_errors_is_named():
-    noise, site = np.random.default_rng(0).normal(size=600), np.arange(600) % 3
-    by = {"site": (["a", "b", "c"], site)}
-    assert not of_scores(noise, np.zeros(600), by=by)
-    assert "'site' is 'b'" in of_scores(noise * (1 + (site == 1)), np.zeros(600), by=by)["subgroup"]
+    (noise, signal), site = np.random.default_rng(0).normal(size=(2, 600)), np.arange(600) % 3
+    by, larger = {"site": (["a", "b", "c"], site)}, 1 + (site == 1)
+    assert not of_scores(signal + noise, signal, by=by)
+    assert "'site' is 'b'" in of_scores(signal + noise * larger, signal, by=by)["subgroup"]
+    # Where all its values are larger, its own constant does worse too.
+    assert "subgroup" not in of_scores((signal + noise) * larger, signal * larger, by=by)
 
 
 @pytest.mark.parametrize(

@@ -80,6 +80,7 @@ def score(
     """
     from foldwise.data import open_table
     from foldwise.report.terminal import show_scorecard
+    from foldwise.study.score.columns import labels_read_together
     from foldwise.study.score.scores import score as score_predictions
 
     if not (score or predicted):
@@ -89,7 +90,8 @@ def score(
             )
         )
     options = Options.of(given(flags))
-    table = open_table(data, options.reading, memory_limit=options.memory_bytes)
+    compared = [truth, predicted] if predicted else []
+    table = open_table(data, options.reading, memory_limit=options.memory_bytes, as_text=compared)
     roles = {"truth": truth, "predicted": predicted, "weight": weight, "groups": group, "exposure": exposure}
     named = {role: table.find(name) for role, name in roles.items() if name is not None}
     scores = table.find_all([score]) if score else []
@@ -105,6 +107,8 @@ def score(
                 )
             )
     frame = table.frame([*named.values(), *scores, *subgroups])
+    labels = labels_read_together(table, compared, options.reading)
+    frame = frame.with_columns(labels)
     arguments: dict[str, Any] = {role: frame[name] for role, name in named.items()}
     if scores:
         arguments["score"] = frame[scores] if len(scores) > 1 else frame[scores[0]]
@@ -137,9 +141,8 @@ def score(
                 error=error.args[0],
             )
         ) from None
-    noticed = [each.message for each in table.notices if each.column in (None, *frame.columns)] + list(
-        result.notices
-    )
+    as_typed = {None, *frame.columns} - {each.name for each in labels}
+    noticed = [*(each.message for each in table.notices if each.column in as_typed), *result.notices]
     if out is not None:
         from foldwise.report.page import score_page
 

@@ -53,6 +53,15 @@ class CalibrationLine:
     miscalibrated: bool
 
 
+def calibration_line(rows: Predictions) -> CalibrationLine | None:
+    """Of probabilities, and of numbers under a log link."""
+    if not rows.classes:
+        return _of_numbers(rows)
+    if rows.scores is None or not rows.has_probabilities:
+        return None
+    return _of_probabilities(rows.sample, *stated_odds(rows))
+
+
 def stated_odds(rows: Predictions) -> tuple[Bools, Floats]:
     """(rows,) whether an event came true, and its log-odds: the positive class, or else the likeliest."""
     assert rows.scores is not None
@@ -62,7 +71,7 @@ def stated_odds(rows: Predictions) -> tuple[Bools, Floats]:
     return rows.y == decide(rows.scores), log_odds
 
 
-def of_probabilities(sample: Sample, came_true: Bools, log_odds: Floats) -> CalibrationLine:
+def _of_probabilities(sample: Sample, came_true: Bools, log_odds: Floats) -> CalibrationLine:
     log_odds = np.clip(log_odds, -WORST_LOG_LOSS, WORST_LOG_LOSS)
     chance = probabilities(log_odds[:, None])[:, 1]
     observed, expected = min(sample.mean(came_true), 1.0), sample.mean(chance)
@@ -75,7 +84,7 @@ def of_probabilities(sample: Sample, came_true: Bools, log_odds: Floats) -> Cali
     return _line(_slope(sample, LogLoss(), came_true, log_odds, np.zeros(len(chance))), ratio)
 
 
-def of_numbers(rows: Predictions) -> CalibrationLine | None:
+def _of_numbers(rows: Predictions) -> CalibrationLine | None:
     """For losses with a log link. The slope is that of the rate, so the exposure takes no credit for it."""
     if rows.loss is None or rows.loss.link.name != LOG.name:
         return None

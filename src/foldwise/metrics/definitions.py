@@ -18,6 +18,9 @@ from foldwise.objectives.links import log_probabilities, probabilities, scores_f
 from foldwise.objectives.losses import NumberLoss
 from foldwise.objectives.response import per_row
 
+# From the truth and the scores, each row's loss.
+RowLosses = Callable[[Array, Floats], Floats]
+
 # As in scikit-learn, a probability counts as at least machine epsilon, so one sure mistake stays finite.
 WORST_LOG_LOSS = float(-np.log(np.finfo(float).eps))
 
@@ -142,7 +145,7 @@ def brier_losses(y: Array, scores: Floats) -> Floats:
     return np.asarray(errors[..., 1] if scores.shape[-1] == 1 else errors.sum(axis=-1))
 
 
-def constant_losses(share: Floats, row_losses: Callable[[Array, Floats], Floats]) -> Floats:
+def constant_losses(share: Floats, row_losses: RowLosses) -> Floats:
     """(classes,) what a row of each class loses when the classes' shares are predicted."""
     return row_losses(np.arange(len(share)), np.tile(scores_from_probabilities(share), (len(share), 1)))
 
@@ -196,7 +199,7 @@ class Metric:
     for_classes: bool
     higher_is_better: bool = False
     needs_probabilities: bool = False
-    row_losses: Callable[[Array, Floats], Floats] | None = None
+    row_losses: RowLosses | None = None
     ranking: Callable[[Array, Floats, Floats | None], float] | None = None
     beta: float | None = None
     needs_loss: bool = False
@@ -299,6 +302,8 @@ def metric_label(name: str) -> Message:
         "brier": Message("metric-brier", "Brier score"),
         "auc": Message("metric-auc", "AUC"),
         "average-precision": Message("metric-average-precision", "average precision"),
+        "gini": Message("metric-gini", "Gini"),
+        "ks": Message("metric-ks", "KS distance"),
         "accuracy": Message("metric-accuracy", "accuracy"),
         "balanced-accuracy": Message("metric-balanced-accuracy", "balanced accuracy"),
         "precision": Message("metric-precision", "precision"),

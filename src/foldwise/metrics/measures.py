@@ -1,18 +1,19 @@
-"""Each metric of some predictions, of a constant prediction, and of the difference between two models.
+"""Each metric of some predictions with its interval, and the difference between two sets of predictions.
 
 Metrics come one at a time, so that only a few numbers a row are ever held.
 """
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from foldwise.core.arrays import Array, Bools, Floats, Ints
+from foldwise.core.arrays import Array, Bools, Floats
 from foldwise.core.estimate import Estimate
 from foldwise.core.messages import Message
 from foldwise.metrics import reasons
+from foldwise.metrics.baselines import null_deviances
 from foldwise.metrics.curves import thinned
 from foldwise.metrics.definitions import (
     METRICS,
@@ -21,21 +22,17 @@ from foldwise.metrics.definitions import (
     Sweep,
     brier_losses,
     class_rankings,
-    constant_losses,
     decide,
-    defined_mean,
-    f_beta,
     log_losses,
-    ratio,
     squared_deviations,
     sweep,
 )
 from foldwise.metrics.row_intervals import (
     Average,
     f_score,
+    ks_distance,
     mean_bounded_loss,
     mean_loss,
-    ranked_parts,
     ranking_scores,
     rate,
     root,
@@ -44,8 +41,6 @@ from foldwise.metrics.row_intervals import (
 )
 from foldwise.metrics.sample import Measured, Predictions, Sample
 from foldwise.objectives.links import log_probabilities
-from foldwise.objectives.losses import NumberLoss
-from foldwise.objectives.response import Response
 
 Measures = Iterator[tuple[str, Measured]]
 # From which rows truly are of a class, which were named so, and its label.
@@ -109,11 +104,15 @@ def _of_numbers(rows: Predictions) -> Measures:
         yield from _undefined(reasons.impossible_prediction(), "deviance", "d2")
         return
     yield "deviance", mean_loss(for_means, deviances)
-    of_constant = null_deviances(rows.loss, rows.y, rows.weight, rows.exposure)
+    of_constant = null_deviances(rows)
     yield "d2", share_explained(for_shares, deviances, of_constant)
 
 
 def _of_decisions(rows: Predictions, per_class: PerClass) -> Measures:
+    if not rows.has_decisions:
+        rates = ("accuracy", "balanced-accuracy", "precision", "recall", "specificity")
+        yield from _undefined(reasons.no_threshold(), *rates, *(f"f{beta:g}" for beta in rows.betas))
+        return
     y, decided, sample = rows.y, rows.decisions, rows.sample
 
     def each_class(name: str, measure: ClassMeasure) -> Iterator[Measured]:
@@ -145,21 +144,24 @@ def _f_measure(sample: Sample, beta: float) -> ClassMeasure:
 
 
 def _of_rankings(rows: Predictions, per_class: PerClass) -> Measures:
-    if rows.scores is None:
-        yield from _undefined(reasons.only_labels(), "auc", "average-precision")
-        return
     sample, binary = rows.sample, len(rows.classes) == 2
+    if rows.scores is None:
+        of_two = ("gini", "ks") if binary else ()
+        yield from _undefined(reasons.only_labels(), "auc", "average-precision", *of_two)
+        return
     rankings = rows.scores if binary or not rows.has_probabilities else in_pieces(class_rankings, rows.scores)
     means: dict[str, Average] = defaultdict(lambda: Average(sample))
     for ranking, k in zip(rankings.T, range(binary, len(rows.classes)), strict=True):
         label, swept = rows.classes[k], sweep(rows.y == k, ranking, sample.weight)
         per_class.sweeps[label] = thinned(swept)
-        for name, measured in ranking_scores(sample, rows.y == k, ranking, swept).items():
-            per_class.record(label, name, measured)
-            if binary:
-                yield name, measured
-            else:
-                means[name].add(measured)
+        found = ranking_scores(sample, rows.y == k, ranking, swept)
+        for name, measured in found.items():
+            means[name].add(per_class.record(label, name, measured))
+        if binary:
+            yield from found.items()
+            yield "gini", found["auc"].stretched()
+            yield "ks", ks_distance(sample, rows.y == k, ranking, swept)
+            return
     for name, mean in means.items():
         yield name, mean.measured
 
@@ -214,84 +216,3 @@ def _difference(sample: Sample, a: Measured, b: Measured, step: float) -> Estima
         return Estimate(value, reason=(a if a.estimate.low is None else b).estimate.reason)
     # Few rows may be decided differently, or none. As Agresti and Min do, half a row is added each way.
     return skewed_interval(sample, value, b.influence - a.influence, step**2)
-
-
-def null_deviances(loss: NumberLoss, y: Floats, weight: Floats | None, exposure: Floats | None) -> Floats:
-    """(rows,) the deviances of the best constant, or with an exposure, of the best constant rate."""
-    size = np.ones(len(y)) if exposure is None else exposure
-    exposed = size > 0
-    # Rounding would leave a trace of deviance where one rate fits every row.
-    if not exposed.any() or np.ptp(rates := y[exposed] / size[exposed]) <= 1e-15 * np.abs(rates).max():
-        return np.zeros(len(y))
-    response = Response(y, weight, np.log(np.where(exposed, size, 1.0))).take(exposed)
-    rate = loss.link.mean(loss.best_constant(loss.constant_sums(response).sum(axis=0)))
-    return Deviances(loss)(y, size[:, None] * rate)
-
-
-def number_baseline(
-    sample: Sample, y: Floats, loss: NumberLoss | None = None, exposure: Floats | None = None
-) -> dict[str, Estimate]:
-    """With an exposure the constant is a rate, and each row is predicted its exposure times that rate."""
-    size = np.ones(len(y)) if exposure is None else exposure
-    varies, exposed = np.ptp(y) > 0, size > 0
-    mean_rate = median_rate = 0.0
-    if exposed.any():
-        mean_rate = sample.mean(size * y) / sample.mean(size * size)
-        mass = (sample.weight * size)[exposed]
-        median_rate = np.quantile(
-            y[exposed] / size[exposed], 0.5, weights=mass if np.ptp(mass) else None, method="inverted_cdf"
-        )
-    mse = sample.mean(np.square(y - size * mean_rate)) if varies or np.ptp(size) else 0.0
-    r2 = 0.0 if exposure is None else 1 - ratio(mse, sample.mean(np.square(y - sample.mean(y))))
-    baseline = {
-        "rmse": _finite(mse**0.5),
-        "mse": _finite(mse),
-        "mae": _finite(sample.mean(np.abs(y - size * median_rate))),
-        "r2": _finite(float(r2)) if varies else Estimate.undefined(reasons.constant_target()),
-    }
-    if loss is not None:
-        deviance = sample.mean(null_deviances(loss, y, sample.weight, exposure))
-        baseline["deviance"] = _finite(deviance)
-        baseline["d2"] = Estimate(0.0) if deviance > 0 else Estimate.undefined(reasons.constant_target())
-    return baseline
-
-
-def _finite(value: float) -> Estimate:
-    return Estimate(value) if np.isfinite(value) else Estimate.undefined(reasons.overflow())
-
-
-def class_baseline(sample: Sample, y: Ints, n_classes: int, betas: Sequence[float]) -> dict[str, Estimate]:
-    share = np.bincount(y, sample.weight, n_classes) / sample.weight.sum()
-    present, classes = np.count_nonzero(share), np.arange(n_classes)
-    binary = n_classes == 2
-    # Of two classes, flag every row (for specificity, none); of more, name the commonest class.
-    named, averaged = (share[1], 1) if binary else (share.max(), present)
-    precisions = np.array([_prevalence(sample, y, k) for k in classes[1 if binary else 0 :]])
-    values = {
-        "accuracy": share.max(),
-        "balanced-accuracy": 1 / present if present > 1 else np.nan,
-        "precision": named,
-        "recall": 1 / averaged if named > 0 else np.nan,
-        "specificity": (1.0 if share[0] > 0 else np.nan) if binary else 1 - (present > 1) / n_classes,
-        **{f"f{beta:g}": f_beta(named, 1.0, named, beta) / averaged for beta in betas},
-        "auc": 0.5 if present > 1 else np.nan,
-        "average-precision": defined_mean(precisions),
-        "log-loss": share @ constant_losses(share, log_losses),
-        "brier": share @ constant_losses(share, brier_losses),
-    }
-    undefined = Estimate.undefined(reasons.one_class())
-    baseline = {
-        name: Estimate(float(value)) if np.isfinite(value) else undefined for name, value in values.items()
-    }
-    if not binary:
-        # As for a model, the mean leaves out the classes that are never predicted.
-        baseline["precision"] = Estimate(float(named), reason=reasons.some_classes(1, n_classes))
-    return baseline
-
-
-def _prevalence(sample: Sample, y: Ints, of_class: int) -> float:
-    """A constant's average precision, over the same folds as a model's."""
-    positive = y == of_class
-    parts = ranked_parts(sample, positive)
-    shares = [share * np.average(positive[rows], weights=sample.weight[rows]) for rows, share in parts]
-    return float(sum(shares)) if shares else np.nan

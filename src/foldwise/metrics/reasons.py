@@ -35,6 +35,10 @@ def only_ranks() -> Message:
     return Message("reason-only-ranks", "the scores are not probabilities")
 
 
+def no_threshold() -> Message:
+    return Message("reason-no-threshold", "the scores only rank, and no threshold was given")
+
+
 def impossible_prediction() -> Message:
     return Message("reason-impossible-prediction", "the loss does not allow some of the predictions")
 

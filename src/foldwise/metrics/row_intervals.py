@@ -16,7 +16,7 @@ from foldwise.core.estimate import Estimate
 from foldwise.core.messages import Message
 from foldwise.metrics import reasons
 from foldwise.metrics.definitions import Sweep, f_beta, squared_deviations, sweep
-from foldwise.metrics.intervals import t_quantile, wilson
+from foldwise.metrics.intervals import TAIL, t_quantile, wilson
 from foldwise.metrics.sample import PRIOR_CORRELATION, Measured, Sample, effective_count
 
 FEWEST_DEGREES = 3
@@ -289,6 +289,24 @@ def ranking_scores(sample: Sample, positive: Bools, score: Floats, whole: Sweep)
             step,
         ),
     }
+
+
+def ks_distance(sample: Sample, positive: Bools, score: Floats, swept: Sweep) -> Measured:
+    """The largest gap between the classes' distributions of scores. Folds are pooled, as for the ROC curve.
+
+    The gap is measured at the best of all cuts, which flatters it. So the lower end lies as much further
+    away as Smirnov's bound for all cuts lies beyond the bound for one.
+    """
+    if not (swept.positives and swept.negatives):
+        return Measured(Estimate.undefined(reasons.one_class()))
+    gaps = swept.hits / swept.positives - swept.false_alarms / swept.negatives
+    best = np.abs(gaps).argmax()
+    right = ((score >= swept.score[best]) == (gaps[best] >= 0)) == positive
+    gap = Average(sample, (rate(sample, right, side) for side in (positive, ~positive))).measured.stretched()
+    value, low, high = np.array([abs(gaps[best]), gap.estimate.low, gap.estimate.high], float)
+    further = np.sqrt(-2 * np.log(TAIL)) / t_quantile()
+    low = np.maximum(value - further * (value - low), 0.0)
+    return replace(gap, estimate=Estimate.of(value, low, high, sample.too_few))
 
 
 def ranked_parts(sample: Sample, positive: Bools) -> list[tuple[Bools | slice, float]]:

@@ -54,6 +54,11 @@ class Measured:
     bias: float = 0.0
     step: float = 0.0
 
+    def stretched(self) -> "Measured":
+        """From a scale on which chance is one half to one on which it is 0, as from AUC to Gini."""
+        estimate = self.estimate.map(lambda end: 2 * end - 1)
+        return Measured(estimate, 2 * self.influence, 2 * self.bias, 2 * self.step)
+
 
 @dataclass(frozen=True)
 class Sample:
@@ -221,6 +226,11 @@ class Predictions:
         if self.classes and self.sealed_share < 1 and self.groups is None and self.times is None:
             return replace(sample, strata=self.y, sealed_share=self.sealed_share)
         return sample
+
+    @property
+    def has_decisions(self) -> bool:
+        """Scores that only rank name no class until they have a threshold."""
+        return bool(self.classes) and (self.decided is not None or self.has_probabilities)
 
     @cached_property
     def decisions(self) -> Ints:

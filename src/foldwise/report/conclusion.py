@@ -1,14 +1,13 @@
 """Whether the model can be relied on, and what to do next."""
 
 from dataclasses import dataclass
-from typing import Literal
 
 from foldwise.core.estimate import Estimate
 from foldwise.core.messages import Message
+from foldwise.metrics.scorecard import Scorecard
+from foldwise.report import everyday
 from foldwise.report.results import Finding, Results
-from foldwise.report.words import brief, series, shorten, shorten_all
-
-Tone = Literal["good", "caution", "bad"]
+from foldwise.report.words import Tone, brief, series, shorten, shorten_all
 
 # The answers on fit, more rows and a richer model already give these findings.
 ANSWERED = ("overfit", "underfit", "more-data")
@@ -36,12 +35,12 @@ def conclusion(results: Results) -> Conclusion:
     target, in_doubt = shorten(results.target), doubt(results)
     claim = in_doubt or Message("claim-predictable", "{target} can be predicted.", target=target)
     for finding in live_findings(results):
-        if caution := _caution(finding):
+        if caution := _caution(finding, results.test):
             return Conclusion(claim, "caution", finding.next_step, caution, finding=finding)
     if in_doubt:
-        return Conclusion(
-            claim, "caution", Message("step-test-more", "Test on more rows before you rely on the model.")
-        )
+        return Conclusion(claim, "caution", _step_in_doubt(results.test))
+    if never := everyday.never_predicted(results.test):
+        return Conclusion(claim, "caution", _step_for_missed_class(results), never)
     if results.task == "binary" and results.threshold is None and (rare := raised(results, "imbalance")):
         # The usual threshold flags few rows of a rare class, or none.
         return Conclusion(claim, "good", rare.next_step)
@@ -49,6 +48,23 @@ def conclusion(results: Results) -> Conclusion:
         "step-use", "Use it with `foldwise predict`, and check new rows for change with `foldwise drift`."
     )
     return Conclusion(claim, "good", use)
+
+
+def _step_in_doubt(card: Scorecard) -> Message:
+    if everyday.only_ranks(card):
+        return Message(
+            "step-rank-only", "Use it to rank rows. Test on more rows before you rely on it for more."
+        )
+    return Message("step-test-more", "Test on more rows before you rely on the model.")
+
+
+def _step_for_missed_class(results: Results) -> str:
+    if results.task == "binary" and results.threshold is None and (rare := raised(results, "imbalance")):
+        return rare.next_step
+    return Message(
+        "step-never-predicted",
+        "To find rows of such a class, rank them by its probability. Do not go by the predicted class.",
+    )
 
 
 def live_findings(results: Results) -> list[Finding]:
@@ -130,7 +146,7 @@ def _unmet_demand(results: Results) -> Conclusion | None:
     return None
 
 
-def _caution(finding: Finding) -> Message | None:
+def _caution(finding: Finding, card: Scorecard) -> Message | None:
     """What the finding means for the score, if it limits the trust in it."""
     cautions = {
         "drift": Message("caution-drift", "The data changes over time, so the score may not last."),
@@ -140,8 +156,8 @@ def _caution(finding: Finding) -> Message | None:
         "underfit": Message("caution-underfit", "A richer model would do better."),
         "identifier": Message("caution-identifier", "It may not hold for new groups."),
         "heavy-tails": Message("caution-heavy-tails", "A few large errors make the score uncertain."),
-        "subgroup": Message("caution-subgroup", "The model does clearly worse for one subgroup."),
-        "miscalibrated": Message("caution-miscalibrated", "The size of its predictions is not reliable."),
+        "subgroup": Message("caution-subgroup", "The model serves a subgroup clearly worse."),
+        "miscalibrated": everyday.wrong_size(card),
     }
     return cautions.get(finding.code)
 
@@ -149,34 +165,20 @@ def _caution(finding: Finding) -> Message | None:
 def doubt(results: Results) -> Message | None:
     """Why the test does not show the model to beat a constant, if it does not."""
     target, card = shorten(results.target), results.test
-    score, constant = score_of(results)
-    sign = 1 if results.metric.higher_is_better else -1
     if results.choice.model == "baseline":
         return Message(
             "claim-constant", "No model of {target} did clearly better than a constant.", target=target
         )
-    if score.value is not None and constant.value is not None and sign * (score.value - constant.value) <= 0:
+    if card.beats_baseline(results.metric.name):
+        return None
+    if ranks := everyday.only_ranks(card):
+        return ranks
+    if (lead := card.lead(results.metric.name).value) is not None and lead <= 0:
         return Message(
             "claim-no-better",
             "In the test, the model of {target} did no better than a constant.",
             target=target,
         )
-    # A share explained compares the two on the same rows, so its interval is the fair one.
-    paired = "d2" if results.metric.needs_loss else "r2" if results.metric.is_squared else None
-    if paired in card.metrics:
-        score, constant, sign = card.metrics[paired], card.baseline[paired], 1
-    # Heavy tails widen that interval however many rows there are, so a steadier metric may decide.
-    steadier = card.heavy_tails and card.heavy_tails.steadier
-    if _is_clear(score, constant, sign) or (
-        steadier and _is_clear(card.metrics[steadier], card.baseline[steadier], -1)
-    ):
-        return None
     return Message(
         "claim-maybe", "{target} may be predictable, but the test result could be chance.", target=target
     )
-
-
-def _is_clear(score: Estimate, constant: Estimate, sign: int) -> bool:
-    """Whether the whole interval is better than the constant. sign: 1 where higher is better."""
-    worse_end = score.low if sign > 0 else score.high
-    return worse_end is not None and constant.value is not None and sign * (worse_end - constant.value) > 0

@@ -2,8 +2,22 @@
 
 from foldwise.core.estimate import Estimate
 from foldwise.core.messages import Message
+from foldwise.metrics.definitions import metric_label
 from foldwise.metrics.scorecard import Scorecard
-from foldwise.report.words import brief, number, of_hundred, sentences, shorten, with_range
+from foldwise.report.words import (
+    Tone,
+    brief,
+    number,
+    of_hundred,
+    sentences,
+    series,
+    shorten,
+    shorten_all,
+    with_range,
+)
+
+# On many rows even a row counter can rank beyond chance. Below this AUC, a ranking is of little use.
+WEAK_AUC = 0.6
 
 
 def how_far_off(card: Scorecard) -> str:
@@ -12,13 +26,14 @@ def how_far_off(card: Scorecard) -> str:
     if len(card.classes) == 2:
         return _flagged_counts(card)
     if card.classes:
-        return Message(
+        accuracy = Message(
             "everyday-accuracy",
             "Of 100 rows, {right} get the right class. Always naming the commonest class "
             "gets {constant} right.",
             right=_of_hundred(card.metrics["accuracy"]),
             constant=of_hundred(card.baseline["accuracy"].value),
         )
+        return sentences(accuracy, never_predicted(card) or _least_found(card))
     error, constant = card.metrics["mae"], card.baseline["mae"]
     average = Message(
         "everyday-error",
@@ -26,13 +41,83 @@ def how_far_off(card: Scorecard) -> str:
         error=with_range(error),
         constant=number(constant.value),
     )
-    # Of a skewed target, the median alone can be nearer to most rows than a good model of the mean.
-    explained = card.metrics.get("d2", card.metrics["r2"]).low or 0.0
-    if explained > 0 and (error.value or 0.0) >= (constant.value or 0.0):
+    # Of a skewed target, a low guess is near to most rows, though it misses the total.
+    judged, on_average = (card.lead(name).value or 0.0 for name in (card.metric, "mae"))
+    if judged < 0 < on_average:
+        return sentences(
+            average, Message("everyday-worse-large-errors", "But its large errors outweigh that gain.")
+        )
+    if on_average <= 0 and card.beats_baseline(card.metric):
         return sentences(
             average, Message("everyday-large-errors", "The model's gain lies in making fewer large errors.")
         )
     return average
+
+
+def never_predicted(card: Scorecard) -> Message | None:
+    if not card.never_predicted:
+        return None
+    labels = series(map(repr, shorten_all(card.never_predicted, 24)))
+    return Message("everyday-never-predicted", "It never predicts {labels}.", labels=labels)
+
+
+def _least_found(card: Scorecard) -> Message | None:
+    """The class that is found least, if that is clearly less often than by a blind guess."""
+    label = min(card.per_class, key=lambda each: card.per_class[each]["recall"].high or 1.0)
+    recall = card.per_class[label]["recall"]
+    if (recall.high or 1.0) >= 1 / len(card.classes):
+        return None
+    return Message(
+        "everyday-least-found",
+        "Of 100 rows that are {label!r}, only {n} get that class.",
+        label=shorten(label, 24),
+        n=_of_hundred(recall),
+    )
+
+
+def subgroups(card: Scorecard) -> str:
+    """What was found of each column that the scores were split by."""
+    worse = [
+        f"{shorten(column, 24)} = {shorten(level, 24)!r}"
+        for column, faults in card.faults.items()
+        for level in dict.fromkeys(fault.level for fault in faults)
+    ]
+    sound = shorten_all((column for column, faults in card.faults.items() if not faults), 24)
+    unjudged = shorten_all((column for column in card.by if column not in card.faults), 24)
+    said = (
+        (worse, Message("everyday-served-worse", "Served worse: {levels}.", levels=series(worse))),
+        (
+            sound,
+            Message(
+                "everyday-sound",
+                "Found sound, with no level shown to be served worse: {columns}.",
+                columns=series(sound, 8),
+            ),
+        ),
+        (
+            unjudged,
+            Message("everyday-unjudged", "Too few rows to judge: {columns}.", columns=series(unjudged)),
+        ),
+    )
+    return sentences(*(sentence for names, sentence in said if names))
+
+
+def only_ranks(card: Scorecard) -> Message | None:
+    """For predictions that are not shown to beat a constant, yet clearly put the rows in order."""
+    if not card.is_clearly_ahead("auc"):
+        return None
+    auc = card.metrics["auc"]
+    if (auc.value or 0.0) < WEAK_AUC:
+        return Message(
+            "everyday-ranks-barely",
+            "The scores rank the rows barely better than guessing: AUC is {auc}, and guessing gives 0.5.",
+            auc=with_range(auc),
+        )
+    return Message(
+        "everyday-ranks",
+        "The scores rank the rows clearly better than guessing: AUC is {auc}.",
+        auc=with_range(auc),
+    )
 
 
 def _flagged_counts(card: Scorecard) -> str:
@@ -78,7 +163,45 @@ def cost(card: Scorecard) -> Message | None:
     )
 
 
-def reversed_ranking(card: Scorecard) -> Message | None:
+def standing(card: Scorecard) -> tuple[str, Tone]:
+    """The headline of a scorecard that comes without a study."""
+    if backwards := _reversed_ranking(card):
+        return backwards, "bad"
+    scores = {
+        "metric": metric_label(card.metric),
+        "score": with_range(card.metrics[card.metric]),
+        "constant": number(card.baseline[card.metric].value),
+    }
+    ranks = only_ranks(card)
+    if ranks and (card.metrics["auc"].value or 0.0) < WEAK_AUC:
+        return ranks, "caution"
+    if card.beats_baseline(card.metric):
+        better = Message(
+            "standing-better",
+            "The predictions are clearly better than a constant: {metric} is {score}, against {constant}.",
+            **scores,
+        )
+        return better, "caution" if card.never_predicted else "good"
+    if ranks:
+        return sentences(ranks, wrong_size(card)), "caution"
+    not_shown = Message(
+        "standing-not-shown",
+        "The predictions are not shown to beat a constant: {metric} is {score}, against {constant}.",
+        **scores,
+    )
+    return not_shown, "caution" if (card.lead(card.metric).value or 0.0) > 0 else "bad"
+
+
+def wrong_size(card: Scorecard) -> Message | None:
+    line = card.calibration_line
+    if line is None or not line.miscalibrated:
+        return None
+    if card.classes and line.slope.high is not None and line.slope.high < 1:
+        return Message("caution-too-sure", "The probabilities are too sure.")
+    return Message("caution-miscalibrated", "The size of its predictions is not reliable.")
+
+
+def _reversed_ranking(card: Scorecard) -> Message | None:
     auc = card.metrics.get("auc")
     if auc is None or auc.value is None or auc.value >= 0.5:
         return None

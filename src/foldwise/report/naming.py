@@ -129,6 +129,10 @@ def meaning(metric: str) -> Message:
         "average-precision": Message(
             "means-average-precision", "precision, averaged over all thresholds; 1 is perfect"
         ),
+        "gini": Message("means-gini", "twice the AUC, less 1; 0 is chance"),
+        "ks": Message(
+            "means-ks", "the widest gap between the two classes' shares above any cut; 0 is chance"
+        ),
         "accuracy": Message("means-accuracy", "the share of rows that get the right class"),
         "balanced-accuracy": Message("means-balanced-accuracy", "accuracy, with each class counting equally"),
         "precision": Message("means-precision", "the share of flagged rows that truly are of the class"),

@@ -8,11 +8,11 @@ from foldwise.core.messages import Message
 from foldwise.metrics.definitions import metric_label
 from foldwise.metrics.scorecard import Scorecard
 from foldwise.report import answers, drivers, everyday
-from foldwise.report.conclusion import Conclusion, Tone, conclusion, doubt, raised
+from foldwise.report.conclusion import Conclusion, conclusion, doubt, raised
 from foldwise.report.naming import meaning
 from foldwise.report.results import Finding, Results
 from foldwise.report.score_grids import subject
-from foldwise.report.words import capital, number, sentences, value_and_range
+from foldwise.report.words import Tone, capital, number, sentences, value_and_range
 
 MOST_TILES, MOST_DRIVERS = 4, 3
 
@@ -48,6 +48,7 @@ def of_study(results: Results) -> Opening:
             sentences(everyday.how_far_off(card), everyday.cost(card)),
             answers.prediction_ranges(results),
         ],
+        _for_everyone(): [everyday.subgroups(card)],
         Message("question-drivers", "What drives it?"): _drivers(results),
         Message("question-next", "What should I do next?"): [found.next_step, answers.other_loss(results)],
     }
@@ -57,7 +58,6 @@ def of_study(results: Results) -> Opening:
 
 
 def of_scorecard(card: Scorecard, findings: Sequence[Finding]) -> Opening:
-    is_reversed = everyday.reversed_ranking(card)
     questions: Questions = {
         Message("question-scored", "What was scored?"): [
             subject(card),
@@ -71,9 +71,11 @@ def of_scorecard(card: Scorecard, findings: Sequence[Finding]) -> Opening:
             everyday.share_flagged(card),
             sentences(everyday.how_far_off(card), everyday.cost(card)),
         ],
+        _for_everyone(): [everyday.subgroups(card)],
     }
-    tone: Tone = "bad" if is_reversed else "caution" if findings else "good"
-    headline = is_reversed or Message("opening-scores", "How well the predictions match the truth")
+    headline, tone = everyday.standing(card)
+    if findings and tone == "good":
+        tone = "caution"
     return Opening(headline, tone, _answered(questions), _tiles(card), _key())
 
 
@@ -85,6 +87,10 @@ def _answered(questions: Questions) -> list[tuple[str, list[str]]]:
 
 def _how_far_off() -> Message:
     return Message("question-error", "How wrong is it?")
+
+
+def _for_everyone() -> Message:
+    return Message("section-subgroups", "Does it hold for every subgroup?")
 
 
 def _drivers(results: Results) -> list[Message]:
@@ -110,6 +116,8 @@ def _reliance(results: Results, found: Conclusion) -> str:
     if found.tone == "caution" and found.finding:
         reason = Message("rely-see-below", "The first section below gives the reason for care.")
         return sentences(stances["caution"], tested, None if doubt(results) else beats, reason)
+    if found.tone == "caution" and found.caution:
+        return sentences(stances["caution"], tested, beats, found.caution)
     evidence = found.finding and found.finding.evidence
     unmet = results.requirement is not None and not results.requirement.met
     return sentences(

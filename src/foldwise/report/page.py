@@ -45,7 +45,7 @@ def study_sections(results: Results) -> list[Section]:
         effects.section(results),
         scores.test(results),
         decisions.of_study(results),
-        scores.subgroups(results.test, results.metric.name),
+        scores.subgroups(results.test),
         choice.section(results),
         diagnosis.section(results),
     )

@@ -6,14 +6,16 @@ They need no model, so they serve `score` as well as `fit`.
 from foldwise.core.messages import Message
 from foldwise.metrics.definitions import metric_label
 from foldwise.metrics.scorecard import Scorecard
+from foldwise.metrics.subgroups import Fault
 from foldwise.report.finding_words import figure, span
 from foldwise.report.results import Finding
+from foldwise.report.words import of_hundred, sentences, shorten, with_range
 
 
-def findings(card: Scorecard, metric: str | None = None) -> list[Finding]:
-    """The gravest first. metric: the one that is relied on, where there is one."""
+def findings(card: Scorecard) -> list[Finding]:
+    """The gravest first."""
     found = (
-        heavy_tails(card, metric),
+        heavy_tails(card),
         autocorrelation(card),
         subgroup(card),
         miscalibrated(card),
@@ -22,27 +24,20 @@ def findings(card: Scorecard, metric: str | None = None) -> list[Finding]:
     return [finding for finding in found if finding]
 
 
-def heavy_tails(card: Scorecard, metric: str | None) -> Finding | None:
+def heavy_tails(card: Scorecard) -> Finding | None:
     tails = card.heavy_tails
-    if tails is None or (metric is not None and metric not in tails.metrics):
+    if tails is None or card.metric not in tails.metrics:
         return None
     evidence = Message(
         "finding-heavy-tails",
         "A few very large errors decide the score: the worst 1% of the rows hold {share:.0%} of the error. "
         "So the interval of {metric} is unreliable, and new rows may score worse.",
         share=tails.top_share,
-        metric=metric_label(metric or tails.metrics[0]),
+        metric=metric_label(card.metric),
     )
-    if tails.steadier is None or tails.steadier == metric:
-        next_step = Message(
-            "step-heavy-tails-rows", "Check the largest errors for mistakes, and test on more rows."
-        )
-    else:
-        next_step = Message(
-            "step-heavy-tails-metric",
-            "Judge the predictions by {metric} too, which depends less on a few rows.",
-            metric=metric_label(tails.steadier),
-        )
+    next_step = Message(
+        "step-heavy-tails-rows", "Check the largest errors for mistakes, and test on more rows."
+    )
     return Finding("heavy-tails", evidence, next_step)
 
 
@@ -66,28 +61,87 @@ def autocorrelation(card: Scorecard) -> Finding | None:
 
 
 def subgroup(card: Scorecard) -> Finding | None:
-    worse = card.worse_subgroup
-    if worse is None:
+    """It tells the first level at fault in full. `everyday.subgroups` names them all."""
+    columns = tuple(column for column, faults in card.faults.items() if faults)
+    if not columns:
         return None
-    return Finding(
-        "subgroup",
-        Message(
-            "finding-subgroup",
-            "Where {column!r} is {level!r}, {metric} is {own}, against {others} on the other rows. "
-            "That is worse beyond chance, allowing for the {compared:subgroup|subgroups} compared.",
-            column=worse.column,
-            level=worse.level,
-            metric=metric_label(worse.metric),
-            own=span(worse.own),
-            others=span(worse.others),
-            compared=worse.compared,
-        ),
-        Message(
+    faults = card.faults[columns[0]]
+    where = Message(
+        "finding-subgroup-where",
+        "Where {column!r} is {level!r}",
+        column=shorten(columns[0]),
+        level=shorten(faults[0].level),
+    )
+    there = Message("finding-subgroup-there", "There too")
+    own = [fault for fault in faults if fault.level == faults[0].level]
+    evidence = sentences(*map(_fault, own, (where, there)))
+    if faults[0].kind == "never-caught":
+        next_step = Message(
+            "step-subgroup-flags",
+            "In that subgroup, do not take an unflagged row for safe. Give it a lower threshold of its own.",
+        )
+    else:
+        next_step = Message(
             "step-subgroup",
             "For that subgroup, rely on its own score. More rows or columns about it may help.",
-        ),
-        (worse.column,),
-    )
+        )
+    return Finding("subgroup", evidence, next_step, columns)
+
+
+def _fault(fault: Fault, where: Message) -> Message:
+    about = {"where": where, "own": span(fault.own), "others": figure(fault.others.value)}
+    rates = {
+        "where": where,
+        "own": with_range(fault.own, of_hundred),
+        "others": of_hundred(fault.others.value),
+        "label": shorten(fault.label or "", 24),
+    }
+    match fault.kind:
+        case "never-caught" | "misses":
+            return Message(
+                "finding-subgroup-recall",
+                "{where}, recall is low: of 100 rows that are {label!r}, {own} are found, "
+                "against {others} elsewhere.",
+                **rates,
+            )
+        case "false-alarms":
+            return Message(
+                "finding-subgroup-false-alarms",
+                "{where}, false alarms are common: of 100 rows that are not {label!r}, {own} are flagged, "
+                "against {others} elsewhere.",
+                **rates,
+            )
+        case "total":
+            return Message(
+                "finding-subgroup-total",
+                "{where}, the true total is {own} times the predicted total, against {others} elsewhere.",
+                **about,
+            )
+        case "bias":
+            return Message(
+                "finding-subgroup-bias",
+                "{where}, the truth less the prediction is {own} on average, against {others} elsewhere.",
+                **about,
+            )
+        case "slope":
+            return Message(
+                "finding-subgroup-slope",
+                "{where}, the calibration slope is {own} and should be 1. It is {others} elsewhere.",
+                **about,
+            )
+        case "ranking":
+            return Message(
+                "finding-subgroup-auc", "{where}, AUC is {own}, against {others} elsewhere.", **about
+            )
+        case "errors":
+            return Message(
+                "finding-subgroup-errors",
+                "{where}, the errors are larger. The gain over its own constant is {own}, against {others} "
+                "in the levels with smaller errors.",
+                where=where,
+                own=span(fault.own, ".0%"),
+                others=figure(fault.others.value, ".0%"),
+            )
 
 
 def miscalibrated(card: Scorecard) -> Finding | None:

@@ -1,10 +1,12 @@
 """A scorecard as tables of text, for the page and the terminal alike."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
+from foldwise.core.estimate import Estimate
 from foldwise.core.messages import Message
 from foldwise.metrics.definitions import metric_label
 from foldwise.metrics.scorecard import Scorecard
+from foldwise.metrics.subgroups import Subgroup
 from foldwise.report.layout import Grid
 from foldwise.report.naming import meaning
 from foldwise.report.words import (
@@ -23,7 +25,6 @@ from foldwise.report.words import (
 )
 
 MOST_CLASSES_LISTED = 100
-MOST_SUBGROUP_METRICS = 3
 
 
 def subject(card: Scorecard) -> Message:
@@ -44,7 +45,8 @@ def metric_grid(card: Scorecard, leading: str | None = None) -> Grid:
     notes = [
         Message(
             "grid-constant-note",
-            "The last column is the best score of a prediction that is the same for every row.",
+            "The last column scores a prediction without a model: the mean, the classes' shares or the "
+            "commonest class. It comes from the training rows where they are known, and else from these.",
         )
     ]
     if len(card.classes) > 2:
@@ -164,24 +166,43 @@ def cost_grid(card: Scorecard) -> Grid:
     return Grid(title, header, rows, note, marked=0)
 
 
-def subgroup_grids(card: Scorecard, leading: str | None = None) -> Iterator[Grid]:
-    worse = card.worse_subgroup
-    usual = (
-        ("auc", "precision", "recall")
-        if len(card.classes) == 2
-        else ("accuracy", "log-loss", "deviance", "mae", "rmse")
+def subgroup_grids(card: Scorecard) -> Iterator[Grid]:
+    note = Message(
+        "grid-subgroups-note",
+        "Gain is the share of the error of the level's own constant that the predictions remove.",
     )
-    wanted = dict.fromkeys([leading, worse and worse.metric, *usual])
-    names = [name for name in wanted if name in card.metrics and card.metrics[name].value is not None]
-    names = names[: MOST_SUBGROUP_METRICS + (leading is not None)]
     for column, levels in card.by.items():
-        rows = [
-            (level, count(group.rows), *(with_range(group.metrics[name]) for name in names))
-            for level, group in levels.items()
-        ]
-        marked = list(levels).index(worse.level) if worse and worse.column == column else None
+        cells = {level: _subgroup_cells(card, group) for level, group in levels.items()}
+        headings = next(iter(cells.values()))
+        rows = [(level, count(levels[level].rows), *each.values()) for level, each in cells.items()]
+        faults = card.faults.get(column)
+        marked = list(levels).index(faults[0].level) if faults else None
         title = Message("grid-subgroups", "Scores by {column}", column=shorten(column))
-        yield Grid(title, (shorten(column), _rows_heading(), *map(_heading, names)), rows, marked=marked)
+        yield Grid(title, (shorten(column), _rows_heading(), *headings), rows, note, marked=marked)
+
+
+def _subgroup_cells(card: Scorecard, group: Subgroup) -> dict[str, str]:
+    """Heading -> text. Every level of a scorecard has the same headings."""
+    cells: dict[str, str] = {}
+    if group.rate:
+        cells[Message("header-rate", "Rate")] = percent(group.rate.value)
+    if group.share_flagged:
+        false_alarms = group.metrics["specificity"].map(lambda end: 1 - end)
+        cells[Message("header-flagged", "Flagged")] = percent(group.share_flagged.value)
+        cells[_heading("recall")] = _cell(group.metrics["recall"], percent)
+        cells[Message("header-false-alarms", "False alarms")] = _cell(false_alarms, percent)
+    usual = ("auc",) if group.rate else (card.metric, "accuracy", "mae")
+    for name in usual:
+        if name in card.metrics and card.metrics[name].value is not None:
+            cells[_heading(name)] = _cell(group.metrics[name])
+    if card.confusion or not card.classes:
+        cells[Message("header-own-gain", "Gain")] = percent(group.gain.value)
+    return cells
+
+
+def _cell(estimate: Estimate, form: Callable[[float | None], str] | None = None) -> str:
+    """A narrow column has no room for the reason why there is no interval."""
+    return (form or number)(estimate.value) if estimate.low is None else with_range(estimate, form)
 
 
 def _heading(metric: str) -> str:

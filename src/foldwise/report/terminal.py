@@ -44,9 +44,11 @@ def show_scorecard(
 ) -> None:
     width = line_width(console)
     lines = paragraph(f"{title}: {subject(card)}" if title else subject(card), width, "bold")
-    if is_reversed := everyday.reversed_ranking(card):
-        lines += paragraph(is_reversed, width, TONES["bad"])
-    lines += paragraph(sentences(everyday.how_far_off(card), everyday.cost(card)), width)
+    headline, tone = everyday.standing(card)
+    lines += paragraph(headline, width, TONES[tone])
+    lines += paragraph(
+        sentences(everyday.how_far_off(card), everyday.cost(card), everyday.subgroups(card)), width
+    )
     for finding in scores.findings(card):
         lines += paragraph(finding.message, width, label=f"{finding_label(finding)}: ", label_style="yellow")
     show(lines, console)

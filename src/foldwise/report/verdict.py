@@ -9,12 +9,12 @@ from rich.console import Console
 from rich.text import Text
 
 from foldwise.core.messages import Message
-from foldwise.report import answers, drivers
-from foldwise.report.conclusion import ANSWERED, Tone, conclusion, live_findings
+from foldwise.report import answers, drivers, everyday
+from foldwise.report.conclusion import ANSWERED, conclusion, live_findings
 from foldwise.report.naming import finding_label
 from foldwise.report.results import Finding, Results
 from foldwise.report.terminal import TONES, WIDTH, line_width, paragraph, show
-from foldwise.report.words import sentences, series
+from foldwise.report.words import Tone, sentences, series
 
 MOST_LINES = 24
 LABEL_WIDTH = 15
@@ -79,6 +79,7 @@ def _lines(results: Results) -> tuple[Line, ...]:
         ),
         Message("line-test-score", "Test score"): answers.test_score(results),
         Message("line-in-practice", "In practice"): answers.in_practice(results),
+        Message("line-subgroups", "Subgroups"): everyday.subgroups(results.test),
         Message("line-drivers", "Drivers"): _drivers(results),
         Message("line-required", "Required"): answers.required(results),
         Message("line-model", "Model"): answers.model(results),

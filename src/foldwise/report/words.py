@@ -5,11 +5,14 @@ import re
 from collections.abc import Callable, Iterable, Sequence
 from itertools import accumulate
 from os.path import commonprefix
+from typing import Literal
 
 from rich.cells import cell_len
 
 from foldwise.core.estimate import Estimate
 from foldwise.core.messages import Message
+
+Tone = Literal["good", "caution", "bad"]
 
 # Control codes, line separators, direction overrides, and what UTF-8 or XML cannot carry.
 _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")

@@ -9,7 +9,7 @@ from foldwise.core.messages import Message
 from foldwise.metrics.curves import RankingCurve
 from foldwise.metrics.definitions import metric_label, ratio
 from foldwise.metrics.scorecard import Scorecard
-from foldwise.report import answers, score_grids
+from foldwise.report import answers, everyday, score_grids
 from foldwise.report.drawing import axes
 from foldwise.report.drawing.axes import fitted, text_width
 from foldwise.report.drawing.plot import (
@@ -91,20 +91,16 @@ def _coverage(results: Results) -> Grid:
     return Grid(title, header, rows, sentences(note, in_time if "time" in results.columns.values() else None))
 
 
-def subgroups(card: Scorecard, leading: str | None = None) -> Section:
-    said = [
-        Message(
-            "subgroups-reading",
-            "A small subgroup has a wide interval, so compare the intervals and not only the scores.",
-        )
-    ]
-    if card.worse_subgroup is None:
-        said.append(Message("subgroups-alike", "No subgroup is shown to do clearly worse than the rest."))
+def subgroups(card: Scorecard) -> Section:
+    reading = Message(
+        "subgroups-reading",
+        "A small subgroup has a wide interval, so compare the intervals and not only the scores.",
+    )
     return Section(
         "subgroups",
         Message("section-subgroups", "Does it hold for every subgroup?"),
-        [sentences(*said)],
-        grids=list(score_grids.subgroup_grids(card, leading)),
+        [sentences(everyday.subgroups(card), reading)],
+        grids=list(score_grids.subgroup_grids(card)),
     )
 
 

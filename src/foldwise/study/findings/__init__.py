@@ -23,7 +23,7 @@ OF_THE_MODEL = (
 def findings(evidence: Evidence) -> tuple[Finding, ...]:
     results = evidence.results
     found = [finding for check in OF_THE_TEST if (finding := check(evidence))]
-    found += scores.findings(results.test, results.metric.name)
+    found += scores.findings(results.test)
     found += [finding for check in OF_THE_MODEL if (finding := check(evidence))]
     if ids := columns.identifier(evidence):
         # An id that should be --group undermines the score; one that was set aside is only worth a mention.

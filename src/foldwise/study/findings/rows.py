@@ -94,16 +94,8 @@ def outliers(evidence: Evidence) -> Finding | None:
 
 
 def _step_for_outliers(results: Results, y: Floats) -> Message:
-    usable = {
-        "--metric mae": "metric" not in results.given,
-        "--log-target": y.min() > 0 and not results.log_target,
-    }
-    if flags := [flag for flag, is_usable in usable.items() if is_usable]:
-        return Message(
-            "step-outliers",
-            "Check them for mistakes. If they are real, try: {flags}.",
-            flags=", ".join(flags),
-        )
+    if y.min() > 0 and not results.log_target:
+        return Message("step-outliers", "Check them for mistakes. If they are real, try --log-target.")
     return Message("step-outliers-check", "Check them for mistakes.")
 
 

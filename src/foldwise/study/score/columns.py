@@ -1,17 +1,21 @@
 """The columns given to `fw.score`: matched row by row, checked, and read as numbers or as classes."""
 
+from collections.abc import Sequence
 from dataclasses import fields
 from decimal import Decimal
 from numbers import Number
 from typing import Any
 
 import numpy as np
+import polars as pl
 
 from foldwise.core.arrays import Array, Bools, Floats, Ints
+from foldwise.core.columns import Reading
 from foldwise.core.errors import FoldwiseError
 from foldwise.core.labels import infer_task, label_key
 from foldwise.core.messages import Message
 from foldwise.core.vectors import MISSING, aligned, as_array, as_codes, as_numbers, as_vector
+from foldwise.data import Table, open_table
 from foldwise.metrics.definitions import Deviances
 from foldwise.objectives.links import LOG
 from foldwise.objectives.losses import NumberLoss, loss_named
@@ -125,6 +129,28 @@ class Given:
                 )
             )
         return amounts[self.known]
+
+
+def labels_read_together(table: Table, names: Sequence[str], reading: Reading) -> list[pl.Series]:
+    """A table's truth and predictions as labels, where typing each alone has lost a label such as "3+".
+
+    A rare word among numbers is read as a gap. But a word that both columns hold, among few values, is a
+    class. names: the two columns, opened as text, or none.
+    """
+    found = list(dict.fromkeys(map(table.find, names)))
+    if len(found) < 2 or any(table.readings[name].stated for name in found):
+        return []
+    typed = table.frame(found)
+    if not any(column.has_nulls() and column.dtype.is_numeric() for column in typed):
+        return []
+    text = pl.concat(table.text_batches(found))
+    labels = open_table(text, Reading(missing=reading.missing, categories=tuple(found))).frame(found)
+    lost = {
+        label_key(word) for name in found for word in labels[name].filter(typed[name].is_null()).drop_nulls()
+    }
+    true, predicted = ({label_key(each) for each in labels[name].drop_nulls().unique()} for name in found)
+    is_few = len(true) <= FEW_VALUES or not typed[found[0]].dtype.is_numeric()
+    return labels.get_columns() if is_few and lost & true & predicted else []
 
 
 def asked_loss(name: str | None, power: float | None, has_exposure: bool) -> NumberLoss | None:

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from numbers import Integral, Real
 from typing import Any
 
@@ -26,8 +26,6 @@ from foldwise.study.score.classes import (
     read_scores,
 )
 from foldwise.study.score.columns import Given, asked_loss, check_under, is_regression
-
-OF_SCORES = ("auc", "average-precision", "log-loss", "brier")
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -295,7 +293,6 @@ def _of_classes(rows: Given, asked: _ClassQuestion, shared: dict[str, Any], noti
         cost_ratio=asked.cost_ratio,
         **shared,
     )
-    card = _without_decisions(card) if decided is None else card
     if task == "multiclass":
         return Scores(card, task, notices=tuple(notices))
     if not rows.has_matrix and named is None and (auc := card.metrics["auc"].value) is not None and auc < 0.5:
@@ -307,23 +304,6 @@ def _of_classes(rows: Given, asked: _ClassQuestion, shared: dict[str, Any], noti
             )
         )
     return Scores(card, task, labels.classes[1], threshold, tuple(notices))
-
-
-def _without_decisions(card: Scorecard) -> Scorecard:
-    """Scores that only rank flag no row until they have a threshold."""
-    undefined = Estimate.undefined(
-        Message("reason-no-threshold", "the scores only rank, and no threshold was given")
-    )
-
-    def of_scores(metrics: dict[str, Estimate]) -> dict[str, Estimate]:
-        return {name: each if name in OF_SCORES else undefined for name, each in metrics.items()}
-
-    by = {
-        column: {level: replace(each, metrics=of_scores(each.metrics)) for level, each in levels.items()}
-        for column, levels in card.by.items()
-    }
-    metrics = of_scores(card.metrics)
-    return replace(card, metrics=metrics, by=by, per_class={}, confusion=(), share_flagged=None, costs=None)
 
 
 def _names_of(columns: Any) -> list[str]:
