@@ -136,6 +136,17 @@ def test_score_reads_what_predict_wrote(cli, columns):
     assert cli(f"score p.csv --truth closed --score {columns} --out run").status == 0
 
 
+@pytest.mark.parametrize("two", ["2", "2.0", "two"])
+@pytest.mark.parametrize("rare", [1, 7, 100])
+def test_score_types_its_two_columns_together(cli, two, rare):
+    second = "two,two" if two == "two" else f"2,{two}"
+    Path("p.csv").write_text("\n".join(["t,p", *["1,1.0", second] * 100, *["3+,3+"] * rare, "NA,1.0"]))
+    scored = cli("score p.csv --truth t --predicted p --json")
+    found = scored.json
+    assert "became missing" not in scored.err
+    assert (found["rows"], len(found["classes"]), found["metrics"]["accuracy"]["value"]) == (200 + rare, 3, 1)
+
+
 def test_names_and_labels_stay_text(cli):
     target, feature, label = "[red]<b>결과\x1b[2J", "[/x]$a$<script>", "=1+1"
     labels = pl.col("closed").replace({"yes": label, "no": ":smile:"})

@@ -120,9 +120,10 @@ def test_each_level_is_scored_and_the_worse_one_is_named(holder):
     east, (fault,) = site == "east", scores.card.faults["site"]
     assert scores.card.by["site"]["east"].metrics == dict(fw.score(y[east], predicted=predicted[east]))
     assert (fault.level, fault.kind, scores.card.faults["sex"]) == ("east", "errors", ())
-    assert fault.own.value == pytest.approx(r2_score(y[east], predicted[east]))
+    assert fault.others == fw.score(y[~east], predicted=predicted[~east])["rmse"]
     plain = json.loads(json.dumps(scores.summary(), allow_nan=False))["by"]["site"]["east"]
-    assert (plain["rows"], plain["gain"]["value"]) == (east.sum(), fault.own.value)
+    assert (plain["rows"], plain["rmse"]["value"]) == (east.sum(), fault.own.value)
+    assert plain["gain"]["value"] == pytest.approx(r2_score(y[east], predicted[east]))
 
 
 def test_subgroups_skip_rows_with_no_truth_or_weight():

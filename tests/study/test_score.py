@@ -42,7 +42,8 @@ def test_large_log_odds_still_rank(scale):
 
 def test_a_ranking_gives_decisions_only_with_a_threshold():
     ranked = fw.score([0, 0, 1, 1], score=[40, 41, 42, 43])
-    assert {name for name, each in ranked.items() if each.value is not None} == {"auc", "average-precision"}
+    defined = {name for name, each in ranked.items() if each.value is not None}
+    assert defined == {"auc", "average-precision", "gini", "ks"}
     assert fw.score([0, 0, 1, 1], score=[40, 41, 42, 43], threshold=42)["accuracy"].value == 1
     assert fw.score([0, 0, 1, 1], score=[-2, 1, 2, 3])["accuracy"].value == 0.75
 

@@ -141,8 +141,13 @@ def score(
                 error=error.args[0],
             )
         ) from None
-    as_typed = {None, *frame.columns} - {each.name for each in labels}
-    noticed = [*(each.message for each in table.notices if each.column in as_typed), *result.notices]
+    # What was said of columns that have since been read as labels no longer holds.
+    retyped = {each.name for each in labels}
+    noticed = [
+        each.message
+        for each in table.notices
+        if each.column in (None, *frame.columns) and retyped.isdisjoint(each.message.values.get("names", ()))
+    ] + list(result.notices)
     if out is not None:
         from foldwise.report.page import score_page
 

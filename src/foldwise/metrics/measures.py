@@ -159,7 +159,11 @@ def _of_rankings(rows: Predictions, per_class: PerClass) -> Measures:
             means[name].add(per_class.record(label, name, measured))
         if binary:
             yield from found.items()
-            yield "gini", found["auc"].stretched()
+            auc = found["auc"]
+            yield (
+                "gini",
+                Measured(auc.estimate.map(lambda end: 2 * end - 1), 2 * auc.influence, step=2 * auc.step),
+            )
             yield "ks", ks_distance(sample, rows.y == k, ranking, swept)
             return
     for name, mean in means.items():

@@ -294,19 +294,24 @@ def ranking_scores(sample: Sample, positive: Bools, score: Floats, whole: Sweep)
 def ks_distance(sample: Sample, positive: Bools, score: Floats, swept: Sweep) -> Measured:
     """The largest gap between the classes' distributions of scores. Folds are pooled, as for the ROC curve.
 
-    The gap is measured at the best of all cuts, which flatters it. So the lower end lies as much further
-    away as Smirnov's bound for all cuts lies beyond the bound for one.
+    The interval is that of the gap at the best cut. Chance alone gives some gap at the best of all cuts, so
+    the interval reaches 0 unless the gap passes Smirnov's bound.
     """
     if not (swept.positives and swept.negatives):
         return Measured(Estimate.undefined(reasons.one_class()))
     gaps = swept.hits / swept.positives - swept.false_alarms / swept.negatives
     best = np.abs(gaps).argmax()
     right = ((score >= swept.score[best]) == (gaps[best] >= 0)) == positive
-    gap = Average(sample, (rate(sample, right, side) for side in (positive, ~positive))).measured.stretched()
-    value, low, high = np.array([abs(gaps[best]), gap.estimate.low, gap.estimate.high], float)
-    further = np.sqrt(-2 * np.log(TAIL)) / t_quantile()
-    low = np.maximum(value - further * (value - low), 0.0)
-    return replace(gap, estimate=Estimate.of(value, low, high, sample.too_few))
+    # The gap is recall plus specificity, less 1. Their ends combine by Zou's MOVER.
+    rates = [rate(sample, right, side) for side in (positive, ~positive)]
+    values, lows, highs = np.array([[e.value, e.low, e.high] for e in (r.estimate for r in rates)], float).T
+    value, influence = abs(gaps[best]), rates[0].influence + rates[1].influence
+    apart = sum(sample.variance(each.influence) for each in rates)
+    scale = np.sqrt(sample.variance(influence) / apart) if apart > 1e-25 else 1.0
+    below, above = (scale * math.dist(values, ends) for ends in (lows, highs))
+    smirnov = below * np.sqrt(-2 * np.log(TAIL)) / t_quantile()
+    low, high = 0.0 if value < smirnov else value - below, np.minimum(value + above, 1.0)
+    return Measured(Estimate.of(value, low, high, sample.too_few), influence, step=max(r.step for r in rates))
 
 
 def ranked_parts(sample: Sample, positive: Bools) -> list[tuple[Bools | slice, float]]:

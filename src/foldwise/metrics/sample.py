@@ -54,11 +54,6 @@ class Measured:
     bias: float = 0.0
     step: float = 0.0
 
-    def stretched(self) -> "Measured":
-        """From a scale on which chance is one half to one on which it is 0, as from AUC to Gini."""
-        estimate = self.estimate.map(lambda end: 2 * end - 1)
-        return Measured(estimate, 2 * self.influence, 2 * self.bias, 2 * self.step)
-
 
 @dataclass(frozen=True)
 class Sample:

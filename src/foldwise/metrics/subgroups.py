@@ -25,7 +25,7 @@ from foldwise.metrics.calibration import FEWEST_EVENTS, CalibrationLine, calibra
 from foldwise.metrics.definitions import constant_losses, log_losses, metric_named, ratio
 from foldwise.metrics.intervals import t_quantile
 from foldwise.metrics.measures import estimates, in_pieces
-from foldwise.metrics.row_intervals import mean_loss, rate, share_explained, skewed_interval
+from foldwise.metrics.row_intervals import mean_loss, rate, ratio_of_means, share_explained, skewed_interval
 from foldwise.metrics.sample import Predictions
 
 # The names of a column's levels, and each row's place among them.
@@ -69,7 +69,7 @@ class Subgroup:
 class Fault:
     """own, others: the measure that `kind` names, in this level and on the other rows.
 
-    label: the class that is missed, or falsely flagged.
+    label: the class that is missed or falsely flagged, or the metric of the errors.
     """
 
     level: str
@@ -225,7 +225,10 @@ class _Judge:
                     yield Fault(level, kind, own, others)
 
     def _errors(self, level: str, inside: Bools, clear: float) -> Iterator[Fault]:
-        """The errors are larger there, and the level's own spread does not account for it."""
+        """The errors are larger there, and also beside how far the predictions leave the level's constant.
+
+        Where all of a level's values are larger, the two grow together.
+        """
         errors, weight = self._scaled_errors, self.rows.sample.weight
         own, others = (
             mean_loss(self.rows.take(side).sample, errors[side]).estimate for side in (inside, ~inside)
@@ -233,10 +236,15 @@ class _Judge:
         if not (_apart(own, others) > clear and (own.value or 0.0) > NOTABLE_RATIO * (others.value or 0.0)):
             return
         by_level = ratio(np.bincount(self.codes, weight * errors), np.bincount(self.codes, weight))
-        better, (losses, of_constants) = self._in_levels_below(by_level, level), self._row_losses
-        gain = share_explained(self.rows.take(better).sample, losses[better], of_constants[better]).estimate
-        if _apart(gain, self.scores[level].gain) > SECOND:
-            yield Fault(level, "errors", self.scores[level].gain, gain)
+        better, (losses, departures) = self._in_levels_below(by_level, level), self._row_losses
+        signal_to_noise = (
+            ratio_of_means(self.rows.take(side).sample, departures[side], losses[side]).estimate
+            for side in (better, inside)
+        )
+        if _apart(*signal_to_noise) > SECOND:
+            name = "deviance" if self.metric == "d2" else "rmse" if self.metric == "r2" else self.metric
+            others = estimates(self.rows.take(~inside))[name]
+            yield Fault(level, "errors", self.scores[level].metrics[name], others, name)
 
     def _misses(self, level: str, inside: Bools, clear: float) -> Iterator[Fault]:
         """More of a class is missed there, and a row that is not given the class more often has it.
@@ -283,11 +291,15 @@ class _Judge:
 
     @cached_property
     def _row_losses(self) -> Floats:
-        """(2, rows) the losses of the predictions, and those of each row's own level's constant."""
-        losses = np.empty((2, len(self.codes)))
+        """(2, rows) the predictions' losses, and their distance in that loss from the level's constant."""
+        rows, constant = self.rows, np.empty(len(self.codes))
         for at in np.unique(self.codes):
-            losses[:, self.codes == at] = _losses(self.rows.take(self.codes == at), self.metric)
-        return losses
+            constant[self.codes == at] = own_constant(rows.take(self.codes == at), self.metric)
+        row_losses = metric_named(self.metric, rows.loss).row_losses
+        assert row_losses is not None
+        return np.array(
+            [row_losses(rows.y, rows.numbers[:, None]), row_losses(rows.numbers, constant[:, None])]
+        )
 
     def _in_levels_below(self, by_level: Floats, level: str) -> Bools:
         """The rows of the levels that do better. A mix of higher and lower rates would be no fair match."""

@@ -78,7 +78,7 @@ def subgroup(card: Scorecard) -> Finding | None:
     if faults[0].kind == "never-caught":
         next_step = Message(
             "step-subgroup-flags",
-            "In that subgroup, do not take an unflagged row for safe. Give it a lower threshold of its own.",
+            "Do not rely on the flags in that subgroup. Give it a lower threshold of its own.",
         )
     else:
         next_step = Message(
@@ -136,11 +136,10 @@ def _fault(fault: Fault, where: Message) -> Message:
         case "errors":
             return Message(
                 "finding-subgroup-errors",
-                "{where}, the errors are larger. The gain over its own constant is {own}, against {others} "
-                "in the levels with smaller errors.",
-                where=where,
-                own=span(fault.own, ".0%"),
-                others=figure(fault.others.value, ".0%"),
+                "{where}, {metric} is {own}, against {others} elsewhere. "
+                "Its own spread does not account for that.",
+                metric=metric_label(fault.label or ""),
+                **about,
             )
 
 

@@ -190,11 +190,13 @@ def _subgroup_cells(card: Scorecard, group: Subgroup) -> dict[str, str]:
         false_alarms = group.metrics["specificity"].map(lambda end: 1 - end)
         cells[Message("header-flagged", "Flagged")] = percent(group.share_flagged.value)
         cells[_heading("recall")] = _cell(group.metrics["recall"], percent)
-        cells[Message("header-false-alarms", "False alarms")] = _cell(false_alarms, percent)
+        cells[Message("header-false-alarms", "False alarms")] = percent(false_alarms.value)
     usual = ("auc",) if group.rate else (card.metric, "accuracy", "mae")
     for name in usual:
         if name in card.metrics and card.metrics[name].value is not None:
-            cells[_heading(name)] = _cell(group.metrics[name])
+            # Beside the rates, a terminal has no room for a second interval.
+            score = group.metrics[name]
+            cells[_heading(name)] = number(score.value) if group.share_flagged else _cell(score)
     if card.confusion or not card.classes:
         cells[Message("header-own-gain", "Gain")] = percent(group.gain.value)
     return cells
