@@ -41,6 +41,20 @@ def test_the_constant_is_learned_in_training_and_aims_where_the_model_does():
         assert found["r2"].value == pytest.approx(sk.r2_score(y, np.full(101, constant)))
 
 
+@pytest.mark.parametrize("options", [{}, {"metric": "mae"}, {"exposure": "years"}, {"log_target": True}])
+def test_a_fit_sets_its_model_against_the_training_rows_constant(options):
+    random = np.random.default_rng(0)
+    train, test = (
+        {"x": random.normal(size=101), "years": random.uniform(1, 2, 101), "y": 1 + random.poisson(mean, 101)}
+        for mean in (3, 6)
+    )
+    constant = np.median(train["y"]) if "metric" in options else train["y"].mean()
+    if "exposure" in options:
+        constant *= test["years"] / train["years"].mean()
+    study = fw.fit(train, "y", test=test, models="ridge", degree=1, folds=3, diagnose=False, **options)
+    assert study.summary()["baseline"]["mae"] == pytest.approx(np.abs(test["y"] - constant).mean())
+
+
 def test_the_classes_shares_are_those_of_training():
     known, y = np.repeat([0, 1, 2], [5, 3, 2]), np.repeat([0, 1, 2], [2, 6, 2])
     found = scorecard(y, np.zeros((10, 3)), classes="abc", training=Response(known)).baseline

@@ -24,8 +24,7 @@ from foldwise.metrics.definitions import (
 )
 from foldwise.metrics.row_intervals import ranked_parts
 from foldwise.metrics.sample import Predictions, Sample
-from foldwise.objectives.links import LOG
-from foldwise.objectives.losses import NumberLoss
+from foldwise.objectives.losses import NumberLoss, PowerLoss
 from foldwise.objectives.response import Response
 
 
@@ -73,17 +72,34 @@ def _parts(rows: Predictions, training: Response | None) -> Iterator[tuple[Bools
 
 def _constant_rate(known: Response, loss: NumberLoss | None, metric: str) -> float:
     """Only a model that is judged by MAE aims at the median. Every other aims at the mean."""
-    if known.offset is not None:
-        known = known.take(np.isfinite(known.offset))
-    if not known.y.any():
+    rates = _rates(known, loss, metric)
+    if not len(rates):
         return 0.0
-    exposure = np.ones(len(known)) if known.offset is None else np.exp(known.offset)
-    rates, mass = known.y / exposure, known.weights * exposure
-    if metric == "mae" or not np.ptp(rates):
-        return float(np.quantile(rates, 0.5, weights=mass if np.ptp(mass) else None, method="inverted_cdf"))
-    if loss is None or loss.link != LOG:
-        return float(np.average(rates, weights=mass))
-    return float(LOG.mean(loss.best_constant(loss.constant_sums(known).sum(axis=0)))[0])
+    if metric == "mae" or not np.ptp(rates.y):
+        weights = rates.weights if np.ptp(rates.weights) else None
+        return float(np.quantile(rates.y, 0.5, weights=weights, method="inverted_cdf"))
+    return float(np.average(rates.y, weights=rates.weight))
+
+
+def _rates(truth: Response, loss: NumberLoss | None, metric: str) -> Response:
+    """Each exposed row's rate, with the weight that the loss gives it in the best constant rate."""
+    if truth.offset is None:
+        return truth
+    truth = truth.take(np.isfinite(truth.offset))
+    assert truth.offset is not None
+    power = loss.variance_power if isinstance(loss, PowerLoss) and metric != "mae" else 1.0
+    return Response(truth.y / np.exp(truth.offset), truth.weights * np.exp((2 - power) * truth.offset))
+
+
+def condensed(truth: Response, n_classes: int, loss: NumberLoss | None, metric: str) -> Response:
+    """Fewer rows that give the same constant, so that a streamed table's truth need not be held whole."""
+    if n_classes:
+        return Response(np.arange(n_classes), np.bincount(truth.y, truth.weights, n_classes))
+    rates = _rates(truth, loss, metric)
+    if metric == "mae":
+        return Response(rates.y.copy(), rates.weights)
+    total = rates.weights.sum()
+    return Response(np.array([_constant_rate(rates, loss, metric) if total else 0.0]), np.array([total]))
 
 
 def _of_numbers(rows: Predictions, metric: str, training: Response | None) -> dict[str, Estimate]:

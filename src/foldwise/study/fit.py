@@ -81,7 +81,7 @@ def _study(data: Any, plan: Plan, runner: Runner) -> Study:
     else:
         report(Message("step-testing", "Scoring the test rows"))
         tested = sealed_test(setup.procedure, predictor, ranges, setup.test, setup.drawn_share)
-    card = tested.card(plan, found.metric, subgroups)
+    card = tested.card(plan, found.metric, subgroups, setup.train)
 
     everything = setup.every_row(found.data.outcome) if plan.refits_all and setup.test is not None else None
     if everything is not None and _breaks_the_floor(everything):

@@ -15,13 +15,14 @@ from foldwise.core.runner import Report
 from foldwise.core.splits import Splits
 from foldwise.learners.dataset import Chunk, Dataset
 from foldwise.learners.scores import Scored
+from foldwise.metrics.baselines import condensed
 from foldwise.metrics.definitions import Metric, decide
 from foldwise.metrics.row_intervals import rate
 from foldwise.metrics.sample import Predictions
 from foldwise.metrics.scorecard import Scorecard, scorecard
 from foldwise.metrics.subgroups import Levels
 from foldwise.model.members import Predictor
-from foldwise.model.outcomes import Classes
+from foldwise.model.outcomes import Classes, Outcome
 from foldwise.model.ranges import Ranges
 from foldwise.objectives.links import LOG
 from foldwise.objectives.losses import NumberLoss
@@ -47,13 +48,14 @@ class Tested:
     data: Dataset
     positions: Ints | None = None
 
-    def card(self, plan: Plan, metric: Metric, subgroups: Mapping[str, Levels]) -> Scorecard:
-        """subgroups: levels for all the rows of `data`."""
+    def card(self, plan: Plan, metric: Metric, subgroups: Mapping[str, Levels], train: Dataset) -> Scorecard:
+        """subgroups: levels for all the rows of `data`. train: the rows that the baseline may learn from."""
         rows = slice(None) if self.positions is None else self.positions
         return scorecard(
             **{field.name: getattr(self.predictions, field.name) for field in fields(Predictions)},
             by={column: (names, codes[rows]) for column, (names, codes) in subgroups.items()},
             metric=metric.name,
+            training=None if self.outer_folds else _training_truth(train, self.predictions.loss, metric.name),
             cost_ratio=plan.cost_ratio,
             seed=plan.seed,
         )
@@ -68,6 +70,15 @@ class Tested:
     def outer_folds(self) -> int:
         folds = self.predictions.folds
         return 0 if folds is None else int(folds.max()) + 1
+
+
+def _training_truth(train: Dataset, loss: NumberLoss | None, metric: str) -> Response:
+    return Response.joined(train.reading_only(()).reduce(partial(_truth, train.outcome, loss, metric), add))
+
+
+def _truth(outcome: Outcome, loss: NumberLoss | None, metric: str, chunk: Chunk) -> list[Response]:
+    truth = Response(outcome.truth(chunk.y), chunk.weight, chunk.response.offset)
+    return [condensed(truth, len(outcome.classes), loss, metric)]
 
 
 @dataclass(frozen=True)
