@@ -94,7 +94,7 @@ def _rates(truth: Response, loss: NumberLoss | None, metric: str) -> Response:
 def condensed(truth: Response, n_classes: int, loss: NumberLoss | None, metric: str) -> Response:
     """Fewer rows that give the same constant, so that a streamed table's truth need not be held whole."""
     if n_classes:
-        return Response(np.arange(n_classes), np.bincount(truth.y, truth.weights, n_classes))
+        return Response(np.arange(n_classes), np.bincount(truth.y, truth.weights, n_classes).astype(float))
     rates = _rates(truth, loss, metric)
     if metric == "mae":
         return Response(rates.y.copy(), rates.weights)

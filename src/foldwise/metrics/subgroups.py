@@ -196,7 +196,7 @@ class _Judge:
 
     def faults(self, level: str) -> Iterator[Fault]:
         inside = self.codes == self.names.index(level)
-        units = min(np.count_nonzero(self.rows.sample.totals(side)) for side in (inside, ~inside))
+        units = min(int(np.count_nonzero(self.rows.sample.totals(side))) for side in (inside, ~inside))
         degrees = max(units - 1, 1)
         clear = t_quantile(degrees, self.tail) / t_quantile(degrees)
         yield from self._calibration(level, inside, clear)
@@ -253,7 +253,7 @@ class _Judge:
         one is a false alarm.
         """
         rows, sample, binary = self.rows, self.rows.sample, len(self.rows.classes) == 2
-        for k in np.flatnonzero(np.bincount(rows.y[inside]) >= FEWEST_EVENTS):
+        for k in np.flatnonzero(np.bincount(rows.y[inside]) >= FEWEST_EVENTS).tolist():
             truly, named = rows.y == k, rows.decisions == k
             own, others = (rate(sample, named, truly & side).estimate for side in (inside, ~inside))
             found, usual = own.value or 0.0, others.value or 0.0

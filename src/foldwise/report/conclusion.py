@@ -7,7 +7,7 @@ from foldwise.core.messages import Message
 from foldwise.metrics.scorecard import Scorecard
 from foldwise.report import everyday
 from foldwise.report.results import Finding, Results
-from foldwise.report.words import Tone, brief, series, shorten, shorten_all
+from foldwise.report.words import Tone, brief, sentences, series, shorten, shorten_all
 
 # The answers on fit, more rows and a richer model already give these findings.
 ANSWERED = ("overfit", "underfit", "more-data")
@@ -162,7 +162,7 @@ def _caution(finding: Finding, card: Scorecard) -> Message | None:
     return cautions.get(finding.code)
 
 
-def doubt(results: Results) -> Message | None:
+def doubt(results: Results) -> str | None:
     """Why the test does not show the model to beat a constant, if it does not."""
     target, card = shorten(results.target), results.test
     if results.choice.model == "baseline":
@@ -171,9 +171,16 @@ def doubt(results: Results) -> Message | None:
         )
     if card.beats_baseline(results.metric.name):
         return None
+    lead = card.lead(results.metric.name).value
+    is_behind = lead is not None and lead <= 0
     if ranks := everyday.only_ranks(card):
-        return ranks
-    if (lead := card.lead(results.metric.name).value) is not None and lead <= 0:
+        behind = Message(
+            "claim-metric-no-better",
+            "But by {metric} they do no better than a constant.",
+            metric=results.metric.label,
+        )
+        return sentences(ranks, behind if is_behind else None)
+    if is_behind:
         return Message(
             "claim-no-better",
             "In the test, the model of {target} did no better than a constant.",
