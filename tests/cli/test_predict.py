@@ -82,3 +82,39 @@ def test_a_prediction_that_overflows_is_refused(cli, flags):
     NEW.with_columns(NEW["size"].clone().scatter(30, 1e200)).write_csv("new.csv")
     cli(f"predict run new.csv {flags}").refused("data row 31 of new.csv", "too large")
     assert not Path("p.csv").exists()
+
+
+@pytest.mark.parametrize(
+    ("name", "header", "lost"),
+    [
+        ("p.csv", "id,prediction,notes", "'notes'"),
+        ("p.csv", "id,prediction,", "''"),
+        ("p.csv", "id,prediction,prediction", "'prediction'"),
+        ("p.csv", "prediction,low,high", "'low', 'high'"),
+        ("p.parquet", "id,prediction,notes", "'notes'"),
+    ],
+)
+def test_a_file_is_not_replaced_if_it_would_lose_a_column(cli, files, name, header, lost):
+    Path("p.csv").write_text(f"{header}\n1,2,call back\n")
+    pl.DataFrame({"id": [1], "prediction": [2], "notes": ["call back"]}).write_parquet("p.parquet")
+    before = files()
+    cli(f"predict run new.csv --keep id --out {name}").refused(f"{name} holds {lost}, which")
+    assert files() == before
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig"])
+def test_earlier_predictions_are_replaced_by_the_same_columns_or_more(cli, encoding):
+    NEW.with_columns(pl.lit(1).alias("=sum")).write_csv("new.csv")
+    Path("p.csv").write_text(cli("predict run new.csv --keep =sum").out, encoding)
+    command = "predict run new.csv --keep id,=sum --interval 0.9 --memory-limit 2kB"
+    assert cli(f"{command} --out p.csv").status == 0
+    assert Path("p.csv").read_text("utf-8") == cli(command).out
+
+
+def test_held_out_predictions_are_never_replaced(cli, files):
+    Path("run/held-out.csv").write_text("row,part,fold,truth,prediction\n0,test,,1.5,1.4\n")
+    NEW.with_columns(row=0, part=0, fold=0, truth=0).write_csv("new.csv")
+    before = files()
+    for keep in ("id", "row,part,fold,truth"):
+        cli(f"predict run new.csv --keep {keep} --out run/held-out.csv").refused("held-out predictions")
+    assert files() == before

@@ -1,20 +1,20 @@
 """`foldwise predict` and `foldwise drift`."""
 
 import sys
-from collections import deque
+from collections import Counter, deque
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from foldwise.cli.flags import Data, ReadingFlags, given
 from foldwise.cli.output import console, notices, print_json, until_pipe_closes
 from foldwise.core.errors import FoldwiseError
-from foldwise.core.folder import check_replaceable
+from foldwise.core.folder import check_replaceable, is_ours
 from foldwise.core.messages import Message
 from foldwise.core.options import Options
 from foldwise.model.names import PREDICTION, free_name
-from foldwise.model.names import PROBABILITY_PREFIX as PROBABILITY_PREFIX
 from foldwise.report.words import printable
 
 if TYPE_CHECKING:
@@ -52,7 +52,7 @@ def predict(
     data
         The new rows. Columns are matched by name.
     out
-        A .csv or .parquet file, new or of earlier predictions. Default: CSV on standard output.
+        A .csv or .parquet file, new or of predictions that would lose no column. Default: CSV on standard output.
     keep
         Columns to copy through, such as an id.
     interval
@@ -92,6 +92,10 @@ def predict(
         cut, ties = cut_for_top(scores, top)
     predictor = replace(predictor, outcome=predictor.outcome.cut_at(cut))
     batches = _predictions(predictor, prediction, kept, intervals, reasons)
+    if out is not None and out.exists():
+        first = next(batches)
+        _check_nothing_is_lost(out, first.columns)
+        batches = chain([first], batches)
     frames = list(batches) if json else batches
     if out is not None or not json:
         with until_pipe_closes():
@@ -143,6 +147,31 @@ def _check_requests(predictor: "Predictor", reasons: int, threshold: float | Non
                 "top-range",
                 "--top is {value:g}. Give a share above 0 and up to 1, such as 0.1 for a tenth.",
                 value=top,
+            )
+        )
+
+
+def _check_nothing_is_lost(out: Path, columns: Sequence[str]) -> None:
+    from foldwise.data.writing import written_names
+
+    if is_ours(out):
+        raise FoldwiseError(
+            Message(
+                "output-is-held-out",
+                "{path} holds a run's held-out predictions. Choose another --out.",
+                path=out,
+            )
+        )
+    # In a CSV file, a name that looks like a formula is written after an apostrophe.
+    old, new = (Counter(name.removeprefix("'") for name in names) for names in (written_names(out), columns))
+    if lost := list(old - new):
+        raise FoldwiseError(
+            Message(
+                "output-holds-more",
+                "{path} holds {columns:list}, which this run would not write. "
+                "Move it, or choose another --out.",
+                path=out,
+                columns=lost,
             )
         )
 

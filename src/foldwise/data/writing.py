@@ -53,7 +53,8 @@ def written_names(path: Path) -> list[str]:
         with path.open("rb") as file:
             if path.suffix.lower() == ".parquet":
                 return list(pl.read_parquet_schema(file))
-            return next(csv.reader(io.StringIO(file.read(1 << 20).decode(errors="replace"), newline="")), [])
+            head = file.read(1 << 20).decode("utf-8-sig", errors="replace")
+            return next(csv.reader(io.StringIO(head, newline="")), [])
     except (pl.exceptions.PolarsError, csv.Error):
         return []
 
