@@ -2,12 +2,14 @@
 
 import numpy as np
 import pandas as pd
+import polars as pl
 import pytest
 import scipy.sparse
 import sklearn
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import TweedieRegressor
-from sklearn.model_selection import KFold, cross_val_score
+from sklearn.metrics import mean_poisson_deviance
+from sklearn.model_selection import GridSearchCV, KFold, cross_val_score
 from sklearn.utils.estimator_checks import check_estimator
 
 import foldwise as fw
@@ -109,6 +111,67 @@ def test_a_search_equals_single_fits_to_each_fold(loss, scoring):
             predicted = single.predict(X[test], exposure[test])
             losses = abs(y[test] - predicted) if scoring else loss_named(loss).deviance(y[test], predicted)
             assert model.cv_losses_[place, fold] == pytest.approx(losses.mean(), rel=1e-5)
+
+
+NAMES = ["a", "years", "b", "c"]
+
+
+@pytest.mark.parametrize(
+    ("column", "as_X"),
+    [
+        ("years", lambda cells: pd.DataFrame(cells, columns=NAMES, index=np.arange(len(cells))[::-1])),
+        ("years", lambda cells: pl.DataFrame(cells, NAMES)),
+        (1, pd.DataFrame),
+        (np.int64(1), np.asarray),
+        (1, np.ndarray.tolist),
+        (1, scipy.sparse.csr_array),
+    ],
+)
+def test_an_exposure_may_be_a_column_of_X(column, as_X):
+    X, y, exposure = costs()
+    whole = as_X(np.insert(X, 1, exposure, axis=1))
+    model, plain = fw.GLM(alpha=0.1, exposure=column), fw.GLM(alpha=0.1).fit(X, y, exposure=exposure)
+    assert model.fit(whole, y).coef_ == near(plain.coef_)
+    assert model.predict(whole) == near(plain.predict(X, exposure))
+    assert model.predict(whole, exposure=1) == near(plain.predict(X, 1))
+    assert model.score(whole, y) == near(plain.score(X, y, exposure=exposure))
+
+
+@pytest.mark.parametrize(
+    ("kind", "setting", "values"), [(fw.GLM, "alpha", [100, 0.01]), (fw.AdditiveRegressor, "pairs", [0, 1])]
+)
+def test_a_grid_search_scores_with_the_exposure(kind, setting, values):
+    X, y, exposure = costs(90)
+    table = pd.DataFrame(np.insert(X, 1, exposure, axis=1), columns=NAMES)
+    model = kind("poisson", exposure="years")
+    search = GridSearchCV(model, {setting: values}, scoring="neg_mean_poisson_deviance", cv=2).fit(table, y)
+    for value, found in zip(values, search.cv_results_["split0_test_score"], strict=True):
+        plain = kind("poisson", **{setting: value}).fit(X[45:], y[45:], exposure=exposure[45:])
+        assert -found == near(mean_poisson_deviance(y[:45], plain.predict(X[:45], exposure[:45])))
+
+
+def test_bias_and_variance_keep_the_exposure():
+    years = np.arange(1.0, 61)
+    X = np.column_stack([np.tile([0, 1], 30), years])
+    exact = fw.bias_variance(fw.GLM(alpha=0, exposure=1), X, years * (1 + X[:, 0]), rounds=20)
+    assert exact.error == near(0)
+
+
+@pytest.mark.parametrize(
+    ("column", "given", "said"),
+    [
+        ("year", None, "Did you mean 'years'"),
+        (2, None, "a position from 0 to 1"),
+        (True, None, "a position from 0 to 1"),
+        (EXPOSURE, None, "a position from 0 to 1"),
+        ("years", EXPOSURE, "already names a column"),
+        (None, "years", r"write GLM\(exposure='years'\)"),
+    ],
+)
+def test_a_wrong_exposure_column_is_refused(column, given, said):
+    table = pl.DataFrame({"flag": FLAG[:, 0], "years": EXPOSURE})
+    with pytest.raises(fw.FoldwiseError, match=said):
+        fw.GLM(alpha=1, exposure=column).fit(table, COUNT, exposure=given)
 
 
 def test_scikit_learn_can_route_the_exposure():

@@ -125,19 +125,28 @@ class AdditiveRegressor(MeanRegressor, AdditiveEstimator):
 
     Every penalty is set from the data. X is an array, or a table that may hold categories, dates and gaps.
     `loss` is "squared", or one with a log link: "poisson", "gamma", or "tweedie" with its `power`.
+    `exposure` is the name or position of a column of X that holds the exposure, and is then no input.
     After fitting, `pairs_` names the pairs, and `degrees_of_freedom_` is the effective number of parameters.
     """
 
     def __init__(
-        self, loss: str = "squared", pairs: int | str = "auto", power: float = 1.5, *, random_state: Any = 0
+        self,
+        loss: str = "squared",
+        pairs: int | str = "auto",
+        power: float = 1.5,
+        *,
+        exposure: str | int | None = None,
+        random_state: Any = 0,
     ) -> None:
         self.loss = loss
         self.pairs = pairs
         self.power = power
+        self.exposure = exposure
         self.random_state = random_state
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, exposure: Any = None) -> Self:
         """A `sample_weight` of 3 counts as three rows. `exposure` is the time or size at risk."""
+        X, exposure = self._split_exposure(X, exposure, fitting=True)
         self._fit(X, y, sample_weight, exposure)
         self.uses_exposure_ = exposure is not None
         return self

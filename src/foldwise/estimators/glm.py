@@ -15,6 +15,7 @@ class GLM(MeanRegressor, PathEstimator):
 
     Under a log link the mean is exposure x exp(score). `power` is the Tweedie loss's, and others ignore it.
     `alpha` is "auto" or a sequence, to choose by cross-validation, or a number, for one fit.
+    `exposure` is the name or position of a column of X that holds the exposure, and is then no input.
     """
 
     _default_scoring = "deviance"
@@ -27,6 +28,7 @@ class GLM(MeanRegressor, PathEstimator):
         l1_ratio: float = 0.0,
         power: float = 1.5,
         *,
+        exposure: str | int | None = None,
         penalty_weights: Any = None,
         cv: Any = 10,
         rule: Rule = "min",
@@ -40,6 +42,7 @@ class GLM(MeanRegressor, PathEstimator):
         self.alpha = alpha
         self.l1_ratio = l1_ratio
         self.power = power
+        self.exposure = exposure
         self.penalty_weights = penalty_weights
         self._share(cv, rule, scoring, standardize, fit_intercept, random_state, n_jobs)
 
@@ -54,6 +57,7 @@ class GLM(MeanRegressor, PathEstimator):
         A `sample_weight` of 3 counts as three copies of the row, in fitting, scaling and scoring alike.
         Rows that share a value of `groups` stay in one fold.
         """
+        X, exposure = self._split_exposure(X, exposure, fitting=True)
         return self._fit(X, y, sample_weight, groups, exposure)
 
     def _describe(self, rows: Batch) -> list[Notice]:

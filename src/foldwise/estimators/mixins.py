@@ -3,15 +3,25 @@
 from contextlib import suppress
 from typing import Any
 
+import narwhals as nw
 import numpy as np
+from narwhals.dependencies import is_into_dataframe
+from scipy.sparse import issparse
 from sklearn.base import ClassifierMixin, RegressorMixin
+from sklearn.utils.validation import check_array
 
 from foldwise.core.arrays import Array, Floats, weight_sums
-from foldwise.core.errors import FoldwiseError
+from foldwise.core.errors import FoldwiseError, suggestion
 from foldwise.core.messages import Message
 from foldwise.core.vectors import aligned
 from foldwise.estimators import parameters
-from foldwise.estimators.inputs import checked_column, checked_target, checked_weights, coded
+from foldwise.estimators.inputs import (
+    as_foldwise_errors,
+    checked_column,
+    checked_target,
+    checked_weights,
+    coded,
+)
 from foldwise.metrics.definitions import decide, metric_named
 from foldwise.objectives.links import LOG, log_probabilities
 from foldwise.objectives.losses import NumberLoss, loss_named
@@ -23,11 +33,19 @@ class MeanRegressor(RegressorMixin):  # type: ignore[misc]
 
     loss: str
     power: float
+    # The column of X that holds the exposure. A model saved in format 2 has none.
+    exposure: str | int | None = None
     uses_exposure_: bool
 
     def predict(self, X: Any, exposure: Any = None) -> Floats:
-        """(rows,) the expected values. A model that was fitted with an exposure needs one."""
-        X, exposure = aligned(X=X, exposure=exposure)
+        """(rows,) the expected values. A model that was fitted with an exposure needs one.
+
+        An `exposure` that is given here takes the place of the one in X, so 1 gives the rates.
+        """
+        X, exposure = self._split_exposure(X, exposure)
+        return self._means(*aligned(X=X, exposure=exposure))
+
+    def _means(self, X: Any, exposure: Any) -> Floats:
         means = self._loss().link.mean(self._scores(X))
         if exposure is not None:
             return means * self._exposure(exposure, len(means))
@@ -36,7 +54,8 @@ class MeanRegressor(RegressorMixin):  # type: ignore[misc]
                 Message(
                     "glm-needs-exposure",
                     "This {name} was fitted with an exposure, so it needs one for these rows too. "
-                    "Pass exposure=, or exposure=1 for the rate.",
+                    "Pass exposure=, or exposure=1 for the rate. For scikit-learn's scorers, put the "
+                    "exposure in X, and name its column in {name}(exposure=...).",
                     name=type(self).__name__,
                 )
             )
@@ -44,8 +63,9 @@ class MeanRegressor(RegressorMixin):  # type: ignore[misc]
 
     def score(self, X: Any, y: Any, sample_weight: Any = None, exposure: Any = None) -> float:
         """D2: the share of the deviance that is explained, beside a constant that keeps the exposure."""
+        X, exposure = self._split_exposure(X, exposure)
         X, y, weight, exposure = aligned(X=X, y=y, sample_weight=sample_weight, exposure=exposure)
-        predicted, loss = self.predict(X, exposure), self._loss()
+        predicted, loss = self._means(X, exposure), self._loss()
         response = self._checked_response(
             y, len(predicted), checked_weights(weight, len(predicted)), exposure
         )
@@ -54,6 +74,31 @@ class MeanRegressor(RegressorMixin):  # type: ignore[misc]
         counted, d2 = response.weights > 0, metric_named("d2", loss)
         both = np.column_stack([predicted, baseline])[counted, :, None]
         return float(d2.from_loss(*d2.loss(response.y[counted], both, response.weights[counted])))
+
+    def _split_exposure(self, X: Any, given: Any, *, fitting: bool = False) -> tuple[Any, Any]:
+        """X without its exposure column, and the exposure."""
+        if isinstance(given, str):
+            raise FoldwiseError(
+                Message(
+                    "exposure-name-in-call",
+                    "To take the exposure from the column {column!r} of X, "
+                    "write {name}(exposure={column!r}).",
+                    column=given,
+                    name=type(self).__name__,
+                )
+            )
+        if self.exposure is None:
+            return X, given
+        if fitting and given is not None:
+            raise FoldwiseError(
+                Message(
+                    "exposure-given-twice",
+                    "exposure={column!r} already names a column of X as the exposure. Pass none to fit.",
+                    column=self.exposure,
+                )
+            )
+        X, own = _take_column(X, self.exposure)
+        return X, own if given is None else given
 
     def _loss(self) -> NumberLoss:
         return loss_named(self.loss, power=self.power)
@@ -126,6 +171,30 @@ class MeanRegressor(RegressorMixin):  # type: ignore[misc]
         with suppress(FoldwiseError):  # Bad parameters are reported by `fit`.
             tags.target_tags.positive_only = bool(self._loss().invalid(np.array([-1.0]))[0])
         return tags
+
+
+def _take_column(X: Any, column: Any) -> tuple[Any, Array]:
+    """The other columns of X, and the one with this name or position."""
+    with as_foldwise_errors("X"):
+        if is_table := is_into_dataframe(X):
+            X = nw.from_native(X, eager_only=True)
+        else:
+            X = check_array(X, accept_sparse=("csr", "csc"), dtype=None, ensure_all_finite=False)
+    names, positions = X.columns if is_table else [], range(X.shape[1])
+    at = names.index(column) if isinstance(column, str) and column in names else column
+    if isinstance(column, str) and is_table:
+        remedy = suggestion(column, map(str, names))
+    else:
+        remedy = Message(
+            "give-exposure-column",
+            "Give the name of a column of X, or a position from 0 to {last}.",
+            last=X.shape[1] - 1,
+        )
+    parameters.require(parameters.is_whole(at) and at in positions, "exposure", column, remedy)
+    others, taken = X[:, [each for each in positions if each != at]], X[:, [int(at)]]
+    if is_table:
+        return others.to_native(), taken.to_numpy()[:, 0]
+    return others, (taken.toarray() if issparse(taken) else taken)[:, 0]
 
 
 class ScoreClassifier(ClassifierMixin):  # type: ignore[misc]

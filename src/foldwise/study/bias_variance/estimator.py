@@ -107,7 +107,9 @@ def bias_variance(
         scipy.sparse.csr_array(rows) if scipy.sparse.issparse(rows) else rows for rows in (X, X_test)
     )
     experiment = Experiment(X, y, classes, groups, X_test, y_test, rounds, seed)
-    if isinstance(estimator, PathModel) and not isinstance(given := strength_of(estimator), str):
+    # A path takes every column of X for an input, so a model with an exposure column is refitted plainly.
+    has_path = isinstance(estimator, PathModel) and estimator.get_params().get("exposure") is None
+    if has_path and not isinstance(given := strength_of(estimator), str):
         return _along_path(estimator, experiment, given)
     return _each_term(refit_any(estimator, experiment), lambda term: float(term[0]))
 
