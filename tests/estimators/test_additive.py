@@ -1,3 +1,5 @@
+import pickle
+
 import numpy as np
 import polars as pl
 import pytest
@@ -75,3 +77,10 @@ def test_tables_with_categories_dates_and_gaps():
     assert np.isfinite(model.predict(unseen)).all()
     classifier = fw.AdditiveClassifier().fit(train.select(FEATURES).to_pandas(), train["closed"].to_numpy())
     assert classifier.score(test.select(FEATURES).to_pandas(), test["closed"].to_numpy()) > 0.8
+
+
+def test_a_pickle_keeps_a_fit_to_a_table():
+    table = shops()
+    model = fw.AdditiveRegressor().fit(table[FEATURES], table["sales"])
+    again = pickle.loads(pickle.dumps(model))
+    np.testing.assert_array_equal(again.predict(table[FEATURES]), model.predict(table[FEATURES]))

@@ -72,6 +72,8 @@ def test_the_version_1_model_covers_every_kind_of_term():
         (FOREST, "closed", {}),
         (PIPELINE, "sales", {"ensemble": True}),
         (fw.Candidate(fw.Ridge(alpha=1.0)), "sales", {}),
+        (fw.Candidate(fw.AdditiveRegressor()), "sales", {}),
+        (fw.Candidate(fw.AdditiveClassifier(), raw=True), "closed", {"ensemble": True}),
     ],
 )
 def test_a_saved_model_gives_the_same_numbers(tmp_path, candidate, target, options):

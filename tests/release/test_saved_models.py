@@ -100,7 +100,7 @@ def assert_as_released(model, rows, expected):
 
 
 def test_every_released_format_has_its_models():
-    assert Counter(case.split("/")[0] for case in CASES) == {"format-1": 7, "format-2": 13}
+    assert Counter(case.split("/")[0] for case in CASES) == {"format-1": 7, "format-2": 15}
 
 
 def test_it_gives_the_released_numbers(model, rows, expected):

@@ -6,6 +6,7 @@ import warnings
 from pathlib import Path
 
 from release.tables import AS_TYPED, FEATURES, loans, new_loans
+from sklearn.pipeline import make_pipeline
 
 import foldwise as fw
 
@@ -31,6 +32,16 @@ CASES = {
     "svm": {"target": "late", "models": "svm", "degree": 1},
     "cells-as-typed": {"target": "fee", "models": "ols", "loss": "squared", "features": AS_TYPED},
     "own-estimator": {"target": "balance", "models": [fw.Candidate(fw.GLM("gamma", 0.01))], "features": FEW},
+    "own-additive": {
+        "target": "spend",
+        "models": [fw.Candidate(fw.AdditiveRegressor(pairs=2), raw=True)],
+        "features": ["age", "debt", "owner"],
+    },
+    "own-additive-pipeline": {
+        "target": "grade",
+        "models": [fw.Candidate(make_pipeline(fw.AdditiveClassifier(pairs=0)))],
+        "features": FEW,
+    },
 }
 
 

@@ -52,7 +52,8 @@ def predict(
     data
         The new rows. Columns are matched by name.
     out
-        A .csv or .parquet file, new or of predictions that would lose no column. Default: CSV on standard output.
+        A .csv or .parquet file. Earlier predictions are replaced only if no column would be lost.
+        Default: CSV on standard output.
     keep
         Columns to copy through, such as an id.
     interval

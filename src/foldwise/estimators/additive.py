@@ -6,6 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 from narwhals.dependencies import is_into_dataframe
+from pydantic import TypeAdapter
 from sklearn.base import BaseEstimator, is_classifier
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.validation import check_is_fitted, validate_data
@@ -24,9 +25,17 @@ from foldwise.learners.additive.fitting import fit_additive
 from foldwise.learners.additive.learner import default_pairs
 from foldwise.learners.additive.learning import Candidates
 from foldwise.learners.additive.terms import AdditiveInputs
+from foldwise.model.format.conversion import restored_term, stored_term
+from foldwise.model.format.layout import StoredLinear
+from foldwise.model.members import Linear
 from foldwise.model.terms.pair import Pair
+from foldwise.model.terms.recipe import Recipe
 from foldwise.objectives.losses import LogLoss, Loss
 from foldwise.objectives.response import Response
+
+_FIT = ("_columns", "_inputs", "_member")
+_COLUMNS: TypeAdapter[tuple[Column, ...] | None] = TypeAdapter(tuple[Column, ...] | None)
+_INPUTS = TypeAdapter(Inputs)
 
 
 class AdditiveEstimator(BaseEstimator):  # type: ignore[misc]
@@ -113,6 +122,27 @@ class AdditiveEstimator(BaseEstimator):  # type: ignore[misc]
             columns.append(column)
         levelled = (replace(each, levels=tuple(each.series(frame).unique().sort())) for each in categories)
         self._columns, self._inputs = tuple(columns), Inputs(tuple(numbers), tuple(levelled))
+
+    def __getstate__(self) -> dict[str, Any]:
+        """The fit is kept as plain data, so that a saved file names no private class."""
+        state = {name: value for name, value in super().__getstate__().items() if name not in _FIT}
+        if "pairs_" in state:
+            member = self._member
+            terms = tuple(map(stored_term, member.recipe.terms))
+            stored = StoredLinear(terms=terms, coef=member.coef, intercept=member.intercept)
+            state["_member"] = stored.model_dump(mode="json")
+            state["_inputs"] = _INPUTS.dump_python(self._inputs, mode="json")
+            state["_columns"] = _COLUMNS.dump_python(self._columns, mode="json")
+        return state
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__(state)
+        if "pairs_" in state:
+            self._columns = _COLUMNS.validate_python(state["_columns"])
+            self._inputs = _INPUTS.validate_python(state["_inputs"])
+            member = StoredLinear.model_validate(state["_member"])
+            recipe = Recipe(tuple(restored_term(term, self._inputs) for term in member.terms))
+            self._member = Linear(recipe, member.coef, member.intercept)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

@@ -1,21 +1,24 @@
 """scikit-learn estimators, stored through skops beside the model file."""
 
 import io
+import json
 import re
 import warnings
 import zipfile
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
 from foldwise.core.errors import FoldwiseError, FoldwiseWarning
 from foldwise.core.messages import Message
+from foldwise.model.format.migration import node_from_version_2
 
 # Beyond what skops trusts by itself: foldwise's estimators, and common parts of scikit-learn's.
 TRUSTED = (
     *(f"foldwise.estimators.regression.{name}" for name in ("Bridge", "ElasticNet", "Lasso", "Ridge")),
     *(f"foldwise.estimators.classification.{name}" for name in ("Logistic", "SVM")),
+    *(f"foldwise.estimators.additive.Additive{name}" for name in ("Classifier", "Regressor")),
     "foldwise.estimators.glm.GLM",
     "numpy.dtype",
     "sklearn.compose._column_transformer.make_column_selector",
@@ -80,12 +83,11 @@ def _repeatable(archive: bytes) -> bytes:
     return result.getvalue()
 
 
-def read(
-    path: Path, model_digest: str, count: int, saved_with: str | None, trust: Iterable[str]
-) -> list[Any]:
-    """The `count` estimators of the model with that digest."""
+def read(path: Path, header: Mapping[str, Any], count: int, trust: Iterable[str]) -> list[Any]:
+    """The `count` estimators of the model whose file has that header."""
     import skops.io
 
+    saved_with = header.get("scikit-learn")
     trusted = {*TRUSTED, *([trust] if isinstance(trust, str) else trust)}
     if not path.is_file():
         raise FoldwiseError(
@@ -105,9 +107,10 @@ def read(
                         limit=MOST_UNPACKED_BYTES >> 30,
                     )
                 )
-        unknown = sorted(set(skops.io.get_untrusted_types(file=path)) - trusted)
+            content = _from_version_2(archive) if header["version"] == 2 else path.read_bytes()
+        unknown = sorted(set(skops.io.get_untrusted_types(data=content)) - trusted)
         with warnings.catch_warnings(action="ignore"):
-            stored = None if unknown else skops.io.load(path, trusted=sorted(trusted))
+            stored = None if unknown else skops.io.loads(content, trusted=sorted(trusted))
     except Exception as error:  # a damaged archive or a changed library can fail in any way
         raise FoldwiseError(_cannot_load(path, str(error), saved_with)) from error
     if unknown:
@@ -122,7 +125,7 @@ def read(
         )
     if (
         not isinstance(stored, dict)
-        or stored.get("model") != model_digest
+        or stored.get("model") != header["sha256"]
         or len(stored["estimators"]) != count
     ):
         raise FoldwiseError(
@@ -142,6 +145,17 @@ def read(
         )
         warnings.warn(message, FoldwiseWarning, stacklevel=4)
     return list(stored["estimators"])
+
+
+def _from_version_2(old: zipfile.ZipFile) -> bytes:
+    schema = json.loads(old.read(_SCHEMA), object_hook=node_from_version_2)
+    result = io.BytesIO()
+    with zipfile.ZipFile(result, "w") as new:
+        new.writestr(_SCHEMA, json.dumps(schema))
+        for name in old.namelist():
+            if name != _SCHEMA:
+                new.writestr(name, old.read(name))
+    return result.getvalue()
 
 
 def _cannot_load(path: Path, cause: str, saved_with: str | None) -> Message:

@@ -69,7 +69,7 @@ def read_model(path: Path, trust: Iterable[str] = ()) -> dict[str, Any]:
     estimators = []
     if count := sum(member.kind == "estimator" for member in stored.predictor.members):
         archive = path.with_name(_archive_name(path.name))
-        estimators = estimator_file.read(archive, file["sha256"], count, file.get("scikit-learn"), trust)
+        estimators = estimator_file.read(archive, file, count, trust)
     with _faults_as_damage(path):
         return restored_model(stored, estimators)
 

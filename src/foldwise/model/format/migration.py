@@ -1,10 +1,12 @@
 """Older formats, each rewritten as the next. This works on plain JSON, apart from every class."""
 
+import json
 from collections.abc import Callable
 from itertools import groupby
 from typing import Any
 
 Json = dict[str, Any]
+_JSON_NODE = {"__class__": "str", "__module__": "builtins", "__loader__": "JsonNode", "is_json": True}
 
 
 def from_version_1(model: Json) -> Json:
@@ -92,6 +94,41 @@ def from_version_2(model: Json) -> Json:
 def _column(column: Json | None) -> Json | None:
     """Every column now matches labels of either width, and reads a number among dates as a date."""
     return column and {key: column[key] for key in column if key not in ("fold_width", "numeric_dates")}
+
+
+def node_from_version_2(node: Json) -> Json:
+    """A node of a .skops archive's schema. An additive estimator held private classes, and now plain data."""
+    if node.get("__module__") != "foldwise.estimators.additive" or "content" not in node:
+        return node
+    state = node["content"]["content"]
+    if "_member" in state:
+        fit = {name: _plain(state[name]) for name in ("_columns", "_inputs", "_member")}
+        fit["_columns"] = fit["_columns"] and list(map(_column, fit["_columns"]))
+        member = fit["_member"]
+        fit["_member"] = {
+            "terms": member["recipe"]["terms"],
+            "coef": member["coef"],
+            "intercept": member["intercept"],
+        }
+        for name, value in fit.items():
+            state[name] = _JSON_NODE | {"content": json.dumps(value)}
+    return node
+
+
+def _plain(node: Json) -> Any:
+    """The value of a node, with a dict in place of each object."""
+    content = node.get("content", {})
+    match node["__loader__"]:
+        case "JsonNode":
+            return json.loads(content)
+        case "TupleNode":
+            return list(map(_plain, content))
+        case "DictNode":
+            return {name: _plain(each) for name, each in content.items()}
+        case "ObjectNode":
+            is_term = node["__class__"] in ("Curve", "Indicators", "Pair", "Product")
+            return _plain(content) | ({"kind": node["__class__"].lower()} if is_term else {})
+    return None  # Any other value was only cached.
 
 
 MIGRATIONS: dict[int, Callable[[Json], Json]] = {1: from_version_1, 2: from_version_2}
