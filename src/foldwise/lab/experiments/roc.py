@@ -54,8 +54,8 @@ def run(seed: int = 0) -> Lesson:
             **confusion(POSITIVE, flagged),
             "tpr": percent(up[at]),
             "fpr": percent(across[at]),
-            "area": f"{np.trapezoid(y, x):.4f}",
-            "auc": f"{np.trapezoid(up, across):.4f}",
+            "area": _area(float(np.trapezoid(y, x))),
+            "auc": _area(float(np.trapezoid(up, across))),
         }
         return Frame(shapes, texts)
 
@@ -101,8 +101,8 @@ def run(seed: int = 0) -> Lesson:
             "roc-result",
             "On the first data set, the AUC is {guess} when the scores are mere guesses, and {best} when the "
             "classes are {separation} standard deviations apart.",
-            guess=f"{areas[0]:.4f}",
-            best=f"{areas[-1]:.4f}",
+            guess=_area(areas[0]),
+            best=_area(areas[-1]),
             separation=brief(SEPARATIONS[-1]),
         ),
         {"separations": list(SEPARATIONS), "auc": areas, "exact_auc": exact.tolist()},
@@ -116,7 +116,7 @@ def run(seed: int = 0) -> Lesson:
                     Message("roc-exact", "On endless data"),
                 ),
                 [
-                    (brief(each), f"{area:.4f}", f"{limit:.4f}")
+                    (brief(each), _area(area), _area(limit))
                     for each, area, limit in zip(SEPARATIONS, areas, exact, strict=True)
                 ],
                 Message(
@@ -127,6 +127,11 @@ def run(seed: int = 0) -> Lesson:
             )
         ],
     )
+
+
+def _area(value: float) -> str:
+    """Four decimals are exact, since the area counts pairs of samples out of 10,000."""
+    return f"{value:.4f}"
 
 
 def _corners(x: Floats, y: Floats) -> tuple[Floats, Floats]:
