@@ -96,11 +96,13 @@ def test_a_sure_but_tiny_change_counts_only_if_it_moves_the_predictions():
     assert drift_of(new, reference, age=0.2).drifted
 
 
-def test_later_dates_count_only_if_they_move_the_predictions():
+def test_later_dates_are_no_drift_even_if_they_move_the_predictions():
     days = pl.DataFrame({"day": [datetime(2020, 1, 1) + timedelta(day) for day in range(400)]})
     reference = Reference.of(days[:300], {"day": "date"})
     assert not drift_of(days[300:], reference).drifted
-    assert "to 2020-12-15" in drift_of(days[300:], reference, day=0.5).shifted[0].message
+    moved = drift_of(days[300:], reference, day=0.5)
+    assert not moved.drifted
+    assert "to 2020-12-15" in moved.columns[0].message
 
 
 def test_later_dates_get_no_notice_unless_they_are_a_code():

@@ -1,6 +1,7 @@
 """The options of a `Plan` as command-line flags. They arrive as text, and the plan checks them."""
 
 import tomllib
+from collections.abc import Sequence
 from dataclasses import field, make_dataclass
 from pathlib import Path
 from typing import Annotated, Any
@@ -67,6 +68,10 @@ PlanFlags, ReadingFlags = _flags(Plan), _flags(Options)
 
 def given(flags: Any) -> dict[str, Any]:
     return {} if flags is None else {name: value for name, value in vars(flags).items() if value is not None}
+
+
+def split_lists(lists: Sequence[str] | None) -> list[str]:
+    return [name.strip() for entry in lists or () for name in entry.split(",") if name.strip()]
 
 
 def read_config(path: Path | None) -> dict[str, Any]:

@@ -8,7 +8,7 @@ from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from foldwise.cli.flags import Data, ReadingFlags, given
+from foldwise.cli.flags import Data, ReadingFlags, given, split_lists
 from foldwise.cli.output import console, notices, print_json, until_pipe_closes
 from foldwise.core.errors import FoldwiseError
 from foldwise.core.folder import check_replaceable, is_ours
@@ -77,7 +77,7 @@ def predict(
     from foldwise.model.cuts import cut_at, cut_for_top
     from foldwise.model.model import load
 
-    loaded = load(model, trust=_split(trust))
+    loaded = load(model, trust=split_lists(trust))
     predictor = loaded.predictor
     _check_requests(predictor, reasons, threshold, top)
     intervals = None if interval is None else loaded._intervals(interval)
@@ -108,10 +108,6 @@ def predict(
         deque(batches, maxlen=0)
     notices([*prediction.notices(), *ties, *(intervals.notices() if intervals else ())])
     return int(strict and bool(prediction.gross_shifts()))
-
-
-def _split(lists: Sequence[str] | None) -> list[str]:
-    return [name.strip() for entry in lists or () for name in entry.split(",") if name.strip()]
 
 
 def _check_requests(predictor: "Predictor", reasons: int, threshold: float | None, top: float | None) -> None:
@@ -246,7 +242,7 @@ def drift(
     from foldwise.model.model import load
     from foldwise.report.terminal import show_drift
 
-    found, noticed = load(model, trust=_split(trust))._drift(data, Options.of(given(flags)))
+    found, noticed = load(model, trust=split_lists(trust))._drift(data, Options.of(given(flags)))
     notices(noticed)
     if json:
         print_json(found.summary())

@@ -16,12 +16,16 @@ FIRST_TRAINING_SHARE = 0.4
 
 @dataclass(frozen=True)
 class Layout:
-    """What a split must respect. Each array is (rows,): class numbers, group codes, and times that sort."""
+    """What a split must respect. Each array is (rows,): class numbers, group codes, and times that sort.
+
+    second_class_first: the two classes are dealt in the other order.
+    """
 
     n_rows: int
     classes: Ints | None = None
     groups: Ints | None = None
     times: Array | None = None
+    second_class_first: bool = False
 
     def take(self, rows: Array) -> Self:
         """The layout of some rows, given as a mask or as row numbers."""
@@ -29,7 +33,7 @@ class Layout:
         classes, groups, times = (
             None if a is None else a[rows] for a in (self.classes, self.groups, self.times)
         )
-        return type(self)(count, classes, groups, times)
+        return type(self)(count, classes, groups, times, self.second_class_first)
 
     @property
     def n_units(self) -> int:
@@ -107,15 +111,18 @@ def hold_out(layout: Layout, share: float, seed: int) -> tuple[Bools, Bools]:
 
 def _ordered_units(layout: Layout, seed: int) -> tuple[Ints | None, Ints]:
     """Each row's group (None without groups), and the groups or rows shuffled and then sorted by class."""
-    unit_of_row, strata, n_units = None, layout.classes, layout.n_rows
+    classes = layout.classes
+    if classes is not None and layout.second_class_first:
+        classes = 1 - classes
+    unit_of_row, strata, n_units = None, classes, layout.n_rows
     if layout.groups is not None:
         names, unit_of_row = np.unique(layout.groups, return_inverse=True)
         n_units = len(names)
-        if layout.classes is not None:
+        if classes is not None:
             # A group goes by the rarest class in it, so that rare classes are spread over the folds.
-            rarity = np.argsort(np.argsort(np.bincount(layout.classes), kind="stable"))
+            rarity = np.argsort(np.argsort(np.bincount(classes), kind="stable"))
             strata = np.full(n_units, len(rarity))
-            np.minimum.at(strata, unit_of_row, rarity[layout.classes])
+            np.minimum.at(strata, unit_of_row, rarity[classes])
     order: Ints = np.arange(n_units, dtype=np.min_scalar_type(-n_units))
     np.random.RandomState(seed).shuffle(order)
     if strata is not None:

@@ -5,7 +5,7 @@ import warnings
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, fields
 from functools import partial
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
 import polars as pl
@@ -26,6 +26,9 @@ from foldwise.model.members.predictor import Predictor
 from foldwise.model.prediction import Prediction, ScoredRows
 from foldwise.model.ranges import Ranges
 from foldwise.objectives.losses import NumberLoss
+
+if TYPE_CHECKING:
+    from foldwise.model.drift.monitor import Monitor
 
 Result = TypeVar("Result")
 
@@ -130,6 +133,10 @@ class Model:
 
     def _drift(self, rows: Any, options: Options) -> tuple[Drift, list[str]]:
         """The drift, and notices on how the rows were read."""
+        monitor, prediction = self._monitored(rows, options)
+        return monitor.measure(prediction)
+
+    def _monitored(self, rows: Any, options: Options) -> tuple["Monitor", Prediction]:
         from foldwise.model.drift.monitor import Monitor
 
         monitor = Monitor(
@@ -143,7 +150,7 @@ class Model:
             exposure=self.predictor.outcome.exposure,
             forward_in_time=self.forward_in_time,
         )
-        return monitor.measure(self._pass(rows, options, also=monitor.outcome_columns))
+        return monitor, self._pass(rows, options, also=monitor.outcome_columns)
 
     def _each(
         self, rows: Any, reading: dict[str, Any], result: Callable[[ScoredRows], Result]

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -14,9 +15,8 @@ from foldwise.core.messages import Message
 from foldwise.core.options import Options
 from foldwise.data import Table, open_table
 from foldwise.data.variables import Values
-from foldwise.model.drift import gross_shifts
 from foldwise.model.drift.novelty import Novelty
-from foldwise.model.drift.reference import Reference
+from foldwise.model.drift.reference import CellCounts, Reference
 from foldwise.model.members.predictor import Predictor
 
 
@@ -60,7 +60,7 @@ class Prediction:
     ) -> None:
         """also: columns to read if they are there. keep: columns whose untouched text is wanted."""
         like = [*predictor.needed, *also]
-        self.predictor, self.reference, exposure = predictor, reference, predictor.outcome.exposure
+        self.predictor, exposure = predictor, predictor.outcome.exposure
         self.table = open_table(
             rows, options.reading, memory_limit=options.memory_bytes, like=like, as_text=keep
         )
@@ -76,19 +76,21 @@ class Prediction:
                 )
             )
         self.names = list(dict.fromkeys(column.name for column in like if column.name in self.table.columns))
-        read = predictor.used
-        self._ranges = {name: ends for name, ends in training_ranges.items() if name in read}
-        self.tally, self._novelty = reference.tally(), Novelty(predictor.inputs, self._ranges)
+        exposure_name = exposure.name if exposure else None
+        self._watch = partial(
+            Novelty, reference, predictor.inputs, training_ranges, predictor.used, exposure_name
+        )
+        self._novelty = self._watch()
+
+    @property
+    def tally(self) -> CellCounts:
+        return self._novelty.tally
 
     def batches(self) -> Iterator[ScoredRows]:
         """Each pass starts the tally and the notices afresh."""
-        self.tally, self._novelty = (
-            self.reference.tally(),
-            Novelty(self.predictor.inputs, self._ranges),
-        )
+        self._novelty = self._watch()
         for frame in self.table.batches(self.names):
             values, exposure = self.predictor.inputs.values(frame), self._exposure(frame)
-            self.tally.add(frame)
             self._novelty.add(frame, values)
             with np.errstate(over="ignore", invalid="ignore"):
                 scores = self.predictor.scores(values)
@@ -115,12 +117,12 @@ class Prediction:
             yield batch
 
     def gross_shifts(self) -> list[Message]:
-        return gross_shifts(self.reference, self.tally)
+        return self._novelty.gross_shifts()
 
     def notices(self) -> list[str]:
         """Complete once the batches have been read."""
         reading = [notice.message for notice in self.table.notices]
-        return [*reading, *self._novelty.notices(), *self.gross_shifts()]
+        return [*reading, *self._novelty.notices()]
 
     def _exposure(self, frame: pl.DataFrame) -> Floats | None:
         if self.predictor.outcome.exposure is None:

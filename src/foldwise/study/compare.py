@@ -1,9 +1,10 @@
-"""`fw.compare`: the paired difference of two runs that were tested on the same rows."""
+"""`fw.compare`: the paired difference of two runs, on the test rows that they share or on new ones."""
 
 import json
 import os
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+import warnings
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Self
 
@@ -12,16 +13,19 @@ import polars as pl
 
 from foldwise.core.arrays import Array
 from foldwise.core.columns import folded
-from foldwise.core.errors import FoldwiseError, suggestion
+from foldwise.core.errors import FoldwiseError, FoldwiseWarning, suggestion
 from foldwise.core.estimate import Estimate
 from foldwise.core.messages import Message
+from foldwise.core.options import Options
 from foldwise.data.variables import codes_of
 from foldwise.data.writing import csv_text
 from foldwise.metrics.definitions import METRICS, metric_label, metric_named
 from foldwise.metrics.measures import paired_differences
 from foldwise.metrics.sample import Predictions
 from foldwise.metrics.scorecard import plain_estimates
-from foldwise.objectives.links import scores_from_probabilities
+from foldwise.model.drift.monitor import Labelled
+from foldwise.model.model import Model, load
+from foldwise.objectives.links import probabilities, scores_from_probabilities
 from foldwise.objectives.losses import loss_named
 from foldwise.report.words import with_range
 from foldwise.study.study import HELD_OUT, Study
@@ -100,17 +104,91 @@ class Comparison(Mapping[str, Estimate]):
         return "\n".join([self.sentence(), "", title, *lines])
 
 
-def compare(a: Study | str | os.PathLike[str], b: Study | str | os.PathLike[str]) -> Comparison:
-    """b - a on every test metric, with intervals that pair the rows.
+def compare(
+    a: Study | Model | str | os.PathLike[str],
+    b: Study | Model | str | os.PathLike[str],
+    *,
+    on: Any = None,
+    trust: Sequence[str] = (),
+    **reading: Any,
+) -> Comparison:
+    """b - a on every metric, with intervals that pair the rows.
 
-    Each is a `Study`, or the folder of a run that was made with `--held-out`.
+    Each is a `Study`, or the folder of a run that was made with `--held-out`, and their test rows are used.
+
+    on: new rows with their target, to use instead. Any run will then do, and so will a `Model` or its file.
+    trust, reading: as for `load` and `Model.predict`.
     """
+    options = Options.of(reading)
+    if on is not None:
+        comparison, notices = compare_on(a, b, on, trust, options)
+        for notice in notices:
+            warnings.warn(notice, FoldwiseWarning, stacklevel=2)
+        return comparison
     first, second = _Run.of(a), _Run.of(b)
     _require_same_rows(first, second)
     betas = sorted({1.0, *(metric_named(run.summary["metric"]).beta or 1.0 for run in (first, second))})
     differences = paired_differences(*(run.predictions(first.classes, betas) for run in (first, second)))
     metric = first.summary["metric"] if first.summary["metric"] in differences else next(iter(differences))
     return Comparison(differences, metric, first.rows.height)
+
+
+def compare_on(
+    a: Study | Model | str | os.PathLike[str],
+    b: Study | Model | str | os.PathLike[str],
+    rows: Any,
+    trust: Sequence[str],
+    options: Options,
+) -> tuple[Comparison, list[str]]:
+    """Two models on new rows, and notices on those rows."""
+    metrics, read, notices = [], [], []
+    for run in (a, b):
+        model = (
+            run.model if isinstance(run, Study) else run if isinstance(run, Model) else load(run, trust=trust)
+        )
+        monitor, prediction = model._monitored(rows, options)
+        labelled = monitor.read(prediction)[1]
+        if labelled is None or not labelled.scored.any():
+            raise FoldwiseError(
+                Message(
+                    "compare-needs-target",
+                    "{table} has no row to score. Give rows that hold the target {target!r}.",
+                    table=prediction.table.name,
+                    target=monitor.target.name,
+                )
+            )
+        metrics.append(monitor.expected.metric)
+        read.append(labelled)
+        notices += [*prediction.notices(), *labelled.notices]
+    first, second = _paired(*read)
+    betas = sorted({1.0, *first.betas, *second.betas})
+    differences = paired_differences(replace(first, betas=betas), replace(second, betas=betas))
+    metric = metrics[0] if metrics[0] in differences else next(iter(differences))
+    return Comparison(differences, metric, len(first.y)), list(dict.fromkeys(notices))
+
+
+def _paired(a: Labelled, b: Labelled) -> tuple[Predictions, Predictions]:
+    """The rows that both can score, in the first model's class numbers, and drawn as either model knows."""
+    first, second = (each.rows.take(a.scored & b.scored) for each in (a, b))
+    if a.target != b.target or {*first.classes} != {*second.classes}:
+        raise FoldwiseError(
+            Message(
+                "compare-other-target",
+                "The two models predict different things, so their scores cannot be paired. Give models of "
+                "the same target, with the same classes.",
+            )
+        )
+    if first.classes != second.classes:
+        assert second.scores is not None
+        order = [second.classes.index(label) for label in first.classes]
+        scores = scores_from_probabilities(probabilities(second.scores)[:, order])
+        decided = np.argsort(order)[second.decisions]
+        second = replace(second, y=first.y, classes=first.classes, scores=scores, decided=decided)
+    drawn = {
+        name: getattr(second if getattr(first, name) is None else first, name)
+        for name in ("weight", "groups", "times", "exposure")
+    }
+    return replace(first, **drawn), replace(second, **drawn)
 
 
 @dataclass(frozen=True)
@@ -121,7 +199,11 @@ class _Run:
     rows: pl.DataFrame
 
     @classmethod
-    def of(cls, run: Study | str | os.PathLike[str]) -> Self:
+    def of(cls, run: Study | Model | str | os.PathLike[str]) -> Self:
+        if isinstance(run, Model):
+            raise FoldwiseError(
+                Message("compare-model-needs-rows", "A model keeps no test rows. Give new rows with on=.")
+            )
         if isinstance(run, Study):
             return cls(run.summary(), _as_written(run.held_out.filter(part="test")))
         path = Path(run).expanduser()
@@ -130,7 +212,7 @@ class _Run:
             raise FoldwiseError(
                 Message(
                     "compare-needs-held-out",
-                    "{folder} has no {name}. Fit both runs again with --held-out.",
+                    "{folder} has no {name}. Fit both runs again with --held-out, or give --on.",
                     folder=str(folder),
                     name=HELD_OUT,
                 )
@@ -221,7 +303,7 @@ def _require_same_rows(a: _Run, b: _Run) -> None:
                 "compare-other-rows",
                 "The two runs were tested on different rows, so their scores cannot be paired. Fit both to "
                 "the same table and target, with the same --seed, --test-size, --group and --time, or give "
-                "both the same --test file.",
+                "both the same --test file. Or compare them on new rows, with --on.",
             )
         )
     for name in SHARED_COLUMNS:

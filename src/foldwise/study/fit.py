@@ -10,9 +10,12 @@ from foldwise.core.language import speaking
 from foldwise.core.messages import Message
 from foldwise.core.runner import Progress, Runner, running
 from foldwise.core.threads import one_blas_thread
-from foldwise.learners.dataset import Dataset
+from foldwise.learners.dataset import Chunk, Dataset
 from foldwise.learners.learner import ModelPath
-from foldwise.model.drift.reference import ExpectedScore, reference_for
+from foldwise.metrics.definitions import Metric, decide
+from foldwise.metrics.sample import Predictions
+from foldwise.model.drift.performance import past_errors
+from foldwise.model.drift.reference import ExpectedScore, PastErrors, reference_for
 from foldwise.model.members.predictor import Predictor
 from foldwise.model.model import Model
 from foldwise.model.ranges import Ranges
@@ -21,7 +24,7 @@ from foldwise.study.diagnosis import diagnose
 from foldwise.study.evaluate.assemble import assemble
 from foldwise.study.evaluate.describe import Description
 from foldwise.study.evaluate.held_out import held_out_table
-from foldwise.study.evaluate.out_of_fold import out_of_fold, ranges_from
+from foldwise.study.evaluate.out_of_fold import OutOfFold, out_of_fold, ranges_from
 from foldwise.study.evaluate.review import review
 from foldwise.study.evaluate.testing import nested_test, sealed_test
 from foldwise.study.explain.explanation import explained
@@ -106,7 +109,8 @@ def _study(data: Any, plan: Plan, runner: Runner) -> Study:
     (member,) = found.delivered(fitted).members
     results = explained(results, held, fitted, member, sample.in_memory, setup.roles.forced)
     findings = review(setup, found, results, held.sample, in_sample, single.members[0], training_error)
-    model = _model(setup, results, predictor, ranges, fitted.path, sample, frame)
+    errors = _past_errors(setup, found.metric, predictor, sample.in_memory, held, tested.predictions)
+    model = _model(setup, results, predictor, ranges, errors, fitted.path, sample, frame)
     # A streamed table's rows may not fit in memory, so they are gathered only on request.
     keeps_rows = plan.held_out or setup.train.whole is not None
     held_out = held_out_table(setup, found, tested) if keeps_rows else None
@@ -118,11 +122,36 @@ def _breaks_the_floor(data: Dataset) -> bool:
     return data.outcome.limits[0] == 0 and any((frame[name] < 0).any() for frame in data.rows.frames([name]))
 
 
+def _past_errors(
+    setup: Setup, metric: Metric, delivered: Predictor, training: Chunk, held: OutOfFold, tested: Predictions
+) -> PastErrors:
+    """What `drift` is to take as ordinary: the errors on the training rows, and on later stretches of time."""
+
+    def predicted(predictor: Predictor, rows: Chunk) -> Predictions:
+        scores, outcome = predictor.scores(rows.values), predictor.outcome
+        return Predictions(
+            outcome.truth(rows.y),
+            scores if outcome.classes else outcome.means(rows.response.with_offset(scores)),
+            tested.classes,
+            decide(scores, outcome.cut) if outcome.classes else None,
+            rows.weight,
+            loss=tested.loss,
+            betas=tested.betas,
+        )
+
+    stretches = []
+    if setup.roles.time is not None:
+        stretches = [predicted(fold.predictor, fold.rows) for fold in held.folds]
+        stretches += [] if setup.test is None else [tested]
+    return past_errors(predicted(delivered, training), stretches, metric)
+
+
 def _model(
     setup: Setup,
     results: Results,
     predictor: Predictor,
     ranges: Ranges | None,
+    errors: PastErrors,
     path: ModelPath,
     sample: Dataset,
     frame: pl.DataFrame,
@@ -130,11 +159,12 @@ def _model(
     """sample, frame: some of the rows that the path was fitted to, and their typed columns."""
     metric, roles, profile = results.metric.name, setup.roles, path.data.profile(path.splits)
     ends = zip(predictor.inputs.numbers, profile.low[-1].tolist(), profile.high[-1].tolist(), strict=True)
+    time = roles.time.name if roles.time else None
     return Model(
         path.name,
         predictor,
-        ExpectedScore(metric, results.test.metrics[metric], roles.weight, roles.group),
-        reference_for(frame, {each.name: each.kind for each in predictor.columns}, sample.layout),
+        ExpectedScore(metric, results.test.metrics[metric], roles.weight, roles.group, errors),
+        reference_for(frame, {each.name: each.kind for each in predictor.needed}, sample.layout, time),
         float(predictor.scores(sample.in_memory.values).std(axis=0).max()),
         {each.column: (low, high) for each, low, high in ends if each.part is None and low <= high},
         results.deviance_of,

@@ -12,14 +12,18 @@ import numpy as np
 from foldwise.core.arrays import Array, Floats
 from foldwise.core.columns import Kind
 from foldwise.core.messages import Message
-from foldwise.model.drift.reference import CategoryTally, NumberTally, Reference
+from foldwise.model.drift.reference import BINS, CategoryTally, NumberTally, Reference
 
 # How a column's chance of a false alarm is shared out. Most goes to a move up or down, the commonest drift.
 FOR_MISSING, FOR_RANKS, FOR_NEW = 0.1, 0.7, 0.3
 # The least changes that matter by themselves. A tenth of the rows is a move of a quarter of a normal's SD.
 LARGE_DISTANCE, LARGE_SHARE, LARGE_SHIFT = 0.1, 0.05, 0.25
 GROSS_LEVEL = 1e-4
+# A fault in the data is likely where gaps rose by this share, or every value shrank by this factor.
+GROSS_GAPS, GROSS_FACTOR = 0.5, 10.0
 MOST_LISTED = 10
+# For the stability index, rarer categories share one bin, and an empty bin is given the least share.
+RARE_CATEGORY, LEAST_SHARE = 0.01, 1e-4
 # With more than this share of the values tied, a sum of ranks is too far from normal to be trusted.
 MOST_TIED = 0.5
 
@@ -28,6 +32,7 @@ MOST_TIED = 0.5
 class ColumnDrift:
     """Shares are of the values that are present, and None where there is none.
 
+    psi: the population stability index, over all the rows, with the gaps as one more bin.
     p_value: that nothing changed, adjusted for the number of columns.
     effect: the shift that the column causes in the mean score, in SDs of the training scores.
     distance: the share of the rows that would have to change for the column to look as it did.
@@ -40,6 +45,7 @@ class ColumnDrift:
     missing_then: float
     missing_now: float
     message: Message
+    psi: float
     drifted: bool = False
     p_value: float = 1.0
     effect: float | None = None
@@ -56,13 +62,16 @@ def examine(
     summary = column.summary
     then, now = summary.missing / reference.n_rows, 1 - column.present / n_rows
     unchanged = Message("drift-column-unchanged", "{column!r}: no change.", column=name)
-    found, p_value, large = ColumnDrift(name, summary.kind, then, now, unchanged), 1.0, False
+    found = ColumnDrift(name, summary.kind, then, now, unchanged, _stability_index(column, n_rows))
+    p_value, large = 1.0, False
     phrases: list[Message] = []
     if column.present and then < 1:
         if isinstance(column, NumberTally):
             found, large, phrases = _numbers(found, column, reference.worth(name))
         else:
             found, large, phrases = _categories(found, column, reference.worth(name))
+        # New rows are expected to be later.
+        large &= not reference.is_time(name)
         p_value = found.p_value / (1 - FOR_MISSING)
     if then != now:
         p_value = min(p_value, _missing_differs(name, reference, column, n_rows) / FOR_MISSING)
@@ -77,13 +86,31 @@ def examine(
     return replace(found, p_value=min(p_value, 1.0)), large or abs(now - then) >= LARGE_SHARE
 
 
+def new_gaps(
+    name: str, reference: Reference, column: NumberTally | CategoryTally, n_rows: int
+) -> Message | None:
+    """A sentence, if the column has gaps where it had none, or clearly more. A gross shift has its own."""
+    gaps, then = n_rows - column.present, column.summary.missing / reference.n_rows
+    is_new = (gaps and not then) or _has_more_gaps(name, reference, column, n_rows, by=LARGE_SHARE)
+    if not is_new or _has_more_gaps(name, reference, column, n_rows, by=GROSS_GAPS):
+        return None
+    return Message(
+        "new-gaps",
+        "Column {column!r} is missing in {gaps:row|rows} of {rows:,}, against {then} in training. "
+        "The model uses it, so those predictions are less sure.",
+        column=name,
+        gaps=gaps,
+        rows=n_rows,
+        then=percent(then),
+    )
+
+
 def gross_shift(
     name: str, reference: Reference, column: NumberTally | CategoryTally, n_rows: int
 ) -> Message | None:
     """A sentence, if the column is so far from training that a fault in the data is the likely cause."""
-    level = GROSS_LEVEL / len(reference.columns)
     then, now = column.summary.missing / reference.n_rows, 1 - column.present / n_rows
-    if now - then >= 0.5 and _missing_differs(name, reference, column, n_rows) < level:
+    if _has_more_gaps(name, reference, column, n_rows, by=GROSS_GAPS):
         return Message(
             "drift-mostly-missing",
             "{column!r}: {change}. Check how the column was exported.",
@@ -95,15 +122,8 @@ def gross_shift(
     summary, present = column.summary, column.present
     # One wild value among many is an outlier, which a heavy tail gives; several, or most, are a shift.
     gross = 2 * column.far > present or column.far >= max(3, 0.02 * present)
-    if not gross and summary.kind == "number":
-        # Most values are out of range, or nearly all lie past the outermost decile.
-        past = [(slice(0, 1), 0.5), (slice(-1, None), 0.5), (slice(0, 3), 0.95), (slice(-3, None), 0.95)]
-        for cells, least in past:
-            before, after = sum(summary.counts[cells]), column.counts[cells].sum()
-            if after >= least * present and before <= 0.15 * sum(summary.counts):
-                gross |= (
-                    shares_differ(before, sum(summary.counts), after, present, reference.worth(name)) < level
-                )
+    if not gross and not reference.is_time(name):
+        gross = _has_left_its_range(column, reference.worth(name), GROSS_LEVEL / len(reference.columns))
     if not gross:
         return None
     least_now, most_now, least_then, most_then = (
@@ -125,6 +145,42 @@ def gross_shift(
         most=most_now,
         **facts,
     )
+
+
+def _has_left_its_range(column: NumberTally, worth: float, level: float) -> bool:
+    """Most values are out of range on one side, or all have shrunk to far less than the nearest decile.
+
+    Values that are merely all alike, or all high, are what a user's what-if file holds, and do not count.
+    """
+    then, now, edges = np.array(column.summary.counts), column.counts, column.summary.edges
+    stretches = [slice(0, 1), slice(-1, None)]
+    # A column that starts at zero stays in its range when it is divided by 1,000.
+    if len(edges) > 1 and column.least < column.most < edges[1] / GROSS_FACTOR and column.least >= 0:
+        stretches.append(slice(0, 3))
+    return any(
+        2 * now[cells].sum() >= now.sum()
+        and then[cells].sum() <= 0.15 * then.sum()
+        and shares_differ(then[cells].sum(), then.sum(), now[cells].sum(), now.sum(), worth) < level
+        for cells in stretches
+    )
+
+
+def _stability_index(column: NumberTally | CategoryTally, n_rows: int) -> float:
+    """The sum over bins of (new share - old share) x log(new share / old share)."""
+    if isinstance(column, NumberTally):
+        counts = np.array([column.summary.counts, column.counts])
+        if len(column.summary.edges) == BINS + 1:
+            # A bin holds its upper edge, and the outer two are open. Tied deciles keep their own cells.
+            counts = np.add.reduceat(counts, [0, *range(4, 2 * BINS + 1, 2)], axis=1)
+    else:
+        summary = column.summary
+        totals = np.array([sum(summary.counts.values()) + summary.others, column.present])
+        common = [level for level, count in summary.counts.items() if count >= RARE_CATEGORY * totals[0]]
+        counts = np.array([[each[level] for level in common] for each in (summary.counts, column.counts)])
+        counts = np.column_stack([counts, totals - counts.sum(axis=1)])
+    counts = np.column_stack([counts, [column.summary.missing, n_rows - column.present]])
+    then, now = np.maximum(counts / np.maximum(counts.sum(axis=1, keepdims=True), 1), LEAST_SHARE)
+    return float((now - then) @ np.log(now / then))
 
 
 def _numbers(
@@ -169,8 +225,7 @@ def _numbers(
         )
     large = distance >= LARGE_DISTANCE or outside >= LARGE_SHARE or abs(shift or 0) >= LARGE_SHIFT
     found = replace(found, p_value=p_value, distance=distance, shift=shift, outside=outside)
-    # New rows are expected to be later, so a date matters only through its effect on the predictions.
-    return found, large and summary.kind == "number", phrases
+    return found, large, phrases
 
 
 def _categories(
@@ -195,9 +250,9 @@ def _categories(
         phrases.append(
             Message(
                 "drift-new-categories",
-                "{share} of the values are new categories ({levels:list3})",
-                share=_percent(unseen / n_now),
-                levels=list(new),
+                "{share} of the values are new categories, such as {levels:list3}",
+                share=percent(unseen / n_now),
+                levels=list(new[:3]),
             )
         )
     if gaps[most := int(np.abs(gaps).argmax())]:
@@ -206,8 +261,8 @@ def _categories(
                 "drift-level-share",
                 "{level!r} went from {before} to {after}",
                 level=levels[most],
-                before=_percent(then[most] / n_then),
-                after=_percent(now[most] / n_now),
+                before=percent(then[most] / n_then),
+                after=percent(now[most] / n_now),
             )
         )
     outside = None if summary.others else float(unseen / n_now)
@@ -264,6 +319,14 @@ def _chi_square_tail(statistic: float) -> float:
     return math.erfc(math.sqrt(max(statistic, 0.0) / 2))
 
 
+def _has_more_gaps(
+    name: str, reference: Reference, column: NumberTally | CategoryTally, n_rows: int, by: float
+) -> bool:
+    rise = 1 - column.present / n_rows - column.summary.missing / reference.n_rows
+    level = GROSS_LEVEL / len(reference.columns)
+    return rise >= by and _missing_differs(name, reference, column, n_rows) < level
+
+
 def _missing_differs(
     name: str, reference: Reference, column: NumberTally | CategoryTally, n_rows: int
 ) -> float:
@@ -276,12 +339,12 @@ def _missing_phrase(then: float, now: float) -> Message:
     return Message(
         "drift-missing",
         "missing in {now} of the rows, against {then} in training",
-        now=_percent(now),
-        then=_percent(then),
+        now=percent(now),
+        then=percent(then),
     )
 
 
-def _percent(share: float) -> str:
+def percent(share: float) -> str:
     return f"{share:.1%}" if 0 < share < 0.1 else f"{share:.0%}"
 
 

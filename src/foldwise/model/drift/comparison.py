@@ -3,29 +3,80 @@
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from statistics import NormalDist
 from typing import Any
 
 import numpy as np
 
 from foldwise.core.errors import FoldwiseError
-from foldwise.core.estimate import Estimate
+from foldwise.core.estimate import CONFIDENCE, Estimate
 from foldwise.core.messages import Message
 from foldwise.metrics.definitions import metric_named
 from foldwise.model.drift.columns import ColumnDrift, examine, gross_shift, holm, shown
 from foldwise.model.drift.reference import CellCounts, Reference
 
-# Of the 5% of clean tables that may raise an alarm, the rest is left to the score and to gross shifts.
-LEVEL = 0.04
+# Of the 5% of ordinary batches that may raise an alarm, these shares go to the columns, to observed against
+# expected, and to the score. Without the target, the columns get twice theirs.
+COLUMN_LEVEL, OUTCOME_LEVEL, SCORE_LEVEL = 0.02, 0.02, 0.01
 # A change that is small in itself still matters if it moves the mean score by this many SDs.
 LARGE_EFFECT = 0.1
-MOST_SHOWN = 10
+MOST_SHOWN, MOST_INDICES = 10, 20
+
+
+@dataclass(frozen=True)
+class ObservedExpected:
+    """The mean of a number, or the share of the class `label`, beside the mean of its predictions.
+
+    low, high: between these, `observed` is ordinary. They are None where it cannot be tested.
+    """
+
+    label: str | None
+    observed: float
+    expected: float
+    low: float | None = None
+    high: float | None = None
+
+    @property
+    def drifted(self) -> bool:
+        return self.low is not None and self.high is not None and not self.low <= self.observed <= self.high
+
+    @property
+    def message(self) -> Message:
+        def worded(value: float) -> str:
+            return shown(value) if self.label is None else f"{value:.1%}"
+
+        if self.low is None or self.high is None:
+            verdict = Message("drift-outcome-untested", "The gap could not be tested.")
+        else:
+            ends = {"low": worded(self.low), "high": worded(self.high)}
+            verdict = (
+                Message("drift-outcome-off", "That is outside the ordinary {low} to {high}.", **ends)
+                if self.drifted
+                else Message("drift-outcome-ordinary", "That is within the ordinary {low} to {high}.", **ends)
+            )
+        facts = {"observed": worded(self.observed), "expected": worded(self.expected), "verdict": verdict}
+        if self.label is None:
+            return Message(
+                "drift-outcome-number",
+                "The target's mean is {observed}, where {expected} was predicted. {verdict}",
+                **facts,
+            )
+        return Message(
+            "drift-outcome-class",
+            "{observed} of the rows are {label!r}, where {expected} were predicted. {verdict}",
+            label=self.label,
+            **facts,
+        )
 
 
 @dataclass(frozen=True)
 class Drift:
     """columns: every used column, the drifted ones first, and then by their effect on the predictions.
 
-    Where the new rows hold the target, `now` is their score on the named `metric`, beside the `promised` one.
+    Where the new rows hold the target, `now` is their score on the named `metric`, beside the `promised` one,
+    and `outcomes` sets what was observed against what was expected.
+
+    score_allowance: of a forecast, the share by which its loss may grow from one stretch of time to another.
     """
 
     n_rows: int
@@ -33,6 +84,8 @@ class Drift:
     metric: str | None = None
     promised: Estimate | None = None
     now: Estimate | None = None
+    outcomes: tuple[ObservedExpected, ...] = ()
+    score_allowance: float = 0.0
 
     @property
     def shifted(self) -> tuple[ColumnDrift, ...]:
@@ -41,16 +94,26 @@ class Drift:
 
     @property
     def score_worsened(self) -> bool:
-        """The score now is worse than the promised one, and their intervals do not meet."""
-        if self.metric is None or self.promised is None or self.now is None:
+        """The difference from the promised score is beyond its margin, which is Zou and Donner's MOVER."""
+        if self.metric is None or self.promised is None or self.now is None or self.promised.value is None:
             return False
         higher_is_better = metric_named(self.metric).higher_is_better
         lower, upper = (self.now, self.promised) if higher_is_better else (self.promised, self.now)
-        return lower.high is not None and upper.low is not None and lower.high < upper.low
+        if lower.value is None or lower.high is None or upper.value is None or upper.low is None:
+            return False
+        stretch = NormalDist().inv_cdf(1 - SCORE_LEVEL) / NormalDist().inv_cdf((1 + CONFIDENCE) / 2)
+        by_chance = stretch * math.hypot(lower.high - lower.value, upper.value - upper.low)
+        loss = 1 - self.promised.value if higher_is_better else self.promised.value
+        return upper.value - lower.value > math.hypot(by_chance, self.score_allowance * loss)
+
+    @property
+    def miscalibrated(self) -> bool:
+        """What was observed is not what the model expected."""
+        return any(outcome.drifted for outcome in self.outcomes)
 
     @property
     def drifted(self) -> bool:
-        return bool(self.shifted) or self.score_worsened
+        return bool(self.shifted) or self.score_worsened or self.miscalibrated
 
     def summary(self) -> dict[str, Any]:
         return {
@@ -60,6 +123,8 @@ class Drift:
             "promised": self.promised and self.promised.as_dict(),
             "now": self.now and self.now.as_dict(),
             "score_worsened": self.score_worsened,
+            "miscalibrated": self.miscalibrated,
+            "outcomes": [vars(each) | {"drifted": each.drifted} for each in self.outcomes],
             "columns": [
                 vars(each) | {"new_categories": list(each.new_categories), "message": str(each.message)}
                 for each in self.columns
@@ -82,6 +147,13 @@ class Drift:
                 "Drift in {rows:new row|new rows}: the columns look as they did, but the score is worse.",
                 rows=self.n_rows,
             )
+        if self.miscalibrated:
+            return Message(
+                "drift-outcome-only",
+                "Drift in {rows:new row|new rows}: the columns look as they did, but the outcomes are not as "
+                "predicted.",
+                rows=self.n_rows,
+            )
         return Message(
             "drift-none",
             "No drift found in {rows:new row|new rows}: no column moved both beyond chance "
@@ -99,8 +171,11 @@ class Drift:
 
     @property
     def closing(self) -> tuple[Message, ...]:
-        """The score, and what to do."""
-        lines = []
+        """The stability indices, the outcomes, the score, and what to do."""
+        # Of many classes, those that are off are enough.
+        outcomes = [each for each in self.outcomes if each.drifted or len(self.outcomes) <= MOST_SHOWN]
+        lines = [self._indices] if self.columns else []
+        lines += [each.message for each in outcomes]
         if self.metric and self.promised and self.now:
             scores = {
                 "metric": metric_named(self.metric).label,
@@ -125,6 +200,14 @@ class Drift:
             )
         return tuple(lines)
 
+    @property
+    def _indices(self) -> Message:
+        ranked = sorted(self.columns, key=lambda column: -column.psi)
+        indices = ", ".join(f"{column.name!r} {column.psi:.2f}" for column in ranked[:MOST_INDICES])
+        if (rest := len(ranked) - MOST_INDICES) > 0:
+            indices = Message("and-more", "{shown} and {rest:,} more", shown=indices, rest=rest)
+        return Message("drift-indices", "Population stability index: {indices}.", indices=indices)
+
     def __str__(self) -> str:
         return "\n".join([self.headline, *(f"  {line}" for line in self.details), *self.closing])
 
@@ -132,11 +215,16 @@ class Drift:
 
 
 def compare(
-    reference: Reference, tally: CellCounts, effects: Mapping[str, float], target: str | None = None
+    reference: Reference,
+    tally: CellCounts,
+    effects: Mapping[str, float],
+    target: str | None = None,
+    level: float = 2 * COLUMN_LEVEL,
 ) -> Drift:
     """effects: the shift that each column causes in the mean score, in SDs of the training scores.
 
     target: the column that matters most. It gets half of the chance of a false alarm to itself.
+    level: the chance of any false alarm.
     """
     if not tally.n_rows:
         raise FoldwiseError(
@@ -144,6 +232,7 @@ def compare(
                 "drift-no-rows", "There are no new rows to compare with the training rows. Give at least one."
             )
         )
+    reference = reference.for_rows(tally)
     examined = [examine(name, reference, column, tally.n_rows) for name, column in tally.columns.items()]
     p_values = np.array([found.p_value for found, _ in examined])
     adjusted = holm(p_values)
@@ -153,7 +242,9 @@ def compare(
     columns = []
     for (found, large), p_value in zip(examined, adjusted.tolist(), strict=True):
         effect = float(effects.get(found.name, math.nan))
-        drifted = p_value <= LEVEL and (large or abs(effect) >= LARGE_EFFECT)
+        # What a trend or a season does to the predictions is what the model was fitted to do.
+        matters = large or (abs(effect) >= LARGE_EFFECT and not reference.is_time(found.name))
+        drifted = p_value <= level and matters
         if not drifted and (
             gross := gross_shift(found.name, reference, tally.columns[found.name], tally.n_rows)
         ):
@@ -165,14 +256,6 @@ def compare(
         key=lambda each: (not each.drifted, -abs(each.effect or 0), each.p_value, -(each.distance or 0))
     )
     return Drift(tally.n_rows, tuple(columns))
-
-
-def gross_shifts(reference: Reference, tally: CellCounts) -> list[Message]:
-    """A sentence for each column that is so far from training that its units or its export are in doubt."""
-    if not tally.n_rows:
-        return []
-    found = (gross_shift(name, reference, column, tally.n_rows) for name, column in tally.columns.items())
-    return [sentence for sentence in found if sentence]
 
 
 def _detail(column: ColumnDrift) -> Message:

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Literal, Self
 
 import numpy as np
@@ -28,13 +28,44 @@ LATEST_DAYS = 36_525.0
 
 
 @dataclass(frozen=True)
+class PastOutcome:
+    """The mean truth, mean prediction and typical error on the training rows, of a number or of one class.
+
+    gap_sd: how far the mean error of a forward fold lay from zero, beyond the noise of its rows.
+    """
+
+    observed: float
+    predicted: float
+    rmse: float
+    gap_sd: float
+
+
+@dataclass(frozen=True)
+class PastErrors:
+    """outcomes: one for a number or the positive class, and else one for each class.
+
+    proportional: the target is never negative, so errors grow with the prediction, and gaps are shares of it.
+    log_loss_sd: how much the logarithm of the loss varied among the forward folds, beyond their rows' noise.
+    """
+
+    outcomes: tuple[PastOutcome, ...]
+    proportional: bool
+    n_folds: int
+    log_loss_sd: float
+
+
+@dataclass(frozen=True)
 class ExpectedScore:
-    """The test score, and the columns through which new rows are weighed and grouped to compare with it."""
+    """The test score, and the columns through which new rows are weighed and grouped to compare with it.
+
+    errors: None in a model that was saved before format 3.
+    """
 
     metric: str
     score: Estimate
     weight: Column | None = None
     group: Column | None = None
+    errors: PastErrors | None = None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -117,12 +148,16 @@ class Reference:
     """Summaries of the training columns. n_effective: as many independent rows would tell as much.
 
     worth_in_time: for rows in time order, column -> how much of an independent row one of its values is.
+    worth_by_date: for other rows, the same in the order of each date column.
+    time: the column that gave the rows their order in time.
     """
 
     n_rows: int
     n_effective: float
     columns: dict[str, NumberSummary | CategorySummary]
     worth_in_time: dict[str, float] = field(default_factory=dict)
+    worth_by_date: dict[str, dict[str, float]] = field(default_factory=dict)
+    time: str | None = None
 
     @classmethod
     def of(
@@ -130,7 +165,6 @@ class Reference:
         frame: pl.DataFrame,
         kinds: Mapping[str, Kind],
         n_effective: float | None = None,
-        worth_in_time: Mapping[str, float] | None = None,
     ) -> Self:
         """From Float64, String and Datetime columns. With groups, give their number as `n_effective`."""
         columns = {
@@ -140,16 +174,31 @@ class Reference:
             for name, kind in kinds.items()
         }
         n_rows = max(frame.height, 1)
-        return cls(
-            n_rows=n_rows,
-            n_effective=min(n_effective or n_rows, n_rows),
-            columns=columns,
-            worth_in_time=dict(worth_in_time or {}),
-        )
+        return cls(n_rows=n_rows, n_effective=min(n_effective or n_rows, n_rows), columns=columns)
 
     def worth(self, column: str) -> float:
         """How much of an independent row one row is. New rows are taken to be as alike as these were."""
         return min(self.n_effective / self.n_rows, self.worth_in_time.get(column, 1.0))
+
+    def is_time(self, column: str) -> bool:
+        """Whether the column is expected to move on."""
+        return column == self.time or self.columns[column].kind == "date"
+
+    def later_dates(self, tally: "CellCounts") -> list[str]:
+        """The date columns in which most new rows come after every training row."""
+        dates = {name: tally.columns[name] for name in self.worth_by_date}
+        return [
+            name
+            for name, column in dates.items()
+            if isinstance(column, NumberTally) and 2 * column.counts[-1] > column.present
+        ]
+
+    def for_rows(self, tally: "CellCounts") -> Self:
+        """Rows of later dates are one stretch of time, in which a seasonal column cannot look as it did."""
+        worths = [self.worth_by_date[name] for name in self.later_dates(tally)]
+        if not worths:
+            return self
+        return replace(self, worth_in_time={name: min(each[name] for each in worths) for name in worths[0]})
 
     def tally(self) -> "CellCounts":
         return CellCounts(self)
@@ -223,6 +272,8 @@ class CellCounts:
                 self.columns[name] = CategoryTally(summary)
             else:
                 fences = summary.fences(len(reference.columns), reference.worth(name))
+                if name == reference.time and summary.kind == "number":
+                    fences = (fences[0], np.inf)
                 self.columns[name] = NumberTally(summary, fences, np.zeros(len(summary.counts), np.int64))
 
     def add(self, frame: pl.DataFrame) -> Self:
@@ -246,13 +297,21 @@ class CellCounts:
         return self
 
 
-def reference_for(frame: pl.DataFrame, kinds: Mapping[str, Kind], layout: Layout) -> Reference:
+def reference_for(
+    frame: pl.DataFrame, kinds: Mapping[str, Kind], layout: Layout, time: str | None = None
+) -> Reference:
     """The summaries of some rows, with what their groups and their order in time make them worth."""
-    n_groups = None if layout.groups is None else layout.n_units
-    if layout.times is None:
-        return Reference.of(frame, kinds, n_groups)
-    order = np.unique(layout.times, return_inverse=True)[1]
-    return Reference.of(frame, kinds, n_groups, {name: _worth(frame[name], order) for name in kinds})
+
+    def worths(times: Array) -> dict[str, float]:
+        order = np.unique(times, return_inverse=True)[1]
+        return {name: _worth(frame[name], order) for name in kinds}
+
+    reference = Reference.of(frame, kinds, None if layout.groups is None else layout.n_units)
+    if layout.times is not None:
+        return replace(reference, worth_in_time=worths(layout.times), time=time)
+    dates = (frame[name] for name, kind in kinds.items() if kind == "date")
+    by_date = {date.name: worths(date.rank("dense").fill_null(0).to_numpy()) for date in dates}
+    return replace(reference, worth_by_date=by_date)
 
 
 def _worth(column: pl.Series, order: Ints) -> float:

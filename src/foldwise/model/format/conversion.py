@@ -12,7 +12,14 @@ from foldwise.core.estimate import Estimate
 from foldwise.core.messages import in_english
 from foldwise.data.variables import Inputs, Variable
 from foldwise.metrics.definitions import metric_named
-from foldwise.model.drift.reference import CategorySummary, ExpectedScore, NumberSummary, Reference
+from foldwise.model.drift.reference import (
+    CategorySummary,
+    ExpectedScore,
+    NumberSummary,
+    PastErrors,
+    PastOutcome,
+    Reference,
+)
 from foldwise.model.format import layout
 from foldwise.model.members import Feed, Foreign, Linear, Predictor
 from foldwise.model.outcomes import Classes, Number, Outcome
@@ -98,21 +105,14 @@ def restored_model(stored: layout.StoredModel, estimators: Sequence[Any]) -> dic
         name: CategorySummary(**dict(each)) if each.kind == "category" else NumberSummary(**dict(each))
         for name, each in stored.reference.columns.items()
     }
-    reference = Reference(
-        n_rows=stored.reference.n_rows,
-        n_effective=stored.reference.n_effective,
-        columns=summaries,
-        worth_in_time=stored.reference.worth_in_time,
-    )
+    reference = Reference(**dict(stored.reference) | {"columns": summaries})
     predictor = Predictor(outcome, stored.columns, inputs, members)
     _check(stored, predictor)
     metric_named(promise.metric, loss)
     return {
         "name": stored.name,
         "predictor": predictor,
-        "promise": ExpectedScore(
-            promise.metric, Estimate(**dict(promise.score)), promise.weight, promise.group
-        ),
+        "promise": _expected_score(promise),
         "reference": reference,
         "score_sd": stored.score_sd,
         "training_ranges": stored.training_ranges,
@@ -162,6 +162,14 @@ def _member(
     )
 
 
+def _expected_score(stored: layout.StoredPromise) -> ExpectedScore:
+    errors = None
+    if stored.errors is not None:
+        outcomes = tuple(PastOutcome(**dict(each)) for each in stored.errors.outcomes)
+        errors = PastErrors(**dict(stored.errors) | {"outcomes": outcomes})
+    return ExpectedScore(stored.metric, Estimate(**dict(stored.score)), stored.weight, stored.group, errors)
+
+
 def _intervals(stored: layout.StoredIntervals) -> Ranges:
     return Ranges(Spread(**dict(stored.spread)), stored.levels, stored.multiples, stored.never_negative)
 
@@ -169,6 +177,8 @@ def _intervals(stored: layout.StoredIntervals) -> Ranges:
 def _check(stored: layout.StoredModel, predictor: Predictor) -> None:
     outcome, inputs, outputs = predictor.outcome, predictor.inputs, predictor.outcome.loss.outputs
     kinds = {column.name: column.kind for column in predictor.columns}
+    summarised = {name: summary.kind for name, summary in stored.reference.columns.items()}
+    by_date, errors = stored.reference.worth_by_date, stored.promise.errors
     agreements = [
         stored.target.task == outcome.task and len(outcome.classes) != 1,
         stored.predictor.link == outcome.link.name,
@@ -178,7 +188,11 @@ def _check(stored: layout.StoredModel, predictor: Predictor) -> None:
         all(kinds[each.column] == ("date" if each.part else "number") for each in inputs.numbers),
         all(kinds[each.column] == ("date" if each.part else "category") for each in inputs.categories),
         all(each.levels for each in inputs.categories),
-        kinds == {name: summary.kind for name, summary in stored.reference.columns.items()},
+        summarised in (kinds, kinds | ({stored.exposure.name: "number"} if stored.exposure else {})),
+        all(summarised.get(date) == "date" for date in by_date),
+        all(each.keys() == summarised.keys() for each in by_date.values()),
+        errors is None or len(errors.outcomes) == outputs,
+        errors is None or not errors.proportional or all(each.predicted > 0 for each in errors.outcomes),
     ]
     if not all(agreements):
         raise ValueError("the model's parts do not fit together")

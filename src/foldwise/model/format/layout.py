@@ -93,11 +93,26 @@ class StoredEstimate(_Stored):
     reason: str | None
 
 
+class StoredPastOutcome(_Stored):
+    observed: float
+    predicted: float
+    rmse: float = Field(ge=0)
+    gap_sd: float = Field(ge=0)
+
+
+class StoredPastErrors(_Stored):
+    outcomes: tuple[StoredPastOutcome, ...]
+    proportional: bool
+    n_folds: int = Field(ge=0)
+    log_loss_sd: float = Field(ge=0)
+
+
 class StoredPromise(_Stored):
     metric: str
     score: StoredEstimate
     weight: Column | None
     group: Column | None
+    errors: StoredPastErrors | None = None
 
 
 class StoredNumbers(_Stored):
@@ -121,6 +136,8 @@ class StoredReference(_Stored):
     n_effective: float = Field(gt=0)
     columns: dict[str, Annotated[StoredNumbers | StoredCategories, Field(discriminator="kind")]]
     worth_in_time: dict[str, Annotated[float, Field(gt=0, le=1)]] = {}
+    worth_by_date: dict[str, dict[str, Annotated[float, Field(gt=0, le=1)]]] = {}
+    time: str | None = None
 
 
 class StoredModel(_Stored):

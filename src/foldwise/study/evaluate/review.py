@@ -117,9 +117,10 @@ def _drift_in_time(setup: Setup, results: Results, sample: Dataset) -> Drift | N
         if not is_late.any():
             return None
         earlier, later = sample.take(~is_late), sample.take(is_late)
-    kinds = {
-        each.name: each.kind for each in (setup.roles.target, *setup.screened.columns) if each.kind != "date"
-    }
+    inputs, time = setup.screened.columns, setup.roles.time.name
+    # A model that is given the time is meant to follow the target's trend and season, so its score judges it.
+    watched = inputs if any(each.name == time for each in inputs) else (setup.roles.target, *inputs)
+    kinds = {each.name: each.kind for each in watched if each.kind != "date" and each.name != time}
     before = earlier.take(earlier.sample_mask(TEST_SAMPLE_ROWS, 0))
     # Both sides are thinned alike, so that a row is worth as much on one as on the other.
     kept = before.n_rows / (earlier if setup.test is None else setup.train).n_rows

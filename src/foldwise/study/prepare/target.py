@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from foldwise.core.arrays import Ints
 from foldwise.core.columns import Column
 from foldwise.core.errors import FoldwiseError
 from foldwise.core.folds import Layout
@@ -101,4 +102,13 @@ def layout_of(rows: Selection, outcome: Outcome, group: Column | None, time: Col
         None if column is None else rows.frame([column.name])[column.name].rank("dense").to_numpy()
         for column in (group, time)
     )
-    return Layout(rows.n_rows, classes, groups, times)
+    return Layout(rows.n_rows, classes, groups, times, classes is not None and _is_reversed(outcome, classes))
+
+
+def _is_reversed(outcome: Outcome, classes: Ints) -> bool:
+    """Whether --positive turned two classes around. It must not change which rows are held out."""
+    if len(outcome.classes) != 2:
+        return False
+    counts = {label: int(np.count_nonzero(classes == at)) for at, label in enumerate(outcome.classes)}
+    labels = sorted(counts)
+    return labels[positive_class(labels, [counts[label] for label in labels])] == outcome.classes[0]
