@@ -73,7 +73,7 @@ def tables(batches):
             random, rows = np.random.default_rng(seed), frame.sample(fraction=1, shuffle=True, seed=seed)
             cut = min(TRAINING_ROWS, rows.height // 2)
             model, pool = (
-                fw.fit(rows[:cut], target, models="ridge", degree=1, folds=3, **QUICK).model,
+                fw.fit(rows[:cut], target, models="additive", pairs=0, folds=3, **QUICK).model,
                 rows[cut:],
             )
             for _ in range(batches):

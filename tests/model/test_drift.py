@@ -154,6 +154,39 @@ def test_wrong_units_are_a_gross_shift(rows, factor):
     assert notice.startswith("'income'")
 
 
+def test_a_column_that_starts_at_zero_and_shrinks_is_a_gross_shift():
+    def with_zeros(seed):
+        return people(500, seed).with_columns(pl.col("income") * (pl.int_range(500) % 20 > 0))
+
+    (notice,) = gross(with_zeros(1).with_columns(pl.col("income") / 1000), remembered(with_zeros(0)))
+    assert notice.startswith("'income'")
+
+
+def test_the_stability_index_is_the_textbook_one():
+    old = people(1000, 0)
+    new = (
+        people(2000, 1)
+        .with_columns(pl.col("age") + 5)
+        .filter(pl.col("plan").ne("plus") | (pl.col("age") > 45))
+    )
+    deciles = np.quantile(old["age"], np.arange(1, 10) / 10, method="lower")
+    bins = {
+        "age": [np.searchsorted(deciles, rows["age"]) for rows in (old, new)],
+        "plan": [rows["plan"].rank("dense").to_numpy() - 1 for rows in (old, new)],
+    }
+    found = {column.name: column.psi for column in drift_of(new).columns}
+    for name, each in bins.items():
+        then, now = (np.bincount(codes) / len(codes) for codes in each)
+        assert found[name] == pytest.approx(stats.entropy(then, now) + stats.entropy(now, then))
+
+
+def test_a_score_is_worse_by_one_test_of_the_difference_though_the_intervals_meet():
+    calm = replace(drift_of(people(500, 1)), metric="rmse", promised=Estimate(10, 9, 11))
+    # The standard error of the difference is 0.72, and the one-sided 1% point is 2.33 times that.
+    worse = [replace(calm, now=Estimate(now, now - 1, now + 1)).score_worsened for now in (11.65, 11.7)]
+    assert worse == [False, True]
+
+
 def test_a_subset_or_one_wild_value_is_no_gross_shift():
     new = people(500, 1)
     assert not gross(new.filter(pl.col("age") > 45, pl.col("plan") == "plus"))
