@@ -1,6 +1,6 @@
 """How often `drift` fails on ordinary batches of real rows, and how often it catches a real change.
 
-python -m benchmarks.drift [tables|series] [BATCHES]
+python -m benchmarks.drift [series | TABLE...]
 
 FOLDWISE_DATA names the folder of real tables. Every batch holds the target, so all three tests are run.
 """
@@ -16,17 +16,15 @@ import foldwise as fw
 from benchmarks.tables import TABLES, RealTable, data_folder
 
 QUICK = {"diagnose": False, "jobs": 1, "refit_all": True}
-TRAINING_ROWS, FITS, BATCH_ROWS = 3_000, 3, (100, 1_500)
+TRAINING_ROWS, FITS, DRAWS, BATCH_ROWS = 3_000, 3, 30, (100, 1_500)
 # Name -> the table, and the label whose rate is raised, which about a quarter of the rows have.
 CASES = {
     "telco": (TABLES["telco"], "Yes"),
     "flchain": (TABLES["flchain"], 1),
-    "adult": (RealTable("adult.csv", "income"), ">50K"),
     "default": (TABLES["default"], None),
-    "dropout": (RealTable("students_dropout.csv", "Target"), None),
+    "chile": (TABLES["chile"], None),
     "cps1988": (TABLES["cps1988"], None),
     "medexp": (RealTable("medexp.csv", "med"), None),
-    "california": (RealTable("california_houses.csv", "medianHouseValue"), None),
 }
 RISE, LEVEL_SHIFT, ORIGINS = 0.05, 1.25, 4
 
@@ -61,13 +59,14 @@ def heading(*names):
     print("|---" * len(names) + "|")
 
 
-def tables(batches):
+def tables(names):
     """Each fit is to a random part of a table, and its batches are drawn from the rest."""
     heading(
         "Table", "Batches", "False drift", "Columns", "Outcomes", "Score", "Rise caught", "New mix caught"
     )
     everything = []
-    for name, (table, label) in CASES.items():
+    for name in names:
+        table, label = CASES[name]
         frame, target, ordinary, caught = table.frame(), table.target, [], []
         for seed in range(FITS):
             random, rows = np.random.default_rng(seed), frame.sample(fraction=1, shuffle=True, seed=seed)
@@ -76,9 +75,9 @@ def tables(batches):
                 fw.fit(rows[:cut], target, models="additive", pairs=0, folds=3, **QUICK).model,
                 rows[cut:],
             )
-            for _ in range(batches):
+            for _ in range(DRAWS):
                 for n_rows in BATCH_ROWS:
-                    batch = pool[random.choice(pool.height, n_rows, replace=False)]
+                    batch = pool[random.choice(pool.height, min(n_rows, pool.height // 2), replace=False)]
                     ordinary.append(alarms(model, batch))
                 if label is not None:
                     changed = (
@@ -132,12 +131,13 @@ def series():
     row("all", len(everything), *np.mean(everything, axis=0))
 
 
-def main(part=None, batches=40):
+def main(*names):
     warnings.simplefilter("ignore", fw.FoldwiseWarning)
-    if part != "series":
-        tables(int(batches))
-    if part != "tables":
+    names = names or (*CASES, "series")
+    if "series" in names:
         series()
+    if chosen := [name for name in names if name != "series"]:
+        tables(chosen)
 
 
 if __name__ == "__main__":

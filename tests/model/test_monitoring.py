@@ -3,6 +3,7 @@
 import json
 import warnings
 from datetime import date, timedelta
+from pathlib import Path
 
 import numpy as np
 import polars as pl
@@ -149,13 +150,13 @@ def test_an_exposure_in_days_for_years_fails_both_gates(insurer, command):
     assert not [notice for notice in notices(insurer, rates) if "'years'" in notice]
 
 
-def test_a_model_that_remembers_less_is_still_monitored(insurer, tmp_path):
-    insurer.save(tmp_path)
-    saved = json.loads((tmp_path / "model.json").read_bytes())
-    del saved["model"]["promise"]["errors"], saved["model"]["reference"]["columns"]["years"]
-    (tmp_path / "model.json").write_text(json.dumps(saved))
-    model, rows = fw.load(tmp_path), policies(500, 1)
-    assert not model.drift(rows).drifted
+def test_a_released_model_is_set_against_its_predictions_too():
+    folder = Path(__file__).parents[1] / "fixtures" / "format-2"
+    model, rows = fw.load(folder / "exposure.json"), pl.read_csv(folder / "rows.csv")
+    rows = pl.concat([rows.filter(pl.col("income") < 100)] * 20)
+    rows = rows.with_columns(claims=np.random.default_rng(0).poisson(model.predict(rows)))
+    (outcome,) = model.drift(rows).outcomes
+    assert outcome.low < outcome.observed < outcome.high
     assert model.drift(rows.with_columns(pl.col("years") * 365)).miscalibrated
 
 
@@ -177,7 +178,9 @@ def test_new_gaps_are_told_once(lender, name):
 def test_gaps_are_not_told_where_they_are_usual_or_the_column_is_unused():
     def table(seed):
         x, unused, noise = np.random.default_rng(seed).uniform(size=(3, 400))
-        return pl.DataFrame({"x": np.where(noise < 0.1, np.nan, x), "unused": unused, "y": x + (noise >= 0.1) * noise})
+        return pl.DataFrame(
+            {"x": np.where(noise < 0.1, np.nan, x), "unused": unused, "y": x + (noise >= 0.1) * noise}
+        )
 
     model = fw.fit(table(0), "y", **QUICK | {"models": "lasso"}).model
     assert not model.explain(table(0))["unused"].abs().max()

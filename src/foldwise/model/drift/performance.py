@@ -29,9 +29,10 @@ HETEROGENEITY_LEVEL = 0.05
 
 
 def past_errors(training: Predictions, folds: Sequence[Predictions], metric: Metric) -> PastErrors:
-    """training: the model's predictions of its own rows. folds: of later stretches of time, if any."""
+    """training: the model's predictions of its own rows. folds: of stretches of time, in order, if any."""
     training = training.counted()
-    folds = [fold.counted() for fold in folds if fold.weight is None or fold.weight.any()]
+    # The earliest folds' models saw far less history than this one, and err far more.
+    folds = [fold.counted() for fold in folds[len(folds) // 3 :] if fold.weight is None or fold.weight.any()]
     pairs = _outcomes(training)
     proportional = all(truth.min() >= 0 and training.sample.mean(predicted) > 0 for truth, predicted in pairs)
     gaps = np.array([[_gap(fold, *pair, proportional) for pair in _outcomes(fold)] for fold in folds])
