@@ -21,6 +21,7 @@ TRAINING_ROWS, FITS, DRAWS, BATCH_ROWS = 3_000, 3, 30, (100, 1_500)
 CASES = {
     "telco": (TABLES["telco"], "Yes"),
     "flchain": (TABLES["flchain"], 1),
+    "adult": (RealTable("adult.csv", "income"), "high"),
     "default": (TABLES["default"], None),
     "chile": (TABLES["chile"], None),
     "cps1988": (TABLES["cps1988"], None),

@@ -89,7 +89,7 @@ def test_more_bad_loans_are_drift_and_both_figures_are_given(lender, command, ca
 def test_the_ordinary_range_is_that_of_a_two_sample_test(lender):
     rows = loans(1500, 1)
     chance = lender.predict_proba(rows)[:, 0]
-    error = np.sqrt(np.mean(chance * (1 - chance)) * (1 / 1500 + 1 / lender._contents.reference.n_rows))
+    error = np.sqrt(np.mean(chance * (1 - chance)) * (1 / 1500 + 1 / lender.reference.n_rows))
     (outcome,) = lender.drift(rows).outcomes
     assert (outcome.high - outcome.low) / 2 == pytest.approx(2.326 * error, rel=0.05)
 
