@@ -60,6 +60,19 @@ def test_risk(follow):
     assert list(summary("risk")["by"]["sex"]) == ["F", "M"]
 
 
+def test_retraining(data, tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    header, *days = (data / "bike_day.csv").read_bytes().splitlines(keepends=True)
+    parts = {"past": days[:365], "spring": days[365:547], "autumn": days[547:], "so-far": days[:547]}
+    for name, rows in parts.items():
+        Path(f"{name}.csv").write_bytes(b"".join([header, *rows]))
+    (recipe,) = (each for each in RECIPES if "--on autumn.csv" in each)
+    commands = [words for _, *words in map(shlex.split, recipe.splitlines())]
+    codes = [main(words + ["--no-diagnose", "--jobs", "1"] * (words[0] == "fit")) for words in commands]
+    assert codes == [0, 0, 1, 0, 0]
+    assert "Run B is better" in capsys.readouterr().out
+
+
 def test_demand(follow):
     assert "promised" in follow("SeoulBikeData.csv", 11)
     assert summary("bikes")["test"]["d2"]["value"] > 0.5

@@ -125,7 +125,7 @@ def _breaks_the_floor(data: Dataset) -> bool:
 def _past_errors(
     setup: Setup, metric: Metric, delivered: Predictor, training: Chunk, held: OutOfFold, tested: Predictions
 ) -> PastErrors:
-    """What `drift` is to take as ordinary: the errors on the training rows, and on later stretches of time."""
+    """What `drift` is to take as ordinary: the errors on the training rows, and on stretches of time."""
 
     def predicted(predictor: Predictor, rows: Chunk) -> Predictions:
         scores, outcome = predictor.scores(rows.values), predictor.outcome
