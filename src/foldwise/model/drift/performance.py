@@ -31,11 +31,11 @@ HETEROGENEITY_LEVEL = 0.05
 def past_errors(training: Predictions, folds: Sequence[Predictions], metric: Metric) -> PastErrors:
     """training: the model's predictions of its own rows. folds: of stretches of time, in order, if any."""
     training = training.counted()
-    # The earliest folds' models saw far less history than this one, and err far more.
-    folds = [fold.counted() for fold in folds[len(folds) // 3 :] if fold.weight is None or fold.weight.any()]
+    folds = [fold.counted() for fold in folds if fold.weight is None or fold.weight.any()]
     pairs = _outcomes(training)
     proportional = all(truth.min() >= 0 and training.sample.mean(predicted) > 0 for truth, predicted in pairs)
-    gaps = np.array([[_gap(fold, *pair, proportional) for pair in _outcomes(fold)] for fold in folds])
+    later = folds[-_n_later(len(folds)) :]
+    gaps = np.array([[_gap(fold, *pair, proportional) for pair in _outcomes(fold)] for fold in later])
     outcomes = tuple(
         PastOutcome(
             observed=training.sample.mean(truth),
@@ -81,7 +81,7 @@ def observed_expected(
             usual, rmse = expected + growth * (then.observed - then.predicted), abs(growth) * then.rmse
             if then.gap_sd:
                 unit = abs(expected) if past.proportional else 1.0
-                over_time = t_quantile(past.n_folds, tail) * then.gap_sd * unit
+                over_time = t_quantile(_n_later(past.n_folds), tail) * then.gap_sd * unit
         if rows.classes:
             rmse = math.sqrt(sample.mean(predicted * (1 - predicted)))
         errors = truth - predicted
@@ -95,6 +95,11 @@ def observed_expected(
             low, high = max(low, 0.0), min(high, 1.0)
         found.append(ObservedExpected(label, observed, expected, low, high))
     return tuple(found)
+
+
+def _n_later(n_folds: int) -> int:
+    """The folds whose gaps count. The earliest third's models saw too little history to know the level."""
+    return n_folds - n_folds // 3
 
 
 def _margins(rows: Predictions, errors: Floats, rmse: float, n_training: int, tail: float) -> Floats:
