@@ -93,7 +93,8 @@ class Monitor:
     def measure(self, prediction: Prediction) -> tuple[Drift, list[str]]:
         """The drift, and notices on how the rows were read."""
         spaced, labelled = self.read(prediction)
-        tally, notices = prediction.tally, [notice.message for notice in prediction.table.notices]
+        tally = prediction.tally
+        notices: list[str] = [notice.message for notice in prediction.table.notices]
         suspects = [column.name for column in compare(self.reference, tally, {}).columns]
         with np.errstate(over="ignore", invalid="ignore", divide="ignore"):
             effects = self._effects(spaced, suspects[:EFFECT_COLUMNS])

@@ -66,7 +66,7 @@ def observed_expected(
 ) -> tuple[ObservedExpected, ...]:
     """For a number, the positive class, or each of several classes. Without `past`, no gap is expected."""
     pairs, sample = _outcomes(rows), rows.sample
-    labels = rows.classes[-len(pairs) :] or [None]
+    labels: Sequence[str | None] = [*rows.classes[-len(pairs) :]] if rows.classes else [None]
     tail = OUTCOME_LEVEL / 2 / len(pairs)
     found = []
     for at, (label, (truth, predicted)) in enumerate(zip(labels, pairs, strict=True)):
@@ -117,7 +117,8 @@ def _margins(rows: Predictions, errors: Floats, rmse: float, n_training: int, ta
     if interval.low is None or interval.high is None:
         return np.full(2, np.nan)
     degrees = max(sample.effective_units - 1, 1.0)
-    return np.array([interval.high, -interval.low]) * t_quantile(degrees, tail) / t_quantile(degrees)
+    stretch = t_quantile(degrees, tail) / t_quantile(degrees)
+    return np.array([stretch * interval.high, -stretch * interval.low])
 
 
 def _outcomes(rows: Predictions) -> list[tuple[Floats, Floats]]:

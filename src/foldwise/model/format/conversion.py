@@ -105,7 +105,7 @@ def restored_model(stored: layout.StoredModel, estimators: Sequence[Any]) -> dic
         name: CategorySummary(**dict(each)) if each.kind == "category" else NumberSummary(**dict(each))
         for name, each in stored.reference.columns.items()
     }
-    reference = Reference(**dict(stored.reference) | {"columns": summaries})
+    reference = replace(Reference(**dict(stored.reference)), columns=summaries)
     predictor = Predictor(outcome, stored.columns, inputs, members)
     _check(stored, predictor)
     metric_named(promise.metric, loss)
@@ -166,7 +166,7 @@ def _expected_score(stored: layout.StoredPromise) -> ExpectedScore:
     errors = None
     if stored.errors is not None:
         outcomes = tuple(PastOutcome(**dict(each)) for each in stored.errors.outcomes)
-        errors = PastErrors(**dict(stored.errors) | {"outcomes": outcomes})
+        errors = replace(PastErrors(**dict(stored.errors)), outcomes=outcomes)
     return ExpectedScore(stored.metric, Estimate(**dict(stored.score)), stored.weight, stored.group, errors)
 
 
