@@ -151,7 +151,13 @@ def score(
     if out is not None:
         from foldwise.report.page import score_page
 
-        page = score_page(result.card, title=table.name, notices=noticed)
+        page = score_page(
+            result.card,
+            title=table.name,
+            notices=noticed,
+            threshold=result.threshold,
+            in_log_odds=scale == "log-odds",
+        )
         write_together(
             out,
             {"score.json": as_json(stamped(result.summary())).encode(), "score.html": page.encode()},

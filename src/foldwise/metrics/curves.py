@@ -1,15 +1,15 @@
 """The pictures behind a scorecard, thinned to plain numbers that a report can draw as they are."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from foldwise.core.arrays import Array, Bools, Floats, Ints
 from foldwise.core.estimate import Estimate
-from foldwise.metrics.definitions import Sweep, f_beta
+from foldwise.metrics.decisions import SHARES
+from foldwise.metrics.definitions import Sweep, f_beta, sweep
 from foldwise.metrics.row_intervals import rate
-from foldwise.metrics.sample import Sample
+from foldwise.metrics.sample import Predictions, Sample
 from foldwise.objectives.links import probabilities
 
 MOST_POINTS = 200
@@ -28,13 +28,19 @@ class RankingCurve:
 
 @dataclass(frozen=True)
 class ThresholdCurves:
-    """What flagging the rows at or above each rising threshold gives: a probability, or else a raw score."""
+    """What flagging the rows at or above each rising threshold gives: a probability, or else a raw score.
+
+    next_lower: the highest score under each threshold, or -inf. Any cut between the two flags the same rows.
+    decided_between: the highest score of a row that was not flagged, and the lowest of one that was.
+    """
 
     threshold: Numbers
+    next_lower: Numbers
     precision: Numbers
     recall: Numbers
     f_beta: dict[str, Numbers]
     share_flagged: Numbers
+    decided_between: tuple[float, float]
 
 
 @dataclass(frozen=True)
@@ -47,13 +53,17 @@ class CalibrationBin:
 
 
 def thinned(swept: Sweep) -> Sweep:
-    """Entries at even steps along the ROC curve, with the first few, where precision moves most."""
+    kept = _spaced_entries(swept)
+    return Sweep(swept.score[kept], swept.hits[kept], swept.false_alarms[kept])
+
+
+def _spaced_entries(swept: Sweep) -> Ints:
+    """At even steps along the ROC curve, with the first few, where precision moves most."""
     if len(swept.score) <= MOST_POINTS:
-        return swept
+        return np.arange(len(swept.score))
     along = swept.hits / (swept.positives or 1.0) + swept.false_alarms / (swept.negatives or 1.0)
     even = np.searchsorted(along, np.linspace(0, along[-1], MOST_POINTS - 10))
-    kept = np.union1d(np.minimum(even, len(along) - 1), np.arange(10))
-    return Sweep(swept.score[kept], swept.hits[kept], swept.false_alarms[kept])
+    return np.union1d(np.minimum(even, len(along) - 1), np.arange(10))
 
 
 def roc_curve(swept: Sweep) -> RankingCurve:
@@ -68,14 +78,21 @@ def precision_recall_curve(swept: Sweep) -> RankingCurve:
     return RankingCurve(_plain(swept.hits / swept.positives), _plain(swept.hits / swept.flagged))
 
 
-def threshold_curves(swept: Sweep, betas: Sequence[float], are_log_odds: bool) -> ThresholdCurves:
-    score, hits, flagged = swept.score[::-1], swept.hits[::-1], swept.flagged[::-1]
+def threshold_curves(rows: Predictions) -> ThresholdCurves:
+    """Of two classes. The thresholds include those that come nearest to each share of the gains table."""
+    score = probabilities(rows.numbers[:, None])[:, 1] if rows.has_probabilities else rows.numbers
+    swept, decided = sweep(rows.y == 1, score, rows.weight), rows.decisions == 1
+    shares = swept.flagged / swept.flagged[-1]
+    kept = np.union1d(_spaced_entries(swept), [np.abs(shares - share).argmin() for share in SHARES])[::-1]
+    hits, flagged = swept.hits[kept], swept.flagged[kept]
     return ThresholdCurves(
-        _plain(probabilities(score[:, None])[:, 1] if are_log_odds else score),
+        _plain(swept.score[kept]),
+        _plain(np.append(swept.score, -np.inf)[kept + 1]),
         _plain(hits / flagged),
         _plain(hits / swept.positives),
-        {f"f{beta:g}": _plain(f_beta(hits, flagged, swept.positives, beta)) for beta in betas},
-        _plain(flagged / flagged[0]),
+        {f"f{beta:g}": _plain(f_beta(hits, flagged, swept.positives, beta)) for beta in rows.betas},
+        _plain(shares[kept]),
+        (float(score[~decided].max(initial=-np.inf)), float(score[decided].min(initial=np.inf))),
     )
 
 

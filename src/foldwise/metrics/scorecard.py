@@ -170,7 +170,7 @@ def _with_curves(card: Scorecard, rows: Predictions, per_class: PerClass) -> Sco
         return card
     return replace(
         card,
-        thresholds=curves.threshold_curves(sweeps[rows.classes[1]], rows.betas, rows.has_probabilities),
+        thresholds=curves.threshold_curves(rows),
         gains=gains(rows.sample, rows.y == 1, rows.numbers),
     )
 

@@ -6,17 +6,17 @@ from foldwise.core.messages import Message
 from foldwise.metrics.definitions import metric_label, metric_named
 from foldwise.objectives.links import IDENTITY
 from foldwise.objectives.losses import NUMBER_LOSSES, default_loss
-from foldwise.report.results import Finding, Tried
-from foldwise.report.words import brief, capital, shorten
+from foldwise.report.results import Finding, Results, Tried
+from foldwise.report.words import brief, capital, number, percent, shorten
 
 
 def model_name(tried: Tried) -> str:
-    """As in "lasso, degree 2" or "ridge, poisson loss"."""
+    """As in "lasso, degree 2" or "ridge on a log scale"."""
     name = _family_and_terms(tried)
     loss = NUMBER_LOSSES.get(tried.loss or "")
     if loss is None or loss.link == IDENTITY or tried.model == "baseline":
         return name
-    return Message("model-with-loss", "{model}, {loss} loss", model=name, loss=loss.name)
+    return Message("model-on-log-scale", "{model} on a log scale", model=name)
 
 
 def _family_and_terms(tried: Tried) -> str:
@@ -50,10 +50,18 @@ def _family_and_terms(tried: Tried) -> str:
 
 def details(tried: Tried) -> str:
     """As in "alpha 0.01; 14 terms"."""
-    settings = ", ".join(
-        f"{name} {_value(value)}" for name, value in tried.params.items() if name != "rounds"
-    )
+    settings = ", ".join(filter(None, (_setting(tried, name) for name in tried.params)))
     return "; ".join(filter(None, [shorten(settings, 60), _terms(tried)]))
+
+
+def _setting(tried: Tried, name: str) -> str:
+    """Empty where it would tell a reader nothing."""
+    value = tried.params[name]
+    if tried.model == "additive" and name == "multiple":
+        return "" if value == 1 else Message("model-smoothing", "smoothing ×{times}", times=_value(value))
+    if tried.model == "additive" and name == "pairs":
+        return Message("model-pairs", "{n:pair|pairs}", n=value)
+    return "" if name == "rounds" else f"{name} {_value(value)}"
 
 
 def _terms(tried: Tried) -> str:
@@ -72,6 +80,15 @@ def _value(value: object) -> str:
         return str(value)
     # A share just short of 1, as l1_ratio can be, is not the same model as 1.
     return brief(value, 6 if 0.999 < value < 1 else 3)
+
+
+def prediction_text(results: Results, value: float) -> str:
+    """A chance, or a number in three digits. It gets more where the typical error is finer than that."""
+    if results.classes:
+        return percent(round(value, 4))
+    error = results.test.metrics["mae"].value or 0.0
+    digits = 3 + sum(abs(value) > error * 10**power for power in range(2, 6))
+    return number(float(f"{value:.{digits}g}"), digits)
 
 
 def model_in_full(tried: Tried) -> str:

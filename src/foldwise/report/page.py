@@ -9,12 +9,16 @@ from functools import cache
 from importlib.resources import files
 from typing import Any
 
+import numpy as np
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
 from foldwise.core.messages import Message
 from foldwise.core.version import __version__
 from foldwise.metrics.scorecard import Scorecard
+from foldwise.model.members import Predictor
+from foldwise.model.ranges import Ranges
+from foldwise.objectives.links import probabilities
 from foldwise.report import opening
 from foldwise.report.conclusion import live_findings
 from foldwise.report.layout import Exhibit, Section
@@ -25,38 +29,50 @@ from foldwise.report.sections import choice, decisions, diagnosis, effects, scor
 from foldwise.report.words import printable, shorten
 
 
-def study_page(results: Results) -> str:
+def study_page(results: Results, predictor: Predictor | None = None, ranges: Ranges | None = None) -> str:
+    """predictor, ranges: the model's own, for the parts of the page that show its predictions."""
     target, source = shorten(results.target, 60), shorten(results.source, 80)
     title = Message("page-title", "Predicting {target} from {source}", target=target, source=source)
-    return render("report.html", title, study_sections(results), opening=opening.of_study(results))
+    return render(
+        "report.html",
+        title,
+        study_sections(results, predictor),
+        opening=opening.of_study(results),
+        ranges=scores.range_grid(results, ranges),
+    )
 
 
-def score_page(card: Scorecard, *, title: str, notices: Sequence[str] = ()) -> str:
+def score_page(
+    card: Scorecard,
+    *,
+    title: str,
+    notices: Sequence[str] = (),
+    threshold: float | None = None,
+    in_log_odds: bool = False,
+) -> str:
+    if in_log_odds and threshold is not None:
+        threshold = float(probabilities(np.array([threshold]))[1])
     found = findings(card)
-    evidence = _score_sections(card, found, notices)
-    return render("report.html", title, evidence, opening=opening.of_scorecard(card, found))
+    evidence = _filled(
+        replace(_findings(found), notes=notices),
+        scores.accuracy(card),
+        decisions.section(card, threshold),
+        scores.subgroups(card),
+    )
+    return render("report.html", title, evidence, opening=opening.of_scorecard(card, found), ranges=None)
 
 
-def study_sections(results: Results) -> list[Section]:
+def study_sections(results: Results, predictor: Predictor | None = None) -> list[Section]:
     """In the order in which a reader asks for them. One that does not apply is left out."""
     return _filled(
         _findings(live_findings(results)),
         table.section(results),
-        effects.section(results),
+        effects.section(results, predictor),
         scores.test(results),
         decisions.of_study(results),
         scores.subgroups(results.test),
         choice.section(results),
         diagnosis.section(results),
-    )
-
-
-def _score_sections(card: Scorecard, found: Sequence[Finding], notices: Sequence[str]) -> list[Section]:
-    return _filled(
-        replace(_findings(found), notes=notices),
-        scores.accuracy(card),
-        decisions.section(card),
-        scores.subgroups(card),
     )
 
 
@@ -73,12 +89,12 @@ def _filled(*sections: Section) -> list[Section]:
     ]
 
 
-def exhibits(results: Results) -> tuple[Exhibit, ...]:
+def exhibits(results: Results, predictor: Predictor | None = None) -> tuple[Exhibit, ...]:
     """Every chart of the study, with those that its report leaves out."""
     return (
         *scores.exhibits(results.test),
         *decisions.exhibits(results.test, decisions.threshold_of(results)),
-        *effects.exhibits(results),
+        *effects.exhibits(results, predictor),
         *terms.exhibits(results),
         *choice.exhibits(results),
         *diagnosis.exhibits(results),

@@ -23,11 +23,12 @@ from foldwise.report.score_grids import (
     class_grid,
     confusion_grid,
     cost_grid,
-    gains_grid,
     metric_grid,
     subgroup_grids,
     subject,
 )
+from foldwise.report.sections.decisions import gains_grid
+from foldwise.report.sections.scores import confused_grid
 from foldwise.report.words import printable, sentences
 
 if TYPE_CHECKING:
@@ -55,6 +56,8 @@ def show_scorecard(
     grids = [_narrowed(metric_grid(card), card), class_grid(card)]
     if len(card.classes) <= MOST_CLASSES_IN_MATRIX:
         grids.append(confusion_grid(card))
+    else:
+        grids.append(confused_grid(card))
     for grid in (*grids, calibration_grid(card), gains_grid(card), cost_grid(card), *subgroup_grids(card)):
         if grid.rows:
             console.print()

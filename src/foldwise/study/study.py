@@ -179,7 +179,10 @@ class Study:
         from foldwise.report.drawing.figure import figure
         from foldwise.report.page import exhibits
 
-        return {each.name: figure(each.plot, each.title) for each in exhibits(self._results)}
+        return {
+            each.name: figure(each.plot, each.title)
+            for each in exhibits(self._results, self._contents.predictor)
+        }
 
     @_in_its_language
     def save(self, folder: str | os.PathLike[str]) -> None:
@@ -200,7 +203,7 @@ class Study:
     def _page(self) -> str:
         from foldwise.report.page import study_page
 
-        return study_page(self._results)
+        return study_page(self._results, self._contents.predictor, self._contents.intervals)
 
     def _repr_html_(self) -> str:
         # A frame keeps the report's styles out of the notebook's.

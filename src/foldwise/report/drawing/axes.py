@@ -2,16 +2,19 @@
 
 import math
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from os.path import commonprefix
 
 import numpy as np
 from numpy.typing import ArrayLike
 from rich.cells import cell_len
 
-from foldwise.core.arrays import Floats
+from foldwise.core.arrays import Array, Floats
 from foldwise.core.estimate import Estimate
 from foldwise.core.messages import Message
+from foldwise.data.variables import DAYS_A_YEAR
 from foldwise.report.drawing.plot import (
     BLUE,
     FONT_SIZE,
@@ -31,7 +34,7 @@ from foldwise.report.drawing.plot import (
 )
 from foldwise.report.words import brief, shorten, told_apart
 
-MOST_STEPS = 6
+MOST_STEPS, FEWEST_TICKS = 6, 3
 # Each scale's map onto a straight ruler, and the way back.
 TRANSFORMS = {"linear": (np.positive, np.positive), "log": (np.log, np.exp), "log1p": (np.log1p, np.expm1)}
 # The largest value on each ruler whose span and ticks are still finite.
@@ -48,6 +51,7 @@ ROW_HEIGHT, TWO_LINE_ROW_HEIGHT = 17, 25
 LONG_NAME = 28
 # Beyond this ratio between the largest and the smallest value, an axis is logarithmic.
 WIDE_RANGE = 30
+_SECONDS_A_YEAR = 86_400 * DAYS_A_YEAR
 
 
 @dataclass(frozen=True)
@@ -117,8 +121,9 @@ def _scale(axis: Axis, values: Iterator[float]) -> Scale:
     if axis.ticks is not None:
         return Scale(axis, limits, axis.ticks)
     low, high = sorted(limits)
+    low = max(low, axis.least_tick)
     ticks = _even_ticks(low, high, axis.least_step) if axis.scale == "linear" else _log_ticks(axis, low, high)
-    return Scale(axis, limits, {at: axis.form(at) for at in ticks if low <= at <= high})
+    return Scale(axis, limits, {at: axis.form(at) for at in ticks})
 
 
 def _limits(axis: Axis, values: Floats) -> tuple[float, float]:
@@ -134,10 +139,15 @@ def _limits(axis: Axis, values: Floats) -> tuple[float, float]:
 
 
 def _even_ticks(low: float, high: float, least_step: float) -> list[float]:
-    """Multiples of 1, 2 or 5 times a power of ten."""
+    """Multiples of 1, 2 or 5 times a power of ten. The step shrinks where it would give too few to read."""
     rough = max((high - low) / MOST_STEPS, least_step)
-    step = next(each for m in (1, 2, 5, 10) if (each := m * 10.0 ** math.floor(math.log10(rough))) >= rough)
-    return [float(f"{at * step:.15g}") for at in range(math.floor(low / step), math.ceil(high / step) + 1)]
+    steps = [multiple * 10.0 ** math.floor(math.log10(rough)) for multiple in (10, 5, 2, 1)]
+    ticks: list[float] = []
+    for step in steps:
+        if step >= rough or (step >= least_step and len(ticks) < FEWEST_TICKS):
+            near = range(math.floor(low / step), math.ceil(high / step) + 1)
+            ticks = [tick for at in near if low <= (tick := float(f"{at * step:.15g}")) <= high]
+    return ticks
 
 
 def _log_ticks(axis: Axis, low: float, high: float) -> list[float]:
@@ -148,7 +158,9 @@ def _log_ticks(axis: Axis, low: float, high: float) -> list[float]:
     multiples = (1, 2, 5) if decades < 1.8 else (1, 3) if decades < 3 else (1,)
     stride = math.ceil(decades / MOST_STEPS)
     powers = range(math.floor(math.log10(least) / stride) * stride, math.ceil(math.log10(high)) + 1, stride)
-    return [0.0, *(float(f"{multiple}e{power}") for power in powers for multiple in multiples)]
+    round_numbers = [0.0, *(float(f"{multiple}e{power}") for power in powers for multiple in multiples)]
+    ticks = [at for at in round_numbers if low <= at <= high]
+    return ticks if len(ticks) >= FEWEST_TICKS else _even_ticks(low, high, axis.least_step)
 
 
 def text_width(text: str) -> float:
@@ -166,6 +178,29 @@ def fitted(text: str, points: float) -> str:
     while (width := text_width(short := shorten(text, cells))) > points and cells > 3:
         cells = max(min(cells - 1, int(cells * points / width) + 1), 3)
     return short
+
+
+def fitted_apart(names: Sequence[str], points: float) -> list[str]:
+    return cut_apart(names, lambda name: fitted(name, points))
+
+
+def cut_apart(names: Sequence[str], cut: Callable[[str], str]) -> list[str]:
+    """As `told_apart`, which keeps whole words. Names that it leaves alike start where they differ."""
+    shown = told_apart(names, cut)
+    for short in [text for text, times in Counter(shown).items() if times > 1]:
+        places = [at for at, text in enumerate(shown) if text == short]
+        alike = [names[at] for at in places]
+        if len(set(alike)) == 1:
+            continue
+        start = len(commonprefix(alike))  # noqa: RUF071
+        if start > 1:
+            rests = cut_apart([f"…{name[start:]}" for name in alike], cut)
+        else:
+            # They differ at their start, which each lost to be told from a third name.
+            rests = [cut(name[:3] + short) for name in alike]
+        for at, rest in zip(places, rests, strict=True):
+            shown[at] = rest
+    return shown
 
 
 def on_two_lines(text: str, points: float) -> str:
@@ -201,7 +236,8 @@ def setting_axis(setting: str, values: Floats) -> tuple[Axis, Floats]:
     labels = {
         "alpha": Message("axis-alpha", "penalty alpha"),
         "C": Message("axis-c", "C (larger is a weaker penalty)"),
-        "complexity": Message("axis-complexity", "effective degrees of freedom"),
+        "complexity": Message("axis-complexity", "complexity (effective degrees of freedom)"),
+        "multiple": Message("axis-smoothing", "smoothing (1 is the amount that the rows suggest)"),
         "degree": Message("axis-degree", "polynomial degree"),
     }
     label, falls = labels.get(setting) or fitted(setting, 250), bool(values[0] > values[-1])
@@ -224,12 +260,36 @@ def named_axis(names: Sequence[str], label: str = "", downwards: bool = False, s
     return Axis(label, limits=limits[::-1] if downwards else limits, ticks=ticks, names=True)
 
 
-def by_rows(x: Axis, names: Sequence[str], marks: Sequence[Mark], points: float = 185) -> Plot:
-    """A plot with one row for each name. The rows are numbered from 0 at the top."""
+def by_rows(
+    x: Axis, names: Sequence[str], marks: Sequence[Mark], points: float = 185, notes: Sequence[str] = ()
+) -> Plot:
+    """A plot with one row for each name, and any note after it. The rows are numbered from 0 at the top."""
     are_long = any(cell_len(name) > LONG_NAME for name in names)
     cut = on_two_lines if are_long else fitted
-    rows = named_axis(told_apart(names, lambda name: cut(name, points)), downwards=True)
-    return Plot(x, rows, marks, (TWO_LINE_ROW_HEIGHT if are_long else ROW_HEIGHT) * max(len(names), 3))
+    texts = cut_apart(names, lambda name: cut(name, points))
+    if notes:
+        texts = [f"{text} ({note})" for text, note in zip(texts, notes, strict=True)]
+    height = (TWO_LINE_ROW_HEIGHT if are_long else ROW_HEIGHT) * max(len(names), 3)
+    return Plot(x, named_axis(texts, downwards=True), marks, height)
+
+
+def date_axis(label: str, years: Floats) -> Axis:
+    """For years with a fraction. The ticks are whole years, or else months, days or minutes."""
+    first, last = as_dates(years[[0, -1]])
+    for unit in "YMDm":
+        dates = np.arange(first, last, dtype=f"datetime64[{unit}]") + 1
+        if len(dates) >= FEWEST_TICKS:
+            break
+    dates = dates[:: len(dates) // MOST_STEPS + 1]
+    places = 1970 + dates.astype("datetime64[s]").astype(float) / _SECONDS_A_YEAR
+    return Axis(
+        label,
+        ticks={at: str(date).replace("T", " ") for at, date in zip(places.tolist(), dates, strict=True)},
+    )
+
+
+def as_dates(years: ArrayLike) -> Array:
+    return np.asarray(np.round((np.asarray(years) - 1970) * _SECONDS_A_YEAR).astype("datetime64[s]"))
 
 
 def ends(estimates: Sequence[Estimate]) -> Floats:
@@ -265,4 +325,4 @@ def with_sides(plot: Plot, x: Floats, best: int) -> Plot:
 
 
 def legend_names(names: Sequence[str]) -> list[str]:
-    return told_apart(names, lambda name: fitted(name, 300))
+    return fitted_apart(names, 300)

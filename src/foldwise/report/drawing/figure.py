@@ -13,7 +13,7 @@ from matplotlib.backend_bases import RendererBase
 from matplotlib.figure import Figure
 from matplotlib.font_manager import fontManager
 
-from foldwise.report.drawing.axes import TRANSFORMS, Scale, fitted
+from foldwise.report.drawing.axes import TRANSFORMS, Scale, on_two_lines
 from foldwise.report.drawing.plot import (
     FONT_SIZE,
     GREY,
@@ -88,7 +88,7 @@ def figure(plot: Plot, title: str) -> Figure:
     sheet = Sheet(plot)
     with _styled():
         made = StyledFigure((WIDTH / 72, (sheet.height + 3 * LINE_HEIGHT) / 72), layout="constrained")
-        made.suptitle(fitted(title, WIDTH / 1.2), x=0.01, ha="left")
+        made.suptitle(on_two_lines(title, WIDTH / 1.2), x=0.01, ha="left")
         axes = made.add_subplot(aspect="equal" if plot.to_scale else "auto")
         _set_axis(axes, "x", sheet.scene.x)
         _set_axis(axes, "y", sheet.scene.y)

@@ -42,7 +42,8 @@ class Axis:
     """limits: the values at its start and its end. Without them it spans the marks that lie `within`
         two values, with `margins` as shares of that span, and falls where it is `reversed`.
 
-    ticks: the text at each place. Without them, `form` writes round numbers, at least `least_step` apart.
+    ticks: the text at each place. Without them, `form` writes round numbers, at least `least_step` apart
+        and none under `least_tick`.
     names: the ticks name rows or columns, so they get no grid lines. upright: they are turned to fit.
     """
 
@@ -56,6 +57,7 @@ class Axis:
     ticks: Mapping[float, str] | None = None
     form: Callable[[float], str] = tick
     least_step: float = 0.0
+    least_tick: float = -math.inf
     names: bool = False
     upright: bool = False
 

@@ -82,6 +82,8 @@ class Sheet:
         parts = [
             f'<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 {WIDTH} {self.height:.1f}" '
             f'font-size="{FONT_SIZE}"><clipPath id="clip-{name}"><path d="{window}"/></clipPath>',
+            # A browser's dark theme blackens a CSS background, but leaves shapes and their ink alone.
+            f'<rect width="100%" height="100%" fill="{WHITE}"/>',
             *self._x_axis(),
             *self._y_axis(),
             *(f'<g clip-path="url(#clip-{name})">{self._shape(each)}</g>' for each in self.scene.shapes),

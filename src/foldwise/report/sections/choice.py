@@ -88,8 +88,8 @@ def _scale(results: Results) -> str:
         said.append(
             Message(
                 "choice-log-link",
-                "It minimises the {loss} loss with a log link, so its effects multiply and no "
-                "prediction is negative.",
+                "It works on a log scale, so its effects multiply and no prediction is negative. "
+                "It expects larger errors for larger values, as `--loss {loss}` does.",
                 loss=results.loss.name,
             )
         )
@@ -176,7 +176,7 @@ def exhibits(results: Results) -> Iterator[Exhibit]:
         yield Exhibit(
             "penalty-curve",
             Message("chart-penalty-curve", "Training against held-out rows, by penalty")
-            if curve.setting in ("alpha", "C")
+            if curve.setting in ("alpha", "C", "multiple")
             else Message("chart-setting-curve", "Training against held-out rows, by setting"),
             _u_shape_reading(),
             _u_shape(curve, metric, is_ordered),

@@ -2,16 +2,19 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
+from foldwise.core.arrays import Ints
 from foldwise.core.messages import Message
 from foldwise.metrics.curves import RankingCurve
 from foldwise.metrics.definitions import metric_label, ratio
 from foldwise.metrics.scorecard import Scorecard
+from foldwise.model.ranges import Ranges
 from foldwise.report import answers, everyday, score_grids
 from foldwise.report.drawing import axes
-from foldwise.report.drawing.axes import fitted, text_width
+from foldwise.report.drawing.axes import text_width
 from foldwise.report.drawing.plot import (
     BLUE,
     COLOURS,
@@ -33,11 +36,14 @@ from foldwise.report.drawing.plot import (
     tint,
 )
 from foldwise.report.layout import Exhibit, Grid, Section
+from foldwise.report.naming import prediction_text
 from foldwise.report.results import Results
-from foldwise.report.words import count, part_of, percent, percent_with_range, sentences, shorten, told_apart
+from foldwise.report.words import count, from_to, part_of, percent, percent_with_range, sentences, shorten
 
 MOST_CLASSES_DRAWN = 25
 MOST_CLASSES_COUNTED = 8
+# Up to this many classes, the matrix shows the confused pairs at a glance.
+FEW_CLASSES, MOST_CONFUSED = 4, 10
 
 
 def accuracy(card: Scorecard, leading: str | None = None) -> Section:
@@ -47,6 +53,7 @@ def accuracy(card: Scorecard, leading: str | None = None) -> Section:
         exhibits=list(exhibits(card)),
         grids=[
             score_grids.metric_grid(card, leading),
+            confused_grid(card),
             score_grids.class_grid(card),
             score_grids.calibration_grid(card),
         ],
@@ -75,6 +82,36 @@ def test(results: Results) -> Section:
     paragraphs = list(filter(None, [sentences(*said), answers.required(results)]))
     section = accuracy(results.test, results.metric.name)
     return replace(section, paragraphs=paragraphs, grids=[*section.grids, _coverage(results)])
+
+
+def range_grid(results: Results, ranges: Ranges | None) -> Grid | None:
+    """The model's own range at the 10th, 50th and 90th percentile of its predictions for the test rows."""
+    scatter, level = results.test.scatter, next(iter(results.interval_coverage), None)
+    if ranges is None or scatter is None or level is None or not ranges.reaches(level):
+        return None
+    predicted = np.quantile(scatter.x, [0.1, 0.5, 0.9], method="nearest")
+    text = partial(prediction_text, results)
+    names = (
+        Message("range-low", "A low one"),
+        Message("range-middling", "A middling one"),
+        Message("range-high", "A high one"),
+    )
+    rows = [
+        (name, text(each), from_to(text(low), text(high)))
+        for name, each, (low, high) in zip(names, predicted, ranges.around(predicted, level), strict=True)
+    ]
+    header = (
+        "",
+        Message("header-predicted", "Predicted {target}", target=shorten(results.target)),
+        Message("header-range", "{level} range of the true value", level=percent(level)),
+    )
+    note = Message(
+        "grid-ranges-note",
+        "A tenth of the predictions are under the low one, and a tenth over the high one. "
+        "Such ranges held the true value for {held} of the test rows.",
+        held=percent(results.interval_coverage[level].value),
+    )
+    return Grid(Message("grid-ranges", "How far off may one prediction be?"), header, rows, note)
 
 
 def _coverage(results: Results) -> Grid:
@@ -131,10 +168,15 @@ def exhibits(card: Scorecard) -> Iterator[Exhibit]:
         yield Exhibit(
             "confusion",
             part_of(Message("chart-confusion", "Confusion matrix"), n_shown, len(card.classes)),
-            Message(
-                "chart-confusion-reading",
-                "Each row holds one actual class, shaded by the share that went to each prediction. "
-                "The diagonal is right, and the rest is wrong.",
+            sentences(
+                Message(
+                    "chart-confusion-reading",
+                    "Each row holds one actual class, shaded by the share that went to each prediction. "
+                    "The diagonal is right, and the rest is wrong.",
+                ),
+                Message("chart-confusion-part", "It holds the most confused classes, and then the commonest.")
+                if n_shown < len(card.classes)
+                else None,
             ),
             _confusion(card),
         )
@@ -202,12 +244,43 @@ def _scatter(scatter: RankingCurve, residuals: bool) -> Plot:
     return Plot(Axis(_predicted()), Axis(label), marks)
 
 
+def _confused_pairs(card: Scorecard) -> Ints:
+    """(pairs, 2) an actual class and its wrong prediction, the worst first.
+
+    A mistake counts by its rows times their share of the class. By rows alone a large class would hide
+    a small one that is always wrong, and by share alone a single row would lead.
+    """
+    counts = np.array(card.confusion)
+    harm = np.nan_to_num(counts * ratio(counts, counts.sum(axis=1, keepdims=True)))
+    np.fill_diagonal(harm, 0.0)
+    return np.argwhere(harm > 0)[np.argsort(-harm[harm > 0], kind="stable")[:MOST_CONFUSED]]
+
+
+def confused_grid(card: Scorecard) -> Grid:
+    """Empty unless there are many classes."""
+    pairs = _confused_pairs(card) if len(card.confusion) > FEW_CLASSES else ()
+    rows = []
+    for actual, predicted in pairs:
+        mistaken, of_class = card.confusion[actual][predicted], sum(card.confusion[actual])
+        rows.append(
+            (card.classes[actual], card.classes[predicted], count(mistaken), percent(mistaken / of_class))
+        )
+    header = (
+        Message("header-actual-class", "Actual class"),
+        Message("header-taken-for", "Taken for"),
+        Message("header-rows", "Rows"),
+        Message("header-share-of-class", "Share of the class"),
+    )
+    return Grid(Message("grid-confused", "The most confused pairs"), header, rows, n_text=2)
+
+
 def _confusion(card: Scorecard) -> Plot:
     totals = np.sum(card.confusion, axis=1)
-    kept = np.sort(np.argsort(-totals, kind="stable")[:MOST_CLASSES_DRAWN])
+    confused_first = dict.fromkeys([*_confused_pairs(card).ravel(), *np.argsort(-totals, kind="stable")])
+    kept = np.sort(list(confused_first)[:MOST_CLASSES_DRAWN])
     counts = np.array(card.confusion)[np.ix_(kept, kept)]
     shares = np.nan_to_num(ratio(counts, totals[kept, None]))
-    names, few = [card.classes[k] for k in kept], len(kept) <= 4
+    names, few = [card.classes[k] for k in kept], len(kept) <= FEW_CLASSES
     marks: list[Mark] = [cells([[tint(BLUE, 0.04 + 0.96 * share) for share in row] for row in shares])]
     if len(kept) <= MOST_CLASSES_COUNTED:
         for (row, column), value in np.ndenumerate(counts):
@@ -217,8 +290,8 @@ def _confusion(card: Scorecard) -> Plot:
             )
     # Names that do not fit side by side are turned upright.
     upright = not few and max(map(text_width, names)) > 210 / len(kept)
-    beside = told_apart(names, lambda name: fitted(name, 95))
-    below = beside if upright else told_apart(names, lambda name: fitted(name, 210 / len(kept)))
+    beside = axes.fitted_apart(names, 95)
+    below = beside if upright else axes.fitted_apart(names, 210 / len(kept))
     x = replace(axes.named_axis(below, _predicted()), upright=upright)
     return Plot(x, axes.named_axis(beside, _actual(), downwards=True), marks, max(170, 12.5 * len(kept)))
 

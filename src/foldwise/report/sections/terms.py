@@ -11,18 +11,12 @@ from foldwise.report.drawing import axes
 from foldwise.report.drawing.plot import BLUE, COLOURS, DASHES, ORANGE, PALE, Axis, Plot, Rule, Series, bars
 from foldwise.report.layout import MOST_LISTED, Exhibit, Grid
 from foldwise.report.results import CoefficientPaths, Results, ValidationCurve
-from foldwise.report.words import (
-    number,
-    part_of,
-    percent,
-    sentences,
-    series,
-    shorten,
-    with_range,
-)
+from foldwise.report.words import number, part_of, percent, sentences, series, shorten_all, with_range
 
 MOST_INTERCEPTS, MOST_UNFOLDED = 25, 25
 MOST_TERMS, MOST_NAMED = 15, 5
+# So many fit on one printed page.
+MOST_COEFFICIENTS = 40
 
 
 def inference_grid(results: Results) -> Grid:
@@ -77,7 +71,8 @@ def _unit(results: Results) -> Message:
 
 
 def coefficient_grid(results: Results) -> Grid:
-    shown = results.coefficients[:MOST_LISTED]
+    """Empty for an additive model, whose coefficients are the heights of its curves and not slopes."""
+    shown = () if results.choice.model == "additive" else results.coefficients[:MOST_COEFFICIENTS]
     by_class = any(each.label is not None for each in shown)
     resampled = any(each.survival is not None for each in shown)
     rows = [
@@ -98,9 +93,11 @@ def coefficient_grid(results: Results) -> Grid:
         *[Message("header-survives", "Survives")] * resampled,
     )
     title = part_of(Message("grid-coefficients", "Coefficients"), len(shown), len(results.coefficients))
-    return Grid(
-        title, header, rows, sentences(_unit(results), _intercepts(results)), n_text=1 + by_class, folded=True
+    rest = Message("grid-coefficients-rest", "These are the largest; summary.json holds them all.")
+    note = sentences(
+        _unit(results), _intercepts(results), rest if len(shown) < len(results.coefficients) else None
     )
+    return Grid(title, header, rows, note, n_text=1 + by_class, folded=True)
 
 
 def _intercepts(results: Results) -> Message | None:
@@ -109,8 +106,8 @@ def _intercepts(results: Results) -> Message | None:
     if not results.intercepts:
         return None
     each = (
-        f"{number(value, 4)} ({shorten(label)})"
-        for value, label in zip(results.intercepts, results.classes, strict=True)
+        f"{number(value, 4)} ({label})"
+        for value, label in zip(results.intercepts, shorten_all(results.classes), strict=True)
     )
     return Message("the-intercepts", "The intercepts are {values}.", values=series(each, MOST_INTERCEPTS))
 

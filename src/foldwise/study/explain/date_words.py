@@ -14,7 +14,8 @@ def shown_name(variable: Variable) -> str:
     return variable.column if variable.part is None else names[variable.part]
 
 
-def shown_levels(variable: Variable) -> tuple[str | None, ...]:
+def shown_levels(variable: Variable) -> dict[int, str | None]:
+    """Each level's code and its name. Months and weekdays are in the calendar's order."""
     words: dict[str | None, str] = {
         "Jan": Message("month-jan", "Jan"),
         "Feb": Message("month-feb", "Feb"),
@@ -36,4 +37,9 @@ def shown_levels(variable: Variable) -> tuple[str | None, ...]:
         "Sat": Message("weekday-sat", "Sat"),
         "Sun": Message("weekday-sun", "Sun"),
     }
-    return tuple(words.get(level, level) if variable.part else level for level in variable.levels or ())
+    levels = dict(enumerate(variable.levels or ()))
+    if variable.part is None:
+        return levels
+    calendar = list(dict.fromkeys([*words, *levels.values()]))
+    in_order = sorted(levels.items(), key=lambda each: calendar.index(each[1]))
+    return {code: words.get(level, level) for code, level in in_order}

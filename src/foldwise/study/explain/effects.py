@@ -17,6 +17,8 @@ from foldwise.report.explanation import Effect, PairEffect, Points
 from foldwise.study.explain.date_words import shown_levels, shown_name
 
 CURVE_POINTS, PAIR_POINTS = 41, 16
+# A chart may leave off what lies beyond these quantiles, so a curve has a point at each.
+TAILS = (0.01, 0.99)
 MOST_COLUMNS, MOST_PAIRS = 200, 6
 # A model with trees is averaged over so many rows at each point, and its curves are checked on the second.
 AVERAGED_ROWS, CHECKED_ROWS = 200, 2_000
@@ -72,7 +74,7 @@ class Effects:
         rows = slice(None, None, len(self.sample.y) // CHECKED_ROWS + 1)
         left = scores = self.member.scores(self.sample.values.take(rows))
         for variable in self._variables(columns):
-            axis = self._axis(variable, CURVE_POINTS)
+            axis = self._axis(variable, CURVE_POINTS, TAILS)
             left = left - self._whole_effect(axis)[axis.nearest[rows]]
         total = scores.var(axis=0).sum()
         return max(float(1 - left.var(axis=0).sum() / total), 0.0) if total else None
@@ -108,7 +110,7 @@ class Effects:
         return tuple(effect for pair in pairs for effect in self._surfaces(pair))
 
     def _curves(self, variable: Variable) -> Iterator[Effect]:
-        axis, terms = self._axis(variable, CURVE_POINTS), self.terms.get(frozenset([variable]), [])
+        axis, terms = self._axis(variable, CURVE_POINTS, TAILS), self.terms.get(frozenset([variable]), [])
         matrix, places = self._matrix(terms, self._rows([(axis, axis.at)]))
         shares = self._shares(axis.nearest, len(axis.at))
         for output, label in enumerate(self.labels):
@@ -142,17 +144,20 @@ class Effects:
         for effect, label in zip(scores.T, self.labels, strict=True):
             yield PairEffect(names, kinds, first.points, second.points, effect.reshape(shape), shares, label)
 
-    def _axis(self, variable: Variable, count: int) -> _Axis:
+    def _axis(self, variable: Variable, count: int, tails: Sequence[float] = ()) -> _Axis:
         position, values = self.positions[variable], self.sample.values
         if variable.levels is not None:
-            codes = np.arange(len(variable.levels))
-            return _Axis(variable, position, codes, shown_levels(variable), values.codes[:, position])
+            levels = shown_levels(variable)
+            codes = np.array(list(levels), int)
+            places = np.argsort(codes)[values.codes[:, position]]
+            return _Axis(variable, position, codes, tuple(levels.values()), places)
         numbers = values.numbers[:, position]
         present = numbers[~np.isnan(numbers)]
         if len(at := np.unique(present)) > count:
             # Quantiles follow the rows, and even steps keep a long tail from being one straight line.
-            quantiles = np.quantile(present, np.linspace(0, 1, count), method="nearest")
-            at = np.union1d(quantiles, np.linspace(at[0], at[-1], count // 4))
+            quantiles = np.quantile(present, [*np.linspace(0, 1, count), *tails], method="nearest")
+            steps = np.linspace(at[0], at[-1], count // 4)
+            at = np.union1d(quantiles, steps.round() if (at == at.round()).all() else steps)
         nearest = np.where(np.isnan(numbers), len(at), np.searchsorted((at[1:] + at[:-1]) / 2, numbers))
         if len(present) < len(numbers):
             return _Axis(variable, position, np.append(at, np.nan), (*at.tolist(), None), nearest)
