@@ -7,6 +7,9 @@ import numpy as np
 from foldwise.core.estimate import Estimate
 from foldwise.metrics.definitions import metric_label, metric_named
 from foldwise.metrics.scorecard import scorecard
+from foldwise.model.members import Linear, Predictor
+from foldwise.model.terms.recipe import Recipe
+from foldwise.objectives.links import IDENTITY, LOGIT
 from foldwise.report import results as r
 from foldwise.report.explanation import Effect, Importance, Inference, PairEffect
 
@@ -138,6 +141,13 @@ def explained(of, number="age", category="region", levels=("north", "south", "ra
     )
 
 
+def predictor(of):
+    """A model whose average row is predicted 50, or has even chances."""
+    outputs = len(of.intercepts)
+    member = Linear(Recipe(()), ((),) * outputs, (0.0 if of.classes else 50.0,) * outputs)
+    return Predictor((member,), LOGIT if of.classes else IDENTITY)
+
+
 def awkward(n_classes=20, n_columns=4000):
     """Every kind of troublesome text in every place that takes a user's text."""
     names = [*AWKWARD, *(f"gene_{k}" for k in range(n_columns - len(AWKWARD)))]
@@ -152,4 +162,8 @@ def awkward(n_classes=20, n_columns=4000):
         findings=(r.Finding("leak", everything, f"Drop {AWKWARD[0]}.", AWKWARD),),
         notices=AWKWARD,
     )
-    return explained(of, AWKWARD[0], AWKWARD[6], AWKWARD[1:3] + AWKWARD[7:8])
+    of = explained(of, AWKWARD[0], AWKWARD[6], AWKWARD[1:3] + AWKWARD[7:8])
+    flat = (
+        replace(each, effect=0 * each.effect, label=label) for each in of.effects for label in of.classes[1:]
+    )
+    return replace(of, effects=(*of.effects, *flat))

@@ -8,25 +8,27 @@ from xml.etree import ElementTree
 import matplotlib
 import numpy as np
 import pytest
-from report.made_up import AWKWARD, awkward, card, explained, results
+from report.made_up import AWKWARD, awkward, card, explained, predictor, results
+from scipy.special import expit
 
 import foldwise as fw
+from foldwise.cli import main
 from foldwise.core.columns import ColumnReading
 from foldwise.core.messages import Message
+from foldwise.report.drawing import axes
 from foldwise.report.drawing.axes import scene
 from foldwise.report.drawing.figure import figure
 from foldwise.report.drawing.plot import Boxes, Series, Text
 from foldwise.report.page import exhibits, score_page, study_page, study_sections
 from foldwise.report.results import Diagnosis
 from foldwise.report.score_grids import metric_grid
-from foldwise.report.sections import scores, table
-from foldwise.report.sections.decisions import threshold_slider
+from foldwise.report.sections import decisions, scores, table
 
 pytestmark = pytest.mark.filterwarnings("error")
 
 
 def test_names_stay_text_and_size_stays_bounded(caplog):
-    page = study_page(awkward())
+    page = study_page(of := awkward(), predictor(of))
     assert "<script" not in page and "\x1b" not in page and "{{ 7*7 }}" in page
     drawn = {
         text
@@ -68,7 +70,8 @@ def test_figures_neither_follow_nor_change_the_users_settings_even_in_threads():
 
 @pytest.mark.skipif(matplotlib.__version_info__ < (3, 11), reason="It has no font with every glyph.")
 def test_figures_save_by_themselves(caplog):
-    charts = {each.name: each for each in exhibits(awkward(3, 12))}
+    of = awkward(3, 12)
+    charts = {each.name: each for each in exhibits(of, predictor(of))}
     assert {"candidates", "cv-curve", "paths", "confusion", "roc", "learning-curve"} <= set(charts)
     for name, kind in (("effect-2", "png"), ("confusion", "pdf"), ("paths", "svg")):
         assert len(saved(charts[name], kind)) > 5000
@@ -130,7 +133,9 @@ def test_score_pages_of_degenerate_predictions(truth, given, charts, words):
 
 
 def shown_charts(of):
-    return {exhibit.name: exhibit for section in study_sections(of) for exhibit in section.exhibits}
+    return {
+        exhibit.name: exhibit for section in study_sections(of, predictor(of)) for exhibit in section.exhibits
+    }
 
 
 @pytest.mark.parametrize(
@@ -176,10 +181,10 @@ def test_effects_are_drawn_in_order_of_importance_and_in_the_columns_units():
     ]
     chart, age = scene(charts["effect-2"].plot), of.effects[0]
     curve = shapes(chart, Series)[-1]
-    assert curve.x.tolist() == list(age.values[:-1]) and np.log(curve.y) == pytest.approx(age.effect[:-1])
-    ratios = [float(text.removeprefix("×")) for text in chart.y.ticks.values()]
-    assert len(ratios) > 2 and list(chart.y.ticks) == ratios
-    assert "(2% of the rows), the effect is ×1.22" in charts["effect-2"].reading
+    assert curve.x.tolist() == list(age.values[:-1]) and curve.y == pytest.approx(expit(age.effect[:-1]))
+    chances = [float(text.removesuffix("%")) / 100 for text in chart.y.ticks.values()]
+    assert len(chances) > 2 and list(chart.y.ticks) == chances
+    assert "(2% of the rows), the prediction is 55%" in charts["effect-2"].reading
     assert bar_lengths(scene(charts["importance"].plot)) == [0.3, 0.2, 0.01]
     assert "up to ×1" in charts["pair-1"].reading and "down to ×0.741" in charts["pair-1"].reading
     slight = replace(of.pairs[0], effect=of.pairs[0].effect / 100)
@@ -203,19 +208,104 @@ def test_each_column_says_how_it_was_read():
     assert rows["id"] == ("not used", "", "an identifier", "")
 
 
-def test_every_position_of_the_slider_agrees_with_a_count_of_the_rows():
+def flagged_by(rule, scores):
+    """The rows that a printed rule flags."""
+    if rule.startswith("Every row"):
+        return np.ones(len(scores), bool)
+    threshold = float(re.search(r"of (\S+?)(\.? or more|\. |\.$)", rule)[1].replace("−", "-"))
+    return scores >= threshold if "or more" in rule else scores > threshold
+
+
+@pytest.mark.parametrize(
+    ("of_log_odds", "threshold"),
+    [
+        (lambda z: expit(z).round(2), 0.205),
+        (lambda z: expit(z).round(1), 0.5),
+        (lambda z: expit(25 * z), 0.123456789),
+        (lambda z: expit(z).round(2), 0.0),
+        (lambda z: (1e6 + z).round(3), 1e6),
+    ],
+    ids=["rounded", "tied at the threshold", "confident", "all flagged", "ranks"],
+)
+def test_every_printed_threshold_gives_the_counts_beside_it(of_log_odds, threshold):
     random = np.random.default_rng(0)
-    chance = random.integers(1, 100, 300) / 100
-    truth = random.uniform(size=300) < chance
-    slider = threshold_slider(fw.score(truth, score=chance, cost_ratio=4, threshold=0.205).card, 0.205)
-    cuts = np.insert(np.unique(chance), slider.start, 0.205)
-    assert (np.diff(cuts) > 0).all()
-    for cut, frame in zip(cuts, slider.frames, strict=True):
-        flagged = chance >= cut
+    log_odds = random.normal(0, 2, 500)
+    truth, given = random.uniform(size=500) < expit(log_odds), of_log_odds(log_odds)
+    scored = fw.score(truth, score=given, cost_ratio=4, threshold=threshold).card
+    section, counts = decisions.section(scored, threshold), []
+    for frame in section.slider.frames:
+        flagged = flagged_by(frame["rule"], given)
         misses, false_alarms = (truth & ~flagged).sum(), (~truth & flagged).sum()
         assert (int(frame["misses"]), int(frame["false_alarms"])) == (misses, false_alarms)
-        assert float(frame["cost"]) == pytest.approx((4 * misses + false_alarms) / 300, rel=0.005)
-        assert frame["rule"].values["threshold"] == f"{cut:#.3g}"
+        assert float(frame["cost"]) == pytest.approx((4 * misses + false_alarms) / 500, rel=0.005)
+        assert float(frame["flagged"][:-1]) == pytest.approx(100 * flagged.mean(), abs=0.501)
+        counts.append(flagged.sum())
+    assert len(counts) > 10 and (np.diff(counts) < 0).all()
+    assert counts[section.slider.start] == (given >= threshold).sum()
+    assert (flagged_by(section.paragraphs[0], given) == (given >= threshold)).all()
+
+
+def test_the_gains_table_gives_the_threshold_of_each_share():
+    random = np.random.default_rng(0)
+    chance = random.uniform(size=2000)
+    truth = random.uniform(size=2000) < chance
+    rows = decisions.gains_grid(fw.score(truth, score=chance).card).rows
+    assert [(chance > float(row[1])).sum() for row in rows] == [20, 100, 200, 400, 600, 1000]
+    tied = np.where(chance > 0.7, 0.9, 0.1)
+    top = decisions.gains_grid(fw.score(truth, score=tied).card).rows[0]
+    assert top[1] == f"0.5 (flags {(tied > 0.5).mean():.0%})"
+
+
+@pytest.mark.parametrize(
+    ("options", "rule"),
+    [
+        (["--score", "chance", "--threshold", "0.35"], "above a probability of 0.35."),
+        (["--score", "chance", "--cost-ratio", "4"], "at a probability of 0.2 or more."),
+        (["--score", "logit", "--scale", "log-odds", "--threshold", "1"], "above a probability of 0.731."),
+        (["--score", "logit"], "above a score of 0."),
+    ],
+)
+def test_the_page_of_score_states_its_threshold(tmp_path, options, rule):
+    file = tmp_path / "scores.csv"
+    file.write_text("y,chance,logit\n0,0.1,-2\n1,0.2,-1\n0,0.6,0.5\n1,0.9,2\n")
+    assert main(["score", str(file), "--truth", "y", *options, "--out", str(tmp_path / "out")]) == 0
+    assert f"<p>A row is flagged {rule}</p>" in (tmp_path / "out" / "score.html").read_text("utf-8")
+
+
+def test_a_rare_class_that_is_always_wrong_leads_the_confused_pairs():
+    truth = np.repeat([f"c{k:02}" for k in range(32)], [400, *[20] * 30, 6])
+    predicted = np.where(truth == "c31", "c30", truth)
+    predicted[:10] = "c01"
+    scored = fw.score(truth, predicted=predicted).card
+    assert scores.confused_grid(scored).rows == [("c31", "c30", "6", "100%"), ("c00", "c01", "10", "2%")]
+    assert {"c30", "c31"} <= set(next(scores.exhibits(scored)).plot.y.ticks.values())
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        "지난해서울특별시전체자치구별주민등록{}인구가운데경제활동참가자의연평균비율추정값" * 2,
+        "a" * 90 + "{}" + "z" * 90,
+    ],
+)
+def test_names_that_differ_only_in_the_middle_are_told_apart(name):
+    first, second = (name.replace("{}", middle, 1) for middle in "남여")
+    of = explained(results(), first, second, (first, second, "other"))
+    charts = shown_charts(of)
+    assert "여" in charts["effect-1"].title and "남" in charts["effect-2"].title
+    assert "남" in charts["effect-2"].plot.x.label
+    pair = charts["pair-1"].plot
+    for texts in (
+        *(charts[each].plot.y.ticks.values() for each in ("importance", "effect-1")),
+        pair.y.ticks.values(),
+        (pair.x.label, pair.y.label),
+    ):
+        assert [sum(middle in text for text in texts) for middle in "남여"] == [1, 1]
+
+
+def test_names_stay_apart_where_several_sets_of_them_are_alike():
+    names = [start * 30 + middle + "다" * 30 for start in "가나" for middle in "남여"]
+    assert len(set(axes.fitted_apart(names, 95))) == 4
 
 
 def test_a_score_page_claims_nothing_of_unseen_rows_and_leads_with_a_reversed_ranking():

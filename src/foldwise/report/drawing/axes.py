@@ -2,9 +2,9 @@
 
 import math
 import re
-from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import chain
 from os.path import commonprefix
 
 import numpy as np
@@ -187,20 +187,23 @@ def fitted_apart(names: Sequence[str], points: float) -> list[str]:
 def cut_apart(names: Sequence[str], cut: Callable[[str], str]) -> list[str]:
     """As `told_apart`, which keeps whole words. Names that it leaves alike start where they differ."""
     shown = told_apart(names, cut)
-    for short in [text for text, times in Counter(shown).items() if times > 1]:
-        places = [at for at, text in enumerate(shown) if text == short]
-        alike = [names[at] for at in places]
-        if len(set(alike)) == 1:
-            continue
-        start = len(commonprefix(alike))  # noqa: RUF071
-        if start > 1:
-            rests = cut_apart([f"…{name[start:]}" for name in alike], cut)
-        else:
-            # They differ at their start, which each lost to be told from a third name.
-            rests = [cut(name[:3] + short) for name in alike]
-        for at, rest in zip(places, rests, strict=True):
-            shown[at] = rest
+    for places in _look_alike(names, shown):
+        if (start := len(commonprefix([names[at] for at in places]))) > 1:  # noqa: RUF071
+            rests = cut_apart([f"…{names[at][start:]}" for at in places], cut)
+            for at, rest in zip(places, rests, strict=True):
+                shown[at] = rest
+    # Any that are left differ at their start, which each lost to be told from a third name.
+    for at in chain.from_iterable(_look_alike(names, shown)):
+        shown[at] = cut(names[at][:2] + shown[at])
     return shown
+
+
+def _look_alike(names: Sequence[str], shown: Sequence[str]) -> list[list[int]]:
+    """The places of each set of different names that are shown as one text."""
+    places: dict[str, list[int]] = {}
+    for at, text in enumerate(shown):
+        places.setdefault(text, []).append(at)
+    return [alike for alike in places.values() if len({names[at] for at in alike}) > 1]
 
 
 def on_two_lines(text: str, points: float) -> str:

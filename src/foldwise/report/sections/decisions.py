@@ -17,6 +17,8 @@ from foldwise.report.words import brief, count, number, percent, sentences, shor
 
 # Scores nearer than this share of their size may differ by rounding alone, so no threshold parts them.
 ROUNDING = 1e-13
+# A probability of 0 comes back from its log-odds as less than this.
+ALL_BUT_ZERO = 1e-300
 
 
 def section(card: Scorecard, threshold: float | None, advice: str = "") -> Section:
@@ -179,7 +181,7 @@ def _stops(curves: ThresholdCurves) -> dict[int, float]:
 
 def _shortest_between(low: float, high: float, value: float, fewest_digits: int) -> float | None:
     """The value, rounded as far as it can be while it stays clear of both ends."""
-    margin = ROUNDING * abs(value)
+    margin = ROUNDING * abs(value) + ALL_BUT_ZERO
     rounded = (float(f"{value:.{digits}g}") for digits in range(fewest_digits, 16))
     return next((each for each in rounded if low + margin < each < high - margin), None)
 
@@ -207,10 +209,11 @@ def _rule_in_use(card: Scorecard, threshold: float | None) -> Message | None:
     if threshold is None:
         return Message("rule-of-labels", "The predicted labels say which rows are flagged.")
     low, high = card.thresholds.decided_between
-    if (cut := _shortest_between(low, high, threshold, 3)) is not None:
+    was_typed = float(f"{threshold:.6g}") == threshold
+    if (cut := _shortest_between(low, high, threshold, 6 if was_typed else 3)) is not None:
         return _rule(card, cut)
     value = brief(threshold, 13)
-    if low < high and math.isclose(threshold, high, rel_tol=2 * ROUNDING, abs_tol=1e-300):
+    if low < high and math.isclose(threshold, high, rel_tol=2 * ROUNDING, abs_tol=ALL_BUT_ZERO):
         if card.calibration:
             return Message(
                 "rule-chance-from", "A row is flagged at a probability of {value} or more.", value=value
@@ -220,7 +223,8 @@ def _rule_in_use(card: Scorecard, threshold: float | None) -> Message | None:
         return _rule(card, threshold)
     return Message(
         "rule-of-folds",
-        "Each fold of the test set its own threshold. The saved model's is {value}.",
+        "The threshold is {value}. The decisions that were scored do not follow from it alone, "
+        "as when each fold of a test sets its own.",
         value=brief(threshold),
     )
 
