@@ -26,7 +26,8 @@ def houses(tmp_path_factory):
             "price": np.exp(log_price + random.normal(0, 0.1, n)),
         }
     )
-    study = fw.fit(table, target="price", models="additive", loss="poisson", **QUICK)
+    study = fw.fit(table, target="price", models="additive", degree=1, **QUICK)
+    assert study.summary()["choice"]["loss"] == "poisson"
     study.save(folder := tmp_path_factory.mktemp("run"))
     charts = {
         each.get_suptitle().removeprefix("The effect of "): each.axes[0] for each in study.figures().values()
