@@ -3,13 +3,11 @@
 from dataclasses import replace
 
 import numpy as np
+from handmade import handmade, member
 
 from foldwise.core.estimate import Estimate
 from foldwise.metrics.definitions import metric_label, metric_named
 from foldwise.metrics.scorecard import scorecard
-from foldwise.model.members import Linear, Predictor
-from foldwise.model.terms.recipe import Recipe
-from foldwise.objectives.links import IDENTITY, LOGIT
 from foldwise.report import results as r
 from foldwise.report.explanation import Effect, Importance, Inference, PairEffect
 
@@ -141,11 +139,10 @@ def explained(of, number="age", category="region", levels=("north", "south", "ra
     )
 
 
-def predictor(of):
-    """A model whose average row is predicted 50, or has even chances."""
-    outputs = len(of.intercepts)
-    member = Linear(Recipe(()), ((),) * outputs, (0.0 if of.classes else 50.0,) * outputs)
-    return Predictor((member,), LOGIT if of.classes else IDENTITY)
+def model(of):
+    """Its average row is predicted 50, or has even chances."""
+    average = [0.0 if of.classes else 50.0] * len(of.intercepts)
+    return handmade({"x": [0.0, 1.0]}, member([], np.zeros((len(average), 0)), average), classes=of.classes)
 
 
 def awkward(n_classes=20, n_columns=4000):

@@ -6,7 +6,7 @@ import polars as pl
 import pytest
 from browsers import MEASURE
 from matplotlib.image import imread
-from report.made_up import awkward, card, explained, predictor, results
+from report.made_up import awkward, card, explained, model, results
 from sklearn.datasets import load_breast_cancer, load_diabetes
 
 import foldwise as fw
@@ -22,7 +22,7 @@ def real_report(folder):
 
 PAGES = {
     "real": real_report,
-    "awkward": lambda _: study_page(of := awkward(), predictor(of)),
+    "awkward": lambda _: study_page(of := awkward(), model(of)),
 }
 
 
@@ -141,7 +141,7 @@ def test_a_chart_looks_the_same_when_the_browser_darkens_the_page(browser, theme
         return imread(io.BytesIO(page.locator(selector).screenshot()))[2:-2, 2:-2, :3].mean(axis=2)
 
     page = browser.new_page(offline=True)
-    page.set_content(study_page(of := explained(results()), predictor(of)))
+    page.set_content(study_page(of := explained(results()), model(of)))
     light = brightness("#chart-importance svg")
     if theme == "automatic":
         page.context.new_cdp_session(page).send("Emulation.setAutoDarkModeOverride", {"enabled": True})

@@ -8,7 +8,7 @@ from xml.etree import ElementTree
 import matplotlib
 import numpy as np
 import pytest
-from report.made_up import AWKWARD, awkward, card, explained, predictor, results
+from report.made_up import AWKWARD, awkward, card, explained, model, results
 from scipy.special import expit
 
 import foldwise as fw
@@ -28,7 +28,7 @@ pytestmark = pytest.mark.filterwarnings("error")
 
 
 def test_names_stay_text_and_size_stays_bounded(caplog):
-    page = study_page(of := awkward(), predictor(of))
+    page = study_page(of := awkward(), model(of))
     assert "<script" not in page and "\x1b" not in page and "{{ 7*7 }}" in page
     drawn = {
         text
@@ -71,7 +71,7 @@ def test_figures_neither_follow_nor_change_the_users_settings_even_in_threads():
 @pytest.mark.skipif(matplotlib.__version_info__ < (3, 11), reason="It has no font with every glyph.")
 def test_figures_save_by_themselves(caplog):
     of = awkward(3, 12)
-    charts = {each.name: each for each in exhibits(of, predictor(of))}
+    charts = {each.name: each for each in exhibits(of, model(of).predictor)}
     assert {"candidates", "cv-curve", "paths", "confusion", "roc", "learning-curve"} <= set(charts)
     for name, kind in (("effect-2", "png"), ("confusion", "pdf"), ("paths", "svg")):
         assert len(saved(charts[name], kind)) > 5000
@@ -134,7 +134,9 @@ def test_score_pages_of_degenerate_predictions(truth, given, charts, words):
 
 def shown_charts(of):
     return {
-        exhibit.name: exhibit for section in study_sections(of, predictor(of)) for exhibit in section.exhibits
+        exhibit.name: exhibit
+        for section in study_sections(of, model(of).predictor)
+        for exhibit in section.exhibits
     }
 
 

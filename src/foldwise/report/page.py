@@ -17,7 +17,7 @@ from foldwise.core.messages import Message
 from foldwise.core.version import __version__
 from foldwise.metrics.scorecard import Scorecard
 from foldwise.model.members import Predictor
-from foldwise.model.ranges import Ranges
+from foldwise.model.model import Model
 from foldwise.objectives.links import probabilities
 from foldwise.report import opening
 from foldwise.report.conclusion import live_findings
@@ -29,17 +29,13 @@ from foldwise.report.sections import choice, decisions, diagnosis, effects, scor
 from foldwise.report.words import printable, shorten
 
 
-def study_page(results: Results, predictor: Predictor | None = None, ranges: Ranges | None = None) -> str:
-    """predictor, ranges: the model's own, for the parts of the page that show its predictions."""
+def study_page(results: Results, model: Model | None = None) -> str:
+    """Without the model, the parts that show its predictions are left out."""
     target, source = shorten(results.target, 60), shorten(results.source, 80)
     title = Message("page-title", "Predicting {target} from {source}", target=target, source=source)
-    return render(
-        "report.html",
-        title,
-        study_sections(results, predictor),
-        opening=opening.of_study(results),
-        ranges=scores.range_grid(results, ranges),
-    )
+    evidence = study_sections(results, model.predictor if model else None)
+    ranges = scores.range_grid(results, model.intervals if model else None)
+    return render("report.html", title, evidence, opening=opening.of_study(results), ranges=ranges)
 
 
 def score_page(

@@ -181,7 +181,7 @@ class Study:
 
         return {
             each.name: figure(each.plot, each.title)
-            for each in exhibits(self._results, self._contents.predictor)
+            for each in exhibits(self._results, self._model.predictor)
         }
 
     @_in_its_language
@@ -203,7 +203,7 @@ class Study:
     def _page(self) -> str:
         from foldwise.report.page import study_page
 
-        return study_page(self._results, self._contents.predictor, self._contents.intervals)
+        return study_page(self._results, self._model)
 
     def _repr_html_(self) -> str:
         # A frame keeps the report's styles out of the notebook's.

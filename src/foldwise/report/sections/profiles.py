@@ -129,7 +129,7 @@ def reach_grid(results: Results, predictor: Predictor) -> Grid:
 def _predicted(predictor: Predictor, effects: Floats) -> Floats:
     """(points, 1 or classes) for an average row, with these (points, outputs) effects added to its score."""
     average = np.mean([each.intercept for each in predictor.members if isinstance(each, Linear)], axis=0)
-    return predictor.means((average + effects).clip(*predictor.limits))
+    return predictor.outcome.means((average + effects).clip(*predictor.outcome.limits))
 
 
 def _profile(results: Results, predictor: Predictor, effect: Effect) -> Profile:
