@@ -8,7 +8,8 @@ import pytest
 
 import foldwise as fw
 
-QUICK = {"folds": 3, "test_size": 0.25, "diagnose": False, "jobs": 1}
+# Without the refit, the saved model is the one that predicted the test rows.
+QUICK = {"refit_all": False, "folds": 3, "test_size": 0.25, "diagnose": False, "jobs": 1}
 
 
 @pytest.fixture(scope="module")
