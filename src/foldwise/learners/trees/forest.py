@@ -12,21 +12,21 @@ import numpy as np
 
 from foldwise.core.arrays import Array, Floats, Ints
 from foldwise.data.variables import Inputs, Values
-from foldwise.model.terms.trees import Split, Tree
+from foldwise.model.terms.trees import MOST_LEAVES, Split, Tree
 from foldwise.objectives.losses import ClassLoss, Loss, PowerLoss
 from foldwise.objectives.response import Response
 
 # Trees are grown in stretches that end at these rounds.
 STAGES = (10, 20, 30, 40, 52, 68, 88, 115, 150, 195, 250, 325, 420, 550)
 # The rate is at first the least, and rises with the rounds, so that a table that needs many is done sooner.
-LEAST_RATE, MOST_RATE, RISING_FROM = 0.06, 0.2, 100
+LEAST_RATE, MOST_RATE, RISING_FROM = 0.1, 0.2, 100
 FEWEST_COLUMNS_A_TREE, MOST_COLUMNS_A_TREE = 5, 60
 SETTINGS = {
-    "num_leaves": 16,
-    "min_data_in_leaf": 8,
-    "bagging_fraction": 0.8,
+    "num_leaves": MOST_LEAVES,
+    "min_data_in_leaf": 3,
+    "bagging_fraction": 0.7,
     "bagging_freq": 1,
-    "lambda_l2": 3,
+    "lambda_l2": 2,
     "cat_smooth": 20,
     "min_data_per_group": 20,
     "max_cat_to_onehot": 8,

@@ -22,11 +22,11 @@ from foldwise.learners.cross_validation import Trial, cross_validate, mean_losse
 from foldwise.learners.dataset import Chunk, Dataset
 from foldwise.learners.learner import Learner, ModelPath, Setting
 from foldwise.learners.scores import EVERY, Scored, Scorer, Selected
-from foldwise.learners.trees.forest import SETTINGS, STAGES, Features, Forest
+from foldwise.learners.trees.forest import STAGES, Features, Forest
 from foldwise.model.members import Linear
 from foldwise.model.terms.product import Product
 from foldwise.model.terms.recipe import Recipe
-from foldwise.model.terms.trees import Trees
+from foldwise.model.terms.trees import MOST_LEAVES, Trees
 from foldwise.objectives.response import Response
 
 # The folds learn from at most so many rows, and the delivered trees from at most the second number.
@@ -38,8 +38,6 @@ LEAST_GAIN = 0.001
 SHARES = np.linspace(1, 0, 11).round(1)
 # For the razor, trees are more complex than any readable model.
 LEAST_COMPLEXITY = 1e8
-MENDING: dict[str, Any] = {}
-PLAIN: dict[str, Any] = {}
 
 
 @dataclass(frozen=True)
@@ -147,9 +145,10 @@ class BoostingLearner(Learner):
                 response,
                 response.with_offset(own.scores(rows.values)),
                 path.outcome.loss,
-                {"seed": self.seed + number, **settings},
+                # Random thresholds make the mending forest smoother, and unlike the plain one.
+                {"seed": self.seed, "extra_trees": own is start},
             )
-            for number, (own, settings) in enumerate(zip(starts, (MENDING, PLAIN), strict=True))
+            for own in starts
         )
         return BoostedFit(starts, forests)
 
@@ -250,7 +249,7 @@ class BoostingPath(ModelPath):
     def size(self) -> Floats:
         """The start's degrees of freedom, and the most leaves that the trees can have."""
         (path, at), rounds = self.start, np.array([max(blend.rounds) for blend in self.blends(EVERY)])
-        return np.asarray(path.freedom[at] + rounds * self.outcome.loss.outputs * SETTINGS["num_leaves"])
+        return np.asarray(path.freedom[at] + rounds * self.outcome.loss.outputs * MOST_LEAVES)
 
 
 def _sample(data: Dataset, splits: Splits, most: int, seed: int) -> Chunk:
