@@ -23,6 +23,12 @@ def test_the_razor(rule, expected):
     assert choose(LOSSES, np.ones(4), np.array([9.0, 1.0, 5.0]), rule) == expected
 
 
+@pytest.mark.parametrize(("given_up", "expected"), [(0.019, 1), (0.021, 0)])
+def test_however_noisy_the_folds_the_paired_rule_gives_up_little(given_up, expected):
+    simpler = FOLDS + 5 * given_up + np.array([0.9, -0.9, 0.9, -0.9])
+    assert choose(np.array([FOLDS, simpler]), np.ones(4), np.array([9.0, 1.0]), "paired") == expected
+
+
 def test_a_disastrous_fold_does_not_excuse_itself():
     erratic = FOLDS + np.array([-0.1, 100.0, -0.1, 0.0])
     assert choose(np.array([FOLDS, erratic]), np.ones(4), np.array([9.0, 1.0]), "paired") == 0

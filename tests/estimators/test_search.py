@@ -184,7 +184,7 @@ def test_the_rules_take_the_strongest_penalty_within_one_standard_error():
     lowest = losses[mean.argmin()]
     for model, spread in [
         (best, 0),
-        (paired, (losses - lowest).std(axis=1, ddof=1)),
+        (paired, np.minimum((losses - lowest).std(axis=1, ddof=1), 0.02 * mean.min() * np.sqrt(10))),
         (classic, lowest.std(ddof=1)),
     ]:
         assert model.alpha_ == best.alphas_[mean <= mean.min() + spread / np.sqrt(10)].max()

@@ -100,14 +100,14 @@ def test_unmet_demands_are_said_plainly():
     [
         (around(0.2, 0.1), "Probably."),
         (around(0.05, 0.1), "Not clearly."),
-        (around(-0.2, 0.1), "No. Gradient boosting raises"),
+        (around(-0.2, 0.1), "No. Trees raise"),
         (around(0.02, 0.01), "Little help."),
-        (around(0.003, 0.02), "No. It ties with gradient boosting"),
-        (around(-8.8, 20), "No. Gradient boosting has 9.8×"),
+        (around(0.003, 0.02), "No. It ties with trees"),
+        (around(-8.8, 20), "No. Trees have 9.8×"),
         (around(-0.5, 1), "Probably not."),
-        (around(-0.01, 0.09), "No. It ties with gradient boosting, whose error is 1% (−8% to 10%) higher."),
+        (around(-0.01, 0.09), "No. It ties with trees, whose error is 1% (−8% to 10%) higher."),
         (Estimate(0.898, -0.3, 1.0), "Probably."),
-        (around(-1e18, 1e17), "No. Gradient boosting has 1e18× the squared error."),
+        (around(-1e18, 1e17), "No. Trees have 1e18× the squared error."),
     ],
 )
 def test_a_richer_model_is_judged_by_its_interval(gain, answer):

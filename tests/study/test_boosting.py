@@ -76,7 +76,8 @@ def test_trees_are_chosen_where_three_columns_act_together(chosen):
     assert summary["choice"]["model"] == "boosting" and summary["refit_all"]
     assert summary["diagnosis"]["yardstick"]["gain"]["low"] > 0.1
     assert "underfit" not in {finding["code"] for finding in summary["findings"]}
-    assert "Trees cut the" in str(chosen)
+    assert "Trees cut the" in str(chosen) and chosen._repr_html_().startswith("<iframe")
+    assert set(chosen.candidates["model"]) == {"ridge", "lasso", "additive", "boosting", "baseline"}
     complexity = chosen.curves["complexity"]["complexity"]
     assert complexity[0] == 0 and complexity[-1] > 200
 
@@ -143,7 +144,9 @@ def test_trees_find_their_columns_among_many_and_keep_the_exposure():
     table = pl.DataFrame(numbers, nan_to_null=True).with_columns(
         kind=np.array([*"pqrs"])[kind], years=years, y=random.poisson(np.exp(log_rate) * years)
     )
-    model = fw.fit(table[:700], "y", exposure="years", **QUICK | {"refit_all": True}).model
+    model = fw.fit(
+        table[:700], "y", exposure="years", models="boosting", folds=3, test=table[700:], diagnose=False
+    ).model
     assert (
         np.sqrt(np.mean(np.square(np.log(model.predict(table[700:]) / years[700:]) - log_rate[700:]))) < 0.2
     )

@@ -50,7 +50,7 @@ def no_yardstick(monkeypatch):
     def skip(*_):
         raise NotApplicable("Not under test.")
 
-    monkeypatch.setattr(yardstick, "against_boosting", skip)
+    monkeypatch.setattr(yardstick, "against_trees", skip)
 
 
 @pytest.mark.parametrize("seed", range(2))
@@ -312,8 +312,8 @@ def test_no_signal_names_the_columns_set_aside():
 def test_advice_never_names_a_flag_that_is_already_in_force():
     table = linear() | {"day": np.arange(600)}
     table |= {"x2": table["x2"] + table["day"] / 200}
-    assert "--refit-all" in findings(table, time="day", models="ols")["drift"]["message"]
-    assert "--refit-all" not in findings(table, time="day", models="ols", refit_all=True)["drift"]["message"]
+    assert "--refit-all" in findings(table, time="day", models="ols", refit_all=False)["drift"]["message"]
+    assert "--refit-all" not in findings(table, time="day", models="ols")["drift"]["message"]
     table = linear(80)
     table["y"][[6, 41]] += [60, -45]
     assert "--metric" not in findings(table, models="ols", metric="mae")["outliers"]["message"]

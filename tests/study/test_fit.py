@@ -33,7 +33,7 @@ def test_sealed_rows_change_nothing_either():
     spoiled = table.with_columns(
         pl.when(sealed).then(pl.col(name) * 1e6).otherwise(name).alias(name) for name in "aby"
     )
-    first, second = (fw.fit(each, "y", **SEALED).summary() for each in (table, spoiled))
+    first, second = (fw.fit(each, "y", refit_all=False, **SEALED).summary() for each in (table, spoiled))
     assert {key: first[key] for key in CHOSEN} == {key: second[key] for key in CHOSEN}
 
 
@@ -65,7 +65,9 @@ def test_a_tiny_test_size_is_obeyed_with_a_notice(share, noticed):
 
 def test_rules_trade_score_for_simplicity():
     table = mixed_table()
-    found = {rule: fw.fit(table, "y", rule=rule, **SEALED).summary() for rule in ("min", "paired", "1se")}
+    found = {
+        rule: fw.fit(table, "y", rule=rule, degree=2, **SEALED).summary() for rule in ("min", "paired", "1se")
+    }
     assert found["min"]["cv"]["value"] == min(each["cv"]["value"] for each in found["min"]["candidates"])
     assert found["min"]["cv"]["value"] < found["paired"]["cv"]["value"] < found["1se"]["cv"]["value"]
     sizes = [found[rule]["choice"]["complexity"] for rule in ("min", "paired", "1se")]
@@ -102,7 +104,7 @@ def test_whole_weights_equal_repeated_rows():
     table = mixed_table(120).with_columns(w=pl.int_range(120) % 3 + 1, g=pl.int_range(120))
     repeated = table[np.repeat(np.arange(120), table["w"])].with_columns(w=pl.lit(1.0))
     test = mixed_table(60, 1).with_columns(w=pl.lit(1.0), g=pl.int_range(60) + 500)
-    options = {"weight": "w", "group": "g", "test": test, **QUICK}
+    options = {"weight": "w", "group": "g", "test": test, "degree": 2, **QUICK}
     first, second = (fw.fit(each, "y", **options) for each in (table, repeated))
     assert first.summary()["cv"]["value"] == pytest.approx(second.summary()["cv"]["value"], rel=1e-8)
     np.testing.assert_allclose(first.model.predict(test), second.model.predict(test), rtol=1e-7)
@@ -241,9 +243,9 @@ def test_every_model_is_diagnosed_and_beats_the_constant(model, n_classes):
 
 def test_a_study_gives_tables_figures_and_a_page_and_prints_nothing(capfd):
     table = mixed_table()
-    study = fw.fit(table.to_pandas(), "y", test_size=0.25, folds=4)
-    assert study.summary() == fw.fit(table, "y", test_size=0.25, folds=4).summary()
-    assert set(study.candidates["model"]) == {"ridge", "lasso", "elasticnet", "additive", "baseline"}
+    study = fw.fit(table.to_pandas(), "y", test_size=0.25, folds=4, degree=2)
+    assert study.summary() == fw.fit(table, "y", test_size=0.25, folds=4, degree=2).summary()
+    assert set(study.candidates["model"]) == {"ridge", "lasso", "baseline"}
     assert study.coefficients.filter(term="a")["value"].item() == pytest.approx(0.1, abs=0.04)
     assert {"alpha", "held_out", "training"} <= set(study.curves["penalty"].columns)
     assert {isinstance(each, Figure) for each in study.figures().values()} == {True}

@@ -47,7 +47,7 @@ def test_the_learning_curve_foretells_the_hidden_rows(monkeypatch):
     def skip(*_):
         raise NotApplicable("Not under test.")
 
-    monkeypatch.setattr(yardstick, "against_boosting", skip)
+    monkeypatch.setattr(yardstick, "against_trees", skip)
     table = pl.DataFrame(World(columns=40).draw(np.random.default_rng(0), 6000))
     found = cells.replicate(learning.projected, (table, "y", 100), "quick", 8)
     for times in learning.MULTIPLES:

@@ -81,10 +81,9 @@ def test_groups_time_and_weights_work_with_an_exposure(options):
     table = claims_table().with_columns(x2=pl.col("noise") ** 2, area=pl.int_range(600) % 60)
     study = fw.fit(table, "claims", exposure="years", features="x", models="ols", **PLAIN, **options)
     test = study.held_out.filter(part="test")
-    train = table.with_row_index().filter(~pl.col("index").is_in(test["row"].to_list()))
-    weight = train["x2"] if "weight" in options else 1.0
+    weight = table["x2"] if "weight" in options else 1.0
     peer = PoissonRegressor(alpha=0, solver="newton-cholesky", tol=1e-10)
-    peer.fit(train.select("x"), train["claims"] / train["years"], sample_weight=train["years"] * weight)
+    peer.fit(table.select("x"), table["claims"] / table["years"], sample_weight=table["years"] * weight)
     assert study.coefficients["value"][0] == pytest.approx(peer.coef_[0], rel=1e-5)
     expected = mean_poisson_deviance(
         test["truth"], test["prediction"], sample_weight=test["weight"] if "weight" in options else None

@@ -30,11 +30,11 @@ def test_the_razors_shrinkage_is_undone(metric):
     study = fw.fit(table, "y", metric=metric, models="logistic-l1", rule="1se", **QUICK)
     held = study.held_out.filter(part="cv")
 
-    def slope(scores):
-        return LogisticRegression(C=np.inf).fit(scores[:, None], held["truth"]).coef_[0, 0]
+    def slope(scores, truth):
+        return LogisticRegression(C=np.inf).fit(scores[:, None], truth).coef_[0, 0]
 
-    assert slope(logit(held["probability_1"].to_numpy())) > 1.15
-    assert slope(log_odds(study, table)[held["row"]]) == pytest.approx(1, abs=0.06)
+    assert slope(logit(held["probability_1"].to_numpy()), held["truth"]) > 1.15
+    assert slope(log_odds(study, table), table["y"]) == pytest.approx(1, abs=0.06)
 
 
 def test_a_threshold_follows_the_recalibration():

@@ -34,7 +34,7 @@ def files(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def in_memory():
-    return fw.fit(ROWS, models="elasticnet", **SQUARED)
+    return fw.fit(ROWS, models="elasticnet", degree=2, **SQUARED)
 
 
 @pytest.fixture
@@ -68,7 +68,7 @@ def streamed(path, memory_limit="120KB", **options):
     ],
 )
 def test_any_source_batch_size_and_jobs(files, in_memory, batches, source, memory_limit, jobs):
-    study = streamed(files / source, memory_limit, models="elasticnet", **SQUARED | {"jobs": jobs})
+    study = streamed(files / source, memory_limit, models="elasticnet", degree=2, **SQUARED | {"jobs": jobs})
     assert_same(study, in_memory, 1e-8)
     assert max(height for height, _ in batches) < len(ROWS) / 3
     assert in_memory.summary()["choice"]["degree"] == 2
@@ -165,7 +165,7 @@ def test_jobs_change_no_bit(files):
 
 def test_every_column_is_read_three_times_and_the_sample_rides_along(files, batches, monkeypatch):
     monkeypatch.setattr(fit, "SAMPLE_ROWS", 200)
-    options = SQUARED | {"degree": 1, "features": "size,income", "diagnose": True}
+    options = SQUARED | {"degree": 1, "features": "size,income", "diagnose": True, "refit_all": False}
     heard = []
 
     class Listener(Progress):
@@ -176,7 +176,7 @@ def test_every_column_is_read_three_times_and_the_sample_rides_along(files, batc
     # One more than three, since the first 1,000 rows set a rough centre, and here they are all the rows.
     assert sum(height for height, width in batches if width == 3) == 4 * len(ROWS)
     rows = study.summary()["rows"]
-    assert heard[0] == (1, 0, rows["train"]) and heard[-1][1:] == (rows["test"], rows["test"])
+    assert heard[0] == (1, 0, rows["train"]) and (rows["test"], rows["test"]) in [each[1:] for each in heard]
     assert study.summary()["diagnosis"]["sample_rows"] == 200
     assert_same(study, fw.fit(ROWS, **options), 1e-8)
 
@@ -189,10 +189,14 @@ def test_what_cannot_stream_is_refused_by_name(files, options, named):
         streamed(files / "shops.parquet", **LOGISTIC | options)
 
 
-def test_boosting_takes_a_labelled_sample(files, monkeypatch):
-    monkeypatch.setattr("foldwise.learners.foreign.learner.SAMPLE_ROWS", 60)
-    study = streamed(files / "shops.parquet", **SQUARED | {"models": "boosting", "folds": 2})
-    assert "boosting cannot stream, so it was fitted to a sample of 60 rows" in notices(study)
+def test_trees_grow_on_a_sample_and_are_scored_on_every_row(files, monkeypatch):
+    monkeypatch.setattr("foldwise.learners.trees.learner.FOLD_ROWS", 200)
+    monkeypatch.setattr("foldwise.learners.trees.learner.DELIVERED_ROWS", 400)
+    options = SQUARED | {"models": "boosting", "folds": 2, "held_out": True}
+    study, in_memory = streamed(files / "shops.parquet", **options), fw.fit(ROWS, **options)
+    assert "grown on a sample of 200 of the" in notices(study)
+    assert study.held_out.height == study.summary()["rows"]["used"]
+    np.testing.assert_allclose(study.model.predict(ROWS), in_memory.model.predict(ROWS), rtol=1e-8)
 
 
 def test_another_estimator_sees_just_the_sample(files, monkeypatch):

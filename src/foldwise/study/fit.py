@@ -97,8 +97,9 @@ def _study(data: Any, plan: Plan, runner: Runner) -> Study:
         everything, setup = None, replace(setup, notices=(*setup.notices, notice))
     if everything is not None:
         report(Message("step-refitting", "Refitting on every row"))
-        sample, frame = everything.sample(everything.sample_mask(SAMPLE_ROWS, plan.seed))
+        everything = everything.expecting_sample(SAMPLE_ROWS, plan.seed)
         fitted = found.fitted(everything)
+        sample, frame = everything.sample(everything.sample_mask(SAMPLE_ROWS, plan.seed))
         predictor = found.delivered(fitted, plan.ensemble)
 
     report(Message("step-explaining", "Measuring what drives the model"))

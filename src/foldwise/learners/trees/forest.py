@@ -20,9 +20,9 @@ from foldwise.objectives.response import Response
 STAGES = (10, 20, 30, 40, 52, 68, 88, 115, 150, 195, 250, 325, 420, 550)
 # The rate is at first the least, and rises with the rounds, so that a table that needs many is done sooner.
 LEAST_RATE, MOST_RATE, RISING_FROM = 0.1, 0.2, 100
-FEWEST_COLUMNS_A_TREE, MOST_COLUMNS_A_TREE = 5, 60
+FEWEST_COLUMNS_A_TREE, MOST_COLUMNS_A_TREE = 5, 150
+FEWEST_LEAVES = 4
 SETTINGS = {
-    "num_leaves": MOST_LEAVES,
     "min_data_in_leaf": 3,
     "bagging_fraction": 0.7,
     "bagging_freq": 1,
@@ -81,7 +81,9 @@ class Forest:
             np.clip(0.6 * X.shape[1], min(FEWEST_COLUMNS_A_TREE, X.shape[1]), MOST_COLUMNS_A_TREE)
             / X.shape[1]
         )
-        settings = {**SETTINGS, "feature_fraction": share, **objective, **settings}
+        # With few rows for each column, the later splits of a large tree would mostly find noise.
+        self.leaves = int(np.clip(len(X) // X.shape[1], FEWEST_LEAVES, MOST_LEAVES))
+        settings = {**SETTINGS, "num_leaves": self.leaves, "feature_fraction": share, **objective, **settings}
         rows = lightgbm.Dataset(
             X,
             label,

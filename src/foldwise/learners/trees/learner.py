@@ -17,7 +17,6 @@ from foldwise.core.splits import Splits
 from foldwise.core.threads import map_threads
 from foldwise.data.variables import Values
 from foldwise.learners.additive.learner import AdditivePath
-from foldwise.learners.constant import ConstantLearner
 from foldwise.learners.cross_validation import Trial, cross_validate, mean_losses
 from foldwise.learners.dataset import Chunk, Dataset
 from foldwise.learners.learner import Learner, ModelPath, Setting
@@ -26,7 +25,7 @@ from foldwise.learners.trees.forest import STAGES, Features, Forest
 from foldwise.model.members import Linear
 from foldwise.model.terms.product import Product
 from foldwise.model.terms.recipe import Recipe
-from foldwise.model.terms.trees import MOST_LEAVES, Trees
+from foldwise.model.terms.trees import Trees
 from foldwise.objectives.response import Response
 
 # The folds learn from at most so many rows, and the delivered trees from at most the second number.
@@ -56,12 +55,13 @@ class Blend:
 
 @dataclass(frozen=True)
 class BoostingLearner(Learner):
-    """additive: gives the start, where the table allows one. forced: columns that trees do not split on.
+    """start: the additive model or, on a table too wide for that, a linear one.
+    forced: columns that trees do not split on.
     blends: the candidates. None grows the forests for as long as their held-out losses fall.
-    known: the additive model's trials, where the search has them already.
+    known: the start's trials, where the search has them already.
     """
 
-    additive: Learner | None
+    start: Learner
     forced: frozenset[str]
     seed: int
     blends: tuple[Blend, ...] | None = None
@@ -74,7 +74,7 @@ class BoostingLearner(Learner):
         return ["boosting"]
 
     def after(self, trials: Sequence[Trial[ModelPath]]) -> Self:
-        return replace(self, known=[trial for trial in trials if isinstance(trial.path, AdditivePath)])
+        return replace(self, known=[trial for trial in trials if trial.path.name in self.start.names])
 
     def fit(self, data: Dataset, splits: Splits) -> Sequence["BoostingPath"]:
         path, at = self._start(data, splits)
@@ -113,17 +113,17 @@ class BoostingLearner(Learner):
             setting=Setting("rounds", rounds, np.arange(len(blends))),
             is_penalised=True,
             notices=(sampled,) if len(sample.y) < data.n_rows else (),
-            source=replace(self, additive=path.learner(np.array([at])), blends=blends, known=()),
+            source=replace(self, start=path.learner(np.array([at])), blends=blends, known=()),
             start=(path, at),
             fits=fits,
         )
         return [boosted]
 
     def _start(self, data: Dataset, splits: Splits) -> tuple[ModelPath, int]:
-        """The best of the additive candidates. Each split starts from its own fit of it."""
+        """The best of the start's candidates. Each split starts from its own fit of it."""
         trials = self.known
         if not trials:
-            paths = (self.additive or ConstantLearner()).fit(data, splits)
+            paths = self.start.fit(data, splits)
             if self.blends:
                 return paths[0], 0
             trials = cross_validate(paths, data.outcome.loss_metric)
@@ -156,7 +156,8 @@ class BoostingLearner(Learner):
         """The start's forced terms, and its trend, which trees would flatten, with their best constant."""
         inputs, loss, coef = path.data.inputs, path.outcome.loss, np.array(start.coef)
         for term, span in start.recipe.spans():
-            if not isinstance(term, Product) and self.forced.isdisjoint(term.columns(inputs)):
+            is_trend = isinstance(term, Product) and all(each.part for each in term.variables(inputs))
+            if not is_trend and self.forced.isdisjoint(term.columns(inputs)):
                 coef[:, span] = 0.0
         lines = Linear.of(start.recipe, coef, np.zeros(loss.outputs)).without_zeros()
         rest = replace(response, offset=response.with_offset(lines.scores(values)[:, 0]))
@@ -238,7 +239,7 @@ class BoostingPath(ModelPath):
         blend = self.blends(EVERY)[candidate]
         return {
             "rounds": max(blend.rounds),
-            "additive_share": 0.0 if self.start[0].is_constant else blend.share,
+            "additive_share": blend.share,
         }
 
     @property
@@ -249,7 +250,9 @@ class BoostingPath(ModelPath):
     def size(self) -> Floats:
         """The start's degrees of freedom, and the most leaves that the trees can have."""
         (path, at), rounds = self.start, np.array([max(blend.rounds) for blend in self.blends(EVERY)])
-        return np.asarray(path.freedom[at] + rounds * self.outcome.loss.outputs * MOST_LEAVES)
+        return np.asarray(
+            path.freedom[at] + rounds * self.outcome.loss.outputs * self.fits[-1].forests[0].leaves
+        )
 
 
 def _sample(data: Dataset, splits: Splits, most: int, seed: int) -> Chunk:
@@ -281,17 +284,15 @@ def _searched(folds: Sequence[BoostedFit], path: ModelPath, sample: Chunk, jobs:
             for fold, own in zip(folds, held, strict=True)
         ]
     )
-    # Without an additive model the two forests would start alike, and one is enough.
-    growing, shares = ([1], SHARES[-1:]) if path.is_constant else ([0, 1], SHARES)
-    last, rounds, blends = losses(scores), [0, 0], []
+    last, growing, rounds, blends = losses(scores), [0, 1], [0, 0], []
     for stage in STAGES:
         for forest in growing:
             scores[:, forest] += np.concatenate(
                 map_threads(partial(gained, forest, stage), range(len(folds)), jobs)
             )
             rounds[forest] = stage
-        blended = losses(shares[:, None] * scores[:, :1] + (1 - shares[:, None]) * scores[:, 1:])
-        blends.append(Blend(rounds[0], rounds[1], float(shares[np.argmin(blended)])))
+        blended = losses(SHARES[:, None] * scores[:, :1] + (1 - SHARES[:, None]) * scores[:, 1:])
+        blends.append(Blend(rounds[0], rounds[1], float(SHARES[np.argmin(blended)])))
         last, before = losses(scores), last
         growing = [forest for forest in growing if last[forest] < (1 - LEAST_GAIN) * before[forest]]
         if not growing or stage * outcome.loss.outputs >= MOST_TREES:

@@ -12,7 +12,7 @@ from foldwise.metrics.definitions import Metric
 from foldwise.metrics.intervals import paired_interval
 from foldwise.report.results import Yardstick
 from foldwise.study.evaluate.out_of_fold import OutOfFold
-from foldwise.study.search.procedure import Search
+from foldwise.study.search.procedure import Search, refitted
 
 
 def against_trees(found: Search, held: OutOfFold, trees: Callable[[], Learner]) -> Yardstick:
@@ -23,11 +23,12 @@ def against_trees(found: Search, held: OutOfFold, trees: Callable[[], Learner]) 
         readable = [each for each in found.trials if each.path.is_readable and np.isfinite(each.mean)]
         other, boosted = found.simplest(readable, "min"), [other]
     if not boosted:
-        # Leave-one-out would grow them for every row, so they get the folds that stand in for it.
-        if found.splits.leave_one_out:
-            (other,) = cross_validate([held.trial.path], found.metric)
+        # They get the sample, and the folds that stand in for leave-one-out. So does the choice.
+        if found.splits.leave_one_out or held.sample.n_rows < found.data.n_rows or found.data.whole is None:
+            sample = held.sample.with_outcome(found.data.outcome)
+            (other,) = cross_validate([refitted(other, sample, held.splits).path], found.metric)
         data, splits = other.path.data, other.path.splits
-        learner = trees().after(found.trials if splits is found.splits else ())
+        learner = trees().after(found.trials if data is found.data and not found.plan.degree else ())
         boosted = cross_validate(learner.fit(data, splits), found.metric)
     best = _on(metric, found.simplest(boosted, "min"), found.metric)
     other = _on(metric, other, found.metric)

@@ -61,10 +61,13 @@ def learners_for(request: Request) -> list[Learner]:
 
 
 def _defaults(request: Request) -> list[Any]:
+    return [*_linear_defaults(request), *([] if request.plan.degree else ["additive", "boosting"])]
+
+
+def _linear_defaults(request: Request) -> list[str]:
     # With many classes an L1 path costs far more than it gains.
     linear = {"regression": ["ridge", "lasso"], "binary": ["logistic-l2", "logistic-l1"]}
-    names = linear.get(request.outcome.task, ["logistic-l2"])
-    return names if request.plan.degree else [*names, "additive", "boosting"]
+    return linear.get(request.outcome.task, ["logistic-l2"])
 
 
 def _linear(model: LinearModel, request: Request, kind: type[LinearLearner] = LinearLearner) -> Learner:
@@ -179,7 +182,6 @@ def _kernel_svm(name: str, request: Request) -> Learner:
 
 
 def _boosting(name: str, request: Request) -> Learner | None:
-    """Trees start from the additive model where the table allows one."""
     plan, is_asked = request.plan, bool(request.plan.models)
     if is_asked and _leaves_rows_out(plan):
         raise FoldwiseError(
@@ -215,9 +217,14 @@ def top_rung(request: Request) -> Learner:
                 "macOS, or `apt-get install libgomp1` on Debian.",
             )
         ) from error
-    plan = request.plan
-    has_start = request.forced or is_affordable(request.inputs, request.n_rows)
-    return BoostingLearner(_additive_learner(request) if has_start else None, request.forced, plan.seed)
+    plain = replace(request, plan=request.plan.model_copy(update={"degree": None, "models": (), "folds": 10}))
+    if is_affordable(request.inputs, request.n_rows):
+        start: Learner | None = _additive_learner(plain)
+    else:
+        name = _linear_defaults(request)[-1]
+        start = (FOR_NUMBERS | FOR_CLASSES)[name](name, plain)
+    assert start is not None
+    return BoostingLearner(start, request.forced, request.plan.seed)
 
 
 def _leaves_rows_out(plan: Plan) -> bool:

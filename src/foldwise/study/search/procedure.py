@@ -86,10 +86,12 @@ class Search:
         if data is None and self.choice.path.keeps_models:
             return self.choice
         data = data or self.data
+        # A calibration undoes the shrinkage that it saw, so on more rows the penalty must keep its hold.
+        stronger = 1.0 if self.slope == 1 else data.n_rows / self.data.n_rows
         if not self.plan.ensemble:
-            return refitted(self.choice, data, Splits.none(data.n_rows))
+            return refitted(self.choice, data, Splits.none(data.n_rows), stronger)
         splits = self.splits if data is self.data else k_fold(data.layout, len(self.splits), self.plan.seed)
-        return refitted(self.choice, data, splits.with_fold_models())
+        return refitted(self.choice, data, splits.with_fold_models(), stronger)
 
     def delivered(self, fitted: Trial[ModelPath], ensemble: bool = False) -> Predictor:
         """The fit to all the rows, or the average of the fold models, with its calibration and threshold."""
@@ -135,9 +137,11 @@ def search(procedure: Procedure, data: Dataset, report: Report | None = None) ->
     return Search(plan, metric, data, splits, trials, choice, best, slope, shift, cut, threshold)
 
 
-def refitted(trial: Trial[ModelPath], data: Dataset, splits: Splits) -> Trial[ModelPath]:
-    """The same trial, with its models fitted anew to other rows or splits."""
-    (path,) = trial.path.learner(np.array([trial.at])).fit(data, splits)
+def refitted(
+    trial: Trial[ModelPath], data: Dataset, splits: Splits, stronger: float = 1.0
+) -> Trial[ModelPath]:
+    """The same trial, with its models fitted anew to other rows or splits, with a `stronger` penalty."""
+    (path,) = trial.path.learner(np.array([trial.at])).nearby(np.array([stronger])).fit(data, splits)
     if path.failures:
         raise FoldwiseError(
             Message(
