@@ -176,6 +176,10 @@ def test_a_class_that_is_never_predicted_is_told():
     assert "It never predicts 'A'" in found.headline and "Yes, for rows" not in first_screen(found)
     assert "It never predicts 'A'" in first_screen(opening.of_scorecard(card, []))
 
+    once = fw.score(list("A" * 20 + "NY" * 100), predicted=list("N" * 20 + "AY" + "NY" * 99)).card
+    found = opening.of_scorecard(once, [])
+    assert found.tone == "caution" and "It never predicts 'A' correctly" in first_screen(found)
+
 
 @pytest.mark.parametrize("sign", [1, -1])
 def test_the_ks_distance_is_that_of_the_two_sample_test(sign):

@@ -88,12 +88,12 @@ class Scorecard:
         return is_clear and (self.lead(name).value or 0.0) > 0
 
     @property
-    def never_predicted(self) -> list[str]:
-        """The classes that no row was given, though enough rows have them to show that most are missed."""
+    def never_found(self) -> list[str]:
+        """The classes of which no row was found, though there are enough to show that most are missed."""
         return [
             label
             for label, scores in self.per_class.items()
-            if scores["precision"].value is None and (scores["recall"].high or 1.0) < 0.5
+            if scores["recall"].value == 0 and (scores["recall"].high or 1.0) < 0.5
         ]
 
 

@@ -39,7 +39,7 @@ def conclusion(results: Results) -> Conclusion:
             return Conclusion(claim, "caution", finding.next_step, caution, finding=finding)
     if in_doubt:
         return Conclusion(claim, "caution", _step_in_doubt(results.test))
-    if never := everyday.never_predicted(results.test):
+    if never := everyday.never_found(results.test):
         return Conclusion(claim, "caution", _step_for_missed_class(results), never)
     if results.task == "binary" and results.threshold is None and (rare := raised(results, "imbalance")):
         # The usual threshold flags few rows of a rare class, or none.

@@ -33,7 +33,7 @@ def how_far_off(card: Scorecard) -> str:
             right=_of_hundred(card.metrics["accuracy"]),
             constant=of_hundred(card.baseline["accuracy"].value),
         )
-        return sentences(accuracy, never_predicted(card) or _least_found(card))
+        return sentences(accuracy, never_found(card) or _least_found(card))
     error, constant = card.metrics["mae"], card.baseline["mae"]
     average = Message(
         "everyday-error",
@@ -54,10 +54,12 @@ def how_far_off(card: Scorecard) -> str:
     return average
 
 
-def never_predicted(card: Scorecard) -> Message | None:
-    if not card.never_predicted:
+def never_found(card: Scorecard) -> Message | None:
+    if not card.never_found:
         return None
-    labels = series(map(repr, shorten_all(card.never_predicted, 24)))
+    labels = series(map(repr, shorten_all(card.never_found, 24)))
+    if any(card.per_class[label]["precision"].value is not None for label in card.never_found):
+        return Message("everyday-never-right", "It never predicts {labels} correctly.", labels=labels)
     return Message("everyday-never-predicted", "It never predicts {labels}.", labels=labels)
 
 
@@ -181,7 +183,7 @@ def standing(card: Scorecard) -> tuple[str, Tone]:
             "The predictions are clearly better than a constant: {metric} is {score}, against {constant}.",
             **scores,
         )
-        return better, "caution" if card.never_predicted else "good"
+        return better, "caution" if card.never_found else "good"
     if ranks:
         return sentences(ranks, wrong_size(card)), "caution"
     not_shown = Message(
