@@ -1,10 +1,12 @@
 """Move each slider in a browser, and check what it shows against an independent calculation."""
 
+import io
 import re
 
 import numpy as np
 import pytest
 from browsers import MEASURE
+from matplotlib.image import imread
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import fbeta_score
 from sklearn.svm import SVC
@@ -180,6 +182,25 @@ def test_on_a_projector_the_moving_charts_are_the_largest(page, width, height):
     )
     assert min(each["width"] for each in moving) > 1.3 * max(each["width"] for each in still)
     assert max(each["height"] for each in whole) <= height
+
+
+@pytest.mark.parametrize("theme", ["automatic", "forced"])
+def test_a_chart_keeps_its_colours_when_the_browser_darkens_the_page(browser, theme):
+    def brightness(selector):
+        return imread(io.BytesIO(page.locator(selector).screenshot()))[2:-2, 2:-2, :3].mean(axis=2)
+
+    # Tall enough that the sliders do not cover the chart.
+    page = browser.new_page(offline=True, viewport={"width": 1280, "height": 1400})
+    page.set_content(run_lab("cv-lambda").page())
+    light = brightness("#chart-cv-lambda-fit svg")
+    if theme == "automatic":
+        page.context.new_cdp_session(page).send("Emulation.setAutoDarkModeOverride", {"enabled": True})
+    else:
+        page.emulate_media(forced_colors="active", color_scheme="dark")
+    readings = brightness(".console dl")
+    assert np.median(readings) < 0.2 and readings.max() > 0.8
+    assert np.median(light) > 0.9
+    assert (np.abs(brightness("#chart-cv-lambda-fit svg") - light) > 0.3).mean() < 0.001
 
 
 @pytest.mark.parametrize(
