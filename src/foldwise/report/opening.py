@@ -108,7 +108,7 @@ def _reliance(results: Results, found: Conclusion) -> str:
     }
     tested = Message("rely-tested", "It was tested on rows that had no part in making it.")
     beats = Message("rely-beats-constant", "There it did clearly better than a guess without a model.")
-    ties = Message("rely-ties", "It is about as accurate as gradient boosting, a far more complex model.")
+    ties = Message("rely-ties", "It is about as accurate as boosted trees, a far more complex model.")
     if found.tone == "good":
         return sentences(
             stances["good"], tested, beats, ties if answers.ties_with_boosting(results) else None

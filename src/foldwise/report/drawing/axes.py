@@ -241,6 +241,7 @@ def setting_axis(setting: str, values: Floats) -> tuple[Axis, Floats]:
         "C": Message("axis-c", "C (larger is a weaker penalty)"),
         "complexity": Message("axis-complexity", "complexity (effective degrees of freedom)"),
         "multiple": Message("axis-smoothing", "smoothing (1 is the amount that the rows suggest)"),
+        "rounds": Message("axis-rounds", "rounds of boosting"),
         "degree": Message("axis-degree", "polynomial degree"),
     }
     label, falls = labels.get(setting) or fitted(setting, 250), bool(values[0] > values[-1])

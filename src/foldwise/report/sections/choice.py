@@ -56,7 +56,7 @@ def _method(results: Results) -> str:
         "paired": Message(
             "choice-rule-paired",
             "The choice is the simplest whose fold-by-fold difference from the best is within one "
-            "standard error, counting no more than the best's own. It must not lose steadily, either.",
+            "standard error, counting no more than the best's own, and within 2% of the best's loss.",
         ),
         "1se": Message(
             "choice-rule-1se", "The choice is the simplest within one standard error of the best."
@@ -68,10 +68,12 @@ def _method(results: Results) -> str:
         "choice-unordered", "A model with no known order of complexity can win only by the best mean score."
     )
     any_unordered = any(
-        tried.complexity is None and tried.failure is None and tried.model != "baseline"
+        tried.complexity is None and tried.failure is None and tried.model not in ("baseline", "boosting")
         for tried in results.candidates
     )
-    return sentences(compared, rules[results.rule], chosen, unordered if any_unordered else None)
+    return sentences(
+        compared, rules[results.rule], _trees(results), chosen, unordered if any_unordered else None
+    )
 
 
 def _scale(results: Results) -> str:
@@ -138,13 +140,29 @@ def _candidate_grid(results: Results) -> Grid:
     return Grid(title, header, [row(tried) for tried in listed], sentences(*notes), n_text=2, marked=0)
 
 
+def _tried_trees(results: Results) -> bool:
+    return any(tried.model == "boosting" for tried in results.candidates)
+
+
+def _trees(results: Results) -> Message | None:
+    if not _tried_trees(results) or len(results.candidates) < 3:
+        return None
+    if results.readable:
+        return Message("choice-readable", "Trees were tried too, but --readable kept them out of the choice.")
+    clearly = Message("choice-trees", "Trees are chosen only where they are clearly better than the rest.")
+    return None if results.rule == "min" else clearly
+
+
 def exhibits(results: Results) -> Iterator[Exhibit]:
     metric = results.metric
     if curve := _drawable(results.complexity_curve):
+        by_leaves = Message(
+            "chart-complexity-trees", "The points far to the right are trees, placed by their leaves."
+        )
         yield Exhibit(
             "complexity-curve",
             Message("chart-complexity", "From the simplest model to the richest"),
-            _u_shape_reading(),
+            sentences(_u_shape_reading(), by_leaves if _tried_trees(results) else None),
             _u_shape(curve, metric, True),
         )
     if rivals := _rivals(results):
@@ -160,7 +178,7 @@ def exhibits(results: Results) -> Iterator[Exhibit]:
         )
     if curve := _drawable(results.penalty_curve):
         # Another library's estimator may not say which of its settings is the simplest.
-        is_ordered = results.choice.complexity is not None
+        is_ordered = results.choice.complexity is not None or curve.setting == "rounds"
         richer = Message("chart-richer-right", "Models get richer to the right.") if is_ordered else None
         yield Exhibit(
             "cv-curve",

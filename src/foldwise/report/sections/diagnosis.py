@@ -76,7 +76,7 @@ def _richer_model(results: Results) -> str | None:
         return _not_measured(results, "yardstick")
     losses = Message(
         "diagnosis-yardstick",
-        "On the same folds, the {error} is {boosting} for gradient boosting and {choice} for the choice.",
+        "The {error} is {boosting} with trees, and {choice} without them.",
         error=error_name(yardstick.loss),
         boosting=number(yardstick.boosting_loss),
         choice=number(yardstick.choice_loss),

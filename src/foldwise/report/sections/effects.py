@@ -34,6 +34,16 @@ def section(results: Results, predictor: Predictor | None) -> Section:
         "drivers-not-causes", "These are patterns in the data. They do not show what causes what."
     )
     paragraphs = [sentences(not_causes, *_shared_credit(results))]
+    if results.curves_explain is not None:
+        paragraphs.append(
+            Message(
+                "drivers-curves-explain",
+                "The model holds trees, so each curve is the whole model's average as that column changes. "
+                "Added up, the curves explain {share:.0%} of how the predictions vary. The rest comes from "
+                "columns acting together.",
+                share=results.curves_explain,
+            )
+        )
     grids = [terms.inference_grid(results), terms.coefficient_grid(results)]
     if predictor is not None and results.effects:
         paragraphs.append(profiles.average_row(results, predictor))
