@@ -88,7 +88,7 @@ def readable(runs: int) -> None:
         is_raised = any(each["code"] == "underfit" for each in study.summary()["findings"])
         cases.append((1 - trees / fresh_loss(study, fresh, target), is_raised))
         print(
-            f"{name}: gain {cases[-1][0]:.1%}, {study.summary()['diagnosis']['yardstick']['gain']}, {is_raised}",
+            f"{name}: gain {cases[-1][0]:.1%}, underfit {is_raised}",
             flush=True,
         )
     gain, raised = np.transpose(cases)

@@ -46,7 +46,9 @@ def _flags(options: type[Options]) -> Any:
     fields = []
     for name, info in options.model_fields.items():
         assert isinstance(info.json_schema_extra, dict)
-        kind: Any = bool if info.annotation is bool else list[str] if info.default == () else str
+        kind: Any = (
+            bool if info.annotation in (bool, bool | None) else list[str] if info.default == () else str
+        )
         parameter = Parameter(
             help=f"{info.description} Default: {info.default}."
             if info.default is not None and kind is str and not info.is_required()
