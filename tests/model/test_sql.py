@@ -1,6 +1,7 @@
 import subprocess
 import sys
 from datetime import UTC, date, datetime, timedelta, timezone
+from functools import reduce
 from pathlib import Path
 from zoneinfo import ZoneInfo
 
@@ -9,51 +10,21 @@ import numpy as np
 import polars as pl
 import pytest
 import sqlglot
+from databases import assert_as_predict
 from handmade import handmade, line, member
 from term_cases import CASES, INPUTS, TRAINING, new_rows
 
 import foldwise as fw
 from foldwise.core.columns import Column
 from foldwise.data.variables import Inputs, Variable
-from foldwise.model.sql.query import DIALECTS
+from foldwise.model.sql.dialects import DIALECTS
+from foldwise.model.sql.query import Query
 from foldwise.model.terms.indicators import Indicators
+from foldwise.model.terms.trees import Split, Tree, Trees
 from foldwise.objectives.links import LOG
 
 RELEASED = Path(__file__).parents[1] / "fixtures" / "format-1"
 pytestmark = pytest.mark.filterwarnings("ignore::foldwise.FoldwiseWarning")
-
-
-@pytest.fixture(scope="module", params=["sqlite", "duckdb", "postgres"])
-def database(request):
-    """The dialect, and the function that runs a query on rows."""
-    if request.param != "postgres":
-        yield request.param, getattr(databases, f"on_{request.param}")
-        return
-    programs = databases.postgres_programs()
-    if programs is None:
-        pytest.skip("no PostgreSQL server is installed")
-    with databases.postgres(programs) as execute:
-        yield "postgres", execute
-
-
-@pytest.fixture
-def run(database):
-    dialect, execute = database
-
-    def result(model, rows, table="data", **options):
-        return execute(model.to_sql(databases.quoted(table), dialect, **options), pl.DataFrame(rows), table)
-
-    return result
-
-
-def assert_as_predict(run, model, rows):
-    found = run(model, rows)
-    assert found.columns == ["prediction", *(f"probability_{label}" for label in model.classes or ())]
-    if model.classes:
-        assert found["prediction"].to_list() == model.predict(rows).tolist()
-        np.testing.assert_allclose(found[:, 1:].to_numpy(), model.predict_proba(rows), 1e-9, 1e-12)
-    else:
-        np.testing.assert_allclose(found["prediction"], model.predict(rows), 1e-9, 1e-12)
 
 
 def every_term(rng, outputs=1):
@@ -214,11 +185,101 @@ def test_every_dialect_parses_as_one_select_with_its_text_intact(dialect):
     level, name = "O'Neil\\\n\"", 'a"`b'
     odd = handmade({name: [level, "x"]}, member([levels(2)], [1, 2], 0), classes=(level, "y"))
     for model in (fw.load(RELEASED / "ensemble.json"), calendar_model("Asia/Seoul"), odd):
-        (tree,) = sqlglot.parse(model.to_sql("sales.customers", dialect), dialect)
-        table = tree.find(sqlglot.exp.Table)
-        assert isinstance(tree, sqlglot.exp.Select) and (table.db, table.name) == ("sales", "customers")
-    assert level in {each.name for each in tree.find_all(sqlglot.exp.Literal)}
-    assert name in {each.name for each in tree.find_all(sqlglot.exp.Column)}
+        (tree,) = sqlglot.parse(model.to_sql('"sales"."customers"', dialect), dialect)
+        tables = {(table.db, table.name) for table in tree.find_all(sqlglot.exp.Table)}
+        assert isinstance(tree, sqlglot.exp.Select) and ("sales", "customers") in tables
+    texts = {each.name for each in tree.find_all(sqlglot.exp.Literal, sqlglot.exp.HexString)}
+    assert (level.encode().hex() if dialect == "mysql" else level) in texts
+    columns = {each.name for each in tree.find_all(sqlglot.exp.Column)}
+    assert ("a__b" if dialect == "bigquery" else name) in columns
+
+
+def names_in(model, dialect, table="data"):
+    """The table, the table's columns that are read, and the query's own columns."""
+    tree = sqlglot.parse_one(model.to_sql(table, dialect), dialect)
+    (source,) = (each for each in tree.find_all(sqlglot.exp.Table) if each.alias)
+    read = {each.name for each in tree.find_all(sqlglot.exp.Column) if each.table}
+    return [part.name for part in source.parts], read, tree.named_selects
+
+
+def test_names_take_the_form_in_which_snowflake_and_bigquery_store_them():
+    training, effects = {"age": [0.0, 1], "size (m.2)": [0.0, 1]}, member([line(0), line(1)], [1, 1], 0)
+    model = handmade(training, effects, classes=(0.5, 2.0))
+    assert names_in(model, "snowflake", 'sales."my rows"."data"') == (
+        ["SALES", "my rows", "data"],
+        {"AGE", "size (m.2)"},
+        ["PREDICTION", "probability_0.5", "probability_2.0"],
+    )
+    assert names_in(model, "bigquery") == (
+        ["data"],
+        {"age", "size _m_2_"},
+        ["prediction", "probability_0_5", "probability_2_0"],
+    )
+
+
+def test_classes_whose_names_the_database_would_confuse_keep_their_own_columns(run):
+    long = "서울특별시 강남구에 사는 오래된 고객 가운데 "
+    for classes in ((f"{long}남은 사람", f"{long}떠난 사람"), ("A", "a")):
+        model = handmade({"x": [0.0, 1]}, member([line()], [1], 0), classes=classes)
+        found = run(model, {"x": [2.0]})
+        assert found.row(0) == (classes[1], *map(pytest.approx, model.predict_proba({"x": [2.0]})[0]))
+
+
+@pytest.mark.parametrize(
+    ("dialect", "names"),
+    [
+        ("sqlite", ["age", "Age"]),
+        ("postgres", ["가" * 21 + "1", "가" * 21 + "2"]),
+        ("bigquery", ["a.b", "a/b"]),
+    ],
+)
+def test_columns_that_the_database_would_confuse_are_refused(dialect, names):
+    model = handmade({name: [0.0, 1] for name in names}, member([line(0), line(1)], [1, 1], 0))
+    with pytest.raises(fw.FoldwiseError, match=f"{names[1]}.* the same name"):
+        model.to_sql("data", dialect)
+
+
+def test_an_ensemble_of_five_classes_is_not_written_out_again_at_each_use(run):
+    """MySQL merges layers that have no fence, and would then take hours."""
+    rng = np.random.default_rng(0)
+    members = [member([line(), levels(2)], rng.normal(size=(5, 3)), rng.normal(size=5)) for _ in range(3)]
+    rows = {"x": rng.normal(size=100), "kind": ["a", "b"] * 50}
+    assert_as_predict(run, handmade(rows, *members, classes="vwxyz"), rows)
+
+
+@pytest.mark.parametrize("gap_goes_left", [True, False])
+def test_a_tree_that_is_one_long_chain(run, gap_goes_left):
+    splits = tuple(Split(0, float(end - 1), gap_goes_left, 0, end - 1, end) for end in range(32, 1, -1))
+    chain = Trees((Tree(0, splits, tuple(map(float, range(32))), (1,) * 32),), 1)
+    model = handmade({"x": [0.0, 32]}, member([chain], [1], 0))
+    assert_as_predict(run, model, {"x": [*map(float, range(33)), None]})
+
+
+def nested(depth):
+    return reduce(lambda inner, at: f"CASE WHEN 1e0 < {at + 2} THEN {inner} ELSE 0 END", range(depth), "7")
+
+
+def test_the_deepest_query_that_is_allowed_runs_and_a_deeper_one_is_refused(database):
+    name, execute = database
+
+    def sql(depth):
+        query = Query("data", DIALECTS[name])
+        return query.text({}, {"result": query.step("score", nested(depth))})
+
+    assert execute(sql(DIALECTS[name].most_nested), pl.DataFrame({"x": [1]})).item() == 7
+    with pytest.raises(fw.FoldwiseError, match=f"too large for {name}.* depth"):
+        sql(DIALECTS[name].most_nested + 1)
+
+
+@pytest.mark.parametrize(
+    ("dialect", "width", "formula", "words"),
+    [("postgres", 1601, "1", "columns would be 1,601"), ("bigquery", 300, "1 + " * 1000 + "1", "1,024,000")],
+    ids=["width", "length"],
+)
+def test_a_query_past_a_limit_is_refused(dialect, width, formula, words):
+    query = Query("data", DIALECTS[dialect])
+    with pytest.raises(fw.FoldwiseError, match=f"{words}.* fewer columns"):
+        query.text({}, {f"c{at}": query.step("score", formula) for at in range(width)})
 
 
 def test_bad_requests_are_refused():

@@ -1,7 +1,7 @@
 """How a column is typed, and how a file is to be read."""
 
 import unicodedata
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal
 
 from foldwise.core.messages import Message
@@ -41,6 +41,8 @@ class Column:
     gap_words: tuple[str, ...] = ()
     # Whether the categories are whole numbers. They are read as text, and a target's are given back as int.
     integer: bool = False
+    # Training cells in each spelling that SQL must be taught. None if the model does not know them.
+    examples: tuple[str, ...] | None = field(default=None, compare=False)
 
 
 @dataclass(frozen=True)

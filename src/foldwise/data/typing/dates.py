@@ -33,7 +33,7 @@ SERIALS = 20_000, 60_000
 _RECENT_SERIALS = 36_526, 49_309
 # Counts of time, each as its range, its value at the start of 1970, and its step in milliseconds:
 # serials, Unix seconds and Unix milliseconds. No two ranges meet, nor does one meet the compact dates.
-_COUNTS = ((SERIALS, 25_569, 86_400_000), ((3e8, 4e9), 0, 1000), ((3e11, 4e12), 0, 1))
+COUNTS = ((SERIALS, 25_569, 86_400_000), ((3e8, 4e9), 0, 1000), ((3e11, 4e12), 0, 1))
 
 
 def _year_month_day(text: pl.Expr, day_first: bool) -> pl.Expr:
@@ -113,7 +113,7 @@ def from_numbers(values: pl.Series, zone: str | None) -> pl.Series:
     """Datetime from compact dates, spreadsheet serials and Unix times, with null for other numbers."""
     number = pl.col("number")
     moments = [_compact(number)]
-    for limits, start, step in _COUNTS:
+    for limits, start, step in COUNTS:
         since_1970 = (pl.when(number.is_between(*limits)).then(number - start) * step).round()
         moment = (1000 * since_1970.cast(pl.Int64)).cast(pl.Datetime("us"))
         moments.append(moment if limits == SERIALS else on_clock(moment, zone))
@@ -125,6 +125,6 @@ def number_tags(values: Floats) -> dict[str, Bools]:
     compact = (values >= 19e6) & (values < 21e12)
     if compact.any():
         compact[compact] = pl.select(_compact(pl.lit(pl.Series(values[compact]))).is_not_null()).to_series()
-    counts = [(values >= low) & (values <= high) for (low, high), _, _ in _COUNTS]
+    counts = [(values >= low) & (values <= high) for (low, high), _, _ in COUNTS]
     recent = (values >= _RECENT_SERIALS[0]) & (values <= _RECENT_SERIALS[1])
     return {"compact": compact, "recent": recent, "numeric-date": np.logical_or.reduce([compact, *counts])}

@@ -12,6 +12,7 @@ from foldwise.data.typing import dates, missing, numbers
 
 # A column with more spellings than this holds ids or free text, where case may matter.
 MAX_SPELLINGS = 10_000
+MOST_EXAMPLES = 200
 _CELLS_AT_ONCE = 500_000
 _FIRST_VALUES = 3
 
@@ -40,6 +41,8 @@ class CellEvidence:
     units: Counter[str] = field(default_factory=Counter)
     # The evidence of the numbers that stand before those units.
     amounts: "CellEvidence | None" = None
+    # The least cell of each shape, such as 99/99/9999 or $9,999, among dates and numbers that are not plain.
+    shapes: dict[str, str] = field(default_factory=dict)
 
     @property
     def n_filled(self) -> int:
@@ -50,6 +53,7 @@ class CellEvidence:
         self.example = other.example | self.example
         self.marks.update(other.marks)
         self.zones |= other.zones
+        self.add_shapes(other.shapes)
         if self.words is not None and other.words is not None:
             self.words.update(other.words)
         if self.words is None or other.words is None or len(self.words) > MAX_SPELLINGS:
@@ -58,6 +62,10 @@ class CellEvidence:
             self.units.update(other.units)
             self.amounts = self.amounts or CellEvidence()
             self.amounts.add(other.amounts)
+
+    def add_shapes(self, shapes: Mapping[str, str]) -> None:
+        least = {shape: min(cell, self.shapes.get(shape, cell)) for shape, cell in shapes.items()}
+        self.shapes = dict(sorted((self.shapes | least).items())[:MOST_EXAMPLES])
 
     def without_unit(self, unit: str) -> "CellEvidence":
         """The evidence that the column would give if its cells did not carry that unit."""
@@ -187,6 +195,7 @@ def _gather_spellings(
             _count(found, tag, distinct.filter(tag))
     for owner, text, count in distinct.filter("mark").select("owner", "text", "len").iter_rows():
         found[owner].marks[text] = count
+    _gather_shapes(found, distinct.filter(pl.col("number") | pl.col("date")), pl.col("order?"))
     zones = distinct.filter("date").select("owner", pl.col("text").str.extract(dates.ZONE))
     for owner, zone in zones.drop_nulls().unique().iter_rows():
         found[owner].zones.add(zone)
@@ -195,6 +204,16 @@ def _gather_spellings(
         few = own.height <= MAX_SPELLINGS
         found[owner].words = Counter(dict(own["text", "len"].iter_rows())) if few else None
     return words
+
+
+def _gather_shapes(
+    found: Sequence[CellEvidence] | Mapping[int, CellEvidence], cells: pl.DataFrame, is_doubtful: pl.Expr
+) -> None:
+    """A date that does not prove its order counts as another shape than one that does."""
+    shape = pl.concat_str(pl.col("text").str.replace_all("[0-9]", "9"), is_doubtful)
+    least = cells.group_by("owner", shape=shape).agg(pl.col("text").min())
+    for (owner,), own in least.partition_by("owner", as_dict=True).items():
+        found[owner].add_shapes(dict(own["shape", "text"].sort("shape").head(MOST_EXAMPLES).iter_rows()))
 
 
 def _count(
@@ -211,6 +230,7 @@ def _gather_units(found: Sequence[CellEvidence], words: pl.DataFrame) -> None:
     if measures.is_empty():
         return
     _count(found, "unit", measures)
+    _gather_shapes(found, measures, pl.lit(False))
     for owner, unit, count in (
         measures.group_by("owner", "unit", maintain_order=True).agg(pl.col("len").sum()).iter_rows()
     ):

@@ -12,7 +12,7 @@ from foldwise.data.source import Names, Notice, Source, is_unnamed_index, match_
 from foldwise.data.typing import missing, remarks
 from foldwise.data.typing.conventions import Conventions, own_zone
 from foldwise.data.typing.convert import TRUTH, Conversion
-from foldwise.data.typing.evidence import CellEvidence
+from foldwise.data.typing.evidence import MOST_EXAMPLES, CellEvidence
 from foldwise.data.typing.kinds import commonest_unit, guess_kind, has_few_strays, holds_numbers
 
 _MOST_GAP_WORDS_KEPT = 20
@@ -54,7 +54,10 @@ def decide(
                 typing.say_guess(guess)
         column = replace(column, missing=reading.missing)
         try:
-            rules.append(Conversion(name, *typing.settle(column)))
+            settled, spellings = typing.settle(column)
+            if not model:
+                settled = replace(settled, examples=_examples(typing.evidence, settled))
+            rules.append(Conversion(name, settled, spellings))
         except FoldwiseError as error:
             rules.append(Conversion(name, column, problem=error.args[0]))
         readings[column.name] = ColumnReading(
@@ -99,6 +102,14 @@ def _stated_kinds(names: Names, reading: Reading) -> dict[str, Kind]:
                     )
                 )
     return stated
+
+
+def _examples(evidence: CellEvidence, column: Column) -> tuple[str, ...]:
+    """Each shape of amount or date and the words among them, or the labels that folding respells."""
+    words, shapes = sorted(evidence.words or ()), sorted(evidence.shapes.values())
+    if column.kind == "category":
+        return tuple(cell for cell in (*words, *shapes) if folded(cell) != cell.lower())
+    return (*shapes, *words[:MOST_EXAMPLES])
 
 
 def _example(evidence: CellEvidence, column: Column) -> str:

@@ -5,15 +5,17 @@ from itertools import pairwise
 
 import numpy as np
 from sqlglot import exp
-from sqlglot.expressions import Expr as Expr
+from sqlglot.expressions import Expr
 
+from foldwise.core.messages import Message
 from foldwise.data.variables import Inputs, Variable
 from foldwise.model.members import Linear
 from foldwise.model.members.predictor import Predictor
 from foldwise.model.names import free_name
 from foldwise.model.sql import formulas as f
+from foldwise.model.sql.dialects import dialect_named
 from foldwise.model.sql.formulas import Formula
-from foldwise.model.sql.query import Query, dialect_named
+from foldwise.model.sql.query import Query
 from foldwise.model.sql.reading import ColumnReader
 from foldwise.objectives.links import LOG
 
@@ -26,7 +28,11 @@ LEAST_PROBABILITY = 1e-300
 def model_sql(predictor: Predictor, table: str, dialect: str, keep: Sequence[str] = ()) -> str:
     """keep: the table's columns to copy through, ahead of those of `predict`."""
     members, query = predictor.linear_members(), Query(table, dialect_named(dialect))
-    kept = [(name, query.step("kept", query.stored(name))) for name in keep]
+    if not all(term.is_readable for member in members for term, _ in member.weighted()):
+        query.remedy = Message(
+            "sql-use-readable", "It holds trees. Fit it with --readable to leave them out."
+        )
+    kept = [(name, query.first_step("kept", query.stored(name))) for name in keep]
     reader = ColumnReader(query, predictor.needed)
     builder = Builder(reader, predictor.inputs)
     scores = [[query.step("score", score) for score in _scores(member, builder)] for member in members]
@@ -37,7 +43,7 @@ def model_sql(predictor: Predictor, table: str, dialect: str, keep: Sequence[str
     outputs: dict[str, Expr] = {}
     for name, column in kept:
         outputs[free_name(name, {*outputs, *predictor.prediction_columns})] = column
-    return query.text(outputs | dict(zip(predictor.prediction_columns, results, strict=True)))
+    return query.text(outputs, dict(zip(predictor.prediction_columns, results, strict=True)))
 
 
 def _scores(member: Linear, builder: "Builder") -> list[Expr]:
@@ -74,7 +80,7 @@ def _class_and_probabilities(predictor: Predictor, query: Query, scores: Sequenc
             query.step("logit", exp.Ln(this=_largest(query, [_mean(each), f.node(LEAST_PROBABILITY)])))
             for each in by_class
         ]
-    labels = [f.node(label) if isinstance(label, float) else exp.convert(label) for label in classes]
+    labels = [_label(query, label) for label in classes]
     if len(classes) == 2:
         is_positive = f.binary(exp.GT, f.difference(logits[1], logits[0]), predictor.outcome.cut)
         prediction = f.case([(is_positive, labels[1])], labels[0])
@@ -82,6 +88,12 @@ def _class_and_probabilities(predictor: Predictor, query: Query, scores: Sequenc
         prediction = f.case(zip(logits[:-1], labels, strict=False), labels[-1], of=_largest(query, logits))
     probabilities = dict(zip(classes, _softmax(query, logits), strict=True))
     return [prediction, *(probabilities[label] for label in sorted(classes))]
+
+
+def _label(query: Query, label: object) -> Expr:
+    if isinstance(label, str):
+        return exp.Var(this=query.dialect.literal(label))
+    return f.node(label) if isinstance(label, float) else exp.convert(label)
 
 
 def _softmax(query: Query, logits: Sequence[Expr]) -> list[Expr]:
@@ -137,11 +149,14 @@ class Builder:
     def if_at_most(
         self, number: int, threshold: float, gap_is: bool, then: Formula, otherwise: Formula
     ) -> Expr:
-        # A comparison with NULL fails, which sends a gap to the ELSE.
+        x = self.number(number)
+        at_most, above = (f.binary(operator, x, threshold) for operator in (exp.LTE, exp.GT))
+        # A comparison with NULL fails, so a gap is named on the side that it takes.
         if gap_is:
-            return f.case([(f.binary(exp.GT, self.number(number), threshold), otherwise)], then)
-        return f.case([(f.binary(exp.LTE, self.number(number), threshold), then)], otherwise)
+            return f.either(exp.Or(this=at_most, expression=f.is_null(x)), then, above, otherwise)
+        return f.either(at_most, then, exp.Or(this=above, expression=f.is_null(x)), otherwise)
 
     def if_among(self, category: int, codes: Sequence[int], then: Formula, otherwise: Formula) -> Expr:
         code = self._reader.read(self._inputs.categories[category])
-        return f.case([(exp.In(this=code, expressions=list(map(exp.convert, codes))), then)], otherwise)
+        among = exp.In(this=code, expressions=list(map(exp.convert, codes)))
+        return f.either(among, then, exp.Not(this=exp.Paren(this=among)), otherwise)

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from functools import reduce
 
 from sqlglot import exp
-from sqlglot.expressions import Expr as Expr
+from sqlglot.expressions import Expr
 
 Formula = Expr | float
 # Databases limit the depth of an expression, so a long sum is bracketed in runs of this many parts.
@@ -48,7 +48,18 @@ def quotient(left: Formula, right: Formula) -> Expr:
 def case(branches: Iterable[tuple[Formula, Formula]], otherwise: Formula, of: Expr | None = None) -> Expr:
     """The result of the first condition that holds or, given `of`, of the first value that equals it."""
     ifs = [exp.If(this=node(when), true=node(then)) for when, then in branches]
+    if of is None and isinstance(otherwise, exp.Case) and otherwise.this is None:
+        # One CASE can hold both, and databases limit how deeply they nest.
+        ifs, otherwise = [*ifs, *otherwise.args["ifs"]], otherwise.args["default"]
     return exp.Case(this=of, ifs=ifs, default=node(otherwise)) if ifs else node(otherwise)
+
+
+def either(condition: Expr, then: Formula, opposite: Expr, otherwise: Formula) -> Expr:
+    """The larger branch goes last, where it needs no CASE of its own. So 32 leaves nest five deep at most."""
+    sizes = [sum(1 for _ in node(branch).find_all(exp.If)) for branch in (then, otherwise)]
+    return (
+        case([(opposite, otherwise)], then) if sizes[0] > sizes[1] else case([(condition, then)], otherwise)
+    )
 
 
 def clip(value: Formula, low: float, high: float) -> Expr:

@@ -1,185 +1,165 @@
-"""Named steps of a calculation, laid out as nested subqueries so that each is written only once."""
+"""Named steps of a calculation, laid out in layers so that each is written only once."""
 
-import csv
-from collections.abc import Mapping
-from dataclasses import dataclass
-from functools import cache
+import re
+from collections.abc import Iterable, Mapping
+from itertools import count
 
-import sqlglot
 from sqlglot import exp
-from sqlglot.expressions import Expr as Expr
+from sqlglot.expressions import Expr
 
-from foldwise.core.errors import FoldwiseError, suggestion
+from foldwise.core.errors import FoldwiseError
 from foldwise.core.messages import Message
-from foldwise.model.sql.formulas import Formula, node
-
-
-@dataclass(frozen=True)
-class Dialect:
-    """number: a stored number as a double, or NULL for a gap.
-
-    seconds: a stored date or time as seconds since 1970, in UTC if it has a zone and else on its own clock.
-    has_zone: whether it has one.
-    month: the month, from 1, of a count of days since 1970.
-    greatest: the function that gives the largest of its arguments.
-    fence: a clause that keeps the database from copying a subquery's formulas into every use of them.
-    """
-
-    name: str
-    number: str
-    seconds: str
-    has_zone: str
-    month: str
-    greatest: str = "GREATEST"
-    fence: str = ""
-
-    def snippet(self, text: str, value: Expr) -> Expr:
-        def filled(node: Expr) -> Expr:
-            return value.copy() if isinstance(node, exp.Column) and node.name == "x" else node
-
-        return _parsed(text, self.name).transform(filled)
-
-
-_MONTH_BY_ADDING_DAYS = "EXTRACT(MONTH FROM CAST('1970-01-01' AS DATE) + CAST(x AS INT))"
-_DOUBLE_BUT_NAN = "NULLIF(CAST(x AS DOUBLE PRECISION), CAST('NaN' AS DOUBLE PRECISION))"
-
-DIALECTS = {
-    dialect.name: dialect
-    for dialect in (
-        Dialect(
-            "sqlite",
-            # SQLite keeps a blank or NA from a CSV file as text, which a cast would turn into 0.
-            number="CASE WHEN TYPEOF(x) <> 'text' OR x GLOB '*[0-9]*' THEN CAST(x AS REAL) END",
-            seconds="STRFTIME('%s', x) + (STRFTIME('%f', x) - STRFTIME('%S', x))",
-            has_zone="x GLOB '*:*[Zz+-]*'",
-            month="CAST(STRFTIME('%m', 2440587.5 + x) AS INTEGER)",
-            greatest="MAX",
-            fence="LIMIT -1 OFFSET 0",
-        ),
-        Dialect(
-            "duckdb",
-            number=_DOUBLE_BUT_NAN,
-            seconds="EPOCH(x)",
-            has_zone="TYPEOF(x) = 'TIMESTAMP WITH TIME ZONE'",
-            month=_MONTH_BY_ADDING_DAYS,
-        ),
-        Dialect(
-            "postgres",
-            number=_DOUBLE_BUT_NAN,
-            seconds="CAST(EXTRACT(EPOCH FROM x) AS DOUBLE PRECISION)",
-            has_zone="CAST(PG_TYPEOF(x) AS TEXT) = 'timestamp with time zone'",
-            month=_MONTH_BY_ADDING_DAYS,
-            fence="OFFSET 0",
-        ),
-        Dialect(
-            "mysql",
-            number="CAST(x AS DOUBLE)",
-            seconds="TIMESTAMPDIFF(MICROSECOND, '1970-01-01', x) / 1e6",
-            has_zone="FALSE",
-            month="MONTH(FROM_DAYS(719528 + x))",
-        ),
-        Dialect(
-            "bigquery",
-            number="IF(IS_NAN(CAST(x AS FLOAT64)), NULL, CAST(x AS FLOAT64))",
-            seconds="UNIX_MICROS(CAST(x AS TIMESTAMP)) / 1e6",
-            has_zone="TYPEOF(x) = 'TIMESTAMP'",
-            month="EXTRACT(MONTH FROM DATE_FROM_UNIX_DATE(CAST(x AS INT64)))",
-        ),
-        Dialect(
-            "snowflake",
-            number=_DOUBLE_BUT_NAN,
-            seconds="CAST(DATE_PART(EPOCH_MICROSECOND, CAST(x AS TIMESTAMP_NTZ)) AS DOUBLE) / 1e6",
-            has_zone="FALSE",
-            month=_MONTH_BY_ADDING_DAYS,
-        ),
-    )
-}
-
-
-def dialect_named(name: str) -> Dialect:
-    if dialect := DIALECTS.get(name.strip().lower().replace("postgresql", "postgres")):
-        return dialect
-    hint = suggestion(name, DIALECTS)
-    raise FoldwiseError(
-        Message("no-such-dialect", "There is no SQL dialect {name!r}. {hint}", name=name, hint=hint)
-    )
-
-
-@cache
-def _parsed(text: str, dialect: str) -> Expr:
-    return sqlglot.parse_one(text, dialect)
-
+from foldwise.model.sql import formulas as f
+from foldwise.model.sql.dialects import Dialect
 
 SOURCE = "source"
+# Databases limit the depth of an expression, so a step makes only this many replacements.
+MOST_REPLACEMENTS = 10
+_STEP = re.compile(r"\b[a-z]+_[0-9]+\b")
+_TABLE_PART = r'"(?:[^"]|"")+"|[^".][^.]*'
 
 
 class Query:
+    """A step's formula is a sqlglot tree, or SQL that is already in the dialect."""
+
     def __init__(self, table: str, dialect: Dialect) -> None:
-        self.dialect, self._table = dialect, _table(table)
-        self._formulas: dict[str, Expr] = {}
+        self.dialect, self._table = dialect, _table(table, dialect)
+        self._formulas: dict[str, str] = {}
         self._uses: dict[str, set[str]] = {}
         self._depth: dict[str, int] = {}
+        self._faults: list[Expr] = []
+        # What to do if the query passes a limit. A kind of term that makes it large may know better.
+        self.remedy = Message("sql-use-fewer-columns", "Fit it with fewer columns, or without --ensemble.")
 
-    def stored(self, column: str) -> Expr:
-        """The table's column, for a step that uses no other step.
+    def stored(self, column: str) -> str:
+        """The table's column, for `first_step`.
 
         It is qualified, since SQLite takes a bare quoted name that it cannot find for text.
         """
-        return exp.column(column, SOURCE, quoted=True)
+        return f"{self.dialect.quoted(SOURCE)}.{self.dialect.quoted(self.dialect.column_name(column))}"
 
-    def step(self, kind: str, formula: Formula) -> Expr:
-        """A reference to the formula's value, for later steps. Its name is the kind and a serial number."""
+    def first_step(self, kind: str, formula: str) -> Expr:
+        """A step that uses the table's columns, and no other step."""
+        return self._add(kind, formula, set())
+
+    def step(self, kind: str, formula: f.Formula | str) -> Expr:
+        """A reference to the formula's value, for later steps. As text it is the kind and a serial number."""
+        written = formula if isinstance(formula, str) else self._written(f.node(formula))
+        return self._add(kind, written, self._steps_in(written))
+
+    def replaced(self, text: Expr, replacements: Mapping[str, str]) -> Expr:
+        pairs, literal = list(replacements.items()), self.dialect.literal
+        for start in range(0, len(pairs), MOST_REPLACEMENTS):
+            formula = str(text)
+            for old, new in pairs[start : start + MOST_REPLACEMENTS]:
+                formula = f"REPLACE({formula}, {literal(old)}, {literal(new)})"
+            text = self.step("text", formula)
+        return text
+
+    def shape(self, text: Expr) -> Expr:
+        """The text with 9 for each digit. SQLite has no regular expressions, so formats are told by this."""
+        return self.replaced(text, dict.fromkeys("012345678", "9"))
+
+    def void_if(self, condition: str) -> None:
+        """Where the condition holds, every result of the row is NULL."""
+        self._faults.append(exp.Var(this=f"CASE WHEN {condition} THEN 1 ELSE 0 END"))
+
+    def text(self, kept: Mapping[str, Expr], results: Mapping[str, Expr]) -> str:
+        """The whole query: the kept columns and then the results, under the nearest names allowed."""
+        faults = self.step("unreadable", f.total(self._faults)) if self._faults else None
+        formulas = {name: str(step) for name, step in kept.items()}
+        for name, result in results.items():
+            written = self._written(result)
+            formulas[name] = written if faults is None else f"CASE WHEN {faults} = 0 THEN {written} END"
+        names = self._output_names([*results, *kept])
+        outputs = {self.dialect.quoted(names[name]): formula for name, formula in formulas.items()}
+        layers = [*self._layers(set().union(*map(self._steps_in, outputs.values()))), outputs]
+        sources = [self._table, *(f"layer_{depth}" for depth in range(1, len(layers)))]
+        *inner, last = map(_select, layers, sources)
+        fence = f" {self.dialect.fence}".rstrip()
+        named = [f"{name} AS (\n{select}{fence}\n)" for name, select in zip(sources[1:], inner, strict=True)]
+        query = "WITH " + ",\n".join(named) + f"\n{last}"
+        self._refuse_past_limits(query, layers)
+        return query
+
+    def _add(self, kind: str, formula: str, uses: set[str]) -> Expr:
         name = f"{kind}_{len(self._formulas) + 1}"
-        self._formulas[name], self._uses[name] = node(formula), _steps_in(node(formula))
-        self._depth[name] = self._depth_above(self._uses[name])
+        self._formulas[name], self._uses[name] = formula, uses
+        self._depth[name] = 1 + max((self._depth[used] for used in uses), default=0)
         return exp.column(name)
 
-    def text(self, outputs: Mapping[str, Expr]) -> str:
-        needed = set().union(*map(_steps_in, outputs.values()))
-        columns = [self._column(each, exp.to_identifier(name, True), "") for name, each in outputs.items()]
-        return self._select(columns, needed, self._depth_above(needed), "")
-
-    def _select(self, columns: list[str], needed: set[str], depth: int, indent: str) -> str:
-        """needed: the steps that the columns use."""
-        listed = f",\n{indent}  ".join(columns)
-        return f"{indent}SELECT\n{indent}  {listed}\n{indent}FROM {self._rows(needed, depth - 1, indent)}"
-
-    def _rows(self, needed: set[str], depth: int, outer: str) -> str:
-        """The subquery that gives those steps: it works out the ones of its depth, and passes on the rest."""
-        if not depth:
-            return self._table.sql(self.dialect.name)
-        columns, indent = [], f"{outer}  "
-        below: set[str] = set()
-        for name in (name for name in self._formulas if name in needed):
-            is_own = self._depth[name] == depth
-            columns.append(
-                self._column(self._formulas[name], exp.to_identifier(name), indent) if is_own else name
-            )
-            below |= self._uses[name] if is_own else {name}
-        fence = f" {self.dialect.fence}".rstrip()
-        return f"(\n{self._select(columns, below, depth, indent)}{fence}\n{outer}) AS layer_{depth}"
-
-    def _column(self, formula: Expr, name: exp.Identifier, indent: str) -> str:
+    def _written(self, formula: Expr) -> str:
         """A sum gets a line for each of its parts."""
         parts = formula.flatten(unnest=False) if isinstance(formula, exp.Add) else [formula]
-        lines = f"\n{indent}    + ".join(part.sql(self.dialect.name) for part in parts)
-        return f"{lines} AS {name.sql(self.dialect.name)}"
+        return "\n      + ".join(part.sql(self.dialect.name) for part in parts)
 
-    def _depth_above(self, steps: set[str]) -> int:
-        return 1 + max((self._depth[name] for name in steps), default=0)
+    def _steps_in(self, formula: str) -> set[str]:
+        """A level that is spelled as a step counts too, which only carries that step further."""
+        return set(_STEP.findall(formula)) & self._formulas.keys()
+
+    def _layers(self, needed: set[str]) -> list[dict[str, str]]:
+        """Each layer works out the steps of its own depth, and passes on those that later layers need."""
+        layers = []
+        for depth in range(max(self._depth[name] for name in needed), 0, -1):
+            own = {name for name in needed if self._depth[name] == depth}
+            layers.append(
+                {name: sql if name in own else name for name, sql in self._formulas.items() if name in needed}
+            )
+            needed = (needed - own).union(*(self._uses[name] for name in own))
+        return layers[::-1]
+
+    def _output_names(self, names: Iterable[str]) -> dict[str, str]:
+        """A name that the database would confuse with an earlier one ends in _2, _3 and so on."""
+        dialect, taken, chosen = self.dialect, set(), {}
+        for name in names:
+            options = (dialect.column_name(name, f"_{number}" if number > 1 else "") for number in count(1))
+            chosen[name] = next(each for each in options if dialect.name_key(each) not in taken)
+            taken.add(dialect.name_key(chosen[name]))
+        return chosen
+
+    def _refuse_past_limits(self, query: str, layers: list[dict[str, str]]) -> None:
+        dialect = self.dialect
+        size, width = len(query.encode()), max(map(len, layers))
+        depth = max(_nesting(formula, dialect) for layer in layers for formula in layer.values())
+        for found, limit, what in (
+            (size, dialect.longest_query, Message("sql-length", "length in bytes")),
+            (width, dialect.most_columns, Message("sql-width", "number of columns")),
+            (depth, dialect.most_nested, Message("sql-depth", "depth of nested expressions")),
+        ):
+            if limit is not None and found > limit:
+                raise FoldwiseError(
+                    Message(
+                        "sql-past-limit",
+                        "This model is too large for {dialect}: its query's {what} would be {found:,}, "
+                        "and the limit is {limit:,}. {remedy}",
+                        dialect=dialect.name,
+                        what=what,
+                        found=found,
+                        limit=limit,
+                        remedy=self.remedy,
+                    )
+                )
 
 
-def _steps_in(formula: Expr) -> set[str]:
-    return {column.name for column in formula.find_all(exp.Column) if not column.table}
+def _select(columns: Mapping[str, str], source: str) -> str:
+    listed = (name if name == formula else f"{formula} AS {name}" for name, formula in columns.items())
+    return "  SELECT\n    " + ",\n    ".join(listed) + f"\n  FROM {source}"
 
 
-def _table(name: str) -> exp.Table:
+def _nesting(formula: str, dialect: Dialect) -> int:
+    """The most brackets and CASEs that are open at once, outside quotes."""
+    escape = r"\\.|" if dialect.name in ("bigquery", "snowflake") else ""
+    quotes = "|".join(f"{mark}(?:{escape}[^{mark}])*{mark}" for mark in "'\"`")
+    changes, depth, deepest = {"(": 1, "CASE": 1, ")": -1, "END": -1}, 0, 0
+    for token in re.findall(f"{quotes}|[()]|CASE|END", formula):
+        depth += changes.get(token, 0)
+        deepest = max(deepest, depth)
+    return deepest
+
+
+def _table(name: str, dialect: Dialect) -> str:
     """Dots part a schema from its table, unless they stand inside double quotes."""
-    try:
-        parts = next(csv.reader([name], delimiter=".", strict=True))
-    except csv.Error:
-        parts = []
-    if not (1 <= len(parts) <= 3 and all(parts)):
+    if not re.fullmatch(rf"(?:{_TABLE_PART})(?:\.(?:{_TABLE_PART})){{0,2}}", name):
         raise FoldwiseError(
             Message(
                 "bad-table-name",
@@ -188,6 +168,8 @@ def _table(name: str) -> exp.Table:
                 name=name,
             )
         )
-    table, schema, catalog = [*reversed(parts), None, None][:3]
-    assert table is not None
-    return exp.table_(table, schema, catalog, quoted=True, alias=exp.to_identifier(SOURCE, True))
+    parts = [
+        part[1:-1].replace('""', '"') if part.startswith('"') else dialect.usual_case(part)
+        for part in re.findall(_TABLE_PART, name)
+    ]
+    return f"{'.'.join(map(dialect.quoted, parts))} AS {dialect.quoted(SOURCE)}"
