@@ -1,3 +1,4 @@
+import re
 import subprocess
 import sys
 from datetime import UTC, date, datetime, timedelta, timezone
@@ -197,7 +198,7 @@ def test_every_dialect_parses_as_one_select_with_its_text_intact(dialect):
 def names_in(model, dialect, table="data"):
     """The table, the table's columns that are read, and the query's own columns."""
     tree = sqlglot.parse_one(model.to_sql(table, dialect), dialect)
-    (source,) = (each for each in tree.find_all(sqlglot.exp.Table) if each.alias)
+    (source,) = (each for each in tree.find_all(sqlglot.exp.Table) if each.alias == "source")
     read = {each.name for each in tree.find_all(sqlglot.exp.Column) if each.table}
     return [part.name for part in source.parts], read, tree.named_selects
 
@@ -253,6 +254,16 @@ def test_a_tree_that_is_one_long_chain(run, gap_goes_left):
     chain = Trees((Tree(0, splits, tuple(map(float, range(32))), (1,) * 32),), 1)
     model = handmade({"x": [0.0, 32]}, member([chain], [1], 0))
     assert_as_predict(run, model, {"x": [*map(float, range(33)), None]})
+
+
+@pytest.mark.parametrize("database", ["postgres"], indirect=True)
+def test_postgres_plans_no_compilation_and_still_expects_every_row(database):
+    name, execute = database
+    model = handmade({"x": [0.0, 1]}, member([line(0, float(at)) for at in range(400)], np.ones(400), 0))
+    rows = pl.DataFrame({"x": np.zeros(50_000)})
+    plan = execute(model.to_sql("data", name), rows, run="ANALYZE data; EXPLAIN {}")
+    cost, expected_rows = map(float, re.search(r"\.\.([0-9.]+) rows=([0-9]+)", plan).groups())
+    assert cost < 100_000 and expected_rows >= len(rows) and "JIT" not in plan
 
 
 def nested(depth):

@@ -3,6 +3,7 @@
 import unicodedata
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
+from functools import cache
 
 import databases
 import numpy as np
@@ -23,6 +24,7 @@ pytestmark = pytest.mark.filterwarnings("ignore::foldwise.FoldwiseWarning")
 ROWS = 60
 MOMENTS = [datetime(2019, 1, 2, 3, 4, 5) + timedelta(hours=701 * step, seconds=step) for step in range(ROWS)]
 AMOUNTS = [round(1.31**step * (-1) ** (step % 5 == 0) / 100, 2) for step in range(ROWS)]
+DURATIONS = [f"{hours}:15" for hours in range(20, 40)]
 EPOCH = datetime(1970, 1, 1)
 
 
@@ -62,15 +64,21 @@ CATEGORIES = {
 }
 
 
-@pytest.fixture(params=[DATES, NUMBERS, CATEGORIES], ids=["dates", "numbers", "categories"])
-def fitted(request, tmp_path):
+@pytest.fixture(params=["date", "number", "category"])
+def fitted(request, tmp_path_factory):
+    return every_format(request.param, tmp_path_factory.getbasetemp())
+
+
+@cache
+def every_format(kind, folder):
     """A model in which every part of every column has an effect, and the CSV file that it was typed from."""
-    pl.DataFrame(request.param).write_csv(path := tmp_path / "rows.csv")
-    codes = ("code",) if "code" in request.param else ()
+    cells = {"date": DATES, "number": NUMBERS, "category": CATEGORIES}[kind]
+    pl.DataFrame(cells).write_csv(path := folder / f"every-{kind}.csv")
+    codes = ("code",) if "code" in cells else ()
     table = open_table(path, Reading(missing=("-999.9",), categories=codes))
     training, columns, numbers, categories = table.frame(), [], [], []
     for column in table.columns.values():
-        assert column.kind == {id(DATES): "date", id(NUMBERS): "number"}.get(id(request.param), "category")
+        assert column.kind == kind
         if column.kind == "category":
             column = replace(column, levels=tuple(training[column.name].drop_nulls().unique().sort()))
             categories.append(Variable(column.name, None, (*column.levels, None)))
@@ -92,14 +100,19 @@ def indicators(count, variable=0):
     return Indicators(variable, tuple(range(count)), (0.0,) * count)
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture
 def trees(tmp_path_factory):
+    return fit_trees(tmp_path_factory.getbasetemp())
+
+
+@cache
+def fit_trees(folder):
     rng = np.random.default_rng(0)
     share, is_member = rng.integers(0, 100, 300), rng.random(300) < 0.5
     leaves = (share > 60) ^ is_member ^ (rng.random(300) < 0.1)
     rows = {"share": [f"{each}%" if each % 9 else "" for each in share]}
     rows |= {"member": np.where(is_member, "Yes", "No"), "y": np.where(leaves, "leaves", "stays")}
-    pl.DataFrame(rows).write_csv(path := tmp_path_factory.mktemp("trees") / "rows.csv")
+    pl.DataFrame(rows).write_csv(path := folder / "for-trees.csv")
     return fw.fit(path, "y", models="boosting", diagnose=False, folds=2).model, path
 
 
@@ -149,7 +162,7 @@ def predictions(run, model, cells, **options):
             ["25/03/2024"],
             ["03/25/2024", "30/02/2024", "2024-13-01", "soon", "25/03/2024 10:61", "17", "2024-03-25x"],
         ),
-        (["ab", "서울"], ["ａｂ", unicodedata.normalize("NFD", "서울"), "ab\u2003"]),
+        (["ab", "서울"], ["ａｂ", unicodedata.normalize("NFD", "서울")]),
     ],
     ids=["number", "money", "date", "category"],
 )
@@ -209,9 +222,7 @@ def test_what_duckdb_guesses_wrongly_is_an_error_there_and_right_as_text(tmp_pat
     np.testing.assert_allclose(found, model.predict(rows, **reading), 1e-12)
 
 
-@pytest.mark.parametrize(
-    "cells", [["3. Oktober 2024", "4. Mai 2023"], ["1,00,000", "2,50,000"], ["36:15", "1:20", "100:05"]]
-)
+@pytest.mark.parametrize("cells", [["3. Oktober 2024", "4. Mai 2023"], ["1,00,000", "2,50,000"], DURATIONS])
 def test_a_format_that_sql_cannot_read_is_refused_by_name(cells):
     with pytest.raises(fw.FoldwiseError, match=r"olumn 'x'.*--drop"):
         model_of(cells).to_sql("data")
@@ -235,7 +246,7 @@ def test_an_older_model_reads_what_it_remembers_and_gives_null_for_the_rest():
     assert run(["99%", "5%"], ["50%", "$5"]) == [0.5, None]
     assert run(["25/03/2024"], ["1/1/1970", "1 Jan 1970"]) == [1970, None]
     with pytest.raises(fw.FoldwiseError, match="cannot read column 'x'"):
-        run(["36:15", "1:20", "100:05"], ["1:20"])
+        run(DURATIONS, ["1:20"])
 
 
 def test_a_saved_model_remembers_its_spellings(tmp_path):

@@ -8,6 +8,7 @@ import re
 from bisect import bisect_left
 from collections.abc import Iterator, Mapping
 from datetime import datetime, timedelta
+from functools import lru_cache
 from itertools import product
 from zoneinfo import ZoneInfo
 
@@ -31,9 +32,10 @@ _CLOCKS = ("", " H:NN", " HH:NN", "tHH:NN", " H:NN:SS", " HH:NN:SS", "tHH:NN:SS"
 _ENDINGS = ("+HH:NN", "-HH:NN", "+HHNN", "-HHNN", "+HH", "-HH", "utc", "z", "am", "pm")
 
 
-def read_moments(column: Column, cells: list[str]) -> list[float | None]:
+@lru_cache
+def read_moments(column: Column, cells: tuple[str, ...]) -> list[float | None]:
     """What `predict` makes of the cells, in seconds."""
-    typed = convert(pl.DataFrame({"cell": cells}, {"cell": pl.String}), [Conversion("cell", column)])
+    typed = convert(pl.DataFrame({"cell": cells}), [Conversion("cell", column)])
     return (typed.to_series().dt.epoch("us") / 1e6).to_list()
 
 
@@ -136,7 +138,7 @@ def _rearranged(query: Query, text: Expr, layout: str, fields: str) -> list[str]
 
 def _with_century(query: Query, column: Column, year: str) -> str:
     """A two-digit year, in the century that `predict` gives it."""
-    moments = read_moments(column, [f"07/07/{digits:02}" for digits in range(100)])
+    moments = read_moments(column, tuple(f"07/07/{digits:02}" for digits in range(100)))
     first = min(datetime(1970, 1, 1) + timedelta(seconds=each) for each in moments if each is not None).year
     century = f"CASE WHEN {year} < '{first % 100:02}' THEN '{first // 100 + 1}' ELSE '{first // 100}' END"
     return query.dialect.joined([century, year])

@@ -23,6 +23,7 @@ class Dialect:
     as_double: a stored number, or the text of one, as a double. NaN gives NULL.
     month: the month, from 1, of a count of days since 1970.
     fence: a clause that keeps the database from copying a layer's formulas into every use of them.
+    after_table, after_result: clauses that change no row, and steer the database's plan.
     longest_name, longest_query: in bytes. most_nested: brackets and CASEs within one another.
     """
 
@@ -37,6 +38,8 @@ class Dialect:
     month: str = "EXTRACT(MONTH FROM CAST('1970-01-01' AS DATE) + CAST({x} AS INT))"
     greatest: str = "GREATEST"
     fence: str = ""
+    after_table: str = ""
+    after_result: str = ""
     longest_name: int | None = None
     longest_query: int = 1_000_000_000
     most_columns: int | None = None
@@ -116,6 +119,10 @@ DIALECTS = {
             # A cast would write dates in the connection's style.
             as_text="(TO_JSONB({x}) #>> '{{}}')",
             fence="OFFSET 0",
+            # A plan that looks costly is compiled (JIT), which takes longer than it saves, and a SELECT cannot
+            # turn that off. The filter is thought to keep 1 row in 200, and the join to give them back.
+            after_table=" WHERE FLOOR(RANDOM()) = 0",
+            after_result=" CROSS JOIN GENERATE_SERIES(1, (SELECT 1)) AS layer_0",
             longest_name=63,
             most_columns=1600,
         ),

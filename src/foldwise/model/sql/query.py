@@ -74,13 +74,19 @@ class Query:
         names = self._output_names([*results, *kept])
         outputs = {self.dialect.quoted(names[name]): formula for name, formula in formulas.items()}
         layers = [*self._layers(set().union(*map(self._steps_in, outputs.values()))), outputs]
-        sources = [self._table, *(f"layer_{depth}" for depth in range(1, len(layers)))]
-        *inner, last = map(_select, layers, sources)
-        fence = f" {self.dialect.fence}".rstrip()
-        named = [f"{name} AS (\n{select}{fence}\n)" for name, select in zip(sources[1:], inner, strict=True)]
-        query = "WITH " + ",\n".join(named) + f"\n{last}"
+        query = self._laid_out(layers)
         self._refuse_past_limits(query, layers)
         return query
+
+    def _laid_out(self, layers: list[dict[str, str]]) -> str:
+        dialect = self.dialect
+        if dialect.after_result:
+            layers = [*layers, {name: name for name in layers[-1]}]
+        names = [f"layer_{depth}" for depth in range(1, len(layers))]
+        *inner, last = map(_select, layers, [self._table + dialect.after_table, *names])
+        fence = f" {dialect.fence}".rstrip()
+        named = [f"{name} AS (\n{select}{fence}\n)" for name, select in zip(names, inner, strict=True)]
+        return "WITH " + ",\n".join(named) + f"\n{last}{dialect.after_result}"
 
     def _add(self, kind: str, formula: str, uses: set[str]) -> Expr:
         name = f"{kind}_{len(self._formulas) + 1}"

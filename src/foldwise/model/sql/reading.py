@@ -92,7 +92,7 @@ class ColumnReader:
             used - _KNOWN_FIELDS
             or variable.part not in _KNOWN_PARTS.get(column.kind, ())
             or (is_number and variable.levels is not None)
-            or (column.unit and not (is_number and _read_numbers(column, [f"1 {column.unit}"]) == [1]))
+            or (column.unit and not (is_number and _read(column, [f"1 {column.unit}"]) == [1]))
         ):
             raise FoldwiseError(
                 Message(
@@ -128,7 +128,7 @@ def _value(query: Query, column: Column) -> Expr:
     """A number, or a date in seconds."""
     read = _date(query, column) if column.kind == "date" else _number(query, column)
     query.void_if(f"ABS({read}) >= {UNREADABLE_NUMBER}")
-    codes = _read(replace(column, missing=()), list(column.missing))
+    codes = _read(replace(column, missing=()), column.missing)
     gaps = [str(f.node(each)) for code in codes if code is not None for each in _as_stored(code)]
     is_coded = f" AND {read} NOT IN ({', '.join(gaps)})" if gaps else ""
     return query.step("value", f"CASE WHEN ABS({read}) < {UNREADABLE_NUMBER}{is_coded} THEN {read} END")
@@ -174,7 +174,7 @@ def _affixes(column: Column) -> dict[tuple[str, str], float]:
     pairs |= {("", space + ending) for ending in endings for space in ("", " ")}
     pairs -= {("", "")}
     listed = sorted(pairs | {(f"-{before}", after) for before, after in pairs if before})
-    factors = _read_numbers(column, [f"{before}1{after}" for before, after in listed])
+    factors = _read(column, [f"{before}1{after}" for before, after in listed])
     return {pair: by for pair, by in zip(listed, factors, strict=True) if by and abs(by) in (1, 0.01)}
 
 
@@ -356,7 +356,7 @@ def _usual_width(column: Column) -> dict[str, str]:
 
 def _gaps(query: Query, column: Column) -> str:
     """The spellings of a gap among numbers or dates, in lower case."""
-    cells = list(column.examples or ())
+    cells = column.examples or ()
     strays = [cell for cell, value in zip(cells, _read(column, cells), strict=True) if value is None]
     words = [*strays, *column.missing, *column.gap_words]
     # LOWER may change A to Z alone.
@@ -369,14 +369,12 @@ def _looked_up(key: Expr | str, codes: Mapping[str, int], otherwise: object) -> 
     return f"CASE {key} {branches} ELSE {otherwise} END" if codes else str(otherwise)
 
 
-def _read(column: Column, cells: list[str]) -> list[float | None]:
-    return dates.read_moments(column, cells) if column.kind == "date" else _read_numbers(column, cells)
-
-
-def _read_numbers(column: Column, cells: list[str]) -> list[float | None]:
+def _read(column: Column, cells: Sequence[str]) -> list[float | None]:
     """What `predict` makes of the cells. Asking it keeps the query in step with its rules."""
     if not cells:
         return []
+    if column.kind == "date":
+        return dates.read_moments(column, tuple(cells))
     truths = {word: str(int(truth == "True")) for word, truth in TRUTH.items()}
     typed = convert(pl.DataFrame({"cell": cells}), [Conversion("cell", column, truths)])
     return typed.to_series().to_list()
@@ -390,7 +388,7 @@ def _read_codes(column: Column, variable: Variable, cells: Iterable[str]) -> dic
 
 def _refuse_misread_examples(column: Column) -> None:
     """Run the column's SQL on the spellings that training saw, in the SQLite that comes with Python."""
-    if not (cells := list(column.examples or ())):
+    if not (cells := column.examples):
         return
     query = Query("data", DIALECTS["sqlite"])
     sql = query.text({}, {"value": _value(query, column), "is_read": f.node(1.0)})
