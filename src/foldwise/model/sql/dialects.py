@@ -119,7 +119,7 @@ DIALECTS = {
             # A cast would write dates in the connection's style.
             as_text="(TO_JSONB({x}) #>> '{{}}')",
             fence="OFFSET 0",
-            # A plan that looks costly is compiled (JIT), which takes longer than it saves, and a SELECT cannot
+            # A plan that looks costly is compiled (JIT), which takes longer than it saves. A SELECT cannot
             # turn that off. The filter is thought to keep 1 row in 200, and the join to give them back.
             after_table=" WHERE FLOOR(RANDOM()) = 0",
             after_result=" CROSS JOIN GENERATE_SERIES(1, (SELECT 1)) AS layer_0",
