@@ -55,7 +55,7 @@ def _flags(options: type[Options]) -> Any:
             else info.description,
             group=_GROUPS[str(info.json_schema_extra["group"])],
             metavar=None if kind is bool else _PLACEHOLDERS.get(name, "NAME"),
-            negative=f"--no-{name}" if info.default is True else (),
+            negative=f"--no-{name}".replace("_", "-") if kind is bool and info.default is not False else (),
             allow_leading_hyphen=name == "missing",
         )
         fields.append((name, Annotated[kind | None, parameter], field(default=None)))

@@ -96,8 +96,9 @@ class Plan(Options):
         le=1,
     )
 
-    folds: Annotated[int, Field(ge=2)] | Literal["loo", "alo"] = option(
-        "Validation", "A number of folds, loo (leave one out) or alo (its approximation).", 10
+    folds: Annotated[int, Field(ge=2)] | Literal["loo", "alo"] | None = option(
+        "Validation",
+        "A number of folds, loo (leave one out) or alo (its approximation). Default: 10, or 5 on many rows.",
     )
     test_size: float | None = option(
         "Validation",

@@ -93,7 +93,8 @@ class BoostingLearner(Learner):
 
         fits = map_threads(planted, range(len(splits) + 1), jobs)
         blends = self.blends or _searched(fits[:-1], path, sample, jobs)
-        map_threads(lambda fit: fit.grow(blends), fits, jobs)
+        # The fit to all the rows waits until it is asked for, which a refit for the diagnosis never does.
+        map_threads(lambda fit: fit.grow(blends), fits[:-1], jobs)
         rounds = np.array([max(blend.rounds) for blend in blends], float)
         sampled = Message(
             "boosting-sampled",
@@ -171,11 +172,11 @@ class BoostedFit:
     starts: tuple[Linear, ...]
     forests: tuple[Forest, ...]
 
-    def grow(self, blends: Sequence[Blend]) -> None:
-        for forest, rounds in zip(
-            self.forests, np.max([each.rounds for each in blends], axis=0), strict=True
-        ):
-            forest.grow(rounds)
+    def grow(self, blends: Sequence[Blend], jobs: int = 1) -> Self:
+        rounds = np.max([blend.rounds for blend in blends], axis=0)
+        if short := [at for at, forest in enumerate(self.forests) if forest.rounds < rounds[at]]:
+            map_threads(lambda at: self.forests[at].grow(rounds[at]), short, jobs)
+        return self
 
     def scores(self, blends: Sequence[Blend], chunk: Chunk, rows: Ints) -> Floats:
         values, rounds = chunk.values.take(rows), np.array([blend.rounds for blend in blends])
@@ -220,7 +221,8 @@ class BoostingPath(ModelPath):
         return replace(self.source, blends=self.blends(candidates))
 
     def fitted_scorer(self, split: int, candidates: Selected) -> Scorer:
-        return partial(self.fits[split].scores, self.blends(candidates))
+        blends = self.blends(candidates)
+        return partial(self.fits[split].grow(blends, self.data.runner.jobs).scores, blends)
 
     def fitted_member(self, candidate: int, split: int) -> Linear:
         if (candidate, split) not in self._members:
@@ -231,8 +233,7 @@ class BoostingPath(ModelPath):
                 assert isinstance(start, Linear)
                 sample = _sample(self.data, self.splits, DELIVERED_ROWS, self.source.seed)
                 fit = self.source.planted(start, path, sample, self.splits.train_blocks(split))
-                fit.grow([blend])
-            self._members[candidate, split] = fit.member(blend)
+            self._members[candidate, split] = fit.grow([blend], self.data.runner.jobs).member(blend)
         return self._members[candidate, split]
 
     def params(self, candidate: int) -> dict[str, Any]:

@@ -7,6 +7,7 @@ import numpy as np
 
 from foldwise.core.arrays import Floats, Ints
 from foldwise.core.errors import NotApplicable
+from foldwise.core.folds import k_fold
 from foldwise.core.messages import Message
 from foldwise.learners.calibration import calibrated
 from foldwise.learners.cross_validation import Trial, mean_losses
@@ -77,20 +78,41 @@ class Decomposer:
             raise NotApplicable(Message("skip-time-order", "Resampling would mix earlier and later rows."))
         learners = {trial: trial.path.learner(np.array([trial.at])) for trial in self.by_degree}
         learners[choice] = own = choice.path.learner(self._points)
-        rounds = SLOW_ROUNDS if own.is_slow else DECOMPOSITION_ROUNDS
-        splits = resampling(layout.n_rows, layout.groups, self.found.plan.seed, rounds, own.resampling)
+        seed, k = self.found.plan.seed, len(self.found.splits)
+        if own.is_slow and self._can_reuse_folds:
+            # Two folds of another deal leave some rows out a second time.
+            splits = k_fold(layout, k, seed + 1).only([0, 1])
+        else:
+            rounds = SLOW_ROUNDS if own.is_slow else DECOMPOSITION_ROUNDS
+            splits = resampling(layout.n_rows, layout.groups, seed, rounds, own.resampling)
         paths = (path for learner in together(learners.values()) for path in learner.fit(self.sample, splits))
-        return dict(zip(learners, map(self._decompose, paths), strict=True))
+        return {trial: self._decompose(trial, path) for trial, path in zip(learners, paths, strict=True)}
 
-    def _decompose(self, path: ModelPath) -> BiasVariance:
+    @property
+    def _can_reuse_folds(self) -> bool:
+        """Folds that leave out less than a fifth would overstate the variance of a model that jumps."""
+        found = self.found
+        return (
+            len(found.splits) == 5
+            and self.sample.n_rows == found.data.n_rows
+            and not found.data.outcome.smears
+        )
+
+    def _decompose(self, trial: Trial[ModelPath], path: ModelPath) -> BiasVariance:
+        """path: the trial's refits."""
         for cause in path.failures.values():
             raise NotApplicable(Message("skip-refit-failed", "A refit failed: {cause}", cause=cause))
         held, rows = path.held_out(), self.sample.in_memory
         held = calibrated(held) if path.gives_margins else held
-        rounds = [Round(each.rows, path.outcome.fitted_means(each.scores)) for each in held]
-        scale: Floats | float = variance_scale(path.splits)
-        if isinstance(path, LinearPath):
+        scale: Floats | float
+        if len(path.splits) == 2:
+            held += trial.path.held_out(self._points if trial is self.found.choice else np.array([trial.at]))
+            scale = len(self.found.splits) - 1
+        elif isinstance(path, LinearPath):
             scale = path_scale(path.solved.problem, path.solved.fits)
+        else:
+            scale = variance_scale(path.splits)
+        rounds = [Round(each.rows, path.outcome.fitted_means(each.scores)) for each in held]
         return decompose(rows.y, rounds, scale, rows.weight)
 
     def _decomposition(self, setting: str, values: Floats, terms: Floats, chosen: int) -> Decomposition:

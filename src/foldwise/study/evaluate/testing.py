@@ -1,7 +1,7 @@
 """The score that is free of selection bias: from sealed rows, or from repeating the whole procedure."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from functools import partial
 from operator import add
 
@@ -31,7 +31,7 @@ from foldwise.study.evaluate.out_of_fold import ranges_from
 from foldwise.study.plan import Plan
 from foldwise.study.search.procedure import Procedure, Search, search
 
-OUTER_FOLDS = 10
+OUTER_FOLDS, INNER_FOLDS = 10, 4
 # The level at which the prediction intervals are tried on the test rows.
 TESTED_LEVEL = 0.9
 
@@ -109,6 +109,9 @@ def nested_test(procedure: Procedure, data: Dataset, report: Report, overlap: fl
         # Ranking metrics are taken within each outer fold, which therefore needs both classes.
         k = min(k, max(int(np.bincount(layout.classes).min()), 2))
     outer = k_fold(layout, k, procedure.plan.seed + 1)
+    if procedure.plan.folds is None:
+        # The inner folds only choose, and each outer fold's model is then fitted to all of their rows.
+        procedure = replace(procedure, folds=min(procedure.folds or INNER_FOLDS, INNER_FOLDS))
     pieces: list[Predicted] = []
     for split in range(len(outer)):
         doing = Message(

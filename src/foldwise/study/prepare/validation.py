@@ -16,7 +16,7 @@ FEWEST_TEST_ROWS, FEWEST_LATEST_ROWS, FEWEST_TEST_GROUPS, FEWEST_TEST_CLASS_ROWS
 FEWEST_ASKED_ROWS = 20
 MOST_ROWS_NESTED_UNASKED = 20_000
 MOST_ROWS_LEFT_OUT = 20_000
-FEWEST_UNITS = 4
+FEWEST_UNITS, MANY_UNITS = 4, 1_000
 
 
 def share_to_seal(plan: Plan, layout: Layout, source: str, notices: list[str]) -> float:
@@ -75,7 +75,7 @@ def _too_few_to_seal(layout: Layout) -> Message | None:
 
 def folds_for(plan: Plan, layout: Layout, outcome: Outcome, metric: Metric, notices: list[str]) -> int | None:
     """The number of folds, or None to leave out each row or group."""
-    k = plan.folds if isinstance(plan.folds, int) else None
+    k = None if isinstance(plan.folds, str) else plan.folds or _default_folds(layout)
     if k is None and metric.row_losses is None:
         k = min(10, layout.n_units)
         notices.append(
@@ -97,13 +97,18 @@ def folds_for(plan: Plan, layout: Layout, outcome: Outcome, metric: Metric, noti
             )
         )
     if k is not None and k > layout.n_units:
-        if layout.groups is None or "folds" in plan.model_fields_set:
+        if layout.groups is None or plan.folds:
             raise FoldwiseError(_fewer_units_than_folds(layout, k))
         k = layout.n_units
         notices.append(
             Message("each-group-a-fold", "There are only {k} groups to train on, so each is a fold.", k=k)
         )
     return k if layout.classes is None else _folds_for_classes(k, layout, outcome, metric, notices)
+
+
+def _default_folds(layout: Layout) -> int:
+    """With many rows, a fit to four fifths of them is as good a guide, at half the cost."""
+    return 5 if layout.n_units >= MANY_UNITS and layout.times is None else 10
 
 
 def _fewer_units_than_folds(layout: Layout, k: int) -> Message:
