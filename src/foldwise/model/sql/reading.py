@@ -38,8 +38,9 @@ Key = TypeVar("Key")
 # What stands for an unreadable cell, among numbers and among codes.
 UNREADABLE_NUMBER, UNREADABLE_CODE = "1e308", -2
 # What this module has been taught. A column that uses any other field, kind or part is refused.
-_KNOWN_FIELDS = {"name", "kind", "levels", "boolean", "day_first", "decimal", "grouped", "percent"} | {
-    *("missing", "zone", "unit", "gap_words", "integer", "examples")
+_KNOWN_FIELDS = {
+    *("name", "kind", "missing", "gap_words", "examples", "levels", "boolean", "integer"),
+    *("decimal", "grouped", "percent", "unit", "day_first", "first_year", "zone"),
 }
 _KNOWN_PARTS = {"number": (None,), "category": (None,), "date": ("year", "month", "weekday", "hour")}
 # For each part of a date, a time at which the SQL below gives 0, 1, 2 and so on.
