@@ -35,7 +35,7 @@ def test_streamed_losses_equal_those_in_memory(n_classes, ratio):
     splits, path = k_fold(len(y), 5), path_of(n_strengths=30, l1_ratio=ratio)
     problem = problem_of(X, y, splits)
     rows = Remote(problem.rows.whole, 3000)
-    streamed = fit_logistic(replace(problem, rows=rows, shared={}), path)
+    streamed = fit_logistic(replace(problem, rows=rows), path)
     in_memory = fit_logistic(problem, path)
     assert_allclose(streamed.strengths, in_memory.strengths)
     assert_allclose(

@@ -34,3 +34,12 @@ def test_single_precision_errs_by_its_rounding_alone(loss):
     expected, _ = RowLosses(loss, y).differentiate(exact, weights.astype(float))
     assert_allclose(row_losses(loss, y, np.float32).differentiate(scores, weights)[0], expected, rtol=1e-6)
     assert_allclose(scores, exact, rtol=2e-6, atol=2e-6)
+
+
+def test_a_class_that_is_all_but_certain_keeps_its_curvature_in_single_precision():
+    scores = np.array([[[15.0], [0.0], [-1.0]]])
+    single, double = (
+        row_losses(LogLoss(3), np.zeros(1), kind).curvatures(scores.astype(kind), by_class=True)
+        for kind in (np.float32, np.float64)
+    )
+    assert_allclose(single, double, rtol=1e-5)

@@ -14,7 +14,13 @@ import numpy as np
 
 from foldwise.core.arrays import Floats, Ints
 from foldwise.core.threads import map_threads
-from foldwise.learners.linear.newton.row_losses import RowLosses, class_probabilities, count_pairs, row_losses
+from foldwise.learners.linear.newton.row_losses import (
+    RowLosses,
+    class_probabilities,
+    complements,
+    count_pairs,
+    row_losses,
+)
 from foldwise.learners.linear.problem import Batch, Problem
 from foldwise.objectives.losses import Loss
 
@@ -281,10 +287,10 @@ def _add_block_hessians(coef: Floats, by_class: bool, rows: CentredRows, total: 
 def _add_working_set_sums(
     coef: Floats, terms: Floats, classes: Ints, chosen: Ints, counts: Floats, rows: CentredRows, total: Floats
 ) -> None:
-    chance = class_probabilities(rows.scores(coef))[0][classes]
+    chance = class_probabilities(rows.scores(coef))
     values = terms.astype(rows.Z.dtype) @ rows.Z.T * np.sqrt(rows.weight)
-    expected = values[chosen] * chance
-    curved = expected * (1 - chance)
+    expected = values[chosen] * chance[0, classes]
+    curved = expected * complements(chance)[0, classes]
     weights = np.broadcast_to(counts.astype(values.dtype)[:, rows.block], (len(counts), len(rows)))
     for at in np.flatnonzero(weights.any(axis=1)):
         counted = np.flatnonzero(weights[at])

@@ -99,7 +99,13 @@ def pair_curvatures(scores: Floats) -> Floats:
 def class_curvatures(scores: Floats) -> Floats:
     """(models, classes, rows) the diagonal of that Hessian, above two classes."""
     chance = class_probabilities(scores)
-    return chance * (1 - chance)
+    return chance * complements(chance)
+
+
+def complements(chance: Floats) -> Floats:
+    """One minus each class's probability. Subtracting one that is near 1 would leave a Hessian indefinite."""
+    is_small = chance <= 0.5
+    return np.where(is_small, 1 - chance, (chance * is_small).sum(axis=1, keepdims=True))
 
 
 def class_probabilities(scores: Floats) -> Floats:
