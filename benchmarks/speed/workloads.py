@@ -10,6 +10,8 @@ import numpy as np
 import polars as pl
 import scipy.signal
 import scipy.sparse
+from sklearn.feature_extraction.text import TfidfVectorizer
+from sklearn.pipeline import make_union
 
 from benchmarks.speed.case import POWERS, Case
 from foldwise.objectives.losses import NUMBER_LOSSES
@@ -50,7 +52,8 @@ class Workload:
         if self.loss == "hinge":
             grid = 1 / (len(y) * grid)
         elif self.l1_ratio:
-            grid *= np.abs(X.T @ (y - y.mean())).max() / len(y) / self.l1_ratio
+            aims = np.eye(y.max() + 1)[y] if self.loss == "logistic" else y
+            grid *= np.abs(X.T @ (aims - aims.mean(axis=0))).max() / len(y) / self.l1_ratio
             grid *= y.mean() ** (1 - POWERS[self.loss]) if self.loss in POWERS else 1
         folds = np.random.default_rng(SEED).permutation(len(y)) % (len(y) if self.leave_one_out else 10)
         return Case(X, y, self.loss, self.l1_ratio, grid, folds)
@@ -95,15 +98,34 @@ def sparse(n_rows, n_columns, scale, per_row=50):
 
 def table(name, target, scale, drop=(), transform=np.asarray, is_sparse=False, **reading):
     """A real table at its own size: gaps in numbers take the mean, and text is one-hot encoded."""
-    path = Path(os.environ.get("FOLDWISE_DATA", "")) / name
-    if "FOLDWISE_DATA" not in os.environ or not path.is_file():
-        raise Absent(f"FOLDWISE_DATA names no folder with {name}")
-    rows = pl.read_csv(path, infer_schema_length=None, **reading)
+    rows = _read(name, **reading)
     columns = rows.drop(target, *drop)
     X = columns.to_dummies(pl.selectors.string()).cast(pl.Float64).fill_null(strategy="mean").to_numpy()
     X = X[:, X.std(axis=0) > 0]
     X = scipy.sparse.csc_array(X / X.std(axis=0)) if is_sparse else _standardised(X)
     return X, transform(rows[target].to_numpy())
+
+
+def reviews(scale):
+    """TF-IDF of the words, and of the runs of one to three characters, that occur in two reviews or more."""
+    rows = _read("movie_reviews_ko.csv").drop_nulls()
+    terms = make_union(
+        TfidfVectorizer(min_df=2), TfidfVectorizer(analyzer="char_wb", ngram_range=(1, 3), min_df=2)
+    )
+    return scipy.sparse.csr_array(terms.fit_transform(rows["리뷰"].to_list())), _codes(
+        rows["평가"].to_numpy()
+    )
+
+
+def _read(name, **reading):
+    path = Path(os.environ.get("FOLDWISE_DATA", "")) / name
+    if "FOLDWISE_DATA" not in os.environ or not path.is_file():
+        raise Absent(f"FOLDWISE_DATA names no folder with {name}")
+    return pl.read_csv(path, infer_schema_length=None, **reading)
+
+
+def _codes(labels):
+    return np.unique(labels, return_inverse=True)[1]
 
 
 def _scaled(n_rows, n_columns, scale):
@@ -167,6 +189,16 @@ WORKLOADS = {
         partial(gaussian, 10_000, 50, n_classes=5), "logistic", 0, (10, 1e-5), 50, ("scikit-learn",)
     ),
     "sparse": Workload(partial(sparse, 20_000, 50_000), "squared", 1, (1, 1e-2), 100, ("glmnet",)),
+    "text-l2": Workload(reviews, "logistic", 0, (1e-2, 1e-6), 50, ("scikit-learn", "glmnet")),
+    "text-l1": Workload(reviews, "logistic", 1, (1, 1e-2), 50, ("glmnet",)),
+    "multinomial-l1": Workload(
+        partial(table, "splice.csv", "Class", transform=_codes, is_sparse=True),
+        "logistic",
+        1,
+        (1, 1e-3),
+        50,
+        ("glmnet",),
+    ),
     "spam": Workload(
         partial(table, "spam_esl.csv", "spam", drop=("test",)),
         "logistic",
