@@ -8,6 +8,9 @@ from foldwise.objectives.losses import Squared
 
 # A penalty that sets nothing to zero starts where it leaves fewer degrees of freedom than this.
 ALL_BUT_NULL = 0.009
+# The first few splits judge where a path may end: a few strengths past their best, once most of their
+# held-out losses have risen by this factor.
+JUDGES, PAST_BEST, RISE = 4, 2, 1.1
 
 
 def default_strengths(path: Path, gradient: Floats, curvature: Floats, total_weight: float) -> Floats:
@@ -38,6 +41,12 @@ def default_strengths(path: Path, gradient: Floats, curvature: Floats, total_wei
     count = path.n_strengths or (100 if is_squared else 50)
     multiples = ends[0] * (ends[1] / ends[0]) ** (np.arange(count) / max(count - 1, 1))
     return np.asarray(path.strength.of_multiple(multiples, total_weight))
+
+
+def has_turned_up(losses: Floats) -> bool:
+    """Whether weaker penalties are not worth fitting, from held-out totals (strengths so far, splits)."""
+    best = int(np.argmin(losses.sum(axis=1)))
+    return len(losses) > best + PAST_BEST and bool(np.mean(losses[-1] > RISE * losses[best]) > 0.5)
 
 
 def first_entry(gradient: Floats, curvature: Floats, q: float) -> float:

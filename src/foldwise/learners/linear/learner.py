@@ -102,7 +102,7 @@ class LinearLearner(Learner):
                 replace(self, models=(model,), designs=(design,)),
                 data,
                 preparation,
-                MatrixPath.fit(problem, model.path.weighted(weights)),
+                MatrixPath.fit(problem, replace(model.path.weighted(weights), may_end_early=True)),
             )
             for model in models
         ]

@@ -106,6 +106,7 @@ class Path:
         geometric grid of `n_strengths` (or its own default) that follows the data.
     standardize: penalise the coefficients of terms scaled to unit variance within each split.
     needs_complexity: if not, a solver may give the number of terms where degrees of freedom are dear.
+    may_end_early: the solver's own grid may end once the held-out loss has clearly turned up.
     """
 
     loss: Loss
@@ -116,6 +117,7 @@ class Path:
     standardize: bool = True
     fit_intercept: bool = True
     needs_complexity: bool = True
+    may_end_early: bool = False
 
     @classmethod
     def ridge(cls, strengths: Floats | None = None, **options: Any) -> Self:
@@ -153,6 +155,11 @@ class Path:
     def is_smooth(self) -> bool:
         """Whether a fit moves only a little when its rows do."""
         return self.loss.is_smooth and self.penalty.is_convex
+
+    @property
+    def ends_early(self) -> bool:
+        """A grid that was given is fitted in full. So is any under the squared loss, whose end is cheap."""
+        return self.may_end_early and self.strengths is None and not isinstance(self.loss, Squared)
 
     @property
     def measures_complexity(self) -> bool:

@@ -6,17 +6,17 @@ from itertools import chain
 
 import numpy as np
 
-from foldwise.core.arrays import Bools, Floats, Ints
+from foldwise.core.arrays import Bools, Floats
 from foldwise.core.errors import FoldwiseError
 from foldwise.core.messages import Message
 from foldwise.core.threads import map_threads, one_blas_thread
-from foldwise.learners.linear.grids import default_strengths
+from foldwise.learners.linear.grids import JUDGES, default_strengths
 from foldwise.learners.linear.newton.complexity import degrees_of_freedom, one_step_scores
 from foldwise.learners.linear.newton.descent import Solutions, Start
 from foldwise.learners.linear.newton.many_classes import LARGEST_SET, has_many_classes
 from foldwise.learners.linear.newton.passes import cuts
 from foldwise.learners.linear.newton.training_sets import TrainingSets, is_infinite
-from foldwise.learners.linear.newton.walk import stream_full, stream_splits, walk
+from foldwise.learners.linear.newton.walk import stream_full, stream_splits, until_turned_up, walk
 from foldwise.learners.linear.problem import Fits, Path, PathFit, Problem, block_totals
 from foldwise.learners.linear.squared.sums import SharedPass, plan_rounds
 
@@ -48,12 +48,14 @@ def _fit(problem: Problem, path: Path) -> Fits:
     if strengths is None:
         strengths = _default_strengths(sets, start)
         enough = SATURATED * sets.at_null.loss[-1] if sets.has_classes else enough
+    judges = min(len(first.splits) - 1, JUDGES) if path.ends_early else 0
     if streams:
         full = stream_full(sets, start, strengths, enough)
         solutions = stream_splits(sets, strengths[: len(full.loss)], full)
+        solutions = until_turned_up(sets, solutions, judges) if judges else solutions
     else:
-        solutions = walk(sets, start, strengths, enough)
-        full = solutions.at(slice(None), -1)
+        solutions = walk(sets, start, strengths, enough, judges)
+    full = solutions.at(slice(None), -1)
     strengths = strengths[: len(full.loss)]
     *folds, full_fit = sets.path_fits(solutions.coef, solutions.converged & ~start.unbounded)
     separable = bool(full.separable.any() or start.unbounded[-1])
@@ -134,13 +136,14 @@ def _rounds(problem: Problem, path: Path, wanted: Sequence[int]) -> list[SharedP
     most = max(ROUND_BYTES // (16 * cells), 2)
     groups = (wanted[some] for some in cuts(range(len(wanted)), most))
     rounds = chain.from_iterable(plan_rounds(problem.splits, group, n_columns) for group in groups)
-    return [_with_full(problem, each.splits, each.joined, each.train) for each in rounds]
+    return [_with_full(problem, each) for each in rounds]
 
 
 def _alone(problem: Problem) -> SharedPass:
-    return _with_full(problem, (), np.zeros(problem.splits.n_blocks, int), np.zeros((0, 1)))
+    return _with_full(problem, SharedPass((), np.zeros(problem.splits.n_blocks, int), *np.zeros((2, 0, 1))))
 
 
-def _with_full(problem: Problem, splits: tuple[int, ...], joined: Ints | None, train: Floats) -> SharedPass:
-    train = np.vstack([train, np.ones(train.shape[1])])
-    return SharedPass((*splits, problem.splits.full), joined, train, np.zeros_like(train))
+def _with_full(problem: Problem, round_: SharedPass) -> SharedPass:
+    every = np.ones(round_.train.shape[1])
+    train, valid = np.vstack([round_.train, every]), np.vstack([round_.valid, 0 * every])
+    return SharedPass((*round_.splits, problem.splits.full), round_.joined, train, valid)

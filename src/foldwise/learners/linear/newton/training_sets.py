@@ -117,6 +117,7 @@ class TrainingSets:
     """The first axis of every array runs over the splits of a round, of which the last is the full fit.
 
     counts: (splits, blocks) how often each block counts, over the training weight.
+    valid: (splits, blocks) how often each block is held out.
     totals: (splits, sums) the training rows' totals of the loss's `constant_sums`.
     null: (splits, coefficients) the best models with no terms.
     limit: (splits, outputs) the score of an output whose best constant is infinite, and otherwise 0.
@@ -131,6 +132,7 @@ class TrainingSets:
     maps: Maps
     moments: TermMoments
     counts: Floats
+    valid: Floats
     totals: Floats
     null: Floats
     limit: Floats
@@ -181,6 +183,7 @@ class TrainingSets:
             maps=maps.scaled(varies / unit),
             moments=moments,
             counts=round_.train / moments.weight[:, None],
+            valid=round_.valid,
             totals=totals,
             null=null.reshape(n_splits, -1),
             limit=constant * infinite,
@@ -316,6 +319,12 @@ class TrainingSets:
 
     def evaluate(self, coef: Floats, splits: Ints) -> Evaluation:
         return self.evaluation_from(self.passes.run(self.gradient_job(coef, splits))[0], splits)
+
+    def held_out_losses(self, coef: Floats) -> Floats:
+        """(strengths, splits) totals, from coefficients (strengths, the first splits, coefficients)."""
+        splits = np.tile(self.every[: coef.shape[1]], len(coef))
+        (total,) = self.passes.run(passes.gradients(self.on_columns(coef, splits), self.valid[splits]))
+        return total[:, 0].reshape(coef.shape[:2])
 
     def hessians(self, coef: Floats, splits: Ints, by_class: bool = False) -> Floats:
         (total,) = self.passes.run(self.hessian_job(coef, splits, by_class))

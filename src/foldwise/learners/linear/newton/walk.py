@@ -7,6 +7,7 @@ solved at every strength at once, and then every split from it.
 import numpy as np
 
 from foldwise.core.arrays import Floats, Ints
+from foldwise.learners.linear.grids import has_turned_up
 from foldwise.learners.linear.newton import passes
 from foldwise.learners.linear.newton.complexity import anchors
 from foldwise.learners.linear.newton.descent import (
@@ -64,15 +65,22 @@ class Trail:
 
 
 def walk(
-    sets: TrainingSets, start: Start, strengths: Floats, enough: float = -np.inf, guide: Floats | None = None
+    sets: TrainingSets,
+    start: Start,
+    strengths: Floats,
+    enough: float = -np.inf,
+    judges: int = 0,
+    guide: Floats | None = None,
 ) -> Solutions:
     """Solutions with first axes (strengths, splits), which end once the full fit's loss is below `enough`.
 
+    judges: the path also ends once the held-out losses of this many splits have turned up.
     guide: (strengths, 2, coefficients) the full fit's solutions and gradients, where they are known. Only the
     splits' differences from them then need extrapolating.
     """
     descent = _kind_of_descent(sets).from_start(sets, sets.every, start)
     trail, solutions, fresh_loss = Trail(), [], start.evaluation.loss[-1]
+    held_out = np.zeros((len(strengths), judges))
     multiples = sets.path.strength.multiple(strengths, 1.0)
     with np.errstate(divide="ignore"):
         logs = -np.log(multiples)
@@ -104,6 +112,10 @@ def walk(
         solutions.append(descent.run(descent.unsolved() if i == 0 else None))
         if iterates.loss[-1] < enough or logs[i] == np.inf:
             break
+        if judges:
+            held_out[i] = sets.held_out_losses(solutions[-1].coef[None, :judges])[0]
+            if has_turned_up(held_out[: i + 1]):
+                break
         trail.add(place, descent.solution_and_gradient())
     if sets.passes.precision == np.float32:
         sets.passes.drop_copy()
@@ -188,6 +200,13 @@ def stream_splits(sets: TrainingSets, strengths: Floats, full: Solutions) -> Sol
         solutions.append([part.reshape(-1, len(others), *part.shape[1:]) for part in descent.run()])
     by_split = [[np.concatenate(parts)] for parts in zip(*solutions, strict=True)] or [[]] * len(full)
     return Solutions(*(np.hstack([*parts, own[:, None]]) for parts, own in zip(by_split, full, strict=True)))
+
+
+def until_turned_up(sets: TrainingSets, solutions: Solutions, judges: int) -> Solutions:
+    """End a streamed path where `walk` would have, so that the candidates do not depend on the memory."""
+    held_out = sets.held_out_losses(solutions.coef[:, :judges])
+    ends = (end for end in range(1, len(held_out)) if has_turned_up(held_out[:end]))
+    return solutions.at(slice(next(ends, None)))
 
 
 def _branch(sets: TrainingSets, coef: Floats, strengths: Floats) -> Descent:

@@ -30,6 +30,8 @@ TOLERANCE = 1e-10
 # Without direct solves each digit costs as much as the last, so for sparse terms the tolerance
 # grows with the number of non-zero coefficients, up to this.
 LOOSEST = 1e-6
+# Sparse terms of more values than this are large. They are solved to a gap of about 1e-6, and no further.
+MANY_VALUES, LOOSER = 10_000, 60
 # The residuals' size counts for at most this many times the penalty's gradient, so a faint one is resolved.
 FAINT = 100
 MOST_STEPS = 200
@@ -62,6 +64,7 @@ class ColumnSolver:
 
     def __init__(self, terms: Matrix, loss: MeanLoss, centre: bool) -> None:
         self.terms, self.by_row, self.loss, self.centre = terms, terms.T, loss, centre
+        self.is_large = not isinstance(terms, np.ndarray) and terms.nnz > MANY_VALUES
 
     @cached_property
     def squares(self) -> Floats:
@@ -181,7 +184,7 @@ class ColumnSolver:
     def allowed(self, coef: Floats, size: float, penalty: ScaledPenalty) -> float:
         """The largest KKT residual that the certificate allows, beside residuals of this root mean square."""
         growth = 1 if isinstance(self.terms, np.ndarray) else 1 + np.count_nonzero(coef != 0) // 2
-        tolerance = min(TOLERANCE * growth, LOOSEST)
+        tolerance = min(TOLERANCE * growth, LOOSEST) * (LOOSER if self.is_large and penalty.has_kink else 1)
         if penalty.power or penalty.ridge:
             largest = max(np.abs(coef).max(initial=0.0), 1e-100)
             of_penalty = penalty.power * largest ** (penalty.q - 1) + penalty.ridge * largest

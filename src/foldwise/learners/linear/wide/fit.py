@@ -1,17 +1,18 @@
 """Fit a path of any smooth loss to every split, each on its own."""
 
 import threading
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
 
-from foldwise.core.arrays import Bools, Floats
+from foldwise.core.arrays import Bools, Floats, Ints
 from foldwise.core.threads import map_threads
-from foldwise.learners.linear.grids import default_strengths
-from foldwise.learners.linear.problem import Fits, Path, Problem
+from foldwise.learners.linear.grids import JUDGES, default_strengths, has_turned_up
+from foldwise.learners.linear.problem import Fits, Path, PathFit, Problem
 from foldwise.learners.linear.split_terms import SplitTerms, terms_of
 from foldwise.learners.linear.wide.descent import ColumnSolver
-from foldwise.learners.linear.wide.methods import Segment, solve_path
+from foldwise.learners.linear.wide.methods import Segment, joined, solve_path
 from foldwise.learners.linear.wide.objective import MeanLoss, ScaledPenalty
 from foldwise.learners.linear.wide.ridge import left_out_residuals
 from foldwise.objectives.losses import ABSENT_CLASS_SCORE, ClassLoss, Squared
@@ -27,14 +28,20 @@ def fit_wide(problem: Problem, path: Path) -> Fits:
     splits, rooms = problem.splits, threading.local()
     whole = SplitTerms.of(problem, path, splits.full)
     strengths = default_grid(whole, path) if path.strengths is None else np.asarray(path.strengths, float)
+    ends_early = path.ends_early and len(splits) > 0 and not splits.leave_one_out
     path = replace(path, strengths=strengths)
+    judges = _until_turned_up(problem, path) if ends_early else []
+    if judges:
+        path = replace(path, strengths=strengths[: len(judges[0])])
 
     def fit(split: int) -> Fits:
         if split == splits.full:
-            return solve(whole, path, path.measures_complexity)
+            return _fits(path, whole, list(_stretches(whole, path, path.measures_complexity)))
+        if split < len(judges):
+            return _fits(path, whole, judges[split])
         if not hasattr(rooms, "mine"):
             rooms.mine = np.empty(whole.terms.size) if isinstance(whole.terms, np.ndarray) else None
-        return solve(SplitTerms.of(problem, path, split, rooms.mine), path)
+        return _fits(path, whole, list(_stretches(SplitTerms.of(problem, path, split, rooms.mine), path)))
 
     def left_out(split: int) -> tuple[Floats, Bools]:
         without = fit(split).full
@@ -51,6 +58,30 @@ def fit_wide(problem: Problem, path: Path) -> Fits:
         )
     full, *folds = map_threads(fit, [splits.full, *range(len(splits))], problem.jobs)
     return replace(full, folds=[each.full for each in folds])
+
+
+def _until_turned_up(problem: Problem, path: Path) -> list[list[Segment]]:
+    """The first few splits go down the path side by side, until their held-out losses have turned up."""
+    assert path.strengths is not None
+    walks = [_scored(problem, path, split) for split in range(min(len(problem.splits), JUDGES))]
+    segments, losses = [], []
+    for _ in path.strengths:
+        solved, held_out = zip(*map_threads(next, walks, problem.jobs), strict=True)
+        segments.append(solved)
+        losses.append(held_out)
+        if has_turned_up(np.array(losses)):
+            break
+    return [list(of_split) for of_split in zip(*segments, strict=True)]
+
+
+def _scored(problem: Problem, path: Path, split: int) -> Iterator[tuple[Segment, float]]:
+    """The split's fit at each strength, and the total of its held-out losses."""
+    assert problem.rows.whole is not None
+    rows = problem.splits.valid_rows(split)
+    response, by_row = problem.rows.whole.response.take(rows), terms_of(problem, split, rows).T
+    for segment in _stretches(SplitTerms.of(problem, path, split), path):
+        scores = response.with_offset(by_row[:, segment.columns] @ segment.coef[0].T + segment.intercept)
+        yield segment, float(response.weights @ path.loss.value(response.y, scores))
 
 
 def _ridge_left_out(problem: Problem, path: Path, whole: SplitTerms) -> Floats | None:
@@ -91,8 +122,8 @@ def descent_of(split: SplitTerms, path: Path) -> tuple[ColumnSolver, float]:
     return ColumnSolver(split.terms, MeanLoss(path.loss, response), path.fit_intercept), level
 
 
-def solve(split: SplitTerms, path: Path, measure: bool = False) -> Fits:
-    """The fit to the split's rows, as `full`; `complexity` counts only if `measure` asks for it."""
+def _stretches(split: SplitTerms, path: Path, measure: bool = False) -> Iterator[Segment]:
+    """The fit to the split's rows, in the terms' own units. `complexity` counts only if `measure` asks."""
     assert path.strengths is not None
     unit, multiples = _unit_penalty(split, path), path.strength.multiple(path.strengths, split.total_weight)
     penalties = [unit.times(multiple) for multiple in multiples.tolist()]
@@ -101,7 +132,16 @@ def solve(split: SplitTerms, path: Path, measure: bool = False) -> Fits:
         solved = _with_absent_classes(descent, path.loss, penalties, measure)
     else:
         solved = solve_path(descent, penalties, measure)
-    fit = split.in_own_units(solved.coef, solved.intercept + level, solved.converged, solved.used)
+    for each in solved:
+        fit = split.in_own_units(each.coef, each.intercept + level, each.converged, each.used)
+        yield replace(each, coef=fit.coef, intercept=fit.intercept)
+
+
+def _fits(path: Path, whole: SplitTerms, segments: Sequence[Segment]) -> Fits:
+    """One split's path, as `full`."""
+    assert path.strengths is not None
+    solved = joined(segments, whole.terms.shape[0])
+    fit = PathFit(solved.coef, solved.intercept, solved.converged, solved.used)
     return Fits(path.strengths, fit, solved.complexity, separable=solved.separable)
 
 
@@ -115,25 +155,30 @@ def _unit_penalty(split: SplitTerms, path: Path) -> ScaledPenalty:
 
 def _with_absent_classes(
     descent: ColumnSolver, loss: ClassLoss, penalties: list[ScaledPenalty], measure: bool
-) -> Segment:
+) -> Iterator[Segment]:
     """Fit the classes that the rows have, and give the others no probability."""
-    count, response = len(penalties), descent.loss.response
+    response = descent.loss.response
     present, y = np.unique(response.y, return_inverse=True)
     if len(present) == 1:
-        nothing = np.zeros((count, 1, 0)), np.zeros((count, 1)), np.ones(count, bool), np.zeros(count)
-        solved = Segment(*nothing, used=np.zeros(0, int))
-    else:
-        fewer = MeanLoss(replace(loss, n_classes=len(present)), replace(response, y=y))
-        # Two classes of a multinomial take half of the log-odds each, which halves the ridge penalty.
-        weights, share = penalties[0].weights[:, : fewer.loss.outputs], 0.5 if len(present) == 2 else 1.0
-        penalties = [replace(each, ridge=each.ridge * share, weights=weights) for each in penalties]
-        solved = solve_path(ColumnSolver(descent.terms, fewer, descent.centre), penalties, measure)
+        solved = (
+            Segment.of_one(np.zeros((1, 0)), np.zeros(1), True, 0.0, np.zeros(0, int)) for _ in penalties
+        )
+        return (_among_all_classes(each, present, loss.n_classes) for each in solved)
+    fewer = MeanLoss(replace(loss, n_classes=len(present)), replace(response, y=y))
+    # Two classes of a multinomial take half of the log-odds each, which halves the ridge penalty.
+    weights, share = penalties[0].weights[:, : fewer.loss.outputs], 0.5 if len(present) == 2 else 1.0
+    penalties = [replace(each, ridge=each.ridge * share, weights=weights) for each in penalties]
+    of_fewer = solve_path(ColumnSolver(descent.terms, fewer, descent.centre), penalties, measure)
+    return (_among_all_classes(each, present, loss.n_classes) for each in of_fewer)
+
+
+def _among_all_classes(solved: Segment, present: Ints, n_classes: int) -> Segment:
     coef, intercept = solved.coef, solved.intercept
-    if loss.n_classes == 2:
+    if n_classes == 2:
         return replace(solved, intercept=intercept + ABSENT_CLASS_SCORE * (1 if present[0] == 0 else -1))
     if len(present) == 2:
         coef, intercept = np.hstack([-coef, coef]) / 2, np.hstack([-intercept, intercept]) / 2
-    all_coef = np.zeros((count, loss.n_classes, coef.shape[2]))
-    all_intercepts = np.full((count, loss.n_classes), ABSENT_CLASS_SCORE)
+    all_coef = np.zeros((len(coef), n_classes, coef.shape[2]))
+    all_intercepts = np.full((len(coef), n_classes), ABSENT_CLASS_SCORE)
     all_coef[:, present], all_intercepts[:, present] = coef, intercept
     return replace(solved, coef=all_coef, intercept=all_intercepts)

@@ -1,8 +1,10 @@
 """Choose the method for a path. The general solver takes whatever the faster ones do not."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from itertools import compress
+from functools import partial
+from itertools import chain, compress
+from typing import Self
 
 import numpy as np
 
@@ -14,7 +16,11 @@ from foldwise.learners.linear.wide.descent import ColumnSolver, Iterate, estimat
 from foldwise.learners.linear.wide.objective import ScaledPenalty
 from foldwise.learners.linear.wide.relaxation import sparse_lasso_path
 from foldwise.learners.linear.wide.ridge import dense_ridge_path, sparse_ridge_path, spectrum
+from foldwise.learners.linear.wide.subspace import LassoDescent, RidgeDescent
 from foldwise.objectives.losses import Squared
+
+# The gap, as a share of the objective, to which a ridge on large sparse terms is solved.
+LARGE_RIDGE_GAP = 1e-7
 
 
 @dataclass(frozen=True)
@@ -28,6 +34,12 @@ class Segment:
     used: Ints | None = None
     separable: bool = False
 
+    @classmethod
+    def of_one(
+        cls, coef: Floats, intercept: Floats, converged: bool, freedom: float, used: Ints | None
+    ) -> Self:
+        return cls(coef[None], intercept[None], np.array([converged]), np.array([freedom]), used)
+
     @property
     def columns(self) -> Ints | slice:
         return slice(None) if self.used is None else self.used
@@ -35,13 +47,16 @@ class Segment:
 
 def joined(segments: Sequence[Segment], n_terms: int) -> Segment:
     """One after another, over the terms that any of them uses."""
+    if len(segments) == 1:
+        return segments[0]
     is_used = np.zeros(n_terms, bool)
     for segment in segments:
         is_used[segment.columns] = True
     place, ends = np.cumsum(is_used) - 1, np.cumsum([len(segment.coef) for segment in segments])
     coef = np.zeros((ends[-1], segments[0].coef.shape[1], int(is_used.sum())))
     for segment, end in zip(segments, ends, strict=True):
-        coef[end - len(segment.coef) : end, :, place[segment.columns]] = segment.coef
+        columns = segment.columns if segment.used is None else place[segment.used]
+        coef[end - len(segment.coef) : end, :, columns] = segment.coef
     return Segment(
         coef,
         np.concatenate([segment.intercept for segment in segments]),
@@ -52,22 +67,23 @@ def joined(segments: Sequence[Segment], n_terms: int) -> Segment:
     )
 
 
-def solve_path(descent: ColumnSolver, penalties: list[ScaledPenalty], measure: bool) -> Segment:
-    """Under the squared loss, y and dense terms must be centred if there is an intercept."""
+def solve_path(descent: ColumnSolver, penalties: list[ScaledPenalty], measure: bool) -> Iterator[Segment]:
+    """The path in stretches. Under any loss but the squared, each is one strength, solved on demand.
+
+    Under the squared loss, y and dense terms must be centred if there is an intercept.
+    """
     last, is_dense = penalties[-1], isinstance(descent.terms, np.ndarray)
     if penalties[0].power and not last.power:  # the path ends in no penalty at all
-        free = replace(last, q=1.0)
-        segments = [solve_path(descent, some, measure) for some in (penalties[:-1], [free])]
-        return joined(segments, len(last.weights))
-    if not _is_plain(descent, last):
-        method = _in_row_space if is_dense and not last.power else _descend
+        yield from solve_path(descent, penalties[:-1], measure)
+        yield from solve_path(descent, [replace(last, q=1.0)], measure)
+    elif not _is_plain(descent, last):
+        yield from (_in_row_space if is_dense and not last.power else _descend)(descent, penalties, measure)
     elif not last.power:
-        method = _dense_ridge if is_dense else _sparse_ridge
+        yield (_dense_ridge if is_dense else _sparse_ridge)(descent, penalties, measure)
     elif last.q == 1:
-        method = _dense_lasso if is_dense else _sparse_lasso
+        yield from (_dense_lasso if is_dense else _sparse_lasso)(descent, penalties, measure)
     else:
-        method = _descend
-    return method(descent, penalties, measure)
+        yield from _descend(descent, penalties, measure)
 
 
 def _is_plain(descent: ColumnSolver, penalty: ScaledPenalty) -> bool:
@@ -83,18 +99,20 @@ def _dense_ridge(descent: ColumnSolver, penalties: list[ScaledPenalty], measure:
 
 def _sparse_ridge(descent: ColumnSolver, penalties: list[ScaledPenalty], measure: bool) -> Segment:
     terms, loss, alphas = descent.terms, descent.loss, np.array([each.ridge for each in penalties])
-    coef = sparse_ridge_path(terms, loss.response.y, loss.share, alphas, descent.centre)[:, None]
-    intercept, converged = coef @ (terms @ loss.share * -float(descent.centre)), np.zeros(len(alphas), bool)
+    gap = LARGE_RIDGE_GAP * descent.is_large
+    coef, converged = sparse_ridge_path(terms, loss.response.y, loss.share, alphas, descent.centre, gap)
+    coef = coef[:, None]
+    intercept = coef @ (terms @ loss.share * -float(descent.centre))
     # This mostly just certifies. Terms of very different sizes need its preconditioner.
-    for at, penalty in enumerate(penalties):
-        point = descent.solve(descent.at(coef[at].T, intercept[at]), penalty)
+    for at in np.flatnonzero(~converged):
+        point = descent.solve(descent.at(coef[at].T, intercept[at]), penalties[at])
         coef[at], intercept[at], converged[at] = point.coef.T, point.intercept, point.converged
     squares, most = descent.squares[descent.squares > 0], len(loss.share) - descent.centre
     complexity = [estimated_freedom(squares, alpha, most) if measure else 0.0 for alpha in alphas]
     return Segment(coef, intercept, converged, np.array(complexity))
 
 
-def _dense_lasso(descent: ColumnSolver, penalties: list[ScaledPenalty], measure: bool) -> Segment:
+def _dense_lasso(descent: ColumnSolver, penalties: list[ScaledPenalty], measure: bool) -> Iterator[Segment]:
     terms, loss = descent.terms, descent.loss
     rungs, asked = _ladder(penalties, np.abs(terms @ (loss.share * loss.response.y)).max())
     l1, l2 = np.array([rung.power for rung in rungs]), np.array([rung.ridge for rung in rungs])
@@ -106,14 +124,13 @@ def _dense_lasso(descent: ColumnSolver, penalties: list[ScaledPenalty], measure:
         complexity = hat_traces(
             weighted @ weighted.T, np.broadcast_to(l2[asked][:done, None], coef.shape), coef
         )
-    solved = Segment(coef[:, None], np.zeros((done, 1)), np.ones(done, bool), complexity, used)
-    if done == len(penalties):
-        return solved
-    return joined([solved, _descend(descent, penalties[done:], measure)], len(terms))
+    yield Segment(coef[:, None], np.zeros((done, 1)), np.ones(done, bool), complexity, used)
+    if done < len(penalties):
+        yield from _descend(descent, penalties[done:], measure)
 
 
-def _sparse_lasso(descent: ColumnSolver, penalties: list[ScaledPenalty], measure: bool) -> Segment:
-    loss, segments = descent.loss, []
+def _sparse_lasso(descent: ColumnSolver, penalties: list[ScaledPenalty], measure: bool) -> Iterator[Segment]:
+    loss = descent.loss
     rungs, asked = _ladder(penalties, np.abs(descent.terms @ (loss.share * loss.response.y)).max())
     solved = compress(sparse_lasso_path(descent, rungs), asked)
     for (used, coef, intercept, converged), penalty in zip(solved, penalties, strict=True):
@@ -121,13 +138,10 @@ def _sparse_lasso(descent: ColumnSolver, penalties: list[ScaledPenalty], measure
         if measure and penalty.ridge:
             of_used = descent.on(used)
             freedom = of_used.freedom(of_used.at(coef[:, None], intercepts), penalty.on(used))
-        segments.append(
-            Segment(coef[None, None], intercepts[None], np.array([converged]), np.array([freedom]), used)
-        )
-    return joined(segments, len(descent.squares))
+        yield Segment.of_one(coef[None], intercepts, converged, freedom, used)
 
 
-def _in_row_space(descent: ColumnSolver, penalties: list[ScaledPenalty], measure: bool) -> Segment:
+def _in_row_space(descent: ColumnSolver, penalties: list[ScaledPenalty], measure: bool) -> Iterator[Segment]:
     """Under a ridge penalty the coefficients lie in the span of the rows, so solve on its principal axes.
 
     The forced terms stay as they are, after the axes.
@@ -139,38 +153,62 @@ def _in_row_space(descent: ColumnSolver, penalties: list[ScaledPenalty], measure
     axes = np.vstack([(over_rows * np.sqrt(squares) / root).T, descent.terms[forced]])
     is_axis = np.tile(np.arange(len(axes))[:, None] < len(squares), loss.loss.outputs)
     on_axes = [replace(each, weights=is_axis.astype(float)) for each in penalties]
-    solved = _descend(ColumnSolver(np.ascontiguousarray(axes), loss, descent.centre), on_axes, measure)
-    turned = np.zeros((len(penalties) * loss.loss.outputs, len(axes)))
-    turned[:, solved.columns] = solved.coef.reshape(len(turned), -1)
-    if over_terms is None:
-        coef = turned[:, : len(squares)] @ (over_rows * root / np.sqrt(squares)).T @ terms.T / unit
-    else:
-        coef = turned[:, : len(squares)] @ over_terms.T / unit
-    coef[:, forced] = turned[:, len(squares) :]
-    return replace(solved, coef=coef.reshape(len(penalties), loss.loss.outputs, -1), used=None)
+    to_rows = (over_rows * root / np.sqrt(squares)).T
+    for solved in _descend(ColumnSolver(np.ascontiguousarray(axes), loss, descent.centre), on_axes, measure):
+        turned = np.zeros((loss.loss.outputs, len(axes)))
+        turned[:, solved.columns] = solved.coef[0]
+        of_axes = turned[:, : len(squares)]
+        coef = (of_axes @ to_rows @ terms.T if over_terms is None else of_axes @ over_terms.T) / unit
+        coef[:, forced] = turned[:, len(squares) :]
+        yield replace(solved, coef=coef[None], used=None)
 
 
-def _descend(descent: ColumnSolver, penalties: list[ScaledPenalty], measure: bool) -> Segment:
-    def segment_of(point: Iterate, penalty: ScaledPenalty) -> Segment:
-        used = np.flatnonzero(point.coef.any(axis=1))
-        coef = point.coef[used]
-        if coef.shape[1] > 1:  # nothing else settles what a forced term adds to every class alike
-            coef -= (penalty.weights[used] == 0) * coef.mean(axis=1, keepdims=True)
-        freedom = np.array([descent.freedom(point, penalty) if measure else float(np.count_nonzero(coef))])
-        separable = point.separable or start.separable
-        converged = np.array([point.converged and not separable])
-        return Segment(coef.T[None], point.intercept[None], converged, freedom, used, separable)
-
+def _descend(descent: ColumnSolver, penalties: list[ScaledPenalty], measure: bool) -> Iterator[Segment]:
     last = penalties[-1]
     start, penalised = descent.start(last), penalties if last.power or last.ridge else penalties[:-1]
     live = (descent.squares > 0) & (last.weights[:, 0] > 0)
     gradient = (descent.terms @ start.loss.gradient)[live] / last.weights[live]
     rungs, asked = _ladder(penalised, first_entry(gradient, descent.squares[live, None], min(last.q, 1)))
-    walked = zip(descent.path(start, rungs), rungs, asked, strict=True)
-    segments = [segment_of(point, penalty) for point, penalty, is_asked in walked if is_asked]
+    if rungs and descent.is_large and last.q == 1 and not start.separable:
+        solved = _in_subspaces(descent, start, rungs, measure)
+    else:
+        solved = map(partial(_segment_of, descent, measure), descent.path(start, rungs), rungs)
+    segments: Iterator[Segment] = compress(solved, asked)
     if len(penalised) < len(penalties):
-        segments.append(segment_of(descent.unpenalised(), last))
-    return joined(segments, len(descent.squares))
+        segments = chain(segments, [_segment_of(descent, measure, descent.unpenalised(), last)])
+    for each in segments:
+        if each.coef.shape[1] > 1:  # nothing else settles what a forced term adds to every class alike
+            is_forced = last.weights[each.columns, 0] == 0
+            each.coef[:, :, is_forced] -= each.coef[:, :, is_forced].mean(axis=1, keepdims=True)
+        separable = each.separable or start.separable
+        yield replace(each, converged=each.converged & (not separable), separable=separable)
+
+
+def _segment_of(descent: ColumnSolver, measure: bool, point: Iterate, penalty: ScaledPenalty) -> Segment:
+    used = np.flatnonzero(point.coef.any(axis=1))
+    freedom = descent.freedom(point, penalty) if measure else float(np.count_nonzero(point.coef))
+    segment = Segment.of_one(point.coef[used].T, point.intercept, point.converged, freedom, used)
+    return replace(segment, separable=point.separable)
+
+
+def _in_subspaces(
+    descent: ColumnSolver, start: Iterate, penalties: list[ScaledPenalty], measure: bool
+) -> Iterator[Segment]:
+    kind = LassoDescent if penalties[0].power else RidgeDescent
+    subspace = kind(descent, start, penalties[0])
+    for penalty in penalties:
+        converged = subspace.solve(penalty)
+        used, coef, intercept = subspace.solution()
+        if converged and not measure:
+            yield Segment.of_one(coef, intercept, True, float(np.count_nonzero(coef)), used)
+            continue
+        of_all = np.zeros(start.coef.shape)
+        of_all[slice(None) if used is None else used] = coef.T
+        point = replace(descent.at(of_all, intercept), converged=converged)
+        if not converged:
+            point = descent.solve(point, penalty)
+            subspace = kind(descent, point, penalty)
+        yield _segment_of(descent, measure, point, penalty)
 
 
 def _ladder(penalties: list[ScaledPenalty], entry: float) -> tuple[list[ScaledPenalty], list[bool]]:

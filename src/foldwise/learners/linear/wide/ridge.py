@@ -6,7 +6,7 @@ Both minimise sum(share * residual^2) + alpha |w|^2 for terms of shape (terms, r
 import numpy as np
 import scipy.linalg
 
-from foldwise.core.arrays import Floats, Matrix
+from foldwise.core.arrays import Bools, Floats, Matrix
 from foldwise.learners.kernel import kernel
 
 EPSILON = np.finfo(float).eps
@@ -63,8 +63,12 @@ def left_out_residuals(
     return np.asarray(residuals / slack / root[:, None]) if slack.min() > 1e-6 else None
 
 
-def sparse_ridge_path(terms: Matrix, y: Floats, share: Floats, alphas: Floats, centre: bool) -> Floats:
-    """Coefficients (alphas, terms) for falling alphas, as far as the iterations reach.
+def sparse_ridge_path(
+    terms: Matrix, y: Floats, share: Floats, alphas: Floats, centre: bool, gap: float
+) -> tuple[Floats, Bools]:
+    """Coefficients (alphas, terms) for falling alphas, and which are proven to be within `gap` of optimal.
+
+    gap: a share of the objective, and of all that the fit has gained. At 0, it goes on to rounding.
 
     One run of conjugate gradients serves them all, since shifted systems share a Krylov space. It starts
     from zero, so alpha = 0 gives the solution of least norm.
@@ -77,8 +81,13 @@ def sparse_ridge_path(terms: Matrix, y: Floats, share: Floats, alphas: Floats, c
     inverse_norms = 1 / np.where(norms > 0, norms, np.inf)
     goal = TOLERANCE * np.linalg.norm(gradient * inverse_norms)
     square, older_step, momentum, done = gradient @ gradient, 1.0, 0.0, 0
+    total, gained, proven = share @ y**2, np.zeros(len(alphas)), np.zeros(len(alphas), bool)
     for _ in range(MOST_ITERATIONS):
-        done += int((ratio[done:] * np.linalg.norm(gradient * inverse_norms) <= goal).sum())
+        # The objective's excess is at most the squared gradient over alpha.
+        is_proven = ratio**2 * square < gap * alphas * np.minimum(total - gained, gained)
+        is_done = is_proven | (ratio * np.linalg.norm(gradient * inverse_norms) <= goal)
+        proven[done:] = is_proven[done:]
+        done += int(np.append(is_done[done:], False).argmin())
         if done == len(alphas):
             break
         move = by_row @ directions[-1]
@@ -89,12 +98,13 @@ def sparse_ridge_path(terms: Matrix, y: Floats, share: Floats, alphas: Floats, c
         # Each shifted system's gradient is `ratio` times that of the weakest penalty.
         carried = step * momentum / older_step * (1 - ratio[done:] / older_ratio[done:])
         change = 1 / (1 + step * shifts[done:] + carried)
+        gained[done:] += step * change * ratio[done:] ** 2 * square
         older_ratio[done:], older_step, older_square = ratio[done:], step, square
         ratio[done:] *= change
         square = gradient @ gradient
         momentum = square / older_square
         _advance(coef[done:], directions[done:], gradient, step * change, momentum * change**2, ratio[done:])
-    return coef
+    return coef, proven
 
 
 @kernel
