@@ -42,7 +42,8 @@ def test_churn(follow):
     costs, calls = summary("churn")["costs"], pl.read_csv("calls.csv")
     assert costs["model"]["high"] < costs["flag_all"]["value"] < costs["flag_none"]["value"]
     assert (calls["prediction"] == "Yes").mean() == pytest.approx(0.1, abs=0.002)
-    assert calls["reason_3"].null_count() == 0
+    assert calls.filter(prediction="Yes")["reason_3"].null_count() == 0
+    assert ((calls["effect_1"] > 0) == (calls["prediction"] == "Yes")).all()
     assert sqlite3.complete_statement(query + ";") and '"customers"' in query
 
 

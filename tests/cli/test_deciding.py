@@ -29,7 +29,7 @@ def flagged(cli, probabilities, flags):
 
 def test_reasons_are_the_largest_effects_of_the_explanation(cli):
     found, parts = (
-        table(cli("predict closed.json new.csv --reasons 2")),
+        table(cli("predict closed.json new.csv --reasons 2 --toward any")),
         fw.load("closed.json").explain("new.csv"),
     )
     assert found.columns[3:] == ["reason_1", "effect_1", "reason_2", "effect_2"]
@@ -37,6 +37,49 @@ def test_reasons_are_the_largest_effects_of_the_explanation(cli):
     for row, effects in zip(found[:, 3:].rows(), parts.drop("baseline").to_dicts(), strict=True):
         first, second, *_ = sorted(effects.items(), key=lambda pair: -abs(pair[1]))
         assert row == (*first, *second)
+
+
+def given_reasons(cli, model, row, flags=""):
+    model.save("hand.json")
+    pl.DataFrame(row).write_csv("hand.csv")
+    (found,) = cli(f"predict hand.json hand.csv --reasons 3 --json {flags}").json
+    return found["prediction"], [found[f"reason_{rank}"] for rank in (1, 2, 3)], found["effect_1"]
+
+
+THREE = {"a": [0.0, 9], "b": [0.0, 9], "c": [0.0, 9]}
+LINES, ONES = [line(0), line(1), line(2)], {"a": [1], "b": [1], "c": [1]}
+
+
+@pytest.mark.parametrize(
+    ("flags", "expected"),
+    [
+        ("", ("bad", ["c", "b", None], 2)),
+        ("--toward Good", ("bad", ["a", None, None], -2.5)),
+        ("--toward low", ("bad", ["a", None, None], -2.5)),
+        ("--toward any", ("bad", ["a", "c", "b"], -2.5)),
+        ("--threshold 0.9", ("good", ["a", None, None], -2.5)),
+        ("--threshold 0.9 --toward bad", ("good", ["c", "b", None], 2)),
+    ],
+)
+def test_a_refusals_reasons_never_favour_the_applicant(cli, flags, expected):
+    model = handmade(THREE, member(LINES, [-2.5, 1, 2], 0), classes=("good", "bad"))
+    assert given_reasons(cli, model, ONES, flags) == expected
+
+
+@pytest.mark.parametrize(
+    ("flags", "names"),
+    [("", ["a", "c", "b"]), ("--toward high", ["c", "b", None]), ("--toward low", ["a", None, None])],
+)
+def test_a_numbers_reasons_point_either_way_unless_one_is_chosen(cli, flags, names):
+    assert given_reasons(cli, handmade(THREE, member(LINES, [-2.5, 1, 2], 0)), ONES, flags)[1] == names
+
+
+def test_reasons_for_one_of_many_classes_even_if_it_is_called_low(cli):
+    coef = [[3, 6, -9], [0, -6, 3], [-3, 0, 6]]
+    model = handmade(THREE, member(LINES, coef, [0, 0, 0]), classes=("low", "middle", "top"))
+    assert given_reasons(cli, model, ONES) == ("top", ["c", None, None], 6)
+    assert given_reasons(cli, model, ONES, "--toward low") == ("top", ["b", "a", None], 6)
+    cli("predict hand.json hand.csv --reasons 1 --toward high").refused("'high'", "'middle'", "'any'")
 
 
 def test_a_column_with_no_effect_is_no_reason(cli):
@@ -76,6 +119,8 @@ def test_rows_that_tie_for_the_top_are_all_flagged_with_a_notice(cli, order):
         ("predict closed.json new.csv --threshold nan", ["--threshold is nan"]),
         ("predict closed.json new.csv --top 0.1 --threshold 0.1", ["just one"]),
         ("predict closed.json new.csv --reasons=-1", ["--reasons is -1"]),
+        ("predict closed.json new.csv --toward any", ["Add --reasons"]),
+        ("predict run new.csv --reasons 1 --toward up", ["'up'", "'high'"]),
         ("predict closed.json new.csv --interval 0.9", ["'closed' holds classes"]),
         ("export run --sql oracle", ["'oracle'", "'postgres'"]),
     ],

@@ -20,6 +20,7 @@ from foldwise.report.words import printable
 if TYPE_CHECKING:
     import polars as pl
 
+    from foldwise.model.explanation import Toward
     from foldwise.model.intervals import Intervals
     from foldwise.model.members import Predictor
     from foldwise.model.prediction import Prediction
@@ -34,6 +35,7 @@ def predict(
     keep: list[str] | None = None,
     interval: float | None = None,
     reasons: int = 0,
+    toward: str | None = None,
     threshold: float | None = None,
     top: float | None = None,
     strict: bool = False,
@@ -60,6 +62,9 @@ def predict(
         For a number, add `low` and `high`: a range that should hold this share of true values, such as 0.9.
     reasons
         Add the N input columns that move each row's score most, as reason_1, effect_1 and so on.
+    toward
+        Give only reasons that push toward this class, or high, low or any. Default: the predicted class, or
+        any for a number.
     threshold
         Of two classes, predict the positive where its probability is above this, not the saved threshold.
     top
@@ -75,11 +80,15 @@ def predict(
 
     from foldwise.data.writing import write_table, written_names
     from foldwise.model.cuts import cut_at, cut_for_top
+    from foldwise.model.explanation import toward_named
     from foldwise.model.model import load
 
     loaded = load(model, trust=split_lists(trust))
     predictor = loaded.predictor
     _check_requests(predictor, reasons, threshold, top)
+    if toward is not None and not reasons:
+        raise FoldwiseError(Message("toward-needs-reasons", "--toward chooses the reasons. Add --reasons 3."))
+    way = toward_named(predictor.outcome, toward)
     intervals = None if interval is None else loaded._intervals(interval)
     prediction = loaded._pass(data, Options.of(given(flags)), keep=keep or ())
     kept = prediction.table.find_all(keep or ())
@@ -92,7 +101,7 @@ def predict(
         scores = np.concatenate([batch.scores[:, 0] for batch in prediction.finite_batches()])
         cut, ties = cut_for_top(scores, top)
     predictor = replace(predictor, outcome=predictor.outcome.cut_at(cut))
-    batches = _predictions(predictor, prediction, kept, intervals, reasons)
+    batches = _predictions(predictor, prediction, kept, intervals, reasons, way)
     if out is not None and out.exists():
         first = next(batches)
         _check_nothing_is_lost(out, first.columns)
@@ -179,6 +188,7 @@ def _predictions(
     keep: Sequence[str],
     intervals: "Intervals | None",
     n_reasons: int,
+    toward: "Toward",
 ) -> Iterator["pl.DataFrame"]:
     import polars as pl
 
@@ -193,7 +203,7 @@ def _predictions(
         if intervals:
             columns |= dict(zip(("low", "high"), map(pl.Series, intervals(batch).T), strict=True))
         if n_reasons:
-            columns |= reasons(predictor, batch, n_reasons)
+            columns |= reasons(predictor, batch, n_reasons, toward)
         kept: dict[str, pl.Series] = {}
         for column in next(texts) if texts else ():
             kept[free_name(column.name, {*columns, *kept})] = column

@@ -1,17 +1,27 @@
 """Why a row gets its prediction: its score, split exactly among the input columns."""
 
+from typing import Literal
+
 import numpy as np
 import polars as pl
 
 from foldwise.core.arrays import Floats, Ints
+from foldwise.core.errors import FoldwiseError, suggestion
+from foldwise.core.labels import find_label
+from foldwise.core.messages import Message
+from foldwise.metrics.definitions import decide
 from foldwise.model.members.predictor import PIECE_ROWS, Predictor
 from foldwise.model.names import BASELINE, free_name
+from foldwise.model.outcomes import Outcome
 from foldwise.model.prediction import ScoredRows
+
+# What reasons push toward: the number of a class, the predicted class, or a way that the score can move.
+Toward = int | Literal["predicted", "high", "low", "any"]
 
 
 def explanation(predictor: Predictor, rows: ScoredRows) -> pl.DataFrame:
     """The baseline and each column's effect, which add up to the score before any floor or ceiling."""
-    baseline, by_column = effects(predictor, rows)
+    baseline, by_column = effects(predictor, rows, rows.scores.argmax(axis=1))
     parts = dict(zip((column.name for column in predictor.columns), by_column.T, strict=True))
     if predictor.outcome.exposure and rows.exposure is not None:
         with np.errstate(divide="ignore"):
@@ -24,26 +34,52 @@ def explanation(predictor: Predictor, rows: ScoredRows) -> pl.DataFrame:
     )
 
 
-def reasons(predictor: Predictor, rows: ScoredRows, most: int) -> dict[str, pl.Series]:
-    """reason_1, effect_1, ...: the columns that move each row most. One that has no effect is no reason."""
-    by_column, names = effects(predictor, rows)[1], pl.Series([column.name for column in predictor.columns])
-    size, every_row = np.abs(by_column, order="C"), np.arange(len(by_column))
+def toward_named(outcome: Outcome, name: str | None) -> Toward:
+    """A class's own name comes first, since a class may be called `high`."""
+    if name is None:
+        return "predicted" if outcome.classes else "any"
+    if (at := find_label(outcome.classes, name)) is not None:
+        return at
+    # Above two classes no one score is high or low.
+    ways: list[Toward] = ["any"] if len(outcome.classes) > 2 else ["high", "low", "any"]
+    for way in ways:
+        if way == name.strip().lower():
+            return way
+    hint = suggestion(name, [*outcome.class_names, *map(str, ways)])
+    raise FoldwiseError(
+        Message("no-such-toward", "--toward cannot be {name!r} for this model. {hint}", name=name, hint=hint)
+    )
+
+
+def reasons(predictor: Predictor, rows: ScoredRows, most: int, toward: Toward) -> dict[str, pl.Series]:
+    """reason_1, effect_1, ...: the columns that push each row most that way. The rest are left blank."""
+    chosen = decide(rows.scores, predictor.outcome.cut)
+    if isinstance(toward, int):
+        chosen = np.full(len(chosen), toward)
+    by_column = effects(predictor, rows, chosen)[1]
+    if toward == "any":
+        push = np.abs(by_column, order="C")
+    elif toward in ("high", "low") or rows.scores.shape[1] > 1:
+        push = np.multiply(by_column, -1.0 if toward == "low" else 1.0, order="C")
+    else:  # The score of two classes is the second's log-odds.
+        push = np.multiply(by_column, 2.0 * chosen[:, None] - 1, order="C")
+    names, every_row = pl.Series([column.name for column in predictor.columns]), np.arange(len(push))
     found = {}
     for rank in range(1, min(most, len(names)) + 1):
-        largest = size.argmax(axis=1)
-        idle = np.flatnonzero(size[every_row, largest] <= 0)
+        largest = push.argmax(axis=1)
+        idle = np.flatnonzero(push[every_row, largest] <= 0)
         found[f"reason_{rank}"] = names.gather(largest).scatter(idle, None)
         found[f"effect_{rank}"] = pl.Series(by_column[every_row, largest]).scatter(idle, None)
-        size[every_row, largest] = -1.0
+        push[every_row, largest] = 0.0
     return found
 
 
-def effects(predictor: Predictor, rows: ScoredRows) -> tuple[Floats, Floats]:
+def effects(predictor: Predictor, rows: ScoredRows, chosen: Ints) -> tuple[Floats, Floats]:
     """The (rows,) baseline and the (rows, input columns) effects, as means over the members.
 
-    Above two classes, the score is the predicted class's logit less the mean of all the logits.
+    Above two classes, the score is the logit of each row's chosen class, less the mean of all the logits.
     """
-    members, chosen = predictor.linear_members(), rows.scores.argmax(axis=1)
+    members = predictor.linear_members()
     place = {column.name: at for at, column in enumerate(predictor.columns)}
     terms = [(term, _centred(coef) / len(members)) for member in members for term, coef in member.weighted()]
     by_column = np.zeros((len(chosen), len(place)), order="F")
@@ -52,7 +88,8 @@ def effects(predictor: Predictor, rows: ScoredRows) -> tuple[Floats, Floats]:
         for term, coef in terms:
             for column, share in term.shares(values, coef, predictor.inputs):
                 by_column[piece, place[column]] += _of_class(share, chosen[piece])
-    return _centred(np.mean([member.intercept for member in members], axis=0))[chosen], by_column
+    intercept = _centred(np.mean([member.intercept for member in members], axis=0))
+    return _of_class(np.tile(intercept, (len(chosen), 1)), chosen), by_column
 
 
 def _centred(by_output: Floats) -> Floats:
