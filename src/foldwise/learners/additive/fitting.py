@@ -85,7 +85,12 @@ def fitted_to_all(problem: AdditiveProblem, path: AdditiveFit, loss: Loss) -> Ad
 
     tolerance = CLOSE_ENOUGH * fit.dispersion * (fit.complexity + 1) / 2
     point, _ = minimise(
-        evaluate, evaluate(fit.point.coef), _inverse(problem, path, loss), tolerance, MOST_PASSES - 1
+        evaluate,
+        evaluate(fit.point.coef),
+        _inverse(problem, path, loss),
+        tolerance,
+        MOST_PASSES - 1,
+        path.cone,
     )
     return replace(path, fits=[replace(fit, point=point)])
 

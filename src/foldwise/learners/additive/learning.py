@@ -10,9 +10,13 @@ from scipy.special import chdtrc
 
 from foldwise.core.arrays import Bools, Floats, Ints
 from foldwise.data.variables import Values
+from foldwise.learners.additive.bands import banded
+from foldwise.learners.additive.basis import SparseBasis
+from foldwise.learners.additive.monotone import Cone, sign_of
 from foldwise.learners.additive.smoothing import Smooth, learn_penalties, solve_path
 from foldwise.learners.additive.solver import Detail, Hessian, Objective
 from foldwise.learners.additive.terms import ShapedTerms, TermChoices
+from foldwise.learners.directions import FREE, Directions
 from foldwise.model.members import Linear
 from foldwise.objectives.losses import Loss
 from foldwise.objectives.response import Response
@@ -23,11 +27,16 @@ DETAIL = Detail()
 
 @dataclass(frozen=True)
 class Candidates:
-    """Models with at most so many pairs, at some common multiples of the penalties that are learned."""
+    """Models with at most so many pairs, at some common multiples of the penalties that are learned.
+
+    bands: the most for each number, in a model that is a table.
+    """
 
     loss: Loss
     pairs: int
     multiples: tuple[float, ...] = (1.0,)
+    directions: Directions = FREE
+    bands: int | None = None
 
 
 @dataclass(frozen=True)
@@ -36,10 +45,12 @@ class AdditiveFit:
 
     parts: ShapedTerms
     fits: Sequence[Smooth]
+    cone: Cone | None
 
     @cached_property
     def _of_terms(self) -> tuple[Floats, Floats]:
-        return self.parts.of_terms(np.stack([fit.point.coef for fit in self.fits], axis=1))
+        intercept, coef = self.parts.of_terms(np.stack([fit.point.coef for fit in self.fits], axis=1))
+        return intercept, self.cone.exact(coef, self.fits[0].spread) if self.cone else coef
 
     @property
     def complexity(self) -> Floats:
@@ -78,28 +89,40 @@ def learn(choices: TermChoices, response: Response, asked: Sequence[Candidates])
     mains = ShapedTerms(choices.mains)
     basis = mains.basis(choices.values)
 
-    @cache
-    def without_pairs(loss: Loss) -> _Learned:
-        objective = Objective(basis, response, loss)
+    def afresh(parts: ShapedTerms, basis: SparseBasis, loss: Loss, directions: Directions) -> _Learned:
+        signs = tuple(sign_of(part, choices.declared.inputs, directions) for part in parts.parts)
+        objective = Objective(basis, response, loss, Cone(parts, signs) if any(signs) else None)
         fit = Smooth.constant(objective)
-        return _Learned(mains, objective, *learn_penalties(objective, fit, MAIN_ROUNDS, DETAIL))
+        return _Learned(parts, objective, *learn_penalties(objective, fit, MAIN_ROUNDS, DETAIL))
 
-    paths: dict[tuple[Loss, int, tuple[float, ...]], AdditiveFit] = {}
+    @cache
+    def without_pairs(loss: Loss, directions: Directions, bands: int | None) -> _Learned:
+        smooth = afresh(mains, basis, loss, directions)
+        if not bands:
+            return smooth
+        steps = banded(choices, mains, smooth.objective, smooth.fit, bands)
+        return afresh(steps, steps.basis(choices.values), loss, directions)
+
+    paths: dict[Candidates, AdditiveFit] = {}
     for candidates in asked:
-        learned = _with_pairs(choices, without_pairs(candidates.loss), candidates.pairs)
+        learned = without_pairs(candidates.loss, candidates.directions, candidates.bands)
+        learned = _with_pairs(choices, learned, candidates.pairs)
         # Where no pair passes the screen, the path is that of the model without pairs.
-        key = candidates.loss, learned.parts.n_pairs and candidates.pairs, candidates.multiples
+        key = replace(candidates, pairs=learned.parts.n_pairs and candidates.pairs)
         if key not in paths:
             fits = solve_path(learned.objective, learned.fit, learned.hessian, candidates.multiples, DETAIL)
-            paths[key] = AdditiveFit(learned.parts, fits)
+            paths[key] = AdditiveFit(learned.parts, fits, learned.objective.cone)
         yield paths[key]
 
 
 def _with_pairs(choices: TermChoices, learned: _Learned, most: int) -> _Learned:
     """Pairs join in batches, since the strongest ones hide others and make yet others look needed."""
-    if not most or len(choices.sides) < 2:
+    cone = learned.objective.cone
+    # A surface over a column could turn its direction round.
+    sides = [main for main in choices.sides if not (cone and cone.signs[main])] if most else []
+    if len(sides) < 2:
         return learned
-    screen = PairScreen(choices, learned.objective, learned.fit)
+    screen = PairScreen(choices, sides, learned.objective, learned.fit)
     taken: list[tuple[int, int]] = []
     for left in range(SCREENINGS, 0, -1):
         objective, room = learned.objective, -(-(most - len(taken)) // left)
@@ -108,7 +131,8 @@ def _with_pairs(choices: TermChoices, learned: _Learned, most: int) -> _Learned:
             break
         taken += found
         parts = ShapedTerms([*learned.parts.parts, *(choices.pair(*pair) for pair in found)])
-        objective = Objective(parts.basis(choices.values), objective.response, objective.loss)
+        cone = cone and replace(cone, parts=parts)
+        objective = Objective(parts.basis(choices.values), objective.response, objective.loss, cone)
         fit = learned.fit.extended(objective)
         learned = _Learned(parts, objective, *learn_penalties(objective, fit, PAIR_ROUNDS, DETAIL))
     return learned
@@ -122,13 +146,13 @@ SIGNIFICANCE = 0.01
 class PairScreen:
     """Finds the pairs whose products explain a fit's residuals, by an approximate score test."""
 
-    def __init__(self, choices: TermChoices, objective: Objective, fit: Smooth) -> None:
+    def __init__(self, choices: TermChoices, mains: list[int], objective: Objective, fit: Smooth) -> None:
         shapes, weights = objective.basis.shapes, objective.weights
         effects = shapes.effects(fit.point.coef)
         sizes = objective.basis.place_sums(weights[:, None])[:, 0] * np.square(effects).sum(axis=1)
         starts = np.cumsum([1, *(part.term.width for part in choices.mains)])[:-1]
         strength = np.add.reduceat(sizes, starts)
-        self.mains = sorted(sorted(choices.sides, key=lambda main: -strength[main])[:MOST_VARIABLES])
+        self.mains = sorted(sorted(mains, key=lambda main: -strength[main])[:MOST_VARIABLES])
         sides = [choices.margin(main).probes for main in self.mains]
         self.widths = np.array([len(side) for side in sides])
         self.columns = np.vstack(sides)

@@ -11,7 +11,7 @@ from typing import Self
 import numpy as np
 
 from foldwise.core.arrays import Floats, weight_sums
-from foldwise.learners.additive.solver import Detail, Hessian, Objective, Point, minimise
+from foldwise.learners.additive.solver import Detail, Hessian, Objective, Point
 
 # Penalties are in units of a row's mean curvature at the constant.
 FIRST_PENALTY, LEAST_PENALTY, MOST_PENALTY, NO_PENALTY = 30.0, 1e-6, 1e8, 1e-9
@@ -66,6 +66,11 @@ class Smooth:
         return np.append(self.penalties[0], np.maximum(multiple * self.penalties[1:], self.penalties[0]))
 
     @property
+    def spread(self) -> float:
+        """Of one row's target about the constant, on the scale of the scores."""
+        return float(np.sqrt(self.unit_dispersion / self.unit_curvature))
+
+    @property
     def complexity(self) -> float:
         """Effective degrees of freedom, without the intercepts."""
         return float(self.freedom[1:].sum())
@@ -77,7 +82,7 @@ def learn_penalties(objective: Objective, fit: Smooth, rounds: int, detail: Deta
     hessian = Hessian.of(objective.basis, objective.curvature(point.coef), penalties[block], detail)
     inverse = hessian.inverse(penalties[block])
     for _ in range(rounds):
-        point, _ = minimise(objective, point, inverse, ROUGH * fit.dispersion, MOST_ROUGH_CALLS)
+        point, _ = objective.minimise(point, inverse, ROUGH * fit.dispersion, MOST_ROUGH_CALLS)
         curvature = objective.curvature(point.coef)
         if not hessian.serves(curvature, inverse.ridge, detail):
             hessian = Hessian.of(objective.basis, curvature, inverse.ridge, detail)
@@ -98,7 +103,7 @@ def learn_penalties(objective: Objective, fit: Smooth, rounds: int, detail: Deta
         fit = replace(fit, point=point, penalties=penalties, freedom=inverse.freedom, dispersion=dispersion)
         if np.abs(np.bincount(block, fit.freedom - before)).sum() < SETTLED * (fit.complexity + 1):
             break
-    point, converged = minimise(objective, point, inverse, _tolerance(fit), MOST_FINE_CALLS)
+    point, converged = objective.minimise(point, inverse, _tolerance(fit), MOST_FINE_CALLS)
     return replace(fit, point=point, converged=converged), hessian
 
 
@@ -126,11 +131,11 @@ def solve_path(
         for multiple in side:
             penalties = fit.times(multiple)
             inverse = near.inverse(penalties[block])
-            point, converged = minimise(objective, point, inverse, _tolerance(fit), MOST_ROUGH_CALLS)
+            point, converged = objective.minimise(point, inverse, _tolerance(fit), MOST_ROUGH_CALLS)
             if not converged:
                 near = Hessian.of(objective.basis, objective.curvature(point.coef), inverse.ridge, detail)
                 inverse = near.inverse(inverse.ridge)
-                point, converged = minimise(objective, point, inverse, _tolerance(fit), MOST_FINE_CALLS)
+                point, converged = objective.minimise(point, inverse, _tolerance(fit), MOST_FINE_CALLS)
             solved[multiple] = replace(
                 fit, point=point, penalties=penalties, freedom=inverse.freedom, converged=converged
             )

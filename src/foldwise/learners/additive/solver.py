@@ -8,7 +8,7 @@ of freedom: gradients are exact, and so is the minimum. Outputs are taken one at
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Self
 
 import numpy as np
@@ -16,6 +16,7 @@ from scipy.linalg.lapack import dpotrf, dtrtri
 
 from foldwise.core.arrays import Floats, Ints
 from foldwise.learners.additive.basis import SparseBasis
+from foldwise.learners.additive.monotone import Cone
 from foldwise.learners.linear.newton.row_losses import row_losses
 from foldwise.objectives.losses import Loss, NumberLoss
 from foldwise.objectives.response import Response
@@ -95,11 +96,12 @@ class Inverse:
     roots: list[Floats]
 
     def __call__(self, gradient: Floats) -> Floats:
+        """gradient: (shapes, outputs), or several of those."""
         step = self.diagonal * gradient
         for output, (chosen, root) in enumerate(zip(self.strong, self.roots, strict=True)):
-            step[chosen, output] = root.T @ (root @ gradient[chosen, output])
+            step[..., chosen, output] = gradient[..., chosen, output] @ root.T @ root
         # Adding the same to every class's score changes no probability.
-        return step - step.mean(axis=1, keepdims=True) if len(self.roots) > 1 else step
+        return step - step.mean(axis=-1, keepdims=True) if len(self.roots) > 1 else step
 
     @cached_property
     def freedom(self) -> Floats:
@@ -139,9 +141,17 @@ class Point:
 
 
 def minimise(
-    evaluate: Callable[[Floats], Point], point: Point, inverse: Inverse, tolerance: float, most_calls: int
+    evaluate: Callable[[Floats], Point],
+    point: Point,
+    inverse: Inverse,
+    tolerance: float,
+    most_calls: int,
+    cone: Cone | None,
 ) -> tuple[Point, bool]:
-    """The last point, and whether a further step promised to gain less than the tolerance."""
+    """The last point, and whether a further step promised to gain less than the tolerance.
+
+    From a point in a cone, each step goes to the least of the quadratic model within the cone.
+    """
     ridge = inverse.ridge[:, None]
 
     def penalised(at: Point) -> tuple[float, Floats]:
@@ -151,7 +161,10 @@ def minimise(
     value, gradient = penalised(point)
     history: list[tuple[Floats, Floats, float]] = []
     while True:
-        step = -_direction(gradient, history[-MEMORY:], inverse)
+        solve = partial(_direction, history=history[-MEMORY:], inverse=inverse)
+        step = -solve(gradient)
+        if cone:
+            step = cone.projected(point.coef + step, solve) - point.coef
         slope = float(np.vdot(step, gradient))
         if -slope / 2 <= tolerance:
             return point, True
@@ -173,20 +186,24 @@ def minimise(
 
 
 def _direction(gradient: Floats, history: list[tuple[Floats, Floats, float]], inverse: Inverse) -> Floats:
-    """The two-loop recursion."""
+    """The two-loop recursion, for one gradient or several."""
+
+    def dot(each: Floats, other: Floats) -> Floats:
+        return np.asarray(each.reshape(*each.shape[:-2], 1, -1) @ other.reshape(-1, 1))
+
     shares = []
     for step, change, curvature in reversed(history):
-        shares.append(np.vdot(step, gradient) / curvature)
+        shares.append(dot(gradient, step) / curvature)
         gradient = gradient - shares[-1] * change
     direction = inverse(gradient)
     for (step, change, curvature), share in zip(history, reversed(shares), strict=True):
-        direction += (share - np.vdot(change, direction) / curvature) * step
+        direction += (share - dot(direction, change) / curvature) * step
     return direction
 
 
 class Objective:
-    def __init__(self, basis: SparseBasis, response: Response, loss: Loss) -> None:
-        self.basis, self.response, self.loss = basis, response, loss
+    def __init__(self, basis: SparseBasis, response: Response, loss: Loss, cone: Cone | None = None) -> None:
+        self.basis, self.response, self.loss, self.cone = basis, response, loss, cone
         self.weights = np.array(response.weights, float)
         self._row_losses = row_losses(loss, response.y)
         self._last: tuple[Floats, Floats] | None = None
@@ -203,6 +220,11 @@ class Objective:
         with np.errstate(over="ignore", invalid="ignore"):
             loss = self._row_losses.differentiate(by_output, self.weights[None])[0]
         return Point(coef, float(loss[0]), self.basis.sums(by_output[0].T))
+
+    def minimise(
+        self, point: Point, inverse: Inverse, tolerance: float, most_calls: int
+    ) -> tuple[Point, bool]:
+        return minimise(self, point, inverse, tolerance, most_calls, self.cone)
 
     def curvature(self, coef: Floats) -> Floats:
         """(rows, outputs), weighted."""

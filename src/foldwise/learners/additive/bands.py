@@ -1,0 +1,90 @@
+"""From a smooth additive fit to the terms of a table: each curve is cut into a few bands at round values."""
+
+import math
+from collections.abc import Iterator
+from decimal import Decimal
+from itertools import count, pairwise
+
+import numpy as np
+
+from foldwise.core.arrays import Floats, Ints, weight_sums
+from foldwise.learners.additive.margins import Margin
+from foldwise.learners.additive.smoothing import Smooth
+from foldwise.learners.additive.solver import Objective
+from foldwise.learners.additive.terms import ShapedTerm, ShapedTerms, TermChoices
+from foldwise.model.terms.indicators import Indicators
+from foldwise.model.terms.steps import Bands, Steps
+
+# The least share of the rows in a band.
+LEAST_SHARE = 0.03
+# A cut is the roundest number between two neighbours among so many quantiles.
+QUANTILES = 41
+
+
+def banded(
+    choices: TermChoices, smooth: ShapedTerms, objective: Objective, fit: Smooth, most: int
+) -> ShapedTerms:
+    """The categories as they were, and for each number the steps that lie nearest to its curve.
+
+    The curve is a column's effect beside the others, and has less noise than the target has.
+    """
+    values, inputs = choices.values, choices.declared.inputs
+    coef, effects = smooth.of_terms(fit.point.coef)[1], dict[int, Floats]()
+    for term, span in smooth.recipe.spans():
+        if (variable := term.variables(inputs)[0]) in inputs.numbers:
+            number = inputs.numbers.index(variable)
+            effects[number] = effects.get(number, 0.0) + term.score(values, coef[span])
+    precision = objective.curvature(fit.point.coef).mean(axis=1) / fit.dispersion
+    steps = []
+    for number, effect in effects.items():
+        present = ~np.isnan(values.numbers[:, number])
+        fewest = math.ceil(LEAST_SHARE * len(values))
+        cuts = _cuts(values.numbers[present, number], effect[present], precision[present], most, fewest)
+        steps += _steps(Bands(number, cuts, not present.all()), choices)
+    return ShapedTerms([*steps, *(part for part in smooth.parts if isinstance(part.term, Indicators))])
+
+
+def _steps(axis: Bands, choices: TermChoices) -> Iterator[ShapedTerm]:
+    """The penalty is on the steps, so that a thin band is drawn towards its neighbours."""
+    margin, n_cuts = Margin.of(axis, choices.values, choices.weights), len(axis.knots)
+    stairs = margin.centred(np.triu(np.ones((n_cuts, n_cuts + 1)), 1))
+    if blocks := [block for block in (stairs, margin.gap()) if len(block)]:
+        yield ShapedTerm(Steps(axis), tuple(map(len, blocks)), np.concatenate(blocks))
+
+
+def _cuts(numbers: Floats, effect: Floats, precision: Floats, most: int, fewest: int) -> tuple[float, ...]:
+    """For at most `most` bands of at least `fewest` rows. effect: (rows, outputs). precision: (rows,)."""
+    quantiles = np.unique(np.quantile(numbers, np.linspace(0, 1, QUANTILES), method="inverted_cdf"))
+    tops = np.array([roundest(low, high) for low, high in pairwise(quantiles.tolist())])
+    cells = np.searchsorted(tops, numbers)
+
+    def between(by_row: Floats | None) -> Floats:
+        """[i, j] the sum over the cells from i up to j."""
+        sums = np.append(0.0, weight_sums(cells, by_row, len(tops) + 1).cumsum())
+        return sums - sums[:, None]
+
+    explained = sum(np.square(between(precision * own)) for own in effect.T) / between(precision).clip(1e-300)
+    # A band is one more number to estimate, which is expected to cost 1 on this scale.
+    gains = np.where(between(None) >= fewest, explained - 1, -np.inf)
+    return tuple(tops[_best_partition(gains, most) - 1].tolist())
+
+
+def _best_partition(gains: Floats, most: int) -> Ints:
+    """The inner edges of the bands with the greatest total of gains[start, end] (Fisher, 1958)."""
+    best, starts = [gains[0]], []
+    for _ in range(min(most, len(gains)) - 1):
+        totals = best[-1][:, None] + gains
+        best.append(totals.max(axis=0))
+        starts.append(totals.argmax(axis=0))
+    edges = [len(gains) - 1]
+    for start in reversed(starts[: np.argmax([each[-1] for each in best])]):
+        edges.append(start[edges[-1]])
+    return np.array(edges[:0:-1], int)
+
+
+def roundest(low: float, high: float) -> float:
+    """The number from `low` up to but without `high` that is a multiple of the largest 1, 5, 10, 50, ..."""
+    start = Decimal(repr(low))
+    powers = count(math.ceil(math.log10(max(abs(low), abs(high)))) + 1, -1)
+    steps = (Decimal(digit).scaleb(power) for power in powers for digit in (5, 1))
+    return next(cut for step in steps if (cut := float(math.ceil(start / step) * step)) < high)
