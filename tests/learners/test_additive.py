@@ -2,10 +2,11 @@
 
 import numpy as np
 import pytest
-from scipy.optimize import minimize
+from scipy.optimize import LinearConstraint, minimize
 
 from foldwise.data.variables import Inputs, Values, Variable
 from foldwise.learners.additive.learning import DETAIL
+from foldwise.learners.additive.monotone import Cone
 from foldwise.learners.additive.smoothing import FINE, Smooth, learn_penalties
 from foldwise.learners.additive.solver import Detail, Hessian, Objective
 from foldwise.learners.additive.terms import AdditiveInputs, ShapedTerms, TermChoices
@@ -77,6 +78,33 @@ def test_the_fit_is_the_minimum_under_its_penalties(terms, design, loss):
     excess = penalised(fit.point.coef / scale)[0] - best.fun
     # The solver stops on an estimate of what is left to gain, so allow it three times its tolerance.
     assert fit.converged and -1e-6 < excess < 3 * FINE * (fit.complexity + 1) * fit.dispersion
+
+
+@pytest.mark.parametrize("loss", [Squared(), Poisson(), LogLoss(2)], ids=["squared", "poisson", "classes"])
+def test_under_directions_it_is_the_minimum_among_the_models_that_obey(loss):
+    """The wave in the first number breaks its direction in part, so some limits bind and others do not."""
+    terms, y = ShapedTerms(TermChoices(AdditiveInputs(INPUTS), VALUES, WEIGHTS).mains), TARGETS[loss]
+    objective = Objective(terms.basis(VALUES), Response(y, WEIGHTS), loss, Cone(terms, (1, -1)))
+    fit, _ = learn_penalties(objective, Smooth.constant(objective), 6, DETAIL)
+    ridge, (intercepts, coef) = fit.penalties[terms.shapes.block], terms.of_terms(np.eye(len(fit.freedom)))
+    design = intercepts + terms.recipe.matrix(VALUES) @ coef
+    (first, up), (second, down), _ = terms.recipe.spans()
+    heights = coef[up][: len(first.knots)], -coef[down][: len(second.knots)]
+    rises = np.vstack([np.diff(each, axis=0) for each in heights])
+    scale = 1 / np.sqrt(ridge + WEIGHTS @ np.square(design))
+
+    def penalised(scaled):
+        own = scale * scaled
+        scores = (design @ own)[:, None]
+        gradient = design.T @ (WEIGHTS * loss.gradient(y, scores)[:, 0]) + ridge * own
+        return WEIGHTS @ loss.value(y, scores) + ridge @ own**2 / 2, scale * gradient
+
+    limits = LinearConstraint(rises * scale, 0)
+    best = minimize(penalised, 0 * scale, jac=True, method="SLSQP", constraints=limits, tol=1e-9)
+    found = fit.point.coef[:, 0]
+    excess = penalised(found / scale)[0] - best.fun
+    assert fit.converged and -1e-6 < excess < 3 * FINE * (fit.complexity + 1) * fit.dispersion
+    assert abs((rises @ found).min()) < 1e-8 and (rises @ found).max() > 0.02
 
 
 def test_degrees_of_freedom_are_the_trace_of_the_hat_matrix(terms, design):
