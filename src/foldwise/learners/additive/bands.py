@@ -35,7 +35,7 @@ def banded(
             number = inputs.numbers.index(variable)
             effects[number] = effects.get(number, 0.0) + term.score(values, coef[span])
     precision = objective.curvature(fit.point.coef).mean(axis=1) / fit.dispersion
-    steps = []
+    steps: list[ShapedTerm] = []
     for number, effect in effects.items():
         present = ~np.isnan(values.numbers[:, number])
         fewest = math.ceil(LEAST_SHARE * len(values))
@@ -61,7 +61,7 @@ def _cuts(numbers: Floats, effect: Floats, precision: Floats, most: int, fewest:
     def between(by_row: Floats | None) -> Floats:
         """[i, j] the sum over the cells from i up to j."""
         sums = np.append(0.0, weight_sums(cells, by_row, len(tops) + 1).cumsum())
-        return sums - sums[:, None]
+        return np.asarray(sums - sums[:, None])
 
     explained = sum(np.square(between(precision * own)) for own in effect.T) / between(precision).clip(1e-300)
     # A band is one more number to estimate, which is expected to cost 1 on this scale.
