@@ -17,6 +17,8 @@ Task = Literal["regression", "binary", "multiclass"]
 
 AFFIRMATIVE = frozenset({"yes", "y", "true", "t", "positive", "pos", "예", "양성"})
 NEGATIVE = frozenset({"no", "n", "false", "f", "negative", "neg", "아니오", "아니요", "음성"})
+ENDED = frozenset({"event", "dead", "died", "death", "deceased", "failed", "failure", "사망"})
+CENSORED = frozenset({"censored", "censor", "alive", "living", "생존", "중도절단"})
 _MOST_CLASS_CODES = 10
 
 
@@ -123,6 +125,46 @@ def positive_class(labels: Sequence[object], counts: Sequence[float] | Array, na
         math.inf if no and key != "f" else count for key, no, count in zip(keys, says_no, counts, strict=True)
     ]
     return min(reversed(range(len(labels))), key=rarity.__getitem__)
+
+
+def event_label(labels: Sequence[object], named: object, column: str, where: str) -> int:
+    """The position of the event's label. A wrong guess would turn the model round, so none is made."""
+    about = {"column": where, "labels": [label_text(label) for label in labels]}
+    if len(labels) > 2:
+        raise FoldwiseError(
+            Message(
+                "event-many-labels",
+                "{column} holds {labels:list}, but it must have two values: one for the event, and one for a "
+                "row that had not had it yet. Merge them. Competing risks are not modelled.",
+                **about,
+            )
+        )
+    if named is not None:
+        return positive_class(labels, [0] * len(labels), named)
+    keys = [label_key(label) for label in labels]
+    says_no = [key in NEGATIVE | CENSORED or key in (0, -1) for key in keys]
+    # In a column that is called "censored", a 1 may mean either.
+    is_plain = "cens" not in folded(column) or any(key in ENDED | CENSORED for key in keys)
+    if is_plain and all(says_no):
+        raise FoldwiseError(
+            Message(
+                "no-events",
+                "{column} holds only {labels:list}, so it marks no event. Give rows with events, or name the "
+                "event's label with --positive.",
+                **about,
+            )
+        )
+    for at, key in enumerate(keys):
+        says_yes = key in AFFIRMATIVE | ENDED or (key == 1 and len(keys) == 1)
+        if is_plain and (says_yes or (any(says_no) and not says_no[at])):
+            return at
+    raise FoldwiseError(
+        Message(
+            "event-label-unclear",
+            "{column} holds {labels:list}. Say which marks the event with --positive.",
+            **about,
+        )
+    )
 
 
 def typed_label(column: Column, value: str | float) -> bool | int | float | str:

@@ -52,6 +52,30 @@ class CalibrationBin:
     rows: int
 
 
+@dataclass(frozen=True)
+class RiskGroup:
+    """Rows with like risks of an event by the horizon: the mean that was predicted, and Kaplan-Meier's.
+
+    The curves are of the share that is still free of the event (y), over time (x).
+    """
+
+    rows: int
+    events: int
+    predicted: float | None
+    observed: Estimate
+    observed_curve: RankingCurve
+    predicted_curve: RankingCurve | None
+
+
+@dataclass(frozen=True)
+class Risks:
+    """groups: from the lowest risk."""
+
+    horizon: float
+    overall: RiskGroup
+    groups: tuple[RiskGroup, ...]
+
+
 def thinned(swept: Sweep) -> Sweep:
     kept = _spaced_entries(swept)
     return Sweep(swept.score[kept], swept.hits[kept], swept.false_alarms[kept])

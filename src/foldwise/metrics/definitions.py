@@ -270,6 +270,9 @@ METRICS = {
     )
 }
 
+# Of times to an event. It is tested and watched, but no model is chosen by it.
+CONCORDANCE = Metric("concordance", False, higher_is_better=True)
+
 
 def metric_named(name: str, loss: NumberLoss | None = None) -> Metric:
     """Look a metric up; `f<beta>` works for any positive beta.
@@ -277,6 +280,8 @@ def metric_named(name: str, loss: NumberLoss | None = None) -> Metric:
     loss: whose deviance `deviance` and `d2` measure. Without one it is the squared error.
     """
     key = name.strip().lower().replace("_", "-")
+    if key == CONCORDANCE.name:
+        return CONCORDANCE
     if key in METRICS:
         metric = METRICS[key]
         return replace(metric, row_losses=Deviances(loss)) if loss and metric.needs_loss else metric
@@ -302,6 +307,7 @@ def metric_label(name: str) -> Message:
         "brier": Message("metric-brier", "Brier score"),
         "auc": Message("metric-auc", "AUC"),
         "average-precision": Message("metric-average-precision", "average precision"),
+        "concordance": Message("metric-concordance", "concordance"),
         "gini": Message("metric-gini", "Gini"),
         "ks": Message("metric-ks", "KS distance"),
         "accuracy": Message("metric-accuracy", "accuracy"),

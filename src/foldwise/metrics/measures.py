@@ -40,6 +40,7 @@ from foldwise.metrics.row_intervals import (
     skewed_interval,
 )
 from foldwise.metrics.sample import Measured, Predictions, Sample
+from foldwise.metrics.survival import event_measures
 from foldwise.objectives.links import log_probabilities
 
 Measures = Iterator[tuple[str, Measured]]
@@ -66,7 +67,7 @@ class PerClass:
 def measures(rows: Predictions, per_class: PerClass | None = None) -> Measures:
     """Of two classes, for the positive one; of more, the mean over the classes."""
     if not rows.classes:
-        yield from _of_numbers(rows)
+        yield from event_measures(rows) if rows.grid else _of_numbers(rows)
         return
     per_class = per_class or PerClass()
     yield from _of_decisions(rows, per_class)

@@ -20,6 +20,7 @@ from foldwise.metrics.definitions import decide
 from foldwise.metrics.intervals import overlap_factor, t_quantile
 from foldwise.metrics.reasons import too_few_groups
 from foldwise.objectives.losses import NumberLoss
+from foldwise.objectives.survival import Grid
 
 # How correlated the rows of a group are taken to be where they cannot show it, as when none is wrong.
 PRIOR_CORRELATION = 0.25
@@ -182,6 +183,7 @@ class Predictions:
         It has no effect on numbers, groups or times.
     betas: which F-scores to measure.
     has_probabilities: False where the scores only rank.
+    grid: only for times to an event, whose truth and scores `metrics.survival` describes.
     """
 
     y: Array
@@ -198,6 +200,7 @@ class Predictions:
     sealed_share: float = 1.0
     betas: Sequence[float] = (1.0,)
     has_probabilities: bool = True
+    grid: Grid | None = None
 
     def take(self, rows: Bools) -> Self:
         parts = {name: getattr(self, name) for name in PER_ROW}
@@ -243,6 +246,8 @@ class Predictions:
     @property
     def main_metric(self) -> str:
         """The metric that makes the most of these predictions."""
+        if self.grid and self.scores is not None:
+            return "deviance" if self.scores.shape[1] > 1 else "concordance"
         if not self.classes:
             return "rmse" if self.loss is None else "deviance"
         if self.scores is None:

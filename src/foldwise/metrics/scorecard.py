@@ -12,7 +12,7 @@ from foldwise.core.messages import in_english
 from foldwise.metrics import calibration, curves
 from foldwise.metrics.baselines import baseline
 from foldwise.metrics.calibration import CalibrationLine, HeavyTails
-from foldwise.metrics.curves import CalibrationBin, RankingCurve, ThresholdCurves
+from foldwise.metrics.curves import CalibrationBin, RankingCurve, Risks, ThresholdCurves
 from foldwise.metrics.decisions import Costs, Gain, costs, gains
 from foldwise.metrics.definitions import confusion, metric_named
 from foldwise.metrics.measures import PerClass, estimates
@@ -39,6 +39,7 @@ class Scorecard:
     by: column -> level -> its scores.
     faults: column -> how its levels are served worse. A column with too few rows to judge is left out.
     autocorrelation: of the errors, for rows in time order.
+    risks: of an event, predicted and observed.
     """
 
     metrics: dict[str, Estimate]
@@ -64,6 +65,7 @@ class Scorecard:
     by: dict[str, dict[str, Subgroup]] = field(default_factory=dict)
     faults: dict[str, tuple[Fault, ...]] = field(default_factory=dict)
     autocorrelation: Autocorrelation | None = None
+    risks: Risks | None = None
 
     def lead(self, name: str) -> Estimate:
         """How much better than the baseline a metric is. A positive value is better, for any metric."""
@@ -215,7 +217,21 @@ def decision_summary(card: Scorecard) -> dict[str, Any]:
             for column, levels in card.by.items()
         },
         "dispersion": card.dispersion and card.dispersion.as_dict(),
+        **(_plain_risks(card.risks) if card.risks else {}),
     }
+
+
+def _plain_risks(risks: Risks) -> dict[str, Any]:
+    overall, *groups = (
+        {
+            "rows": each.rows,
+            "events": each.events,
+            "predicted": each.predicted,
+            "observed": each.observed.as_dict(),
+        }
+        for each in (risks.overall, *risks.groups)
+    )
+    return {"horizon": risks.horizon, "risk": overall, "risk_groups": groups}
 
 
 def _plain_subgroup(subgroup: Subgroup) -> dict[str, Any]:

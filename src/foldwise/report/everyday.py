@@ -2,6 +2,7 @@
 
 from foldwise.core.estimate import Estimate
 from foldwise.core.messages import Message
+from foldwise.metrics.curves import Risks
 from foldwise.metrics.definitions import metric_label
 from foldwise.metrics.scorecard import Scorecard
 from foldwise.report.words import (
@@ -21,6 +22,8 @@ WEAK_AUC = 0.6
 
 
 def how_far_off(card: Scorecard) -> str:
+    if card.risks:
+        return _order_and_risk(card.metrics["concordance"], card.risks)
     if card.classes and not card.confusion:
         return _ranking(card)
     if len(card.classes) == 2:
@@ -52,6 +55,23 @@ def how_far_off(card: Scorecard) -> str:
             average, Message("everyday-large-errors", "The model's gain lies in making fewer large errors.")
         )
     return average
+
+
+def _order_and_risk(concordance: Estimate, risks: Risks) -> str:
+    order = Message(
+        "everyday-concordance",
+        "Of 100 pairs of rows, it tells whose event comes first in {n}.",
+        n=_of_hundred(concordance),
+    )
+    risk = Message(
+        "everyday-risk",
+        "By {horizon} it expects the event in {predicted} of 100 rows, and {observed} had it.",
+        horizon=brief(risks.horizon, 7),
+        predicted=of_hundred(risks.overall.predicted),
+        observed=_of_hundred(risks.overall.observed),
+    )
+    has_risk = risks.overall.predicted is not None and risks.overall.observed.value is not None
+    return sentences(None if concordance.value is None else order, risk if has_risk else None)
 
 
 def never_found(card: Scorecard) -> Message | None:
@@ -106,6 +126,12 @@ def subgroups(card: Scorecard) -> str:
 
 def only_ranks(card: Scorecard) -> Message | None:
     """For predictions that are not shown to beat a constant, yet clearly put the rows in order."""
+    if card.is_clearly_ahead("concordance"):
+        return Message(
+            "everyday-ranks-events",
+            "The risks rank the rows better than guessing: concordance is {score}, and guessing gives 0.5.",
+            score=with_range(card.metrics["concordance"]),
+        )
     if not card.is_clearly_ahead("auc"):
         return None
     auc = card.metrics["auc"]
@@ -175,7 +201,7 @@ def standing(card: Scorecard) -> tuple[str, Tone]:
         "constant": number(card.baseline[card.metric].value),
     }
     ranks = only_ranks(card)
-    if ranks and (card.metrics["auc"].value or 0.0) < WEAK_AUC:
+    if ranks and (card.metrics["concordance" if card.risks else "auc"].value or 0.0) < WEAK_AUC:
         return ranks, "caution"
     if card.beats_baseline(card.metric):
         better = Message(

@@ -78,3 +78,16 @@ class Inference:
     reference: str | None = None
     label: str | None = None
     reference_label: str | None = None
+
+
+@dataclass(frozen=True)
+class Trend:
+    """Of a Cox model: a column's effect early and late in the follow-up, as a multiple of the model's.
+
+    p: of the test that it stays the same.
+    """
+
+    column: str
+    early: float
+    late: float
+    p: float

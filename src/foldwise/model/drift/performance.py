@@ -18,6 +18,7 @@ from foldwise.metrics.intervals import t_quantile
 from foldwise.metrics.measures import measures
 from foldwise.metrics.row_intervals import skewed_interval
 from foldwise.metrics.sample import Measured, Predictions
+from foldwise.metrics.survival import as_counts
 from foldwise.model.drift.comparison import OUTCOME_LEVEL, SCORE_LEVEL, ObservedExpected
 from foldwise.model.drift.reference import PastErrors, PastOutcome
 from foldwise.objectives.links import probabilities
@@ -124,6 +125,7 @@ def _margins(rows: Predictions, errors: Floats, rmse: float, n_training: int, ta
 def _outcomes(rows: Predictions) -> list[tuple[Floats, Floats]]:
     """The truth and its prediction: of the number, of the positive class, or of each of several classes."""
     if not rows.classes:
+        rows = as_counts(rows) if rows.grid else rows
         return [(rows.y, rows.numbers)]
     assert rows.scores is not None
     chances, first = probabilities(rows.scores), int(len(rows.classes) == 2)

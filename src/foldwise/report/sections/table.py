@@ -91,5 +91,6 @@ def _role(role: str) -> str:
         "time": Message("column-is-time", "time"),
         "weight": Message("column-is-weight", "weight"),
         "exposure": Message("column-is-exposure", "exposure"),
+        "event": Message("column-is-event", "event"),
     }
     return roles.get(role, role)
