@@ -6,7 +6,7 @@ import polars as pl
 from foldwise.data.variables import Inputs, Variable
 from foldwise.model.terms.axes import Knots, Levels
 from foldwise.model.terms.curve import Curve
-from foldwise.model.terms.indicators import Indicators
+from foldwise.model.terms.indicators import Codes, Indicators
 from foldwise.model.terms.pair import Pair
 from foldwise.model.terms.product import Factor, Product
 from foldwise.model.terms.trees import Split, Tree, Trees
@@ -44,6 +44,7 @@ CASES = {
         Product((_HELD_X, _HELD_X, Factor("root", 1, 1.1, (0.0, 4.0)))),
     ],
     "indicators": [Indicators(0, (0, 3), (0.5, 0.2), (2,)), Indicators(1, (1,), (0.5,))],
+    "codes": [Codes(1, (-3, 1, 4), (0.1, 0.5, 0.2)), Codes(0, (2,), (0.5,))],
     "curve": [Curve(_X_KNOTS), Curve(_Z_KNOTS), Curve(Knots(0, (1.0,), has_gap=True))],
     "pair": [Pair((_X_KNOTS, _Z_KNOTS), ()), Pair((_Z_KNOTS,), (_KIND,)), Pair((), (_KIND, _SIDE))],
     "trees": [Trees((_DEEP,), 1), Trees((_DEEP, _TWICE, _STUMP), 3)],

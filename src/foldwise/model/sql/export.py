@@ -146,6 +146,11 @@ class Builder:
         code = self._reader.read(self._inputs.categories[category])
         return f.case([(exp.convert(int(level)), value) for level, value in values.items()], otherwise, code)
 
+    def by_value(self, number: int, values: Mapping[int, Formula], otherwise: Formula) -> Expr:
+        return f.case(
+            [(float(each), value) for each, value in values.items()], otherwise, self.number(number)
+        )
+
     def if_at_most(
         self, number: int, threshold: float, gap_is: bool, then: Formula, otherwise: Formula
     ) -> Expr:

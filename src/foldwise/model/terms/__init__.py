@@ -8,6 +8,7 @@ TERMS: dict[str, type[Term]] = {
     for kind in (
         product.Product,
         indicators.Indicators,
+        indicators.Codes,
         curve.Curve,
         pair.Pair,
         trees.Trees,

@@ -1,13 +1,14 @@
-"""A centred indicator for some of a category's levels."""
+"""A centred indicator for some of a category's levels, or for some whole numbers that may be codes."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 from foldwise.core.arrays import Floats, Ints, weight_sums
-from foldwise.data.variables import UNKNOWN, Inputs, Values, Variable
+from foldwise.data.variables import UNKNOWN, Inputs, Located, Values, Variable
 from foldwise.model.terms.sql import Expression, Sql
-from foldwise.model.terms.term import Term, weighted_sds
+from foldwise.model.terms.term import Term
 
 
 @dataclass(frozen=True)
@@ -53,7 +54,9 @@ class Indicators(Term):
 
     def sds(self, values: Values, weight: Floats | None) -> Floats:
         totals = weight_sums(self._places(values), weight, self.width + 2)
-        return weighted_sds(self._effects(np.eye(self.width)), totals)
+        own, known, centres = totals[:-2] / totals.sum(), 1 - totals[-1] / totals.sum(), self.shifts()
+        squares = own * (1 - centres) ** 2 + (known - own) * centres**2
+        return np.sqrt(np.maximum(squares - (own - known * centres) ** 2, 0.0))
 
     def score(self, values: Values, coef: Floats) -> Floats:
         return self._effects(coef)[self._places(values)]
@@ -76,3 +79,39 @@ class Indicators(Term):
         places[list(self.levels)] = np.arange(self.width)
         places[[*self.unseen, UNKNOWN]] = self.width + 1
         return np.asarray(places[codes])
+
+
+@dataclass(frozen=True)
+class Codes(Indicators):
+    """The same for a number, whose `levels` are whole values that rise. All other values share a level."""
+
+    kind = "codes"
+
+    def __post_init__(self) -> None:
+        if not 0 < len(self.levels) == len(self.centres) or (np.diff(self.levels) <= 0).any():
+            raise ValueError("codes need values that rise, and a centre for each")
+        if self.variable < 0 or self.unseen:
+            raise ValueError("codes need a variable, and have no unseen levels")
+
+    def variables(self, inputs: Inputs) -> tuple[Variable, ...]:
+        return (inputs.numbers[self.variable],)
+
+    def names(self, inputs: Inputs) -> tuple[str, ...]:
+        return tuple(f"{inputs.numbers[self.variable].name} is {value}" for value in self.levels)
+
+    def sql(self, sql: Sql, coef: Floats) -> Expression:
+        *own, other, _ = self._effects(coef[:, None])[:, 0].tolist()
+        return sql.by_value(self.variable, dict(zip(self.levels, own, strict=True)), other)
+
+    def located(self, values: Values) -> Located:
+        places = self._places(values)[None]
+        return np.minimum(places, self.width - 1).astype(np.uint32), (places < self.width).astype(float)
+
+    def _places(self, values: Values) -> Ints:
+        numbers = values.numbers[:, self.variable]
+        at = np.minimum(self._values.searchsorted(numbers), self.width - 1)
+        return np.where(self._values[at] == numbers, at, self.width)
+
+    @cached_property
+    def _values(self) -> Floats:
+        return np.array(self.levels, float)

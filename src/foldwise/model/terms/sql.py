@@ -30,6 +30,9 @@ class Sql(Protocol):
     def by_level(self, category: int, values: Mapping[int, Expression], otherwise: Expression) -> Expression:
         """The value for the row's code, which may be UNKNOWN, or `otherwise` for a code not listed."""
 
+    def by_value(self, number: int, values: Mapping[int, Expression], otherwise: Expression) -> Expression:
+        """The value for the row's number, or `otherwise` for a gap or a number not listed."""
+
     def if_at_most(
         self, number: int, threshold: float, gap_is: bool, then: Expression, otherwise: Expression
     ) -> Expression:
