@@ -105,7 +105,7 @@ class Grid:
         n_stretches = int(np.clip(len(ended) // (2 * FEWEST_ROWS), 1, MOST_STRETCHES))
         steps = int(np.clip(len(ended) // (2 * FEWEST_ROWS * MOST_STRETCHES), 1, MOST_STEPS))
         shares = (np.arange(1, n_stretches * steps)[:, None] + [-0.25, 0.25]) / (n_stretches * steps)
-        inner = [min(_roundest(*near), end) for near in np.quantile(ended, shares).tolist()]
+        inner = [min(_roundest(*np.quantile(ended, near)), end) for near in shares]
         cuts = np.unique([*inner[steps - 1 :: steps], end])
         cuts = cuts[np.diff(np.searchsorted(ended, cuts, side="right"), prepend=0) > 0]
         return cls(tuple(sorted({0.0, *inner, end, horizon})), tuple(cuts.tolist()), horizon)
