@@ -50,7 +50,7 @@ BAD = {
     "cut-off gzip": (gzip.compress(GOOD.encode())[:-12], "cut-off gzip"),
     "cut-off parquet": (parquet()[:-20], "cut-off Parquet"),
     "cut-off workbook": (workbook(("A1", "a"))[:-200], "cut off"),
-    "old workbook": (b"\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1", "Save it as .xlsx"),
+    "cut-off old workbook": (b"\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1", "cut off"),
     "far-off cell": (workbook(("A1", "a"), ("XFD1048576", 1)), "limit is 100,000,000 cells"),
     "too wide": ("a," * 100_000 + "a\n", "100,001 columns"),
     "json": ('[\n  {"a": 1, "b": 2},\n  {"a": 3, "b": 4}\n]\n', "JSON"),

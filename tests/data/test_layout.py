@@ -12,6 +12,7 @@ import xlsxwriter
 from foldwise.core.columns import Column, Reading
 from foldwise.core.errors import FoldwiseError
 from foldwise.data import open_table
+from foldwise.data.selection import Selection
 
 PLAIN = "city,size,age\nNew York,1.5,30\nRome,2.25,41\nRome,-3,52\n"
 VALUES = {"city": ["New York", "Rome", "Rome"], "size": [1.5, 2.25, -3.0], "age": [30.0, 41.0, 52.0]}
@@ -290,3 +291,15 @@ def test_a_few_labels_in_every_row_tell_the_encoding(read, encoding, labels):
 @pytest.mark.parametrize("cells", [["Class 1", "Class 2", "Class 1"], ["Class 1"]])
 def test_a_models_only_column_is_not_cut_at_spaces(read, cells):
     assert values(read("\n".join(["room", *cells]), like=[Column("room", "category")])) == {"room": cells}
+
+
+@pytest.mark.parametrize("memory_limit", [None, 900])
+def test_rows_are_numbered_as_predict_numbers_them(tmp_path, memory_limit):
+    rows = [f"{n},{n}" if n % 7 else "," for n in range(1, 61)]
+    (tmp_path / "a.csv").write_text("\n".join(["n,y", *rows[:20], "n,y", "", *rows[20:28]]))
+    (tmp_path / "b.csv").write_text("\n".join(["n,y", *rows[28:]]))
+    table = open_table(tmp_path, memory_limit=memory_limit)
+    numbers = Selection.of(table).row_numbers()
+    assert numbers.tolist() == values(table)["n"]
+    predicted = open_table(tmp_path, like=[Column("n", "number")])
+    assert predicted.frame()["n"].gather(numbers - 1).to_list() == numbers.tolist()

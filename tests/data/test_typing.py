@@ -132,7 +132,7 @@ def test_notices(column):
 def test_missing_codes(column):
     cells = ["2,6", "-200", "1,5", "-200,0", "3"]
     values, notices = column(cells)
-    assert values[1] == -200 and "--missing=-200" in notices
+    assert values[1] == -200 and "-200 was read as a code" in notices
     assert column(cells, missing=("-200",))[0] == [2.6, None, 1.5, None, 3]
     assert column(["-200", "-150", "20", "180"])[1] == ""
     assert column(["a", "Refused", "9.0"], missing=("refused", "9"))[0] == ["a", None, None]

@@ -12,6 +12,7 @@ USUAL_WIDTH = {
     form: unicodedata.normalize("NFKC", form) for form in map(chr, (0x3000, *range(0xFF01, 0xFFA0)))
 }
 _TO_USUAL_WIDTH = str.maketrans(USUAL_WIDTH)
+FIRST_YEAR = 1969
 
 
 @dataclass(frozen=True)
@@ -32,10 +33,16 @@ class Column:
     percent: bool = False
     # The codes that the user named as missing, which hold for new rows too.
     missing: tuple[str, ...] = ()
+    # Numbers such as -200 that evidently stand for no value. A typed column keeps them, and an input gives
+    # each its own effect. In a column with a role, such as the target, they are plain gaps.
+    codes: tuple[float, ...] = ()
+    codes_are_gaps: bool = False
     # The zone on whose clock times are read: a name such as Asia/Seoul, or an offset such as +09:00.
     # None stands for UTC. A time that names no zone is taken to be on this clock already.
     zone: str | None = None
-    # What follows each number, such as kg.
+    # A year of two digits lies in the hundred years from this one.
+    first_year: int = FIRST_YEAR
+    # What follows each number, such as kg, or how a duration or a time of day is spelled.
     unit: str | None = None
     # The words that stood for a gap among the training file's numbers or dates.
     gap_words: tuple[str, ...] = ()

@@ -15,7 +15,8 @@ from typing import IO, cast
 from foldwise.core.errors import FoldwiseError, suggestion, system_cause
 from foldwise.core.messages import Message
 
-_TABLE_SUFFIXES = {".csv", ".tsv", ".txt", ".data", ".dat", ".parquet", ".pq", ".xlsx", ".gz"}
+_TABLE_SUFFIXES = {".csv", ".tsv", ".txt", ".data", ".dat", ".parquet", ".pq", ".xlsx", ".xls", ".gz"}
+_TABLE_SUFFIXES |= {".sav", ".zsav", ".dta", ".sas7bdat", ".xpt", ".arff"}
 _GZIP = b"\x1f\x8b"
 # For what must be unpacked whole: a workbook, or a gzip file or standard input that is not streamed.
 MAX_UNPACKED = 2 << 30

@@ -1,7 +1,7 @@
 """The way in: from whatever the user gave to a typed table."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 from itertools import accumulate, chain
 from pathlib import Path
@@ -12,19 +12,23 @@ from foldwise.core.columns import Column, Reading
 from foldwise.core.errors import FoldwiseError
 from foldwise.core.messages import Message
 from foldwise.data.files import File, find_files
-from foldwise.data.formats import parquet
+from foldwise.data.formats import parquet, statistical
 from foldwise.data.formats.delimited import read_text
 from foldwise.data.formats.frames import read_frame
 from foldwise.data.formats.workbook import read_workbook
-from foldwise.data.source import Loaded, Source
+from foldwise.data.source import Loaded, Notice, Source, match_names
 from foldwise.data.table import Part, Table
 from foldwise.data.typing.convert import Conversion, convert
 from foldwise.data.typing.evidence import merge
-from foldwise.data.typing.remarks import suspect_notices
+from foldwise.data.typing.missing import as_gaps, find_codes
+from foldwise.data.typing.remarks import Remarks, about_codes, absurd_cell
 from foldwise.data.typing.rules import decide
 
 # The text, its cells and the typed columns are all held while a file loads.
 _MEMORY_PER_BYTE = 4
+# An ARFF file may open with pages of comments.
+_FORMAT_BYTES = 1 << 18
+_ROWS_SEEN, _CELLS_SEEN = 100_000, 2_000_000
 _DETECT = Reading()
 
 
@@ -69,42 +73,90 @@ def open_table(
         )
     by_name = {rule.column.name: rule for rule in rules}
     starts = accumulate((run.n_rows for run in whole.runs), initial=0)
-    parts = [Part(whole.name, start, run, by_name) for start, run in zip(starts, whole.runs, strict=False)]
+    empty_rows = tuple(whole.empty_rows)
+    parts = [
+        Part(whole.name, start, run, by_name, empty_rows)
+        for start, run in zip(starts, whole.runs, strict=False)
+    ]
     paths = tuple(file.content for file in files if isinstance(file.content, Path))
     table = Table(whole.name, parts, (), paths, streamed, readings, whole.encoding)
     kept = [by_name[name].source for name in dict.fromkeys(table.find_all(as_text))]
     if not streamed:
         parts = [_loaded(parts, rules, kept)]
-        for column in parts[0].typed.get_columns() if parts[0].typed is not None else ():
-            readings[column.name] = replace(readings[column.name], n_missing=column.null_count())
-    wanted = {column.name for column in like} or by_name
     numeric = [rule for rule in rules if rule.column.kind == "number" and not rule.problem]
-    if numeric := [rule for rule in numeric if rule.column.name in wanted]:
-        notices += suspect_notices(batch for part in parts for batch in part.converted(numeric))
+    if like:
+        wanted = {column.name for column in like}
+        numeric = [rule for rule in numeric if rule.column.name in wanted]
+    if numeric:
+        stated = {name for name, each in readings.items() if each.stated}
+        coded, said = _with_codes(numeric, parts, reading.roles, stated, is_learning=not like)
+        parts, notices = [replace(part, rules=by_name | coded) for part in parts], notices + said
+    for values in parts[0].typed.get_columns() if parts[0].typed is not None else ():
+        n_missing = as_gaps(values, parts[0].rules[values.name].column.codes).null_count()
+        readings[values.name] = replace(readings[values.name], n_missing=n_missing)
     return replace(table, parts=tuple(parts), notices=(*whole.notices, *notices))
+
+
+def _with_codes(
+    rules: Sequence[Conversion],
+    parts: Sequence[Part],
+    roles: Sequence[str],
+    stated: Collection[str],
+    is_learning: bool,
+) -> tuple[dict[str, Conversion], list[Notice]]:
+    """The rules of the columns that have missing codes, and notices on these and on absurd cells.
+
+    Codes are sought in the first rows, so that a streamed file needs no pass for them. A model's are fixed.
+    """
+    n_rows, seen = min(_ROWS_SEEN, _CELLS_SEEN // len(rules)), list[pl.DataFrame]()
+    for batch in (batch for part in parts for batch in part.converted(rules)):
+        seen.append(batch)
+        if sum(map(len, seen)) >= n_rows:
+            break
+    columns = {
+        rule.column.name: as_gaps(values, rule.column.codes)
+        for rule, values in zip(rules, pl.concat(seen).get_columns(), strict=True)
+    }
+    # A duration of 99 seconds, or 999 kg, was not typed as a code.
+    plain = {rule.column.name for rule in rules if not rule.column.unit} - set(stated)
+    evident, doubtful = find_codes(
+        {name: columns[name].head(n_rows).to_numpy() for name in columns if name in plain}
+    )
+    with_role = set(match_names(roles, columns).values())
+    coded, gathered, notices = {}, Remarks(), list[Notice]()
+    for rule in rules:
+        name = rule.column.name
+        codes, others = evident.get(name, []), doubtful.get(name, [])
+        if codes and is_learning:
+            column = replace(rule.column, codes=tuple(codes), codes_are_gaps=name in with_role)
+            coded[name] = replace(rule, column=column)
+            gathered.said += about_codes(column, others)
+        else:
+            gathered.said += about_codes(Column(name, "number"), codes + others)
+        notices += absurd_cell(as_gaps(columns[name], codes + others))
+    return coded, notices + gathered.notices()
 
 
 def _format(file: File) -> str:
     """Told by the first bytes, since a name may mislead and standard input has none."""
-    start = file.head(8)
-    if start.startswith(b"\xd0\xcf\x11\xe0"):
-        raise FoldwiseError(
-            Message(
-                "old-workbook",
-                "{name} is an old or password-protected workbook. Save it as .xlsx or CSV.",
-                name=file.name,
-            )
-        )
+    start = file.head(_FORMAT_BYTES)
+    if kind := statistical.format_of(start):
+        return kind
+    start = start[:8]
     if start.startswith(b"PAR1") and (not start[4:].isascii() or min(start[4:], default=0) < 32):
         return "parquet"
-    return "workbook" if start.startswith(b"PK\x03\x04") else "text"
+    return "workbook" if start.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")) else "text"
 
 
 def _should_stream(files: Sequence[File], memory_limit: int) -> bool:
     size = 0
     for file in files:
         kind = _format(file)
-        if isinstance(file.content, bytes) or kind == "workbook" or (kind == "parquet" and file.packed):
+        if (
+            isinstance(file.content, bytes)
+            or kind not in ("text", "parquet")
+            or (kind == "parquet" and file.packed)
+        ):
             return False
         if size <= memory_limit:
             size += (
@@ -129,12 +181,14 @@ def _read(file: File, reading: Reading, like: Sequence[Column], memory_limit: in
     if kind == "parquet":
         unpacked = File(file.name, file.whole()) if file.packed else file
         return parquet.read_parquet(unpacked, reading, memory_limit)
+    if kind != "text":
+        return statistical.read_statistical(file, kind, reading, like)
     return read_text(file, reading, [column.name for column in like], memory_limit)
 
 
 def _joined(name: str, sources: Sequence[Source]) -> Source:
     first = sources[0]
-    whole = replace(first, name=name, evidence={}, runs=[], notices=[])
+    whole = replace(first, name=name, evidence={}, runs=[], notices=[], empty_rows=[])
     for source in sources:
         if odd := sorted(source.evidence.keys() ^ first.evidence.keys()):
             raise FoldwiseError(
@@ -148,6 +202,10 @@ def _joined(name: str, sources: Sequence[Source]) -> Source:
                 )
             )
         merge(whole.evidence, source.evidence)
+        above, n_rows = (sum(run.n_rows for run in each.runs) for each in (whole, source))
+        # `predict` drops the empty rows that end a file, unless there is just one.
+        last = n_rows if source.empty_rows.count(n_rows) == 1 else n_rows - 1
+        whole.empty_rows += [above + row for row in source.empty_rows if row <= last]
         whole.runs += source.runs
         whole.notices += [notice for notice in source.notices if notice not in whole.notices]
         whole.decimal = whole.decimal if source.decimal == whole.decimal else None

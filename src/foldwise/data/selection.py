@@ -82,9 +82,7 @@ class Selection:
 
     def row_numbers(self) -> Ints:
         """Each row's place among its table's data rows, counted from 1."""
-        return np.concatenate(
-            [piece.part.first_row + 1 + np.flatnonzero(piece.keep) for piece in self.pieces]
-        )
+        return np.concatenate([piece.part.row_numbers()[piece.keep] for piece in self.pieces])
 
 
 def joined(frames: Sequence[pl.DataFrame]) -> pl.DataFrame:

@@ -64,6 +64,8 @@ class Source:
     index: frozenset[str] = frozenset()
     # The text's encoding, where that is a guess.
     encoding: str | None = None
+    # For each empty row that was skipped, the number of rows above it.
+    empty_rows: list[int] = field(default_factory=list)
 
 
 def check_width(name: str, n_columns: int) -> None:

@@ -6,14 +6,17 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
+import numpy as np
 import polars as pl
 
+from foldwise.core.arrays import Ints
 from foldwise.core.columns import Column, ColumnReading
 from foldwise.core.errors import FoldwiseError
 from foldwise.core.messages import Message
 from foldwise.data.source import Cells, Names, Notice
 from foldwise.data.typing.convert import Conversion, as_text, convert
 from foldwise.data.typing.evidence import is_unusable
+from foldwise.data.typing.missing import as_gaps
 
 
 @dataclass(frozen=True)
@@ -24,12 +27,19 @@ class Part:
     first_row: int
     cells: Cells
     rules: Mapping[str, Conversion]
+    # As in `Source`. `predict` keeps empty rows, so they count when rows are numbered.
+    empty_rows: tuple[int, ...] = ()
     # All readable columns, when the table is in memory.
     typed: pl.DataFrame | None = None
 
     @property
     def n_rows(self) -> int:
         return self.cells.n_rows
+
+    def row_numbers(self) -> Ints:
+        """Each row's place among its table's rows, counted from 1."""
+        rows = self.first_row + np.arange(self.n_rows)
+        return rows + 1 + np.searchsorted(self.empty_rows, rows, side="right")
 
     def read(self, names: Sequence[str] | None = None) -> Iterator[pl.DataFrame]:
         """Typed batches of the named columns."""
@@ -40,11 +50,12 @@ class Part:
         if not rules:
             yield pl.DataFrame(height=self.n_rows)
             return
-        row = self.first_row
+        row, columns = self.first_row, [rule.column for rule in rules]
         for batch in self.converted(rules):
             self._refuse_infinite(batch, row)
             row += batch.height
-            yield batch
+            gaps = [as_gaps(batch[each.name], each.codes) for each in columns if each.codes_are_gaps]
+            yield batch.with_columns(gaps) if gaps else batch
 
     def converted(self, rules: Sequence[Conversion]) -> Iterator[pl.DataFrame]:
         if self.typed is not None:

@@ -1,6 +1,6 @@
 """Typed columns as plain arrays of numbers and category codes. Nothing here is learned."""
 
-from collections.abc import Callable, Container, Sequence
+from collections.abc import Callable, Collection, Container, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Literal, Self
@@ -9,8 +9,11 @@ import numpy as np
 import polars as pl
 
 from foldwise.core.arrays import Array, Floats, Ints
+from foldwise.core.columns import Column
+from foldwise.data.typing.missing import as_gaps, code_names
+from foldwise.data.typing.numbers import TIME_OF_DAY
 
-Part = Literal["year", "month", "weekday", "hour"]
+Part = Literal["year", "month", "weekday", "hour", "code"]
 DATE_PARTS: tuple[Part, ...] = ("year", "month", "weekday", "hour")
 DAYS_A_YEAR = 365.2425
 UNKNOWN = -1
@@ -19,19 +22,25 @@ Place = tuple[bool, int]
 # Each row's places on an axis, and its weight on each, both (entries, rows).
 Located = tuple[Ints, Floats]
 Axis = Callable[["Values"], Located]
+# Among the levels of a number's missing codes, the one for rows that hold a real number.
+NO_CODE = "none"
 _DATE_FORMATS = {"month": "%b", "weekday": "%a", "hour": "%H"}
 
 
 @dataclass(frozen=True)
 class Variable:
-    """A column, or one part of a date: the year with its fraction is a number, and the rest are categories.
+    """A column, or one part of it. A date's year with its fraction is a number. Other parts are categories.
 
     levels: None for a number. Among a category's levels, None stands for a missing value.
+    missing_codes: they are gaps in the number, and the levels of its part `code`.
+    period: the number at which a time of day is back at 0.
     """
 
     column: str
     part: Part | None = None
     levels: tuple[str | None, ...] | None = None
+    missing_codes: tuple[float, ...] = ()
+    period: float | None = None
 
     @property
     def name(self) -> str:
@@ -44,13 +53,36 @@ class Variable:
     def series(self, frame: pl.DataFrame) -> pl.Series:
         column = frame.get_column(self.column)
         if self.part is None:
-            return column
+            return as_gaps(column, self.missing_codes)
+        if self.part == "code":
+            return code_names(column, self.missing_codes).fill_null(NO_CODE).set(column.is_null(), None)
+        if self.period:
+            return column.floor().cast(pl.Int64, strict=False).cast(pl.String).str.zfill(2)
         if self.part == "year":
             return 1970 + column.dt.epoch("us") / (86_400e6 * DAYS_A_YEAR)
         return column.dt.strftime(_DATE_FORMATS[self.part])
 
     def codes(self, frame: pl.DataFrame) -> Ints:
         return codes_of(self.series(frame), self.levels or ())
+
+
+def variables_of(column: Column) -> tuple[list[Variable], list[Variable]]:
+    """The numbers that a column gives, and the categories, whose levels are yet to be found."""
+    name = column.name
+    if column.kind == "category":
+        return [], [Variable(name)]
+    if column.kind == "date":
+        return [Variable(name, "year")], [Variable(name, part) for part in DATE_PARTS[1:]]
+    if column.unit == TIME_OF_DAY:
+        return [Variable(name, period=24.0)], [Variable(name, "hour", period=24.0)]
+    codes = [Variable(name, "code", missing_codes=column.codes)] if column.codes else []
+    return [Variable(name, missing_codes=column.codes)], codes
+
+
+def tells_apart(category: Variable, levels: Collection[str | None]) -> bool:
+    """Whether a category with these levels says more than its column's number, with its gaps, does."""
+    known = NO_CODE if category.part == "code" else None
+    return category.part is None or len(set(levels) - {known}) > 1
 
 
 @dataclass(frozen=True)
@@ -100,6 +132,11 @@ class Inputs:
 
     def at(self, place: Place) -> Variable:
         return (self.categories if place[0] else self.numbers)[place[1]]
+
+    def without_codes(self, frame: pl.DataFrame) -> pl.DataFrame:
+        """With gaps for missing codes, for summaries of the columns."""
+        coded = [each.series(frame) for each in self.numbers if each.missing_codes]
+        return frame.with_columns(coded) if coded else frame
 
     def values(self, frame: pl.DataFrame, unread: Container[str] = ()) -> Values:
         """unread: columns that the frame lacks because nothing will look at them. They come out as zeros."""

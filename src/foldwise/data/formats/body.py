@@ -1,6 +1,7 @@
 """Drop the rows below a header that are not data."""
 
 import re
+from bisect import bisect
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
@@ -30,6 +31,9 @@ class Skipped:
 
     rows: Counter[str] = field(default_factory=Counter)
     second_table: int | None = None
+    n_kept: int = 0
+    # For each empty row, the number of rows kept above it.
+    empty_rows: list[int] = field(default_factory=list)
 
     def notices(self) -> list[Notice]:
         rows = self.rows
@@ -85,13 +89,17 @@ class Body:
         """A quick test, which spares most blocks the search for a second table."""
         return bool(self.typed and _empty_rows(cells))
 
-    def rows(self, cells: pl.DataFrame, dropped: Counter[str]) -> pl.DataFrame:
-        """Without empty rows and repeats of the header, which are counted in `dropped`."""
+    def rows(self, cells: pl.DataFrame, skipped: Skipped) -> pl.DataFrame:
+        """Without empty rows and repeats of the header, which are noted in `skipped`."""
         if cells.width == 1:
             return cells
         empty = [] if self.keep_empty else _empty_rows(cells)
         repeats = _rows_equal_to(cells, self.header) if self.header else []
-        dropped.update({"empty": len(empty), "header": len(repeats)})
+        skipped.rows.update({"empty": len(empty), "header": len(repeats)})
+        skipped.empty_rows += [
+            skipped.n_kept + row - at - bisect(repeats, row) for at, row in enumerate(empty)
+        ]
+        skipped.n_kept += cells.height - len(empty) - len(repeats)
         return cells.filter(~pl.int_range(pl.len()).is_in(empty + repeats)) if empty or repeats else cells
 
     def without_footer(

@@ -174,7 +174,7 @@ class TextRun:
                 if "\0" in text:
                     raise not_text(name)
                 cells, line, has_ended = self.grid.cut(text, read_lines(name, stream), run.line, self.body)
-                yield self.body.rows(cells, skipped.rows), run
+                yield self.body.rows(cells, skipped), run
                 if has_ended:
                     skipped.second_table = line
                     return
@@ -240,4 +240,5 @@ def read_text(file: File, reading: Reading, expected: Collection[str], memory_li
         unnamed=frozenset(name for place, name in enumerate(grid.names) if not (header and header[place])),
         index=corner(header, grid.names),
         encoding=encoding if notices else None,
+        empty_rows=skipped.empty_rows,
     )

@@ -27,7 +27,8 @@ _DAMAGE = (CalamineError, zipfile.BadZipFile, zlib.error, EOFError, RuntimeError
 def read_workbook(file: File, reading: Reading, like: Sequence[Column]) -> Source:
     content = file.whole()
     try:
-        _check_size(file.name, content)
+        if content.startswith(b"PK"):
+            _check_size(file.name, content)
         book = CalamineWorkbook.from_filelike(io.BytesIO(content))
         sheet = _sheet(file.name, book, reading.sheet)
     except FoldwiseError:
@@ -36,7 +37,7 @@ def read_workbook(file: File, reading: Reading, like: Sequence[Column]) -> Sourc
         raise FoldwiseError(
             Message(
                 "damaged-workbook",
-                "{name} is not an .xlsx workbook, or is damaged or cut off. "
+                "{name} is not an Excel workbook, or is damaged, cut off or protected by a password. "
                 "Save it again from Excel, or unpack it if it is a zip file.",
                 name=file.name,
             )
@@ -151,13 +152,21 @@ def _table(name: str, rows: Sequence[Sequence[object]], reading: Reading, like: 
         else:
             columns[column] = pl.Series([_text(cell) or None for cell in values], dtype=pl.String)
         timed += [column] if timedelta in kinds else []
-    [(cells, _)] = body.without_footer([(body.rows(pl.DataFrame(columns), skipped.rows), None)], skipped.rows)
+    [(cells, _)] = body.without_footer([(body.rows(pl.DataFrame(columns), skipped), None)], skipped.rows)
     evidence = gather(cells, reading.missing)
     for column in timed:
         evidence[column].tally["duration"] = cells.height
     unnamed = frozenset(name for name, cell in zip(names, given, strict=True) if not cell.strip())
     notices = [*header.notices, *renamed, *skipped.notices()]
-    return Source(name, evidence, [Loaded(cells)], notices, unnamed=unnamed, index=corner(given, names))
+    return Source(
+        name,
+        evidence,
+        [Loaded(cells)],
+        notices,
+        unnamed=unnamed,
+        index=corner(given, names),
+        empty_rows=skipped.empty_rows,
+    )
 
 
 def _text(cell: object) -> str:

@@ -10,7 +10,7 @@ from foldwise.core.columns import Column, folded
 from foldwise.data.typing import missing
 from foldwise.data.typing.dates import from_numbers, on_clock, parse_dates
 from foldwise.data.typing.evidence import is_stored_date, is_stored_number, is_unusable, stacked
-from foldwise.data.typing.numbers import EXACT_BELOW, as_floats, parse_numbers, without_codes, without_unit
+from foldwise.data.typing.numbers import EXACT_BELOW, amounts_in, as_floats, parse_numbers, without_codes
 
 TRUTH = {"true": "True", "false": "False", "wahr": "True", "falsch": "False"}
 
@@ -48,7 +48,7 @@ def convert(cells: pl.DataFrame, rules: Sequence[Conversion]) -> pl.DataFrame:
             if rule.spellings:
                 text = text.str.strip_chars().str.to_lowercase().replace(rule.spellings)
             if column.unit:
-                text = without_unit(text.str.strip_chars(), column.unit)
+                text = amounts_in(text.str.strip_chars(), column.unit).fill_null(text).alias(text.name)
             numbers_in_text[column.decimal or ".", column.missing].append(text)
     for (decimal, codes), columns in numbers_in_text.items():
         for group, text in stacked(columns):
@@ -91,7 +91,7 @@ def _dates(values: pl.Series, column: Column) -> pl.Series:
 
 
 def _parsed_dates(text: pl.Series, column: Column) -> pl.Series:
-    moments = parse_dates(text, bool(column.day_first), column.zone)
+    moments = parse_dates(text, bool(column.day_first), column.zone, column.first_year)
     if moments.has_nulls():
         counted = from_numbers(text.cast(pl.Float64, strict=False), column.zone)
         moments = moments.zip_with(moments.is_not_null(), counted)

@@ -1,11 +1,13 @@
 """Dates and times in their usual spellings."""
 
 import re
+from collections.abc import Collection
 
 import numpy as np
 import polars as pl
 
 from foldwise.core.arrays import Bools, Floats
+from foldwise.core.columns import FIRST_YEAR, USUAL_WIDTH
 
 _ENGLISH = "january february march april may june july august september october november december"
 _GERMAN = "januar februar märz april mai juni juli august september oktober november dezember"
@@ -24,9 +26,13 @@ _TIME = (
 )
 _PARTS = rf"^(?<year>[0-9]{{4}}|[0-9]{{2}})\|(?<month>[^|]+)\|(?<day>[0-9]{{1,2}}){_TIME}$"
 # A cheap test that spares most words the full parse.
-MAYBE_DATE = r"^(?:[0-9]{1,4}(?:st|nd|rd|th)?[-/. 년]|\p{L}{3,9}[-., ]).*[0-9]"
+MAYBE_DATE = r"^(?:[0-9]{1,4}(?:st|nd|rd|th)?[-/. 년年]|\p{L}{3,9}[-., ]).*[0-9]"
 SHORT_YEAR = r"^[0-9]{1,2}[-/.][0-9]{1,2}[-/.][0-9]{2}(?: |$)"
 ZONE = r"(?i):[0-9.,]+\s?(?:[ap]m)? ?((?:utc|gmt)?[+-][0-9:]{2,5}|z|utc|gmt)$"
+# Two-digit years cannot tell their century. The middle one of a column is put in 1940 to 2039.
+_EARLIEST_MIDDLE = 1940
+# Years that go round the whole century start near 1930.
+_LIKELIEST_START = 30
 # Spreadsheets count days from the end of 1899. These are the years 1954 to 2064.
 SERIALS = 20_000, 60_000
 # The years 2000 to 2034. Few quantities keep within so narrow a range.
@@ -39,10 +45,10 @@ COUNTS = ((SERIALS, 25_569, 86_400_000), ((3e8, 4e9), 0, 1000), ((3e11, 4e12), 0
 def _year_month_day(text: pl.Expr, day_first: bool) -> pl.Expr:
     """Rewrite the date at the start of each cell as year|month|day."""
     in_order = "${3}|${2}|${1}" if day_first else "${3}|${1}|${2}"
-    text = text.str.to_lowercase().str.replace(_WEEKDAY, "")
+    text = text.str.replace_many(USUAL_WIDTH).str.to_lowercase().str.replace(_WEEKDAY, "")
     for pattern, replacement in (
-        (r"^([0-9]{4})[-/.년] ?([0-9]{1,2})[-/.월] ?([0-9]{1,2})[.일]?", "${1}|${2}|${3}"),
-        (r"^((?:19|20)[0-9]{2})(?:[-/]([0-9]{2})|년 ?([0-9]{1,2})월)$", "${1}|${2}${3}|1"),
+        (r"^([0-9]{4})[-/.년年] ?([0-9]{1,2})[-/.월月] ?([0-9]{1,2})[.일日]?", "${1}|${2}|${3}"),
+        (r"^((?:19|20)[0-9]{2})(?:[-/]([0-9]{2})|[년年] ?([0-9]{1,2})[월月])$", "${1}|${2}${3}|1"),
         (rf"^([0-9]{{1,2}})[-/]([0-9]{{1,2}})[-/]{_YEAR}", in_order),
         # Not 1.2.10, which is a version.
         (r"^([0-9]{1,2})\. ?([0-9]{1,2})\. ?([0-9]{4})", in_order),
@@ -55,14 +61,33 @@ def _year_month_day(text: pl.Expr, day_first: bool) -> pl.Expr:
     return text
 
 
-def parse_dates(text: pl.Series, day_first: bool, zone: str | None = None) -> pl.Series:
-    """Datetime from stripped text, with null for what is no date. A time with an offset moves to `zone`."""
+def short_year(text: pl.Expr) -> pl.Expr:
+    """The year of each date that writes it with two digits."""
+    return _year_month_day(text, True).str.extract(r"^([0-9]{2})\|").cast(pl.Int64)
+
+
+def century_of(short_years: Collection[int]) -> int:
+    """The start of the hundred years that hold these years closest together, with them in its middle."""
+    years = sorted(short_years)
+    runs = [(start, (before - start) % 100) for before, start in zip(years[-1:] + years, years, strict=False)]
+    start, length = min(runs, key=lambda run: (run[1], abs(run[0] - _LIKELIEST_START)))
+    middle = _EARLIEST_MIDDLE + (start + (length + 1) // 2 - _EARLIEST_MIDDLE) % 100
+    return middle - 50
+
+
+def parse_dates(
+    text: pl.Series, day_first: bool, zone: str | None = None, first_year: int = FIRST_YEAR
+) -> pl.Series:
+    """Datetime from stripped text, with null for what is no date. A time with an offset moves to `zone`.
+
+    A year of two digits lies in the hundred years from `first_year`.
+    """
 
     def whole(part: str) -> pl.Expr:
         return pl.col(part).cast(pl.Int64).fill_null(0)
 
-    century = pl.when(pl.col("year").str.len_bytes() == 4).then(0).when(whole("year") < 69).then(2000)
-    year = (whole("year") + century.otherwise(1900)).cast(pl.String)
+    in_full = first_year + (whole("year") - first_year) % 100
+    year = pl.when(pl.col("year").str.len_bytes() == 4).then(whole("year")).otherwise(in_full).cast(pl.String)
     day = pl.concat_str(year, pl.col("month").replace(_MONTHS), "day", separator="-")
     half = pl.coalesce("half", "korean")
     by_halves = whole("hour") % 12 + 12 * half.is_in(["pm", "오후 "]).cast(pl.Int64)

@@ -26,8 +26,9 @@ class CellEvidence:
     long: a whole number that float64 would round. grouped, percent, currency, zero: other traits of numbers.
     whole, padded: a whole number, and one with a leading zero.
     compact, recent, numeric-date: 20240325, a serial such as 45376, and any number that could be a date.
-    dmy, mdy: a date that proves its order. order?: one that does not. dotted, short-year: other traits.
+    dmy, mdy: a date that proves its order. order?: one that does not. dotted: one such as 25.03.2024.
     unit: a word that is a number with a unit. overlong: one such as 36:15, which is no time of day.
+    span: a duration such as 50m or 2h 50m. compound: one of several parts, which can be nothing else.
     declared, coded, duration, nested: the file's own type says category, category of numbers, or duration,
         or it cannot be used.
     """
@@ -38,6 +39,8 @@ class CellEvidence:
     # None once there are too many to keep.
     words: Counter[str] | None = field(default_factory=Counter)
     zones: set[str] = field(default_factory=set)
+    # The years that were written with two digits.
+    short_years: set[int] = field(default_factory=set)
     units: Counter[str] = field(default_factory=Counter)
     # The evidence of the numbers that stand before those units.
     amounts: "CellEvidence | None" = None
@@ -50,6 +53,7 @@ class CellEvidence:
 
     def add(self, other: "CellEvidence") -> None:
         self.tally.update(other.tally)
+        self.short_years |= other.short_years
         self.example = other.example | self.example
         self.marks.update(other.marks)
         self.zones |= other.zones
@@ -69,18 +73,22 @@ class CellEvidence:
 
     def without_unit(self, unit: str) -> "CellEvidence":
         """The evidence that the column would give if its cells did not carry that unit."""
-        if self.amounts is None:
-            return self
-        count = min(self.units[unit], self.amounts.tally["number"])
-        tally = self.tally + self.amounts.tally
+        if unit == numbers.SPAN:
+            count, amounts = self.tally["span"], CellEvidence()
+        else:
+            amounts = self.amounts or CellEvidence()
+            count = min(
+                self.units[numbers.CLOCK if unit == numbers.TIME_OF_DAY else unit], amounts.tally["number"]
+            )
+        tally = self.tally + amounts.tally
         tally["number"], tally["word"] = self.tally["number"] + count, self.tally["word"] - count
         words = self.words
         if words:
-            units = numbers.split_unit(pl.Series(list(words)))["unit"]
+            cells = pl.Series(list(words))
             words = Counter(
-                {word: words[word] for word, its in zip(words, units, strict=True) if its != unit}
+                {word: words[word] for word in cells.filter(numbers.amounts_in(cells, unit).is_null())}
             )
-        return replace(self, tally=tally, example=self.amounts.example | self.example, words=words)
+        return replace(self, tally=tally, example=amounts.example | self.example, words=words)
 
 
 def merge(total: dict[str, CellEvidence], more: dict[str, CellEvidence]) -> None:
@@ -199,6 +207,10 @@ def _gather_spellings(
     zones = distinct.filter("date").select("owner", pl.col("text").str.extract(dates.ZONE))
     for owner, zone in zones.drop_nulls().unique().iter_rows():
         found[owner].zones.add(zone)
+    if tags["date"].any():
+        years = distinct.filter("date").select("owner", dates.short_year(pl.col("text")))
+        for owner, year in years.drop_nulls().unique().iter_rows():
+            found[owner].short_years.add(year)
     words = distinct.filter("word").select("owner", "text", "len")
     for (owner,), own in words.partition_by("owner", as_dict=True).items():
         few = own.height <= MAX_SPELLINGS
@@ -226,6 +238,12 @@ def _count(
 
 
 def _gather_units(found: Sequence[CellEvidence], words: pl.DataFrame) -> None:
+    words = words.filter(pl.col("text").str.contains(numbers.MAYBE_MEASURE))
+    if words.is_empty():
+        return
+    parts = numbers.spans(words["text"])["parts"]
+    _count(found, "span", words.filter(parts > 0))
+    _count(found, "compound", words.filter(parts > 1))
     measures = words.hstack(numbers.split_unit(words["text"])).drop_nulls()
     if measures.is_empty():
         return
@@ -246,8 +264,9 @@ def tag_cells(text: pl.Series, codes: Sequence[str] = ()) -> pl.DataFrame:
     cell, digits, number, date = pl.col("cell"), pl.col("digits"), pl.col("number"), pl.col("date")
     point, comma, dmy, mdy = pl.col("point"), pl.col("comma"), pl.col("dmy"), pl.col("mdy")
     spellings = [*missing.SPELLINGS, *map(folded, codes)]
-    frame = pl.DataFrame({"cell": text}).with_columns(absent=missing.fold(cell).is_in(spellings))
-    dated = (text.str.contains(dates.MAYBE_DATE) & ~frame["absent"]).arg_true()
+    frame = pl.DataFrame({"cell": text}).with_columns(key=missing.fold(cell))
+    frame = frame.with_columns(absent=pl.col("key").is_in(spellings))
+    dated = (frame["key"].str.contains(dates.MAYBE_DATE) & ~frame["absent"]).arg_true()
     for order in ("dmy", "mdy"):
         moments = pl.Series(order, [], pl.Datetime("us")).extend_constant(None, len(text))
         if len(dated):
@@ -264,7 +283,6 @@ def tag_cells(text: pl.Series, codes: Sequence[str] = ()) -> pl.DataFrame:
             digits.str.contains(numbers.EITHER["."]).alias("point?"),
             digits.str.contains(numbers.EITHER[","]).alias("comma?"),
             (dmy != mdy).alias("order?"),
-            (date & cell.str.contains(dates.SHORT_YEAR)).alias("short-year"),
             blank=cell == "",
             mark=pl.col("absent") & (cell != ""),
             word=~(pl.col("absent") | number | date),
@@ -276,7 +294,7 @@ def tag_cells(text: pl.Series, codes: Sequence[str] = ()) -> pl.DataFrame:
             overlong=cell.str.contains(r"^0*(?:2[5-9]|[3-9][0-9]|[1-9][0-9]{2,}):[0-5][0-9]"),
             dmy=date & mdy.is_null(),
             mdy=date & dmy.is_null(),
-            dotted=date & cell.str.contains(r"^[0-9]{1,2}\."),
+            dotted=date & pl.col("key").str.contains(r"^[0-9]{1,2}\."),
         )
         .fill_null(False)
         .collect()

@@ -10,10 +10,12 @@ import re
 from foldwise.core.columns import Column
 from foldwise.core.messages import Message
 from foldwise.data.typing.evidence import CellEvidence
-from foldwise.data.typing.numbers import CLOCK
+from foldwise.data.typing.numbers import CLOCK, SPAN, TIME_OF_DAY, is_unit
 
 # With fewer spellings, cells such as 3G and 4G may well be names, and lose little as categories.
 _FEWEST_AMOUNTS, _FEWEST_AMOUNTS_IN_A_ROLE = 5, 20
+# A few times of day name slots or shifts.
+_FEWEST_TIMES = 20
 _MOST_GAP_WORDS = 3
 _FEWEST_SERIALS = 20
 _DATE_NAME = re.compile(r"(?<![a-z])(date|datum|timestamp)(?![a-z])|^day$|날짜|일자")
@@ -28,11 +30,16 @@ def _has_few_words(evidence: CellEvidence) -> bool:
     return evidence.words is not None and len(evidence.words) <= _MOST_GAP_WORDS
 
 
+def _count_fractions(evidence: CellEvidence) -> int:
+    return sum(evidence.tally[tag] for tag in ("point", "comma", "point?", "comma?"))
+
+
 def holds_numbers(evidence: CellEvidence) -> bool:
     tally = evidence.tally
     # Measurements with a recurring remark, such as "refused", are still measurements.
-    fractions = tally["point"] + tally["comma"] + tally["point?"] + tally["comma?"]
-    is_measured = fractions > max(20, tally["number"] / 2) and tally["date"] < tally["number"]
+    is_measured = (
+        _count_fractions(evidence) > max(20, tally["number"] / 2) and tally["date"] < tally["number"]
+    )
     return has_few_strays(evidence, tally["number"]) or (is_measured and _has_few_words(evidence))
 
 
@@ -47,6 +54,8 @@ def holds_dates(evidence: CellEvidence) -> bool:
 
 
 def commonest_unit(evidence: CellEvidence) -> str | None:
+    if evidence.tally["compound"] and 2 * evidence.tally["span"] > evidence.tally["word"]:
+        return SPAN
     return min(evidence.units, key=lambda unit: (-evidence.units[unit], unit), default=None)
 
 
@@ -111,14 +120,38 @@ def _among_numbers(name: str, evidence: CellEvidence, has_role: bool) -> tuple[C
 
 
 def _among_units(name: str, evidence: CellEvidence, has_role: bool) -> tuple[Column, Message | None] | None:
-    """Numbers that share one unit are numbers. Times of day look like durations, but stay categories."""
+    """Numbers that share one real unit are numbers."""
     tally, unit = evidence.tally, commonest_unit(evidence)
-    if unit is None or (unit == CLOCK and not tally["overlong"] + tally["duration"]):
+    if unit is None:
         return None
     spellings = math.inf if evidence.words is None or tally["duration"] else len(evidence.words)
-    is_shared = evidence.units[unit] >= 0.95 * (tally["unit"] + tally["number"] - tally["zero"])
+    amounts = evidence.without_unit(unit)
+    count = amounts.tally["number"] - tally["number"]
+    is_shared = count >= 0.95 * (max(count, tally["unit"]) + tally["number"] - tally["zero"])
+    is_measured = is_shared and holds_numbers(amounts)
+    if unit == CLOCK and not tally["overlong"] + tally["duration"]:
+        if not is_measured or spellings < _FEWEST_TIMES:
+            return None
+        return Column(name, "number", unit=TIME_OF_DAY), Message(
+            "times-of-day",
+            "In {names:list3}, cells such as {cell!r} were read as times of day, in hours since midnight. "
+            "If they are durations, use --numbers.",
+            names=[name],
+            cell=evidence.example["unit"],
+        )
+    if unit == SPAN:
+        if not is_measured:
+            return None
+        return Column(name, "number", unit=unit), Message(
+            "spans",
+            "In {names:list3}, durations such as {cell!r} were turned into seconds. "
+            "If they are labels, use --categories.",
+            names=[name],
+            cell=evidence.example["compound"],
+        )
     is_varied = spellings >= (_FEWEST_AMOUNTS_IN_A_ROLE if has_role else _FEWEST_AMOUNTS)
-    if is_shared and is_varied and holds_numbers(evidence.without_unit(unit)):
+    # No label has a fraction, so 12.5 proves a unit that is not in the list.
+    if is_measured and is_varied and (is_unit(unit) or _count_fractions(amounts)):
         if unit == CLOCK:
             return Column(name, "number", unit=unit), Message(
                 "durations",

@@ -4,6 +4,8 @@ from functools import lru_cache
 
 import polars as pl
 
+from foldwise.core.columns import USUAL_WIDTH
+
 # From here on float64 cannot tell neighbouring whole numbers apart.
 EXACT_BELOW = 2**53
 CURRENCY = r"(?:(?:US|R|A|C|HK|NZ)?\p{Sc}|USD|EUR|GBP|KRW|JPY|CHF|원)"
@@ -11,13 +13,40 @@ CURRENCY = r"(?:(?:US|R|A|C|HK|NZ)?\p{Sc}|USD|EUR|GBP|KRW|JPY|CHF|원)"
 EITHER = {".": r"^[+-]?[1-9][0-9]{0,2}\.[0-9]{3}$", ",": r"^[+-]?[1-9][0-9]{0,2},[0-9]{3}$"}
 _WIDE = dict(zip("０１２３４５６７８９．，＋－", "0123456789.,+-", strict=True))
 OTHER_MARK = {".": ",", ",": "."}
-# The unit of durations such as 36:15, which are read as seconds.
-CLOCK = "h:mm:ss"
+# Three spellings of time are treated as units. Durations such as 36:15 and 2h 50m are read as seconds, and
+# times of day as hours since midnight.
+CLOCK, SPAN, TIME_OF_DAY = "h:mm:ss", "h min s", "time of day"
+# A cheap test that spares most words the full parse.
+MAYBE_MEASURE = r"^[+\-−]?(?:오전|오후|[Pp][Tt]?)? ?\d"
 _WITH_UNIT = (
     r"^(?<amount>[+\-−]?\d(?:[\d.,'’\p{Zs}]*\d)?)\s*(?<unit>[\p{L}°℃℉‰㎀-㏿][\p{L}°²³/·]{0,11}[23.]?)$"
 )
-_DURATION = (
-    r"^(?<sign>-?)(?<hours>[0-9]{1,6}):(?<minutes>[0-5][0-9])(?::(?<seconds>[0-5][0-9](?:\.[0-9]+)?))?$"
+_CLOCK = (
+    r"(?i)^(?<sign>-?)(?<before>오전|오후)? ?(?<hours>[0-9]{1,6})"
+    r"(?::(?<minutes>[0-5][0-9])(?::(?<seconds>[0-5][0-9](?:\.[0-9]+)?))?)?\s?(?:(?<after>[ap])\.?m\.?)?$"
+)
+_SPAN_PARTS = {
+    "days": ("d|days?|일", 86_400),
+    "hours": ("h|hrs?|hours?|std|시간", 3600),
+    "minutes": ("m|mins?|minutes?|분", 60),
+    "seconds": ("s|secs?|seconds?|초", 1),
+}
+# The P and the T are those of ISO 8601, as in PT2H50M.
+_SPAN = "(?i)^p?{}$".format(
+    "".join(
+        rf"(?:t?(?<{part}>[0-9]{{1,9}}(?:\.[0-9]+)?) ?(?:{words})\.?,? ?)?"
+        for part, (words, _) in _SPAN_PARTS.items()
+    )
+)
+_SHORT_UNITS = (
+    "m km cm mm nm um µm μm mi ft in yd ha ac sf sqm l ml cl dl cc gal "
+    "g kg mg ug µg μg mcg t lb oz ct mol iu ppm ppb "
+    "s ms ns us sec min h hr d day wk mo y yr yo "
+    "w kw mw gw wh kwh mwh v kv mv ma mah ah hp ps cv bhp j kj mj cal n kn pa hpa kpa mpa bar psi atm "
+    "hz khz mhz ghz rpm bpm fps mph kph kmh mpg kt db deg "
+    "kb mb gb tb bit px dpi mp pc pt bp k bn mn x "
+    "명 세 살 개 회 건 대 권 장 평 층 점 년 개월 주 일 시간 분 초 천 만 억 천원 만원 억원 "
+    "人 歳 才 円 個 回 年 分 秒"
 )
 
 
@@ -71,30 +100,59 @@ def parse_numbers(text: pl.Series, decimal: str) -> pl.Series:
     return values.scatter(unsettled.arg_true(), parsed.to_series())
 
 
+def is_unit(letters: str) -> bool:
+    """Whether what follows a number is a unit, a symbol or a word, and not part of a label such as 12A."""
+    return letters in _SHORT_UNITS.split() or not letters.isalpha() or len(letters) > 3
+
+
+def _written(number: pl.Expr) -> pl.Expr:
+    """With an exponent, which reads the same under either decimal mark."""
+    return (1000 * number).round().cast(pl.Int64).cast(pl.String) + "e-3"
+
+
+def _clock_seconds(text: pl.Series) -> pl.Series:
+    """Of cells such as 36:15, 8:30:05 and 3 PM, with null for others."""
+    hours, minutes, seconds = (pl.col(part).cast(pl.Float64) for part in ("hours", "minutes", "seconds"))
+    half = pl.coalesce("before", pl.col("after").str.to_lowercase())
+    by_halves = pl.when(hours <= 12).then(hours % 12 + 12 * half.is_in(["p", "오후"]))
+    hours = pl.when(half.is_not_null()).then(by_halves).when(minutes.is_not_null()).then(hours)
+    total = 3600 * hours + 60 * minutes.fill_null(0) + seconds.fill_null(0)
+    parts = text.str.replace_many(USUAL_WIDTH).str.extract_groups(_CLOCK).struct.unnest()
+    return parts.select(pl.when(sign="-").then(-total).otherwise(total)).to_series()
+
+
+def spans(text: pl.Series) -> pl.DataFrame:
+    """The `seconds` of cells such as 2h 50m, with null for others, and how many `parts` they have."""
+    amounts = [pl.col(part).cast(pl.Float64) * step for part, (_, step) in _SPAN_PARTS.items()]
+    parts = pl.sum_horizontal(amount.is_not_null() for amount in amounts)
+    seconds = pl.when(parts > 0).then(pl.sum_horizontal(amounts))
+    return text.str.extract_groups(_SPAN).struct.unnest().select(seconds=seconds, parts=parts)
+
+
 def split_unit(text: pl.Series) -> pl.DataFrame:
     """The `amount` and the `unit` of cells such as 12.5 kg or 36:15, with nulls for other cells."""
-    cell, seconds = pl.col("cell"), pl.lit(0.0)
-    for part in ("hours", "minutes", "seconds"):
-        seconds = 60 * seconds + pl.col(part).cast(pl.Float64).fill_null(0)
-    # An exponent reads the same under either decimal mark.
-    duration = pl.concat_str("sign", (1000 * seconds).round().cast(pl.Int64), pl.lit("e-3"))
     # Kg is kg, and years are year, but ms is not m.
     unit = pl.col("unit").str.to_lowercase().str.strip_suffix(".").str.replace("^(..+)s$", "${1}")
     return (
-        pl.LazyFrame({"cell": text})
-        .select(measure=cell.str.extract_groups(_WITH_UNIT), duration=cell.str.extract_groups(_DURATION))
-        .unnest("measure", "duration")
+        text.str.extract_groups(_WITH_UNIT)
+        .struct.unnest()
+        .with_columns(clock=_clock_seconds(text))
         .select(
-            pl.coalesce("amount", duration),
-            unit=pl.when(pl.col("hours").is_null()).then(unit).otherwise(pl.lit(CLOCK)),
+            amount=pl.coalesce(_written(pl.col("clock")), "amount"),
+            unit=pl.when(pl.col("clock").is_null()).then(unit).otherwise(pl.lit(CLOCK)),
         )
-        .collect()
     )
 
 
-def without_unit(text: pl.Series, unit: str) -> pl.Series:
-    parts = split_unit(text)
-    return parts["amount"].zip_with(parts["unit"].eq_missing(unit), text).alias(text.name)
+def amounts_in(text: pl.Series, unit: str) -> pl.Series:
+    """The number, as text, of each cell that carries the unit, with null for other cells."""
+    if unit == SPAN:
+        return spans(text).select(_written(pl.col("seconds"))).to_series()
+    if unit == TIME_OF_DAY:
+        # 24:00 is midnight.
+        hours = _clock_seconds(text) % 86_400 / 3600
+        return (1e6 * hours).round().cast(pl.Int64).cast(pl.String) + "e-6"
+    return split_unit(text).select(pl.when(unit=unit).then("amount")).to_series()
 
 
 @lru_cache(maxsize=16)

@@ -1,24 +1,23 @@
 """The notices that say how a column's cells were read. Each names its column under `names`."""
 
-import re
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
 import polars as pl
 
-from foldwise.core.arrays import Floats
 from foldwise.core.columns import Column, folded
 from foldwise.core.messages import Message
 from foldwise.data.formats.body import TOTAL
 from foldwise.data.source import Notice
 from foldwise.data.typing.evidence import CellEvidence
+from foldwise.data.typing.missing import code_text
 from foldwise.data.typing.numbers import OTHER_MARK
 
-_ROWS_SEEN, _CELLS_SEEN = 10_000, 2_000_000
 # In a sum of squares, a cell this many times the usual size outweighs ten billion usual ones.
 _ABSURD_RATIO = 1e5
+_ROWS_FOR_SIZE = 10_000
 
 
 @dataclass
@@ -99,8 +98,10 @@ def about_serials(column: Column, evidence: CellEvidence) -> Message:
     )
 
 
-def about_dates(column: Column, tally: Counter[str], order_is_stated: bool, moved: bool) -> Iterator[Message]:
-    names = [column.name]
+def about_dates(
+    column: Column, evidence: CellEvidence, order_is_stated: bool, moved: bool
+) -> Iterator[Message]:
+    names, tally = [column.name], evidence.tally
     order_is_assumed = tally["order?"] and not (tally["dmy"] or tally["mdy"] or order_is_stated)
     if order_is_assumed and column.day_first:
         yield Message(
@@ -114,11 +115,14 @@ def about_dates(column: Column, tally: Counter[str], order_is_stated: bool, move
             "In {names:list3}, dates were read with the month first. If that is wrong, use --date-order.",
             names=names,
         )
-    if tally["short-year"]:
+    if evidence.short_years:
+        years = [column.first_year + (year - column.first_year) % 100 for year in evidence.short_years]
         yield Message(
             "short-years",
-            "In {names:list3}, the last two digits of each date were read as a year from 1969 to 2068.",
+            "In {names:list3}, the last two digits of each date were read as a year from {first} to {last}.",
             names=names,
+            first=str(min(years)),
+            last=str(max(years)),
         )
     if moved:
         yield Message(
@@ -158,70 +162,50 @@ def about_spellings(column: Column, ways: list[str], label: str) -> Message:
     )
 
 
-def suspect_notices(batches: Iterable[pl.DataFrame]) -> list[Notice]:
-    """Judged on the first batches of some number columns, so that a streamed file needs no pass for it."""
-    seen: list[pl.DataFrame] = []
-    for batch in batches:
-        seen.append(batch)
-        wanted = min(_ROWS_SEEN, _CELLS_SEEN // batch.width)
-        if sum(map(len, seen)) >= wanted:
-            break
-    frame = pl.concat(seen)
-    codes, notices = defaultdict(list), []
-    for column, head in zip(frame.get_columns(), frame.head(wanted).to_numpy().T, strict=True):
-        name, distinct = column.name, np.unique(head[np.isfinite(head)])
-        found = list(_missing_codes(distinct))
-        for code in found:
-            codes[code].append(name)
-        if not found and (row := _absurd_row(column, distinct)) is not None:
-            notices.append(
-                Notice(
-                    Message(
-                        "absurd-cell",
-                        "Column {name!r} holds {value:g} in data row {row:,}, which is far beyond its "
-                        "other values and can swamp the result. Mend it, or read it as missing with "
-                        "--missing={value}.",
-                        name=name,
-                        value=column[row],
-                        row=row + 1,
-                    ),
-                    name,
-                )
+def about_codes(column: Column, doubtful: Sequence[float]) -> Iterator[Message]:
+    names = [column.name]
+    for code in map(code_text, column.codes):
+        if column.codes_are_gaps:
+            yield Message(
+                "code-as-missing",
+                "In {names:list3}, {code} was read as a missing value. If it is a real one, use --numbers.",
+                names=names,
+                code=code,
             )
-    for code, names in codes.items():
-        notices.append(
-            Notice(
-                Message(
-                    "missing-code",
-                    "In {names:list3}, {code} looks like a code for no value, but was kept as a number. "
-                    "If it is one, use --missing={code}.",
-                    names=names,
-                    code=code,
-                ),
-                names[0] if len(names) == 1 else None,
+        else:
+            yield Message(
+                "code-as-label",
+                "In {names:list3}, {code} was read as a code for no value, and has an effect of its own. "
+                "If it is a real number, use --numbers.",
+                names=names,
+                code=code,
             )
+    for code in map(code_text, doubtful):
+        yield Message(
+            "missing-code",
+            "In {names:list3}, {code} looks like a code for no value, but was kept as a number. "
+            "If it is one, use --missing={code}.",
+            names=names,
+            code=code,
         )
-    return notices
 
 
-def _missing_codes(distinct: Floats) -> Iterator[str]:
-    """The lowest and the highest value, if they look like codes and stand apart from the others."""
-    if len(distinct) < 3:
-        return
-    for code, others, pattern in (
-        (distinct[0], distinct[1:], r"-(99+(\.9+)?|[1-9]00+)"),
-        (distinct[-1], distinct[:-1], r"99+(\.9+)?"),
-    ):
-        low, high = float(others[0]), float(others[-1])
-        stands_apart = code < 0 <= low or max(low - float(code), float(code) - high) > high - low
-        if stands_apart and re.fullmatch(pattern, text := repr(float(code)).removesuffix(".0")):
-            yield text
-
-
-def _absurd_row(column: pl.Series, distinct: Floats) -> int | None:
-    """The first row far beyond the middle nine tenths of the distinct values."""
+def absurd_cell(column: pl.Series) -> Iterator[Notice]:
+    """About the first row far beyond the middle nine tenths of the distinct values."""
+    values = column.to_numpy()
+    head = values[:_ROWS_FOR_SIZE]
+    distinct = np.unique(head[np.isfinite(head)])
     tail = max(1, len(distinct) // 20)
     if len(distinct) < 3 or not (usual := float(max(abs(distinct[tail]), abs(distinct[-1 - tail])))):
-        return None
-    sizes = np.abs(column.to_numpy())
-    return next(map(int, np.flatnonzero((sizes > _ABSURD_RATIO * usual) & np.isfinite(sizes))), None)
+        return
+    for row in np.flatnonzero((np.abs(values) > _ABSURD_RATIO * usual) & np.isfinite(values))[:1].tolist():
+        message = Message(
+            "absurd-cell",
+            "Column {name!r} holds {value:g} in data row {row:,}, which is far beyond its "
+            "other values and can swamp the result. Mend it, or read it as missing with "
+            "--missing={value}.",
+            name=column.name,
+            value=column[row],
+            row=row + 1,
+        )
+        yield Notice(message, column.name)

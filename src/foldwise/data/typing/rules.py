@@ -12,8 +12,10 @@ from foldwise.data.source import Names, Notice, Source, is_unnamed_index, match_
 from foldwise.data.typing import missing, remarks
 from foldwise.data.typing.conventions import Conventions, own_zone
 from foldwise.data.typing.convert import TRUTH, Conversion
+from foldwise.data.typing.dates import century_of
 from foldwise.data.typing.evidence import MOST_EXAMPLES, CellEvidence
 from foldwise.data.typing.kinds import commonest_unit, guess_kind, has_few_strays, holds_numbers
+from foldwise.data.typing.numbers import SPAN
 
 _MOST_GAP_WORDS_KEPT = 20
 _YES_AND_NO = dict.fromkeys(["1", "1.0", "t", "y", "yes"], "True") | dict.fromkeys(
@@ -114,7 +116,7 @@ def _examples(evidence: CellEvidence, column: Column) -> tuple[str, ...]:
 
 def _example(evidence: CellEvidence, column: Column) -> str:
     own = "unit" if column.unit else "word" if column.kind == "category" else column.kind
-    return next(filter(None, map(evidence.example.get, (own, "padded", "number", "date"))), "")
+    return next(filter(None, map(evidence.example.get, (own, "compound", "padded", "number", "date"))), "")
 
 
 @dataclass
@@ -173,7 +175,7 @@ class Typing:
         known = sum(count for word, count in words.items() if folded(word) in column.gap_words)
         are_gaps = has_few_strays(evidence, values + known) or (is_number and holds_numbers(evidence))
         # Amounts in a second unit are no gaps, whatever the user said of the column.
-        if not are_gaps and not (self.stated and values and len(evidence.units) < 2):
+        if not are_gaps and not (self.stated and values and (len(evidence.units) < 2 or column.unit == SPAN)):
             raise FoldwiseError(_not_of_kind(column, self.conventions.table, strays, shown))
         say = self.gathered.said.append if has_few_strays(evidence, values) else self.say_guess
         say(remarks.about_strays(column, strays, shown))
@@ -208,6 +210,8 @@ class Typing:
         tally, zone = self.evidence.tally, own_zone(self.evidence)
         if not self.like:
             column = replace(column, zone=zone)
+            if years := self.evidence.short_years:
+                column = replace(column, first_year=century_of(years))
         day_first = self.conventions.day_first(column.name, self.evidence, self.like)
         against = "mdy" if day_first else "dmy"
         numeric = tally["numeric-date"]
@@ -219,7 +223,7 @@ class Typing:
         has_several_zones = len(self.evidence.zones) > 1 and not self.like
         moved = has_several_zones or (column.zone is None and zone not in (None, "UTC"))
         order_is_stated = bool(self.conventions.reading.date_order)
-        self.gathered.said += remarks.about_dates(column, tally, order_is_stated, moved)
+        self.gathered.said += remarks.about_dates(column, self.evidence, order_is_stated, moved)
         return column
 
     def _category(self, column: Column) -> tuple[Column, Mapping[str, str | None]]:
