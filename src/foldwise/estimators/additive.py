@@ -17,7 +17,7 @@ from foldwise.core.messages import Message
 from foldwise.core.threads import one_blas_thread
 from foldwise.core.vectors import aligned
 from foldwise.data import Table, open_table
-from foldwise.data.variables import DATE_PARTS, Inputs, Values, Variable
+from foldwise.data.variables import Inputs, Values, Variable, variables_of
 from foldwise.estimators import parameters
 from foldwise.estimators.inputs import as_foldwise_errors, begin_fit, checked_weights
 from foldwise.estimators.mixins import LogOddsClassifier, MeanRegressor
@@ -110,14 +110,10 @@ class AdditiveEstimator(BaseEstimator):  # type: ignore[misc]
     def _learn_columns(self, table: Table) -> None:
         frame, numbers, categories, columns = table.frame(), [], [], []
         for column in table.columns.values():
-            if column.kind == "number":
-                numbers.append(Variable(column.name))
-            elif column.kind == "date":
-                trend, *calendar = (Variable(column.name, part) for part in DATE_PARTS)
-                numbers.append(trend)
-                categories += calendar
-            else:
-                categories.append(Variable(column.name))
+            own_numbers, own_categories = variables_of(column)
+            numbers += own_numbers
+            categories += own_categories
+            if column.kind == "category":
                 column = replace(column, levels=tuple(frame[column.name].drop_nulls().unique().sort()))
             columns.append(column)
         levelled = (replace(each, levels=tuple(each.series(frame).unique().sort())) for each in categories)

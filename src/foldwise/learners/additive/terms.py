@@ -157,7 +157,9 @@ class TermChoices:
             hold = ends if self.declared.holds_lines and not is_trend else None
             line = Product((Factor("value", number.variable, number.mean, hold),))
             self.mains.append(ShapedTerm(line, () if is_forced else (1,), np.array([[1 / number.sd]])))
-        if not is_forced:
+        if not is_forced and varies and variable.period:
+            self._add_cycle(number, variable.period)
+        elif not is_forced:
             self._add_curve(number, is_trend)
         elif number.has_gap:
             share = 1 - float(number.mass.sum() / self.weights.sum())
@@ -182,6 +184,18 @@ class TermChoices:
                 weighted = line[0] * margin.mass
                 curved -= np.outer(curved @ weighted / (line[0] @ weighted), line[0])
             blocks.append(curved)
+        self._add_shapes(number, axis, margin, blocks)
+
+    def _add_cycle(self, number: Distribution, period: float) -> None:
+        """A curve that ends where it starts, as a day does at midnight."""
+        axis = number.axis(margins.CURVE_KNOTS)
+        knots = np.union1d(np.clip(axis.knots, 0, period), [0, period])
+        axis = Knots(axis.variable, tuple(knots.tolist()), axis.has_gap)
+        margin, shapes = Margin.of(axis, self.values, self.weights), curve_shapes(len(knots))
+        joined = shapes - np.outer(shapes[:, -1] - shapes[:, 0], knots / period)
+        self._add_shapes(number, axis, margin, [margin.centred(joined)])
+
+    def _add_shapes(self, number: Distribution, axis: Knots, margin: Margin, blocks: list[Floats]) -> None:
         if blocks := [block for block in (*blocks, margin.gap()) if len(block)]:
             shapes = np.concatenate(blocks)
             self.sides[len(self.mains)] = number.axis(margins.PAIR_KNOTS)

@@ -10,7 +10,7 @@ from pydantic import TypeAdapter
 
 from foldwise.core.estimate import Estimate
 from foldwise.core.messages import in_english
-from foldwise.data.variables import Inputs, Variable
+from foldwise.data.variables import Inputs, Variable, variables_of
 from foldwise.metrics.definitions import metric_named
 from foldwise.model.drift.reference import (
     CategorySummary,
@@ -179,6 +179,7 @@ def _check(stored: layout.StoredModel, predictor: Predictor) -> None:
     kinds = {column.name: column.kind for column in predictor.columns}
     summarised = {name: summary.kind for name, summary in stored.reference.columns.items()}
     by_date, errors = stored.reference.worth_by_date, stored.promise.errors
+    possible = {column.name: variables_of(column)[1] for column in predictor.columns}
     agreements = [
         stored.target.task == outcome.task and len(outcome.classes) != 1,
         stored.predictor.link == outcome.link.name,
@@ -186,7 +187,7 @@ def _check(stored: layout.StoredModel, predictor: Predictor) -> None:
         all(each.outputs == outputs for each in predictor.members if isinstance(each, Linear)),
         all(len(each.shift) in (1, outputs) for each in predictor.members if isinstance(each, Foreign)),
         all(kinds[each.column] == ("date" if each.part else "number") for each in inputs.numbers),
-        all(kinds[each.column] == ("date" if each.part else "category") for each in inputs.categories),
+        all(replace(each, levels=None) in possible[each.column] for each in inputs.categories),
         all(each.levels for each in inputs.categories),
         summarised in (kinds, kinds | ({stored.exposure.name: "number"} if stored.exposure else {})),
         all(summarised.get(date) == "date" for date in by_date),

@@ -28,8 +28,10 @@ class StoredTarget(_Stored):
 
 class StoredVariable(_Stored):
     column: str
-    part: Literal["year", "month", "weekday", "hour"] | None
+    part: Literal["year", "month", "weekday", "hour", "code"] | None
     levels: tuple[str | None, ...] | None
+    missing_codes: tuple[float, ...] = ()
+    period: float | None = None
 
 
 class StoredInputs(_Stored):

@@ -11,7 +11,7 @@ from foldwise.core.columns import Column, ColumnReading
 from foldwise.core.errors import FoldwiseError
 from foldwise.core.messages import Message
 from foldwise.data.selection import Selection
-from foldwise.data.variables import DATE_PARTS, Inputs, Variable
+from foldwise.data.variables import Inputs, Variable, tells_apart, variables_of
 
 HEAD_ROWS = 20_000
 MOST_LEVELS = 1_000
@@ -95,14 +95,9 @@ def gather_levels(
     rows: Selection, columns: Sequence[Column], most: int = MOST_LEVELS
 ) -> tuple[tuple[Column, ...], Inputs, list[str]]:
     """The columns with their levels, their variables, and the names of those left out for too many levels."""
-    numbers = [
-        Variable(c.name, None if c.kind == "number" else "year") for c in columns if c.kind != "category"
-    ]
-    found: dict[Variable, set[str | None]] = {
-        Variable(column.name, part): set()
-        for column in columns
-        for part in {"number": (), "category": (None,), "date": DATE_PARTS[1:]}[column.kind]
-    }
+    variables = [variables_of(column) for column in columns]
+    numbers = [each for own, _ in variables for each in own]
+    found: dict[Variable, set[str | None]] = {each: set() for _, own in variables for each in own}
     if found:
         for frame in rows.frames(list(dict.fromkeys(variable.column for variable in found))):
             for variable, levels in found.items():
@@ -112,7 +107,7 @@ def gather_levels(
     categories = [
         replace(variable, levels=tuple(sorted(levels, key=lambda level: (level is None, level))))
         for variable, levels in found.items()
-        if variable.column not in crowded and (variable.part is None or len(levels - {None}) > 1)
+        if variable.column not in crowded and tells_apart(variable, levels)
     ]
     levels_of = {
         each.column: tuple(filter(None, each.levels or ())) for each in categories if each.part is None
