@@ -207,9 +207,10 @@ class TermChoices:
         variable = self.declared.inputs.categories[position]
         mass = np.bincount(self.values.codes[:, position], self.weights, len(variable.levels or ()))
         seen, unseen = np.flatnonzero(mass), tuple(np.flatnonzero(mass == 0).tolist())
-        if len(seen) < 2:
-            return
         is_forced = variable.column in self.declared.forced
+        # A time of day has its curve, which steps at each hour would only break.
+        if len(seen) < 2 or (variable.period and not is_forced):
+            return
         # With no penalty, the first level is the reference.
         levels = seen[1:] if is_forced else seen
         term = Indicators(
