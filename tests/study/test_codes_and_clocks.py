@@ -1,11 +1,14 @@
 """Missing codes and times of day, from a table to a saved model."""
 
+import warnings
+
 import numpy as np
 import polars as pl
 import pytest
 from shops import QUICK
 
 import foldwise as fw
+from foldwise.cli import main
 
 pytestmark = pytest.mark.filterwarnings("ignore::foldwise.FoldwiseWarning")
 N = 1000
@@ -27,7 +30,7 @@ def clock(minutes):
     return [f"{minute // 60:02}:{minute % 60:02}" for minute in minutes]
 
 
-@pytest.fixture(scope="module", params=["ols", "additive"])
+@pytest.fixture(scope="module", params=["ols", "additive", "boosting"])
 def coded(request):
     return fit(months(), models=request.param)
 
@@ -37,6 +40,25 @@ def test_codes_do_not_bend_the_curve(coded, tmp_path):
     model, rows = fw.load(tmp_path), {"months": [0, 1, 80, *BY_CODE]}
     assert model.predict(rows) == pytest.approx([50, 49.5, 10, *BY_CODE.values()], abs=0.5)
     assert np.sum(model.explain(rows).to_numpy(), axis=1) == pytest.approx(model.predict(rows))
+
+
+def test_the_effects_of_codes_are_shown_against_real_numbers(coded):
+    effect = dict(coded.effects.select("value", "effect").iter_rows())
+    contrasts = [effect[str(code)] - effect["a number"] for code in BY_CODE]
+    assert contrasts == pytest.approx([level - 30 for level in BY_CODE.values()], abs=2)
+
+
+def test_codes_are_gaps_to_drift_and_lie_in_no_range(coded):
+    with warnings.catch_warnings(action="error"):
+        coded.model.predict({"months": list(BY_CODE)})
+    assert "No drift" in str(coded.model.drift(months(1)))
+    assert "'months': missing in 46%" in str(coded.model.drift(months(1, coded=0.15)))
+
+
+def test_score_leaves_out_a_coded_truth(tmp_path, capsys):
+    pl.DataFrame({"y": [*range(40), -200, -200], "p": np.arange(42) + 0.5}).write_csv(tmp_path / "t.csv")
+    main(["score", str(tmp_path / "t.csv"), "--truth", "y", "--predicted", "p"])
+    assert "RMSE is 0.5" in capsys.readouterr().out
 
 
 def test_an_estimator_gives_each_code_its_effect():

@@ -79,6 +79,7 @@ def score(
         Print the result as JSON.
     """
     from foldwise.data import open_table
+    from foldwise.data.typing.missing import as_gaps
     from foldwise.report.terminal import show_scorecard
     from foldwise.study.score.columns import labels_read_together
     from foldwise.study.score.scores import score as score_predictions
@@ -107,6 +108,8 @@ def score(
                 )
             )
     frame = table.frame([*named.values(), *scores, *subgroups])
+    measured = {name for role, name in named.items() if role != "groups"}.union(scores)
+    frame = frame.with_columns(as_gaps(frame[name], table.columns[name].codes) for name in measured)
     labels = labels_read_together(table, compared, options.reading)
     frame = frame.with_columns(labels)
     arguments: dict[str, Any] = {role: frame[name] for role, name in named.items()}

@@ -130,9 +130,9 @@ def _with_codes(
         if codes and is_learning:
             column = replace(rule.column, codes=tuple(codes), codes_are_gaps=name in with_role)
             coded[name] = replace(rule, column=column)
-            gathered.said += about_codes(column, others)
+            gathered.said += about_codes(name, codes, others)
         else:
-            gathered.said += about_codes(Column(name, "number"), codes + others)
+            gathered.said += about_codes(name, [], codes + others)
         notices += absurd_cell(as_gaps(columns[name], codes + others))
     return coded, notices + gathered.notices()
 

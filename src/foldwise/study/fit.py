@@ -165,9 +165,18 @@ def _model(
         path.name,
         predictor,
         ExpectedScore(metric, results.test.metrics[metric], roles.weight, roles.group, errors),
-        reference_for(frame, {each.name: each.kind for each in predictor.needed}, sample.layout, time),
+        reference_for(
+            predictor.inputs.without_codes(frame),
+            {each.name: each.kind for each in predictor.needed},
+            sample.layout,
+            time,
+        ),
         float(predictor.scores(sample.in_memory.values).std(axis=0).max()),
-        {each.column: (low, high) for each, low, high in ends if each.part is None and low <= high},
+        {
+            each.column: (low, high)
+            for each, low, high in ends
+            if not (each.part or each.period) and low <= high
+        },
         results.deviance_of,
         ranges,
         forward_in_time=roles.time is not None,

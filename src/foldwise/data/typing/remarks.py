@@ -162,24 +162,15 @@ def about_spellings(column: Column, ways: list[str], label: str) -> Message:
     )
 
 
-def about_codes(column: Column, doubtful: Sequence[float]) -> Iterator[Message]:
-    names = [column.name]
-    for code in map(code_text, column.codes):
-        if column.codes_are_gaps:
-            yield Message(
-                "code-as-missing",
-                "In {names:list3}, {code} was read as a missing value. If it is a real one, use --numbers.",
-                names=names,
-                code=code,
-            )
-        else:
-            yield Message(
-                "code-as-label",
-                "In {names:list3}, {code} was read as a code for no value, and has an effect of its own. "
-                "If it is a real number, use --numbers.",
-                names=names,
-                code=code,
-            )
+def about_codes(name: str, evident: Sequence[float], doubtful: Sequence[float]) -> Iterator[Message]:
+    names = [name]
+    for code in map(code_text, evident):
+        yield Message(
+            "evident-code",
+            "In {names:list3}, {code} was read as a code for no value. If it is a number, use --numbers.",
+            names=names,
+            code=code,
+        )
     for code in map(code_text, doubtful):
         yield Message(
             "missing-code",

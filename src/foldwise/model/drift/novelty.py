@@ -38,6 +38,7 @@ class Novelty:
         self._rows_outside = 0
 
     def add(self, frame: pl.DataFrame, values: Values) -> None:
+        frame = self._inputs.without_codes(frame)
         self.tally.add(frame)
         self._add_unseen(frame, values)
         anywhere = np.zeros(len(values), bool)

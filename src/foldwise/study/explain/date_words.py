@@ -1,7 +1,7 @@
 """The parts of a date in the reader's language. A model, and the names of its terms, keep them in English."""
 
 from foldwise.core.messages import Message
-from foldwise.data.variables import Variable
+from foldwise.data.variables import NO_CODE, Variable
 
 
 def shown_name(variable: Variable) -> str:
@@ -10,6 +10,7 @@ def shown_name(variable: Variable) -> str:
         "month": Message("date-month", "{column} (month)", column=variable.column),
         "weekday": Message("date-weekday", "{column} (weekday)", column=variable.column),
         "hour": Message("date-hour", "{column} (hour)", column=variable.column),
+        "code": Message("number-code", "{column} (code)", column=variable.column),
     }
     return variable.column if variable.part is None else names[variable.part]
 
@@ -36,6 +37,7 @@ def shown_levels(variable: Variable) -> dict[int, str | None]:
         "Fri": Message("weekday-fri", "Fri"),
         "Sat": Message("weekday-sat", "Sat"),
         "Sun": Message("weekday-sun", "Sun"),
+        NO_CODE: Message("no-code", "a number"),
     }
     levels = dict(enumerate(variable.levels or ()))
     if variable.part is None:

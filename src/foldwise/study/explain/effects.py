@@ -2,13 +2,12 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from itertools import chain
 
 import numpy as np
 
-from foldwise.core.arrays import Array, Floats, Ints
+from foldwise.core.arrays import Array, Bools, Floats, Ints
 from foldwise.core.columns import Kind
-from foldwise.data.variables import UNKNOWN, Inputs, Values, Variable
+from foldwise.data.variables import NO_CODE, UNKNOWN, Inputs, Values, Variable
 from foldwise.learners.dataset import Chunk
 from foldwise.metrics.intervals import t_quantile
 from foldwise.model.members import Linear
@@ -93,10 +92,35 @@ class Effects:
                 (axis.kind == "category", axis.position),
                 np.zeros((len(axis.at), len(self.labels))),
             )
-            for term, span in chain(*(own for read, own in self.terms.items() if axis.variable in read)):
-                total += term.dependence(rows, self.coef[span], place, axis.at)
+            other = self._other_part(axis.variable)
+            for points, matched in self._matched(axis, rows):
+                for read, terms in self.terms.items():
+                    for term, span in terms if axis.variable in read else ():
+                        total[points] += term.dependence(matched, self.coef[span], place, axis.at[points])
+                    for term, span in terms if other in read and axis.variable not in read else ():
+                        total[points] += term.score(matched, self.coef[span]).mean(axis=0)
             self._dependence[axis.variable] = total - self._shares(axis.nearest, len(axis.at)) @ total
         return self._dependence[axis.variable]
+
+    def _other_part(self, variable: Variable) -> Variable | None:
+        """Of a number, the category of its missing codes, and the other way round."""
+        parts = (each for each in self.positions if each.missing_codes and each.column == variable.column)
+        return next((each for each in parts if each != variable), None)
+
+    def _matched(self, axis: _Axis, rows: Values) -> Iterator[tuple[Bools, Values]]:
+        """Groups of points, each with the rows changed to go with them: only a gap can have a code."""
+        if (other := self._other_part(axis.variable)) is None:
+            yield np.ones(len(axis.at), bool), rows
+            return
+        values, at, is_code = self.sample.values, self.positions[other], axis.kind == "category"
+        absent = np.isnan(values.numbers[:, at if is_code else axis.position])
+        gaps = np.array(axis.variable.levels)[axis.at] != NO_CODE if is_code else np.isnan(axis.at)
+        for points, pool in ((gaps, absent), (~gaps, ~absent)):
+            if points.any() and pool.any():
+                matched = Values(rows.numbers.copy(), rows.codes.copy())
+                given, taken = (values.numbers, matched.numbers) if is_code else (values.codes, matched.codes)
+                taken[:, at] = np.resize(given[pool, at], len(rows))
+                yield points, matched
 
     def of_pairs(self) -> tuple[PairEffect, ...]:
         """Those that move the scores most."""
@@ -112,6 +136,13 @@ class Effects:
     def _curves(self, variable: Variable) -> Iterator[Effect]:
         axis, terms = self._axis(variable, CURVE_POINTS, TAILS), self.terms.get(frozenset([variable]), [])
         matrix, places = self._matrix(terms, self._rows([(axis, axis.at)]))
+        if other := self._other_part(variable):
+            others = self.terms.get(frozenset([other]), [])
+            means = np.zeros((len(axis.at), sum(term.width for term, _ in others)))
+            for points, matched in self._matched(axis, self.sample.values):
+                means[points] = self._matrix(others, matched)[0].mean(axis=0)
+            matrix, places = self._matrix([*terms, *others], self._rows([(axis, axis.at)]))
+            matrix[:, matrix.shape[1] - means.shape[1] :] = means
         shares = self._shares(axis.nearest, len(axis.at))
         for output, label in enumerate(self.labels):
             effect, low, high = matrix @ self.coef[places, output], None, None
