@@ -119,7 +119,9 @@ class Effects:
             if points.any() and pool.any():
                 matched = Values(rows.numbers.copy(), rows.codes.copy())
                 given, taken = (values.numbers, matched.numbers) if is_code else (values.codes, matched.codes)
-                taken[:, at] = np.resize(given[pool, at], len(rows))
+                # Even quantiles in a fixed random order, so that a few rows stand for all.
+                ranks = (np.random.default_rng(0).permutation(len(rows)) + 0.5) / len(rows)
+                taken[:, at] = np.quantile(given[pool, at], ranks, method="inverted_cdf")
                 yield points, matched
 
     def of_pairs(self) -> tuple[PairEffect, ...]:
