@@ -16,7 +16,7 @@ from handmade import handmade, line, member
 import foldwise as fw
 from foldwise.core.columns import Column, Reading
 from foldwise.data import open_table
-from foldwise.data.variables import Inputs, Variable
+from foldwise.data.variables import Inputs, Variable, variables_of
 from foldwise.model.sql.dialects import DIALECTS
 from foldwise.model.terms.indicators import Indicators
 
@@ -25,6 +25,7 @@ ROWS = 60
 MOMENTS = [datetime(2019, 1, 2, 3, 4, 5) + timedelta(hours=701 * step, seconds=step) for step in range(ROWS)]
 AMOUNTS = [round(1.31**step * (-1) ** (step % 5 == 0) / 100, 2) for step in range(ROWS)]
 DURATIONS = [f"{hours}:15" for hours in range(20, 40)]
+CLOCK_TIMES = [f"{hour:02}:15" for hour in range(24)]
 EPOCH = datetime(1970, 1, 1)
 
 
@@ -222,10 +223,27 @@ def test_what_duckdb_guesses_wrongly_is_an_error_there_and_right_as_text(tmp_pat
     np.testing.assert_allclose(found, model.predict(rows, **reading), 1e-12)
 
 
-@pytest.mark.parametrize("cells", [["3. Oktober 2024", "4. Mai 2023"], ["1,00,000", "2,50,000"], DURATIONS])
+@pytest.mark.parametrize(
+    "cells",
+    [["3. Oktober 2024", "4. Mai 2023"], ["1,00,000", "2,50,000"], DURATIONS, ["2h 50m", "5m"], CLOCK_TIMES],
+)
 def test_a_format_that_sql_cannot_read_is_refused_by_name(cells):
     with pytest.raises(fw.FoldwiseError, match=r"olumn 'x'.*--drop"):
         model_of(cells).to_sql("data")
+
+
+def test_each_missing_code_has_its_effect(run):
+    column, cells = Column("x", "number", codes=(-999.9, -9.0)), [0.0, 3.5, -9.0, -999.9, None]
+    numbers, [code] = variables_of(column)
+    inputs = Inputs(tuple(numbers), (replace(code, levels=("-9", "-999.9", "none", None)),))
+    effects = member([line(), indicators(4)], [1, 100, 200, 0, 300], 0)
+    model = handmade(pl.DataFrame({"x": cells}), effects, columns=[column], inputs=inputs)
+    assert predictions(run, model, cells) == list(model.predict({"x": cells})) == [0, 3.5, 100, 200, 300]
+
+
+def test_two_digit_years_are_in_the_century_that_training_gave_them(run):
+    model = model_of([f"25/03/{year % 100:02}" for year in range(1935, 2006)])
+    assert np.floor(predictions(run, model, ["25/03/35", "25/03/05"])).tolist() == [1935, 2005]
 
 
 def test_a_way_of_reading_that_sql_was_never_taught_is_refused_by_name():

@@ -40,9 +40,9 @@ UNREADABLE_NUMBER, UNREADABLE_CODE = "1e308", -2
 # What this module has been taught. A column that uses any other field, kind or part is refused.
 _KNOWN_FIELDS = {
     *("name", "kind", "missing", "gap_words", "examples", "levels", "boolean", "integer"),
-    *("decimal", "grouped", "percent", "unit", "day_first", "first_year", "zone"),
+    *("decimal", "grouped", "percent", "unit", "day_first", "first_year", "zone", "codes", "codes_are_gaps"),
 }
-_KNOWN_PARTS = {"number": (None,), "category": (None,), "date": ("year", "month", "weekday", "hour")}
+_KNOWN_PARTS = {"number": (None, "code"), "category": (None,), "date": ("year", "month", "weekday", "hour")}
 # For each part of a date, a time at which the SQL below gives 0, 1, 2 and so on.
 _CYCLES = {
     "month": [datetime(1970, month, 1) for month in range(1, 13)],
@@ -92,7 +92,7 @@ class ColumnReader:
         if (
             used - _KNOWN_FIELDS
             or variable.part not in _KNOWN_PARTS.get(column.kind, ())
-            or (is_number and variable.levels is not None)
+            or (is_number and not variable.part and variable.levels is not None)
             or (column.unit and not (is_number and _read(column, [f"1 {column.unit}"]) == [1]))
         ):
             raise FoldwiseError(
@@ -112,6 +112,8 @@ class ColumnReader:
             _refuse_misread_examples(column)
             self._values[column.name] = _value(query, column)
         value = self._values[column.name]
+        if column.codes:
+            return _coded(query, column, variable, value)
         if variable.part is None:
             return value
         if variable.part == "year":
@@ -133,6 +135,18 @@ def _value(query: Query, column: Column) -> Expr:
     gaps = [str(f.node(each)) for code in codes if code is not None for each in _as_stored(code)]
     is_coded = f" AND {read} NOT IN ({', '.join(gaps)})" if gaps else ""
     return query.step("value", f"CASE WHEN ABS({read}) < {UNREADABLE_NUMBER}{is_coded} THEN {read} END")
+
+
+def _coded(query: Query, column: Column, variable: Variable, value: Expr) -> Expr:
+    """The number without its missing codes, or the level of its code."""
+    stored = [each for code in column.codes for each in _as_stored(code)]
+    texts = [str(f.node(each)) for each in stored]
+    if variable.part is None:
+        return query.step("number", f"CASE WHEN {value} NOT IN ({', '.join(texts)}) THEN {value} END")
+    # No code is 0, so it stands for every real number.
+    *codes, real, gap = variable.codes(pl.DataFrame({column.name: [*stored, 0.0, None]})).tolist()
+    otherwise = f"CASE WHEN {value} IS NULL THEN {gap} ELSE {real} END"
+    return query.step("level", _looked_up(value, dict(zip(texts, codes, strict=True)), otherwise))
 
 
 def _date(query: Query, column: Column) -> Expr:
