@@ -24,8 +24,8 @@ MEMBER = ("predictor", "members", 0)
 pytestmark = pytest.mark.filterwarnings("ignore::foldwise.FoldwiseWarning")
 
 
-def model_with_every_part():
-    terms = [term for examples in CASES.values() for term in examples]
+def model_with_every_part(kinds=CASES):
+    terms = [term for kind in kinds for term in CASES[kind]]
     coef = (np.arange(sum(term.width for term in terms)) % 7 - 2.5) / 8
     extras = {
         "exposure": Column("years", "number"),
@@ -47,8 +47,9 @@ def test_the_layout_is_that_of_the_fixture(tmp_path):
     remedy = f"While the format is unreleased, copy {saved} to {LAYOUT}. After that, add a format version."
     assert LAYOUT.exists() and body(saved) == body(LAYOUT), remedy
     rows = new_rows().with_columns(years=2.0)
-    for fixture in (VERSION_2, LAYOUT):
-        np.testing.assert_array_equal(fw.load(fixture).predict(rows), model.predict(rows))
+    of_version_2 = model_with_every_part(("product", "indicators", "curve", "pair"))
+    for fixture, built in ((VERSION_2, of_version_2), (LAYOUT, model)):
+        np.testing.assert_array_equal(fw.load(fixture).predict(rows), built.predict(rows))
 
 
 def test_a_migrated_model_is_saved_in_the_latest_version_with_nothing_new_switched_on(tmp_path):
