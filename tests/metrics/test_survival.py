@@ -1,8 +1,11 @@
 """Times to an event: each statistic against a slow, obvious one, and against R's survival package."""
 
 import numpy as np
+import polars as pl
 import pytest
 
+import foldwise as fw
+from foldwise.cli import main
 from foldwise.metrics.event_scorecard import event_scorecard
 from foldwise.metrics.sample import Predictions, Sample
 from foldwise.metrics.survival import Censoring, concordance, row_deviances
@@ -95,3 +98,22 @@ def test_the_grid_holds_no_ones_time(n):
     assert not np.isin(grid.times, durations(y)).any() and grid.times[-1] <= durations(y).max()
     steps = np.diff(np.searchsorted(np.sort(y[events(y)]), np.setdiff1d(grid.times, [0.1234])))
     assert len(grid.times) <= 32 and steps.min() >= min(5, events(y).sum() - 1)
+
+
+def test_score_takes_any_models_risks_or_ranks(tmp_path, capsys):
+    y, score = drawn(300)
+    table = {
+        "days": durations(y),
+        "end": np.where(events(y), "dead", "alive"),
+        "risk": -np.expm1(-np.exp(score)),
+    }
+    risks, ranks = (
+        fw.score(table["days"], score=each, event=table["end"], horizon=1) for each in (table["risk"], score)
+    )
+    assert risks["concordance"] == ranks["concordance"] and risks["concordance"].low > 0.65
+    assert risks["brier"].high < risks.summary()["baseline"]["brier"] and ranks["brier"].value is None
+    assert "below 0.5" in fw.score(table["days"], score=-score, event=table["end"]).notices[0]
+    pl.DataFrame(table).write_csv(tmp_path / "t.csv")
+    command = ["score", str(tmp_path / "t.csv"), "--truth", "days", "--event", "end", "--score", "risk"]
+    assert main(command) == 0 and "median duration" in capsys.readouterr().err
+    assert main([*command, "--threshold", "0.5"]) == 2

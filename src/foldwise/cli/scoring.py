@@ -20,7 +20,7 @@ def score(
     score: str | None = None,
     predicted: str | None = None,
     positive: str | None = None,
-    task: Literal["regression", "binary", "multiclass"] | None = None,
+    task: Literal["regression", "binary", "multiclass", "survival"] | None = None,
     beta: float | None = None,
     threshold: float | None = None,
     scale: Literal["probability", "log-odds", "rank"] | None = None,
@@ -29,6 +29,8 @@ def score(
     loss: str | None = None,
     power: float | None = None,
     exposure: str | None = None,
+    event: str | None = None,
+    horizon: float | None = None,
     by: list[str] | None = None,
     cost_ratio: float | None = None,
     out: Path | None = None,
@@ -69,6 +71,10 @@ def score(
         The power of the tweedie loss, between 1 and 2. Default: 1.5.
     exposure
         A column of time or size at risk, which the predictions already include. Implies --loss poisson.
+    event
+        The truth is a duration, and this column says whether it ended in the event.
+    horizon
+        With --event, the time by which the scores are risks. Default: the median duration.
     by
         Columns whose levels are scored one by one, with commas between.
     cost_ratio
@@ -91,10 +97,10 @@ def score(
             )
         )
     options = Options.of(given(flags))
-    compared = [truth, predicted] if predicted else []
+    compared = [truth, predicted] if predicted and not event else []
     table = open_table(data, options.reading, memory_limit=options.memory_bytes, as_text=compared)
     roles = {"truth": truth, "predicted": predicted, "weight": weight, "groups": group, "exposure": exposure}
-    named = {role: table.find(name) for role, name in roles.items() if name is not None}
+    named = {role: table.find(name) for role, name in (roles | {"event": event}).items() if name is not None}
     scores = table.find_all([score]) if score else []
     subgroups = table.find_all(by) if by else []
     for name in (*(name for role, name in named.items() if role != "groups"), *scores):
@@ -129,6 +135,7 @@ def score(
             scale=scale,
             loss=loss,
             power=power,
+            horizon=horizon,
             by={name: frame[name] for name in subgroups},
             cost_ratio=cost_ratio,
         )

@@ -13,7 +13,7 @@ from foldwise.core.columns import Column, folded
 from foldwise.core.errors import FoldwiseError, suggestion
 from foldwise.core.messages import Message
 
-Task = Literal["regression", "binary", "multiclass"]
+Task = Literal["regression", "binary", "multiclass", "survival"]
 
 AFFIRMATIVE = frozenset({"yes", "y", "true", "t", "positive", "pos", "예", "양성"})
 NEGATIVE = frozenset({"no", "n", "false", "f", "negative", "neg", "아니오", "아니요", "음성"})

@@ -13,6 +13,8 @@ from foldwise.report.words import brief, capital, number, percent, shorten
 def model_name(tried: Tried) -> str:
     """As in "lasso, degree 2" or "ridge on a log scale"."""
     name = _family_and_terms(tried)
+    if tried.loss == "cox" and tried.model != "baseline":
+        return Message("model-cox", "Cox, {model}", model=name)
     loss = NUMBER_LOSSES.get(tried.loss or "")
     if loss is None or loss.link == IDENTITY or tried.model == "baseline":
         return name
@@ -104,6 +106,7 @@ def model_in_brief(tried: Tried) -> str:
 def finding_label(finding: Finding) -> str:
     labels = {
         "leak": Message("label-leak", "Leak"),
+        "censored": Message("label-censored", "Censored"),
         "no-signal": Message("label-no-signal", "No signal"),
         "identifier": Message("label-identifier", "Identifier"),
         "drift": Message("label-drift", "Drift"),
@@ -127,8 +130,10 @@ def finding_label(finding: Finding) -> str:
     return labels.get(finding.code, finding.code)
 
 
-def meaning(metric: str) -> Message:
+def meaning(metric: str, of_event: bool = False) -> Message:
     """For any entry of a scorecard."""
+    if of_event and metric == "deviance":
+        return Message("means-event-deviance", "the error in saying when the event comes; 0 is perfect")
     meanings = {
         "rmse": Message("means-rmse", "the typical error, where large errors count more; 0 is perfect"),
         "mse": Message("means-mse", "the average of the squared errors; 0 is perfect"),
@@ -145,6 +150,9 @@ def meaning(metric: str) -> Message:
         "auc": Message("means-auc", "how often a row of the class ranks above another row; 0.5 is chance"),
         "average-precision": Message(
             "means-average-precision", "precision, averaged over all thresholds; 1 is perfect"
+        ),
+        "concordance": Message(
+            "means-concordance", "how often the row with the earlier event has the higher risk; 0.5 is chance"
         ),
         "gini": Message("means-gini", "twice the AUC, less 1; 0 is chance"),
         "ks": Message(
@@ -175,9 +183,9 @@ def _f_meaning(beta: float) -> Message:
     )
 
 
-def explained(metric: str) -> str:
+def explained(metric: str, of_event: bool = False) -> str:
     """As a sentence."""
     label = metric_label(metric)
     return capital(
-        Message("metric-explained", "{metric} is {meaning}.", metric=label, meaning=meaning(metric))
+        Message("metric-explained", "{metric} is {meaning}.", metric=label, meaning=meaning(metric, of_event))
     )

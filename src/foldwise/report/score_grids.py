@@ -49,6 +49,15 @@ def metric_grid(card: Scorecard, leading: str | None = None) -> Grid:
             "commonest class. It comes from the training rows where they are known, and else from these.",
         )
     ]
+    if card.risks:
+        notes = [
+            Message(
+                "grid-constant-curve-note",
+                "The last column scores one curve for every row. It comes from the training rows where they "
+                "are known, and else from these. The Brier score is of the risk by {horizon}.",
+                horizon=brief(card.risks.horizon, 7),
+            )
+        ]
     if len(card.classes) > 2:
         constants["precision"] = Message("value-not-comparable", "not comparable")
         notes.append(
@@ -64,7 +73,12 @@ def metric_grid(card: Scorecard, leading: str | None = None) -> Grid:
         if score.reason and score.low is not None
     ]
     rows = [
-        (_heading(name), meaning(name), *value_and_range(card.metrics[name]), constants[name])
+        (
+            _heading(name),
+            meaning(name, bool(card.risks)),
+            *value_and_range(card.metrics[name]),
+            constants[name],
+        )
         for name in sorted(card.metrics, key=lambda name: name != leading)
     ]
     header = (
@@ -178,7 +192,13 @@ def subgroup_grids(card: Scorecard) -> Iterator[Grid]:
         faults = card.faults.get(column)
         marked = list(levels).index(faults[0].level) if faults else None
         title = Message("grid-subgroups", "Scores by {column}", column=shorten(column))
-        yield Grid(title, (shorten(column), _rows_heading(), *headings), rows, note, marked=marked)
+        yield Grid(
+            title,
+            (shorten(column), _rows_heading(), *headings),
+            rows,
+            "" if card.risks else note,
+            marked=marked,
+        )
 
 
 def _subgroup_cells(card: Scorecard, group: Subgroup) -> dict[str, str]:
@@ -191,13 +211,17 @@ def _subgroup_cells(card: Scorecard, group: Subgroup) -> dict[str, str]:
         cells[Message("header-flagged", "Flagged")] = percent(group.share_flagged.value)
         cells[_heading("recall")] = _cell(group.metrics["recall"], percent)
         cells[Message("header-false-alarms", "False alarms")] = percent(false_alarms.value)
-    usual = ("auc",) if group.rate else (card.metric, "accuracy", "mae")
+    usual = ("auc",) if group.rate else (card.metric, "accuracy", "mae", "concordance")
     for name in usual:
         if name in card.metrics and card.metrics[name].value is not None:
             # Beside the rates, a terminal has no room for a second interval.
             score = group.metrics[name]
             cells[_heading(name)] = number(score.value) if group.share_flagged else _cell(score)
-    if card.confusion or not card.classes:
+    if card.risks and group.calibration:
+        cells[Message("check-total", "Observed over expected")] = _cell(
+            group.calibration.observed_over_expected
+        )
+    elif card.confusion or not (card.classes or card.risks):
         cells[Message("header-own-gain", "Gain")] = percent(group.gain.value)
     return cells
 

@@ -29,6 +29,7 @@ from foldwise.report.score_grids import (
 )
 from foldwise.report.sections.decisions import gains_grid
 from foldwise.report.sections.scores import confused_grid
+from foldwise.report.sections.survival import risk_grid
 from foldwise.report.words import printable, sentences
 
 if TYPE_CHECKING:
@@ -53,7 +54,7 @@ def show_scorecard(
     for finding in scores.findings(card):
         lines += paragraph(finding.message, width, label=f"{finding_label(finding)}: ", label_style="yellow")
     show(lines, console)
-    grids = [_narrowed(metric_grid(card), card), class_grid(card)]
+    grids = [_narrowed(metric_grid(card), card), class_grid(card), risk_grid(card.risks)]
     if len(card.classes) <= MOST_CLASSES_IN_MATRIX:
         grids.append(confusion_grid(card))
     else:
@@ -81,7 +82,7 @@ def show_drift(drift: Drift, console: Console) -> None:
 def _narrowed(metrics: Grid, card: Scorecard) -> Grid:
     """A terminal has no room for the column of meanings, so they follow the table."""
     header, *rows = [(row[0], *row[2:]) for row in (metrics.header, *metrics.rows)]
-    note = sentences(metrics.note, *map(explained, card.metrics))
+    note = sentences(metrics.note, *(explained(name, bool(card.risks)) for name in card.metrics))
     return replace(metrics, header=header, rows=rows, note=note, n_text=1)
 
 

@@ -19,11 +19,21 @@ class _Stored(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, from_attributes=True)
 
 
+class StoredEvent(_Stored):
+    column: Column
+    labels: tuple[bool | int | float | str, ...] = Field(min_length=1, max_length=2)
+    horizon: float = Field(gt=0)
+    times: tuple[float, ...] = Field(min_length=2)
+    cuts: tuple[float, ...]
+    hazards: tuple[Annotated[float, Field(ge=0)], ...]
+
+
 class StoredTarget(_Stored):
     column: Column
-    task: Literal["regression", "binary", "multiclass"]
+    task: Literal["regression", "binary", "multiclass", "survival"]
     classes: tuple[bool | int | float | str, ...]
     log: bool
+    event: StoredEvent | None = None
 
 
 class StoredVariable(_Stored):
@@ -61,7 +71,7 @@ class StoredPredictor(_Stored):
     members: tuple[Annotated[StoredLinear | StoredEstimator, Field(discriminator="kind")], ...] = Field(
         min_length=1
     )
-    link: Literal["identity", "log", "logit"]
+    link: Literal["identity", "log", "logit", "log-hazard"]
     cut: float
     floor: bool
     ceiling: float | None

@@ -26,6 +26,7 @@ from foldwise.study.score.classes import (
     read_scores,
 )
 from foldwise.study.score.columns import Given, asked_loss, check_under, is_regression
+from foldwise.study.score.events import EventQuestion, score_events
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -111,6 +112,8 @@ def score(
     loss: str | None = None,
     power: float | None = None,
     exposure: Any = None,
+    event: Any = None,
+    horizon: float | None = None,
     by: Any = None,
     cost_ratio: float | None = None,
     seed: int = 0,
@@ -128,6 +131,8 @@ def score(
     loss, power: for numbers, the loss whose `deviance` and `d2` to give, and Tweedie's power.
     exposure: each row's time or size at risk, which the predictions already include. The baseline is then a
         constant rate, and the loss is "poisson" unless another is named.
+    event, horizon: the truth is a duration, and `event` says whether it ended in the event. The scores are
+        then risks by the horizon, which defaults to the median duration.
     by: a column, a table or a dict of columns, whose levels are scored one by one.
     cost_ratio: how many false alarms a miss costs. It gives the costs, and the default threshold.
     """
@@ -148,6 +153,7 @@ def score(
         weight=weight,
         groups=groups,
         exposure=exposure,
+        event=event,
         **{f"by[{name!r}]": values for name, values in by_columns.items()},
     )
     shared: dict[str, Any] = {
@@ -156,6 +162,17 @@ def score(
         "by": {name: levels_of(name, rows.arrays[f"by[{name!r}]"][rows.known]) for name in by_columns},
         "seed": seed,
     }
+    if event is not None:
+        others = [threshold, classes, cost_ratio, number_loss, None if task == "survival" else task]
+        asked = EventQuestion((_names_of(event) or ["event"])[0], positive, horizon, scale, others)
+        card, label = score_events(rows, asked, shared, notices)
+        return Scores(card, "survival", label, notices=tuple(notices))
+    if horizon is not None or task == "survival":
+        raise FoldwiseError(
+            Message(
+                "score-needs-event", "A time to an event needs the event's column too. Give it as the event."
+            )
+        )
     wants_classes = any(each is not None for each in (positive, classes, threshold, scale, cost_ratio))
     if number_loss is not None and (wants_classes or task not in (None, "regression")):
         raise FoldwiseError(
