@@ -152,7 +152,10 @@ def measure_release(source: Path, names: list[str], rows: int, kept: Path) -> di
     work = f"measure_all('refitted', {names!r}, {rows}, Path({str(kept)!r}))"
     paths = os.pathsep.join([str(source / "src"), str(Path(__file__).parents[1])])
     command = [sys.executable, "-W", "ignore", "-c", f"from benchmarks.defaults import *; {work}"]
-    subprocess.run(command, env=os.environ | {"PYTHONPATH": paths}, check=True)
+    with tempfile.TemporaryDirectory() as frames:
+        for name in names:
+            TABLES[name].frame().write_parquet(Path(frames, TABLES[name].file))
+        subprocess.run(command, env=os.environ | {"PYTHONPATH": paths, "FOLDWISE_FRAMES": frames}, check=True)
     return measure_all("refitted", names, rows, kept)
 
 

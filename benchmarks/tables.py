@@ -6,8 +6,6 @@ from pathlib import Path
 
 import polars as pl
 
-from foldwise.core.columns import Reading
-from foldwise.data import open_table
 
 
 def data_folder() -> Path:
@@ -20,7 +18,7 @@ def data_folder() -> Path:
 class RealTable:
     """drop: ids, leaks, free text and dates, which neither side is given.
 
-    most_splits: is lower where one fit of CatBoost takes over ten minutes.
+    most_splits: is lower where one fit of CatBoost takes minutes.
     """
 
     file: str
@@ -30,6 +28,12 @@ class RealTable:
     most_splits: int = 5
 
     def frame(self) -> pl.DataFrame:
+        """Another version of foldwise, whose insides differ, is handed the frames in FOLDWISE_FRAMES."""
+        if folder := os.environ.get("FOLDWISE_FRAMES"):
+            return pl.read_parquet(Path(folder, self.file))
+        from foldwise.core.columns import Reading
+        from foldwise.data import open_table
+
         table = open_table(data_folder() / self.file, Reading(missing=self.missing))
         return table.frame([name for name in table.columns if name not in self.drop]).drop_nulls(self.target)
 
@@ -62,7 +66,7 @@ TABLES = {
     "fish": RealTable("qsar_fish_toxicity.csv", "LC50"),
     "titanic": RealTable("titanic.csv", "Survived", ("Name", "Ticket", "Cabin")),
     "california": RealTable("california_houses.csv", "medianHouseValue"),
-    "splice": RealTable("splice.csv", "Class"),
+    "splice": RealTable("splice.csv", "Class", most_splits=1),
     "adult": RealTable("adult.csv", "income"),
     "amazon": RealTable("amazon_employee_access.csv", "ACTION"),
     "students": RealTable("students_dropout.csv", "Target"),
