@@ -7,7 +7,6 @@ from pathlib import Path
 import polars as pl
 
 
-
 def data_folder() -> Path:
     if not (folder := os.environ.get("FOLDWISE_DATA")):
         raise SystemExit("Set FOLDWISE_DATA to the folder of reference tables.")

@@ -23,9 +23,9 @@ def reasons(result):
 
 
 def test_what_the_user_asks_for_is_not_set_aside():
-    columns = {"shop_id": SHUFFLED % 30, "note": [f"a note {n}" for n in range(120)], "one": [1] * 120}
+    columns = {"shop_id": SHUFFLED, "note": [f"a note {n}" for n in range(120)], "one": [1] * 120}
     assert reasons(screened(columns)) == {
-        "shop_id": "aside-repeated-identifier",
+        "shop_id": "aside-identifier",
         "note": "aside-text",
         "one": "aside-constant",
     }

@@ -66,7 +66,7 @@ class Setup:
         """The training and test rows together, with the levels of both."""
         assert self.test is not None
         rows = self.train.rows + self.test.rows
-        columns, inputs, _ = gather_levels(rows, self.screened.columns, most=rows.n_rows)
+        columns, inputs = gather_levels(rows, self.screened.columns)
         layout = layout_of(rows, self.outcome, self.roles.group, self.roles.time)
         data = Dataset(
             rows, Reader(outcome, columns, inputs, self.train.reader.weight), layout, self.train.runner

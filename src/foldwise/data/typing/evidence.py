@@ -114,9 +114,9 @@ def is_stored_date(dtype: pl.DataType) -> bool:
 
 def is_unusable(dtype: pl.DataType) -> bool:
     is_too_wide = isinstance(dtype, pl.Decimal) and (dtype.precision or 0) > 38
-    # Older releases of polars have no class for extension types.
-    is_extension = type(dtype).__name__ == "Extension"
-    return is_too_wide or is_extension or dtype.is_nested() or dtype in (pl.Binary, pl.Object)
+    return (
+        is_too_wide or isinstance(dtype, pl.Extension) or dtype.is_nested() or dtype in (pl.Binary, pl.Object)
+    )
 
 
 def may_be_long(dtype: pl.DataType) -> bool:

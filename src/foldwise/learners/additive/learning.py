@@ -12,10 +12,11 @@ from foldwise.core.arrays import Bools, Floats, Ints
 from foldwise.data.variables import Values
 from foldwise.learners.additive.bands import banded
 from foldwise.learners.additive.basis import SparseBasis
+from foldwise.learners.additive.codes import code_terms
 from foldwise.learners.additive.monotone import Cone, sign_of
 from foldwise.learners.additive.smoothing import Smooth, learn_penalties, solve_path
 from foldwise.learners.additive.solver import Detail, Hessian, Objective
-from foldwise.learners.additive.terms import ShapedTerms, TermChoices
+from foldwise.learners.additive.terms import ShapedTerm, ShapedTerms, TermChoices
 from foldwise.learners.directions import FREE, Directions
 from foldwise.model.members import Linear
 from foldwise.objectives.losses import Loss
@@ -99,7 +100,9 @@ def learn(choices: TermChoices, response: Response, asked: Sequence[Candidates])
     def without_pairs(loss: Loss, directions: Directions, bands: int | None) -> _Learned:
         smooth = afresh(mains, basis, loss, directions)
         if not bands:
-            return smooth
+            return _extended(
+                smooth, code_terms(choices, smooth.objective, smooth.fit, directions), choices.values
+            )
         steps = banded(choices, mains, smooth.objective, smooth.fit, bands)
         return afresh(steps, steps.basis(choices.values), loss, directions)
 
@@ -130,12 +133,20 @@ def _with_pairs(choices: TermChoices, learned: _Learned, most: int) -> _Learned:
         if not found:
             break
         taken += found
-        parts = ShapedTerms([*learned.parts.parts, *(choices.pair(*pair) for pair in found)])
-        cone = cone and replace(cone, parts=parts)
-        objective = Objective(parts.basis(choices.values), objective.response, objective.loss, cone)
-        fit = learned.fit.extended(objective)
-        learned = _Learned(parts, objective, *learn_penalties(objective, fit, PAIR_ROUNDS, DETAIL))
+        learned = _extended(learned, [choices.pair(*pair) for pair in found], choices.values)
     return learned
+
+
+def _extended(learned: _Learned, more: Sequence[ShapedTerm], values: Values) -> _Learned:
+    if not more:
+        return learned
+    parts, old = ShapedTerms([*learned.parts.parts, *more]), learned.objective
+    objective = Objective(
+        parts.basis(values), old.response, old.loss, old.cone and replace(old.cone, parts=parts)
+    )
+    return _Learned(
+        parts, objective, *learn_penalties(objective, learned.fit.extended(objective), PAIR_ROUNDS, DETAIL)
+    )
 
 
 # Only the variables with the strongest effects of their own are paired.
@@ -150,8 +161,8 @@ class PairScreen:
         shapes, weights = objective.basis.shapes, objective.weights
         effects = shapes.effects(fit.point.coef)
         sizes = objective.basis.place_sums(weights[:, None])[:, 0] * np.square(effects).sum(axis=1)
-        starts = np.cumsum([1, *(part.term.width for part in choices.mains)])[:-1]
-        strength = np.add.reduceat(sizes, starts)
+        *starts, end = np.cumsum([1, *(part.term.width for part in choices.mains)])
+        strength = np.add.reduceat(sizes[:end], starts)
         self.mains = sorted(sorted(mains, key=lambda main: -strength[main])[:MOST_VARIABLES])
         sides = [choices.margin(main).probes for main in self.mains]
         self.widths = np.array([len(side) for side in sides])

@@ -13,7 +13,7 @@ from foldwise.learners.additive.basis import Shapes, SparseBasis
 from foldwise.learners.additive.margins import Distribution, Margin, curve_shapes
 from foldwise.model.terms.axes import Knots, Levels
 from foldwise.model.terms.curve import Curve
-from foldwise.model.terms.indicators import Indicators
+from foldwise.model.terms.indicators import MANY_LEVELS, Codes, Indicators
 from foldwise.model.terms.pair import Pair
 from foldwise.model.terms.product import Factor, Product
 from foldwise.model.terms.recipe import Recipe
@@ -41,7 +41,7 @@ class ShapedTerm:
         term = self.term
         if isinstance(term, Curve):
             return values.on(term.axis)
-        if isinstance(term, Pair):
+        if isinstance(term, Pair | Codes):
             return term.located(values)
         if isinstance(term, Indicators):
             return values.on(Levels(term.variable, term.levels))
@@ -213,6 +213,10 @@ class TermChoices:
             return
         # With no penalty, the first level is the reference.
         levels = seen[1:] if is_forced else seen
+        if not is_forced and len(seen) > MANY_LEVELS:
+            # The levels of a single row share one effect, unless they are all that there is.
+            repeated = np.flatnonzero(np.bincount(self.values.codes[:, position]) > 1)
+            levels = repeated if len(repeated) else seen
         term = Indicators(
             position, tuple(levels.tolist()), tuple((mass[levels] / mass.sum()).tolist()), unseen
         )

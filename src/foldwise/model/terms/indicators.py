@@ -10,6 +10,9 @@ from foldwise.data.variables import UNKNOWN, Inputs, Located, Values, Variable
 from foldwise.model.terms.sql import Expression, Sql
 from foldwise.model.terms.term import Term
 
+# A category with more levels than this has a long tail, whose levels are too rare for a term each.
+MANY_LEVELS = 1_000
+
 
 @dataclass(frozen=True)
 class Indicators(Term):
@@ -56,7 +59,7 @@ class Indicators(Term):
         totals = weight_sums(self._places(values), weight, self.width + 2)
         own, known, centres = totals[:-2] / totals.sum(), 1 - totals[-1] / totals.sum(), self.shifts()
         squares = own * (1 - centres) ** 2 + (known - own) * centres**2
-        return np.sqrt(np.maximum(squares - (own - known * centres) ** 2, 0.0))
+        return np.asarray(np.sqrt(np.maximum(squares - (own - known * centres) ** 2, 0.0)))
 
     def score(self, values: Values, coef: Floats) -> Floats:
         return self._effects(coef)[self._places(values)]

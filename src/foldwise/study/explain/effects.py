@@ -11,6 +11,7 @@ from foldwise.data.variables import NO_CODE, UNKNOWN, Inputs, Values, Variable
 from foldwise.learners.dataset import Chunk
 from foldwise.metrics.intervals import t_quantile
 from foldwise.model.members import Linear
+from foldwise.model.terms.indicators import MANY_LEVELS
 from foldwise.model.terms.term import Term
 from foldwise.report.explanation import Effect, PairEffect, Points
 from foldwise.study.explain.date_words import shown_levels, shown_name
@@ -181,8 +182,15 @@ class Effects:
         position, values = self.positions[variable], self.sample.values
         if variable.levels is not None:
             levels = shown_levels(variable)
-            codes = np.array(list(levels), int)
-            places = np.argsort(codes)[values.codes[:, position]]
+            counts = np.bincount(values.codes[:, position], minlength=len(levels))
+            if len(levels) > MANY_LEVELS:
+                levels = {
+                    code: levels[code] for code in np.argsort(-counts, kind="stable")[:MANY_LEVELS].tolist()
+                }
+            # The levels that are not shown count with the rarest one that is.
+            codes, place_of = np.array(list(levels), int), np.full(len(counts), len(levels) - 1)
+            place_of[codes] = np.arange(len(codes))
+            places = place_of[values.codes[:, position]]
             return _Axis(variable, position, codes, tuple(levels.values()), places)
         numbers = values.numbers[:, position]
         present = numbers[~np.isnan(numbers)]

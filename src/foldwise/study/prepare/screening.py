@@ -14,7 +14,6 @@ from foldwise.data.selection import Selection
 from foldwise.data.variables import Inputs, Variable, tells_apart, variables_of
 
 HEAD_ROWS = 20_000
-MOST_LEVELS = 1_000
 # Below this many distinct values, a column that never repeats may just belong to a small table.
 FEWEST_ID_VALUES = 20
 # Squares of smaller numbers, and their products with others, would vanish.
@@ -72,48 +71,32 @@ def screen(
             refuse_tiny(values)
         if not named and _is_repeated_id(column, head):
             repeated.append(name)
-    columns, inputs, crowded = gather_levels(rows, [each for each in features if each.name not in set_aside])
-    for name in crowded:
-        if name in asked:
-            raise FoldwiseError(
-                Message(
-                    "too-many-categories",
-                    "Column {name!r} has more than {most:,} categories, which is the limit. "
-                    "Merge some, or leave it out with --drop.",
-                    name=name,
-                    most=MOST_LEVELS,
-                )
-            )
-        set_aside[name] = Message("aside-crowded", "more than {most:,} categories", most=MOST_LEVELS)
+    columns, inputs = gather_levels(rows, [each for each in features if each.name not in set_aside])
     if not columns:
         raise FoldwiseError(_nothing_left(set_aside))
     lists = [name for name, why in set_aside.items() if why.code == "aside-lists"]
     return Screened(columns, inputs, set_aside, tuple(repeated), (_lists_notice(lists),) if lists else ())
 
 
-def gather_levels(
-    rows: Selection, columns: Sequence[Column], most: int = MOST_LEVELS
-) -> tuple[tuple[Column, ...], Inputs, list[str]]:
-    """The columns with their levels, their variables, and the names of those left out for too many levels."""
+def gather_levels(rows: Selection, columns: Sequence[Column]) -> tuple[tuple[Column, ...], Inputs]:
+    """The columns with their levels, and their variables."""
     variables = [variables_of(column) for column in columns]
     numbers = [each for own, _ in variables for each in own]
     found: dict[Variable, set[str | None]] = {each: set() for _, own in variables for each in own}
     if found:
         for frame in rows.frames(list(dict.fromkeys(variable.column for variable in found))):
             for variable, levels in found.items():
-                if len(levels) <= most:
-                    levels.update(variable.series(frame).unique().head(most + 1))
-    crowded = [variable.column for variable, levels in found.items() if len(levels) > most]
+                levels.update(variable.series(frame).unique())
     categories = [
         replace(variable, levels=tuple(sorted(levels, key=lambda level: (level is None, level))))
         for variable, levels in found.items()
-        if variable.column not in crowded and tells_apart(variable, levels)
+        if tells_apart(variable, levels)
     ]
     levels_of = {
         each.column: tuple(filter(None, each.levels or ())) for each in categories if each.part is None
     }
-    kept = tuple(replace(c, levels=levels_of.get(c.name, ())) for c in columns if c.name not in crowded)
-    return kept, Inputs(tuple(numbers), tuple(categories)), crowded
+    kept = tuple(replace(c, levels=levels_of.get(c.name, ())) for c in columns)
+    return kept, Inputs(tuple(numbers), tuple(categories))
 
 
 def refuse_tiny(values: pl.Series) -> None:
@@ -169,11 +152,9 @@ def _why_unfit(column: Column, values: pl.Series, is_index: bool) -> Message | N
     identifier, distinct = Message("aside-identifier", "an identifier"), present.n_unique()
     if (named_as_id or holds_labels) and distinct > 0.95 * len(present):
         return identifier
-    if is_category and not _is_free_text(present):
-        # A repeated code such as a shop's is a fair category; as a number it would mean nothing.
+    # A code that repeats, such as a shop's, may have an effect under any name.
+    if (is_category and not _is_free_text(present)) or named_as_id:
         return None
-    if named_as_id:
-        return Message("aside-repeated-identifier", "a repeated identifier")
     if not is_category:
         return identifier if (np.diff(present.to_numpy()) > 0).all() else None
     if _holds_lists(present):
