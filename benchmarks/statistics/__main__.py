@@ -3,7 +3,7 @@
 python -m benchmarks.statistics [TABLE ...] [--samples N] [--only PART OF A NAME] [--minutes M] [--save FILE]
 
 Without --minutes it takes about a day. `--quick` is `--minutes 9`. The real tables come from the folder that
-FOLDWISE_DATA names, and are left out without it. The table `underfit` needs CatBoost.
+FOLDWISE_DATA names, and are left out without it.
 """
 
 import argparse
@@ -14,7 +14,7 @@ from pathlib import Path
 import numpy as np
 
 import foldwise as fw
-from benchmarks.statistics import cells, default_fits, learning, underfit
+from benchmarks.statistics import cells, default_fits
 from benchmarks.statistics.journal import Journal
 from benchmarks.statistics.printing import print_table
 
@@ -44,31 +44,17 @@ def means(outcomes):
         yield name, {key: shown(key, values) for key, values in found.items()}
 
 
-def bands(outcomes):
-    yield from means(outcomes)
-    yield from means(underfit.by_band(outcomes.values()))
-
-
-def projections(outcomes):
-    for name, found in outcomes.items():
-        for times in learning.MULTIPLES:
-            shares = {key: f"{100 * share:.1f}" for key, share in learning.judged(found, times).items()}
-            yield name, {"times": str(times), "curves": str(len(found[f"gain {times}"]))} | shares
-
-
-# Table -> its title, its cells, and how their outcomes become rows.
+# Table -> its title and its cells.
 TABLES = {
-    "populations": ("Real populations", default_fits.POPULATIONS, means),
-    "series": ("Series, with --time", default_fits.SERIES, means),
-    "weights": ("Lognormal weights", default_fits.WEIGHTS, means),
-    "many-classes": ("Many classes", default_fits.MANY_CLASSES, means),
-    "losses": ("Counts and costs", default_fits.LOSSES, means),
-    "probabilities": ("Probabilities", default_fits.PROBABILITIES, means),
-    "underfit": ("CatBoost's true loss", underfit.CELLS, bands),
-    "numbers": ("Lines, regression", of_cases(cells.with_signal, cells.NUMBERS), means),
-    "classes": ("Lines, two classes", of_cases(cells.with_signal, cells.CLASSES), means),
-    "noise": ("Lines, pure noise", of_cases(cells.on_noise, cells.NOISES), means),
-    "learning": ("Learning curve", of_cases(learning.projected, learning.tables()), projections),
+    "populations": ("Real populations", default_fits.POPULATIONS),
+    "series": ("Series, with --time", default_fits.SERIES),
+    "weights": ("Lognormal weights", default_fits.WEIGHTS),
+    "many-classes": ("Many classes", default_fits.MANY_CLASSES),
+    "losses": ("Counts and costs", default_fits.LOSSES),
+    "probabilities": ("Probabilities", default_fits.PROBABILITIES),
+    "numbers": ("Lines, regression", of_cases(cells.with_signal, cells.NUMBERS)),
+    "classes": ("Lines, two classes", of_cases(cells.with_signal, cells.CLASSES)),
+    "noise": ("Lines, pure noise", of_cases(cells.on_noise, cells.NOISES)),
 }
 
 
@@ -93,11 +79,11 @@ def main():
     print(
         "Samples that covered or raised a finding, of all; or a mean, in % for shares, ± its standard error."
     )
-    for title, names, rows_of in (TABLES[table] for table in asked.tables):
+    for title, names in (TABLES[table] for table in asked.tables):
         outcomes = {
             name: journal.outcomes(name) for name in names if name in chosen and journal.samples[name]
         }
-        print_table(title, rows_of(outcomes) if outcomes else ())
+        print_table(title, means(outcomes))
 
 
 if __name__ == "__main__":

@@ -119,21 +119,3 @@ def amounts(loss):
         )
 
     return Simulated(draw, {"target": "y", "loss": loss})
-
-
-def bent(shape, strength, for_classes=False):
-    """A linear signal, plus a pattern of variance about 1 that no line follows, times `strength`."""
-    patterns = {
-        "wave": lambda X: np.sqrt(2) * np.cos(2 * X[:, 0]),
-        "product": lambda X: X[:, 0] * X[:, 3],
-        "steps": lambda X: np.sign(np.abs(X[:, 1]) - 0.67),
-    }
-
-    def draw(random, n):
-        X = random.normal(size=(n, len(SLOPES)))
-        signal = X @ SLOPES + strength * patterns[shape](X)
-        if for_classes:
-            return table_of(X, y=(2 * signal + random.logistic(size=n) > 0).astype(int))
-        return table_of(X, y=signal + random.normal(size=n))
-
-    return Simulated(draw, {"target": "y"} | ({"positive": 1} if for_classes else {}))

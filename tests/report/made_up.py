@@ -61,9 +61,7 @@ def results(classes=(), names=("age", "income", "region = north"), metric=None, 
             np.array([200.0, 400, 1440]),
             np.array([20.0, 18, 16.8]),
             np.array([12.0, 14, 15.5]),
-            1600,
-            {2: around(16.5, 0.3), 10: around(16.3, 0.5)},
-            {2: around(0.02, 0.01), 10: around(0.03, 0.02)},
+            around(0.02, 0.01),
         ),
         yardstick=r.Yardstick(
             metric_label("mse"), 16.8, 18.5, around(-0.1, 0.04), "It grew at most 100 trees."

@@ -10,7 +10,7 @@ from report.made_up import explained, results
 import foldwise as fw
 from foldwise.core.estimate import Estimate
 from foldwise.report import opening
-from foldwise.report.results import Finding
+from foldwise.report.results import Finding, Rival
 from foldwise.report.verdict import verdict
 
 CODES = ("leak", "no-signal", "drift", "overfit", "heavy-tails", "imbalance", "redundant")
@@ -25,21 +25,20 @@ def check(of):
     assert ("Yes, for rows like these" in first_screen) == (found.tone == "good")
     if found.tone == "good":
         assert not codes & {"leak", "no-signal", "drift", "overfit", "underfit"}
-    if "No clear overfitting" in lines["Model"]:
-        assert "overfits" not in text
+    assert ("overfits" in text) == ("overfit" in codes)
     if "no-signal" in codes:
         assert "Drivers" not in lines and "can be predicted" not in text
     if richer:
         assert richer.startswith("Yes") == ("underfit" in codes)
         ratio = 1 - (of.diagnosis.yardstick.gain.value or 0)
         assert 0.5 < ratio <= 2 or not re.search("Not clearly|ties|Little help", richer)
-        assert ratio > 0.95 or not richer.startswith(("No.", "Probably not"))
+        assert ratio > 0.95 or "overfit" in codes or not richer.startswith(("No.", "Probably not"))
         assert ratio <= 1 or not richer.startswith(("Yes", "Probably."))
     if "underfit" in codes:
         assert not found.headline.startswith("No model")
-    advice = [found.next_step, lines.get("Other loss?", ""), *(each.next_step for each in of.findings)]
+    advice = [found.next_step, *(each.next_step for each in of.findings)]
     # Advice may name a flag that was given only to take it away, or to give it another value.
-    additions = (each for each in advice if getattr(each, "code", "") != "step-underfit-default")
+    additions = (each for each in advice if getattr(each, "code", "") != "step-default-search")
     for flag, value in re.findall(r"--([a-z-]+)(?: (\w+))?", " ".join(additions)):
         is_other_value = flag in ("drop", "models") or (flag == "metric" and value != of.metric.name)
         assert is_other_value or flag.replace("-", "_") not in of.given, advice
@@ -54,11 +53,18 @@ def test_any_mixture_of_findings_and_gains(classes):
         gain = Estimate(1 - ratio, 1 - low, 1 - high)
         codes = [code for code in CODES if random.uniform() < 0.2]
         codes += ["underfit"] * bool(gain.low > 0 and gain.value > 0.05)
+        codes = [code for code in codes if code != "overfit" or "underfit" not in codes]
+        rival = None
+        if "underfit" in codes:
+            rival = Rival(plain.best, "MSE", gain, True, ("models",))
+        elif "overfit" in codes:
+            rival = Rival(plain.best, "MSE", Estimate(0.2, 0.1, 0.3), False, ("models",))
+        yardstick = replace(plain.diagnosis.yardstick, gain=gain)
         check(
             replace(
                 plain,
                 findings=tuple(Finding(code, "Some evidence.", "A step.", ("age",)) for code in codes),
-                diagnosis=replace(plain.diagnosis, yardstick=replace(plain.diagnosis.yardstick, gain=gain)),
+                diagnosis=replace(plain.diagnosis, yardstick=yardstick, rival=rival),
             )
         )
 

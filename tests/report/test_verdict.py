@@ -12,12 +12,11 @@ from rich.console import Console
 
 import foldwise as fw
 from foldwise.core.estimate import Estimate
-from foldwise.core.messages import Message
 from foldwise.model.drift import Drift
 from foldwise.objectives.losses import loss_named
 from foldwise.report.conclusion import doubt
 from foldwise.report.page import study_page
-from foldwise.report.results import Finding, Requirement, Threshold
+from foldwise.report.results import Finding, Requirement, Threshold, Units
 from foldwise.report.terminal import show_drift, show_scorecard
 from foldwise.report.verdict import show_verdict, verdict
 
@@ -52,7 +51,10 @@ def test_a_sound_model_is_set_beside_a_constant_and_the_best():
         "F2 0.900 (95% interval 0.880 to 0.920), from 400 sealed rows. "
         "F2 is a score in which a miss counts 4 "
     )
-    assert said(of, "Model") == "Lasso (3 terms): the simplest near the best. No clear overfitting."
+    assert (
+        said(of, "Model")
+        == "Lasso (3 terms): the simplest near the best. MSE 15.5 in training, 16.8 held out."
+    )
     assert all(part in study_page(of) for part in ("alpha 0.2; 3 terms", "ridge, degree 2 (best)", "4.00"))
 
 
@@ -221,18 +223,13 @@ def test_a_full_verdict_without_findings_takes_few_lines():
         assert len(str(verdict(explained(results(classes)))).splitlines()) <= most
 
 
-def test_a_loss_is_suggested_unless_the_user_chose_one():
-    assert "--loss poisson" in said(results(suggested_loss="poisson"), "Other loss?")
-    assert "--loss" not in str(verdict(results(suggested_loss="poisson", given=frozenset({"loss"}))))
-    assert "--loss" not in str(verdict(results(suggested_loss="poisson", loss=loss_named("poisson"))))
+def test_an_id_is_a_caution_only_where_new_units_score_worse():
+    def of(new, differ):
+        units = Units("patient", around(4.1, 0.3), around(new, 0.3), differ)
+        return verdict(results(findings=(finding("identifier"),), units=units))
 
-
-def test_an_id_is_judged_by_its_code_and_not_by_its_words():
-    def tone(next_step):
-        return verdict(results(findings=(Finding("identifier", "An id.", next_step),))).tone
-
-    assert tone(Message("step-use-group", "그룹을 지정하세요.")) == "caution"
-    assert tone("Not --group.") == "good"
+    assert of(9.0, True).tone == "caution" and "For a new patient, RMSE is 9.00" in of(9.0, True).headline
+    assert of(4.2, False).tone == "good" and "4.20 (" in dict(of(4.2, False).lines)["Known or new?"]
 
 
 def test_scores_are_printed_with_gains_costs_calibration_and_subgroups():

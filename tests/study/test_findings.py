@@ -3,7 +3,9 @@
 import re
 
 import numpy as np
+import polars as pl
 import pytest
+from lightgbm import LGBMClassifier
 from scipy.signal import lfilter
 from sklearn.linear_model import LinearRegression, LogisticRegression, Ridge
 from sklearn.pipeline import make_pipeline
@@ -14,8 +16,7 @@ from foldwise.core.errors import NotApplicable
 from foldwise.metrics.scorecard import scorecard
 from foldwise.objectives.losses import loss_named
 from foldwise.report import score_findings as scores
-from foldwise.study import fit
-from foldwise.study.diagnosis import yardstick
+from foldwise.study import fit, setup
 
 
 def findings(table, target="y", **options):
@@ -45,12 +46,12 @@ def sine(n, seed):
 
 @pytest.fixture
 def no_yardstick(monkeypatch):
-    """Boosting is most of the cost of a diagnosis, and only `underfit` reads it."""
+    """The ladder is most of the cost of a diagnosis, and only `overfit` and `underfit` read it."""
 
     def skip(*_):
         raise NotApplicable("Not under test.")
 
-    monkeypatch.setattr(yardstick, "against_trees", skip)
+    monkeypatch.setattr(setup, "default_learners", skip)
 
 
 @pytest.mark.parametrize("seed", range(2))
@@ -92,14 +93,44 @@ def test_coarse_columns_that_repeat_by_chance_are_no_duplicates():
     assert "duplicates" not in findings({name: np.sign(column) for name, column in linear().items()})
 
 
+def test_copies_with_new_ids_are_found():
+    table = {name: np.r_[column, column[:100]] for name, column in linear().items()}
+    table |= {"order": [f"A{at:05}" for at in range(700)], "serial": np.arange(700) * 7.5}
+    assert "copies kept in one fold" in findings(table, drop="serial")["duplicates"]["message"]
+
+
+def test_people_who_are_alike_in_every_input_are_told_apart_by_their_names():
+    table = {name: np.r_[column, column[:100]] for name, column in linear().items()}
+    assert "duplicates" in findings(table | {"name": [f"Person no. {at % 600}" for at in range(700)]})
+    assert "duplicates" not in findings(table | {"name": [f"Person no. {at}" for at in range(700)]})
+
+
+def test_real_people_are_no_copies_and_real_copies_are(data):
+    options = {"models": "logistic-l2", "folds": 5}
+    assert "duplicates" not in findings(data / "titanic.csv", "Survived", **options)
+    nameless = pl.read_csv(data / "titanic.csv").drop("Name", "Ticket", "Cabin")
+    assert "duplicates" not in findings(nameless, "Survived", **options)
+    assert "duplicates" not in findings(nameless[:500], "Survived", **options)
+    assert "duplicates" in findings(data / "spam_esl.csv", "spam", drop="test", **options)
+    assert "duplicates" in findings(data / "winequality-red.csv", "quality", task="regression", models="ols")
+
+
 def test_an_identifier_is_set_aside():
     found = findings(linear() | {"order": [f"A{at:05}" for at in range(600)]})
     assert found["identifier"]["columns"] == ["order"]
 
 
-def test_a_repeated_id_should_be_the_group():
-    table = linear() | {"patient_id": np.arange(600) // 6}
-    assert '--group "patient_id"' in findings(table)["identifier"]["message"]
+def test_a_repeated_id_gets_a_score_for_known_units_and_for_new_ones():
+    patient = np.arange(600) // 6
+    table = linear() | {"patient_id": [f"P{each}" for each in patient]}
+    assert "identifier" not in findings(table)
+    table["y"] = table["y"] + np.random.default_rng(1).normal(0, 3, 100)[patient]
+    study = fw.fit(table, "y", degree=1, diagnose=False)
+    summary, text = study.summary(), " ".join(str(study).split())
+    # The noise has an SD of 1, and a patient's own level adds 3.
+    assert summary["units"]["known"]["value"] == pytest.approx(1.1, abs=0.15)
+    assert summary["units"]["new"]["value"] == pytest.approx(np.sqrt(10), rel=0.15)
+    assert "For a new patient_id, RMSE is" in text and '--group "patient_id"' in text
     assert "identifier" not in findings(table, group="patient_id")
 
 
@@ -140,6 +171,15 @@ def test_a_sum_of_columns_is_redundant():
     assert found["redundant"]["columns"] == ["x0", "x2", "total"]
 
 
+def test_two_columns_are_not_redundant_if_dropping_one_hurts():
+    random = np.random.default_rng(0)
+    start, days = random.integers(1400, size=400), random.integers(1, 15, size=400)
+    table = {name: np.datetime64("2020-01-01") + day for name, day in (("from", start), ("to", start + days))}
+    noise = random.normal(size=400)
+    assert "redundant" not in findings(table | {"y": 100 * days + 30 * noise}, models="ols")
+    assert '--drop "to"' in findings(table | {"y": start + 300 * noise}, models="ols")["redundant"]["message"]
+
+
 def test_separable_classes():
     table = linear()
     margin = table["x0"] + table["x1"]
@@ -165,7 +205,6 @@ def test_a_line_underfits_a_sine(n, seed):
     assert "underfit" in found and "overfit" not in found
 
 
-@pytest.mark.usefixtures("no_yardstick")
 @pytest.mark.parametrize(("as_pipeline", "seeds"), [(False, 12), (True, 2)])
 def test_degree_12_overfits_30_points(as_pipeline, seeds):
     pipeline = fw.Candidate(make_pipeline(PolynomialFeatures(12), LinearRegression()))
@@ -175,6 +214,15 @@ def test_degree_12_overfits_30_points(as_pipeline, seeds):
         assert "overfit" in findings(
             inputs | {"y": y}, models=[pipeline if as_pipeline else "ols"], diagnose=True
         ), seed
+
+
+@pytest.mark.usefixtures("no_yardstick")
+def test_the_last_doubling_gains_what_theory_says():
+    """Least squares on n rows and p normal columns has an error of 1 + p / (n - p - 1) times the noise."""
+    summary = fw.fit(linear(800, n_columns=100), "y", models="ols").summary()
+    curve = summary["diagnosis"]["learning"]
+    half, whole = (1 + 101 / (rows - 102) for rows in curve["rows"][-2:])
+    assert curve["gain"]["low"] < 1 - whole / half < curve["gain"]["high"] < 0.4
 
 
 @pytest.mark.usefixtures("no_yardstick")
@@ -192,6 +240,44 @@ def test_near_copies_make_the_lasso_unstable():
     X = hidden[:, None] + 0.15 * random.normal(size=(100, 20))
     table = columns(X) | {"y": hidden + random.normal(size=100)}
     assert "unstable" in findings(table, models="lasso", diagnose=True)
+
+
+def borrowers():
+    random = np.random.default_rng(0)
+    X = random.normal(size=(1200, 8))
+    is_bad = X[:, 0] - X[:, 1] + X[:, 2] / 2 + random.logistic(size=1200) > 1
+    return columns(X) | {"y": np.where(is_bad, "yes", "no")}
+
+
+@pytest.mark.parametrize(
+    ("settings", "expected"),
+    [
+        ({"learning_rate": 0.3, "max_depth": 6}, {"overfit"}),
+        ({"max_depth": 2, "n_estimators": 70}, set()),
+        ({"max_depth": 1, "n_estimators": 5}, {"underfit"}),
+    ],
+)
+def test_a_candidate_is_told_which_way_to_move(settings, expected):
+    candidate = fw.Candidate(LGBMClassifier(verbose=-1, **{"n_estimators": 40} | settings))
+    study = fw.fit(borrowers(), "y", models=[candidate], folds=5)
+    summary, text = study.summary(), " ".join(str(study).split())
+    assert {each["code"] for each in summary["findings"]} & {"overfit", "underfit"} == expected
+    assert ("Richer model? Yes" in text) == ("underfit" in expected)
+    if "overfit" in expected:
+        advised = fw.fit(borrowers(), "y", folds=5, diagnose=False).summary()
+        assert "Richer model? No" in text and "without --models" in text
+        gain = 1 - advised["cv"]["value"] / summary["cv"]["value"]
+        assert summary["diagnosis"]["rival"]["gain"]["value"] == pytest.approx(gain)
+        assert advised["test"]["log-loss"]["value"] < summary["test"]["log-loss"]["value"]
+
+
+def test_a_wide_gap_is_no_alarm_where_nothing_simpler_does_better():
+    random = np.random.default_rng(0)
+    X = random.normal(size=(200, 120))
+    study = fw.fit(columns(X) | {"y": X.sum(axis=1) + random.normal(size=200)}, "y", folds=5)
+    summary = study.summary()
+    assert summary["diagnosis"]["gap"]["e_out"] > 3 * summary["diagnosis"]["gap"]["e_in"]
+    assert "overfit" not in [each["code"] for each in summary["findings"]] and "in training" in str(study)
 
 
 def test_drift_names_the_column_that_moves_with_time():
@@ -214,7 +300,6 @@ def test_columns_with_a_long_memory_are_no_drift():
     assert raised <= 1
 
 
-@pytest.mark.usefixtures("no_yardstick")
 def test_a_gap_that_drift_causes_is_no_overfit():
     table = linear(2000) | {"day": np.arange(2000)}
     assert "overfit" not in findings(
@@ -222,9 +307,8 @@ def test_a_gap_that_drift_causes_is_no_overfit():
     )
 
 
-@pytest.mark.usefixtures("no_yardstick")
 @pytest.mark.parametrize("model", ["ols", fw.Candidate(LinearRegression())])
-def test_overfit_is_judged_on_all_the_rows_and_not_on_the_diagnosis_sample(model, monkeypatch):
+def test_the_gap_is_measured_on_all_the_rows_and_not_on_the_diagnosis_sample(model, monkeypatch):
     """Fitted to the sample alone, these 40 columns would have a held-out loss twice their training loss."""
     monkeypatch.setattr(fit, "SAMPLE_ROWS", 120)
     study = fw.fit(linear(6000, n_columns=40), "y", models=[model], degree=1, folds=3)

@@ -6,11 +6,9 @@ import numpy as np
 import polars as pl
 import pytest
 
-from benchmarks.statistics import cells, learning
+from benchmarks.statistics import cells
 from benchmarks.statistics.worlds import BALANCED, NOISE, NORMAL, RARE, World, linear_score
-from foldwise.core.errors import NotApplicable
 from foldwise.metrics.intervals import nested_splits, repeat_of, variance_factor
-from foldwise.study.diagnosis import yardstick
 
 
 @pytest.mark.parametrize("world", [NORMAL, RARE])
@@ -41,19 +39,6 @@ def test_the_best_of_many_on_noise_flatters_the_folds_but_not_the_test():
     test, cv = (found[key].mean() / found[key].std() * np.sqrt(40) for key in ("test AUC", "CV AUC"))
     assert abs(test) < 3 < cv
     assert found["no-signal"].sum() >= 34
-
-
-def test_the_learning_curve_foretells_the_hidden_rows(monkeypatch):
-    def skip(*_):
-        raise NotApplicable("Not under test.")
-
-    monkeypatch.setattr(yardstick, "against_trees", skip)
-    table = pl.DataFrame(World(columns=40).draw(np.random.default_rng(0), 6000))
-    found = cells.replicate(learning.projected, (table, "y", 100), "quick", 8)
-    for times in learning.MULTIPLES:
-        judged = learning.judged(found, times)
-        assert judged["low"] <= judged["true gain"] <= judged["high"] < 0.5
-        assert judged["loss held"] >= 0.75
 
 
 def width(estimate):

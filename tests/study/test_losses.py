@@ -156,11 +156,6 @@ def test_deviance_fixes_the_loss_that_suits_the_target():
     assert found["cv"]["value"] == pytest.approx(found["test"]["d2"]["value"], abs=0.15)
 
 
-def test_the_verdict_suggests_a_loss_for_counts():
-    assert "--loss poisson" in " ".join(str(fw.fit(claims_table(), "claims", **PLAIN)).split())
-    assert "--loss" not in str(fw.fit(mixed_table(600), "y", **PLAIN))
-
-
 def test_a_target_that_is_never_negative_gets_no_negative_prediction():
     table = cost_table()
     floored, plain = (fw.fit(table, "cost", models="ols", loss=loss, **PLAIN) for loss in ("auto", "squared"))

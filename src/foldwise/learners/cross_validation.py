@@ -77,6 +77,12 @@ def cross_validate(
     return [trial for own in by_path for trial in own]
 
 
+def rescored(trials: Sequence[Trial[Scorable]], metric: Metric) -> list[Trial[Scorable]]:
+    """The same fits of the same rows on another metric, with their training losses."""
+    by_path = _Scoring(metric, tuned=True, with_training=True).trials([trial.path for trial in trials])
+    return [own[trial.at] for trial, own in zip(trials, by_path, strict=True)]
+
+
 def training_losses(path: ScorePath, metric: Metric) -> Floats:
     """(candidates, splits) each split's loss on its own training rows, or NaN where that is not known."""
     if path.gives_margins:

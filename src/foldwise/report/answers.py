@@ -4,10 +4,9 @@ from foldwise.core.estimate import Estimate
 from foldwise.core.messages import Message
 from foldwise.report import everyday
 from foldwise.report.conclusion import raised, score_of
-from foldwise.report.drivers import scale_of
 from foldwise.report.finding_words import error_name, is_mse
-from foldwise.report.naming import explained, model_in_brief
-from foldwise.report.results import LITTLE, Results
+from foldwise.report.naming import explained, model_in_brief, model_name
+from foldwise.report.results import LITTLE, LearningCurve, Results, Rival
 from foldwise.report.words import (
     brief,
     capital,
@@ -25,6 +24,8 @@ from foldwise.report.words import (
 
 # A gain of this share of the loss is worth a try, even where its interval includes no gain.
 LARGE = 0.25
+# An answer of "no" needs an interval that rules out a gain of this share.
+RULED_OUT = 0.10
 
 
 def predicting(results: Results) -> Message:
@@ -105,6 +106,19 @@ def test_score(results: Results) -> str:
     return sentences(capital(scored), explained(results.metric.name))
 
 
+def units(results: Results) -> Message | None:
+    if (found := results.units) is None:
+        return None
+    return Message(
+        "answer-units",
+        "In cross-validation, {metric} is {known} for a known {column}, and {new} for a new one.",
+        metric=results.metric.label,
+        column=shorten(found.column, 24),
+        known=with_range(found.known),
+        new=with_range(found.new),
+    )
+
+
 def in_practice(results: Results) -> str:
     """Nothing where the test score is itself an error in the target's units."""
     if results.metric.name in ("rmse", "mae"):
@@ -157,22 +171,11 @@ def model(results: Results) -> str:
         chosen = Message("answer-best-model", "{model}: the best that was tried.", model=name)
     else:
         chosen = Message("answer-simplest-model", "{model}: the simplest near the best.", model=name)
-    is_sound = results.diagnosis.gap is not None and not (fit(results) or raised(results, "no-signal"))
     return sentences(
         capital(chosen),
-        Message("answer-fits", "No clear overfitting.") if is_sound else None,
+        _gap(results),
         Message("answer-ensemble", "It is averaged over its fold models.") if results.ensemble else None,
         Message("answer-refitted", "It was then refitted on every row.") if results.refit_all else None,
-    )
-
-
-def other_loss(results: Results) -> Message | None:
-    if results.suggested_loss is None or scale_of(results) != "adds" or "loss" in results.given:
-        return None
-    return Message(
-        "answer-other-loss",
-        "The target looks like a count or a cost. Try --loss {loss}, which suits such values.",
-        loss=results.suggested_loss,
     )
 
 
@@ -204,53 +207,76 @@ def required(results: Results) -> str | None:
 
 
 def fit(results: Results) -> str | None:
-    """Nothing unless there is a fault."""
-    over, under = raised(results, "overfit"), raised(results, "underfit")
-    if over and under:
-        fault = Message("answer-over-and-underfits", "It misses a pattern, and also learns some noise.")
-    elif over:
-        fault = Message("answer-overfits", "It overfits: it learns some noise.")
-    else:
-        return Message("answer-underfits", "It underfits: it misses a pattern.") if under else None
-    if (gap := results.diagnosis.gap) is None:
-        return fault
+    """Nothing unless another model does better."""
+    if raised(results, "underfit"):
+        return Message("answer-underfits", "It underfits: it misses a pattern.")
+    if (rival := _simpler_rival(results)) is None:
+        return None
+    if raised(results, "overfit"):
+        return sentences(Message("answer-overfits", "It overfits."), rival_gain(rival))
+    return sentences(Message("answer-may-overfit", "It may overfit."), rival_gain(rival))
+
+
+def _gap(results: Results) -> str | None:
+    gap = results.diagnosis.gap
+    if gap is None or results.is_exact or results.choice.terms == 0:
+        return None
     label, training, held_out = gap.loss, gap.e_in, gap.e_out
     if is_mse(gap.loss) and results.metric.name == "rmse":
         label, training, held_out = results.metric.label, training**0.5, held_out**0.5
     errors = Message(
         "answer-gap",
-        "The error ({metric}) is {training} in training, {held_out} held out.",
+        "{metric} {training} in training, {held_out} held out.",
         metric=label,
         training=number(training),
         held_out=number(held_out),
     )
-    return sentences(fault, errors)
+    return capital(errors)
+
+
+def _simpler_rival(results: Results) -> Rival | None:
+    rival = results.diagnosis.rival
+    if rival is None or rival.is_richer or results.is_exact:
+        return None
+    return rival if (rival.gain.value or 0.0) >= LITTLE else None
+
+
+def rival_gain(rival: Rival) -> Message:
+    return Message(
+        "answer-rival",
+        "The default choice, {model}, cuts the {error} by {gain} on the same folds.",
+        model=model_name(rival.model),
+        error=error_name(rival.loss),
+        gain=percent_with_range(rival.gain),
+    )
 
 
 def more_rows(results: Results) -> str | None:
+    """What the last doubling of the rows gained. Curves flatten, so the next one tends to gain less."""
     learning = results.diagnosis.learning
-    if learning is None or not learning.gain or results.is_exact:
+    if learning is None or results.is_exact:
         return None
-    multiple, gain = min(learning.gain.items())
+    gain = learning.gain
     if gain.value is None:
         return _cannot_tell(gain)
-    is_little = gain.value < LITTLE
     if raised(results, "more-data"):
-        answer = _yes()
-        if is_little:
-            multiple, gain = max(learning.gain.items())
-    elif is_little and gain.high is not None and gain.high < LARGE:
+        answer = _probably()
+    elif gain.value < LITTLE and gain.high is not None and gain.high < RULED_OUT:
         answer = _little_help()
     else:
-        answer = _probably() if (gain.low or 0) > 0 else _not_clearly()
-    expected = Message(
-        "answer-more-rows",
-        "{times}× the rows may cut the {error} by {gain}.",
-        times=multiple,
+        answer = _not_clearly()
+    return sentences(answer, last_doubling(learning))
+
+
+def last_doubling(learning: LearningCurve) -> Message:
+    return Message(
+        "answer-last-doubling",
+        "From {half:,.0f} rows to {rows:,.0f}, the {error} fell by {gain}.",
+        half=learning.rows[-2],
+        rows=learning.rows[-1],
         error=error_name(learning.loss),
-        gain=percent_with_range(gain),
+        gain=percent_with_range(learning.gain),
     )
-    return sentences(answer, expected)
 
 
 def richer_model(results: Results) -> str | None:
@@ -267,6 +293,10 @@ def richer_model(results: Results) -> str | None:
             error=error,
             fall=percent_with_range(gain),
         )
+    if (rival := results.diagnosis.rival) and raised(results, "underfit"):
+        return sentences(_yes(), rival_gain(rival))
+    if _simpler_rival(results):
+        return Message("answer-simpler-is-better", "No. A simpler one did better.")
     if gain.value < -1:
         return Message(
             "answer-boosting-far-worse",
@@ -291,9 +321,7 @@ def richer_model(results: Results) -> str | None:
                 rise=rise,
             ),
         )
-    if raised(results, "underfit"):
-        answer = _yes()
-    elif gain.low > 0:
+    if gain.low > 0:
         answer = _probably() if gain.value >= LITTLE else _little_help()
     else:
         answer = _probably() if gain.value >= LARGE else _not_clearly()
@@ -314,13 +342,14 @@ def ties_with_boosting(results: Results) -> bool:
     if (
         results.diagnosis.yardstick is None
         or raised(results, "underfit")
+        or _simpler_rival(results)
         or results.choice.model == "boosting"
     ):
         return False
     gain = results.diagnosis.yardstick.gain
     if gain.value is None or gain.low is None or gain.high is None:
         return False
-    return gain.low <= 0 <= gain.high < LARGE and abs(gain.value) < LITTLE
+    return gain.low <= 0 <= gain.high < RULED_OUT and abs(gain.value) < LITTLE
 
 
 def _tie(gain: Estimate) -> Message:

@@ -7,7 +7,7 @@ from foldwise.core.messages import Message
 from foldwise.metrics.scorecard import Scorecard
 from foldwise.report import everyday
 from foldwise.report.results import Finding, Results
-from foldwise.report.words import Tone, brief, sentences, series, shorten, shorten_all
+from foldwise.report.words import Tone, brief, number, sentences, series, shorten, shorten_all
 
 # The answers on fit, more rows and a richer model already give these findings.
 ANSWERED = ("overfit", "underfit", "more-data")
@@ -35,7 +35,7 @@ def conclusion(results: Results) -> Conclusion:
     target, in_doubt = shorten(results.target), doubt(results)
     claim = in_doubt or Message("claim-predictable", "{target} can be predicted.", target=target)
     for finding in live_findings(results):
-        if caution := _caution(finding, results.test):
+        if caution := _caution(finding, results):
             return Conclusion(claim, "caution", finding.next_step, caution, finding=finding)
     if in_doubt:
         return Conclusion(claim, "caution", _step_in_doubt(results.test))
@@ -69,7 +69,7 @@ def _step_for_missed_class(results: Results) -> str:
 
 def live_findings(results: Results) -> list[Finding]:
     """An id that was set aside is dealt with; one that should be a group is not."""
-    return [each for each in results.findings if each.code != "identifier" or each.asks_for_group]
+    return [each for each in results.findings if each.code != "identifier" or results.needs_group]
 
 
 def raised(results: Results, code: str) -> Finding | None:
@@ -146,20 +146,32 @@ def _unmet_demand(results: Results) -> Conclusion | None:
     return None
 
 
-def _caution(finding: Finding, card: Scorecard) -> Message | None:
+def _caution(finding: Finding, results: Results) -> Message | None:
     """What the finding means for the score, if it limits the trust in it."""
     cautions = {
         "drift": Message("caution-drift", "The data changes over time, so the score may not last."),
         "duplicates": Message("caution-duplicates", "Repeated rows may make the score look too good."),
         "not-converged": Message("caution-not-converged", "Some fits did not converge."),
-        "overfit": Message("caution-overfit", "The model overfits."),
-        "underfit": Message("caution-underfit", "A richer model would do better."),
-        "identifier": Message("caution-identifier", "It may not hold for new groups."),
+        "overfit": Message("caution-overfit", "It overfits: a simpler model does better."),
+        "underfit": Message("caution-underfit", "A richer model does better."),
+        "identifier": _on_new_units(results),
         "heavy-tails": Message("caution-heavy-tails", "A few large errors make the score uncertain."),
         "subgroup": Message("caution-subgroup", "The model serves a subgroup clearly worse."),
-        "miscalibrated": everyday.wrong_size(card),
+        "miscalibrated": everyday.wrong_size(results.test),
     }
     return cautions.get(finding.code)
+
+
+def _on_new_units(results: Results) -> Message | None:
+    if (units := results.units) is None:
+        return None
+    return Message(
+        "caution-new-units",
+        "For a new {column}, {metric} is {score}.",
+        metric=results.metric.label,
+        column=shorten(units.column, 24),
+        score=number(units.new.value),
+    )
 
 
 def doubt(results: Results) -> str | None:

@@ -50,7 +50,7 @@ def of_study(results: Results) -> Opening:
         ],
         _for_everyone(): [everyday.subgroups(card)],
         Message("question-drivers", "What drives it?"): _drivers(results),
-        Message("question-next", "What should I do next?"): [found.next_step, answers.other_loss(results)],
+        Message("question-next", "What should I do next?"): [found.next_step],
     }
     decisions = ["precision", "recall"] if results.task == "binary" else []
     tiles = _tiles(card, [results.metric.name, *decisions])

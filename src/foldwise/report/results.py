@@ -9,7 +9,6 @@ from foldwise.core.arrays import Floats
 from foldwise.core.columns import ColumnReading
 from foldwise.core.estimate import Estimate
 from foldwise.core.labels import Task
-from foldwise.core.messages import Message
 from foldwise.learners.linear.prior import Prior
 from foldwise.metrics.definitions import Metric
 from foldwise.metrics.scorecard import Scorecard
@@ -18,6 +17,11 @@ from foldwise.report.explanation import Effect, Importance, Inference, PairEffec
 
 # A gain below this share of the loss is too little to act on.
 LITTLE = 0.05
+
+
+def is_worthwhile(gain: Estimate) -> bool:
+    """A share of the loss that is clear of chance, and large enough to act on."""
+    return (gain.low or 0.0) > 0 and (gain.value or 0.0) >= LITTLE
 
 
 @dataclass(frozen=True)
@@ -32,11 +36,6 @@ class Finding:
     @property
     def message(self) -> str:
         return f"{self.evidence} {self.next_step}"
-
-    @property
-    def asks_for_group(self) -> bool:
-        """Which tells an id that undermines the score from one that was safely set aside."""
-        return isinstance(self.next_step, Message) and self.next_step.code == "step-use-group"
 
 
 @dataclass(frozen=True)
@@ -151,19 +150,46 @@ class ErrorRateParts:
 
 @dataclass(frozen=True)
 class LearningCurve:
-    """Held-out and training `loss` (MSE or log-loss) against training rows, and where it is heading.
+    """Held-out and training `loss` (MSE or log-loss) against training rows, which double at each step.
 
-    projected: multiple of the rows (2 and 10) -> the loss expected with that many.
-    gain: multiple -> the share by which the loss is expected to fall.
+    gain: the share by which the last doubling lowered the held-out loss.
     """
 
     loss: str
     rows: Floats
     held_out: Floats
     training: Floats
-    base_rows: int
-    projected: Mapping[int, Estimate]
-    gain: Mapping[int, Estimate]
+    gain: Estimate
+
+
+@dataclass(frozen=True)
+class Rival:
+    """The model that the default search chooses, where it does better than the choice on the same folds.
+
+    gain: the share by which it lowers `loss` (MSE, deviance or log-loss).
+    is_richer: it owes most of that to a lower training loss, and not to a smaller gap.
+    options: those that kept it from being chosen.
+    """
+
+    model: Tried
+    loss: str
+    gain: Estimate
+    is_richer: bool
+    options: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Units:
+    """The cross-validated score where rows share a value of `column`, such as a patient's number.
+
+    known, new: for rows whose unit the model has seen, and for those of a unit that it has not.
+    differ: the loss on new units is clearly larger.
+    """
+
+    column: str
+    known: Estimate
+    new: Estimate
+    differ: bool
 
 
 @dataclass(frozen=True)
@@ -195,6 +221,7 @@ class Diagnosis:
     across_degrees: Decomposition | None = None
     error_rate: ErrorRateParts | None = None
     learning: LearningCurve | None = None
+    rival: Rival | None = None
     yardstick: Yardstick | None = None
     survival: Mapping[str, float] | None = None
     prior: Prior | None = None
@@ -253,7 +280,6 @@ class Results:
     notices: what was done to the table and the plan along the way.
     given: the options that the user set. loss: what the choice minimises.
     deviance_of: the loss whose deviance is among the test metrics, if any.
-    suggested_loss: under squared loss, the loss for a target that looks like a count or a cost.
     inputs: the columns that the models were offered. readings: how each column of the table was read.
     complexity_curve: the best score at each number of effective degrees of freedom.
     importance: the most important first, in units of the metric `importance_loss`, which the choice's
@@ -299,7 +325,7 @@ class Results:
     deviance_of: NumberLoss | None = None
     log_target: bool = False
     exposure: str | None = None
-    suggested_loss: str | None = None
+    units: Units | None = None
     inputs: tuple[str, ...] = ()
     readings: tuple[ColumnReading, ...] = ()
     complexity_curve: ValidationCurve | None = None
@@ -319,6 +345,11 @@ class Results:
         """What error is left is rounding, or the last trace of the penalty."""
         r2 = self.test.metrics.get("r2")
         return r2 is not None and r2.value is not None and r2.value > 1 - 1e-6
+
+    @property
+    def needs_group(self) -> bool:
+        """The test score holds only for units that the model has seen."""
+        return self.units is not None and self.units.differ
 
     @property
     def positive(self) -> str | None:

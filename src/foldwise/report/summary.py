@@ -37,6 +37,7 @@ def summary(results: Results) -> dict[str, Any]:
         "refit_all": results.refit_all,
         "choice": _identity(results.choice),
         "cv": results.choice.cv,
+        "units": results.units,
         "best": _candidate(results.best),
         "candidates": [_candidate(each) for each in results.candidates],
         "test": test.metrics,

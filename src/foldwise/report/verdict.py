@@ -64,7 +64,9 @@ def verdict(results: Results) -> Verdict:
         found.claim, answers.against_constant(results) if found.quotes_score else None, found.caution
     )
     bare = Verdict(headline, found.tone, _lines(results), (), found.next_step)
-    findings = [finding for finding in live_findings(results) if finding.code not in ANSWERED]
+    findings = [
+        finding for finding in live_findings(results) if finding.code not in (*ANSWERED, "identifier")
+    ]
     for n_shown in range(min(len(findings), MOST_LINES), 1, -1):
         fuller = replace(bare, findings=_finding_lines(findings, n_shown))
         if len(fuller.screen()) <= MOST_LINES:
@@ -78,12 +80,12 @@ def _lines(results: Results) -> tuple[Line, ...]:
             answers.predicting(results), answers.set_aside(results)
         ),
         Message("line-test-score", "Test score"): answers.test_score(results),
+        Message("line-units", "Known or new?"): answers.units(results),
         Message("line-in-practice", "In practice"): answers.in_practice(results),
         Message("line-subgroups", "Subgroups"): everyday.subgroups(results.test),
         Message("line-drivers", "Drivers"): _drivers(results),
         Message("line-required", "Required"): answers.required(results),
         Message("line-model", "Model"): answers.model(results),
-        Message("line-other-loss", "Other loss?"): answers.other_loss(results),
         Message("line-fit", "Fit"): answers.fit(results),
         Message("line-more-rows", "More rows?"): answers.more_rows(results),
         Message("line-richer-model", "Richer model?"): answers.richer_model(results),

@@ -3,7 +3,6 @@
 from dataclasses import replace
 from typing import Any
 
-import numpy as np
 import polars as pl
 
 from foldwise.core.language import speaking
@@ -25,6 +24,7 @@ from foldwise.study.evaluate.assemble import assemble
 from foldwise.study.evaluate.describe import Description
 from foldwise.study.evaluate.held_out import held_out_table
 from foldwise.study.evaluate.out_of_fold import OutOfFold, out_of_fold, ranges_from
+from foldwise.study.evaluate.refits import Refits
 from foldwise.study.evaluate.review import review
 from foldwise.study.evaluate.testing import nested_test, sealed_test
 from foldwise.study.explain.explanation import explained
@@ -73,11 +73,9 @@ def _study(data: Any, plan: Plan, runner: Runner) -> Study:
     ranges = ranges_from(found, held.scored, sample.layout)
 
     diagnosis = Diagnosis(skipped={"diagnosis": Message("skip-turned-off", "It was turned off.")})
-    training_error = np.inf
+    refits = Refits(found, held, frame)
     if plan.diagnose:
-        diagnosis, training_error = diagnose(
-            found, held, single, setup.trees, description.by_degree(), report
-        )
+        diagnosis = diagnose(refits, single, setup.rungs, description.by_degree(), report)
 
     if setup.test is None:
         tested = nested_test(setup.procedure, setup.train, report, description.nested.overlap)
@@ -109,13 +107,13 @@ def _study(data: Any, plan: Plan, runner: Runner) -> Study:
     )
     (member,) = found.delivered(fitted).members
     results = explained(results, held, fitted, member, sample.in_memory, setup.roles.forced)
-    findings = review(setup, found, results, held.sample, in_sample, single.members[0], training_error)
+    results = review(setup, refits, results, in_sample, single.members[0])
     errors = _past_errors(setup, found.metric, predictor, sample.in_memory, held, tested.predictions)
     model = _model(setup, results, predictor, ranges, errors, fitted.path, sample, frame)
     # A streamed table's rows may not fit in memory, so they are gathered only on request.
     keeps_rows = plan.held_out or setup.train.whole is not None
     held_out = held_out_table(setup, found, tested) if keeps_rows else None
-    return Study(replace(results, findings=findings), model, setup.input_paths, held_out)
+    return Study(results, model, setup.input_paths, held_out)
 
 
 def _breaks_the_floor(data: Dataset) -> bool:

@@ -24,13 +24,13 @@ from foldwise.study.prepare.sealing import Side, read_test_file, seal
 from foldwise.study.prepare.target import describe_target, layout_of
 from foldwise.study.prepare.usable import refuse_invalid_targets, usable_rows
 from foldwise.study.prepare.validation import folds_for
-from foldwise.study.search.catalogue import Request, count_terms, learners_for, top_rung
+from foldwise.study.search.catalogue import Request, count_terms, default_learners, learners_for
 from foldwise.study.search.procedure import Procedure
 
 
 @dataclass(frozen=True)
 class Setup:
-    """`test` is None under nested cross-validation. trees: makes the learner of the top rung."""
+    """`test` is None under nested cross-validation. rungs: makes the learners of the default search."""
 
     table: Table
     roles: Roles
@@ -42,7 +42,7 @@ class Setup:
     n_used: int
     input_paths: tuple[Path, ...]
     notices: tuple[str, ...]
-    trees: Callable[[], Learner]
+    rungs: Callable[[], list[Learner]]
 
     @property
     def outcome(self) -> Outcome:
@@ -119,7 +119,7 @@ def set_up(source: Any, plan: Plan, runner: Runner) -> Setup:
         usable.n_rows,
         (*table.paths, *(test.table.paths if test else ())),
         tuple(notices),
-        partial(top_rung, request),
+        partial(default_learners, request),
     )
 
 

@@ -9,17 +9,18 @@ from foldwise.core.messages import Message
 from foldwise.learners.linear.prior import Prior
 from foldwise.report import answers
 from foldwise.report.drawing import axes
-from foldwise.report.drawing.plot import BLUE, INK, RED, SKY, Axis, Mark, Plot, Series, band, dots, spans
+from foldwise.report.drawing.plot import BLUE, INK, RED, SKY, Axis, Plot, Series, band, dots
 from foldwise.report.finding_words import error_name
 from foldwise.report.layout import Exhibit, Section
 from foldwise.report.results import Decomposition, Diagnosis, LearningCurve, Results
-from foldwise.report.words import number, percent_with_range, sentences, with_range
+from foldwise.report.words import number, sentences, with_range
 
 
 def section(results: Results) -> Section:
     found = results.diagnosis
     texts = {
         Message("point-gap", "The gap"): _gap(found),
+        Message("line-fit", "Fit"): answers.fit(results),
         Message("line-more-rows", "More rows?"): _more_rows(results),
         Message("line-richer-model", "Richer model?"): _richer_model(results),
         Message("point-labels", "Wrong labels"): _wrong_labels(found),
@@ -55,20 +56,7 @@ def _gap(found: Diagnosis) -> str | None:
 
 
 def _more_rows(results: Results) -> str | None:
-    learning, answer = results.diagnosis.learning, answers.more_rows(results)
-    if learning is None or answer is None:
-        return _not_measured(results, "learning")
-    further = (
-        Message(
-            "diagnosis-many-more-rows",
-            "{times}× the rows may cut it by {gain}.",
-            times=times,
-            gain=percent_with_range(gain),
-        )
-        for times, gain in sorted(learning.gain.items())[1:]
-        if gain.value is not None
-    )
-    return sentences(answer, *further)
+    return answers.more_rows(results) or _not_measured(results, "learning")
 
 
 def _richer_model(results: Results) -> str | None:
@@ -145,8 +133,8 @@ def exhibits(results: Results) -> Iterator[Exhibit]:
             Message("chart-learning", "Would more rows help?"),
             Message(
                 "chart-learning-reading",
-                "If the held-out line is still falling at its right end, more rows will help. "
-                "The diamonds continue it, with 95% intervals.",
+                "If the held-out line is still falling at its right end, more rows should help. "
+                "Each doubling of the rows tends to gain less than the one before.",
             ),
             _learning(diagnosis.learning),
         )
@@ -198,18 +186,9 @@ def _decomposition(split: Decomposition) -> Plot:
 
 
 def _learning(curve: LearningCurve) -> Plot:
-    marks: list[Mark] = [*axes.held_out_and_training(curve.rows, curve.held_out, curve.training)]
-    rows = curve.base_rows * np.array(list(curve.projected), float)
-    loss, low, high = axes.ends(list(curve.projected.values()))
-    if np.isfinite(loss).any():
-        label = Message("legend-projected", "projected")
-        marks += [
-            Series([curve.rows[-1], *rows], [curve.held_out[-1], *loss], dash="dotted", width=1),
-            spans("y", rows, low, high),
-            Series(rows, loss, BLUE, label, dash=None, marker="D", hollow=True),
-        ]
     x = Axis(Message("axis-training-rows", "training rows"), scale="log")
-    return Plot(x, axes.loss_axis(curve.loss, curve.held_out), marks)
+    lines = axes.held_out_and_training(curve.rows, curve.held_out, curve.training)
+    return Plot(x, axes.loss_axis(curve.loss, curve.held_out), [*lines])
 
 
 def _prior(prior: Prior, coefficients: Floats) -> Plot:

@@ -5,8 +5,6 @@ from dataclasses import replace
 from functools import cache, partial
 from typing import Any
 
-import numpy as np
-
 from foldwise.core.errors import FoldwiseError, NotApplicable
 from foldwise.core.messages import Message
 from foldwise.core.runner import Report
@@ -18,22 +16,24 @@ from foldwise.report.results import Diagnosis
 from foldwise.study.diagnosis import gap, learning, penalty, yardstick
 from foldwise.study.diagnosis.decomposition import Decomposer
 from foldwise.study.evaluate.out_of_fold import OutOfFold
-from foldwise.study.search.procedure import Search, refitted
+from foldwise.study.evaluate.refits import Refits
+from foldwise.study.search.procedure import refitted
 
 
 def diagnose(
-    found: Search,
-    held: OutOfFold,
+    refits: Refits,
     model: Predictor,
-    trees: Callable[[], Learner],
+    rungs: Callable[[], list[Learner]],
     by_degree: list[Trial[ModelPath]],
     report: Report,
-) -> tuple[Diagnosis, float]:
-    """model: the choice's fit to all its rows. Also returns the sampling error of its training loss."""
+) -> Diagnosis:
+    """model: the choice's fit to all its rows."""
+    found, held, ladder = refits.found, refits.held, yardstick.Ladder(refits, rungs)
     measure_gap = cache(partial(gap.gap, found, held, model))
     held = _unsmeared(held)
     decomposer = Decomposer(found, held.sample, by_degree)
     splitting = Message("step-decomposing", "Splitting the error into bias and variance")
+    comparing = Message("step-yardstick", "Asking whether a simpler or richer model would help")
     steps: dict[str, tuple[Message, Callable[[], Any]]] = {
         "gap": (Message("step-gap", "Measuring the gap"), measure_gap),
         "along_penalty": (splitting, decomposer.along_penalty),
@@ -51,10 +51,8 @@ def diagnose(
             Message("step-prior", "Reading the penalty as a prior"),
             partial(penalty.prior, found, held),
         ),
-        "yardstick": (
-            Message("step-yardstick", "Asking whether a richer model would help"),
-            partial(yardstick.against_trees, found, held, trees),
-        ),
+        "rival": (comparing, ladder.rival),
+        "yardstick": (comparing, ladder.against_trees),
     }
     parts, skipped = {}, {}
     for done, (name, (doing, step)) in enumerate(steps.items()):
@@ -63,11 +61,8 @@ def diagnose(
             parts[name] = step()
         except (NotApplicable, FoldwiseError) as reason:
             skipped[name] = reason.args[0]
-    parts["gap"], training_error = parts.get("gap", (None, np.inf))
     is_sample = held.sample.n_rows < found.data.n_rows
-    return Diagnosis(
-        **parts, sample_rows=held.sample.n_rows if is_sample else None, skipped=skipped
-    ), training_error
+    return Diagnosis(**parts, sample_rows=held.sample.n_rows if is_sample else None, skipped=skipped)
 
 
 def _unsmeared(held: OutOfFold) -> OutOfFold:

@@ -24,8 +24,8 @@ def generalisation_gap(
     groups: Ints | None,
     optimism: float | None,
     seed: int,
-) -> tuple[Gap, float]:
-    """The gap, and the margin of error of the training loss itself.
+) -> Gap:
+    """The held-out loss less the training loss.
 
     own, held: (rows,) each row's loss under the fit that saw it, and under one that did not. The interval is
     a percentile bootstrap, whose lower end stays firm when a few held-out losses are enormous.
@@ -38,8 +38,7 @@ def generalisation_gap(
     )
     e_in, e_out = sums.sum(axis=0)[:2] / weight.sum()
     low, high = np.quantile((draws[:, 1] - draws[:, 0]) / draws[:, 2], [TAIL, 1 - TAIL])
-    margin = np.ptp(np.quantile(draws[:, 0] / draws[:, 2], [TAIL, 1 - TAIL])) / 2
-    return Gap(loss, float(e_in), float(e_out), Estimate.of(e_out - e_in, low, high), optimism), float(margin)
+    return Gap(loss, float(e_in), float(e_out), Estimate.of(e_out - e_in, low, high), optimism)
 
 
 def predicted_optimism(
@@ -52,11 +51,8 @@ def predicted_optimism(
     return 2 * degrees_of_freedom * e_in / spare if spare >= 1 else None
 
 
-def gap(found: Search, held: OutOfFold, model: Predictor) -> tuple[Gap, float]:
-    """The gap, and the sampling error of the training loss.
-
-    The fits are the search's own, so the gap is that of the delivered model even where the rows are a sample.
-    """
+def gap(found: Search, held: OutOfFold, model: Predictor) -> Gap:
+    """The fits are the search's own, so this is the delivered model's gap even on a sample of the rows."""
     choice, path, seed = found.choice, found.choice.path, found.plan.seed
     if held.trial is choice or held.sample.n_rows >= path.data.n_rows:
         data, scored, model = held.sample, held.scored, held.full

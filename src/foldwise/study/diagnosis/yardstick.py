@@ -1,54 +1,104 @@
-"""Would a richer model help? The trees against the choice or, where they are the choice, against the rest."""
+"""Would a simpler or a richer model do better? The choice beside foldwise's own rungs, on the same folds."""
 
-from collections.abc import Callable
-
-import numpy as np
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
 
 from foldwise.core.errors import NotApplicable
+from foldwise.core.estimate import Estimate
 from foldwise.core.messages import Message
-from foldwise.learners.cross_validation import Trial, cross_validate
+from foldwise.learners.constant import ConstantLearner
+from foldwise.learners.cross_validation import Trial, cross_validate, rescored
 from foldwise.learners.learner import Learner, ModelPath
-from foldwise.metrics.definitions import Metric
-from foldwise.metrics.intervals import paired_interval
-from foldwise.report.results import Yardstick
-from foldwise.study.evaluate.out_of_fold import OutOfFold
-from foldwise.study.search.procedure import Search, refitted
+from foldwise.metrics.intervals import paired_gain
+from foldwise.report.results import LITTLE, Rival, Yardstick
+from foldwise.study.evaluate.describe import Description
+from foldwise.study.evaluate.refits import Refits
+from foldwise.study.plan import Candidate
+from foldwise.study.search.procedure import Search, chosen
 
 
-def against_trees(found: Search, held: OutOfFold, trees: Callable[[], Learner]) -> Yardstick:
-    """trees: makes their learner, for a search that did not try them."""
-    metric = found.data.outcome.loss_metric
-    other, boosted = found.choice, [trial for trial in found.trials if not trial.path.is_readable]
-    if other in boosted:
-        readable = [each for each in found.trials if each.path.is_readable and np.isfinite(each.mean)]
-        other, boosted = found.simplest(readable, "min"), [other]
-    if not boosted:
-        # They get the sample, and the folds that stand in for leave-one-out. So does the choice.
-        if found.splits.leave_one_out or held.sample.n_rows < found.data.n_rows or found.data.whole is None:
-            sample = held.sample.with_outcome(found.data.outcome)
-            (other,) = cross_validate([refitted(other, sample, held.splits).path], found.metric)
-        data, splits = other.path.data, other.path.splits
-        learner = trees().after(found.trials if data is found.data and not found.plan.degree else ())
-        boosted = cross_validate(learner.fit(data, splits), found.metric)
-    best = _on(metric, found.simplest(boosted, "min"), found.metric)
-    other = _on(metric, other, found.metric)
-    if not other.mean > 0:
+@dataclass(frozen=True)
+class Ladder:
+    """rungs: makes the learners of the default search."""
+
+    refits: Refits
+    rungs: Callable[[], Sequence[Learner]]
+
+    def rival(self) -> Rival | None:
+        """What the default search chooses, where an option kept the study from it."""
+        ladder = self._search
+        plan, choice = ladder.plan, ladder.choice
+        contenders = ladder.trials[1:] if plan.force else ladder.trials
+        rival = chosen(contenders, ladder.baseline.weights, plan.rule)
+        obstacles = {
+            "models": plan.models,
+            "degree": plan.degree,
+            "readable": plan.readable and not rival.path.is_readable,
+            "folds": plan.folds in ("loo", "alo") and rival.path.name in ("additive", "boosting"),
+        }
+        options = tuple(name for name, is_set in obstacles.items() if is_set)
+        if not options or rival is choice or not rival.mean < choice.mean:
+            return None
+        own, other = self._on_the_loss(choice, rival)
+        # No count of parameters orders every kind of model. The gain is a lower training loss plus a smaller
+        # gap, and the larger of those two parts says which way the rival lies.
+        is_richer = own.training - other.training > (own.mean - other.mean) / 2
+        # A sample leaves more room to overfit than the table, whose own gap must be able to hold the gain.
+        whole = self.refits.found.choice
+        if choice is not whole and not is_richer and whole.training > (1 - LITTLE) * whole.mean:
+            return None
+        label = ladder.data.outcome.loss_metric.label
+        return Rival(Description(ladder).tried(rival), label, _gain(own, other), is_richer, options)
+
+    def against_trees(self) -> Yardstick:
+        """The trees against the choice or, where they are the choice, against the best other rung."""
+        ladder = self._search
+        boosted = [trial for trial in ladder.trials if not trial.path.is_readable]
+        if not boosted:
+            raise NotApplicable(Message("skip-no-trees", "No trees could be grown."))
+        other, trees = ladder.choice, ladder.simplest(boosted, "min")
+        if not other.path.is_readable:
+            readable = [trial for trial in ladder.trials if trial.path.is_readable]
+            other, trees = ladder.simplest(readable, "min"), other
+        other, trees = self._on_the_loss(other, trees)
+        method = Message(
+            "yardstick-method",
+            "Both were scored on the same {k} folds of {rows:,} rows.",
+            k=len(ladder.splits),
+            rows=ladder.data.n_rows,
+        )
+        label = ladder.data.outcome.loss_metric.label
+        return Yardstick(label, other.mean, trees.mean, _gain(other, trees), method)
+
+    @cached_property
+    def _search(self) -> Search:
+        """The choice, with the default search's trials. Those that the study has already serve again."""
+        found, learners = self.refits.found, [ConstantLearner(), *self.rungs()]
+        is_own = not (found.plan.degree or any(isinstance(each, Candidate) for each in found.plan.models))
+        names = [name for learner in learners for name in learner.names] if is_own else []
+        known = {name: [trial for trial in found.trials if trial.path.name == name] for name in names}
+        if known and all(known.values()):
+            return replace(found, trials=[trial for own in known.values() for trial in own])
+        choice, held = self.refits.unchanged, self.refits.held
+        # The constant keeps the outcome as it was before any limit was lifted.
+        data, trials = held.sample.with_outcome(found.baseline.path.data.outcome), list[Trial[ModelPath]]()
+        splits = found.splits if choice is found.choice else held.splits
+        for learner in learners:
+            if choice is found.choice and all(known.get(name) for name in learner.names):
+                trials += [trial for name in learner.names for trial in known[name]]
+            else:
+                paths = learner.after(trials).fit(data, splits)
+                trials += cross_validate(paths, found.metric, with_training=True)
+        return replace(found, data=data, splits=splits, trials=trials, choice=choice)
+
+    def _on_the_loss(self, *trials: Trial[ModelPath]) -> Sequence[Trial[ModelPath]]:
+        found = self.refits.found
+        metric = found.data.outcome.loss_metric
+        return trials if metric.row_losses == found.metric.row_losses else rescored(trials, metric)
+
+
+def _gain(before: Trial[ModelPath], after: Trial[ModelPath]) -> Estimate:
+    if not before.mean > 0:
         raise NotApplicable(Message("skip-no-error", "No error is left."))
-    # The delta method for a ratio of means.
-    left = best.mean / other.mean
-    errors = paired_interval((left * other.losses - best.losses) / other.mean, other.weights)
-    gain = errors.map(lambda error: min(1 - left + error, 1.0))
-    method = Message(
-        "yardstick-method",
-        "Both were scored on the same {k} folds of {rows:,} rows.",
-        k=len(other.path.splits),
-        rows=other.path.data.n_rows,
-    )
-    return Yardstick(metric.label, other.mean, best.mean, gain, method)
-
-
-def _on(metric: Metric, trial: Trial[ModelPath], searched: Metric) -> Trial[ModelPath]:
-    """The trial, scored on that metric."""
-    if metric.row_losses == searched.row_losses:
-        return trial
-    return cross_validate([trial.path], metric)[trial.at]
+    return paired_gain(before.losses, after.losses, before.weights)

@@ -4,13 +4,10 @@ from foldwise.core.messages import Message
 from foldwise.learners.dataset import Chunk
 from foldwise.metrics.scorecard import Scorecard
 from foldwise.model.members.predictor import Predictor
-from foldwise.objectives.links import IDENTITY
-from foldwise.objectives.losses import TargetShape
 from foldwise.report.results import Diagnosis, Requirement, Results, RowCounts
 from foldwise.study.evaluate.coefficients import coefficient_paths
 from foldwise.study.evaluate.describe import Description
 from foldwise.study.evaluate.testing import Tested
-from foldwise.study.prepare.loss import suited_loss
 from foldwise.study.prepare.validation import describe_splits
 from foldwise.study.setup import Setup
 
@@ -67,7 +64,6 @@ def assemble(
         interval_coverage=tested.interval_coverage,
         log_target=plan.log_target,
         exposure=outcome.exposure.name if outcome.exposure else None,
-        suggested_loss=_suggested_loss(setup, sample),
         inputs=tuple(column.name for column in setup.screened.columns),
         readings=tuple(setup.table.readings.values()),
         complexity_curve=description.complexity_curve(),
@@ -103,11 +99,3 @@ def _requirement(
     return Requirement(
         level, worse, worse is not None and (worse >= level if higher_is_better else worse <= level)
     )
-
-
-def _suggested_loss(setup: Setup, sample: Chunk) -> str | None:
-    """Where squared errors were minimised or scored, the loss that the target looks as if it wants."""
-    if setup.outcome.link != IDENTITY:
-        return None
-    loss = suited_loss(TargetShape.of(sample.y))
-    return loss.name if loss else None

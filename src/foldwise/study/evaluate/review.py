@@ -1,12 +1,15 @@
 """Gather what the checks look at, and run them."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
+import polars as pl
 
-from foldwise.core.arrays import Bools, Floats, Ints
+from foldwise.core.arrays import Array, Bools, Floats, Ints
 from foldwise.core.estimate import Estimate
+from foldwise.data.selection import joined
 from foldwise.data.variables import Values
 from foldwise.learners.cross_validation import mean_losses
 from foldwise.learners.dataset import Chunk, Dataset
@@ -16,9 +19,10 @@ from foldwise.model.drift import Drift, compare
 from foldwise.model.drift.reference import reference_for
 from foldwise.model.members import Linear
 from foldwise.model.members.predictor import Member
-from foldwise.report.results import Finding, Results
+from foldwise.report.results import LITTLE, Results, Units
+from foldwise.study.evaluate.refits import Refits
 from foldwise.study.findings import findings
-from foldwise.study.findings.evidence import CheckedRows, Evidence
+from foldwise.study.findings.evidence import Cells, Evidence
 from foldwise.study.search.procedure import Search
 from foldwise.study.setup import Setup
 
@@ -26,41 +30,80 @@ TEST_SAMPLE_ROWS = 5_000
 MOST_COLUMNS_OF_A_TERM = 30
 
 
-def review(
-    setup: Setup,
-    found: Search,
-    results: Results,
-    sample: Dataset,
-    in_sample: Bools,
-    member: Member,
-    training_error: float,
-) -> tuple[Finding, ...]:
-    rows, test = sample.in_memory, setup.test
-    tested = None
+def review(setup: Setup, refits: Refits, results: Results, in_sample: Bools, member: Member) -> Results:
+    """The results with their findings. in_sample: which of the training rows the refits' sample holds."""
+    found, sample = refits.found, refits.held.sample
+    rows, results = sample.in_memory, replace(results, units=_units(setup, refits))
+    evidence = Evidence(
+        results=results,
+        inputs=sample.inputs,
+        train=rows,
+        refits=refits,
+        cells=_cells(setup, refits, in_sample),
+        row_numbers=sample.rows.row_numbers(),
+        class_totals=_class_totals(setup, rows),
+        chosen_terms=_chosen_terms(member, rows.values),
+        gain_over_baseline=_gain_over_baseline(found),
+        identifiers=setup.screened.identifiers,
+        flags=_flags(found),
+        drift=_drift_in_time(setup, results, sample),
+    )
+    return replace(results, findings=findings(evidence))
+
+
+def _units(setup: Setup, refits: Refits) -> Units | None:
+    """The score for known and for new units, where an id repeats and is not the group."""
+    if setup.roles.group is not None or not setup.screened.repeated_ids:
+        return None
+    name = setup.screened.repeated_ids[0]
+    ids = (refits.frame if name in refits.frame else refits.held.sample.rows.frame([name]))[name]
+    # A row without an id is a unit of its own.
+    units = np.where(ids.is_null(), -1 - np.arange(len(ids)), ids.rank("dense").fill_null(0).cast(pl.Int64))
+    if (apart := refits.on_new_units(units)) is None:
+        return None
+    known, new = refits.score(refits.unchanged), refits.score(apart)
+    if new.value is None or known.low is None or known.high is None:
+        return None
+    is_larger = apart.mean > (1 + LITTLE) * refits.unchanged.mean
+    return Units(name, known, new, is_larger and not known.low <= new.value <= known.high)
+
+
+def _cells(setup: Setup, refits: Refits, in_sample: Bools) -> Cells:
+    sample, test, screened = refits.held.sample, setup.test, setup.screened
+    used = [*sample.inputs.places, sample.outcome.name]
+    frames, selections, side = [refits.frame], [sample.rows], refits.found.splits.block[in_sample]
     # The copies of a row are seldom both in a sample, so a large test set is not read again to look for them.
     if test is not None and in_sample.all():
-        whole = test.take(test.sample_mask(TEST_SAMPLE_ROWS, 0)).loaded().in_memory
-        tested = CheckedRows(whole.values, whole.y, np.full(len(whole.y), -1))
-    evidence = Evidence(
-        results,
-        sample.inputs,
-        CheckedRows(rows.values, rows.y, found.splits.block[in_sample]),
-        tested,
-        sample.rows.row_numbers(),
-        _class_totals(setup, rows),
-        _chosen_terms(member, rows.values) if isinstance(member, Linear) and member.is_readable else None,
-        _gain_over_baseline(found),
-        training_error,
-        setup.screened.repeated_ids,
-        setup.screened.identifiers,
-        _flags(found),
-        _drift_in_time(setup, results, sample),
-    )
-    return findings(evidence)
+        test = test.take(test.sample_mask(TEST_SAMPLE_ROWS, 0))
+        frames, selections = [*frames, test.frame()], [*selections, test.rows]
+        side = np.concatenate([side, np.full(test.n_rows, -1)])
+    ids = {*screened.identifiers, *screened.repeated_ids, setup.roles.group and setup.roles.group.name}
+    # A test file need not hold the other columns.
+    names = sample.reader.names if setup.test_method == "test-file" else setup.table.columns
+    others = [name for name in names if name not in ids and name not in used]
+
+    def unused() -> Array:
+        frame = joined([rows.frame([*others, used[-1]]) for rows in selections])
+        return _hashes(frame, [name for name in others if not _numbers_the_rows(frame[name])])
+
+    return Cells(np.vstack([_hashes(frame, used) for frame in frames]), unused, side)
 
 
-def _chosen_terms(member: Linear, values: Values) -> Floats:
+def _numbers_the_rows(values: pl.Series) -> bool:
+    """An id or a time stamp, which a copy may get anew. A person's name has words."""
+    has_words = values.dtype == pl.String and values.str.contains(" ").sum() > len(values) / 2
+    return values.n_unique() == len(values) and not has_words
+
+
+def _hashes(frame: pl.DataFrame, names: Sequence[str]) -> Array:
+    hashes = [frame[name].hash().to_numpy() for name in names]
+    return np.array(hashes, np.uint64).reshape(len(names), frame.height).T
+
+
+def _chosen_terms(member: Member, values: Values) -> Floats | None:
     """A wide term, such as a category of many levels, stands as its score alone."""
+    if not (isinstance(member, Linear) and member.is_readable):
+        return None
     values = values.afresh()
     blocks = (
         term.matrix(values) if term.width <= MOST_COLUMNS_OF_A_TERM else term.score(values, coef)

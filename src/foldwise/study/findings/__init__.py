@@ -6,11 +6,16 @@ from foldwise.study.findings import columns, fit, leak, rows, solver
 from foldwise.study.findings.evidence import Evidence
 
 # The gravest first. The checks of the test scores come between the two lists.
-OF_THE_TEST = (leak.leak, fit.no_signal, fit.drift, solver.not_converged, rows.duplicates)
+OF_THE_TEST = (
+    leak.leak,
+    fit.no_signal,
+    fit.drift,
+    solver.not_converged,
+    rows.duplicates,
+    fit.wrong_complexity,
+)
 OF_THE_MODEL = (
     rows.outliers,
-    fit.underfit,
-    fit.overfit,
     rows.imbalance,
     fit.more_data,
     fit.unstable,
@@ -28,5 +33,5 @@ def findings(evidence: Evidence) -> tuple[Finding, ...]:
     if ids := columns.identifier(evidence):
         # An id that should be --group undermines the score; one that was set aside is only worth a mention.
         graver = sum(each.code in ("leak", "no-signal") for each in found)
-        found.insert(graver if ids.asks_for_group else len(found), ids)
+        found.insert(graver if results.needs_group else len(found), ids)
     return tuple(found)

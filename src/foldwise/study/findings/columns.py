@@ -5,7 +5,11 @@ from scipy.linalg import qr, solve_triangular
 
 from foldwise.core.arrays import Floats
 from foldwise.core.messages import Message
+from foldwise.learners.razor import MOST_GIVEN_UP
+from foldwise.report import answers
+from foldwise.report.finding_words import figure
 from foldwise.report.results import Finding
+from foldwise.report.words import sentences
 from foldwise.study.findings.evidence import Evidence
 
 MOST_COLUMNS_COMPARED = 1_000
@@ -13,23 +17,22 @@ NEARLY_EQUAL, FEWEST_ROWS_FOR_NEARLY = 0.995, 30
 
 
 def identifier(evidence: Evidence) -> Finding | None:
-    grouped = "group" in evidence.results.columns.values()
-    if evidence.repeated_ids and not grouped:
-        name = evidence.repeated_ids[0]
+    if (units := evidence.results.units) and units.differ:
+        found = Message(
+            "finding-repeated-id",
+            "The same values of {column!r} are on both sides of each split, "
+            "so the score holds only for those.",
+            column=units.column,
+        )
         return Finding(
             "identifier",
-            Message(
-                "finding-repeated-id",
-                "{column!r} looks like an id that repeats, so the same ones are on both sides of each split, "
-                "and the score may not hold for new ones.",
-                column=name,
-            ),
+            sentences(found, answers.units(evidence.results)),
             Message(
                 "step-use-group",
                 'If you will predict for new ones, fit again with --group "{column}".',
-                column=name,
+                column=units.column,
             ),
-            evidence.repeated_ids,
+            (units.column,),
         )
     if not evidence.identifiers:
         return None
@@ -59,6 +62,11 @@ def redundant(evidence: Evidence) -> Finding | None:
     ]
     if not sets:
         return None
+    # Two dates a few days apart are all but equal, yet the days between them may be what matters.
+    refits, spare = evidence.refits, list(dict.fromkeys(each[-1] for each in sets))
+    fewer = refits.without(spare)
+    if fewer is None or not fewer.mean <= (1 + MOST_GIVEN_UP) * refits.unchanged.mean:
+        return None
     said = [
         Message("finding-redundant", "{columns:list} repeat one another.", columns=each) for each in sets[:2]
     ]
@@ -72,7 +80,12 @@ def redundant(evidence: Evidence) -> Finding | None:
         " ".join(said),
         Message(
             "step-redundant",
-            "Predictions are unharmed. To read the coefficients, leave one of each set out with --drop.",
+            'To read the coefficients, use --drop "{columns}". In cross-validation, {metric} is then '
+            "{after}, against {before}.",
+            columns=",".join(spare),
+            metric=evidence.results.metric.label,
+            after=figure(refits.score(fewer).value),
+            before=figure(refits.score(refits.unchanged).value),
         ),
         tuple(dict.fromkeys(name for each in sets for name in each)),
     )

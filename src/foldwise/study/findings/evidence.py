@@ -1,23 +1,30 @@
 """What the checks look at."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
 import numpy as np
 
 from foldwise.core.arrays import Array, Floats, Ints
 from foldwise.core.estimate import Estimate
-from foldwise.data.variables import Inputs, Values
+from foldwise.data.variables import Inputs
+from foldwise.learners.dataset import Chunk
 from foldwise.model.drift import Drift
 from foldwise.report.results import Results
+from foldwise.study.evaluate.refits import Refits
 
 
 @dataclass(frozen=True)
-class CheckedRows:
-    """Some rows as arrays. side: the block that each falls in, or -1 for a test row."""
+class Cells:
+    """Rows with a hash for each cell: those of `Evidence.train`, and then some test rows.
 
-    values: Values
-    y: Array
+    used: (rows, inputs + 1), with the target last.
+    unused: reads the same rows' other columns, apart from ids.
+    side: the block that each row falls in, or -1 for a test row.
+    """
+
+    used: Array
+    unused: Callable[[], Array]
     side: Ints
 
 
@@ -29,21 +36,19 @@ class Evidence:
     class_totals: each class's training rows, or their weight.
     chosen_terms: (rows, terms) the non-zero terms of a linear choice on `train`.
     gain_over_baseline: the choice's paired gain over the constant, as a share of each fold's losses.
-    training_error: how far the gap's training loss could be off by chance.
     flags: code of a solver's complaint -> the names of the models that made it.
     drift: with a time column, the latest rows against the earlier ones.
     """
 
     results: Results
     inputs: Inputs
-    train: CheckedRows
-    test: CheckedRows | None
+    train: Chunk
+    refits: Refits
+    cells: Cells
     row_numbers: Ints
     class_totals: Floats
     chosen_terms: Floats | None
     gain_over_baseline: Estimate
-    training_error: float
-    repeated_ids: tuple[str, ...]
     identifiers: tuple[str, ...]
     flags: Mapping[str, tuple[str, ...]]
     drift: Drift | None

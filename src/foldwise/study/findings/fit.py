@@ -2,13 +2,12 @@
 
 from collections.abc import Iterator
 
-import numpy as np
-
 from foldwise.core.messages import Message
 from foldwise.metrics.definitions import metric_label
 from foldwise.metrics.intervals import t_quantile, wilson
-from foldwise.report.finding_words import error_name, figure, span
-from foldwise.report.results import LITTLE, Finding, Results
+from foldwise.report.answers import last_doubling, rival_gain
+from foldwise.report.finding_words import span
+from foldwise.report.results import Finding, Results, is_worthwhile
 from foldwise.study.findings.evidence import Evidence
 
 # The folds also chose the model, so unless the test score leans the same way, their gain must clear zero by
@@ -44,15 +43,9 @@ def no_signal(evidence: Evidence) -> Finding | None:
             score=span(skill, ".2f"),
             chance=chance,
         )
-    if results.metric.name == "accuracy" or results.metric.beta is not None:
-        next_step = Message(
-            "step-no-signal-metric",
-            "Try --metric log-loss, which notices a weaker signal, or add columns that relate to the target.",
-        )
-    else:
-        next_step = Message(
-            "step-no-signal", "Do not rely on it. Add columns that relate to the target, or more rows."
-        )
+    next_step = Message(
+        "step-no-signal", "Do not rely on it. Add columns that relate to the target, or more rows."
+    )
     return Finding("no-signal", " ".join([found, *_doubtful_columns(results)]), next_step)
 
 
@@ -75,96 +68,37 @@ def _doubtful_columns(results: Results) -> Iterator[Message]:
         )
 
 
-def overfit(evidence: Evidence) -> Finding | None:
-    """The gap's whole interval lies beyond what chance does to the training loss."""
-    results, gap = evidence.results, evidence.results.diagnosis.gap
-    if gap is None or gap.gap.low is None or gap.gap.low <= evidence.training_error:
+def wrong_complexity(evidence: Evidence) -> Finding | None:
+    """`overfit` where a simpler model does clearly better on the same folds, and `underfit` for a richer."""
+    rival = evidence.results.diagnosis.rival
+    if rival is None or not is_worthwhile(rival.gain) or evidence.results.is_exact:
         return None
-    if results.choice.terms == 0 or results.is_exact:
-        return None
-    # Where nearly every row is right, a log-loss can grow tenfold and still be next to nothing.
-    if results.classes and gap.e_out < LITTLE * (results.test.baseline["log-loss"].value or 0.0):
-        return None
-    # Later rows may be worse through drift, so the model's own flexibility must account for such a gap.
-    if "time" in results.columns.values() and (gap.optimism or np.inf) <= evidence.training_error:
-        return None
+    next_step = Message(
+        "step-default-search",
+        "Fit again without {flags}, to get the default choice.",
+        flags=", ".join(f"--{option}" for option in rival.options),
+    )
+    if rival.is_richer:
+        found = Message("finding-underfit", "There is a pattern that this model cannot follow.")
+        return Finding("underfit", f"{found} {rival_gain(rival)}", next_step)
     found = Message(
-        "finding-overfit",
-        "It fits its own rows better than new ones: the {error} is {training} in training and {held_out} "
-        "on held-out rows, a gap of {gap}.",
-        error=error_name(gap.loss),
-        training=figure(gap.e_in),
-        held_out=figure(gap.e_out),
-        gap=span(gap.gap),
+        "finding-overfit", "It learns noise that a simpler or more regularised model leaves alone."
     )
-    if results.choice.terms is not None and results.penalty_curve is not None:
-        next_step = Message(
-            "step-overfit-tuned",
-            "Quote the test score, which is free of this gap. To close it, add rows or use fewer columns.",
-        )
-    else:
-        next_step = Message(
-            "step-overfit",
-            "Use a simpler or more strongly penalised model, such as the default ones, or add rows.",
-        )
-    return Finding("overfit", found, next_step)
-
-
-def underfit(evidence: Evidence) -> Finding | None:
-    results, yardstick = evidence.results, evidence.results.diagnosis.yardstick
-    if results.choice.model == "boosting":
-        return None
-    if yardstick is None or (yardstick.gain.low or 0.0) <= 0 or (yardstick.gain.value or 0.0) < LITTLE:
-        return None
-    found = Message(
-        "finding-underfit",
-        "Trees cut the {error} by {gain} on the same folds, so there is a pattern that this "
-        "model cannot follow.",
-        error=error_name(yardstick.loss),
-        gain=span(yardstick.gain, ".0%"),
-    )
-    return Finding("underfit", found, _step_for_underfit(results))
-
-
-def _step_for_underfit(results: Results) -> Message:
-    if limits := [f"--{option}" for option in ("models", "degree") if option in results.given]:
-        return Message(
-            "step-underfit-default",
-            "Fit again without {flags}, so that curves, pairs and trees are tried.",
-            flags=", ".join(limits),
-        )
-    if results.readable:
-        return Message(
-            "step-underfit-readable", "Leave out --readable, if you do not need a model that you can read."
-        )
-    return Message(
-        "step-underfit-boosting", "Try --models boosting, if you do not need a model that you can read."
-    )
+    return Finding("overfit", f"{found} {rival_gain(rival)}", next_step)
 
 
 def more_data(evidence: Evidence) -> Finding | None:
-    learning = evidence.results.diagnosis.learning
-    if learning is None or not learning.gain[2].low or evidence.results.is_exact:
+    diagnosis = evidence.results.diagnosis
+    # The curve of a sample does not say whether it still falls at the size of the table.
+    if diagnosis.learning is None or diagnosis.sample_rows or evidence.results.is_exact:
         return None
-    # A gain smaller than the standard error of the loss itself could never be seen.
-    now = learning.projected[2]
-    if (
-        now.value is None
-        or now.high is None
-        or (learning.gain[10].value or 0) * now.value <= (now.high - now.value) / t_quantile()
-    ):
+    if not is_worthwhile(diagnosis.learning.gain):
         return None
+    found = Message("finding-more-data", "The error is still falling with the rows.")
     return Finding(
         "more-data",
-        Message(
-            "finding-more-data",
-            "The error is still falling with the rows: twice as many should lower the {error} by {twice}, "
-            "and ten times as many by {tenfold}.",
-            error=error_name(learning.loss),
-            twice=span(learning.gain[2], ".0%"),
-            tenfold=span(learning.gain[10], ".0%"),
-        ),
-        Message("step-more-data", "Collect more rows if that gain is worth their cost."),
+        f"{found} {last_doubling(diagnosis.learning)}",
+        Message("step-more-data", "Collect more rows if a somewhat smaller gain is worth their cost."),
     )
 
 
@@ -185,11 +119,7 @@ def unstable(evidence: Evidence) -> Finding | None:
             terms=len({each.term for each in terms}),
             names=names[:3],
         ),
-        Message(
-            "step-unstable",
-            "Trust the predictions more than the list of terms. "
-            "A ridge or L2 model shares the credit more steadily.",
-        ),
+        Message("step-unstable", "Trust the predictions more than the list of terms."),
         tuple(dict.fromkeys(column for each in shaky[:10] for column in each.columns)),
     )
 

@@ -3,13 +3,15 @@
 import numpy as np
 from scipy.special import ndtri
 
-from foldwise.core.arrays import Floats, Ints
+from foldwise.core.arrays import Array, Ints
 from foldwise.core.messages import Message
 from foldwise.objectives.links import IDENTITY
-from foldwise.report.results import Finding, Results
+from foldwise.report.finding_words import figure
+from foldwise.report.results import Finding
+from foldwise.report.words import sentences
 from foldwise.study.findings.evidence import Evidence, standardise
 
-FEWEST_DUPLICATES = 0.02
+FEWEST_DUPLICATES, MOST_BY_CHANCE = 0.02, 0.1
 # A class is rare below this part of an even share: under 15% of the rows, where there are two classes.
 RARE = 0.3
 # Cook's distance at which one row moves the whole fit about as far as chance does.
@@ -18,14 +20,16 @@ MOST_ROWS_NAMED = 8
 
 
 def duplicates(evidence: Evidence) -> Finding | None:
-    parts = [rows for rows in (evidence.train, evidence.test) if rows is not None]
-    table = np.vstack([np.column_stack([rows.values.numbers, rows.values.codes, rows.y]) for rows in parts])
-    side = np.concatenate([rows.side for rows in parts])
-    count = _repeated_across(table, side)
-    if count < max(FEWEST_DUPLICATES * len(table), 4):
+    cells = evidence.cells
+    fewest = max(FEWEST_DUPLICATES * len(cells.side), 4)
+    if _repeated_across(cells.used, cells.side) < fewest:
         return None
-    # A few coarse columns repeat by chance alone, as shuffling each of them shows.
-    if _repeated_across(np.random.default_rng(0).permuted(table, axis=0), side) > count / 10:
+    # A name or a ticket tells apart people who are alike in every input.
+    table = np.hstack([cells.unused(), cells.used])
+    count = _repeated_across(table, cells.side)
+    # Coarse columns repeat by chance. Then they do so when each is shuffled, or with different targets.
+    shuffled = _repeated_across(np.random.default_rng(0).permuted(table, axis=0), cells.side)
+    if count < fewest or max(shuffled / count, _share_with_two_targets(table)) > MOST_BY_CHANCE:
         return None
     found = Message(
         "finding-duplicates",
@@ -43,12 +47,38 @@ def duplicates(evidence: Evidence) -> Finding | None:
         next_step = Message(
             "step-duplicates", "Remove the copies if they are one record, or tie them together with --group."
         )
-    return Finding("duplicates", found, next_step)
+    together = _with_copies_together(evidence, _kinds(table[: len(evidence.train.y)]))
+    return Finding("duplicates", sentences(found, together), next_step)
 
 
-def _repeated_across(table: Floats, side: Ints) -> int:
-    whole_rows = np.ascontiguousarray(np.nan_to_num(table, nan=np.inf) + 0.0).view(f"V{8 * table.shape[1]}")
-    kind = np.unique(whole_rows.ravel(), return_inverse=True)[1]
+def _kinds(table: Array) -> Ints:
+    """(rows,) a number that equal rows share."""
+    whole_rows = np.ascontiguousarray(table).view(f"V{table.itemsize * table.shape[1]}")
+    return np.unique(whole_rows.ravel(), return_inverse=True)[1]
+
+
+def _share_with_two_targets(table: Array) -> float:
+    """Of the sets of rows that are equal apart from the target, which is the last column."""
+    alike = _kinds(table[:, :-1])
+    targets = np.bincount(alike[np.unique(_kinds(table), return_index=True)[1]])
+    return float(np.mean(targets[np.bincount(alike) > 1] > 1))
+
+
+def _with_copies_together(evidence: Evidence, kind: Ints) -> Message | None:
+    refits = evidence.refits
+    if refits.held.sample.layout.groups is not None or (apart := refits.on_new_units(kind)) is None:
+        return None
+    return Message(
+        "finding-duplicates-together",
+        "In cross-validation, {metric} is {before}, and {after} with the copies kept in one fold.",
+        metric=evidence.results.metric.label,
+        before=figure(refits.score(refits.unchanged).value),
+        after=figure(refits.score(apart).value),
+    )
+
+
+def _repeated_across(table: Array, side: Ints) -> int:
+    kind = _kinds(table)
     sides_of_kind = np.bincount(np.unique(np.column_stack([kind, side]), axis=0)[:, 0])
     return int((sides_of_kind[kind] > 1).sum())
 
@@ -90,13 +120,7 @@ def outliers(evidence: Evidence) -> Finding | None:
         which = Message("finding-outlier-row", "See data row {number}.", number=numbers)
     else:
         which = Message("finding-outlier-rows", "The worst are data rows {numbers}.", numbers=numbers)
-    return Finding("outliers", f"{said} {which}", _step_for_outliers(evidence.results, y))
-
-
-def _step_for_outliers(results: Results, y: Floats) -> Message:
-    if y.min() > 0 and not results.log_target:
-        return Message("step-outliers", "Check them for mistakes. If they are real, try --log-target.")
-    return Message("step-outliers-check", "Check them for mistakes.")
+    return Finding("outliers", f"{said} {which}", Message("step-outliers-check", "Check them for mistakes."))
 
 
 def imbalance(evidence: Evidence) -> Finding | None:
@@ -117,8 +141,6 @@ def imbalance(evidence: Evidence) -> Finding | None:
             "Set the threshold for your purpose with --cost-ratio, --flag-share, "
             "--min-recall or --min-precision.",
         )
-    elif results.metric.beta is None:
-        next_step = Message("step-imbalance-f1", "Read the scores of each class, or choose with --metric f1.")
     else:
         next_step = Message("step-imbalance-classes", "Read the scores of each class.")
     found: str = Message(

@@ -64,6 +64,6 @@ def grid_edge(evidence: Evidence) -> Finding | None:
         ),
         Message(
             "step-grid-edge",
-            "Try a wider grid, or a model with no penalty where the data has almost no noise.",
+            "Do not take it for the best setting, since none beyond it was tried.",
         ),
     )

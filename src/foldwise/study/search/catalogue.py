@@ -60,6 +60,16 @@ def learners_for(request: Request) -> list[Learner]:
     return together(filter(None, learners.values()))
 
 
+def default_learners(request: Request) -> list[Learner]:
+    """foldwise's own rungs, whatever models were asked for."""
+    return learners_for(_by_default(request))
+
+
+def _by_default(request: Request) -> Request:
+    plan = request.plan.model_copy(update={"degree": None, "models": (), "folds": 10})
+    return replace(request, plan=plan, notices=[])
+
+
 def _defaults(request: Request) -> list[Any]:
     return [*_linear_defaults(request), *([] if request.plan.degree else ["additive", "boosting"])]
 
@@ -193,7 +203,7 @@ def _boosting(name: str, request: Request) -> Learner | None:
             )
         )
     try:
-        trees = top_rung(request)
+        trees = _top_rung(request)
     except NotApplicable as reason:
         if is_asked:
             raise FoldwiseError(reason.args[0]) from None
@@ -202,7 +212,7 @@ def _boosting(name: str, request: Request) -> Learner | None:
     return None if _leaves_rows_out(plan) else trees
 
 
-def top_rung(request: Request) -> Learner:
+def _top_rung(request: Request) -> Learner:
     if request.forced.issuperset(request.inputs.places):
         raise NotApplicable(
             Message("boosting-all-forced", "No trees were grown, since every column is forced.")
@@ -217,7 +227,7 @@ def top_rung(request: Request) -> Learner:
                 "macOS, or `apt-get install libgomp1` on Debian.",
             )
         ) from error
-    plain = replace(request, plan=request.plan.model_copy(update={"degree": None, "models": (), "folds": 10}))
+    plain = _by_default(request)
     if is_affordable(request.inputs, request.n_rows):
         start: Learner | None = _additive_learner(plain)
     else:

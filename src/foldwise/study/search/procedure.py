@@ -125,9 +125,7 @@ def search(procedure: Procedure, data: Dataset, report: Report | None = None) ->
     contenders = named if plan.models or plan.force else trials
     if plan.readable:
         contenders = [trial for trial in contenders if trial.path.is_readable]
-    choice = _razor(
-        _without_doubtful_trees(contenders, plan.rule), baseline.weights, plan.rule, break_ties=True
-    )
+    choice = chosen(contenders, baseline.weights, plan.rule)
     best = _razor(contenders, baseline.weights, "min")
     slope, shift = _calibration(choice)
     cut, threshold = 0.0, None
@@ -135,6 +133,10 @@ def search(procedure: Procedure, data: Dataset, report: Report | None = None) ->
         held = Scored.joined(_recalibrated(choice, slope, shift))
         cut, threshold = tuned_threshold(plan, metric, held, is_constant=choice.path.freedom[choice.at] == 0)
     return Search(plan, metric, data, splits, trials, choice, best, slope, shift, cut, threshold)
+
+
+def chosen(trials: Sequence[Trial[ModelPath]], weights: Floats, rule: Rule) -> Trial[ModelPath]:
+    return _razor(_without_doubtful_trees(trials, rule), weights, rule, break_ties=True)
 
 
 def refitted(

@@ -1,0 +1,63 @@
+"""The choice, cross-validated again under one change, so that a finding can say what the change does."""
+
+from collections.abc import Collection
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import polars as pl
+
+from foldwise.core.arrays import Ints
+from foldwise.core.errors import FoldwiseError
+from foldwise.core.estimate import Estimate
+from foldwise.core.folds import k_fold
+from foldwise.core.splits import Splits
+from foldwise.learners.cross_validation import Trial, cross_validate
+from foldwise.learners.dataset import Dataset
+from foldwise.learners.learner import ModelPath
+from foldwise.metrics.intervals import cv_interval
+from foldwise.study.evaluate.out_of_fold import OutOfFold
+from foldwise.study.search.procedure import Search, refitted
+
+
+@dataclass(frozen=True)
+class Refits:
+    """All are made on the sample. frame: its typed columns."""
+
+    found: Search
+    held: OutOfFold
+    frame: pl.DataFrame
+
+    @cached_property
+    def unchanged(self) -> Trial[ModelPath]:
+        found, sample = self.found, self.held.sample
+        if found.splits.leave_one_out or sample.n_rows < found.data.n_rows or found.data.whole is None:
+            return self._trial(sample, self.held.splits)
+        return found.choice
+
+    def on_new_units(self, units: Ints) -> Trial[ModelPath] | None:
+        """With all the rows of a unit in one fold. None where it cannot be fitted so."""
+        layout = replace(self.held.sample.layout, groups=units)
+        with suppress(FoldwiseError):
+            splits = k_fold(layout, min(len(self.held.splits), layout.n_units), self.found.plan.seed)
+            return self._trial(replace(self.held.sample, layout=layout), splits.with_fold_models())
+        return None
+
+    def without(self, columns: Collection[str]) -> Trial[ModelPath] | None:
+        """None where it cannot be fitted without them."""
+        sample = self.held.sample
+        reader = replace(sample.reader, unread=frozenset(columns))
+        data = Dataset(sample.rows, reader, sample.layout, sample.runner, reader.chunk(self.frame))
+        with suppress(FoldwiseError):
+            return self._trial(data, self.held.splits)
+        return None
+
+    def score(self, trial: Trial[ModelPath]) -> Estimate:
+        """In the study's metric."""
+        found, n_rows = self.found, self.held.sample.n_rows
+        return cv_interval(trial.losses, trial.weights, found.metric, n_rows, found.baseline.training)
+
+    def _trial(self, data: Dataset, splits: Splits) -> Trial[ModelPath]:
+        path = refitted(self.found.choice, data, splits).path
+        (trial,) = cross_validate([path], self.found.metric, with_training=True)
+        return trial
