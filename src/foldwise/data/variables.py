@@ -1,7 +1,8 @@
 """Typed columns as plain arrays of numbers and category codes. Nothing here is learned."""
 
+import re
 from collections.abc import Callable, Collection, Container, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Literal, Self
 
@@ -13,7 +14,7 @@ from foldwise.core.columns import Column
 from foldwise.data.typing.missing import as_gaps, code_names
 from foldwise.data.typing.numbers import TIME_OF_DAY
 
-Part = Literal["year", "month", "weekday", "hour", "code"]
+Part = Literal["year", "month", "weekday", "hour", "code", "season"]
 DATE_PARTS: tuple[Part, ...] = ("year", "month", "weekday", "hour")
 DAYS_A_YEAR = 365.2425
 UNKNOWN = -1
@@ -24,6 +25,7 @@ Located = tuple[Ints, Floats]
 Axis = Callable[["Values"], Located]
 # Among the levels of a number's missing codes, the one for rows that hold a real number.
 NO_CODE = "none"
+_YEAR = re.compile(r"((fiscal|calendar|financial)[ _]?)?(year|yr|fy)|연도|년도|년", re.IGNORECASE)
 _DATE_FORMATS = {"month": "%b", "weekday": "%a", "hour": "%H"}
 
 
@@ -34,6 +36,7 @@ class Variable:
     levels: None for a number. Among a category's levels, None stands for a missing value.
     missing_codes: they are gaps in the number, and the levels of its part `code`.
     period: the number at which a time of day is back at 0.
+    is_time: `--time` names it. Only fitting asks, so it is not saved.
     """
 
     column: str
@@ -41,6 +44,13 @@ class Variable:
     levels: tuple[str | None, ...] | None = None
     missing_codes: tuple[float, ...] = ()
     period: float | None = None
+    is_time: bool = field(default=False, compare=False)
+
+    @property
+    def is_trend(self) -> bool:
+        """A number that counts time, whose effect goes on past the last row."""
+        is_year = self.part is None and self.levels is None and bool(_YEAR.fullmatch(self.column.strip()))
+        return self.part == "year" or self.is_time or is_year
 
     @property
     def name(self) -> str:
@@ -129,6 +139,15 @@ class Inputs:
             for position, each in enumerate(variables):
                 places.setdefault(each.column, ([], []))[kind].append(position)
         return places
+
+    @property
+    def time(self) -> int | None:
+        """The position of the number that orders the rows."""
+        return next((at for at, each in enumerate(self.numbers) if each.is_time), None)
+
+    def ordered_by(self, time: Column | None) -> Self:
+        numbers = (replace(each, is_time=bool(time and each.column == time.name)) for each in self.numbers)
+        return replace(self, numbers=tuple(numbers))
 
     def at(self, place: Place) -> Variable:
         return (self.categories if place[0] else self.numbers)[place[1]]

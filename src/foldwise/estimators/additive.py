@@ -63,7 +63,8 @@ class AdditiveEstimator(BaseEstimator):  # type: ignore[misc]
             )
         self._member = path.member(0)
         terms = self._member.recipe.terms
-        self.pairs_ = [term.columns(self._inputs) for term in terms if isinstance(term, Pair)]
+        pairs = (term.columns(self._inputs) for term in terms if isinstance(term, Pair))
+        self.pairs_ = [columns for columns in pairs if len(columns) == 2]
         self.degrees_of_freedom_, self.converged_ = float(path.complexity[0]), bool(path.converged[0])
         if not self.converged_:
             message = Message(

@@ -76,7 +76,9 @@ class SparseBasis:
 
     def diagonal(self, curvature: Floats) -> Floats:
         """(shapes, outputs) nearly the Hessian's diagonal, at the cost of one gradient."""
-        return self.shapes.sharpness[:, None] * self.shapes.squared.sums(self.place_sums(curvature))
+        # A line's weights are its centred values, whose signs would cancel.
+        at_places = replace(self, weights=np.abs(self.weights)).place_sums(curvature)
+        return self.shapes.sharpness[:, None] * self.shapes.squared.sums(at_places)
 
     def gram(self, chosen: Ints, rows: Ints, curvature: Floats) -> Floats:
         """The Hessian of some shapes, in rising order, over some rows with the given curvatures."""

@@ -8,7 +8,7 @@ import numpy as np
 
 from foldwise.core.arrays import Floats, Ints
 from foldwise.data.variables import Inputs, Located, Values
-from foldwise.learners.additive import margins
+from foldwise.learners.additive import dates, margins
 from foldwise.learners.additive.basis import Shapes, SparseBasis
 from foldwise.learners.additive.margins import Distribution, Margin, curve_shapes
 from foldwise.model.terms.axes import Knots, Levels
@@ -25,12 +25,14 @@ class ShapedTerm:
     """shapes: (shapes, the term's width), or None where each of the term's columns is a shape.
 
     blocks: how many shapes each penalty covers, in turn; empty for a term with no penalty.
+    is_pair: the screen took it. A season's change is a surface too, but always there.
     """
 
     term: Term
     blocks: tuple[int, ...]
     shapes: Floats | None = None
     sharpness: Floats | None = None
+    is_pair: bool = False
 
     @property
     def n_shapes(self) -> int:
@@ -60,7 +62,7 @@ class ShapedTerms:
 
     @property
     def n_pairs(self) -> int:
-        return sum(isinstance(part.term, Pair) for part in self.parts)
+        return sum(part.is_pair for part in self.parts)
 
     @cached_property
     def offsets(self) -> Ints:
@@ -145,27 +147,42 @@ class TermChoices:
         places, shares = term.located(self.values)
         mass = np.bincount(places.ravel(), (shares * self.weights).ravel(), term.width)
         sharpness = np.outer(left.pair_sharpness, right.pair_sharpness).ravel()
-        return ShapedTerm(term, (len(shapes),), shapes - (shapes @ mass / mass.sum())[:, None], sharpness)
+        centred = shapes - (shapes @ mass / mass.sum())[:, None]
+        return ShapedTerm(term, (len(shapes),), centred, sharpness, is_pair=True)
 
     def _add_number(self, number: Distribution) -> None:
         variable, varies = self.declared.inputs.numbers[number.variable], len(number.distinct) > 1
-        is_forced, is_trend = variable.column in self.declared.forced, variable.part == "year"
+        is_forced, is_trend = variable.column in self.declared.forced, variable.is_trend
         if not (varies or (number.has_gap and len(number.distinct))):
             return
         if varies and (is_forced or is_trend):
             ends = float(number.distinct[0]), float(number.distinct[-1])
             hold = ends if self.declared.holds_lines and not is_trend else None
             line = Product((Factor("value", number.variable, number.mean, hold),))
-            self.mains.append(ShapedTerm(line, () if is_forced else (1,), np.array([[1 / number.sd]])))
+            sharpness = (
+                number.sd**2 * number.mass.sum() / (np.abs(number.distinct - number.mean) @ number.mass)
+            )
+            self.mains.append(
+                ShapedTerm(
+                    line, () if is_forced else (1,), np.array([[1 / number.sd]]), np.array([sharpness])
+                )
+            )
         if not is_forced and varies and variable.period:
             self._add_cycle(number, variable.period)
+        elif not is_forced and varies and is_trend:
+            self._add_shapes(number, *dates.trend(number, self.values, self.weights))
+            if variable.part:
+                seasons = dates.seasons(number, self.declared.inputs, self.values, self.weights)
+                self.mains += [
+                    ShapedTerm(term, (len(shapes),), shapes, sharp) for term, shapes, sharp in seasons
+                ]
         elif not is_forced:
-            self._add_curve(number, is_trend)
+            self._add_curve(number)
         elif number.has_gap:
             share = 1 - float(number.mass.sum() / self.weights.sum())
             self.mains.append(ShapedTerm(Product((Factor("missing", number.variable, share),)), ()))
 
-    def _add_curve(self, number: Distribution, is_trend: bool) -> None:
+    def _add_curve(self, number: Distribution) -> None:
         """The line, far values, curvature and gap have a penalty each, so a straight effect stays so."""
         axis = number.axis(margins.CURVE_KNOTS, number.bulk)
         margin, n_knots = Margin.of(axis, self.values, self.weights), len(axis.knots)
@@ -173,17 +190,11 @@ class TermChoices:
         if n_knots > 1:
             knots = np.array([axis.knots])
             inner = knots.clip(*number.distinct[list(number.bulk)])
-            line = margin.centred(((knots if is_trend else inner) - number.mean) / number.sd)
-            blocks += [] if is_trend else [line]
-            if not is_trend and (knots != inner).any():
+            blocks.append(margin.centred((inner - number.mean) / number.sd))
+            if (knots != inner).any():
                 blocks.append(margin.centred((knots - inner) / np.abs(knots - inner).max()))
         if n_knots > 2:
-            curved = margin.centred(curve_shapes(n_knots))
-            if is_trend:
-                # The whole slope is left to the straight term, which goes on past the last date.
-                weighted = line[0] * margin.mass
-                curved -= np.outer(curved @ weighted / (line[0] @ weighted), line[0])
-            blocks.append(curved)
+            blocks.append(margin.centred(curve_shapes(n_knots)))
         self._add_shapes(number, axis, margin, blocks)
 
     def _add_cycle(self, number: Distribution, period: float) -> None:
@@ -224,4 +235,12 @@ class TermChoices:
             common = seen[np.argsort(-mass[seen], kind="stable")].tolist()
             most = margins.PAIR_LEVELS
             self.sides[len(self.mains)] = Levels(position, tuple(common[:most]), tuple(common[most:]))
-        self.mains.append(ShapedTerm(term, () if is_forced else (len(levels),)))
+        if variable.part == "hour" and not is_forced:
+            smooth = dates.hours(
+                variable, Margin.of(Levels(position, term.levels), self.values, self.weights)
+            )
+            self.mains.append(
+                ShapedTerm(term, (len(smooth), len(levels)), np.vstack([smooth, np.eye(len(levels))]))
+            )
+        else:
+            self.mains.append(ShapedTerm(term, () if is_forced else (len(levels),)))

@@ -56,6 +56,10 @@ class Features:
             np.flatnonzero([variable.column not in without for variable in variables])
             for variables in (inputs.numbers, inputs.categories)
         )
+        # A split on the time would carry the latest rows' noise into all the future.
+        steady = [at for at in numbers if not (inputs.numbers[at].part or inputs.numbers[at].is_time)]
+        if steady or len(categories):
+            numbers = np.array(steady, int)
         return cls(numbers, categories, training.numbers[:, numbers].mean(axis=0))
 
     def __call__(self, values: Values) -> Floats:

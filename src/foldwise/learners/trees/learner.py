@@ -23,7 +23,6 @@ from foldwise.learners.learner import Learner, ModelPath, Setting
 from foldwise.learners.scores import EVERY, Scored, Scorer, Selected
 from foldwise.learners.trees.forest import STAGES, Features, Forest
 from foldwise.model.members import Linear
-from foldwise.model.terms.product import Product
 from foldwise.model.terms.recipe import Recipe
 from foldwise.model.terms.trees import Trees
 from foldwise.objectives.response import Response
@@ -154,11 +153,12 @@ class BoostingLearner(Learner):
         return BoostedFit(starts, forests)
 
     def _bare(self, start: Linear, path: ModelPath, values: Values, response: Response) -> Linear:
-        """The start's forced terms, and its trend, which trees would flatten, with their best constant."""
+        """The start's forced terms, and its trends and seasons, which trees would flatten, and a constant."""
         inputs, loss, coef = path.data.inputs, path.outcome.loss, np.array(start.coef)
+        dated = {each.column for each in inputs.numbers if each.part}
         for term, span in start.recipe.spans():
-            is_trend = isinstance(term, Product) and all(each.part for each in term.variables(inputs))
-            if not is_trend and self.forced.isdisjoint(term.columns(inputs)):
+            is_of_time = all(each.is_trend or each.column in dated for each in term.variables(inputs))
+            if not is_of_time and self.forced.isdisjoint(term.columns(inputs)):
                 coef[:, span] = 0.0
         lines = Linear.of(start.recipe, coef, np.zeros(loss.outputs)).without_zeros()
         rest = replace(response, offset=response.with_offset(lines.scores(values)[:, 0]))

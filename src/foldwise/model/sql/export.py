@@ -129,8 +129,10 @@ class Builder:
     def if_missing(self, number: int, missing: Formula, present: Formula) -> Expr:
         return f.case([(f.is_null(self.number(number)), missing)], present)
 
-    def interpolate(self, number: int, knots: Sequence[float], values: Sequence[Formula]) -> Expr:
-        x = self.number(number)
+    def fraction(self, value: Expr) -> Expr:
+        return f.difference(value, exp.Floor(this=value))
+
+    def interpolate(self, x: Expr, knots: Sequence[float], values: Sequence[Formula]) -> Expr:
         pieces: list[tuple[Formula, Formula]] = [(f.binary(exp.LTE, x, knots[0]), values[0])]
         for (left, start), (right, end) in pairwise(zip(knots, values, strict=True)):
             past_left = f.total([x, -left])

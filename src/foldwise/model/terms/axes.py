@@ -5,7 +5,7 @@ A row's weights add up to 1, or are all 0 for a gap or a level that training did
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 
 import numpy as np
@@ -20,11 +20,13 @@ class Knots:
     """A number is shared between the knots on either side of it, and beyond the ends it is held.
 
     has_gap: a last place stands for a missing number.
+    is_season: the number is a date in years, and only its fraction counts.
     """
 
     variable: int
     knots: tuple[float, ...]
     has_gap: bool = False
+    is_season: bool = False
 
     def __post_init__(self) -> None:
         if self.variable < 0 or not self.knots or any(left >= right for left, right in pairwise(self.knots)):
@@ -35,7 +37,8 @@ class Knots:
         return len(self.knots) + self.has_gap
 
     def source(self, inputs: Inputs) -> Variable:
-        return inputs.numbers[self.variable]
+        variable = inputs.numbers[self.variable]
+        return replace(variable, part="season") if self.is_season else variable
 
     def names(self, inputs: Inputs) -> tuple[str, ...]:
         name = self.source(inputs).name
@@ -46,7 +49,7 @@ class Knots:
 
     def __call__(self, values: Values) -> Located:
         numbers, last = values.numbers[:, self.variable], len(self.knots) - 1
-        position = np.interp(numbers, self.knots, np.arange(last + 1.0))
+        position = np.interp(numbers % 1 if self.is_season else numbers, self.knots, np.arange(last + 1.0))
         absent = np.flatnonzero(np.isnan(numbers))
         position[absent] = self.size - 1
         places, weights = np.empty((2, len(numbers)), np.uint32), np.empty((2, len(numbers)))
@@ -58,7 +61,10 @@ class Knots:
         return places, weights
 
     def sql(self, sql: Sql, effects: Sequence[Expression]) -> Expression:
-        line = sql.interpolate(self.variable, self.knots, effects[: len(self.knots)])
+        number = sql.number(self.variable)
+        line = sql.interpolate(
+            sql.fraction(number) if self.is_season else number, self.knots, effects[: len(self.knots)]
+        )
         return sql.if_missing(self.variable, effects[-1] if self.has_gap else 0.0, line)
 
 

@@ -24,7 +24,10 @@ class Sql(Protocol):
 
     def if_missing(self, number: int, missing: Expression, present: Expression) -> Expression: ...
 
-    def interpolate(self, number: int, knots: Sequence[float], values: Sequence[Expression]) -> Expression:
+    def fraction(self, value: Expression) -> Expression:
+        """What lies above the whole number below it."""
+
+    def interpolate(self, x: Expression, knots: Sequence[float], values: Sequence[Expression]) -> Expression:
         """Straight lines through the value at each knot, flat beyond the ends. Guard it with `if_missing`."""
 
     def by_level(self, category: int, values: Mapping[int, Expression], otherwise: Expression) -> Expression:

@@ -7,6 +7,7 @@ from foldwise.data.variables import NO_CODE, Variable
 def shown_name(variable: Variable) -> str:
     names = {
         "year": Message("date-year", "{column} (year)", column=variable.column),
+        "season": Message("date-season", "{column} (share of the year gone)", column=variable.column),
         "month": Message("date-month", "{column} (month)", column=variable.column),
         "weekday": Message("date-weekday", "{column} (weekday)", column=variable.column),
         "hour": Message("date-hour", "{column} (hour)", column=variable.column),

@@ -1,7 +1,7 @@
 """A model as curves, levels and surfaces, in its columns' own units."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -42,7 +42,7 @@ class _Axis:
     def kind(self) -> Kind:
         if self.variable.levels is not None:
             return "category"
-        return "number" if self.variable.part is None else "date"
+        return "date" if self.variable.part == "year" else "number"
 
 
 class Effects:
@@ -61,8 +61,10 @@ class Effects:
         self.terms: dict[frozenset[Variable], list[tuple[Term, slice]]] = {}
         for term, span in member.recipe.spans():
             self.terms.setdefault(frozenset(term.variables(inputs)), []).append((term, span))
+        # A season reads its date's number, of which only the fraction counts.
+        seasons = [replace(each, part="season") if each.part else each for each in inputs.numbers]
         self.positions = {
-            each: at for some in (inputs.numbers, inputs.categories) for at, each in enumerate(some)
+            each: at for some in (inputs.numbers, seasons, inputs.categories) for at, each in enumerate(some)
         }
 
     def of_columns(self, columns: Sequence[str]) -> tuple[Effect, ...]:
@@ -192,7 +194,9 @@ class Effects:
             place_of[codes] = np.arange(len(codes))
             places = place_of[values.codes[:, position]]
             return _Axis(variable, position, codes, tuple(levels.values()), places)
-        numbers = values.numbers[:, position]
+        numbers = (
+            values.numbers[:, position] % 1 if variable.part == "season" else values.numbers[:, position]
+        )
         present = numbers[~np.isnan(numbers)]
         if len(at := np.unique(present)) > count:
             # Quantiles follow the rows, and even steps keep a long tail from being one straight line.

@@ -1,0 +1,70 @@
+"""Later times: trends, seasons, the naive forecasts, and ranges that widen."""
+
+import sqlite3
+from datetime import date, timedelta
+
+import numpy as np
+import polars as pl
+import pytest
+
+import foldwise as fw
+
+pytestmark = pytest.mark.filterwarnings("ignore::foldwise.FoldwiseWarning")
+
+
+def days(count, step=1):
+    return [date(2015, 1, 1) + timedelta(days=step * each) for each in range(count)]
+
+
+def rmse(model, rows):
+    return np.sqrt(np.mean(np.square(model.predict(rows) - rows["y"].to_numpy())))
+
+
+def seasonal(count):
+    random, day = np.random.default_rng(0), np.arange(count)
+    x = random.normal(size=count)
+    y = 100 + 40 * np.cos(2 * np.pi * day / 365.25) + 5 * x + random.normal(0, 3, count)
+    return pl.DataFrame({"date": days(count), "x": x, "y": y})
+
+
+@pytest.mark.parametrize(("years", "models"), [(2, []), (3, ["boosting"])])
+def test_the_trend_leaves_the_season_alone(years, models):
+    rows = seasonal(365 * (years + 1))
+    model = fw.fit(rows[: 365 * years], "y", models=models, folds=3, diagnose=False).model
+    assert rmse(model, rows[365 * years :]) < 4
+
+
+def test_a_season_is_drawn_and_written_as_sql():
+    rows = seasonal(1200)
+    study = fw.fit(rows[:800], "y", models=["additive"], folds=3, diagnose=False)
+    effect = study.effects.filter(pl.col("part") == "season")["effect"]
+    assert effect.max() - effect.min() == pytest.approx(80, abs=8)
+    database = sqlite3.connect(":memory:")
+    database.execute("CREATE TABLE days (date TEXT, x REAL)")
+    database.executemany("INSERT INTO days VALUES (?, ?)", [(str(day), x) for day, x, _ in rows.rows()])
+    by_sql = [row[0] for row in database.execute(study.model.to_sql("days"))]
+    database.close()
+    assert by_sql == pytest.approx(study.model.predict(rows))
+
+
+def test_an_hour_that_was_seen_once_borrows_from_its_neighbours():
+    random = np.random.default_rng(0)
+    hour = np.append(0, random.integers(1, 24, 299))
+    when = np.datetime64("2020-01-01T00", "us") + (24 * random.permutation(300) + hour).astype(
+        "timedelta64[h]"
+    )
+    y = 10 * np.cos(2 * np.pi * hour / 24) + random.normal(0, 4, 300)
+    # Its one row is unlucky: alone, it would put midnight at the mean of 0.
+    y[0], X = 0.0, pl.DataFrame({"when": when})
+    assert fw.AdditiveRegressor(pairs=0).fit(X, y).predict(X)[0] > 6
+
+
+@pytest.mark.parametrize("models", [[], ["boosting"]])
+def test_a_year_written_as_a_number_goes_on(models):
+    random = np.random.default_rng(0)
+    year, x = random.integers(2010, 2024, 600), random.uniform(size=600)
+    y = 100 + 10 * (year - 2010) + 40 * (x > 0.5) + random.normal(0, 2, 600)
+    model = fw.fit(
+        pl.DataFrame({"year": year, "x": x, "y": y}), "y", models=models, folds=3, diagnose=False
+    ).model
+    assert model.predict(pl.DataFrame({"year": [2026], "x": [0.2]})) == pytest.approx([260], abs=4)
