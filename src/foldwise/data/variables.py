@@ -18,6 +18,8 @@ Part = Literal["year", "month", "weekday", "hour", "code", "season"]
 DATE_PARTS: tuple[Part, ...] = ("year", "month", "weekday", "hour")
 DAYS_A_YEAR = 365.2425
 UNKNOWN = -1
+# Up to this many rows, a dict finds their codes sooner than polars can start.
+FEW_ROWS = 32
 # Whether a variable is a category, and its position among the inputs' numbers or categories.
 Place = tuple[bool, int]
 # Each row's places on an axis, and its weight on each, both (entries, rows).
@@ -73,7 +75,14 @@ class Variable:
         return column.dt.strftime(_DATE_FORMATS[self.part])
 
     def codes(self, frame: pl.DataFrame) -> Ints:
-        return codes_of(self.series(frame), self.levels or ())
+        series = self.series(frame)
+        if len(series) > FEW_ROWS:
+            return codes_of(series, self.levels or ())
+        return np.array([self._codes.get(level, UNKNOWN) for level in series.to_list()], np.int32)
+
+    @cached_property
+    def _codes(self) -> dict[str | None, int]:
+        return {level: code for code, level in enumerate(self.levels or ())}
 
 
 def variables_of(column: Column) -> tuple[list[Variable], list[Variable]]:

@@ -6,6 +6,7 @@ A row's weights add up to 1, or are all 0 for a gap or a level that training did
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import pairwise
 
 import numpy as np
@@ -93,12 +94,17 @@ class Levels:
         return (*map(variable.level_name, self.levels), *[f"{variable.name} = …"] * bool(self.others))
 
     def __call__(self, values: Values) -> Located:
-        codes, known = values.codes[:, self.variable], self._places()
-        # The last entry is to spare, since an UNKNOWN code indexes it.
-        length = max(*known, codes.max(initial=0)) + 2
-        places, weights = np.zeros(length, np.uint32), np.zeros(length)
-        places[list(known)], weights[list(known)] = list(known.values()), 1.0
+        places, weights = self._by_code
+        # The last entry stands for any code that is higher, or UNKNOWN.
+        codes = np.minimum(values.codes[:, self.variable], len(places) - 1)
         return places[codes][None], weights[codes][None]
+
+    @cached_property
+    def _by_code(self) -> Located:
+        known = self._places()
+        places, weights = np.zeros(max(known) + 2, np.uint32), np.zeros(max(known) + 2)
+        places[list(known)], weights[list(known)] = list(known.values()), 1.0
+        return places, weights
 
     def sql(self, sql: Sql, effects: Sequence[Expression]) -> Expression:
         return sql.by_level(self.variable, {code: effects[at] for code, at in self._places().items()}, 0.0)

@@ -72,16 +72,22 @@ class Indicators(Term):
     def _effects(self, coef: Floats) -> Floats:
         """(width + 2, outputs) the score of each listed level, of any other, and of an unseen one."""
         average = self.shifts() @ coef
-        return np.vstack([coef - average, -average, np.zeros_like(average)])
+        effects = np.zeros((self.width + 2, coef.shape[1]))
+        effects[:-2] = coef
+        effects[:-1] -= average
+        return effects
 
     def _places(self, values: Values) -> Ints:
         """Each row's place in `_effects`."""
-        codes = values.codes[:, self.variable]
-        # The last entry is to spare, since an UNKNOWN code indexes it.
-        places = np.full(max(*self.levels, *self.unseen, codes.max(initial=0)) + 2, self.width)
+        return self._by_code[np.minimum(values.codes[:, self.variable], len(self._by_code) - 2)]
+
+    @cached_property
+    def _by_code(self) -> Ints:
+        """The last entry but one stands for any higher code, and the last for UNKNOWN."""
+        places = np.full(max([*self.levels, *self.unseen]) + 3, self.width)
         places[list(self.levels)] = np.arange(self.width)
         places[[*self.unseen, UNKNOWN]] = self.width + 1
-        return np.asarray(places[codes])
+        return places
 
 
 @dataclass(frozen=True)
