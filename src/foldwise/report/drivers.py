@@ -15,7 +15,7 @@ from foldwise.report.results import Results
 from foldwise.report.words import brief, series, shorten, shorten_all
 
 # What an effect does to a prediction: it adds to it, multiplies it or its odds, or adds to a class's logit.
-Scale = Literal["adds", "multiplies", "odds", "logit"]
+Scale = Literal["adds", "multiplies", "odds", "logit", "hazard"]
 
 # A direction is told between values that many rows have: this share of a number's rows is ignored at each
 # end, and so is a level with less than half of it.
@@ -25,6 +25,8 @@ NEGLIGIBLE = 0.005
 
 
 def scale_of(results: Results) -> Scale:
+    if results.task == "survival":
+        return "hazard"
     if results.classes:
         return "odds" if results.task == "binary" else "logit"
     return "multiplies" if results.log_target or results.loss.link == LOG else "adds"
@@ -79,6 +81,12 @@ def directions(results: Results, most: int) -> list[Message]:
 
 def introduction(results: Results) -> Message:
     """What the sentences of `directions` compare."""
+    if results.task == "survival":
+        return Message(
+            "drivers-of-hazard",
+            "How the hazard (the rate of the event, among rows that have not had it yet) differs between two "
+            "common values:",
+        )
     if results.positive is not None:
         return Message(
             "drivers-of-odds",
@@ -118,6 +126,13 @@ def _direction(effect: Effect, scale: Scale) -> Message:
             **contrast,
         )
     times = ratio_text(change)
+    if scale == "hazard":
+        return Message(
+            "driver-hazard",
+            "{column} {high} rather than {low}: {times} times the hazard.",
+            times=times,
+            **contrast,
+        )
     if scale == "odds":
         return Message(
             "driver-odds",

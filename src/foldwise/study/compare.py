@@ -126,6 +126,13 @@ def compare(
             warnings.warn(notice, FoldwiseWarning, stacklevel=2)
         return comparison
     first, second = _Run.of(a), _Run.of(b)
+    if "survival" in (first.summary.get("task"), second.summary.get("task")):
+        raise FoldwiseError(
+            Message(
+                "compare-events-need-rows",
+                "Models of a time to an event are compared on new rows. Give them with --on.",
+            )
+        )
     _require_same_rows(first, second)
     betas = sorted({1.0, *(metric_named(run.summary["metric"]).beta or 1.0 for run in (first, second))})
     differences = paired_differences(*(run.predictions(first.classes, betas) for run in (first, second)))
@@ -163,6 +170,8 @@ def compare_on(
     first, second = _paired(*read)
     betas = sorted({1.0, *first.betas, *second.betas})
     differences = paired_differences(replace(first, betas=betas), replace(second, betas=betas))
+    if first.grid and second.grid and first.grid.cuts != second.grid.cuts:
+        del differences["deviance"]  # Each is measured on stretches of its own.
     metric = metrics[0] if metrics[0] in differences else next(iter(differences))
     return Comparison(differences, metric, len(first.y)), list(dict.fromkeys(notices))
 
@@ -176,6 +185,19 @@ def _paired(a: Labelled, b: Labelled) -> tuple[Predictions, Predictions]:
                 "compare-other-target",
                 "The two models predict different things, so their scores cannot be paired. Give models of "
                 "the same target, with the same classes.",
+            )
+        )
+    if (first.grid or second.grid) and not (
+        first.grid
+        and second.grid
+        and first.grid.horizon == second.grid.horizon
+        and np.array_equal(first.y, second.y)
+    ):
+        raise FoldwiseError(
+            Message(
+                "compare-other-event",
+                "The two models differ in their event or horizon, so their scores cannot be paired. "
+                "Fit both with the same --event and --horizon.",
             )
         )
     if first.classes != second.classes:

@@ -86,6 +86,14 @@ def _scale(results: Results) -> str:
                 target=shorten(results.target),
             )
         )
+    elif results.task == "survival":
+        said.append(
+            Message(
+                "choice-cox",
+                "It is a Cox model. All rows share one hazard, which is the rate of the event among those "
+                "who have not had it yet, and each column's effect multiplies that.",
+            )
+        )
     elif results.loss.link == LOG:
         said.append(
             Message(

@@ -159,6 +159,8 @@ def _quantity(results: Results) -> Message:
         return Message("quantity-chance", "chance of {label!r}", label=shorten_all(results.classes)[1])
     if results.classes:
         return Message("quantity-class-chance", "chance of the class")
+    if risks := results.test.risks:
+        return Message("quantity-risk", "risk by {horizon}", horizon=brief(risks.horizon, 7))
     if results.exposure is not None:
         target, exposure = shorten_all([results.target, results.exposure])
         return Message("quantity-rate", "{target} per unit of {exposure}", target=target, exposure=exposure)

@@ -44,6 +44,8 @@ def inference_grid(results: Results) -> Grid:
         if results.classes
         else Message("header-rate-ratio", "Ratio of means")
     )
+    if results.task == "survival":
+        ratio = Message("header-hazard-ratio", "Hazard ratio")
     header = (
         Message("header-term", "Term"),
         *[Message("header-reference", "Compared with")] * has_reference,

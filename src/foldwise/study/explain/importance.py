@@ -27,7 +27,7 @@ STACKED_CELLS = 2_000_000
 def importance(held: OutOfFold, seed: int) -> tuple[tuple[Importance, ...], float]:
     """Every input column's, the greatest first; and the out-of-fold loss that they add to."""
     inputs, rng = held.sample.inputs, np.random.default_rng(seed)
-    outcome, metric = held.full.outcome, held.sample.outcome.loss_metric
+    metric = held.sample.outcome.loss_metric
     columns = list(inputs.places)
     used = set().union(*(fold.predictor.used for fold in held.folds))
     measured = _likeliest(held, [name for name in columns if name in used])
@@ -44,7 +44,7 @@ def importance(held: OutOfFold, seed: int) -> tuple[tuple[Importance, ...], floa
         )
         response = fold.rows.response.take(own)
         row_losses = (
-            outcome.row_losses(metric, response.y, response.with_offset(each))
+            fold.predictor.outcome.row_losses(metric, response.y, response.with_offset(each))
             for each in shuffle.scores(measured)
         )
         losses.append([np.average(each, weights=response.weight) for each in row_losses])
