@@ -1,6 +1,7 @@
 """Additive models: a curve for each number, an effect for each level, and a few pairs."""
 
 import warnings
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any, Self
 
@@ -13,6 +14,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from foldwise.core.arrays import Floats
 from foldwise.core.columns import Column
+from foldwise.core.errors import suggestion
 from foldwise.core.messages import Message
 from foldwise.core.threads import one_blas_thread
 from foldwise.core.vectors import aligned
@@ -25,6 +27,7 @@ from foldwise.learners.additive.fitting import fit_additive
 from foldwise.learners.additive.learner import default_pairs
 from foldwise.learners.additive.learning import Candidates
 from foldwise.learners.additive.terms import AdditiveInputs
+from foldwise.learners.directions import Directions
 from foldwise.model.format.conversion import restored_term, stored_term
 from foldwise.model.format.layout import StoredLinear
 from foldwise.model.members import Linear
@@ -43,6 +46,8 @@ class AdditiveEstimator(BaseEstimator):  # type: ignore[misc]
 
     pairs: int | str
     random_state: Any
+    increasing: Sequence[str | int] | None = None
+    decreasing: Sequence[str | int] | None = None
     _columns: tuple[Column, ...] | None
 
     def _response(self, y: Any, n_rows: int, weight: Floats | None, exposure: Any) -> Response:
@@ -56,7 +61,7 @@ class AdditiveEstimator(BaseEstimator):  # type: ignore[misc]
         X, y, weight, exposure = aligned(X=X, y=y, sample_weight=weight, exposure=exposure)
         values = self._values(X, fitting=True)
         response = self._response(y, len(values), checked_weights(weight, len(values)), exposure)
-        asked = Candidates(self._loss(), self._most_pairs())
+        asked = Candidates(self._loss(), self._most_pairs(), directions=self._directions())
         with one_blas_thread():
             path = fit_additive(
                 AdditiveInputs(self._inputs), values, response, asked, parameters.seed(self.random_state)
@@ -83,6 +88,24 @@ class AdditiveEstimator(BaseEstimator):  # type: ignore[misc]
             parameters.is_whole(self.pairs) and int(self.pairs) >= 0, "pairs", self.pairs, remedy
         )
         return int(self.pairs)
+
+    def _directions(self) -> Directions:
+        names = [column.name for column in self._columns] if self._columns else list(self._inputs.places)
+
+        def found(column: Any) -> str:
+            if parameters.is_whole(column) and 0 <= column < len(names):
+                return names[int(column)]
+            parameters.require(
+                column in names, "increasing, decreasing", column, suggestion(str(column), names)
+            )
+            return str(column)
+
+        def listed(columns: Any) -> frozenset[str]:
+            return frozenset(map(found, () if columns is None else np.array(columns, object, ndmin=1)))
+
+        directions = Directions(listed(self.increasing), listed(self.decreasing))
+        directions.check(self._inputs, self._loss().outputs)
+        return directions
 
     def _scores(self, X: Any) -> Floats:
         check_is_fitted(self, "pairs_")
@@ -153,6 +176,8 @@ class AdditiveRegressor(MeanRegressor, AdditiveEstimator):
     Every penalty is set from the data. X is an array, or a table that may hold categories, dates and gaps.
     `loss` is "squared", or one with a log link: "poisson", "gamma", or "tweedie" with its `power`.
     `exposure` is the name or position of a column of X that holds the exposure, and is then no input.
+    `increasing` and `decreasing` list the names or positions of inputs with which the prediction never falls,
+    or never rises.
     After fitting, `pairs_` names the pairs, and `degrees_of_freedom_` is the effective number of parameters.
     """
 
@@ -163,12 +188,16 @@ class AdditiveRegressor(MeanRegressor, AdditiveEstimator):
         power: float = 1.5,
         *,
         exposure: str | int | None = None,
+        increasing: Sequence[str | int] | None = None,
+        decreasing: Sequence[str | int] | None = None,
         random_state: Any = 0,
     ) -> None:
         self.loss = loss
         self.pairs = pairs
         self.power = power
         self.exposure = exposure
+        self.increasing = increasing
+        self.decreasing = decreasing
         self.random_state = random_state
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, exposure: Any = None) -> Self:
@@ -182,8 +211,17 @@ class AdditiveRegressor(MeanRegressor, AdditiveEstimator):
 class AdditiveClassifier(LogOddsClassifier, AdditiveEstimator):
     """As `AdditiveRegressor`, for the log-odds of two classes or the logits of more."""
 
-    def __init__(self, pairs: int | str = "auto", *, random_state: Any = 0) -> None:
+    def __init__(
+        self,
+        pairs: int | str = "auto",
+        *,
+        increasing: Sequence[str | int] | None = None,
+        decreasing: Sequence[str | int] | None = None,
+        random_state: Any = 0,
+    ) -> None:
         self.pairs = pairs
+        self.increasing = increasing
+        self.decreasing = decreasing
         self.random_state = random_state
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:

@@ -47,7 +47,7 @@ class Directions:
                     "Leave the directions out, or merge the classes into two.",
                 )
             )
-        plain = {each.column for each in inputs.numbers if each.part is None}
+        plain = {each.column for each in inputs.numbers if each.part is None and not each.period}
         if others := sorted(self.columns - plain):
             raise FoldwiseError(
                 Message(

@@ -179,6 +179,34 @@ def model(results: Results) -> str:
     )
 
 
+def directions(results: Results) -> str | None:
+    if (found := results.directions) is None:
+        return None
+    error, gain = error_name(found.loss), found.gain
+    if not gain.value:
+        cost = Message("answer-directions-hold", "The stated directions hold for every row.")
+    elif gain.value > 0:
+        cost = Message(
+            "answer-directions-gain",
+            "The stated directions hold for every row, and cut the {error} by {fall}.",
+            error=error,
+            fall=percent_with_range(gain),
+        )
+    else:
+        cost = Message(
+            "answer-directions-cost",
+            "The stated directions hold for every row, and raise the {error} by {rise}.",
+            error=error,
+            rise=percent_with_range(_negated(gain)),
+        )
+    disputed = Message(
+        "answer-directions-disputed",
+        "The data clearly disagree about {columns}. Check the sign and the meaning.",
+        columns=series(shorten_all(found.disputed, 30)),
+    )
+    return sentences(cost, disputed if found.disputed else None)
+
+
 def required(results: Results) -> str | None:
     found = results.requirement
     if found is None:

@@ -49,7 +49,7 @@ def of_study(results: Results) -> Opening:
             answers.prediction_ranges(results),
         ],
         _for_everyone(): [everyday.subgroups(card)],
-        Message("question-drivers", "What drives it?"): _drivers(results),
+        Message("question-drivers", "What drives it?"): [*_drivers(results), answers.directions(results)],
         Message("question-next", "What should I do next?"): [found.next_step],
     }
     decisions = ["precision", "recall"] if results.task == "binary" else []

@@ -230,6 +230,20 @@ class Diagnosis:
 
 
 @dataclass(frozen=True)
+class DirectionCost:
+    """gain: the share by which the directions lower the best model's `loss`; below zero, they cost.
+
+    disputed: the columns about whose direction the data clearly disagree.
+    """
+
+    increasing: tuple[str, ...]
+    decreasing: tuple[str, ...]
+    loss: str
+    gain: Estimate
+    disputed: tuple[str, ...]
+
+
+@dataclass(frozen=True)
 class Threshold:
     """A row is flagged when its probability is above `value`; 0 flags every row.
 
@@ -319,6 +333,7 @@ class Results:
     ensemble: bool = False
     refit_all: bool = False
     readable: bool = False
+    directions: DirectionCost | None = None
     seed: int = 0
     given: frozenset[str] = frozenset()
     loss: Loss = field(default_factory=Squared)

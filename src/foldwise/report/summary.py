@@ -35,6 +35,7 @@ def summary(results: Results) -> dict[str, Any]:
         "seed": results.seed,
         "ensemble": results.ensemble,
         "refit_all": results.refit_all,
+        "directions": results.directions,
         "choice": _identity(results.choice),
         "cv": results.choice.cv,
         "units": results.units,

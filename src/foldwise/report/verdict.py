@@ -86,6 +86,7 @@ def _lines(results: Results) -> tuple[Line, ...]:
         Message("line-drivers", "Drivers"): _drivers(results),
         Message("line-required", "Required"): answers.required(results),
         Message("line-model", "Model"): answers.model(results),
+        Message("line-directions", "Directions"): answers.directions(results),
         Message("line-fit", "Fit"): answers.fit(results),
         Message("line-more-rows", "More rows?"): answers.more_rows(results),
         Message("line-richer-model", "Richer model?"): answers.richer_model(results),

@@ -8,6 +8,7 @@ from itertools import count, pairwise
 import numpy as np
 
 from foldwise.core.arrays import Floats, Ints, weight_sums
+from foldwise.data.variables import Variable
 from foldwise.learners.additive.margins import Margin
 from foldwise.learners.additive.smoothing import Smooth
 from foldwise.learners.additive.solver import Objective
@@ -19,29 +20,41 @@ from foldwise.model.terms.steps import Bands, Steps
 LEAST_SHARE = 0.03
 # A cut is the roundest number between two neighbours among so many quantiles.
 QUANTILES = 41
+# What the noise in one more effect is expected to add to the deviance. A band must gain more than this.
+COST = 1.0
+# A curve blurs a jump, and the residuals are noisy. So the cuts follow the curve plus this share of them.
+RESIDUAL_SHARE = 0.3
 
 
 def banded(
     choices: TermChoices, smooth: ShapedTerms, objective: Objective, fit: Smooth, most: int
 ) -> ShapedTerms:
-    """The categories as they were, and for each number the steps that lie nearest to its curve.
-
-    The curve is a column's effect beside the others, and has less noise than the target has.
-    """
+    """The categories that matter, and for each number the steps that lie nearest to its curve."""
     values, inputs = choices.values, choices.declared.inputs
-    coef, effects = smooth.of_terms(fit.point.coef)[1], dict[int, Floats]()
-    for term, span in smooth.recipe.spans():
-        if (variable := term.variables(inputs)[0]) in inputs.numbers:
-            number = inputs.numbers.index(variable)
-            effects[number] = effects.get(number, 0.0) + term.score(values, coef[span])
-    precision = objective.curvature(fit.point.coef).mean(axis=1) / fit.dispersion
-    steps: list[ShapedTerm] = []
-    for number, effect in effects.items():
-        present = ~np.isnan(values.numbers[:, number])
-        fewest = math.ceil(LEAST_SHARE * len(values))
-        cuts = _cuts(values.numbers[present, number], effect[present], precision[present], most, fewest)
-        steps += _steps(Bands(number, cuts, not present.all()), choices)
-    return ShapedTerms([*steps, *(part for part in smooth.parts if isinstance(part.term, Indicators))])
+    curvature = objective.curvature(fit.point.coef).mean(axis=1).clip(1e-300)
+    gradient = objective.loss.gradient(objective.response.y, objective.scores(fit.point.coef))
+    precision, residuals = curvature / fit.dispersion, -gradient * (objective.weights / curvature)[:, None]
+    coef, effects, table = smooth.of_terms(fit.point.coef)[1], dict[Variable, Floats](), list[ShapedTerm]()
+    for part, (term, span) in zip(smooth.parts, smooth.recipe.spans(), strict=True):
+        (variable, *others), effect = term.variables(inputs), term.score(values, coef[span])
+        if isinstance(term, Indicators) and _matters(effect, precision):
+            table.append(part)
+        elif variable in inputs.numbers and not others:
+            effects[variable] = effects.get(variable, 0.0) + effect
+    fewest = math.ceil(LEAST_SHARE * len(values))
+    for variable, effect in effects.items():
+        number = inputs.numbers.index(variable)
+        present = ~np.isnan(numbers := values.numbers[:, number])
+        cuts = _cuts(
+            numbers[present], (effect + RESIDUAL_SHARE * residuals)[present], precision[present], most, fewest
+        )
+        if cuts or _matters(effect[~present], precision[~present]):
+            table += _steps(Bands(number, cuts, not present.all()), choices)
+    return ShapedTerms(table)
+
+
+def _matters(effect: Floats, precision: Floats) -> bool:
+    return bool(precision @ np.square(effect).sum(axis=1) > COST)
 
 
 def _steps(axis: Bands, choices: TermChoices) -> Iterator[ShapedTerm]:
@@ -64,8 +77,7 @@ def _cuts(numbers: Floats, effect: Floats, precision: Floats, most: int, fewest:
         return np.asarray(sums - sums[:, None])
 
     explained = sum(np.square(between(precision * own)) for own in effect.T) / between(precision).clip(1e-300)
-    # A band is one more number to estimate, which is expected to cost 1 on this scale.
-    gains = np.where(between(None) >= fewest, explained - 1, -np.inf)
+    gains = np.where(between(None) >= fewest, explained - COST, -np.inf)
     return tuple(tops[_best_partition(gains, most) - 1].tolist())
 
 

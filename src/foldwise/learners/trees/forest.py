@@ -12,6 +12,7 @@ import numpy as np
 
 from foldwise.core.arrays import Array, Floats, Ints
 from foldwise.data.variables import Inputs, Values
+from foldwise.learners.directions import Directions
 from foldwise.model.terms.trees import MOST_LEAVES, Split, Tree
 from foldwise.objectives.losses import ClassLoss, Loss, PowerLoss
 from foldwise.objectives.response import Response
@@ -61,6 +62,11 @@ class Features:
         if steady or len(categories):
             numbers = np.array(steady, int)
         return cls(numbers, categories, training.numbers[:, numbers].mean(axis=0))
+
+    def signs(self, inputs: Inputs, directions: Directions) -> list[int]:
+        """The direction of each column, or nothing where all are free."""
+        signs = [directions.sign(inputs.numbers[at]) for at in self.numbers]
+        return signs + [0] * len(self.categories) if any(signs) else []
 
     def __call__(self, values: Values) -> Floats:
         numbers = values.numbers[:, self.numbers]

@@ -19,6 +19,7 @@ from foldwise.data.variables import Values
 from foldwise.learners.additive.learner import AdditivePath
 from foldwise.learners.cross_validation import Trial, cross_validate, mean_losses
 from foldwise.learners.dataset import Chunk, Dataset
+from foldwise.learners.directions import FREE, Directions
 from foldwise.learners.learner import Learner, ModelPath, Setting
 from foldwise.learners.scores import EVERY, Scored, Scorer, Selected
 from foldwise.learners.trees.forest import STAGES, Features, Forest
@@ -65,6 +66,7 @@ class BoostingLearner(Learner):
     seed: int
     blends: tuple[Blend, ...] | None = None
     known: Sequence[Trial[ModelPath]] = ()
+    directions: Directions = FREE
 
     resampling, is_slow = "quarters", True
 
@@ -137,6 +139,7 @@ class BoostingLearner(Learner):
         weight = weights[weights > 0]
         response = replace(rows.response, weight=weight if np.ptp(weight) else None)
         features = Features.of(path.data.inputs, self.forced, rows.values)
+        signs = features.signs(path.data.inputs, self.directions)
         starts = start, self._bare(start, path, rows.values, response)
         forests = tuple(
             Forest(
@@ -146,7 +149,7 @@ class BoostingLearner(Learner):
                 response.with_offset(own.scores(rows.values)),
                 path.outcome.loss,
                 # Random thresholds make the mending forest smoother, and unlike the plain one.
-                {"seed": self.seed, "extra_trees": own is start},
+                {"seed": self.seed, "extra_trees": own is start, "monotone_constraints": signs},
             )
             for own in starts
         )

@@ -12,6 +12,7 @@ from foldwise.learners.dataset import Chunk
 from foldwise.metrics.intervals import t_quantile
 from foldwise.model.members import Linear
 from foldwise.model.terms.indicators import MANY_LEVELS
+from foldwise.model.terms.steps import Steps
 from foldwise.model.terms.term import Term
 from foldwise.report.explanation import Effect, PairEffect, Points
 from foldwise.study.explain.date_words import shown_levels, shown_name
@@ -203,6 +204,14 @@ class Effects:
             quantiles = np.quantile(present, [*np.linspace(0, 1, count), *tails], method="nearest")
             steps = np.linspace(at[0], at[-1], count // 4)
             at = np.union1d(quantiles, steps.round() if (at == at.round()).all() else steps)
+            for term, _ in self.terms.get(frozenset([variable]), []):
+                # A step is drawn between the two values that lie on either side of its cut.
+                for cut in term.knots if isinstance(term, Steps) else ():
+                    sides = (
+                        present[present <= cut].max(initial=at[0]),
+                        present[present > cut].min(initial=at[-1]),
+                    )
+                    at = np.union1d(at, sides)
         nearest = np.where(np.isnan(numbers), len(at), np.searchsorted((at[1:] + at[:-1]) / 2, numbers))
         if len(present) < len(numbers):
             return _Axis(variable, position, np.append(at, np.nan), (*at.tolist(), None), nearest)
