@@ -82,7 +82,9 @@ def test_smearing_is_learned_from_each_splits_training_rows(dataset, layout, str
 def test_the_floor_counts_in_the_losses(dataset, layout, streams):
     y, splits = np.maximum(Y, 0), SPLITS[layout]
     assert least_squares(y, np.arange(N_ROWS))[0].min() < 0
-    (trial,) = cross_validate(ols().fit(dataset(y, streams), splits), MSE)
+    # Least squares itself gets no floor, so a ridge that is too weak to matter stands for it.
+    ridge = LinearLearner((LinearModel("ridge", Path.ridge(np.array([1e-12]))),), (Design(),))
+    (trial,) = cross_validate(ridge.fit(dataset(y, streams), splits), MSE)
     expected = slow_losses(splits, y, lambda train: np.maximum(least_squares(y, train)[0], 0))
     assert trial.losses == pytest.approx(expected, rel=1e-8, abs=1e-12)
 

@@ -108,4 +108,4 @@ def test_the_learning_curve_ends_at_the_measured_gap_whichever_fold_has_a_wild_r
     diagnosis = fw.fit(rows, "y", **options).summary()["diagnosis"]
     curve, gap = diagnosis["learning"], diagnosis["gap"]
     assert (curve["training"][-1], curve["held_out"][-1]) == pytest.approx((gap["e_in"], gap["e_out"]))
-    assert curve["gain"]["2"]["high"] > 0
+    assert curve["gain"]["high"] > 0

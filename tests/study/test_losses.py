@@ -4,7 +4,7 @@ import numpy as np
 import polars as pl
 import pytest
 from made_tables import QUICK, claims_table, cost_table, mixed_table
-from sklearn.linear_model import PoissonRegressor
+from sklearn.linear_model import LinearRegression, PoissonRegressor
 from sklearn.metrics import mean_poisson_deviance, mean_tweedie_deviance
 
 import foldwise as fw
@@ -37,8 +37,7 @@ def test_fold_and_test_scores_keep_the_exposure(claims):
     def predicted(train, rows):
         peer = PoissonRegressor(alpha=0, solver="newton-cholesky", tol=1e-10)
         peer.fit(X[train], y[train] / years[train], sample_weight=years[train])
-        inside = X[rows].clip(X[train].min(axis=0), X[train].max(axis=0))
-        return years[rows] * peer.predict(inside)
+        return years[rows] * peer.predict(X[rows])
 
     cv, test = held.filter(part="cv"), held.filter(part="test")
     for fold in range(5):
@@ -157,8 +156,10 @@ def test_deviance_fixes_the_loss_that_suits_the_target():
 
 
 def test_a_target_that_is_never_negative_gets_no_negative_prediction():
-    table = cost_table()
-    floored, plain = (fw.fit(table, "cost", models="ols", loss=loss, **PLAIN) for loss in ("auto", "squared"))
+    table, line = cost_table(), fw.Candidate(LinearRegression())
+    floored, plain = (
+        fw.fit(table, "cost", models=[line], loss=loss, **PLAIN) for loss in ("auto", "squared")
+    )
     assert plain.held_out["prediction"].min() < 0
     np.testing.assert_allclose(
         floored.held_out["prediction"], plain.held_out["prediction"].clip(0), atol=1e-9
@@ -167,7 +168,10 @@ def test_a_target_that_is_never_negative_gets_no_negative_prediction():
     assert floored.summary()["cv"]["value"] == pytest.approx(
         ((cv["truth"] - cv["prediction"]) ** 2).mean() ** 0.5
     )
-    assert floored.model.predict(table).min() == 0
+    with pytest.warns(
+        fw.FoldwiseWarning, match=f"changed {(plain.model.predict(table) < 0).sum()} predictions"
+    ):
+        assert floored.model.predict(table).min() == 0
     assert any("never negative" in notice for notice in floored.summary()["notices"])
 
 
@@ -181,31 +185,6 @@ def test_a_log_target_predicts_the_mean_and_under_mae_the_median():
         assert study.model.predict(middle)[0] == pytest.approx(expected, rel=0.05)
         assert study.held_out.filter(part="cv")["prediction"].median() == pytest.approx(expected, rel=0.05)
         assert any("predicts the mean" in each for each in study.summary()["notices"]) == (metric == "rmse")
-
-
-@pytest.mark.parametrize("options", [{"log_target": True, "degree": 2}, {"loss": "poisson", "degree": 1}])
-def test_one_far_row_cannot_swamp_a_total_under_a_logarithm(options):
-    table = cost_table()
-    study = fw.fit(table, "cost", **QUICK, **options)
-    with pytest.warns(fw.FoldwiseWarning, match="'x'"):
-        far = study.model.predict(pl.DataFrame({"x": [1e9], "noise": [0.0]}))
-    assert far[0] < 3 * table["cost"].max()
-
-
-@pytest.mark.parametrize("folds", [5, "loo"])
-def test_a_log_target_is_capped_at_each_folds_largest_training_value(folds):
-    rng = np.random.default_rng(0)
-    a, b = rng.uniform(size=(2, 60))
-    y = np.exp(3 * a + 3 * b + rng.normal(0, 0.1, 60))
-    table, corner = pl.DataFrame({"a": a, "b": b, "y": y}), pl.DataFrame({"a": [a.max()], "b": [b.max()]})
-    options = {"log_target": True, "models": "ols", "folds": folds, "test": table[:5], **PLAIN}
-    capped, free = (fw.fit(table, "y", loss=loss, **options) for loss in ("auto", "squared"))
-    assert capped.model.predict(corner)[0] == pytest.approx(y.max())
-    assert free.model.predict(corner)[0] > y.max()
-    own, other = (each.held_out.filter(part="cv") for each in (capped, free))
-    largest = [own.filter(pl.col("fold") != fold)["truth"].max() for fold in own["fold"]]
-    assert (other["prediction"].to_numpy() > largest).any()
-    np.testing.assert_allclose(own["prediction"], np.minimum(other["prediction"].to_numpy(), largest))
 
 
 def test_a_dates_trend_grows_past_the_training_targets():

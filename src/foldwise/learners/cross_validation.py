@@ -77,10 +77,13 @@ def cross_validate(
     return [trial for own in by_path for trial in own]
 
 
-def rescored(trials: Sequence[Trial[Scorable]], metric: Metric) -> list[Trial[Scorable]]:
-    """The same fits of the same rows on another metric, with their training losses."""
-    by_path = _Scoring(metric, tuned=True, with_training=True).trials([trial.path for trial in trials])
-    return [own[trial.at] for trial, own in zip(trials, by_path, strict=True)]
+def rescored(
+    trials: Sequence[Trial[Scorable]], metric: Metric, with_training: bool = True
+) -> list[Trial[Scorable]]:
+    """Candidates that were fitted to the same rows, scored anew. No path is widened."""
+    paths = list(dict.fromkeys(trial.path for trial in trials))
+    by_path = dict(zip(paths, _Scoring(metric, True, with_training).trials(paths), strict=True))
+    return [by_path[trial.path][trial.at] for trial in trials]
 
 
 def training_losses(path: ScorePath, metric: Metric) -> Floats:

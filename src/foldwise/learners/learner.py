@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import Any, ClassVar, Self, TypeVar
 
@@ -17,7 +17,7 @@ from foldwise.learners.dataset import Chunk, Dataset
 from foldwise.learners.resampling import Scheme
 from foldwise.learners.scores import EVERY, Scan, Scored, ScorePath, Scorer, Selected
 from foldwise.model.members import Linear, Member, Predictor
-from foldwise.model.outcomes import Outcome
+from foldwise.model.outcomes import Limit, Outcome
 
 Summary = TypeVar("Summary")
 # Rows whose leave-one-out score needs a real refit are taken this many at a time.
@@ -128,6 +128,16 @@ class ModelPath(ScorePath):
         sample: the rows that it was fitted to, or a random sample where they are many.
         """
         return None
+
+    def lifted(self, limit: Limit) -> Self | None:
+        """The same fits without that limit on their predictions, or None where they have none."""
+        if limit == "floor" and self.outcome.limits[0] == 0:
+            outcome, asked = self.outcome.unfloored(), self.data.outcome.unfloored()
+        elif limit == "ceiling" and np.isfinite(self._ceilings).any():
+            outcome, asked = self.outcome.uncapped(), self.data.outcome.uncapped()
+        else:
+            return None
+        return replace(self, outcome=outcome, data=self.data.with_outcome(asked))
 
     def is_on_edge(self, mean_losses: Floats) -> bool:
         """The best candidate ends the settings that were tried, and a better one may lie beyond."""

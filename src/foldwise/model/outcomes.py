@@ -8,7 +8,7 @@ import math
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import Literal, Self
 
 import numpy as np
 import polars as pl
@@ -25,6 +25,8 @@ from foldwise.objectives.losses import ClassLoss, Loss, NumberLoss, Poisson
 from foldwise.objectives.response import Response
 
 Label = bool | int | float | str
+# What may keep a prediction from following the model's sum. Holding keeps each input in its training range.
+Limit = Literal["holding", "ceiling", "floor"]
 
 
 @dataclass(frozen=True)
@@ -107,6 +109,9 @@ class Outcome(ABC):
         return self
 
     def uncapped(self) -> Self:
+        return self
+
+    def unfloored(self) -> Self:
         return self
 
     def cut_at(self, cut: float) -> Self:
@@ -257,6 +262,9 @@ class Number(Outcome):
     def uncapped(self) -> Self:
         return replace(self, capped=False)
 
+    def unfloored(self) -> Self:
+        return replace(self, floor=False)
+
     @property
     def link(self) -> Link:
         return LOG if self.log else self.loss.link
@@ -297,8 +305,8 @@ class Number(Outcome):
             notices.append(
                 Message(
                     "predictions-capped",
-                    "No prediction is above {most:,.6g}, the largest {name!r} in training. "
-                    "To allow larger ones, name a loss with --loss.",
+                    "No prediction is above {most:,.6g}, the largest {name!r} in training, since that did "
+                    "better in cross-validation. To allow larger ones, name a loss with --loss.",
                     most=math.exp(self.ceiling),
                     name=self.name,
                 )

@@ -39,12 +39,16 @@ def require_columns(table: Table, names: Sequence[str]) -> None:
 
 @dataclass(frozen=True)
 class ScoredRows:
-    """A typed batch and its (rows, outputs) scores, which do not include the (rows,) exposure."""
+    """A typed batch and its (rows, outputs) scores, which do not include the (rows,) exposure.
+
+    free: the scores before any limit.
+    """
 
     frame: pl.DataFrame
     values: Values
     scores: Floats
     exposure: Floats | None
+    free: Floats
 
 
 class Prediction:
@@ -80,7 +84,7 @@ class Prediction:
         self._watch = partial(
             Novelty, reference, predictor.inputs, training_ranges, predictor.used, exposure_name
         )
-        self._novelty = self._watch()
+        self._novelty, self._n_limited = self._watch(), 0
 
     @property
     def tally(self) -> CellCounts:
@@ -88,13 +92,14 @@ class Prediction:
 
     def batches(self) -> Iterator[ScoredRows]:
         """Each pass starts the tally and the notices afresh."""
-        self._novelty = self._watch()
+        self._novelty, self._n_limited = self._watch(), 0
         for frame in self.table.batches(self.names):
             values, exposure = self.predictor.inputs.values(frame), self._exposure(frame)
             self._novelty.add(frame, values)
             with np.errstate(over="ignore", invalid="ignore"):
-                scores = self.predictor.scores(values)
-            yield ScoredRows(frame, values, scores, exposure)
+                scores, free = self.predictor.limited_and_free(values)
+            self._n_limited += int((scores != free).any(axis=1).sum())
+            yield ScoredRows(frame, values, scores, exposure, free)
 
     def finite_batches(self) -> Iterator[ScoredRows]:
         """A score that overflowed would pass for a number or a class, so it is refused."""
@@ -122,7 +127,13 @@ class Prediction:
     def notices(self) -> list[str]:
         """Complete once the batches have been read."""
         reading = [notice.message for notice in self.table.notices]
-        return [*reading, *self._novelty.notices()]
+        limited = Message(
+            "predictions-limited",
+            "The model's limits changed {count:prediction|predictions}: a floor at 0, a ceiling, or an input "
+            "held at the edge of its training range.",
+            count=self._n_limited,
+        )
+        return [*reading, *self._novelty.notices(), *([limited] if self._n_limited else [])]
 
     def _exposure(self, frame: pl.DataFrame) -> Floats | None:
         if self.predictor.outcome.exposure is None:

@@ -25,7 +25,6 @@ from foldwise.learners.dataset import Chunk, Dataset
 from foldwise.learners.learner import Learner, ModelPath, Setting
 from foldwise.learners.scores import Scorer, Selected
 from foldwise.model.members import Linear
-from foldwise.objectives.links import LOG
 from foldwise.objectives.losses import Loss
 
 # The data set each penalty, and the candidates are these multiples of them all, from the simplest.
@@ -77,15 +76,9 @@ class AdditiveLearner(Learner):
             for model in self.models
             for loss in ([model.loss] if model.loss else data.outcome.losses)
         ]
-        # Only forced lines differ between the links.
-        holds = [bool(self.forced) and replace(data.outcome, loss=each.loss).link == LOG for each in asked]
-        problem, paths = self._problem(data, splits), {}
-        for holds_lines in dict.fromkeys(holds):
-            own = replace(problem, declared=replace(problem.declared, holds_lines=holds_lines))
-            some = [each for each, held in zip(asked, holds, strict=True) if held == holds_lines]
-            for each, fits in zip(some, learn_splits(own, some), strict=True):
-                paths[each] = self._path(each, data, own, fits)
-        return [paths[each] for each in asked]
+        problem = self._problem(data, splits)
+        learned = zip(asked, learn_splits(problem, asked), strict=True)
+        return [self._path(each, data, problem, fits) for each, fits in learned]
 
     def _problem(self, data: Dataset, splits: Splits) -> AdditiveProblem:
         mask, inputs = data.sample_mask(SAMPLE_ROWS, self.seed), data.inputs

@@ -20,6 +20,7 @@ from foldwise.learners.linear.prior import Prior, prior_of
 from foldwise.learners.linear.problem import Path, Weights
 from foldwise.learners.scores import Scorer, Selected
 from foldwise.model.members import Linear
+from foldwise.model.outcomes import Limit
 from foldwise.objectives.losses import NumberLoss
 
 MOST_BANDED_TERMS = 1_200
@@ -119,6 +120,8 @@ class LinearPath(ModelPath):
     @classmethod
     def of(cls, source: LinearLearner, data: Dataset, preparation: Preparation, solved: MatrixPath) -> Self:
         (model,), (design,), fits = source.models, source.designs, solved.fits
+        if not model.is_penalised:  # Whoever names such a model wants the textbook one.
+            data = data.with_outcome(data.outcome.uncapped().unfloored())
         setting = Setting(model.path.strength.name, fits.strengths, np.arange(len(solved)))
         return cls(
             name=model.name,
@@ -147,6 +150,13 @@ class LinearPath(ModelPath):
     def learner(self, candidates: Ints) -> LinearLearner:
         (model,) = self.source.models
         return replace(self.source, models=(model.at(self.solved.fits.strengths[candidates]),))
+
+    def lifted(self, limit: Limit) -> Self | None:
+        if limit != "holding" or not self.preparation.held.any():
+            return super().lifted(limit)
+        design = replace(self.design, holds=False)
+        preparation = Preparation(design, self.data.profile(self.splits), self.data.inputs)
+        return replace(self, source=replace(self.source, designs=(design,)), preparation=preparation)
 
     def params(self, candidate: int) -> dict[str, Any]:
         return {**super().params(candidate), **self.source.models[0].params}

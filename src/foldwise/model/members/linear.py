@@ -1,7 +1,7 @@
 """A member that is linear in its coefficients. An additive model is one of these too, with other terms."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
 
@@ -72,6 +72,9 @@ class Linear:
     @property
     def is_readable(self) -> bool:
         return all(term.is_readable for term in self.recipe.terms)
+
+    def unheld(self) -> "Linear":
+        return replace(self, recipe=Recipe(tuple(term.unheld() for term in self.recipe.terms)))
 
     def rescaled(self, slope: float, shift: Floats) -> "Linear":
         coef, intercept = slope * np.array(self.coef), slope * np.array(self.intercept) + shift

@@ -1,6 +1,7 @@
 """A fitted model's arithmetic: an outcome, the inputs, and the members that score them."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -47,8 +48,21 @@ class Predictor:
 
     def scores(self, values: Values) -> Floats:
         """(rows, outputs) within the outcome's limits, and without the exposure."""
+        return self._summed(values).clip(*self.outcome.limits)
+
+    def limited_and_free(self, values: Values) -> tuple[Floats, Floats]:
+        """The scores, and what they would be with no floor, no ceiling and no input held."""
+        summed = self._summed(values)
+        return summed.clip(*self.outcome.limits), self._unheld._summed(values) if self._unheld else summed
+
+    @cached_property
+    def _unheld(self) -> Self | None:
+        members = tuple(each.unheld() if isinstance(each, Linear) else each for each in self.members)
+        return None if members == self.members else replace(self, members=members)
+
+    def _summed(self, values: Values) -> Floats:
         pieces = (values.take(slice(at, at + PIECE_ROWS)) for at in range(0, max(len(values), 1), PIECE_ROWS))
-        return np.concatenate([self._averaged(piece) for piece in pieces]).clip(*self.outcome.limits)
+        return np.concatenate([self._averaged(piece) for piece in pieces])
 
     @property
     def prediction_columns(self) -> list[str]:

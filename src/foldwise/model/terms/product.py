@@ -1,9 +1,9 @@
 """A centred number, or a product of several."""
 
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import reduce
-from typing import Literal
+from typing import Literal, Self
 
 import numpy as np
 
@@ -86,6 +86,9 @@ class Product(Term):
 
     def keys(self, inputs: Inputs) -> tuple[str, ...]:
         return (" × ".join(factor.name(inputs) for factor in self.factors),)
+
+    def unheld(self) -> Self:
+        return replace(self, factors=tuple(replace(factor, hold=None) for factor in self.factors))
 
     def shifts(self) -> Floats:
         return np.array([self.factors[0].centre if len(self.factors) == 1 else 0.0])

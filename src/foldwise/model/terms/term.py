@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import ClassVar
+from typing import ClassVar, Self
 
 import numpy as np
 
@@ -71,6 +71,10 @@ class Term(ABC):
         rows = values.take(np.tile(np.arange(len(values)), len(points)))
         (rows.codes if place[0] else rows.numbers)[:, place[1]] = points.repeat(len(values))
         return np.asarray(self.score(rows, coef).reshape(len(points), len(values), -1).mean(axis=1))
+
+    def unheld(self) -> Self:
+        """The same term, with no input held at the edge of its training range."""
+        return self
 
     def keys(self, inputs: Inputs) -> tuple[str, ...]:
         """The names without anything learned, which are the same whatever the training rows."""

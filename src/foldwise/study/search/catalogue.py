@@ -84,7 +84,8 @@ def _linear(model: LinearModel, request: Request, kind: type[LinearLearner] = Li
     plan, path = request.plan, model.path
     # Without a penalty, only least squares has a least-norm answer for a dummy for every level.
     references = path.strengths is not None and path.loss.link != IDENTITY
-    plain = Design(holds=request.outcome.link == LOG, forced=request.forced, references=references)
+    holds = request.outcome.link == LOG and model.is_penalised
+    plain = Design(holds=holds, forced=request.forced, references=references)
     most = (plan.degree or 1) if request.inputs.numbers else 1
     _refuse_too_many_terms(request.inputs, request.n_rows, most)
     designs = tuple(replace(plain, degree=degree) for degree in range(1, most + 1))

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import get_args
 
 import numpy as np
 
@@ -13,7 +14,7 @@ from foldwise.core.runner import Report
 from foldwise.core.splits import Splits
 from foldwise.learners.calibration import calibration
 from foldwise.learners.constant import ConstantLearner
-from foldwise.learners.cross_validation import Trial, cross_validate
+from foldwise.learners.cross_validation import Trial, cross_validate, rescored
 from foldwise.learners.dataset import Dataset
 from foldwise.learners.learner import Learner, ModelPath
 from foldwise.learners.razor import MOST_GIVEN_UP, Rule, choose
@@ -21,6 +22,7 @@ from foldwise.learners.scores import Scored
 from foldwise.metrics.definitions import Metric
 from foldwise.metrics.intervals import standard_error
 from foldwise.model.members.predictor import Predictor
+from foldwise.model.outcomes import Limit
 from foldwise.report.results import Threshold
 from foldwise.study.plan import Plan
 from foldwise.study.search.threshold import tuned_threshold
@@ -29,6 +31,8 @@ from foldwise.study.search.threshold import tuned_threshold
 MOST_RECALIBRATED_ROWS = 100_000
 # A gain of so many paired standard errors is clear, however small it is.
 CLEAR_ERRORS = 2.0
+# A loss from the rows and the same loss from their moments may differ by this share.
+SAME_LOSS = 1e-6
 
 
 @dataclass(frozen=True)
@@ -126,7 +130,10 @@ def search(procedure: Procedure, data: Dataset, report: Report | None = None) ->
     if plan.readable:
         contenders = [trial for trial in contenders if trial.path.is_readable]
     choice = chosen(contenders, baseline.weights, plan.rule)
-    best = _razor(contenders, baseline.weights, "min")
+    freed = _without_needless_limits([each for each in trials if each.path is choice.path], choice.at, metric)
+    trials, contenders = ([freed.get(each, each) for each in own] for own in (trials, contenders))
+    choice, best = freed[choice], _razor(contenders, baseline.weights, "min")
+    data = data.with_outcome(choice.path.data.outcome)
     slope, shift = _calibration(choice)
     cut, threshold = 0.0, None
     if data.outcome.task == "binary" and (plan.threshold_options or metric.beta):
@@ -177,6 +184,19 @@ def _without_doubtful_trees(trials: Sequence[Trial[ModelPath]], rule: Rule) -> S
     error = float(standard_error((others[0].losses - scored[0].losses)[counted], others[0].weights[counted]))
     is_clear = gain > CLEAR_ERRORS * error or gain > max(error, MOST_GIVEN_UP * scored[0].mean)
     return trials if is_clear else [trial for trial in trials if trial.path.is_readable]
+
+
+def _without_needless_limits(
+    trials: list[Trial[ModelPath]], at: int, metric: Metric
+) -> dict[Trial[ModelPath], Trial[ModelPath]]:
+    """A path's trials -> the same with only those limits that lower the held-out loss of number `at`."""
+    kept, with_training = trials, bool(np.isfinite(trials[at].training))
+    for limit in () if trials[at].path.is_constant else get_args(Limit):
+        if (path := kept[at].path.lifted(limit)) is not None:
+            freed = rescored([replace(trial, path=path) for trial in kept], metric, with_training)
+            if freed[at].mean <= kept[at].mean * (1 + SAME_LOSS):
+                kept = freed
+    return dict(zip(trials, kept, strict=True))
 
 
 def _refuse_if_all_failed(trials: Sequence[Trial[ModelPath]]) -> None:

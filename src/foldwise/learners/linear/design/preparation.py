@@ -29,7 +29,7 @@ class Design:
     """Products of numbers up to `degree`.
 
     holds: numbers are held at the edge of the training range, as a logarithmic scale needs. A date's trend
-        never is.
+        and a forced column never are.
     forced: columns that enter as plain terms alone, in no product. Their categories have a reference level,
         since they will not be penalised.
     references: every category has a reference level, as a fit with no penalty needs.
@@ -115,7 +115,9 @@ class Preparation:
     def held(self) -> Bools:
         """(terms,) those that hold their numbers at the edge of the training range."""
         held, numbers = np.zeros(self.n_terms, bool), self._inputs.numbers
-        held[: len(numbers)] = [number.part is None for number in numbers]
+        held[: len(numbers)] = [
+            number.part is None and number.column not in self._design.forced for number in numbers
+        ]
         held[self._centres.shape[1] :] = True
         return held & self._design.holds
 
