@@ -3,13 +3,15 @@
 import numpy as np
 import polars as pl
 
-from foldwise.data.variables import Inputs, Variable
+from foldwise.data.text import Vocabulary
+from foldwise.data.variables import Inputs, Text, Variable
 from foldwise.model.terms.axes import Knots, Levels
 from foldwise.model.terms.curve import Curve
 from foldwise.model.terms.indicators import Codes, Indicators
 from foldwise.model.terms.pair import Pair
 from foldwise.model.terms.product import Factor, Product
 from foldwise.model.terms.trees import Split, Tree, Trees
+from foldwise.model.terms.words import Words
 
 TRAINING = pl.DataFrame(
     {
@@ -17,11 +19,13 @@ TRAINING = pl.DataFrame(
         "z": [0.0, 1.0, 4.0, 2.0],
         "kind": ["a", "b", "c", None],
         "side": ["left", "right", "left", "right"],
+        "note": ["a cat", "cats", None, "a dog"],
     }
 )
 INPUTS = Inputs(
     (Variable("x"), Variable("z")),
     (Variable("kind", None, ("a", "b", "c", None)), Variable("side", None, ("left", "right"))),
+    (Text("note", vocabulary=Vocabulary(("  ", " a ", " cat", "at", "do"))),),
 )
 
 _X, _HELD_X = Factor("value", 0, 1.0), Factor("value", 0, 1.0, (0.0, 2.0))
@@ -47,6 +51,7 @@ CASES = {
     "codes": [Codes(1, (-3, 1, 4), (0.1, 0.5, 0.2)), Codes(0, (2,), (0.5,))],
     "curve": [Curve(_X_KNOTS), Curve(_Z_KNOTS), Curve(Knots(0, (1.0,), has_gap=True))],
     "pair": [Pair((_X_KNOTS, _Z_KNOTS), ()), Pair((_Z_KNOTS,), (_KIND,)), Pair((), (_KIND, _SIDE))],
+    "words": [Words(0, (0.25, 0.3, 0.3, 0.3, 0.2))],
     "trees": [Trees((_DEEP,), 1), Trees((_DEEP, _TWICE, _STUMP), 3)],
 }
 
@@ -56,6 +61,7 @@ def new_rows(n=200):
     rng = np.random.default_rng(0)
     numbers = [None, -3.0, 0.0, 0.3, 1.0, 1.7, 2.0, 3.2, 4.0, 9.0]
     choices = {"x": numbers, "z": numbers, "kind": [*"abcd", None], "side": ["left", "right", "up", None]}
+    choices["note"] = ["a cat", "Cats, a hat and a dog!", "new", "", None]
     return pl.DataFrame(
         {name: rng.choice(np.array(each, object), n).tolist() for name, each in choices.items()}
     )

@@ -34,7 +34,9 @@ def model_with_every_part(kinds=CASES):
         "intervals": INTERVALS,
     }
     settings = {"link": LOG, "ceiling": 3.0, "metric": "deviance", "extras": extras}
-    return handmade(TRAINING, member(terms, coef, 0.5), inputs=INPUTS, **settings)
+    return handmade(
+        TRAINING, member(terms, coef, 0.5), columns=[Column("note", "text")], inputs=INPUTS, **settings
+    )
 
 
 def body(path):

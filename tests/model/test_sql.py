@@ -29,7 +29,7 @@ pytestmark = pytest.mark.filterwarnings("ignore::foldwise.FoldwiseWarning")
 
 
 def every_term(rng, outputs=1):
-    terms = [term for examples in CASES.values() for term in examples]
+    terms = [term for kind, examples in CASES.items() for term in examples if kind != "words"]
     width = sum(term.width for term in terms)
     return member(terms, rng.normal(0, 0.2, (outputs, width)), rng.normal(size=outputs))
 

@@ -10,6 +10,7 @@ from databases import on_sqlite
 from handmade import handmade, line, member
 from term_cases import CASES, INPUTS, TRAINING, new_rows
 
+from foldwise.core.errors import FoldwiseError
 from foldwise.data.variables import Inputs, Values
 from foldwise.model.format.conversion import restored_term, stored_term
 from foldwise.model.terms import TERMS
@@ -72,7 +73,7 @@ def test_its_shares_add_up_to_its_score(term, coef):
 
 
 def test_its_dependence_is_its_mean_score_with_a_variable_set(term, coef):
-    for variable in term.variables(INPUTS):
+    for variable in set(term.variables(INPUTS)) - set(INPUTS.texts):
         name, is_category = variable.column, variable.levels is not None
         place = is_category, (INPUTS.categories if is_category else INPUTS.numbers).index(variable)
         cells = ROWS[name].unique(maintain_order=True)
@@ -114,7 +115,12 @@ def test_it_survives_storage(term):
 
 
 def test_its_sql_gives_its_score(term, coef):
-    sql = handmade(TRAINING, member([term], coef[:, 0], 0), inputs=INPUTS).to_sql("data")
+    model = handmade(TRAINING, member([term], coef[:, 0], 0), inputs=INPUTS)
+    if term.kind == "words":
+        with pytest.raises(FoldwiseError, match="'note'"):
+            model.to_sql("data")
+        return
+    sql = model.to_sql("data")
     np.testing.assert_allclose(on_sqlite(sql, ROWS)["prediction"], term.score(VALUES, coef)[:, 0], atol=1e-12)
 
 

@@ -6,7 +6,7 @@ from typing import Literal
 
 from foldwise.core.messages import Message
 
-Kind = Literal["number", "category", "date"]
+Kind = Literal["number", "category", "date", "text"]
 # Full-width Latin letters and signs, and half-width kana, each with its usual form.
 USUAL_WIDTH = {
     form: unicodedata.normalize("NFKC", form) for form in map(chr, (0x3000, *range(0xFF01, 0xFFA0)))
@@ -64,7 +64,7 @@ class ColumnReading:
     n_missing: int | None = None
     # Where the kind is a guess, the notice that says why and names the flag that overrides it.
     guess: Message | None = None
-    # Whether --categories, --numbers or --dates gave the kind.
+    # Whether --categories, --numbers, --dates or --text gave the kind.
     stated: bool = False
     # Whether the file holds it as row labels: as pandas' index, or first and without a name.
     is_index: bool = False
@@ -86,6 +86,7 @@ class Reading:
     categories: tuple[str, ...] = ()
     numbers: tuple[str, ...] = ()
     dates: tuple[str, ...] = ()
+    text: tuple[str, ...] = ()
     # The columns with a role, such as the target. Their kind decides the task, so less is guessed.
     roles: tuple[str, ...] = ()
 

@@ -11,6 +11,7 @@ import polars as pl
 
 from foldwise.core.arrays import Array, Floats, Ints
 from foldwise.core.columns import Column
+from foldwise.data.text import Texts, Vocabulary
 from foldwise.data.typing.missing import as_gaps, code_names
 from foldwise.data.typing.numbers import TIME_OF_DAY
 
@@ -88,6 +89,8 @@ class Variable:
 def variables_of(column: Column) -> tuple[list[Variable], list[Variable]]:
     """The numbers that a column gives, and the categories, whose levels are yet to be found."""
     name = column.name
+    if column.kind == "text":
+        return [], []
     if column.kind == "category":
         return [], [Variable(name)]
     if column.kind == "date":
@@ -104,19 +107,25 @@ def tells_apart(category: Variable, levels: Collection[str | None]) -> bool:
     return category.part is None or len(set(levels) - {known}) > 1
 
 
+@dataclass(frozen=True, kw_only=True)
+class Text(Variable):
+    vocabulary: Vocabulary
+
+
 @dataclass(frozen=True)
 class Values:
     """numbers: (rows, numeric variables), NaN where missing. codes: (rows, categories), or UNKNOWN."""
 
     numbers: Floats
     codes: Ints
+    texts: tuple[Texts, ...] = ()
     _located: dict[Axis, Located] = field(default_factory=dict, init=False, repr=False, compare=False)
 
     def __len__(self) -> int:
         return len(self.numbers)
 
     def take(self, rows: Array | slice) -> Self:
-        return type(self)(self.numbers[rows], self.codes[rows])
+        return type(self)(self.numbers[rows], self.codes[rows], tuple(each.take(rows) for each in self.texts))
 
     def on(self, axis: Axis) -> Located:
         """Where the rows lie on an axis. It is worked out once for all the terms that share the axis."""
@@ -126,7 +135,7 @@ class Values:
 
     def afresh(self) -> Self:
         """The same arrays, for work whose located rows need not be kept afterwards."""
-        return type(self)(self.numbers, self.codes)
+        return type(self)(self.numbers, self.codes, self.texts)
 
 
 @dataclass(frozen=True)
@@ -135,6 +144,7 @@ class Inputs:
 
     numbers: tuple[Variable, ...]
     categories: tuple[Variable, ...]
+    texts: tuple[Text, ...] = ()
 
     @property
     def level_counts(self) -> Ints:
@@ -142,12 +152,12 @@ class Inputs:
 
     @cached_property
     def places(self) -> dict[str, tuple[list[int], list[int]]]:
-        """Column -> the positions of its numbers, and of its categories. A date has several."""
+        """Column -> the positions of its numbers, and of its categories. A date has several, a text none."""
         places: dict[str, tuple[list[int], list[int]]] = {}
         for kind, variables in enumerate((self.numbers, self.categories)):
             for position, each in enumerate(variables):
                 places.setdefault(each.column, ([], []))[kind].append(position)
-        return places
+        return places | {each.column: ([], []) for each in self.texts}
 
     @property
     def time(self) -> int | None:
@@ -175,7 +185,11 @@ class Inputs:
         for position, each in enumerate(self.categories):
             if each.column not in unread:
                 codes[:, position] = each.codes(frame)
-        return Values(numbers, codes)
+        blank = pl.repeat(None, frame.height, dtype=pl.String, eager=True) if self.texts else None
+        texts = (
+            Texts.of(frame.get_column(each.column, default=blank), each.vocabulary) for each in self.texts
+        )
+        return Values(numbers, codes, tuple(texts))
 
 
 def codes_of(texts: pl.Series, levels: Sequence[str | None]) -> Ints:

@@ -14,9 +14,11 @@ from foldwise.model.members.predictor import PIECE_ROWS, Predictor
 from foldwise.model.names import BASELINE, free_name
 from foldwise.model.outcomes import Outcome
 from foldwise.model.prediction import ScoredRows
+from foldwise.model.terms.words import token_coefficients
 
 # What reasons push toward: the number of a class, the predicted class, or a way that the score can move.
 Toward = int | Literal["predicted", "high", "low", "any"]
+MOST_WORDS = 3
 
 
 def explanation(predictor: Predictor, rows: ScoredRows) -> pl.DataFrame:
@@ -52,7 +54,10 @@ def toward_named(outcome: Outcome, name: str | None) -> Toward:
 
 
 def reasons(predictor: Predictor, rows: ScoredRows, most: int, toward: Toward) -> dict[str, pl.Series]:
-    """reason_1, effect_1, ...: the columns that push each row most that way. The rest are left blank."""
+    """reason_1, effect_1, ...: the columns that push each row most that way. The rest are left blank.
+
+    A model that reads text also gives words_1, ...: the strongest words, where the reason is a text.
+    """
     chosen = decide(rows.scores, predictor.outcome.cut)
     if isinstance(toward, int):
         chosen = np.full(len(chosen), toward)
@@ -64,13 +69,36 @@ def reasons(predictor: Predictor, rows: ScoredRows, most: int, toward: Toward) -
     else:  # The score of two classes is the second's log-odds.
         push = np.multiply(by_column, 2.0 * chosen[:, None] - 1, order="C")
     names, every_row = pl.Series([column.name for column in predictor.columns]), np.arange(len(push))
-    found = {}
+    found, words = {}, _strongest_words(predictor, rows, chosen, by_column)
     for rank in range(1, min(most, len(names)) + 1):
         largest = push.argmax(axis=1)
         idle = np.flatnonzero(push[every_row, largest] <= 0)
         found[f"reason_{rank}"] = names.gather(largest).scatter(idle, None)
         found[f"effect_{rank}"] = pl.Series(by_column[every_row, largest]).scatter(idle, None)
+        if words:
+            shown = pl.Series([None] * len(push), dtype=pl.String)
+            for name, own in words.items():
+                shown = own.zip_with(found[f"reason_{rank}"].eq_missing(name), shown)
+            found[f"words_{rank}"] = shown
         push[every_row, largest] = 0.0
+    return found
+
+
+def _strongest_words(
+    predictor: Predictor, rows: ScoredRows, chosen: Ints, by_column: Floats
+) -> dict[str, pl.Series]:
+    """For each text that is read, every row's few words that push most the way of the column's effect."""
+    weighted = (each for member in predictor.linear_members() for each in member.weighted())
+    names, found = [column.name for column in predictor.columns], {}
+    for variable, coef in token_coefficients(weighted).items():
+        name, texts = predictor.inputs.texts[variable].column, rows.values.texts[variable]
+        row, word = texts.weights.nonzero()
+        push = _of_class((texts.corpus.spelling @ _centred(coef))[word], chosen[row])
+        push *= np.sign(by_column[row, names.index(name)])
+        held = pl.DataFrame({"row": row, "word": texts.corpus.shown_words.gather(word), "push": push})
+        ranked = held.drop_nulls().filter(pl.col("push") > 0).sort("push", "word", descending=True)
+        best = ranked.group_by("row").agg(pl.col("word").head(MOST_WORDS).str.join(", "))
+        found[name] = pl.Series([None] * len(chosen), dtype=pl.String).scatter(best["row"], best["word"])
     return found
 
 

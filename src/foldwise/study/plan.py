@@ -28,6 +28,16 @@ class Candidate:
     complexity: str | Callable[[Mapping[str, Any]], float] | None = None
     raw: bool | None = None
 
+    @property
+    def is_raw(self) -> bool:
+        from sklearn.compose import ColumnTransformer
+        from sklearn.pipeline import Pipeline
+
+        takes_table = isinstance(self.estimator, Pipeline) and isinstance(
+            self.estimator[0], ColumnTransformer
+        )
+        return takes_table if self.raw is None else self.raw
+
 
 def _label(value: Any) -> Any:
     return value if value is None else str(value)

@@ -37,7 +37,7 @@ def convert(cells: pl.DataFrame, rules: Sequence[Conversion]) -> pl.DataFrame:
         column, values = rule.column, given[rule.source]
         if rule.problem or is_unusable(values.dtype):
             continue
-        if column.kind == "category":
+        if column.kind in ("category", "text"):
             categories.append(rule)
         elif column.kind == "date":
             typed[rule.source] = _dates(values, column)

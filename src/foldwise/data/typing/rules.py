@@ -74,7 +74,12 @@ def decide(
 
 
 def _flags(reading: Reading) -> dict[Kind, Sequence[str]]:
-    return {"category": reading.categories, "number": reading.numbers, "date": reading.dates}
+    return {
+        "category": reading.categories,
+        "number": reading.numbers,
+        "date": reading.dates,
+        "text": reading.text,
+    }
 
 
 def _refuse_restating(like: Sequence[Column], reading: Reading) -> None:
@@ -98,7 +103,7 @@ def _stated_kinds(names: Names, reading: Reading) -> dict[str, Kind]:
                 raise FoldwiseError(
                     Message(
                         "two-kinds",
-                        "{name!r} is named by more than one of --categories, --numbers and --dates. "
+                        "{name!r} is named by more than one of --categories, --numbers, --dates and --text. "
                         "Keep one.",
                         name=name,
                     )
@@ -109,13 +114,15 @@ def _stated_kinds(names: Names, reading: Reading) -> dict[str, Kind]:
 def _examples(evidence: CellEvidence, column: Column) -> tuple[str, ...]:
     """Each shape of amount or date and the words among them, or the labels that folding respells."""
     words, shapes = sorted(evidence.words or ()), sorted(evidence.shapes.values())
+    if column.kind == "text":
+        return ()
     if column.kind == "category":
         return tuple(cell for cell in (*words, *shapes) if folded(cell) != cell.lower())
     return (*shapes, *words[:MOST_EXAMPLES])
 
 
 def _example(evidence: CellEvidence, column: Column) -> str:
-    own = "unit" if column.unit else "word" if column.kind == "category" else column.kind
+    own = "unit" if column.unit else "word" if column.kind in ("category", "text") else column.kind
     return next(filter(None, map(evidence.example.get, (own, "compound", "padded", "number", "date"))), "")
 
 
@@ -141,7 +148,7 @@ class Typing:
                     table=self.conventions.table,
                 )
             )
-        if column.kind == "category":
+        if column.kind in ("category", "text"):
             return self._category(column)
         spellings: Mapping[str, str | None] = {}
         if column.kind == "date":

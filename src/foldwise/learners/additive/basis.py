@@ -5,6 +5,7 @@ coefficients belong to *shapes*, each of which gives a value to the places of on
 (rows x places) times (places x shapes), and both factors are sparse.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -12,6 +13,7 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from foldwise.core.arrays import Floats, Ints, Matrix
+from foldwise.learners.additive.text import TextColumns
 from foldwise.learners.kernel import kernel
 
 
@@ -55,16 +57,24 @@ class Shapes:
 
 @dataclass(frozen=True)
 class SparseBasis:
-    """places, weights: (entries, rows). Term t has the entries from starts[t] up to starts[t + 1]."""
+    """places, weights: (entries, rows). Term t has the entries from starts[t] up to starts[t + 1].
+
+    texts: they have no entries. Each comes with the run of its places, and that of its shapes.
+    """
 
     shapes: Shapes
     places: Ints
     weights: Floats
     starts: Ints
+    texts: Sequence[tuple[TextColumns, slice, slice]] = ()
 
     def scores(self, coef: Floats) -> Floats:
         """(rows, outputs) from (shapes, outputs)."""
-        return _gather(self.places, self.weights, self.shapes.effects(coef))
+        effects = self.shapes.effects(coef)
+        scores = _gather(self.places, self.weights, effects)
+        for text, places, _ in self.texts:
+            scores += text.scores(effects[places])
+        return scores
 
     def place_sums(self, values: Floats) -> Floats:
         """(places, outputs) from (rows, outputs)."""
@@ -72,12 +82,17 @@ class SparseBasis:
 
     def sums(self, values: Floats) -> Floats:
         """(shapes, outputs) the transposed design times the (rows, outputs) values."""
-        return self.shapes.sums(self.place_sums(values))
+        sums = self.place_sums(values)
+        for text, places, _ in self.texts:
+            sums[places] = text.sums(values)
+        return self.shapes.sums(sums)
 
     def diagonal(self, curvature: Floats) -> Floats:
         """(shapes, outputs) nearly the Hessian's diagonal, at the cost of one gradient."""
         # A line's weights are its centred values, whose signs would cancel.
         at_places = replace(self, weights=np.abs(self.weights)).place_sums(curvature)
+        for text, places, _ in self.texts:
+            at_places[places] = text.diagonal(curvature)
         return self.shapes.sharpness[:, None] * self.shapes.squared.sums(at_places)
 
     def gram(self, chosen: Ints, rows: Ints, curvature: Floats) -> Floats:

@@ -96,9 +96,12 @@ def fitted_to_all(problem: AdditiveProblem, path: AdditiveFit, loss: Loss) -> Ad
 
 
 def covariance(problem: AdditiveProblem, path: AdditiveFit, loss: Loss) -> Floats | None:
-    """(outputs, width, width) one candidate's Bayesian covariance (Wahba, 1983), unless too large."""
+    """(outputs, width, width) one candidate's Bayesian covariance (Wahba, 1983), unless too large.
+
+    Nor is it known where a text has a part, since its tokens are missing from the dense Hessian.
+    """
     width = path.parts.recipe.width
-    if loss.outputs * width**2 > MOST_COVARIANCES:
+    if loss.outputs * width**2 > MOST_COVARIANCES or not path.member(0).is_readable:
         return None
     inverse, shapes = _inverse(problem, path, loss), path.parts.shapes.as_sparse()[:, 1:]
     covariances = np.empty((loss.outputs, width, width))

@@ -17,12 +17,13 @@ from foldwise.learners.additive.monotone import Cone, sign_of
 from foldwise.learners.additive.smoothing import Smooth, learn_penalties, solve_path
 from foldwise.learners.additive.solver import Detail, Hessian, Objective
 from foldwise.learners.additive.terms import ShapedTerm, ShapedTerms, TermChoices
+from foldwise.learners.additive.text import TextColumns
 from foldwise.learners.directions import FREE, Directions
 from foldwise.model.members import Linear
 from foldwise.objectives.losses import Loss
 from foldwise.objectives.response import Response
 
-MAIN_ROUNDS, PAIR_ROUNDS, SCREENINGS = 4, 2, 2
+MAIN_ROUNDS, TEXT_ROUNDS, PAIR_ROUNDS, SCREENINGS = 4, 6, 2, 2
 DETAIL = Detail()
 
 
@@ -100,9 +101,8 @@ def learn(choices: TermChoices, response: Response, asked: Sequence[Candidates])
     def without_pairs(loss: Loss, directions: Directions, bands: int | None) -> _Learned:
         smooth = afresh(mains, basis, loss, directions)
         if not bands:
-            return _extended(
-                smooth, code_terms(choices, smooth.objective, smooth.fit, directions), choices.values
-            )
+            codes = code_terms(choices, smooth.objective, smooth.fit, directions)
+            return _with_texts(choices.values, _extended(smooth, codes, choices.values))
         steps = banded(choices, mains, smooth.objective, smooth.fit, bands)
         return afresh(steps, steps.basis(choices.values), loss, directions)
 
@@ -116,6 +116,20 @@ def learn(choices: TermChoices, response: Response, asked: Sequence[Candidates])
             fits = solve_path(learned.objective, learned.fit, learned.hessian, candidates.multiples, DETAIL)
             paths[key] = AdditiveFit(learned.parts, fits, learned.objective.cone)
         yield paths[key]
+
+
+def _with_texts(values: Values, learned: _Learned) -> _Learned:
+    """A text joins if it explains some of what the other columns leave."""
+    objective, weights = learned.objective, learned.objective.weights
+    if not values.texts:
+        return learned
+    gradient = objective.loss.gradient(objective.response.y, objective.scores(learned.fit.point.coef))
+    found = [
+        ShapedTerm(text.term, (text.term.width,), sizes=text.sizes)
+        for text in (TextColumns.of(at, values, weights) for at in range(len(values.texts)))
+        if text and text.explains(weights[:, None] * gradient)
+    ]
+    return _extended(learned, found, values, TEXT_ROUNDS)
 
 
 def _with_pairs(choices: TermChoices, learned: _Learned, most: int) -> _Learned:
@@ -137,7 +151,9 @@ def _with_pairs(choices: TermChoices, learned: _Learned, most: int) -> _Learned:
     return learned
 
 
-def _extended(learned: _Learned, more: Sequence[ShapedTerm], values: Values) -> _Learned:
+def _extended(
+    learned: _Learned, more: Sequence[ShapedTerm], values: Values, rounds: int = PAIR_ROUNDS
+) -> _Learned:
     if not more:
         return learned
     parts, old = ShapedTerms([*learned.parts.parts, *more]), learned.objective
@@ -145,7 +161,7 @@ def _extended(learned: _Learned, more: Sequence[ShapedTerm], values: Values) -> 
         parts.basis(values), old.response, old.loss, old.cone and replace(old.cone, parts=parts)
     )
     return _Learned(
-        parts, objective, *learn_penalties(objective, learned.fit.extended(objective), PAIR_ROUNDS, DETAIL)
+        parts, objective, *learn_penalties(objective, learned.fit.extended(objective), rounds, DETAIL)
     )
 
 

@@ -17,6 +17,7 @@ from scipy.linalg.lapack import dpotrf, dtrtri
 from foldwise.core.arrays import Floats, Ints
 from foldwise.learners.additive.basis import SparseBasis
 from foldwise.learners.additive.monotone import Cone
+from foldwise.learners.additive.text import Spectrum
 from foldwise.learners.linear.newton.row_losses import row_losses
 from foldwise.objectives.losses import Loss, NumberLoss
 from foldwise.objectives.response import Response
@@ -39,12 +40,16 @@ class Detail:
 
 @dataclass(frozen=True)
 class Hessian:
-    """Of the loss alone. diagonal: (shapes, outputs). strong, dense: one for each output."""
+    """Of the loss alone. diagonal: (shapes, outputs). strong, dense: one for each output.
+
+    spectra: one for each text, whose shapes are never strong.
+    """
 
     curvature: Floats
     diagonal: Floats
     strong: list[Ints]
     dense: list[Floats]
+    spectra: list[Spectrum]
 
     @classmethod
     def of(cls, basis: SparseBasis, curvature: Floats, ridge: Floats, detail: Detail) -> Self:
@@ -52,10 +57,13 @@ class Hessian:
         diagonal, outputs = basis.diagonal(curvature), curvature.shape[1]
         free = basis.shapes.block == 0
         most_shapes = int(detail.most_shapes / outputs ** (1 / 3)) + int(free.sum())
+        spectra = [text.spectrum(shapes, curvature) for text, _, shapes in basis.texts]
         strong: list[Ints] = []
         dense = []
         for own, by_row in zip(diagonal.T, curvature.T, strict=True):
             ratio = np.where(free, np.inf, own / ridge)
+            for each in spectra:
+                ratio[each.shapes] = 0.0
             chosen = np.flatnonzero(ratio > detail.least_ratio)
             if len(chosen) > most_shapes:
                 chosen = np.sort(np.argsort(-ratio, kind="stable")[:most_shapes])
@@ -66,7 +74,7 @@ class Hessian:
                 np.fill_diagonal(gram, np.maximum(gram.diagonal(), own[chosen] / 2))
             strong.append(chosen)
             dense.append(gram)
-        return cls(curvature, diagonal, strong, dense)
+        return cls(curvature, diagonal, strong, dense, spectra)
 
     def serves(self, curvature: Floats, ridge: Floats, detail: Detail) -> bool:
         """The curvature is the same, as for the squared loss, and no weak shape has grown much stronger."""
@@ -74,6 +82,8 @@ class Hessian:
             return False
         ratio = self.diagonal[:, 0] / ridge
         ratio[self.strong[0]] = 0.0
+        for each in self.spectra:
+            ratio[each.shapes] = 0.0
         return bool(ratio.max() < STALE * detail.least_ratio)
 
     def inverse(self, ridge: Floats) -> "Inverse":
@@ -83,7 +93,7 @@ class Hessian:
             penalised.flat[:: len(gram) + 1] += ridge[chosen] + JITTER * gram.diagonal()
             lower, _ = dpotrf(penalised.T, lower=True, overwrite_a=True)
             roots.append(dtrtri(lower, lower=True, overwrite_c=True)[0])
-        return Inverse(ridge, 1 / (self.diagonal + ridge[:, None]), self.strong, roots)
+        return Inverse(ridge, 1 / (self.diagonal + ridge[:, None]), self.strong, roots, self.spectra)
 
 
 @dataclass(frozen=True)
@@ -94,6 +104,7 @@ class Inverse:
     diagonal: Floats
     strong: list[Ints]
     roots: list[Floats]
+    spectra: list[Spectrum]
 
     def __call__(self, gradient: Floats) -> Floats:
         """gradient: (shapes, outputs), or several of those."""
@@ -110,6 +121,8 @@ class Inverse:
         for output, (chosen, root) in enumerate(zip(self.strong, self.roots, strict=True)):
             variance[chosen, output] = np.einsum("ij,ij->j", root, root)
         freedom = np.maximum(1 - self.ridge[:, None] * variance, 0.0)
+        for each in self.spectra:
+            freedom[each.shapes] = each.freedom(self.ridge) / len(self.roots)
         if len(self.roots) > 1:
             # Of a shape that every class determines, one class's share is redundant.
             return np.asarray(freedom.sum(axis=1) - np.square(freedom).mean(axis=1))

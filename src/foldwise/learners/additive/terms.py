@@ -11,6 +11,7 @@ from foldwise.data.variables import Inputs, Located, Values
 from foldwise.learners.additive import dates, margins
 from foldwise.learners.additive.basis import Shapes, SparseBasis
 from foldwise.learners.additive.margins import Distribution, Margin, curve_shapes
+from foldwise.learners.additive.text import TextColumns
 from foldwise.model.terms.axes import Knots, Levels
 from foldwise.model.terms.curve import Curve
 from foldwise.model.terms.indicators import MANY_LEVELS, Codes, Indicators
@@ -18,6 +19,7 @@ from foldwise.model.terms.pair import Pair
 from foldwise.model.terms.product import Factor, Product
 from foldwise.model.terms.recipe import Recipe
 from foldwise.model.terms.term import Term
+from foldwise.model.terms.words import Words
 
 
 @dataclass(frozen=True)
@@ -25,6 +27,7 @@ class ShapedTerm:
     """shapes: (shapes, the term's width), or None where each of the term's columns is a shape.
 
     blocks: how many shapes each penalty covers, in turn; empty for a term with no penalty.
+    sizes: (width,) of a text's shapes.
     is_pair: the screen took it. A season's change is a surface too, but always there.
     """
 
@@ -32,6 +35,7 @@ class ShapedTerm:
     blocks: tuple[int, ...]
     shapes: Floats | None = None
     sharpness: Floats | None = None
+    sizes: Floats | None = None
     is_pair: bool = False
 
     @property
@@ -41,6 +45,8 @@ class ShapedTerm:
     def located(self, values: Values) -> Located:
         """The term's columns in sparse form. Those of `Indicators` are left uncentred, to stay sparse."""
         term = self.term
+        if isinstance(term, Words):
+            return np.zeros((0, len(values)), np.uint32), np.zeros((0, len(values)))
         if isinstance(term, Curve):
             return values.on(term.axis)
         if isinstance(term, Pair | Codes):
@@ -75,7 +81,8 @@ class ShapedTerms:
         n_blocks = 1
         for part, offset in zip(self.parts, self.offsets.tolist(), strict=False):
             count, is_plain = part.n_shapes, part.shapes is None
-            data.append(np.ones(count) if part.shapes is None else part.shapes.ravel())
+            plain = np.ones(count) if part.sizes is None else part.sizes
+            data.append(plain if part.shapes is None else part.shapes.ravel())
             sharpness.append(np.ones(count) if part.sharpness is None else part.sharpness)
             lengths += [1 if is_plain else part.term.width] * count
             first += range(offset, offset + count) if is_plain else [offset] * count
@@ -93,7 +100,17 @@ class ShapedTerms:
         places[0], weights[0] = 0, 1.0
         for own, offset, start, stop in zip(located, self.offsets, starts[1:], starts[2:], strict=False):
             places[start:stop], weights[start:stop] = own[0] + np.uint32(offset), own[1]
-        return SparseBasis(self.shapes, places, weights, starts)
+        firsts = np.cumsum([1, *(part.n_shapes for part in self.parts)])
+        texts = [
+            (
+                TextColumns(part.term, part.sizes, values.texts[part.term.variable]),
+                slice(*self.offsets[at : at + 2]),
+                slice(*firsts[at : at + 2]),
+            )
+            for at, part in enumerate(self.parts)
+            if isinstance(part.term, Words) and part.sizes is not None
+        ]
+        return SparseBasis(self.shapes, places, weights, starts, texts)
 
     def of_terms(self, coef: Floats) -> tuple[Floats, Floats]:
         """The intercepts and the recipe's (width, ...) coefficients, from (shapes, ...) ones."""

@@ -145,7 +145,7 @@ class Monitor:
         mean, effects = self.predictor.scores(values).mean(axis=0), {}
         members = self.predictor.members
         takes_raw = any(isinstance(member, Foreign) and member.feed.recipe is None for member in members)
-        for name in names:
+        for name in (each for each in names if self.reference.columns[each].kind != "text"):
             numbers, codes, summary = values.numbers.copy(), values.codes.copy(), self.reference.columns[name]
             own_numbers, own_categories = inputs.places.get(name, ([], []))
             for at in own_categories:
@@ -159,7 +159,7 @@ class Monitor:
                     usual = summary.mean if variable.part is None else 1970 + summary.mean / DAYS_A_YEAR
                     present = ~np.isnan(column)
                     column += usual - (column[present].mean() if present.any() else 0.0)
-            shift = mean - self.predictor.scores(Values(numbers, codes)).mean(axis=0)
+            shift = mean - self.predictor.scores(Values(numbers, codes, values.texts)).mean(axis=0)
             if self.exposure and name == self.exposure.name and isinstance(summary, NumberSummary):
                 shift += np.log(frame[name].to_numpy().mean() / summary.mean)
             effects[name] = float(shift[np.abs(shift).argmax()] / (self.score_sd or np.inf))

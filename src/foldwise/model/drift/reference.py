@@ -18,6 +18,8 @@ from foldwise.core.messages import Message
 BINS = 10
 MOST_LEVELS = 1_000
 MOST_NEW_LEVELS = 1_000
+TEXT_LENGTHS = (10, 30, 100, 300, 1_000)
+TEXT_BANDS = [f"{ends} characters" for ends in ("1-9", "10-29", "30-99", "100-299", "300-999", "1,000+")]
 MICROSECONDS_A_DAY = 86_400e6
 # A fence lies at least this many times the distance from the median to the extreme beyond that extreme.
 NEAREST_FENCE = 4.0
@@ -129,18 +131,21 @@ class NumberSummary:
 
 @dataclass(frozen=True, kw_only=True)
 class CategorySummary:
-    """counts: of the commonest categories. others: the rows of all the rest."""
+    """counts: of the commonest categories. others: the rows of all the rest.
 
-    kind: Literal["category"] = "category"
+    A text's categories are bands of its length, so that no cell is kept.
+    """
+
+    kind: Literal["category", "text"] = "category"
     missing: int
     counts: dict[str, int]
     others: int = 0
 
     @classmethod
-    def of(cls, column: pl.Series) -> Self:
-        ranked = sorted(_level_counts(column).items(), key=lambda pair: (-pair[1], pair[0]))
+    def of(cls, column: pl.Series, kind: Literal["category", "text"] = "category") -> Self:
+        ranked = sorted(_level_counts(column, kind).items(), key=lambda pair: (-pair[1], pair[0]))
         others = sum(count for _, count in ranked[MOST_LEVELS:])
-        return cls(missing=column.null_count(), counts=dict(ranked[:MOST_LEVELS]), others=others)
+        return cls(kind=kind, missing=column.null_count(), counts=dict(ranked[:MOST_LEVELS]), others=others)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -168,8 +173,8 @@ class Reference:
     ) -> Self:
         """From Float64, String and Datetime columns. With groups, give their number as `n_effective`."""
         columns = {
-            name: CategorySummary.of(frame[name])
-            if kind == "category"
+            name: CategorySummary.of(frame[name], kind)
+            if kind in ("category", "text")
             else NumberSummary.of(frame[name], kind)
             for name, kind in kinds.items()
         }
@@ -248,7 +253,7 @@ class CategoryTally:
 
     def add(self, column: pl.Series) -> None:
         self.present += column.count()
-        self._count(_level_counts(column))
+        self._count(_level_counts(column, self.summary.kind))
 
     def merge(self, other: Self) -> None:
         self.present += other.present
@@ -345,5 +350,7 @@ def _cells(ordered: Floats, edges: Floats) -> Ints:
     return bounds[1:] - bounds[:-1]
 
 
-def _level_counts(column: pl.Series) -> dict[str, int]:
+def _level_counts(column: pl.Series, kind: Kind) -> dict[str, int]:
+    if kind == "text":
+        column = pl.Series(TEXT_BANDS).gather(np.digitize(column.drop_nulls().str.len_chars(), TEXT_LENGTHS))
     return dict(column.drop_nulls().alias("level").value_counts().iter_rows())

@@ -10,7 +10,8 @@ from pydantic import TypeAdapter
 
 from foldwise.core.estimate import Estimate
 from foldwise.core.messages import in_english
-from foldwise.data.variables import Inputs, Variable, variables_of
+from foldwise.data.text import Vocabulary
+from foldwise.data.variables import Inputs, Text, Variable, variables_of
 from foldwise.metrics.definitions import metric_named
 from foldwise.model.drift.reference import (
     CategorySummary,
@@ -98,11 +99,14 @@ def restored_model(stored: layout.StoredModel, estimators: Sequence[Any]) -> dic
     inputs = Inputs(
         tuple(Variable(**dict(each)) for each in stored.inputs.numbers),
         tuple(Variable(**dict(each)) for each in stored.inputs.categories),
+        tuple(
+            Text(each.column, vocabulary=Vocabulary(**dict(each.vocabulary))) for each in stored.inputs.texts
+        ),
     )
     waiting = iter(estimators)
     members = tuple(_member(each, inputs, outcome, waiting) for each in stored.predictor.members)
     summaries = {
-        name: CategorySummary(**dict(each)) if each.kind == "category" else NumberSummary(**dict(each))
+        name: (NumberSummary if isinstance(each, layout.StoredNumbers) else CategorySummary)(**dict(each))
         for name, each in stored.reference.columns.items()
     }
     reference = replace(Reference(**dict(stored.reference)), columns=summaries)
@@ -188,6 +192,7 @@ def _check(stored: layout.StoredModel, predictor: Predictor) -> None:
         all(len(each.shift) in (1, outputs) for each in predictor.members if isinstance(each, Foreign)),
         all(kinds[each.column] == ("date" if each.part else "number") for each in inputs.numbers),
         all(replace(each, levels=None) in possible[each.column] for each in inputs.categories),
+        all(kinds[each.column] == "text" for each in inputs.texts),
         all(each.levels for each in inputs.categories),
         summarised in (kinds, kinds | ({stored.exposure.name: "number"} if stored.exposure else {})),
         all(summarised.get(date) == "date" for date in by_date),

@@ -44,9 +44,20 @@ class StoredVariable(_Stored):
     period: float | None = None
 
 
+class StoredVocabulary(_Stored):
+    tokens: tuple[str, ...]
+    of_options: bool
+
+
+class StoredText(_Stored):
+    column: str
+    vocabulary: StoredVocabulary
+
+
 class StoredInputs(_Stored):
     numbers: tuple[StoredVariable, ...]
     categories: tuple[StoredVariable, ...]
+    texts: tuple[StoredText, ...] = ()
 
 
 class StoredLinear(_Stored):
@@ -137,7 +148,7 @@ class StoredNumbers(_Stored):
 
 
 class StoredCategories(_Stored):
-    kind: Literal["category"]
+    kind: Literal["category", "text"]
     missing: int = Field(ge=0)
     counts: dict[str, int]
     others: int = Field(ge=0)

@@ -35,6 +35,8 @@ class Feed:
             # An UNKNOWN code indexes the last entry.
             levels = [np.nan if level is None else level for level in variable.levels or ()]
             columns[variable.name] = np.array([*levels, "(unseen)"], object)[codes]
+        for variable, texts in zip(self.inputs.texts, values.texts, strict=True):
+            columns[variable.name] = texts.cells.fill_null("").to_numpy()
         try:
             import pandas as pd
         except ImportError:

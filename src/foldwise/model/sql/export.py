@@ -7,6 +7,7 @@ import numpy as np
 from sqlglot import exp
 from sqlglot.expressions import Expr
 
+from foldwise.core.errors import FoldwiseError
 from foldwise.core.messages import Message
 from foldwise.data.variables import Inputs, Variable
 from foldwise.model.members import Linear
@@ -151,6 +152,15 @@ class Builder:
     def by_value(self, number: int, values: Mapping[int, Formula], otherwise: Formula) -> Expr:
         return f.case(
             [(float(each), value) for each, value in values.items()], otherwise, self.number(number)
+        )
+
+    def words(self, text: int) -> Expr:
+        raise FoldwiseError(
+            Message(
+                "sql-text",
+                "SQL cannot read the words of column {name!r}. Use predict, or leave it out with --drop.",
+                name=self._inputs.texts[text].column,
+            )
         )
 
     def if_at_most(

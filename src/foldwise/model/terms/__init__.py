@@ -1,6 +1,6 @@
 """The kinds of term, one in each file. `TERMS` lists those that a model file may hold."""
 
-from foldwise.model.terms import curve, indicators, pair, product, trees
+from foldwise.model.terms import curve, indicators, pair, product, trees, words
 from foldwise.model.terms.term import Term
 
 TERMS: dict[str, type[Term]] = {
@@ -12,5 +12,6 @@ TERMS: dict[str, type[Term]] = {
         curve.Curve,
         pair.Pair,
         trees.Trees,
+        words.Words,
     )
 }

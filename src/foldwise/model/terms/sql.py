@@ -36,6 +36,9 @@ class Sql(Protocol):
     def by_value(self, number: int, values: Mapping[int, Expression], otherwise: Expression) -> Expression:
         """The value for the row's number, or `otherwise` for a gap or a number not listed."""
 
+    def words(self, text: int) -> Expression:
+        """It refuses, and names the column: no database splits a text as foldwise does."""
+
     def if_at_most(
         self, number: int, threshold: float, gap_is: bool, then: Expression, otherwise: Expression
     ) -> Expression:

@@ -10,7 +10,7 @@ from foldwise.report.words import count, part_of, sentences, series, shorten
 
 # The table stands near the top, so any but a short one starts folded.
 MOST_UNFOLDED = 12
-_KINDS = ("number", "category", "date")
+_KINDS = ("number", "category", "date", "text")
 
 
 def section(results: Results) -> Section:
@@ -74,6 +74,7 @@ def _kinds(results: Results) -> Message | None:
         "number": Message("inputs-numbers", "{n:column|columns} of numbers", n=counts["number"]),
         "category": Message("inputs-categories", "{n:column|columns} of categories", n=counts["category"]),
         "date": Message("inputs-dates", "{n:column|columns} of dates", n=counts["date"]),
+        "text": Message("inputs-text", "{n:column|columns} of text", n=counts["text"]),
     }
     if listed := series(text for kind, text in kinds.items() if counts[kind]):
         return Message("inputs-kinds", "The inputs include {kinds}.", kinds=listed)
@@ -85,6 +86,7 @@ def _role(role: str) -> str:
         "number": Message("column-is-number", "number"),
         "category": Message("column-is-category", "category"),
         "date": Message("column-is-date", "date"),
+        "text": Message("column-is-text", "text"),
         "ignored": Message("column-is-ignored", "not used"),
         "target": Message("column-is-target", "target"),
         "group": Message("column-is-group", "group"),

@@ -22,7 +22,7 @@ def coefficient_table(
     """The coefficients, and the intercepts that go with them when single factors are not centred."""
     rows, values = [], sample.values.afresh()
     labels = outcome.class_names if member.outputs > 1 else (None,)
-    for term, coef in member.weighted():
+    for term, coef in (each for each in member.weighted() if each[0].is_readable):
         columns = term.columns(inputs)
         each_column = term.names(inputs), term.keys(inputs), coef.tolist(), term.sds(values, sample.weight)
         for name, key, of_outputs, sd in zip(*each_column, strict=True):

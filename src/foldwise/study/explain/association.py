@@ -49,6 +49,8 @@ def _orthonormal(inputs: Inputs, values: Values, name: str) -> Floats:
     numbers, categories = inputs.places[name]
     if numbers:
         block = midranks(values.numbers[:, numbers[0]])[:, None]
+    elif not categories:  # A text.
+        return np.zeros((len(values), 0))
     else:
         codes = values.codes[:, categories[0]]
         levels, counts = np.unique(codes, return_counts=True)

@@ -5,9 +5,8 @@ from typing import Any
 
 import numpy as np
 from sklearn.base import clone, is_classifier, is_regressor
-from sklearn.compose import ColumnTransformer, TransformedTargetRegressor
+from sklearn.compose import TransformedTargetRegressor
 from sklearn.model_selection import ParameterGrid
-from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC, SVR
 
@@ -24,9 +23,9 @@ def foreign_learner(candidate: Candidate, name: str, outcome: Outcome, seed: int
     parameters = estimator.get_params()
     unseeded = [key for key in parameters if key.endswith("random_state") and parameters[key] is None]
     estimator.set_params(**dict.fromkeys(unseeded, seed))
-    takes_table = isinstance(estimator, Pipeline) and isinstance(estimator[0], ColumnTransformer)
-    raw = takes_table if candidate.raw is None else candidate.raw
-    return ForeignLearner(name, estimator, settings, _order(candidate, settings, name), raw, seed)
+    return ForeignLearner(
+        name, estimator, settings, _order(candidate, settings, name), candidate.is_raw, seed
+    )
 
 
 def kernel_svm(outcome: Outcome) -> Candidate:
