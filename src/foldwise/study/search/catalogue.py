@@ -12,11 +12,12 @@ from foldwise.core.messages import Message
 from foldwise.data.variables import Inputs
 from foldwise.learners.additive.learner import AdditiveLearner, AdditiveModel, default_pairs, is_affordable
 from foldwise.learners.learner import Learner, together
-from foldwise.learners.linear.design.preparation import Design, count_products
+from foldwise.learners.linear.design.preparation import COMMON_LEVELS, Design, count_products
 from foldwise.learners.linear.learner import LinearLearner, LinearModel
 from foldwise.learners.linear.problem import Path
 from foldwise.learners.svm.learner import SvmLearner
 from foldwise.model.outcomes import Outcome
+from foldwise.model.terms.indicators import MANY_LEVELS
 from foldwise.objectives.links import IDENTITY, LOG
 from foldwise.study.plan import Candidate, Plan
 
@@ -45,6 +46,7 @@ Maker = Callable[[str, Request], Learner | None]
 
 
 def learners_for(request: Request) -> list[Learner]:
+    _refuse_forcing_a_long_tail(request)
     makers = FOR_CLASSES if request.outcome.classes else FOR_NUMBERS
     learners: dict[str, Learner | None] = {}
     asked = [each.lower() if isinstance(each, str) else each for each in request.plan.models]
@@ -271,7 +273,8 @@ FOR_CLASSES: dict[str, Maker] = {
 
 
 def count_terms(inputs: Inputs, degree: int) -> int:
-    levels = sum(count if (count := len(each.levels or ())) > 2 else 1 for each in inputs.categories)
+    counts = inputs.level_counts
+    levels = int(np.select([counts > MANY_LEVELS, counts > 2], [COMMON_LEVELS, counts], 1).sum())
     return len(inputs.numbers) + levels + count_products(len(inputs.numbers), degree)
 
 
@@ -332,6 +335,20 @@ def _refuse_forcing(name: str, request: Request) -> None:
                 name=name,
             )
         )
+
+
+def _refuse_forcing_a_long_tail(request: Request) -> None:
+    for each in request.inputs.categories:
+        if each.column in request.forced and len(each.levels or ()) > MANY_LEVELS:
+            raise FoldwiseError(
+                Message(
+                    "too-many-forced-levels",
+                    "{name!r} has more than {most:,} categories, too many to leave unpenalised. "
+                    "Take it out of --force.",
+                    name=each.column,
+                    most=MANY_LEVELS,
+                )
+            )
 
 
 def _refuse_log_link(name: str, request: Request) -> None:

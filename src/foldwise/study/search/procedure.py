@@ -182,7 +182,7 @@ def _without_doubtful_trees(trials: Sequence[Trial[ModelPath]], rule: Rule) -> S
     counted = others[0].weights > 0
     gain = others[0].mean - scored[0].mean
     error = float(standard_error((others[0].losses - scored[0].losses)[counted], others[0].weights[counted]))
-    is_clear = gain > CLEAR_ERRORS * error or gain > max(error, MOST_GIVEN_UP * scored[0].mean)
+    is_clear = gain > min(CLEAR_ERRORS * error, MOST_GIVEN_UP * scored[0].mean)
     return trials if is_clear else [trial for trial in trials if trial.path.is_readable]
 
 

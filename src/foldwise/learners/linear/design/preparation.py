@@ -18,10 +18,12 @@ from foldwise.core.splits import Splits
 from foldwise.data.variables import Inputs, Values, Variable
 from foldwise.learners.linear.design.basis import CONSTANT, Basis, expand
 from foldwise.learners.profile import Profile
-from foldwise.model.terms.indicators import Indicators
+from foldwise.model.terms.indicators import MANY_LEVELS, Indicators
 from foldwise.model.terms.product import Factor, Product
 from foldwise.model.terms.recipe import Recipe
 from foldwise.model.terms.term import Term
+
+COMMON_LEVELS = 100
 
 
 @dataclass(frozen=True)
@@ -225,8 +227,12 @@ class Encoding:
         seen_before: Ints = np.cumsum(seen, axis=1) - seen
         is_first = seen_before == seen_before[:, starts[category]]
         has_reference = (in_category(seen) <= 2) | referenced[category]
-        used = seen & ~(is_first & has_reference)
-        return cls(np.column_stack([category, level]), weights / in_category(weights), seen, used)
+        # Of a long tail only the commonest levels get a term. The rest serve as the reference.
+        has_tail, rank = level_counts[category] > MANY_LEVELS, np.empty_like(level)
+        rank[np.lexsort((-weights[-1], category))] = level
+        is_rare = has_tail & (rank >= COMMON_LEVELS)
+        used = seen & ~is_rare & ~(is_first & has_reference & ~has_tail)
+        return cls(np.column_stack([category, level]), weights / in_category(weights), seen | is_rare, used)
 
     def unseen(self, split: int, category: int) -> tuple[int, ...]:
         return tuple(self.levels[~self.seen[split] & (self.levels[:, 0] == category), 1].tolist())
