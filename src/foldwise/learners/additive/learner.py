@@ -29,6 +29,8 @@ from foldwise.objectives.losses import Loss
 
 # The data set each penalty, and the candidates are these multiples of them all, from the simplest.
 MULTIPLES = (30.0, 1.0)
+# Where words all but separate the classes, the marginal likelihood's approximation shrinks them too much.
+TEXT_MULTIPLES = (*MULTIPLES, 0.1)
 MOST_VARIABLES, FEWEST_ROWS_FOR_A_VARIABLE = 200, 2
 MOST_PAIRS, MOST_CLASSES_FOR_PAIRS = 24, 8
 

@@ -26,6 +26,7 @@ from foldwise.learners.trees.forest import STAGES, Features, Forest
 from foldwise.model.members import Linear
 from foldwise.model.terms.recipe import Recipe
 from foldwise.model.terms.trees import Trees
+from foldwise.model.terms.words import Words
 from foldwise.objectives.response import Response
 
 # The folds learn from at most so many rows, and the delivered trees from at most the second number.
@@ -156,12 +157,12 @@ class BoostingLearner(Learner):
         return BoostedFit(starts, forests)
 
     def _bare(self, start: Linear, path: ModelPath, values: Values, response: Response) -> Linear:
-        """The start's forced terms, and its trends and seasons, which trees would flatten, and a constant."""
+        """The start's forced terms, the trends, seasons and words that trees cannot fit, and a constant."""
         inputs, loss, coef = path.data.inputs, path.outcome.loss, np.array(start.coef)
         dated = {each.column for each in inputs.numbers if each.part}
         for term, span in start.recipe.spans():
             is_of_time = all(each.is_trend or each.column in dated for each in term.variables(inputs))
-            if not is_of_time and self.forced.isdisjoint(term.columns(inputs)):
+            if not (is_of_time or isinstance(term, Words)) and self.forced.isdisjoint(term.columns(inputs)):
                 coef[:, span] = 0.0
         lines = Linear.of(start.recipe, coef, np.zeros(loss.outputs)).without_zeros()
         rest = replace(response, offset=response.with_offset(lines.scores(values)[:, 0]))

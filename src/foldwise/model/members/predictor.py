@@ -83,6 +83,14 @@ class Predictor:
                 )
         return [member for member in self.members if isinstance(member, Linear)]
 
+    def without_idle_text(self) -> Self:
+        """Where no member reads any text, new rows need not hold it, and its tokens are not stored."""
+        texts = {each.column for each in self.inputs.texts}
+        if texts & self.used or len(texts) == len(self.columns):
+            return self
+        columns = tuple(column for column in self.columns if column.name not in texts)
+        return replace(self, columns=columns, inputs=replace(self.inputs, texts=()))
+
     def rescaled(self, slope: float, shift: Floats) -> Self:
         return replace(self, members=tuple(member.rescaled(slope, shift) for member in self.members))
 

@@ -14,6 +14,7 @@ from foldwise.model.members import Linear
 from foldwise.model.terms.indicators import MANY_LEVELS
 from foldwise.model.terms.steps import Steps
 from foldwise.model.terms.term import Term
+from foldwise.model.terms.words import Words
 from foldwise.report.explanation import Effect, PairEffect, Points
 from foldwise.study.explain.date_words import shown_levels, shown_name
 
@@ -76,6 +77,9 @@ class Effects:
         """Of the variance of the model's scores, by the sum of the curves."""
         rows = slice(None, None, len(self.sample.y) // CHECKED_ROWS + 1)
         left = scores = self.member.scores(self.sample.values.take(rows))
+        for term, coef in self.member.weighted():
+            if isinstance(term, Words):
+                left = left - term.score(self.sample.values.take(rows), coef)
         for variable in self._variables(columns):
             axis = self._axis(variable, CURVE_POINTS, TAILS)
             left = left - self._whole_effect(axis)[axis.nearest[rows]]

@@ -4,10 +4,12 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
+import polars as pl
 
 from foldwise.core.arrays import Floats, Ints
 from foldwise.core.estimate import Estimate
 from foldwise.core.messages import Message
+from foldwise.data.text import Texts
 from foldwise.data.variables import Inputs, Values
 from foldwise.metrics.intervals import paired_interval
 from foldwise.model.members import Linear
@@ -96,11 +98,16 @@ class _Shuffle:
             )
             return
         yield predictor.scores(values)
-        step = max(STACKED_CELLS // (values.numbers.size + values.codes.size), 1)
+        step = max(STACKED_CELLS // (values.numbers.size + values.codes.size or 1), 1)
         for start in range(0, len(columns), step):
             some = [self._swapped(values, name) for name in columns[start : start + step]]
+            texts = zip(self.inputs.texts, *(each.texts for each in some), strict=True)
             stacked = Values(
-                np.vstack([each.numbers for each in some]), np.vstack([each.codes for each in some])
+                np.vstack([each.numbers for each in some]),
+                np.vstack([each.codes for each in some]),
+                tuple(
+                    Texts.of(pl.concat([each.cells for each in own]), text.vocabulary) for text, *own in texts
+                ),
             )
             yield from np.split(predictor.scores(stacked), len(some))
 
@@ -116,14 +123,18 @@ class _Shuffle:
         changed = Values(values.numbers.copy(order="F"), values.codes.copy(order="F"))
         for name, terms in readers.items():
             _copy_column(self.inputs, name, self.donors, changed)
-            shuffled = changed.afresh()
+            shuffled = Values(changed.numbers, changed.codes, self._texts(values, name))
             yield plain + sum(term.score(shuffled, coef) - score for term, coef, score in terms)
             _copy_column(self.inputs, name, values, changed)
 
     def _swapped(self, values: Values, name: str) -> Values:
-        changed = Values(values.numbers.copy(), values.codes.copy())
+        changed = Values(values.numbers.copy(), values.codes.copy(), self._texts(values, name))
         _copy_column(self.inputs, name, self.donors, changed)
         return changed
+
+    def _texts(self, values: Values, name: str) -> tuple[Texts, ...]:
+        each = zip(self.inputs.texts, values.texts, self.donors.texts, strict=True)
+        return tuple(given if text.column == name else own for text, own, given in each)
 
 
 def _copy_column(inputs: Inputs, name: str, source: Values, into: Values) -> None:
