@@ -10,7 +10,14 @@ import numpy as np
 from foldwise.core.errors import FoldwiseError, NotApplicable, suggestion
 from foldwise.core.messages import Message
 from foldwise.data.variables import Inputs
-from foldwise.learners.additive.learner import AdditiveLearner, AdditiveModel, default_pairs, is_affordable
+from foldwise.learners.additive.learner import (
+    MULTIPLES,
+    TEXT_MULTIPLES,
+    AdditiveLearner,
+    AdditiveModel,
+    default_pairs,
+    is_affordable,
+)
 from foldwise.learners.learner import Learner, together
 from foldwise.learners.linear.design.preparation import COMMON_LEVELS, Design, count_products
 from foldwise.learners.linear.learner import LinearLearner, LinearModel
@@ -73,6 +80,8 @@ def _by_default(request: Request) -> Request:
 
 
 def _defaults(request: Request) -> list[Any]:
+    if not (request.inputs.numbers or request.inputs.categories):
+        return ["additive"]  # No other reads text alone.
     return [*_linear_defaults(request), *([] if request.plan.degree else ["additive", "boosting"])]
 
 
@@ -163,7 +172,10 @@ def _additive_learner(request: Request) -> Learner:
     pairs = default_pairs(request.outcome.loss) if plan.pairs is None else plan.pairs
     variables = (*request.inputs.numbers, *request.inputs.categories)
     can_pair = sum(variable.column not in request.forced for variable in variables) > 1
-    models = tuple(map(AdditiveModel, [0, pairs] if pairs and can_pair else [0]))
+    multiples = TEXT_MULTIPLES if request.inputs.texts and request.outcome.classes else MULTIPLES
+    models = tuple(
+        AdditiveModel(each, None, multiples) for each in ([0, pairs] if pairs and can_pair else [0])
+    )
     return AdditiveLearner(models, request.forced, plan.seed)
 
 
@@ -216,7 +228,10 @@ def _boosting(name: str, request: Request) -> Learner | None:
 
 
 def _top_rung(request: Request) -> Learner:
-    if request.forced.issuperset(request.inputs.places):
+    inputs = request.inputs
+    if not (variables := (*inputs.numbers, *inputs.categories)):
+        raise NotApplicable(Message("boosting-text-alone", "No trees were grown, since every input is text."))
+    if request.forced.issuperset(each.column for each in variables):
         raise NotApplicable(
             Message("boosting-all-forced", "No trees were grown, since every column is forced.")
         )
