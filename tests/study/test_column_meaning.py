@@ -175,10 +175,10 @@ def test_a_panel_gets_a_finding():
     assert any("firm" in text and "--group" in text for text in findings(study).values())
 
 
-def test_time_says_how_to_keep_the_calendar():
+def test_time_is_an_input_unless_it_is_left_out():
     rows = {"Date": DAYS.to_numpy(), "x": X, "y": BY_WEEKEND}
-    assert notice_with(fit(rows, time="Date"), "'Date'", "--features")
-    assert r2(fit(rows, time="Date", features="Date,x")) > 0.9
+    assert notice_with(fit(rows, time="Date", features="x"), "'Date'", "--features")
+    assert r2(fit(rows, time="Date")) > 0.9
     assert r2(fit(rows, time="Date", drop="x")) > 0.9
 
 

@@ -292,7 +292,13 @@ def test_columns_with_a_long_memory_are_no_drift():
     for seed in range(6):
         table = {name: lfilter([1], [1, -0.9], column) for name, column in linear(seed=seed).items()}
         study = fw.fit(
-            table | {"day": np.arange(600)}, "y", time="day", models="ols", degree=1, diagnose=False
+            table | {"day": np.arange(600)},
+            "y",
+            time="day",
+            drop="day",
+            models="ols",
+            degree=1,
+            diagnose=False,
         )
         later = {name: lfilter([1], [1, -0.9], column) for name, column in linear(200, seed + 6).items()}
         raised += study.model.drift(later).drifted
@@ -326,7 +332,7 @@ def test_default_is_imbalanced_and_otherwise_clean(data):
 def test_bike_rentals_leak_and_drift(data):
     path = data / "bike_day.csv"
     assert findings(path, "cnt")["leak"]["columns"] == ["casual", "registered"]
-    found = findings(path, "cnt", time="dteday", drop=["casual", "registered"])
+    found = findings(path, "cnt", time="dteday", drop=["casual", "registered", "dteday"], test_size=0.2)
     assert "drift" in found and "leak" not in found
 
 

@@ -59,6 +59,16 @@ def test_an_hour_that_was_seen_once_borrows_from_its_neighbours():
     assert fw.AdditiveRegressor(pairs=0).fit(X, y).predict(X)[0] > 6
 
 
+def test_the_time_column_is_an_input():
+    random, day = np.random.default_rng(0), np.arange(890)
+    promo, weekend = random.integers(0, 2, 890), np.array([each.weekday() > 4 for each in days(890)])
+    y = 100 + 0.2 * day + 30 * weekend + 10 * promo + random.normal(0, 3, 890)
+    rows = pl.DataFrame({"date": days(890), "promo": promo, "y": y})
+    study = fw.fit(rows[:800], "y", time="date", diagnose=False)
+    assert study.summary()["test"]["rmse"]["value"] < 3.6
+    assert rmse(study.model, rows[800:]) < 3.6
+
+
 @pytest.mark.parametrize("models", [[], ["boosting"]])
 def test_a_year_written_as_a_number_goes_on(models):
     random = np.random.default_rng(0)
@@ -68,3 +78,32 @@ def test_a_year_written_as_a_number_goes_on(models):
         pl.DataFrame({"year": year, "x": x, "y": y}), "y", models=models, folds=3, diagnose=False
     ).model
     assert model.predict(pl.DataFrame({"year": [2026], "x": [0.2]})) == pytest.approx([260], abs=4)
+
+
+@pytest.fixture(scope="module")
+def passengers(data):
+    rows = pl.read_csv(data / "series.csv", try_parse_dates=True).filter(series="AirPassengers")
+    return rows.select("date", y="value")
+
+
+def test_the_latest_rows_are_in_the_model(passengers):
+    past, future = passengers[:-12], passengers[-12:]
+    study = fw.fit(past, "y", time="date", test_size=0.16, diagnose=False)
+    (low, high), y = study.model.predict_interval(future).T, future["y"].to_numpy()
+    # Last year's values err by 51.
+    assert rmse(study.model, future) < 25
+    assert np.count_nonzero((low <= y) & (y <= high)) >= 9
+    assert "each forecasting 12 months" in str(study.summary())
+
+
+def monthly(y, start=date(2010, 1, 1)):
+    return pl.DataFrame({"date": pl.date_range(start, date(2040, 1, 1), "1mo", eager=True)[: len(y)], "y": y})
+
+
+def test_a_naive_forecast_can_be_the_choice():
+    y = np.repeat(np.random.default_rng(0).normal(50, 10, 10), 12)
+    # The level jumps in each December, and then stays for the year that a fold forecasts.
+    rows = monthly(np.append(y[1:], y[-1]))
+    study = fw.fit(rows[:108], "y", time="date", test=rows[108:], readable=True, diagnose=False)
+    assert study.summary()["choice"]["model"] == "last-value"
+    assert study.model.predict(rows[108:]) == pytest.approx(y[-1])

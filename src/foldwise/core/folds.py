@@ -12,6 +12,8 @@ from foldwise.core.splits import Splits
 
 # The first split in time trains on this share of the rows. Much less would favour too simple a model.
 FIRST_TRAINING_SHARE = 0.4
+# A forecast looks a year ahead from monthly or quarterly rows, and 13 weeks from finer ones.
+SHORTEST_MONTH, DAYS_AHEAD_BY_MONTH, DAYS_AHEAD = 28, 365, 91
 
 
 @dataclass(frozen=True)
@@ -19,6 +21,7 @@ class Layout:
     """What a split must respect. Each array is (rows,): class numbers, group codes, and times that sort.
 
     second_class_first: the two classes are dealt in the other order.
+    step: the days between the times of a series, whose dates are evenly spaced.
     """
 
     n_rows: int
@@ -26,6 +29,7 @@ class Layout:
     groups: Ints | None = None
     times: Array | None = None
     second_class_first: bool = False
+    step: float | None = None
 
     def take(self, rows: Array) -> Self:
         """The layout of some rows, given as a mask or as row numbers."""
@@ -33,7 +37,15 @@ class Layout:
         classes, groups, times = (
             None if a is None else a[rows] for a in (self.classes, self.groups, self.times)
         )
-        return type(self)(count, classes, groups, times, self.second_class_first)
+        return type(self)(count, classes, groups, times, self.second_class_first, self.step)
+
+    @property
+    def horizon_share(self) -> float:
+        """The share of a series' times that one forecast looks ahead. It is 1 for any other table."""
+        if self.step is None or self.times is None:
+            return 1.0
+        days = DAYS_AHEAD_BY_MONTH if self.step >= SHORTEST_MONTH else DAYS_AHEAD
+        return min(round(days / self.step) / len(np.unique(self.times)), 1.0)
 
     @property
     def n_units(self) -> int:
@@ -143,7 +155,8 @@ def _time_cuts(times: Array, shares: Array) -> Array:
 
 def _forward_in_time(layout: Layout, times: Array, k: int, seed: int) -> Splits:
     """Each split validates one stretch of time and trains on all before it. Ties can leave fewer than k."""
-    cuts = _time_cuts(times, np.linspace(FIRST_TRAINING_SHARE, 1, k + 1)[:-1])
+    first = max(FIRST_TRAINING_SHARE, 1 - k * layout.horizon_share)
+    cuts = _time_cuts(times, np.linspace(first, 1, k + 1)[:-1])
     if len(cuts) < 2:
         raise FoldwiseError(
             Message(

@@ -103,9 +103,15 @@ def condensed(truth: Response, n_classes: int, loss: NumberLoss | None, metric: 
 
 
 def _of_numbers(rows: Predictions, metric: str, training: Response | None) -> dict[str, Estimate]:
-    sample, constant = rows.sample, _exposure(rows).copy()
+    constant = _exposure(rows).copy()
     for part, known in _parts(rows, training):
         constant[part] *= _constant_rate(known, rows.loss, metric)
+    return scores_of(rows, constant)
+
+
+def scores_of(rows: Predictions, constant: Floats) -> dict[str, Estimate]:
+    """What these (rows,) numbers score in place of the predictions."""
+    sample = rows.sample
 
     def explained(loss: float, null_losses: Floats) -> Estimate:
         if not null_losses.any():

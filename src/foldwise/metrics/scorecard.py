@@ -29,6 +29,7 @@ class Scorecard:
 
     metrics: of two classes, for the positive one, `classes[1]`; of more, the mean over the classes.
     baseline: what a prediction without a model scores on these rows; see `baselines`.
+    naive: of a forecast, the name of the naive one that `baseline` scores.
     metric: the one that the predictions are judged by.
     per_class: label -> metric -> estimate, with that class as the positive.
     confusion: [true class][predicted class], in rows or in their weights.
@@ -66,6 +67,7 @@ class Scorecard:
     faults: dict[str, tuple[Fault, ...]] = field(default_factory=dict)
     autocorrelation: Autocorrelation | None = None
     risks: Risks | None = None
+    naive: str | None = None
 
     def lead(self, name: str) -> Estimate:
         """How much better than the baseline a metric is. A positive value is better, for any metric."""

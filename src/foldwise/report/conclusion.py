@@ -6,6 +6,7 @@ from foldwise.core.estimate import Estimate
 from foldwise.core.messages import Message
 from foldwise.metrics.scorecard import Scorecard
 from foldwise.report import everyday
+from foldwise.report.naming import naive_names
 from foldwise.report.results import Finding, Results
 from foldwise.report.words import Tone, brief, number, sentences, series, shorten, shorten_all
 
@@ -183,6 +184,13 @@ def doubt(results: Results) -> str | None:
         )
     if card.beats_baseline(results.metric.name):
         return None
+    if naive := naive_names().get(card.naive or ""):
+        return Message(
+            "claim-naive",
+            "The forecast of {target} is not shown to beat {naive}.",
+            target=target,
+            naive=naive,
+        )
     lead = card.lead(results.metric.name).value
     is_behind = lead is not None and lead <= 0
     if ranks := everyday.only_ranks(card):

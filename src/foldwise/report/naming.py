@@ -21,6 +21,15 @@ def model_name(tried: Tried) -> str:
     return Message("model-on-log-scale", "{model} on a log scale", model=name)
 
 
+def naive_names() -> dict[str, Message]:
+    return {
+        "last-value": Message("model-name-last-value", "repeating the last value"),
+        "last-year": Message("model-name-last-year", "repeating last year"),
+        "last-week": Message("model-name-last-week", "repeating last week"),
+        "last-day": Message("model-name-last-day", "repeating the last day"),
+    }
+
+
 def _family_and_terms(tried: Tried) -> str:
     """Another library's estimator keeps the name that it was given."""
     if tried.model == "ols" and tried.loss not in (None, default_loss(0).name):
@@ -31,6 +40,7 @@ def _family_and_terms(tried: Tried) -> str:
         return Message("model-name-additive", "additive model")
     names = {
         "baseline": Message("model-name-baseline", "a constant"),
+        **naive_names(),
         "ols": Message("model-name-ols", "least squares"),
         "unpenalised": Message("model-name-unpenalised", "unpenalised fit"),
         "ridge": Message("model-name-ridge", "ridge"),
@@ -69,7 +79,7 @@ def _setting(tried: Tried, name: str) -> str:
 def _terms(tried: Tried) -> str:
     if tried.model == "boosting" and "rounds" in tried.params:
         return Message("model-rounds", "{n:,} rounds", n=tried.params["rounds"])
-    if tried.terms is None or tried.model == "baseline":
+    if tried.terms is None or tried.model in ("baseline", *naive_names()):
         return ""
     # A curve has many terms, which its penalty ties together, so their number says little.
     if tried.model == "additive" and tried.complexity is not None:

@@ -8,7 +8,7 @@ from foldwise.metrics.definitions import metric_label
 from foldwise.metrics.scorecard import Scorecard
 from foldwise.metrics.subgroups import Subgroup
 from foldwise.report.layout import Grid
-from foldwise.report.naming import meaning
+from foldwise.report.naming import meaning, naive_names
 from foldwise.report.words import (
     brief,
     capital,
@@ -58,6 +58,12 @@ def metric_grid(card: Scorecard, leading: str | None = None) -> Grid:
                 horizon=brief(card.risks.horizon, 7),
             )
         ]
+    if naive := naive_names().get(card.naive or ""):
+        notes = [
+            Message(
+                "grid-naive-note", "The last column scores the best naive forecast: {naive}.", naive=naive
+            )
+        ]
     if len(card.classes) > 2:
         constants["precision"] = Message("value-not-comparable", "not comparable")
         notes.append(
@@ -86,7 +92,7 @@ def metric_grid(card: Scorecard, leading: str | None = None) -> Grid:
         _meaning_heading(),
         Message("header-score", "Score"),
         Message("header-interval", "95% interval"),
-        Message("header-constant", "Constant"),
+        Message("header-naive", "Naive") if naive else Message("header-constant", "Constant"),
     )
     title = Message("grid-metrics", "Every metric")
     marked = 0 if leading in card.metrics else None

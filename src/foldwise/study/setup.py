@@ -1,7 +1,7 @@
 """From a table and a plan to training rows, sealed test rows and a procedure. Nothing is fitted here."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import Any, Literal
@@ -11,6 +11,7 @@ from foldwise.core.runner import Runner
 from foldwise.data import Table, open_table
 from foldwise.learners.dataset import Dataset, Reader
 from foldwise.learners.learner import Learner
+from foldwise.learners.naive import NaiveLearner
 from foldwise.metrics.subgroups import Levels, levels_of
 from foldwise.model.outcomes import Outcome
 from foldwise.objectives.links import LOG
@@ -67,6 +68,7 @@ class Setup:
         assert self.test is not None
         rows = self.train.rows + self.test.rows
         columns, inputs = gather_levels(rows, self.screened.columns)
+        inputs = inputs.ordered_by(self.roles.time)
         layout = layout_of(rows, self.outcome, self.roles.group, self.roles.time)
         data = Dataset(
             rows, Reader(outcome, columns, inputs, self.train.reader.weight), layout, self.train.runner
@@ -88,9 +90,11 @@ def set_up(source: Any, plan: Plan, runner: Runner) -> Setup:
     outcome = as_planned(outcome, plan, roles.exposure, train.rows, notices)
     loss, metric = outcome.loss, metric_for(plan, outcome)
 
-    screened = screen(train.rows, roles.features, bool(plan.features), roles.forced, table.readings)
-    if any(each.part for each in screened.inputs.numbers):
-        outcome = outcome.uncapped()  # A date's trend may grow.
+    kept = roles.forced | ({roles.time.name} if roles.time else set())
+    screened = screen(train.rows, roles.features, bool(plan.features), kept, table.readings)
+    screened = replace(screened, inputs=screened.inputs.ordered_by(roles.time))
+    if any(each.is_trend for each in screened.inputs.numbers):
+        outcome = outcome.uncapped()  # A trend may grow.
     used = {column.name for column in (*screened.columns, *roles.special.values())}
     notices[:0] = [
         notice.message for notice in table.notices if notice.column in used or notice.column is None
@@ -104,6 +108,8 @@ def set_up(source: Any, plan: Plan, runner: Runner) -> Setup:
 
     request = Request(plan, outcome, screened.inputs, train.rows.n_rows, roles.forced & used, notices)
     learners = learners_for(request)
+    if outcome.task == "regression" and not (plan.models or plan.force):
+        learners += NaiveLearner.of(screened.inputs, train.layout, plan.seed)
     procedure = Procedure(plan, learners, metric, folds_for(plan, train.layout, outcome, metric, notices))
     reader = Reader(outcome, screened.columns, screened.inputs, roles.weight.name if roles.weight else None)
     streams = train.rows.streamed and _streams(procedure, request, runner)

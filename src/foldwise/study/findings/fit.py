@@ -20,12 +20,15 @@ def no_signal(evidence: Evidence) -> Finding | None:
     results, gain = evidence.results, evidence.gain_over_baseline
     name = "auc" if results.classes else "d2" if "d2" in results.test.metrics else "r2"
     skill, chance = results.test.metrics[name], 0.5 if results.classes else 0.0
+    if results.test.naive:
+        # Nobody could have known the later rows' own mean, from which R² is measured.
+        chance = min(chance, results.test.baseline[name].value or 0.0)
     test_shows_skill = skill.low is not None and skill.low > chance
     allowance = 1.0 if skill.value is not None and skill.value > chance else SEARCH_ALLOWANCE
     folds_show_skill = (
         gain.value is not None and gain.low is not None and gain.value > allowance * (gain.value - gain.low)
     )
-    is_constant = results.choice.terms == 0
+    is_constant = results.choice.terms == 0 and results.choice.model != "last-value"
     if not is_constant and (test_shows_skill or folds_show_skill):
         return None
     if is_constant:
@@ -41,7 +44,7 @@ def no_signal(evidence: Evidence) -> Finding | None:
             "chance is {chance:g}.",
             metric=metric_label(name),
             score=span(skill, ".2f"),
-            chance=chance,
+            chance=round(chance, 2),
         )
     next_step = Message(
         "step-no-signal", "Do not rely on it. Add columns that relate to the target, or more rows."

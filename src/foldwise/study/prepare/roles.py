@@ -62,11 +62,8 @@ def assign_roles(table: Table, plan: Plan) -> Roles:
         raise FoldwiseError(
             Message("forced-and-dropped", "--force and --drop both name {names:list}. Keep one.", names=both)
         )
-    unnamed = table.columns.keys() - {column.name for column in special.values()}
+    unnamed = table.columns.keys() - {column.name for role, column in special.items() if role != "time"}
     offered = {*(wanted or unnamed), *forced} - set(dropped)
-    if not offered and "time" in special:
-        # A plain series has nothing but its calendar and trend to be predicted from.
-        offered = {special["time"].name} - set(dropped)
     return Roles(
         special["target"],
         special.get("weight"),

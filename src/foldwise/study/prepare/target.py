@@ -4,6 +4,7 @@ from collections import Counter
 from typing import Any
 
 import numpy as np
+import polars as pl
 
 from foldwise.core.arrays import Ints
 from foldwise.core.columns import Column
@@ -98,11 +99,25 @@ def layout_of(rows: Selection, outcome: Outcome, group: Column | None, time: Col
         classes = np.concatenate(
             [outcome.encode(frame[outcome.name]) for frame in rows.frames([outcome.name])]
         )
-    groups, times = (
-        None if column is None else rows.frame([column.name])[column.name].rank("dense").to_numpy()
-        for column in (group, time)
+    names, when = (
+        None if column is None else rows.frame([column.name]).to_series() for column in (group, time)
     )
-    return Layout(rows.n_rows, classes, groups, times, classes is not None and _is_reversed(outcome, classes))
+    groups, times = (None if each is None else each.rank("dense").to_numpy() for each in (names, when))
+    if classes is not None:
+        return Layout(rows.n_rows, classes, groups, times, _is_reversed(outcome, classes))
+    step = (
+        _step(when)
+        if when is not None and when.dtype.is_temporal() and outcome.task == "regression"
+        else None
+    )
+    return Layout(rows.n_rows, None, groups, times, step=step)
+
+
+def _step(dates: pl.Series) -> float | None:
+    """The days between evenly spaced dates, up to a quarter. A few gaps, such as weekends, may be longer."""
+    gaps = np.diff(dates.unique().sort().dt.epoch("us").to_numpy()) / 86_400e6
+    step = float(np.median(gaps)) if len(gaps) else np.inf
+    return step if step < 100 and np.mean(np.abs(gaps / step - 1) < 0.1) > 0.7 else None
 
 
 def _is_reversed(outcome: Outcome, classes: Ints) -> bool:

@@ -1,9 +1,11 @@
 """Settle how to validate, given what was asked and what the rows allow."""
 
+import math
+
 import numpy as np
 
 from foldwise.core.errors import FoldwiseError
-from foldwise.core.folds import Layout
+from foldwise.core.folds import FIRST_TRAINING_SHARE, SHORTEST_MONTH, Layout
 from foldwise.core.messages import Message
 from foldwise.core.splits import Splits
 from foldwise.metrics.definitions import Metric
@@ -15,6 +17,7 @@ DEFAULT_TEST_SHARE = 0.2
 FEWEST_TEST_ROWS, FEWEST_LATEST_ROWS, FEWEST_TEST_GROUPS, FEWEST_TEST_CLASS_ROWS = 100, 20, 10, 10
 FEWEST_ASKED_ROWS = 20
 MOST_ROWS_NESTED_UNASKED = 20_000
+FEWEST_FORWARD_FOLDS = 4
 MOST_ROWS_LEFT_OUT = 20_000
 FEWEST_UNITS, MANY_UNITS = 4, 1_000
 
@@ -45,8 +48,9 @@ def share_to_seal(plan: Plan, layout: Layout, source: str, notices: list[str]) -
         )
     if plan.test is not None or plan.test_size is not None:
         return plan.test_size or 0.0
-    if layout.n_rows > MOST_ROWS_NESTED_UNASKED or not (too_few := _too_few_to_seal(layout)):
-        return DEFAULT_TEST_SHARE
+    share = min(DEFAULT_TEST_SHARE, layout.horizon_share)
+    if layout.n_rows > MOST_ROWS_NESTED_UNASKED or not (too_few := _too_few_to_seal(layout, share)):
+        return share
     notices.append(
         Message(
             "nested-for-small-table",
@@ -57,17 +61,17 @@ def share_to_seal(plan: Plan, layout: Layout, source: str, notices: list[str]) -
     return 0.0
 
 
-def _too_few_to_seal(layout: Layout) -> Message | None:
+def _too_few_to_seal(layout: Layout, share: float) -> Message | None:
     """What the default share would seal too few of, if anything."""
-    rows = layout.n_rows * DEFAULT_TEST_SHARE
+    rows = layout.n_rows * share
     if rows < (FEWEST_TEST_ROWS if layout.times is None else FEWEST_LATEST_ROWS):
         return Message("sealed-rows", "{count} rows", count=round(rows))
     if layout.times is not None:
         return None
-    if layout.groups is not None and (groups := layout.n_units * DEFAULT_TEST_SHARE) < FEWEST_TEST_GROUPS:
+    if layout.groups is not None and (groups := layout.n_units * share) < FEWEST_TEST_GROUPS:
         return Message("sealed-groups", "{count} groups", count=round(groups))
     if layout.classes is not None:
-        rows = float(np.sort(np.bincount(layout.classes))[-2]) * DEFAULT_TEST_SHARE
+        rows = float(np.sort(np.bincount(layout.classes))[-2]) * share
         if rows < FEWEST_TEST_CLASS_ROWS:
             return Message("sealed-class-rows", "{count} rows of the smaller class", count=round(rows))
     return None
@@ -107,7 +111,12 @@ def folds_for(plan: Plan, layout: Layout, outcome: Outcome, metric: Metric, noti
 
 
 def _default_folds(layout: Layout) -> int:
-    """With many rows, a fit to four fifths of them is as good a guide, at half the cost."""
+    """With many rows, a fit to four fifths of them is as good a guide, at half the cost.
+
+    A short series of months or quarters gets fewer folds, so that each can look a year ahead.
+    """
+    if layout.step is not None and layout.step >= SHORTEST_MONTH:
+        return int(np.clip((1 - FIRST_TRAINING_SHARE) / layout.horizon_share, FEWEST_FORWARD_FOLDS, 10))
     return 5 if layout.n_units >= MANY_UNITS and layout.times is None else 10
 
 
@@ -170,10 +179,21 @@ def describe_splits(plan: Plan, layout: Layout, splits: Splits) -> Message:
     if splits.leave_one_out:
         return Message("splits-leave-one-out", "leave-one-out")
     folds = Message("splits-folds", "{k} folds", k=len(splits))
-    if plan.time:
+    if layout.step is not None and layout.times is not None:
+        periods = len(np.unique(layout.times[splits.valid_rows(len(splits) - 1)]))
+        folds = Message(
+            "splits-ahead", "{folds}, each forecasting {span}", folds=folds, span=_span(periods, layout.step)
+        )
+    elif plan.time:
         folds = Message("splits-forward", "{folds}, forward in time", folds=folds)
     elif layout.classes is not None:
         folds = Message("splits-stratified", "{folds}, stratified", folds=folds)
     if plan.group:
         return Message("splits-grouped", "{folds}, each {group} kept whole", folds=folds, group=plan.group)
     return folds
+
+
+def _span(periods: int, step: float) -> Message:
+    if step >= SHORTEST_MONTH:
+        return Message("span-months", "{count:month|months}", count=periods * round(step / 30.4))
+    return Message("span-days", "{count:day|days}", count=math.ceil(periods * step))
