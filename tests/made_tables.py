@@ -32,3 +32,14 @@ def cost_table(n=600, seed=0):
     rng = np.random.default_rng(seed)
     x = rng.normal(size=n)
     return pl.DataFrame({"x": x, "noise": rng.normal(size=n), "cost": rng.gamma(1, np.exp(3 + 0.8 * x))})
+
+
+def event_table(n=600, seed=0, slope=0.7):
+    """Days `y` until a death of hazard exp(slope x + 0.5 in the city) / 100, or until the row is lost."""
+    rng = np.random.default_rng(seed)
+    x, area = rng.normal(size=n), rng.choice(["city", "town", "village"], n)
+    death, lost = rng.exponential(100 / np.exp(slope * x + 0.5 * (area == "city"))), rng.uniform(0, 300, n)
+    columns = {"x": x, "noise": rng.normal(size=n), "area": area}
+    return pl.DataFrame(
+        columns | {"y": np.minimum(death, lost).round(1), "dead": (death <= lost).astype(int)}
+    )

@@ -7,13 +7,18 @@ import polars as pl
 import pytest
 
 from foldwise.core.columns import Column
+from foldwise.model.event import Event
 from foldwise.model.outcomes import Classes, Number, Outcome
 from foldwise.objectives.losses import LogLoss, Poisson, Squared
+from foldwise.objectives.survival import Grid, RiskSets
 
 AMOUNT, LABEL, YEARS = Column("y", "number"), Column("y", "category"), Column("years", "number")
 AMOUNTS = pl.DataFrame({"y": [1.0, 2, 4, 9, 3, 5], "years": [1.0, 2, 1, 3, 0.5, 2]})
 LABELS = pl.DataFrame({"y": ["b", "a", "c", "a", "b", "a"]})
+ENDED = Classes(Column("dead", "number"), LogLoss(2), (0, 1))
+DEATHS = AMOUNTS.with_columns(dead=pl.Series([1.0, 0, 1, 0, 1, 1]))
 EXAMPLES = {
+    "event": (Event(AMOUNT, Poisson(), flag=ENDED, grid=Grid((0, 1, 3, 4, 5, 9), (1, 3, 4, 5), 4)), DEATHS),
     "plain": (Number(AMOUNT, Squared()), AMOUNTS),
     "floored": (Number(AMOUNT, Squared(), floor=True), AMOUNTS),
     "logarithm": (Number(AMOUNT, Squared(), log=True, capped=True), AMOUNTS),
@@ -28,6 +33,14 @@ def example(request):
     """An outcome, its rows, their response, and each row's scores under the best constant."""
     outcome, frame = EXAMPLES[request.param]
     response = outcome.response(frame, None)
+    if outcome.grid:  # The constant is 0, and all that is learned is the baseline hazard.
+        scores = np.zeros((frame.height, 1))
+        return (
+            outcome.with_baselines(outcome.grid.baselines(RiskSets(response.y), scores)),
+            frame,
+            response,
+            scores,
+        )
     constant = outcome.loss.best_constant(outcome.loss.constant_sums(response).sum(axis=0))
     return outcome, frame, response, np.tile(constant, (frame.height, 1))
 
@@ -38,10 +51,10 @@ def test_every_kind_has_examples():
 
 def test_the_truth_is_the_encoded_target(example):
     outcome, frame, response, _ = example
-    encoded = outcome.encode(frame["y"])
+    encoded = outcome.observed(frame)
     np.testing.assert_allclose(outcome.truth(response.y), encoded)
     assert outcome.is_known(encoded).all()
-    assert not outcome.is_known(outcome.encode(frame["y"].clear(1))).any()
+    assert not outcome.is_known(outcome.observed(frame.clear(1))).any()
 
 
 def test_the_best_constant_is_best_on_the_fit_metric(example):
@@ -51,7 +64,9 @@ def test_the_best_constant_is_best_on_the_fit_metric(example):
         moved = response.with_offset(scores + shift * np.eye(scores.shape[1])[0])
         return outcome.row_losses(outcome.fit_metric, response.y, moved).sum()
 
-    assert loss(0.0) < min(loss(-0.05), loss(0.05))
+    # Breslow's baseline is the best for exact times, and only near the best for whole stretches of them.
+    step = 0.5 if outcome.grid else 0.05
+    assert loss(0.0) < min(loss(-step), loss(step))
 
 
 def test_its_metrics_suit_it(example):

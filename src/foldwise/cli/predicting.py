@@ -34,6 +34,7 @@ def predict(
     out: Path | None = None,
     keep: list[str] | None = None,
     interval: float | None = None,
+    horizon: float | None = None,
     reasons: int = 0,
     toward: str | None = None,
     threshold: float | None = None,
@@ -60,6 +61,8 @@ def predict(
         Columns to copy through, such as an id.
     interval
         For a number, add `low` and `high`: a range that should hold this share of true values, such as 0.9.
+    horizon
+        Of a model with --event, the time by which the risk is wanted. Default: the one of the fit.
     reasons
         Add the N input columns that move each row's score most, as reason_1, effect_1 and so on.
     toward
@@ -85,6 +88,8 @@ def predict(
 
     loaded = load(model, trust=split_lists(trust))
     predictor = loaded.predictor
+    if horizon is not None:
+        predictor = replace(predictor, outcome=predictor.outcome.by_horizon(horizon))
     _check_requests(predictor, reasons, threshold, top)
     if toward is not None and not reasons:
         raise FoldwiseError(Message("toward-needs-reasons", "--toward chooses the reasons. Add --reasons 3."))

@@ -69,7 +69,8 @@ class Reader:
     def names(self) -> list[str]:
         names = [name for name in self.inputs.places if name not in self.unread]
         exposure = self.outcome.exposure
-        others = self.outcome.name, self.weight, exposure.name if exposure else None
+        observed = (column.name for column in self.outcome.observed_columns)
+        others = *observed, self.weight, exposure.name if exposure else None
         return list(dict.fromkeys([*names, *filter(None, others)]))
 
     def chunk(self, frame: pl.DataFrame, block: Ints | None = None, start: int = 0) -> Chunk:

@@ -21,6 +21,14 @@ class Intervals:
                     target=outcome.name,
                 )
             )
+        if outcome.grid:
+            raise FoldwiseError(
+                Message(
+                    "interval-for-event",
+                    "An interval needs a model of a number, and this one gives the risk of an event. "
+                    "To see how the risk grows, ask for several horizons in turn.",
+                )
+            )
         if ranges is None:
             raise FoldwiseError(
                 Message(

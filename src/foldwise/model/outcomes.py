@@ -23,6 +23,7 @@ from foldwise.metrics.definitions import METRICS, Metric, decide, metric_named, 
 from foldwise.objectives.links import IDENTITY, LOG, Link, from_logs, probabilities, scores_from_probabilities
 from foldwise.objectives.losses import ClassLoss, Loss, NumberLoss, Poisson
 from foldwise.objectives.response import Response
+from foldwise.objectives.survival import Grid
 
 Label = bool | int | float | str
 # What may keep a prediction from following the model's sum. Holding keeps each input in its training range.
@@ -63,6 +64,20 @@ class Outcome(ABC):
         return self.column
 
     @property
+    def observed_columns(self) -> tuple[Column, ...]:
+        """All those that say what happened to a row."""
+        return (self.typed_column,)
+
+    @property
+    def loss_name(self) -> str:
+        return self.loss.name
+
+    @property
+    def grid(self) -> Grid | None:
+        """Of an event, the times by which its risks are kept."""
+        return None
+
+    @property
     def cut(self) -> float:
         """Of two classes, a score above it is positive."""
         return 0.0
@@ -77,6 +92,10 @@ class Outcome(ABC):
     @abstractmethod
     def encode(self, values: pl.Series) -> Array:
         """The target as numbers, in its own units."""
+
+    def observed(self, frame: pl.DataFrame) -> Array:
+        """The same from all of `observed_columns`."""
+        return self.encode(frame[self.name])
 
     @abstractmethod
     def is_known(self, encoded: Array) -> Bools: ...
@@ -116,6 +135,16 @@ class Outcome(ABC):
 
     def cut_at(self, cut: float) -> Self:
         return self
+
+    def by_horizon(self, horizon: float) -> Self:
+        raise FoldwiseError(
+            Message(
+                "horizon-needs-event-model",
+                "A horizon needs a model that was fitted with --event, and that of {target!r} was not. "
+                "Leave it out.",
+                target=self.name,
+            )
+        )
 
     # From scores to predictions.
 

@@ -22,10 +22,12 @@ from foldwise.model.drift.reference import (
     NumberSummary,
     Reference,
 )
+from foldwise.model.event import Event
 from foldwise.model.members import Foreign, Predictor
 from foldwise.model.outcomes import Number, Outcome
 from foldwise.model.prediction import Prediction
 from foldwise.objectives.losses import NumberLoss
+from foldwise.objectives.survival import negative_duration
 
 # Effects cost a prediction a column, so they are measured on evenly spaced rows, for the likeliest columns.
 EFFECT_ROWS, EFFECT_COLUMNS = 2_000, 100
@@ -87,7 +89,7 @@ class Monitor:
     @property
     def outcome_columns(self) -> list[Column]:
         """The columns that are read beside the inputs, if the new rows have them."""
-        columns = (self.target.typed_column, self.expected.weight, self.expected.group)
+        columns = (*self.target.observed_columns, self.expected.weight, self.expected.group)
         return [column for column in columns if column]
 
     def measure(self, prediction: Prediction) -> tuple[Drift, list[str]]:
@@ -112,6 +114,8 @@ class Monitor:
         testable = expected.errors is not None or not (may_miss or self.forward_in_time)
         with np.errstate(over="ignore", invalid="ignore"):
             outcomes = observed_expected(rows, expected.errors, self.reference.n_rows, testable)
+        if isinstance(self.target, Event):
+            outcomes = tuple(replace(each, label=self.target.label) for each in outcomes)
         now = score(rows, metric_named(expected.metric, self.loss)).estimate
         allowance = score_allowance(expected.errors)
         return replace(drift, now=now, outcomes=outcomes, score_allowance=allowance), notices
@@ -129,7 +133,7 @@ class Monitor:
         for batch in prediction.batches():
             spaced.append(batch.frame.gather_every(step, offset=-start % step))
             start += batch.frame.height
-            if self.target.name in names:
+            if all(column.name in names for column in self.target.observed_columns):
                 outcomes.append(batch.frame[names])
                 scores.append(batch.scores)
         labelled = self._labelled(pl.concat(outcomes), np.concatenate(scores), prediction) if scores else None
@@ -168,7 +172,7 @@ class Monitor:
     def _labelled(self, outcomes: pl.DataFrame, scores: Floats, prediction: Prediction) -> Labelled:
         target, expected = self.target, self.expected
         metric, source = metric_named(expected.metric, self.loss), prediction.table.name
-        y = target.encode(outcomes[target.name])
+        y = target.observed(outcomes)
         known = target.is_known(y)
         scored = known.copy()
         weight, group, exposure = (
@@ -181,6 +185,8 @@ class Monitor:
             rule = Message("drift-weights-negative", "Weights cannot be negative: mend it.")
             _refuse(weight, weights < 0, source, rule)
             scored &= weights > 0
+        if target.grid:
+            _refuse(outcomes[target.name], outcomes[target.name].to_numpy() < 0, source, negative_duration())
         if metric.needs_loss and self.loss:
             _refuse(outcomes[target.name], known & self.loss.invalid(y), source, self.loss.requirement())
         if exposures is not None:
@@ -201,6 +207,7 @@ class Monitor:
             betas=(metric.beta or 1.0,),
             loss=self.loss if metric.needs_loss else None,
             exposure=exposures,
+            grid=target.grid,
         )
         return Labelled(target.name, rows, known, scored)
 

@@ -10,6 +10,7 @@ from sqlglot.expressions import Expr
 from foldwise.core.errors import FoldwiseError
 from foldwise.core.messages import Message
 from foldwise.data.variables import Inputs, Variable
+from foldwise.model.event import Event
 from foldwise.model.members import Linear
 from foldwise.model.members.predictor import Predictor
 from foldwise.model.names import free_name
@@ -61,6 +62,9 @@ def _number(predictor: Predictor, query: Query, reader: ColumnReader, scores: Se
     outcome = predictor.outcome
     score = scores[0] if len(scores) == 1 else query.step("mean", _mean(scores))
     low, high = outcome.limits
+    if isinstance(outcome, Event):
+        ratio = query.step("ratio", f.exponential(query.step("bounded", f.clip(score, low, LARGEST_LOG))))
+        return f.difference(1.0, f.exponential(f.product([-outcome.hazard_by_horizon, ratio])))
     if outcome.link != LOG:
         return f.clip(score, low, high)
     mean = f.exponential(query.step("bounded", f.clip(score, low, min(high, LARGEST_LOG))))

@@ -54,7 +54,10 @@ def diagnose(
         "rival": (comparing, ladder.rival),
         "yardstick": (comparing, ladder.against_trees),
     }
-    parts, skipped = {}, {}
+    parts, skipped = {}, dict[str, str]()
+    if found.data.outcome.grid:
+        skipped = _without_meaning_for_events()
+        steps = {name: step for name, step in steps.items() if name not in skipped}
     for done, (name, (doing, step)) in enumerate(steps.items()):
         report(doing, done / len(steps))
         try:
@@ -63,6 +66,14 @@ def diagnose(
             skipped[name] = reason.args[0]
     is_sample = held.sample.n_rows < found.data.n_rows
     return Diagnosis(**parts, sample_rows=held.sample.n_rows if is_sample else None, skipped=skipped)
+
+
+def _without_meaning_for_events() -> dict[str, str]:
+    no_error = Message("skip-censored", "A censored row has no known error to split into bias and variance.")
+    not_cox = Message("skip-cox", "It is not worked out for a Cox model.")
+    return dict.fromkeys(("along_penalty", "across_degrees", "error_rate"), no_error) | dict.fromkeys(
+        ("survival", "prior"), not_cox
+    )
 
 
 def _unsmeared(held: OutOfFold) -> OutOfFold:

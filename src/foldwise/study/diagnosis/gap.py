@@ -65,7 +65,7 @@ def gap(found: Search, held: OutOfFold, model: Predictor) -> Gap:
     )
     own_losses, held_losses, classes = held.fit_losses(own), held.fit_losses(scored), path.outcome.classes
     optimism = None
-    if np.isfinite(degrees := float(path.freedom[choice.at])):
+    if np.isfinite(degrees := float(path.freedom[choice.at])) and not path.outcome.grid:
         e_in = float(np.average(own_losses, weights=scored.weights))
         optimism = predicted_optimism(
             e_in, degrees + max(len(classes) - 1, 1), path.data.n_rows, bool(classes)

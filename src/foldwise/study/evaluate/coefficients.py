@@ -5,6 +5,7 @@ from collections.abc import Mapping
 import numpy as np
 
 from foldwise.data.variables import Inputs
+from foldwise.learners.cox import CoxPath
 from foldwise.learners.cross_validation import Trial
 from foldwise.learners.dataset import Chunk
 from foldwise.learners.learner import ModelPath
@@ -37,7 +38,7 @@ def coefficient_table(
 
 
 def coefficient_paths(trial: Trial[ModelPath], sample: Chunk) -> CoefficientPaths | None:
-    path = trial.path
+    path = trial.path.inner if isinstance(trial.path, CoxPath) else trial.path
     if not isinstance(path, LinearPath) or len(path) < 2 or not (coef := path.coef(path.splits.full)).any():
         return None
     recipe, positions = path.preparation.recipe(path.splits.full, keep=np.asarray(coef.any(axis=(0, 1))))

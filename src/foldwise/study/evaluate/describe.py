@@ -74,7 +74,7 @@ class Description:
             Estimate.undefined(failure) if failure else cv,
             Estimate.undefined(failure) if failure else self._gain(trial),
             failure,
-            path.outcome.loss.name,
+            path.outcome.loss_name,
         )
 
     def _gain(self, trial: Trial[ModelPath]) -> Estimate:

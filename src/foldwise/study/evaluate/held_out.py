@@ -30,7 +30,12 @@ def _cross_validated(setup: Setup, found: Search) -> pl.DataFrame:
     folds: Ints = np.repeat(np.arange(len(by_split)), [len(each.rows) for each in by_split])
     if path.splits.leave_one_out:
         folds = path.splits.block[held.rows]
-    scores = path.outcome.measured(held.scores[:, 0])
+    outcomes = [path.outcome] * len(by_split)
+    if path.outcome.grid:  # Each fold's model has a baseline hazard of its own.
+        outcomes = [path.predictor(found.choice.at, [split]).outcome for split in range(len(by_split))]
+    scores = np.concatenate(
+        [own.measured(each.scores[:, 0]) for own, each in zip(outcomes, by_split, strict=True)]
+    )
     decided = (
         decide(Scored.joined(found.held_out()).scores[:, 0], found.cut) if path.outcome.classes else None
     )

@@ -4,6 +4,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Self
 
+import numpy as np
+
 from foldwise.core.arrays import Bools
 from foldwise.core.columns import Column
 from foldwise.core.errors import FoldwiseError
@@ -12,7 +14,6 @@ from foldwise.core.messages import Message
 from foldwise.core.runner import Runner
 from foldwise.data import Table, open_table
 from foldwise.data.selection import Selection
-from foldwise.data.variables import UNKNOWN
 from foldwise.model.outcomes import Outcome
 from foldwise.model.prediction import require_columns
 from foldwise.study.plan import Plan
@@ -71,7 +72,7 @@ def read_test_file(
     runner: Runner,
     notices: list[str],
 ) -> Side:
-    special = {**roles.special, "target": outcome.typed_column}.values()
+    special = *roles.special.values(), *outcome.observed_columns
     like = list({column.name: column for column in (*roles.by, *special, *inputs)}.values())
     table = open_table(
         plan.test, plan.reading, memory_limit=runner.memory_bytes, like=like, fewest_parts=runner.fewest_parts
@@ -79,14 +80,16 @@ def read_test_file(
     require_columns(table, [column.name for column in like])
     rows = usable_rows(table, roles, plan.log_target, notices)
     layout = layout_of(rows, outcome, roles.group, roles.time)
-    if layout.classes is not None and (layout.classes == UNKNOWN).any():
-        strangers = rows.take(layout.classes == UNKNOWN).frame([outcome.name])[outcome.name].unique().sort()
+    names = [column.name for column in outcome.observed_columns]
+    is_known = np.concatenate([outcome.is_known(outcome.observed(frame)) for frame in rows.frames(names)])
+    if not is_known.all():
+        strangers = rows.take(~is_known).frame(names[-1:]).to_series().unique().sort()
         raise FoldwiseError(
             Message(
                 "test-file-new-labels",
                 "{name!r} of {source} holds {labels:list}, which the training rows do not. "
                 "Mend the labels, or move some of those rows to the training file.",
-                name=outcome.name,
+                name=strangers.name,
                 source=table.name,
                 labels=strangers.to_list(),
             )

@@ -13,6 +13,7 @@ from foldwise.data import Table
 from foldwise.data.selection import Selection
 from foldwise.learners.dataset import LARGEST_NUMBER
 from foldwise.objectives.losses import NumberLoss
+from foldwise.objectives.survival import negative_duration
 from foldwise.study.prepare.roles import Roles
 
 # A column, the rows of it that are refused, and the remedy.
@@ -93,6 +94,8 @@ def _rules(columns: dict[str, pl.Series], log_target: bool) -> Iterator[Rule]:
             "log-of-zero", "--log-target needs values above zero: mend it, or leave out the flag."
         )
         yield target, y <= 0, remedy
+    if "event" in columns:
+        yield target, y < 0, negative_duration()
     if "exposure" in numbers:
         column, exposure = numbers["exposure"]
         remedy = Message(

@@ -14,6 +14,7 @@ from foldwise.core.runner import Report
 from foldwise.core.splits import Splits
 from foldwise.learners.calibration import calibration
 from foldwise.learners.constant import ConstantLearner
+from foldwise.learners.cox import for_outcome
 from foldwise.learners.cross_validation import Trial, cross_validate, rescored
 from foldwise.learners.dataset import Dataset
 from foldwise.learners.learner import Learner, ModelPath
@@ -113,7 +114,10 @@ def search(procedure: Procedure, data: Dataset, report: Report | None = None) ->
     """report: hears of each step. Only a search that reports measures training losses, for the curves."""
     plan, metric, splits = procedure.plan, procedure.metric, procedure.splits(data)
     data = data.with_outcome(data.outcome.for_targets(data.target_sums(splits).least))
-    learners, trials = [ConstantLearner(), *procedure.learners], list[Trial[ModelPath]]()
+    learners, trials = (
+        [for_outcome(ConstantLearner(), data.outcome), *procedure.learners],
+        list[Trial[ModelPath]](),
+    )
     if plan.readable and not report:  # Trees could neither be chosen nor shown.
         learners = [learner for learner in learners if "boosting" not in learner.names]
     for done, learner in enumerate(learners):
