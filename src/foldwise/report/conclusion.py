@@ -150,6 +150,7 @@ def _unmet_demand(results: Results) -> Conclusion | None:
 def _caution(finding: Finding, results: Results) -> Message | None:
     """What the finding means for the score, if it limits the trust in it."""
     cautions = {
+        "censored": Message("caution-censored", "But it ignores that some events have not come yet."),
         "drift": Message("caution-drift", "The data changes over time, so the score may not last."),
         "duplicates": Message("caution-duplicates", "Repeated rows may make the score look too good."),
         "not-converged": Message("caution-not-converged", "Some fits did not converge."),

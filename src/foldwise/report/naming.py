@@ -96,7 +96,7 @@ def _value(value: object) -> str:
 
 def prediction_text(results: Results, value: float) -> str:
     """A chance, or a number in three digits. It gets more where the typical error is finer than that."""
-    if results.classes:
+    if results.classes or results.test.risks:
         return percent(round(value, 4))
     error = results.test.metrics["mae"].value or 0.0
     digits = 3 + sum(abs(value) > error * 10**power for power in range(2, 6))

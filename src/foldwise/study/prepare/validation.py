@@ -107,7 +107,7 @@ def folds_for(plan: Plan, layout: Layout, outcome: Outcome, metric: Metric, noti
         notices.append(
             Message("each-group-a-fold", "There are only {k} groups to train on, so each is a fold.", k=k)
         )
-    return k if layout.classes is None else _folds_for_classes(k, layout, outcome, metric, notices)
+    return _folds_for_classes(k, layout, outcome, metric, notices) if outcome.classes else k
 
 
 def _default_folds(layout: Layout) -> int:
