@@ -17,7 +17,7 @@ from foldwise.objectives.links import IDENTITY, LOG
 from foldwise.objectives.losses import LogLoss, Poisson, Squared
 
 # An error's size is 1 at a prediction of 0, and 2 at 10. The 90% range is 2 sizes down and 4 up.
-INTERVALS = Ranges(Spread((0.0, 10.0), (1.0, 2.0), 0.0, 1.0, 2.0), (0.5, 0.9), (1.0, 2.0), True)
+INTERVALS = Ranges(Spread((0.0, 10.0), (1.0, 2.0), 0.0, 1.0, 2.0), (0.5, 0.9), (1.0, 2.0), 0.0)
 
 
 def line(variable=0, centre=0.0, hold=None):

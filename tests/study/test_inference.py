@@ -8,6 +8,9 @@ from made_tables import QUICK, claims_table, mixed_table
 from statsmodels.api import families
 
 import foldwise as fw
+from foldwise.learners.linear import wald
+from foldwise.objectives.losses import LogLoss
+from foldwise.objectives.response import Response
 
 # Every row is fitted, and the search is kept short.
 WHOLE = {**QUICK, "refit_all": True, "test_size": 0.3, "folds": 2, "degree": 1}
@@ -31,7 +34,7 @@ def test_least_squares_takes_the_larger_of_two_standard_errors():
     }
     for term, name in names.items():
         assert found[term]["value"] == pytest.approx(peer.params[name])
-        assert found[term]["standard_error"] == pytest.approx(max(peer.bse[name], peer.HC0_se[name]))
+        assert found[term]["standard_error"] == pytest.approx(max(peer.bse[name], peer.HC3_se[name]))
     assert found["colour = red"]["reference"] == "blue"
     assert "colour = blue" not in found and found["b"]["ratio"] is None
 
@@ -95,7 +98,9 @@ def test_overdispersed_counts_get_a_wide_interval():
     table = pl.DataFrame({"y": counts * 2, "half": ["a"] * 10 + ["b"] * 10})
     found = inference(table, "y", models="ols", loss="poisson")
     level = found["(intercept)"]
-    assert (level["ratio"], level["standard_error"]) == pytest.approx((6, 0.455420), rel=1e-5)
+    # Each row's leverage is 0.1.
+    error = np.linalg.norm(np.subtract(counts, 6)) / 60 / 0.9
+    assert (level["ratio"], level["standard_error"]) == pytest.approx((6, error), rel=1e-5)
     assert found["half = b"]["ratio"] == pytest.approx(1)
 
 
@@ -119,9 +124,47 @@ def test_insurance_gives_the_published_rate_ratio(data):
     assert ratios == pytest.approx([1.263904, 1.119999, 1.426299], rel=1e-5)
 
 
-def test_nmes1988_gives_the_published_sandwich_error(data):
+def test_nmes1988_gives_the_sandwich_error_with_leverages(data):
     features = ["hospital", "health", "chronic", "gender", "school", "insurance"]
     found = inference(data / "nmes1988.csv", "visits", models="ols", loss="poisson", features=features)[
         "chronic"
     ]
-    assert (found["value"], found["standard_error"]) == pytest.approx((0.146639, 0.012908), abs=1e-6)
+    table = pl.read_csv(data / "nmes1988.csv").to_pandas()
+    peer = smf.glm(f"visits ~ {' + '.join(features)}", table, family=families.Poisson()).fit()
+    moves = peer.model.score_obs(peer.params) @ peer.cov_params()["chronic"].to_numpy()
+    assert np.linalg.norm(moves) == pytest.approx(0.012908, abs=1e-6)
+    error = np.linalg.norm(moves / (1 - peer.get_hat_matrix_diag()))
+    assert (found["value"], found["standard_error"]) == pytest.approx((0.146639, error), abs=1e-6)
+
+
+def test_a_rare_noisy_level_gets_the_error_of_leaving_each_row_out():
+    rng = np.random.default_rng(1)
+    level = np.repeat(["common", "rare", "single"], [194, 5, 1])
+    table = pl.DataFrame({"level": level, "y": rng.normal(size=200) * np.where(level == "rare", 3, 1)})
+    found = inference(table, "y", models="ols")
+    peer = smf.ols("y ~ level", table[:199].to_pandas()).fit()
+    assert found["level = rare"]["standard_error"] == pytest.approx(peer.HC3_se["level[T.rare]"])
+    assert found["level = single"]["standard_error"] == pytest.approx(np.sqrt(peer.scale * (1 + 1 / 194)))
+
+
+@pytest.mark.parametrize("n_classes", [2, 3])
+def test_leverages_add_up_to_the_number_of_columns(n_classes):
+    rng, loss = np.random.default_rng(0), LogLoss(n_classes)
+    X, scores = rng.normal(size=(50, 4)), rng.normal(size=(50, loss.outputs))
+    response = Response(rng.integers(n_classes, size=50), rng.uniform(1, 3, 50))
+    inverted = wald.inverse(wald.information(loss, X, scores, response.weights))
+    assert wald.leverage(loss, X, response, scores, inverted).sum() == pytest.approx(4)
+
+
+def test_a_confounder_that_bends_is_controlled_for_and_listed():
+    found = []
+    for seed in range(20):
+        z, other, first, second = np.random.default_rng(seed).normal(size=(4, 500))
+        columns = {"z": z, "other": other, "treated": 1 * (np.abs(z) + 0.3 * first > 0.8)}
+        table = pl.DataFrame(columns | {"y": z + 0.6 * np.abs(z) + second})
+        summary = fw.fit(table, "y", models="ridge", force="treated", **WHOLE).summary()
+        found += summary["inference"]
+    # With z as a straight line, the estimate is about 0.5.
+    assert np.mean([each["value"] for each in found]) == pytest.approx(0, abs=0.08)
+    assert sum(each["low"] < 0 < each["high"] for each in found) >= 18
+    assert summary["controls"] == ["z", "other"] and "z and other" in summary["inference_method"]

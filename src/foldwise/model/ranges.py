@@ -5,12 +5,52 @@ from numbers import Real
 
 import numpy as np
 
-from foldwise.core.arrays import Floats
+from foldwise.core.arrays import Floats, Ints
 from foldwise.core.errors import FoldwiseError
 from foldwise.core.messages import Message
+from foldwise.data.variables import Inputs, Values
 
 # Levels are fractions such as 55/100, which the float 0.55 may miss by a rounding error.
 LEVEL_ROUNDING = 1e-12
+
+
+@dataclass(frozen=True)
+class Steps:
+    """A factor on the size of the errors for each cell of one variable.
+
+    A number has a cell up to each of `edges`, one above them, and one for a gap. A category has a cell for
+    each of `levels`, and one for any other. Names are kept, since a refit numbers the levels afresh.
+    """
+
+    variable: str
+    edges: tuple[float, ...] = ()
+    levels: tuple[str | None, ...] = ()
+    factors: tuple[float, ...] = ()
+
+    def __post_init__(self) -> None:
+        if self.factors and (len(self.factors) != self.n_cells or min(self.factors) <= 0):
+            raise ValueError("each cell needs a factor above zero")
+
+    @property
+    def n_cells(self) -> int:
+        return len(self.levels) + 1 if self.levels else len(self.edges) + 2
+
+    def position(self, inputs: Inputs) -> int:
+        variables = inputs.categories if self.levels else inputs.numbers
+        return [each.name for each in variables].index(self.variable)
+
+    def column(self, inputs: Inputs) -> str:
+        return inputs.at((bool(self.levels), self.position(inputs))).column
+
+    def cells(self, inputs: Inputs, values: Values) -> Ints:
+        at, last = self.position(inputs), self.n_cells - 1
+        if not self.levels:
+            numbers = values.numbers[:, at]
+            return np.where(np.isnan(numbers), last, np.searchsorted(self.edges, numbers))
+        cell_of = {level: cell for cell, level in enumerate(self.levels)}
+        # An UNKNOWN code indexes the last entry.
+        by_code = [*(cell_of.get(level, last) for level in inputs.categories[at].levels or ()), last]
+        return np.asarray(np.array(by_code)[values.codes[:, at]])
 
 
 @dataclass(frozen=True)
@@ -21,6 +61,7 @@ class Spread:
         them, held below the first, and goes on rising past the last.
     middle, below, above: the errors' median, and how far their two tails lie from it, in those sizes.
     zero_up_to: zero is a common outcome at predictions up to this, so their ranges start there.
+    steps: the factors by which a row's own columns multiply that size. Their product is its *noise*.
     """
 
     predictions: tuple[float, ...]
@@ -29,6 +70,7 @@ class Spread:
     below: float
     above: float
     zero_up_to: float | None = None
+    steps: tuple[Steps, ...] = ()
 
     def __post_init__(self) -> None:
         if not 0 < len(self.predictions) == len(self.sizes) or (np.diff(self.predictions) <= 0).any():
@@ -41,17 +83,26 @@ class Spread:
         slope = max((sizes[-1] - sizes[-2]) / (knots[-1] - knots[-2]), 0.0) if len(knots) > 1 else 0.0
         return np.asarray(np.interp(predicted, knots, sizes) + slope * np.maximum(predicted - knots[-1], 0.0))
 
-    def ends(self, predicted: Floats, multiple: float) -> Floats:
+    def columns(self, inputs: Inputs) -> list[str]:
+        return list(dict.fromkeys(each.column(inputs) for each in self.steps))
+
+    def noise(self, inputs: Inputs, values: Values) -> Floats:
+        noise = np.ones(len(values))
+        for each in self.steps:
+            noise *= np.take(each.factors, each.cells(inputs, values))
+        return noise
+
+    def ends(self, predicted: Floats, multiple: float, noise: Floats | float) -> Floats:
         """(rows, 2) the range that reaches this multiple of each tail's distance."""
         errors = self.middle + multiple * np.array([-self.below, self.above])
-        ends = predicted[:, None] + self.size(predicted)[:, None] * errors
+        ends = predicted[:, None] + (noise * self.size(predicted))[:, None] * errors
         if self.zero_up_to is not None:
             ends[predicted <= self.zero_up_to, 0] = 0.0
         return np.asarray(ends)
 
-    def nonconformity(self, predicted: Floats, y: Floats) -> Floats:
+    def nonconformity(self, predicted: Floats, y: Floats, noise: Floats) -> Floats:
         """(rows,) the least multiple whose range holds y."""
-        error = (y - predicted) / self.size(predicted) - self.middle
+        error = (y - predicted) / (noise * self.size(predicted)) - self.middle
         under = -error / self.below
         if self.zero_up_to is not None:
             under[predicted <= self.zero_up_to] = 0.0
@@ -62,13 +113,14 @@ class Spread:
 class Ranges:
     """Conformal intervals: a range with `multiples[i]` holds at least the share `levels[i]` of the rows.
 
-    never_negative: the target was never negative in training, so no end is.
+    least, most: the ends of the target's scale, where it has any. No range goes beyond them.
     """
 
     spread: Spread
     levels: tuple[float, ...]
     multiples: tuple[float, ...]
-    never_negative: bool
+    least: float | None = None
+    most: float | None = None
 
     def __post_init__(self) -> None:
         if not 0 < len(self.levels) == len(self.multiples) or min(self.multiples) < 0:
@@ -99,9 +151,11 @@ class Ranges:
             )
         return self.multiples[int(np.searchsorted(self.levels, level - LEVEL_ROUNDING))]
 
-    def around(self, predicted: Floats, level: float, exposure: Floats | None = None) -> Floats:
+    def around(
+        self, predicted: Floats, level: float, exposure: Floats | None = None, noise: Floats | float = 1.0
+    ) -> Floats:
         """(rows, 2) the low and high ends for (rows,) predictions, which include any exposure."""
-        ends = self.spread.ends(predicted, self.multiple(level))
+        ends = self.spread.ends(predicted, self.multiple(level), noise)
         if exposure is not None:
             ends[exposure == 0] = 0.0
-        return np.maximum(ends, 0.0) if self.never_negative else ends
+        return ends.clip(self.least, self.most)

@@ -94,6 +94,30 @@ def influence(loss: Loss, X: Floats, response: Response, scores: Floats, solved:
     return np.asarray((gradient[:, :, None] * X[:, None]).reshape(len(X), -1) @ solved.T)
 
 
+def leverage(loss: Loss, X: Floats, response: Response, scores: Floats, inverted: Floats) -> Floats:
+    """(rows,) the diagonal of the hat matrix, for the inverse Hessian. Above two classes, its mean."""
+
+    def lengths(rows: Floats, matrix: Floats) -> Floats:
+        return np.asarray(np.vecdot(rows @ matrix, rows))
+
+    if loss.outputs == 1:
+        return np.asarray(response.weights * loss.curvature(response.y, scores)[:, 0] * lengths(X, inverted))
+    chances, blocks = loss.link.mean(scores), inverted.reshape(loss.outputs, X.shape[1], loss.outputs, -1)
+    own = sum(chances[:, at] * lengths(X, blocks[at, :, at]) for at in range(loss.outputs))
+    shared = lengths((chances[:, :, None] * X[:, None]).reshape(len(X), -1), inverted)
+    return np.asarray(response.weights * (own - shared) / (loss.outputs - 1))
+
+
+def left_out(influences: Floats, leverages: Floats) -> Floats:
+    """How far the estimates move when each row is left out. The squares add up to the sandwich form HC3.
+
+    A fit leans towards the rows of a rare level, so their residuals look too small (MacKinnon and White,
+    1985). A row that has a coefficient to itself has no residual to go by, and counts for nothing.
+    """
+    free = 1 - leverages
+    return np.asarray(influences / np.where(free > 1e-6, free, np.inf)[:, None])
+
+
 def by_group(influences: Floats, groups: Ints, n_groups: int) -> Floats:
     totals = np.zeros((n_groups, influences.shape[1]))
     np.add.at(totals, groups, influences)

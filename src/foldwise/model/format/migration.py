@@ -88,6 +88,18 @@ def from_version_2(model: Json) -> Json:
         "exposure": _column(model["exposure"]),
         "promise": promise | {role: _column(promise[role]) for role in ("weight", "group")},
         "training_ranges": extremes | model["training_ranges"],
+        "intervals": model["intervals"] and _intervals(model["intervals"]),
+    }
+
+
+def _intervals(intervals: Json) -> Json:
+    """The spread knew no columns, and the only end of a scale was 0."""
+    return {
+        "spread": intervals["spread"] | {"steps": []},
+        "levels": intervals["levels"],
+        "multiples": intervals["multiples"],
+        "least": 0.0 if intervals["never_negative"] else None,
+        "most": None,
     }
 
 

@@ -38,7 +38,17 @@ from foldwise.report.drawing.plot import (
 from foldwise.report.layout import Exhibit, Grid, Section
 from foldwise.report.naming import prediction_text
 from foldwise.report.results import Results
-from foldwise.report.words import count, from_to, part_of, percent, percent_with_range, sentences, shorten
+from foldwise.report.words import (
+    count,
+    from_to,
+    part_of,
+    percent,
+    percent_with_range,
+    sentences,
+    series,
+    shorten,
+    shorten_all,
+)
 
 MOST_CLASSES_DRAWN = 25
 MOST_CLASSES_COUNTED = 8
@@ -105,13 +115,21 @@ def range_grid(results: Results, ranges: Ranges | None) -> Grid | None:
         Message("header-predicted", "Predicted {target}", target=shorten(results.target)),
         Message("header-range", "{level} range of the true value", level=percent(level)),
     )
-    note = Message(
+    note: str = Message(
         "grid-ranges-note",
         "A tenth of the predictions are under the low one, and a tenth over the high one. "
         "Such ranges held the true value for {held} of the test rows.",
         held=percent(results.interval_coverage[level].value),
     )
-    return Grid(Message("grid-ranges", "How far off may one prediction be?"), header, rows, note)
+    title = Message("grid-ranges", "How far off may one prediction be?")
+    if columns := ranges.spread.steps:
+        varies = Message(
+            "grid-ranges-vary",
+            "A row's own range is wider or narrower by its {columns}.",
+            columns=series(shorten_all((each.variable for each in columns), 30)),
+        )
+        note = sentences(note, varies)
+    return Grid(title, header, rows, note)
 
 
 def _coverage(results: Results) -> Grid:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from foldwise.core.arrays import Bools, Floats, Ints
-from foldwise.core.folds import Layout, k_fold
+from foldwise.core.folds import k_fold
 from foldwise.core.splits import Splits
 from foldwise.learners.calibration import calibration
 from foldwise.learners.cross_validation import Trial
@@ -16,7 +16,7 @@ from foldwise.learners.scores import Scored
 from foldwise.model.members.predictor import Predictor
 from foldwise.model.outcomes import Number
 from foldwise.model.ranges import Ranges
-from foldwise.study.evaluate.conformal import calibrated_ranges
+from foldwise.study.evaluate.conformal import calibrated_ranges, ends_of_scale
 from foldwise.study.search.procedure import Search, refitted
 
 # Leave-one-out keeps no fold models, so this many folds stand in for it.
@@ -87,16 +87,24 @@ def out_of_fold(found: Search, sample: Dataset, in_sample: Bools) -> OutOfFold:
     return OutOfFold(sample, splits, trial, folds, full, Scored.joined(scored))
 
 
-def ranges_from(found: Search, held: Scored, layout: Layout) -> Ranges | None:
-    """Prediction intervals for a number, from the choice's held-out scores of the layout's rows."""
+def ranges_from(found: Search, held: Scored, data: Dataset) -> Ranges | None:
+    """Prediction intervals for a number, from the choice's held-out scores of some rows of `data`."""
     outcome = found.choice.path.outcome
     if not isinstance(outcome, Number):
         return None
+    y = outcome.truth(held.y)
+    least, most = (None, None) if outcome.exposure else ends_of_scale(y)
+    if outcome.log:
+        # A whole number comes back from its logarithm a little off.
+        least, most = (end and float(f"{end:.13g}") for end in (least, most))
+    if least is None and (outcome.log or found.data.target_sums(found.splits).least >= 0):
+        least = 0.0
     return calibrated_ranges(
-        outcome.truth(held.y),
+        y,
         outcome.measured(held.scores[:, 0, 0]),
-        held.weights,
-        layout.take(held.rows).groups,
-        outcome.log or found.data.target_sums(found.splits).least >= 0,
+        data.inputs,
+        data.loaded().in_memory.values.take(held.rows),
+        data.layout.take(held.rows),
+        (least, most),
         found.plan.seed,
     )

@@ -7,7 +7,7 @@ from operator import add
 
 import numpy as np
 
-from foldwise.core.arrays import Bools, Floats, Ints
+from foldwise.core.arrays import Floats, Ints
 from foldwise.core.estimate import Estimate
 from foldwise.core.folds import k_fold
 from foldwise.core.messages import Message
@@ -40,11 +40,11 @@ TESTED_LEVEL = 0.9
 class Tested:
     """positions: where the predicted rows lie in `data`; None where they are all of its rows, in order.
 
-    covered: (rows,) whether the prediction interval held the truth.
+    ends: (rows, 2) those of each row's prediction interval.
     """
 
     predictions: Predictions
-    covered: Bools | None
+    ends: Floats | None
     data: Dataset
     positions: Ints | None = None
 
@@ -62,9 +62,18 @@ class Tested:
 
     @property
     def interval_coverage(self) -> dict[float, Estimate]:
-        if self.covered is None:
+        """Each row counts once, whatever its weight."""
+        if self.ends is None:
             return {}
-        return {TESTED_LEVEL: rate(self.predictions.sample, self.covered).estimate}
+        y = self.predictions.y
+        covered = np.isclose(y, y.clip(*self.ends.T), rtol=1e-12, atol=0)
+        return {
+            TESTED_LEVEL: rate(replace(self.predictions.sample, weight=np.ones(len(y))), covered).estimate
+        }
+
+    @property
+    def interval_width(self) -> float | None:
+        return None if self.ends is None else float(np.median(np.diff(self.ends)))
 
     @property
     def outer_folds(self) -> int:
@@ -88,17 +97,16 @@ class Predicted:
     response: Response
     scores: Floats
     decided: Ints | None
-    covered: Bools | None = None
+    ends: Floats | None = None
 
 
 def sealed_test(
     procedure: Procedure, predictor: Predictor, ranges: Ranges | None, test: Dataset, sealed_share: float
 ) -> Tested:
-    pieces = test.reading_only(predictor.used).reduce(partial(_predicted, predictor, ranges), add)
-    covered = _covered(pieces)
-    return Tested(
-        _predictions(procedure, test, slice(None), pieces, sealed_share=sealed_share), covered, test
-    )
+    read = predictor.used.union(ranges.spread.columns(predictor.inputs) if ranges else ())
+    pieces = test.reading_only(read).reduce(partial(_predicted, predictor, ranges), add)
+    ends = _ends(pieces)
+    return Tested(_predictions(procedure, test, slice(None), pieces, sealed_share=sealed_share), ends, test)
 
 
 def nested_test(procedure: Procedure, data: Dataset, report: Report, overlap: float | None) -> Tested:
@@ -121,9 +129,9 @@ def nested_test(procedure: Procedure, data: Dataset, report: Report, overlap: fl
         pieces += _outer_fold(procedure, data, outer, split)
     rows = [outer.valid_rows(split) for split in range(len(outer))]
     positions, folds = np.concatenate(rows), np.repeat(np.arange(len(outer)), list(map(len, rows)))
-    covered = _covered(pieces)
+    ends = _ends(pieces)
     predictions = _predictions(procedure, data, positions, pieces, folds=folds, overlap=overlap)
-    return Tested(predictions, covered, data, positions)
+    return Tested(predictions, ends, data, positions)
 
 
 def _outer_fold(procedure: Procedure, data: Dataset, outer: Splits, split: int) -> list[Predicted]:
@@ -136,11 +144,11 @@ def _outer_fold(procedure: Procedure, data: Dataset, outer: Splits, split: int) 
 def _ranges(found: Search) -> Ranges | None:
     if found.data.outcome.classes:
         return None
-    return ranges_from(found, Scored.joined(found.choice.held_out()), found.choice.path.data.layout)
+    return ranges_from(found, Scored.joined(found.choice.held_out()), found.choice.path.data)
 
 
-def _covered(pieces: list[Predicted]) -> Bools | None:
-    known = [each.covered for each in pieces if each.covered is not None]
+def _ends(pieces: list[Predicted]) -> Floats | None:
+    known = [each.ends for each in pieces if each.ends is not None]
     return np.concatenate(known) if len(known) == len(pieces) else None
 
 
@@ -153,8 +161,8 @@ def _predicted(predictor: Predictor, ranges: Ranges | None, chunk: Chunk) -> lis
     means = outcome.means(response.with_offset(scores))
     if ranges is None or not ranges.reaches(TESTED_LEVEL):
         return [Predicted(response, means, None)]
-    (low, high), y = ranges.around(means[:, 0], TESTED_LEVEL).T, outcome.truth(response.y)
-    return [Predicted(response, means, None, (low <= y) & (y <= high))]
+    noise = ranges.spread.noise(predictor.inputs, chunk.values)
+    return [Predicted(response, means, None, ranges.around(means[:, 0], TESTED_LEVEL, noise=noise))]
 
 
 def _predictions(

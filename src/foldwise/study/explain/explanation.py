@@ -48,7 +48,7 @@ def explained(
         coefficients, intercepts = coefficient_table(member, inputs, path.outcome, rows, survival)
         results = replace(results, coefficients=coefficients, intercepts=intercepts)
     effects = Effects(member, inputs, rows, results.classes, path.covariance(fitted.at, member, rows))
-    intervals, method = inference(fitted, member, rows, forced)
+    intervals, method, controls = inference(fitted, member, rows, forced)
     return replace(
         results,
         effects=effects.of_columns(columns),
@@ -56,4 +56,5 @@ def explained(
         curves_explain=None if path.is_readable else effects.share_explained(columns),
         inference=intervals,
         inference_method=method,
+        controls=controls,
     )

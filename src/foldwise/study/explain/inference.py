@@ -19,30 +19,32 @@ from foldwise.model.members import Linear
 from foldwise.objectives.links import IDENTITY
 from foldwise.objectives.losses import Loss, NumberLoss
 from foldwise.report.explanation import Inference
+from foldwise.report.words import series, shorten_all
 from foldwise.study.explain.contrasts import Contrast, contrasts_of
 from foldwise.study.explain.regression import Regression, with_controls
 
-MOST_COEFFICIENTS = 2_000
+MOST_COEFFICIENTS, MOST_NAMED = 2_000, 12
 # A coefficient on its way to infinity has an error of over this many times its size (Hauck and Donner, 1977).
 DIVERGED = 100.0
 
 
 def inference(
     trial: Trial[ModelPath], member: Linear, sample: Chunk, forced: frozenset[str]
-) -> tuple[tuple[Inference, ...], Message | None]:
-    """For the trial's full fit `member`, on all the rows that it was fitted to; and the method."""
+) -> tuple[tuple[Inference, ...], Message | None, tuple[str, ...]]:
+    """For the trial's full fit `member`, on all its rows; the method; and the forced columns' controls."""
     path, data = trial.path, trial.path.data
     is_unpenalised = not (path.is_penalised or path.is_constant)
     if not (is_unpenalised or forced):
-        return (), None
+        return (), None, ()
     fit = Regression.of(trial, member) if is_unpenalised else with_controls(trial, member, sample, forced)
     if fit is None or fit.coef.size > MOST_COEFFICIENTS:
-        return (), Message(
+        too_many = Message(
             "inference-too-many-terms", "There are too many terms for the rows, so no interval is given."
         )
+        return (), too_many, ()
     contrasts = contrasts_of(fit, data.reader, data.profile(path.splits), None if is_unpenalised else forced)
     if not contrasts:
-        return (), None
+        return (), None, ()
     weights = np.array([each.weights for each in contrasts])
     errors, freedom = _standard_errors(fit, data, weights)
     has_ratios = path.outcome.link != IDENTITY
@@ -51,7 +53,8 @@ def inference(
         errors[errors > DIVERGED * np.abs(values)] = np.nan
     estimates = zip(contrasts, values, errors, strict=True)
     rows = tuple(_row(*each, t_quantile(freedom), has_ratios) for each in estimates)
-    return rows, _method(data, fit.loss, is_unpenalised)
+    controls = tuple(name for name in fit.columns.sources(data.inputs) if forced and name not in forced)
+    return rows, _method(data, fit.loss, is_unpenalised, controls), controls
 
 
 def _standard_errors(fit: Regression, data: Dataset, contrasts: Floats) -> tuple[Floats, float]:
@@ -65,8 +68,9 @@ def _standard_errors(fit: Regression, data: Dataset, contrasts: Floats) -> tuple
         sums.residual_freedom(data.n_rows),
     )
     if _needs_sandwich(data, fit.loss):
-        solved = contrasts @ wald.inverse(sums.observed)
-        sandwich = rows.reduce(partial(_influences, fit, solved, n_groups), add)
+        sandwich = rows.reduce(
+            partial(_influences, fit, contrasts, wald.inverse(sums.observed), n_groups), add
+        )
         if n_groups is not None:
             small_sample = n_groups / max(n_groups - 1, 1) * (data.n_rows - 1) / max(freedom, 1)
             sandwich = small_sample * np.square(sandwich).sum(axis=0)
@@ -82,10 +86,15 @@ def _curvature(fit: Regression, batch: Batch) -> wald.Curvature:
     return wald.Curvature.of(fit.loss, batch.X, batch.response, fit.scores(batch))
 
 
-def _influences(fit: Regression, solved: Floats, n_groups: int | None, batch: Batch) -> Floats:
+def _influences(
+    fit: Regression, contrasts: Floats, inverted: Floats, n_groups: int | None, batch: Batch
+) -> Floats:
     """Each group's total, where the blocks are groups; and else the rows' sum of squares."""
-    each = wald.influence(fit.loss, batch.X, batch.response, fit.scores(batch), solved)
-    return np.square(each).sum(axis=0) if n_groups is None else wald.by_group(each, batch.block, n_groups)
+    rows = fit.loss, batch.X, batch.response, fit.scores(batch)
+    each = wald.influence(*rows, contrasts @ inverted)
+    if n_groups is not None:
+        return wald.by_group(each, batch.block, n_groups)
+    return np.asarray(np.square(wald.left_out(each, wald.leverage(*rows, inverted))).sum(axis=0))
 
 
 def _row(contrast: Contrast, value: float, error: float, quantile: float, has_ratios: bool) -> Inference:
@@ -106,7 +115,7 @@ def _row(contrast: Contrast, value: float, error: float, quantile: float, has_ra
     return replace(row, ratio=ratio, ratio_low=low, ratio_high=high)
 
 
-def _method(data: Dataset, loss: Loss, is_unpenalised: bool) -> Message:
+def _method(data: Dataset, loss: Loss, is_unpenalised: bool, controls: tuple[str, ...]) -> Message:
     errors = Message("errors-wald", "The intervals are Wald's.")
     if data.layout.groups is not None:
         errors = Message(
@@ -131,9 +140,9 @@ def _method(data: Dataset, loss: Loss, is_unpenalised: bool) -> Message:
         )
     return Message(
         "inference-double-selection",
-        "From an unpenalised fit to {rows:,} rows, beside the other terms that predict the target or a "
-        "forced "
-        "column (double selection), so the values can differ from the model's own. {errors}",
+        "From an unpenalised fit to {rows:,} rows, so the values can differ from the model's own. "
+        "Its controls, whose effects may bend, are: {controls}. {errors}",
         rows=data.n_rows,
+        controls=series(shorten_all(controls, 30), MOST_NAMED) or Message("no-controls", "none"),
         errors=errors,
     )

@@ -1,14 +1,15 @@
 """The unpenalised regression whose coefficients get intervals."""
 
 from dataclasses import dataclass
+from itertools import compress
 from typing import Self
 
 import numpy as np
 
-from foldwise.core.arrays import Bools, Floats, Ints
+from foldwise.core.arrays import Floats, Ints
 from foldwise.core.folds import Layout
 from foldwise.core.splits import Splits
-from foldwise.data.variables import Values
+from foldwise.data.variables import Inputs, Values
 from foldwise.learners.cross_validation import Trial
 from foldwise.learners.dataset import Chunk
 from foldwise.learners.learner import ModelPath
@@ -17,9 +18,11 @@ from foldwise.learners.linear.design.rows import BasisRows
 from foldwise.learners.linear.problem import Batch, Path, Problem
 from foldwise.learners.linear.solve import fit_path
 from foldwise.model.members import Linear
+from foldwise.model.terms.axes import Knots
+from foldwise.model.terms.curve import Curve
 from foldwise.model.terms.recipe import Recipe
 from foldwise.objectives.losses import Loss
-from foldwise.study.explain.double_selection import selected_controls
+from foldwise.study.explain.double_selection import selected_bends, selected_controls
 
 # With this many rows for each control, all can be kept, and none has to be selected.
 ROWS_FOR_EACH_CONTROL, MOST_CONTROLS = 20, 300
@@ -37,6 +40,11 @@ class Regressors:
     @property
     def n_columns(self) -> int:
         return len(self.kept) + self.intercept
+
+    def sources(self, inputs: Inputs) -> list[str]:
+        """The table's columns that they are made from."""
+        sources = self.recipe.sources(inputs)
+        return list(dict.fromkeys(name for at in self.kept for name in sources[at]))
 
     def matrix(self, values: Values) -> Floats:
         matrix = self.recipe.matrix(values)[:, self.kept]
@@ -68,6 +76,7 @@ def with_controls(
     """The target on the forced columns and their controls; None where those leave no rows to spare.
 
     The controls are chosen among every other column's plain terms, and the terms of the delivered model.
+    Then any number may bend, where that predicts what they leave of the target or of a forced column.
     """
     path, data, loss = trial.path, trial.path.data, trial.path.outcome.loss
     preparation = Preparation(Design(forced=forced, references=True), data.profile(path.splits), data.inputs)
@@ -81,12 +90,19 @@ def with_controls(
         and not known.issuperset(term.keys(data.inputs))
     )
     recipe = Recipe((*plain.terms, *richer))
-    kept = np.array([not forced.isdisjoint(columns) for columns in recipe.sources(data.inputs)], bool)
-    if (~kept).sum() <= min(_informative_rows(data.layout) / ROWS_FOR_EACH_CONTROL, MOST_CONTROLS):
-        kept[:] = True
-    else:
-        rows = sample.take(slice(None, None, len(sample.y) * recipe.width // SELECTION_CELLS + 1))
-        kept[~kept] = _controls(recipe.matrix(rows.values), kept, rows, member, loss)
+    is_forced = np.array([not forced.isdisjoint(columns) for columns in recipe.sources(data.inputs)], bool)
+    rows = sample.take(slice(None, None, len(sample.y) * recipe.width // SELECTION_CELLS + 1))
+    X, kept = recipe.matrix(rows.values), np.ones(recipe.width, bool)
+    outcomes, weights = _outcomes(X[:, is_forced], rows, member, loss)
+    if (~is_forced).sum() > min(_informative_rows(data.layout) / ROWS_FOR_EACH_CONTROL, MOST_CONTROLS):
+        kept[~is_forced] = selected_controls(X[:, ~is_forced], outcomes, weights)
+    controls = set(Regressors(recipe, np.flatnonzero(kept & ~is_forced)).sources(data.inputs))
+    curves = _curves(data.inputs, rows.values, forced, controls)
+    if curves:
+        bends = [curve.matrix(rows.values) for curve in curves]
+        curves = list(compress(curves, selected_bends(bends, X[:, kept & ~is_forced], outcomes, weights)))
+    recipe = Recipe((*recipe.terms, *curves))
+    kept = np.pad(kept, (0, recipe.width - len(kept)), constant_values=True)
     if kept.sum() + 1 >= data.n_rows:
         return None
     splits, columns = (
@@ -104,8 +120,19 @@ def _informative_rows(layout: Layout) -> int:
     return layout.n_rows if layout.classes is None else int(np.bincount(layout.classes).min())
 
 
-def _controls(X: Floats, is_forced: Bools, rows: Chunk, member: Linear, loss: Loss) -> Bools:
-    """The target enters as the working response at the delivered fit."""
+def _curves(inputs: Inputs, values: Values, forced: frozenset[str], controls: set[str]) -> list[Curve]:
+    """A curve for each number that is not forced, with more knots on more rows. Controls come first."""
+    n_knots, curves = round(len(values) ** 0.25) + 3, []
+    for at, variable in sorted(enumerate(inputs.numbers), key=lambda each: each[1].column not in controls):
+        present = values.numbers[~np.isnan(values.numbers[:, at]), at]
+        if variable.column not in forced and len(present):
+            knots = np.unique(np.quantile(present, np.linspace(0, 1, n_knots), method="nearest"))
+            curves += [Curve(Knots(at, tuple(knots.tolist())))] if len(knots) > 2 else []
+    return curves[: SELECTION_CELLS // (len(values) * n_knots)]
+
+
+def _outcomes(forced: Floats, rows: Chunk, member: Linear, loss: Loss) -> tuple[Floats, Floats]:
+    """What controls are to predict, and its weights. The target is the delivered fit's working response."""
     own = member.scores(rows.values)
     scores = rows.response.with_offset(own)
     curvature = np.maximum(loss.curvature(rows.y, scores), 1e-3 * loss.curvature(rows.y, scores).mean())
@@ -113,6 +140,5 @@ def _controls(X: Floats, is_forced: Bools, rows: Chunk, member: Linear, loss: Lo
         own - loss.gradient(rows.y, scores) / curvature,
         curvature * rows.response.weights[:, None],
     )
-    forced = X[:, is_forced]
     of_forced = np.repeat(weights.mean(axis=1, keepdims=True), forced.shape[1], axis=1)
-    return selected_controls(X[:, ~is_forced], np.hstack([working, forced]), np.hstack([weights, of_forced]))
+    return np.hstack([working, forced]), np.hstack([weights, of_forced])
