@@ -55,6 +55,11 @@ def test_control_codes_are_spelled_out():
     assert words.printable("a\x1b[2J\x9b\u202e\ud800\nb") == r"a\x1b[2J\x9b\u202e\ud800 b"
 
 
+def test_names_that_differ_late_in_one_long_word_stay_apart():
+    names = [f"{'가' * 20}_만족도조사결과평균{part}{'나' * 20}" for part in "상하"]
+    assert len(set(words.shorten_all(names, 20))) == 2
+
+
 def test_names_that_differ_only_in_the_middle_stay_apart():
     names = [f"satisfaction_with_the_{part}_of_our_service_in_2024" for part in ("price", "speed", "prices")]
     shown = words.shorten_all([*names, "age", names[0]], 20)

@@ -158,4 +158,4 @@ class Ranges:
         ends = self.spread.ends(predicted, self.multiple(level), noise)
         if exposure is not None:
             ends[exposure == 0] = 0.0
-        return ends.clip(self.least, self.most)
+        return np.asarray(np.clip(ends, self.least, self.most))

@@ -1,25 +1,23 @@
 """Which columns matter most, and which way each moves the prediction, in plain units."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Literal
 
 import numpy as np
 
-from foldwise.core.arrays import Floats, Ints
+from foldwise.core.arrays import Floats
 from foldwise.core.messages import Message
 from foldwise.data.variables import DAYS_A_YEAR
 from foldwise.objectives.links import LOG, from_logs
 from foldwise.report.conclusion import raised
-from foldwise.report.explanation import Effect, PairEffect, Points
+from foldwise.report.explanation import Change, Driver, Effect, PairEffect, Point, Points
 from foldwise.report.results import Results
-from foldwise.report.words import brief, series, shorten, shorten_all
+from foldwise.report.words import brief, of_hundred, sentences, series, shorten, shorten_all
 
 # What an effect does to a prediction: it adds to it, multiplies it or its odds, or adds to a class's logit.
 Scale = Literal["adds", "multiplies", "odds", "logit", "hazard"]
 
-# A direction is told between values that many rows have: this share of a number's rows is ignored at each
-# end, and so is a level with less than half of it.
-RARE = 0.1
+MOST_NAMES = 200
 # A column is passed over below this share of the most important one's importance.
 NEGLIGIBLE = 0.005
 
@@ -62,110 +60,126 @@ def spread(effect: Effect | PairEffect) -> float:
     return float(np.sqrt(shares @ np.square(values - shares @ values)))
 
 
-def directions(results: Results, most: int) -> list[Message]:
-    """A sentence for each of the leading columns that are shown to matter."""
+def directions(results: Results, most: int) -> list[str]:
+    """A sentence for each of the leading drivers. Those without a size are named together, last."""
     if raised(results, "no-signal"):
         return []
-    unsure = {each.column for each in results.importance if (each.gain.low or 0.0) <= 0}
-    columns = [column for column in leading_columns(results) if column not in unsure][:most]
-    effects = {column: effects_of(results, column) for column in columns}
-    said = [_direction(own[0], scale_of(results)) for own in effects.values() if own]
-    if others := series(shorten_all((column for column in columns if not effects[column]), 30)):
+    least = NEGLIGIBLE * max([0.0, *(each.gain.low or 0.0 for each in results.drivers)])
+    leading = [each for each in results.drivers if (each.gain.value or 0.0) > least][:most]
+    # Names are told apart from every input's, so that each points to one column of the table.
+    names = [*(name for each in leading for name in each.columns), *results.inputs[:MOST_NAMES]]
+    names = list(dict.fromkeys(names))
+    short = dict(zip(names, shorten_all(names, 30), strict=True))
+    said: list[str] = [_direction(results, each, each.change, short) for each in leading if each.change]
+    unsized = (
+        _with_related(short[each.columns[0]], each.columns[1:], short) for each in leading if not each.change
+    )
+    if others := series(unsized):
         said.append(
             Message("driver-others", "It also relies on {columns}.", columns=others)
             if said
             else Message("driver-columns", "It relies most on {columns}.", columns=others)
         )
+    if any(each.change for each in leading):
+        said[0] = sentences(_introduction(results), said[0])
     return said
 
 
-def introduction(results: Results) -> Message:
-    """What the sentences of `directions` compare."""
-    if results.task == "survival":
+def _introduction(results: Results) -> Message:
+    if results.test.risks is not None:
         return Message(
-            "drivers-of-hazard",
-            "How the hazard (the rate of the event, among rows that have not had it yet) differs between two "
-            "common values:",
+            "drivers-of-risk",
+            "The risk of the event by {horizon}, with the rest held equal:",
+            horizon=brief(results.test.risks.horizon, 7),
         )
     if results.positive is not None:
         return Message(
-            "drivers-of-odds",
-            "How the odds of {label!r} (its chance, divided by the chance against it) differ between two "
-            "common values:",
-            label=shorten(results.positive, 24),
+            "drivers-of-chance",
+            "The chance of {label!r}, with the rest held equal:",
+            label=shorten_all(results.classes, 24)[1],
         )
-    return Message(
-        "drivers-of-prediction",
-        "How the predicted {target} differs between two common values:",
-        target=shorten(results.target),
-    )
-
-
-def _direction(effect: Effect, scale: Scale) -> Message:
-    common = _common_places(effect)
-    high, low = common[np.argmax(effect.effect[common])], common[np.argmin(effect.effect[common])]
-    change, texts = float(effect.effect[high] - effect.effect[low]), point_texts(effect.values)
-    name, ends = effect.name, [texts[high], texts[low]]
-    if effect.kind == "date" and len(set(days := [_day(effect.values[at]) for at in (high, low)])) == 2:
-        name, ends = effect.column, days
-    higher, lower = shorten_all(ends, 24)
-    contrast = {"column": shorten(name, 30), "high": higher, "low": lower}
-    if scale == "adds":
+    if results.exposure is not None:
         return Message(
-            "driver-adds",
-            "{column} {high} rather than {low}: {change} higher.",
-            change=_rounded(change),
-            **contrast,
+            "drivers-of-rate",
+            "For each unit of {exposure}, with the rest held equal:",
+            exposure=shorten(results.exposure, 24),
         )
-    if scale == "logit":
-        label = shorten(effect.label or "", 24)
+    return Message("drivers-held-equal", "With the rest held equal:")
+
+
+def _direction(results: Results, driver: Driver, change: Change, short: Mapping[str, str]) -> Message:
+    name = change.name.replace(change.column, short[change.column], 1)
+    if change.minus is not None:
+        both = {"first": name, "second": short[change.minus]}
+        name = (
+            Message("driver-days-apart", "days from {second} to {first}", **both)
+            if change.kind == "date"
+            else Message("driver-difference", "{first} minus {second}", **both)
+        )
+    is_day = change.kind == "date" and change.minus is None
+    low, high = shorten_all(_days(change.values) if is_day else point_texts(change.values), 24)
+    values = Message("driver-values", "{column} {high} rather than {low}", column=name, high=high, low=low)
+    related = [each for each in driver.columns if each not in (change.column, change.minus)]
+    contrast, (before, after) = _with_related(values, related, short), change.predictions
+    times = ratio_text(float(np.log(after / before))) if before > 0 else "∞"
+    if scale_of(results) == "adds":
+        return Message(
+            "driver-adds", "{contrast}: {change} higher.", contrast=contrast, change=_rounded(after - before)
+        )
+    if scale_of(results) == "multiplies":
+        return Message(
+            "driver-multiplies",
+            "{contrast}: {change} higher (×{times}).",
+            contrast=contrast,
+            change=_rounded(after - before),
+            times=times,
+        )
+    chances = Message(
+        "driver-chances",
+        "from {before} in 100 to {after} in 100",
+        before=of_hundred(before),
+        after=of_hundred(after),
+    )
+    if change.label is not None and results.positive is None:
+        label = shorten_all(results.classes, 24)[results.classes.index(change.label)]
         return Message(
             "driver-class",
-            "{column} {high} rather than {low}: {label!r} is likelier.",
+            "{contrast}: {label!r} goes {chances}.",
+            contrast=contrast,
             label=label,
-            **contrast,
+            chances=chances,
         )
-    times = ratio_text(change)
-    if scale == "hazard":
-        return Message(
-            "driver-hazard",
-            "{column} {high} rather than {low}: {times} times the hazard.",
-            times=times,
-            **contrast,
-        )
-    if scale == "odds":
-        return Message(
-            "driver-odds",
-            "{column} {high} rather than {low}: {times} times the odds.",
-            times=times,
-            **contrast,
-        )
+    if before < 0.005:
+        # The factor on a chance of almost nothing is huge, and says little.
+        return Message("driver-chance", "{contrast}: {chances}.", contrast=contrast, chances=chances)
     return Message(
-        "driver-multiplies",
-        "{column} {high} rather than {low}: {times} times as high.",
+        "driver-chance-times",
+        "{contrast}: {chances} (×{times}).",
+        contrast=contrast,
+        chances=chances,
         times=times,
-        **contrast,
     )
 
 
-def _day(year: float | str | None) -> str:
-    """A year with a fraction, as a date."""
-    if isinstance(year, str | None):
-        return point_texts((year,))[0]
-    return str(np.datetime64(round((year - 1970) * DAYS_A_YEAR), "D"))
+def _with_related(text: str, related: Sequence[str], short: Mapping[str, str]) -> str:
+    if not related:
+        return text
+    columns = series((short[name] for name in related), 2)
+    return Message("driver-with-related", "{driver} (along with {columns})", driver=text, columns=columns)
 
 
-def _common_places(effect: Effect) -> Ints:
-    """The values that many rows have, or all of them where the effect is the same at those."""
-    shares = effect.shares
-    is_common = shares >= min(RARE / 2, 1 / len(shares))
-    if effect.kind != "category":
-        is_number = np.array([value is not None for value in effect.values])
-        below = np.cumsum(shares * is_number) / (shares @ is_number)
-        before = np.append(0.0, below[:-1])
-        is_common = np.where(is_number, (below > RARE) & (before < 1 - RARE), shares >= RARE)
-    varies = is_common.any() and np.ptp(effect.effect[is_common]) > 1e-6 * np.ptp(effect.effect)
-    return np.flatnonzero(is_common) if varies else np.arange(len(shares))
+def _days(years: Points) -> list[str]:
+    """Years with a fraction, as dates, and with the time of day if they need it to differ."""
+
+    def text(year: Point, unit: Literal["D", "s"]) -> str:
+        if isinstance(year, str | None):
+            return point_texts((year,))[0]
+        return str(
+            np.datetime_as_string(np.datetime64(round((year - 1970) * DAYS_A_YEAR * 86_400), "s"), unit)
+        )
+
+    days = [text(year, "D") for year in years]
+    return days if len(set(days)) == len(days) else [text(year, "s") for year in years]
 
 
 def ratio_text(log_ratio: float) -> str:

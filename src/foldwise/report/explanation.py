@@ -7,15 +7,47 @@ from foldwise.core.columns import Kind
 from foldwise.core.estimate import Estimate
 
 # Numbers, or the names of levels. None stands for a missing value.
-Points = tuple[float | str | None, ...]
+Point = float | str | None
+Points = tuple[Point, ...]
 
 
 @dataclass(frozen=True)
 class Importance:
-    """gain: how much the out-of-fold loss rises, in its own units, when the column's values are shuffled."""
+    """gain: how much the out-of-fold loss rises, in its own units, when the column's values are shuffled.
+
+    median: that rise in the median fold.
+    """
 
     column: str
     gain: Estimate
+    median: float = 0.0
+
+
+@dataclass(frozen=True)
+class Change:
+    """The mean prediction of like rows at two values of a variable, the lower prediction first.
+
+    name, kind, part: as in `Effect`. minus: a column that is subtracted from it. Dates then give days.
+    predictions: in the target's units, for each unit of any exposure; or the chances of the class `label`.
+    """
+
+    column: str
+    name: str
+    kind: Kind
+    values: tuple[Point, Point]
+    predictions: tuple[float, float]
+    label: str | None = None
+    minus: str | None = None
+    part: str | None = None
+
+
+@dataclass(frozen=True)
+class Driver:
+    """A column with those closely related to it. gain: their importance when they are shuffled together."""
+
+    columns: tuple[str, ...]
+    gain: Estimate
+    change: Change | None
 
 
 @dataclass(frozen=True)

@@ -3,7 +3,7 @@
 import math
 import re
 from collections.abc import Callable, Iterable, Sequence
-from itertools import accumulate
+from itertools import accumulate, chain
 from os.path import commonprefix
 from typing import Literal
 
@@ -37,7 +37,7 @@ def shorten(text: str, cells: int = 40) -> str:
     return f"{text[: fitting(text, cells - 1 - tail)]}…{text[len(text) - fitting(text[::-1], tail) :]}"
 
 
-def told_apart(names: Sequence[str], cut: Callable[[str], str]) -> list[str]:
+def _apart_by_words(names: Sequence[str], cut: Callable[[str], str]) -> list[str]:
     """Each name as `cut` shortens it. Names that would then look alike lose the start that they share."""
     shown = [cut(name) for name in names]
     for short in {each for each in shown if shown.count(each) > 1}:
@@ -46,14 +46,36 @@ def told_apart(names: Sequence[str], cut: Callable[[str], str]) -> list[str]:
         # The cut falls between words where it can, and keeps the word in which the names part.
         start = len(re.sub(r"[^\W_]{0,8}$", "", shared)) or len(shared)
         if start > 1 and len({names[at] for at in places}) > 1:
-            rests = told_apart([f"…{names[at][start:]}" for at in places], cut)
+            rests = _apart_by_words([f"…{names[at][start:]}" for at in places], cut)
             for at, rest in zip(places, rests, strict=True):
                 shown[at] = rest
     return shown
 
 
+def cut_apart(names: Sequence[str], cut: Callable[[str], str]) -> list[str]:
+    """As `_apart_by_words`, which keeps whole words. Names that it leaves alike start where they differ."""
+    shown = _apart_by_words(names, cut)
+    for places in _look_alike(names, shown):
+        if (start := len(commonprefix([names[at] for at in places]))) > 1:  # noqa: RUF071
+            rests = cut_apart([f"…{names[at][start:]}" for at in places], cut)
+            for at, rest in zip(places, rests, strict=True):
+                shown[at] = rest
+    # Any that are left differ at their start, which each lost to be told from a third name.
+    for at in chain.from_iterable(_look_alike(names, shown)):
+        shown[at] = cut(names[at][:2] + shown[at])
+    return shown
+
+
+def _look_alike(names: Sequence[str], shown: Sequence[str]) -> list[list[int]]:
+    """The places of each set of different names that are shown as one text."""
+    places: dict[str, list[int]] = {}
+    for at, text in enumerate(shown):
+        places.setdefault(text, []).append(at)
+    return [alike for alike in places.values() if len({names[at] for at in alike}) > 1]
+
+
 def shorten_all(names: Iterable[str], cells: int = 40) -> list[str]:
-    return told_apart(list(names), lambda name: shorten(name, cells))
+    return cut_apart(list(names), lambda name: shorten(name, cells))
 
 
 def series(items: Iterable[str], most: int = 4) -> str:

@@ -2,10 +2,8 @@
 
 import math
 import re
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from itertools import chain
-from os.path import commonprefix
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -32,7 +30,7 @@ from foldwise.report.drawing.plot import (
     Strip,
     Text,
 )
-from foldwise.report.words import brief, shorten, told_apart
+from foldwise.report.words import brief, cut_apart, shorten
 
 MOST_STEPS, FEWEST_TICKS = 6, 3
 # Each scale's map onto a straight ruler, and the way back.
@@ -182,28 +180,6 @@ def fitted(text: str, points: float) -> str:
 
 def fitted_apart(names: Sequence[str], points: float) -> list[str]:
     return cut_apart(names, lambda name: fitted(name, points))
-
-
-def cut_apart(names: Sequence[str], cut: Callable[[str], str]) -> list[str]:
-    """As `told_apart`, which keeps whole words. Names that it leaves alike start where they differ."""
-    shown = told_apart(names, cut)
-    for places in _look_alike(names, shown):
-        if (start := len(commonprefix([names[at] for at in places]))) > 1:  # noqa: RUF071
-            rests = cut_apart([f"…{names[at][start:]}" for at in places], cut)
-            for at, rest in zip(places, rests, strict=True):
-                shown[at] = rest
-    # Any that are left differ at their start, which each lost to be told from a third name.
-    for at in chain.from_iterable(_look_alike(names, shown)):
-        shown[at] = cut(names[at][:2] + shown[at])
-    return shown
-
-
-def _look_alike(names: Sequence[str], shown: Sequence[str]) -> list[list[int]]:
-    """The places of each set of different names that are shown as one text."""
-    places: dict[str, list[int]] = {}
-    for at, text in enumerate(shown):
-        places.setdefault(text, []).append(at)
-    return [alike for alike in places.values() if len({names[at] for at in alike}) > 1]
 
 
 def on_two_lines(text: str, points: float) -> str:

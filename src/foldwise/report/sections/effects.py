@@ -19,7 +19,7 @@ from foldwise.report.finding_words import error_name
 from foldwise.report.layout import Exhibit, Section
 from foldwise.report.results import Results
 from foldwise.report.sections import profiles, terms
-from foldwise.report.words import brief, number, part_of, sentences, series, shorten
+from foldwise.report.words import brief, number, part_of, sentences, series, shorten, shorten_all
 
 MOST_RANKED, MOST_EFFECTS, MOST_PAIRS, MOST_SHARED = 12, 7, 4, 4
 # A pair is drawn if it moves the predictions by this share of what the strongest column does.
@@ -57,7 +57,7 @@ def _shared_credit(results: Results) -> list[Message]:
         return []
     shown = results.shared_credit[:MOST_SHARED]
     names = [name for columns in shown for name in columns]
-    short = dict(zip(names, axes.cut_apart(names, lambda name: shorten(name, 30)), strict=True))
+    short = dict(zip(names, shorten_all(names, 30), strict=True))
     sets = "; ".join(series(short[name] for name in columns) for columns in shown)
     return [
         Message(
@@ -95,7 +95,7 @@ def exhibits(results: Results, predictor: Predictor | None) -> Iterator[Exhibit]
             ]
         )
     )
-    titles = dict(zip(names, axes.cut_apart(names, lambda name: shorten(name, 60)), strict=True))
+    titles = dict(zip(names, shorten_all(names, 60), strict=True))
     labels = dict(zip(names, axes.fitted_apart(names, 170), strict=True))
     if predictor is not None:
         for rank, effects in enumerate(islice(profiles.by_variable(results), MOST_EFFECTS), 1):

@@ -49,15 +49,12 @@ def _lasso_support(X: Floats, y: Floats, weight: Floats) -> Bools:
     reach = PENALTY_MARGIN * -ndtri(NOISE_RISK / np.log(n_rows) / (2 * n_columns)) / np.sqrt(n_rows)
     centred = (X - np.average(X, axis=0, weights=weight)) * root[:, None]
     closeness = np.abs(centred.T @ (y * root)) / np.maximum(np.linalg.norm(centred, axis=0), 1e-300)
-    # Noise counts most in the rows on which the columns' slopes rest, as in the authors' penalty loadings.
-    reliance = np.square(centred / np.maximum(np.linalg.norm(centred, axis=0), 1e-150)).sum(axis=1) + 1e-12
     # The first measure is after the five closest columns, since the target's own spread would keep too few
     # out.
     support = np.isin(np.arange(n_columns), np.argsort(-closeness)[: min(5, n_rows // 5)])
     for _ in range(NOISE_ROUNDS):
         kept = np.column_stack([root, centred[:, support]])
-        residuals = y * root - kept @ np.linalg.lstsq(kept, y * root)[0]
-        noise = np.sqrt(np.average(np.square(residuals), weights=reliance))
+        noise = (y * root - kept @ np.linalg.lstsq(kept, y * root)[0]).std()
         alpha = reach * max(noise, 1e-6 * (y * root).std(), 1e-300)
         fit = fit_path(problem, Path.elastic_net(1.0, np.array([alpha]), needs_complexity=False)).full
         support = fit.all_coef(n_columns)[0, 0] != 0

@@ -2,44 +2,48 @@
 
 from dataclasses import replace
 
+import numpy as np
+
 from foldwise.learners.cross_validation import Trial
 from foldwise.learners.dataset import Chunk
 from foldwise.learners.learner import ModelPath
 from foldwise.learners.linear.learner import LinearPath
 from foldwise.model.members import Linear
-from foldwise.model.members.predictor import Member
+from foldwise.model.members.predictor import Predictor
+from foldwise.report.explanation import Driver, Importance
 from foldwise.report.results import Results
 from foldwise.study.evaluate.coefficients import coefficient_table
 from foldwise.study.evaluate.out_of_fold import OutOfFold
-from foldwise.study.explain.association import correlated_sets
+from foldwise.study.explain.association import Association
+from foldwise.study.explain.drivers import Changes
 from foldwise.study.explain.effects import Effects
-from foldwise.study.explain.importance import MOST_COLUMNS, importance
+from foldwise.study.explain.importance import MOST_COLUMNS, importance, shuffled_gains
 from foldwise.study.explain.inference import inference
 
-# Shared credit is looked for around this many of the most important columns.
-LEADING_COLUMNS = 10
+# Related columns are looked for around this many of the most important ones, on at most so many rows.
+LEADING_COLUMNS, MOST_ROWS = 10, 2_000
+MOST_DRIVERS = 3
 
 
 def explained(
     results: Results,
     held: OutOfFold,
     fitted: Trial[ModelPath],
-    member: Member,
+    predictor: Predictor,
     rows: Chunk,
     forced: frozenset[str],
 ) -> Results:
-    """member: the fit of `fitted` to all its rows, as it is delivered. rows: a sample of those."""
+    """predictor: the fit of `fitted` to all its rows, as it is delivered. rows: a sample of those."""
     ranked, loss = importance(held, results.seed)
     columns = [each.column for each in ranked]
-    leading = [each.column for each in ranked[:LEADING_COLUMNS] if (each.gain.value or 0) > 0]
-    others = columns[len(leading) : MOST_COLUMNS]
     results = replace(
         results,
         importance=ranked,
         importance_loss=held.sample.outcome.loss_metric.name,
         out_of_fold_loss=loss,
-        shared_credit=correlated_sets(held.sample.inputs, held.rows.values, leading, others),
     )
+    results = _with_drivers(results, held, predictor, rows)
+    (member,) = predictor.members
     if not isinstance(member, Linear):
         return results
     path, inputs = fitted.path, fitted.path.data.inputs
@@ -58,3 +62,37 @@ def explained(
         inference_method=method,
         controls=controls,
     )
+
+
+def _with_drivers(results: Results, held: OutOfFold, predictor: Predictor, rows: Chunk) -> Results:
+    ranked = [each for each in results.importance if each.column in predictor.inputs.places][:MOST_COLUMNS]
+    important = [each.column for each in ranked if (each.gain.value or 0) > 0]
+    if not important:
+        return results
+    if len(rows.y) > MOST_ROWS:
+        rows = rows.take(np.random.default_rng(results.seed).choice(len(rows.y), MOST_ROWS, replace=False))
+    association = Association(predictor.inputs, rows.values, [each.column for each in ranked])
+    n_leading = min(len(important), LEADING_COLUMNS)
+    sets = association.close_sets(n_leading)
+    measured: dict[tuple[str, ...], Importance] = {(each.column,): each for each in ranked}
+    if together := [each for each in sets if len(each) > 1]:
+        measured |= shuffled_gains(held, together, results.seed)[0]
+    # One wild row can blur a strong column's interval. So a set also stays if, in the median fold, it
+    # outranks one that is sure.
+    sets.sort(key=lambda each: -measured[each].median)
+    while sets and (measured[sets[-1]].gain.low or 0) <= 0:
+        sets.pop()
+    changes = Changes(predictor, rows, association, important, results.seed)
+    drivers: list[Driver] = []
+    while sets and len(drivers) < MOST_DRIVERS:
+        driver = Driver(own := sets.pop(0), measured[own].gain, changes.of(own))
+        told = {name for each in (*drivers, driver) for name in each.columns}
+        # A driver may have no room to vary until its nearest column moves along with it.
+        nearest = (
+            None if driver.change else association.nearest(own[0], [n for n in important if n not in told])
+        )
+        if nearest is not None and (change := changes.of(wider := (*own, nearest))):
+            driver = Driver(wider, shuffled_gains(held, [wider], results.seed)[0][wider].gain, change)
+            sets = [each for each in sets if nearest not in each]
+        drivers.append(driver)
+    return replace(results, drivers=tuple(drivers), shared_credit=association.correlated_sets(n_leading))

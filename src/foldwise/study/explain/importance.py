@@ -1,21 +1,20 @@
 """Permutation importance on the out-of-fold rows. No test row has a part in it."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
-import polars as pl
 
 from foldwise.core.arrays import Floats, Ints
 from foldwise.core.estimate import Estimate
 from foldwise.core.messages import Message
-from foldwise.data.text import Texts
-from foldwise.data.variables import Inputs, Values
+from foldwise.data.variables import Inputs, Place, Values
 from foldwise.metrics.intervals import paired_interval
 from foldwise.model.members import Linear
 from foldwise.model.terms.term import Term
 from foldwise.report.explanation import Importance
 from foldwise.study.evaluate.out_of_fold import Fold, OutOfFold
+from foldwise.study.explain.association import places_of
 from foldwise.study.findings.evidence import standardise
 
 # Each column is shuffled over about this many rows in all, and so several times on a small table.
@@ -25,14 +24,32 @@ MOST_COLUMNS = 100
 # Another library's estimator is asked about this many shuffled cells at a time.
 STACKED_CELLS = 2_000_000
 
+Columns = tuple[str, ...]
+
 
 def importance(held: OutOfFold, seed: int) -> tuple[tuple[Importance, ...], float]:
     """Every input column's, the greatest first; and the out-of-fold loss that they add to."""
-    inputs, rng = held.sample.inputs, np.random.default_rng(seed)
-    metric = held.sample.outcome.loss_metric
-    columns = list(inputs.places)
+    columns = list(held.sample.inputs.places)
     used = set().union(*(fold.predictor.used for fold in held.folds))
     measured = _likeliest(held, [name for name in columns if name in used])
+    gains, loss = shuffled_gains(held, [(name,) for name in measured], seed)
+    unmeasured = Estimate.undefined(
+        Message("importance-unmeasured", "only the {most} likeliest columns were shuffled", most=MOST_COLUMNS)
+    )
+    found = (
+        gains.get((name,), Importance(name, unmeasured if name in used else Estimate(0.0, 0.0, 0.0)))
+        for name in columns
+    )
+    ranked = sorted(found, key=lambda each: np.inf if each.gain.value is None else -each.gain.value)
+    return tuple(ranked), loss
+
+
+def shuffled_gains(
+    held: OutOfFold, sets: Sequence[Columns], seed: int
+) -> tuple[dict[Columns, Importance], float]:
+    """How far the loss rises when each set's columns are shuffled together; and the loss as it is."""
+    inputs, rng = held.sample.inputs, np.random.default_rng(seed)
+    metric = held.sample.outcome.loss_metric
     size = min(
         (SHUFFLED_ROWS if held.trial.path.is_readable else SHUFFLED_TREE_ROWS) / len(held.scored.rows),
         MOST_REPEATS,
@@ -47,24 +64,16 @@ def importance(held: OutOfFold, seed: int) -> tuple[tuple[Importance, ...], floa
         response = fold.rows.response.take(own)
         row_losses = (
             fold.predictor.outcome.row_losses(metric, response.y, response.with_offset(each))
-            for each in shuffle.scores(measured)
+            for each in shuffle.scores(sets)
         )
         losses.append([np.average(each, weights=response.weight) for each in row_losses])
         weights.append(fold.rows.response.weights.sum())
     plain, *shuffled = np.array(losses).T
     gains = {
-        name: paired_interval(each - plain, np.array(weights))
-        for name, each in zip(measured, shuffled, strict=True)
+        columns: Importance(columns[0], paired_interval(rise, np.array(weights)), float(np.median(rise)))
+        for columns, rise in zip(sets, (each - plain for each in shuffled), strict=True)
     }
-    unmeasured = Estimate.undefined(
-        Message("importance-unmeasured", "only the {most} likeliest columns were shuffled", most=MOST_COLUMNS)
-    )
-    found = (
-        Importance(name, gains.get(name, unmeasured if name in used else Estimate(0.0, 0.0, 0.0)))
-        for name in columns
-    )
-    ranked = sorted(found, key=lambda each: np.inf if each.gain.value is None else -each.gain.value)
-    return tuple(ranked), float(np.average(plain, weights=weights))
+    return gains, float(np.average(plain, weights=weights))
 
 
 def _likeliest(held: OutOfFold, columns: list[str]) -> list[str]:
@@ -88,59 +97,52 @@ class _Shuffle:
     own: Ints
     donors: Values
 
-    def scores(self, columns: Sequence[str]) -> Iterator[Floats]:
-        """The rows' scores as they are, and then with each column shuffled in turn."""
+    def scores(self, sets: Sequence[Columns]) -> Iterator[Floats]:
+        """The rows' scores as they are, and then with each set of columns shuffled in turn."""
         predictor, values = self.fold.predictor, self.fold.rows.values.take(self.own)
         (member,) = predictor.members
         if isinstance(member, Linear):
-            yield from (
-                each.clip(*predictor.outcome.limits) for each in self._by_terms(member, values, columns)
-            )
+            yield from (each.clip(*predictor.outcome.limits) for each in self._by_terms(member, values, sets))
             return
         yield predictor.scores(values)
-        step = max(STACKED_CELLS // (values.numbers.size + values.codes.size or 1), 1)
-        for start in range(0, len(columns), step):
-            some = [self._swapped(values, name) for name in columns[start : start + step]]
-            texts = zip(self.inputs.texts, *(each.texts for each in some), strict=True)
+        step = max(STACKED_CELLS // (values.numbers.size + values.codes.size), 1)
+        for start in range(0, len(sets), step):
+            some = [swapped(values, self._places(each), self.donors) for each in sets[start : start + step]]
             stacked = Values(
-                np.vstack([each.numbers for each in some]),
-                np.vstack([each.codes for each in some]),
-                tuple(
-                    Texts.of(pl.concat([each.cells for each in own]), text.vocabulary) for text, *own in texts
-                ),
+                np.vstack([each.numbers for each in some]), np.vstack([each.codes for each in some])
             )
             yield from np.split(predictor.scores(stacked), len(some))
 
-    def _by_terms(self, member: Linear, values: Values, columns: Sequence[str]) -> Iterator[Floats]:
+    def _by_terms(self, member: Linear, values: Values, sets: Sequence[Columns]) -> Iterator[Floats]:
         """Only the terms that read a column need to be scored again."""
         plain = np.tile(member.intercept, (len(values), 1))
-        readers: dict[str, list[tuple[Term, Floats, Floats]]] = {name: [] for name in columns}
+        set_of = {name: columns for columns in sets for name in columns}
+        readers: dict[Columns, list[tuple[Term, Floats, Floats]]] = {columns: [] for columns in sets}
         for term, coef in member.weighted():
             plain += (score := term.score(values, coef))
-            for name in readers.keys() & term.columns(self.inputs):
-                readers[name].append((term, coef, score))
+            for columns in {set_of[name] for name in term.columns(self.inputs) if name in set_of}:
+                readers[columns].append((term, coef, score))
         yield plain
         changed = Values(values.numbers.copy(order="F"), values.codes.copy(order="F"))
-        for name, terms in readers.items():
-            _copy_column(self.inputs, name, self.donors, changed)
-            shuffled = Values(changed.numbers, changed.codes, self._texts(values, name))
+        for columns, terms in readers.items():
+            _copy(self._places(columns), self.donors, changed)
+            shuffled = changed.afresh()
             yield plain + sum(term.score(shuffled, coef) - score for term, coef, score in terms)
-            _copy_column(self.inputs, name, values, changed)
+            _copy(self._places(columns), values, changed)
 
-    def _swapped(self, values: Values, name: str) -> Values:
-        changed = Values(values.numbers.copy(), values.codes.copy(), self._texts(values, name))
-        _copy_column(self.inputs, name, self.donors, changed)
-        return changed
-
-    def _texts(self, values: Values, name: str) -> tuple[Texts, ...]:
-        each = zip(self.inputs.texts, values.texts, self.donors.texts, strict=True)
-        return tuple(given if text.column == name else own for text, own, given in each)
+    def _places(self, columns: Columns) -> list[Place]:
+        """All of their variables, so that a date's parts stay together."""
+        return [place for name in columns for place in places_of(self.inputs, name)]
 
 
-def _copy_column(inputs: Inputs, name: str, source: Values, into: Values) -> None:
-    """All of its variables, so that a date's parts stay together."""
-    numbers, categories = inputs.places[name]
-    into.numbers[:, numbers], into.codes[:, categories] = (
-        source.numbers[:, numbers],
-        source.codes[:, categories],
-    )
+def swapped(values: Values, places: Sequence[Place], donors: Values) -> Values:
+    """The rows with some variables taken from as many donors."""
+    changed = replace(values, numbers=values.numbers.copy(), codes=values.codes.copy())
+    _copy(places, donors, changed)
+    return changed
+
+
+def _copy(places: Sequence[Place], source: Values, into: Values) -> None:
+    for is_category, at in places:
+        given, taken = (source.codes, into.codes) if is_category else (source.numbers, into.numbers)
+        taken[:, at] = given[:, at]

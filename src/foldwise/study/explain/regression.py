@@ -99,6 +99,8 @@ def with_controls(
     controls = set(Regressors(recipe, np.flatnonzero(kept & ~is_forced)).sources(data.inputs))
     curves = _curves(data.inputs, rows.values, forced, controls)
     if curves:
+        # The loss's weights say nothing of a forced column's noise, and would pass chance off as a bend.
+        weights[:, loss.outputs :] = rows.response.weights[:, None]
         bends = [curve.matrix(rows.values) for curve in curves]
         curves = list(compress(curves, selected_bends(bends, X[:, kept & ~is_forced], outcomes, weights)))
     recipe = Recipe((*recipe.terms, *curves))
