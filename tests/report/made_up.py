@@ -9,7 +9,7 @@ from foldwise.core.estimate import Estimate
 from foldwise.metrics.definitions import metric_label, metric_named
 from foldwise.metrics.scorecard import scorecard
 from foldwise.report import results as r
-from foldwise.report.explanation import Effect, Importance, Inference, PairEffect
+from foldwise.report.explanation import Change, Driver, Effect, Importance, Inference, PairEffect
 
 AWKWARD = (
     "<script>alert(1)</script>",
@@ -121,12 +121,25 @@ def explained(of, number="age", category="region", levels=("north", "south", "ra
     pair = PairEffect(
         (number, category), ("number", "category"), (0.0, 50.0, None), levels, joint, np.tri(3) / 6, label
     )
+    class_told = label or of.positive
     gains = {category: around(3.0, 1.0), number: around(2.0, 1.0), "noise": around(0.1, 0.2)}
     return replace(
         of,
         importance=tuple(Importance(column, gain) for column, gain in gains.items()),
         out_of_fold_loss=10.0,
         shared_credit=((number, category),),
+        drivers=(
+            Driver(
+                (category,),
+                gains[category],
+                Change(category, category, "category", (levels[1], levels[0]), (0.12, 0.41), class_told),
+            ),
+            Driver(
+                (number,),
+                gains[number],
+                Change(number, number, "number", (10.0, 90.0), (0.2, 0.3), class_told),
+            ),
+        ),
         effects=effects,
         pairs=(pair,),
         inference=(

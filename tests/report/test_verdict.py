@@ -169,30 +169,36 @@ def test_the_terminal_and_the_page_load_nothing_heavy():
 @pytest.mark.parametrize(
     ("changes", "region", "age"),
     [
-        ({}, ": 1.1 higher.", ": 0.8 higher."),
-        ({"log_target": True}, ": 3 times as high.", ": 2.2 times as high."),
-        ({"loss": loss_named("poisson")}, ": 3 times as high.", ": 2.2 times as high."),
-        ({"classes": BINARY}, ": 3 times the odds.", ": 2.2 times the odds."),
-        ({"classes": ("a", "b", "c")}, ": 'a' is likelier.", ": 'a' is likelier."),
+        ({}, "0.29 higher", "0.1 higher"),
+        ({"log_target": True}, "0.29 higher (×3.4)", "0.1 higher (×1.5)"),
+        ({"loss": loss_named("poisson")}, "0.29 higher (×3.4)", "0.1 higher (×1.5)"),
+        ({"classes": BINARY}, "from 12 in 100 to 41 in 100 (×3.4)", "from 20 in 100 to 30 in 100 (×1.5)"),
+        (
+            {"classes": ("a", "b", "c")},
+            "'a' goes from 12 in 100 to 41 in 100",
+            "'a' goes from 20 in 100 to 30 in 100",
+        ),
     ],
 )
-def test_drivers_have_a_direction_between_common_values(changes, region, age):
-    drivers = said(explained(results(**changes)), "Drivers")
-    assert drivers == f"region 'north' rather than 'south'{region} age 90 rather than 10{age}"
+def test_drivers_are_told_in_units_or_chances_with_the_rest_held_equal(changes, region, age):
+    assert said(explained(results(**changes)), "Drivers").endswith(
+        f"the rest held equal: region 'north' rather than 'south': {region}. age 90 rather than 10: {age}."
+    )
 
 
-def test_a_column_that_matters_next_to_nothing_or_has_no_effect_of_its_own_gets_no_direction():
+def test_a_driver_that_matters_next_to_nothing_is_left_out_and_one_without_a_size_is_only_named():
     of = explained(results())
-    slight = (of.importance[0], replace(of.importance[1], gain=around(1e-9, 1e-10)))
-    assert "age" not in said(replace(of, importance=slight), "Drivers")
-    assert said(replace(of, effects=()), "Drivers") == "It relies most on region and age."
-    assert said(replace(of, effects=of.effects[1:]), "Drivers").endswith("It also relies on age.")
+    region, age = of.drivers
+    assert "age" not in said(replace(of, drivers=(region, replace(age, gain=around(1e-9, 1e-10)))), "Drivers")
+    unsized = tuple(replace(each, change=None) for each in of.drivers)
+    assert said(replace(of, drivers=unsized), "Drivers") == "It relies most on region and age."
+    assert said(replace(of, drivers=(region, unsized[1])), "Drivers").endswith("It also relies on age.")
 
 
 def test_one_wild_importance_does_not_hide_the_sure_drivers():
     of = explained(results())
-    wild = replace(of.importance[-1], gain=around(4e8, 1e9))
-    assert said(replace(of, importance=(wild, *of.importance[:2])), "Drivers") == said(of, "Drivers")
+    wild = replace(of.drivers[0], gain=around(4e8, 1e9))
+    assert said(replace(of, drivers=(wild, of.drivers[1])), "Drivers") == said(of, "Drivers")
 
 
 def test_no_signal_gives_way_to_a_richer_model_that_finds_one():
@@ -264,4 +270,4 @@ def test_a_trend_is_told_between_two_dates():
     days = np.datetime64("2020-01-01") + np.arange(0, 1000, 2)
     table = {"day": days, "y": np.arange(500) + np.random.default_rng(0).normal(size=500)}
     drivers = said(fw.fit(table, "y", degree=1, folds=3, diagnose=False)._results, "Drivers")
-    assert re.match(r"day 2022-06-\d\d rather than 2020-04-\d\d: (39|40)\d higher", drivers)
+    assert re.search(r"day 2022-06-\d\d rather than 2020-04-\d\d: (39|40)\d higher", drivers)

@@ -126,6 +126,26 @@ def in_practice(results: Results) -> str:
     return sentences(threshold(results), everyday.how_far_off(results.test), everyday.cost(results.test))
 
 
+def typical_range(results: Results) -> str:
+    """Its width, and how often such ranges held where that is clearly less than they are meant to."""
+    if results.interval_width is None:
+        return ""
+    level, held = next(iter(results.interval_coverage.items()))
+    typical = Message(
+        "answer-range-width",
+        "A typical {level} range (`predict --interval {share:g}`) is {width} wide.",
+        level=percent(level),
+        share=level,
+        width=number(results.interval_width),
+    )
+    short = Message(
+        "answer-range-short",
+        "But such ranges held the true value for only {held} of 100 test rows.",
+        held=with_range(held, of_hundred),
+    )
+    return sentences(typical, short if held.high is not None and held.high < level else None)
+
+
 def prediction_ranges(results: Results) -> Message | None:
     """The coverage at the level that most people ask for."""
     measured = {level: found for level, found in results.interval_coverage.items() if found.value is not None}

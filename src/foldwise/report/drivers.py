@@ -89,13 +89,13 @@ def _introduction(results: Results) -> Message:
     if results.test.risks is not None:
         return Message(
             "drivers-of-risk",
-            "The risk of the event by {horizon}, with the rest held equal:",
+            "Risk of the event by {horizon}, the rest held equal:",
             horizon=brief(results.test.risks.horizon, 7),
         )
     if results.positive is not None:
         return Message(
             "drivers-of-chance",
-            "The chance of {label!r}, with the rest held equal:",
+            "Chance of {label!r}, the rest held equal:",
             label=shorten_all(results.classes, 24)[1],
         )
     if results.exposure is not None:

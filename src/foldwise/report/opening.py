@@ -93,11 +93,11 @@ def _for_everyone() -> Message:
     return Message("section-subgroups", "Does it hold for every subgroup?")
 
 
-def _drivers(results: Results) -> list[Message]:
+def _drivers(results: Results) -> list[str]:
     said = drivers.directions(results, MOST_DRIVERS)
     if not said and results.importance and not raised(results, "no-signal"):
         return [Message("drivers-none-alone", "No single column is shown to matter by itself.")]
-    return [drivers.introduction(results), *said] if said and results.effects else said
+    return said
 
 
 def _reliance(results: Results, found: Conclusion) -> str:

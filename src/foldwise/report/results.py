@@ -13,7 +13,7 @@ from foldwise.learners.linear.prior import Prior
 from foldwise.metrics.definitions import Metric
 from foldwise.metrics.scorecard import Scorecard
 from foldwise.objectives.losses import Loss, NumberLoss, Squared
-from foldwise.report.explanation import Effect, Importance, Inference, PairEffect
+from foldwise.report.explanation import Driver, Effect, Importance, Inference, PairEffect
 
 # A gain below this share of the loss is too little to act on.
 LITTLE = 0.05
@@ -298,9 +298,11 @@ class Results:
     complexity_curve: the best score at each number of effective degrees of freedom.
     importance: the most important first, in units of the metric `importance_loss`, which the choice's
         unshuffled rows have as their `out_of_fold_loss`. shared_credit: sets of correlated columns.
+    drivers: the leading sets of columns that are shown to matter.
     effects, pairs: of one of foldwise's own models, the most important first.
     curves_explain: with trees, the share of the scores' variance that those curves account for.
     interval_coverage: the level of a prediction interval -> the share of test rows that it held.
+    interval_width: the median width of those intervals. controls: the columns beside the forced ones.
     """
 
     source: str
@@ -348,12 +350,15 @@ class Results:
     importance_loss: str = "mse"
     out_of_fold_loss: float = math.nan
     shared_credit: tuple[tuple[str, ...], ...] = ()
+    drivers: tuple[Driver, ...] = ()
     effects: tuple[Effect, ...] = ()
     pairs: tuple[PairEffect, ...] = ()
     curves_explain: float | None = None
     inference: tuple[Inference, ...] = ()
     inference_method: str | None = None
     interval_coverage: Mapping[float, Estimate] = field(default_factory=dict)
+    interval_width: float | None = None
+    controls: tuple[str, ...] = ()
 
     @property
     def is_exact(self) -> bool:

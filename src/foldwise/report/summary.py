@@ -68,9 +68,12 @@ def summary(results: Results) -> dict[str, Any]:
         "importance_loss": results.importance_loss,
         "curves_explain": results.curves_explain,
         "shared_credit": results.shared_credit,
+        "drivers": results.drivers,
         "inference": results.inference,
         "inference_method": results.inference_method,
+        "controls": results.controls,
         "interval_coverage": results.interval_coverage,
+        "interval_width": results.interval_width,
         "curves": {
             "penalty": results.penalty_curve,
             "degree": results.degree_curve,

@@ -18,8 +18,8 @@ from foldwise.report.words import Tone, sentences, series
 
 MOST_LINES = 24
 LABEL_WIDTH = 15
-# As many of the three leading columns are named as fit two lines.
-MOST_DRIVERS, DRIVER_CELLS = 3, 160
+# As many of the three leading drivers are named as fit three lines.
+MOST_DRIVERS, DRIVER_CELLS = 3, 240
 
 
 class Line(NamedTuple):
@@ -82,6 +82,7 @@ def _lines(results: Results) -> tuple[Line, ...]:
         Message("line-test-score", "Test score"): answers.test_score(results),
         Message("line-units", "Known or new?"): answers.units(results),
         Message("line-in-practice", "In practice"): answers.in_practice(results),
+        Message("line-ranges", "Ranges"): answers.typical_range(results),
         Message("line-subgroups", "Subgroups"): everyday.subgroups(results.test),
         Message("line-drivers", "Drivers"): _drivers(results),
         Message("line-required", "Required"): answers.required(results),

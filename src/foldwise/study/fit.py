@@ -70,7 +70,7 @@ def _study(data: Any, plan: Plan, runner: Runner) -> Study:
     in_sample = found.data.sample_mask(SAMPLE_ROWS, plan.seed)
     sample, frame = found.data.sample(in_sample)
     held = out_of_fold(found, sample, in_sample)
-    ranges = ranges_from(found, held.scored, sample.layout)
+    ranges = ranges_from(found, held.scored, sample)
 
     diagnosis = Diagnosis(skipped={"diagnosis": Message("skip-turned-off", "It was turned off.")})
     refits = Refits(found, held, frame)
@@ -105,8 +105,7 @@ def _study(data: Any, plan: Plan, runner: Runner) -> Study:
         assemble(setup, description, predictor, card, tested, diagnosis, held.rows),
         refit_all=everything is not None,
     )
-    (member,) = found.delivered(fitted).members
-    results = explained(results, held, fitted, member, sample.in_memory, setup.roles.forced)
+    results = explained(results, held, fitted, found.delivered(fitted), sample.in_memory, setup.roles.forced)
     results = review(setup, refits, results, in_sample, single.members[0])
     errors = _past_errors(setup, found.metric, predictor, sample.in_memory, held, tested.predictions)
     model = _model(setup, results, predictor, ranges, errors, fitted.path, sample, frame)

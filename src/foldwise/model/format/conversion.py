@@ -24,7 +24,7 @@ from foldwise.model.drift.reference import (
 from foldwise.model.format import layout
 from foldwise.model.members import Feed, Foreign, Linear, Predictor
 from foldwise.model.outcomes import Classes, Number, Outcome
-from foldwise.model.ranges import Ranges, Spread
+from foldwise.model.ranges import Ranges, Spread, Steps
 from foldwise.model.terms import TERMS
 from foldwise.model.terms.recipe import Recipe
 from foldwise.model.terms.term import Term
@@ -121,7 +121,7 @@ def restored_model(stored: layout.StoredModel, estimators: Sequence[Any]) -> dic
         "score_sd": stored.score_sd,
         "training_ranges": stored.training_ranges,
         "loss": loss,
-        "intervals": None if stored.intervals is None else _intervals(stored.intervals),
+        "intervals": None if stored.intervals is None else _intervals(stored.intervals, inputs),
         "forward_in_time": stored.forward_in_time,
     }
 
@@ -174,8 +174,12 @@ def _expected_score(stored: layout.StoredPromise) -> ExpectedScore:
     return ExpectedScore(stored.metric, Estimate(**dict(stored.score)), stored.weight, stored.group, errors)
 
 
-def _intervals(stored: layout.StoredIntervals) -> Ranges:
-    return Ranges(Spread(**dict(stored.spread)), stored.levels, stored.multiples, stored.never_negative)
+def _intervals(stored: layout.StoredIntervals, inputs: Inputs) -> Ranges:
+    steps = tuple(Steps(**dict(each)) for each in stored.spread.steps)
+    spread = replace(Spread(**dict(stored.spread)), steps=steps)
+    # Naming its columns looks up every variable that the spread refers to.
+    spread.columns(inputs)
+    return Ranges(spread, stored.levels, stored.multiples, stored.least, stored.most)
 
 
 def _check(stored: layout.StoredModel, predictor: Predictor) -> None:

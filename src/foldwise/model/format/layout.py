@@ -88,6 +88,13 @@ class StoredPredictor(_Stored):
     ceiling: float | None
 
 
+class StoredSteps(_Stored):
+    variable: str
+    edges: tuple[float, ...]
+    levels: tuple[str | None, ...]
+    factors: tuple[float, ...] = Field(min_length=1)
+
+
 class StoredSpread(_Stored):
     predictions: tuple[float, ...]
     sizes: tuple[float, ...]
@@ -95,13 +102,15 @@ class StoredSpread(_Stored):
     below: float
     above: float
     zero_up_to: float | None
+    steps: tuple[StoredSteps, ...]
 
 
 class StoredIntervals(_Stored):
     spread: StoredSpread
     levels: tuple[float, ...]
     multiples: tuple[float, ...]
-    never_negative: bool
+    least: float | None
+    most: float | None
 
 
 class StoredLoss(_Stored):

@@ -62,6 +62,7 @@ def assemble(
         loss=outcome.loss,
         deviance_of=tested.predictions.loss,
         interval_coverage=tested.interval_coverage,
+        interval_width=tested.interval_width,
         log_target=plan.log_target,
         exposure=outcome.exposure.name if outcome.exposure else None,
         inputs=tuple(column.name for column in setup.screened.columns),

@@ -123,7 +123,7 @@ class _Shuffle:
             for columns in {set_of[name] for name in term.columns(self.inputs) if name in set_of}:
                 readers[columns].append((term, coef, score))
         yield plain
-        changed = Values(values.numbers.copy(order="F"), values.codes.copy(order="F"))
+        changed = replace(values, numbers=values.numbers.copy(order="F"), codes=values.codes.copy(order="F"))
         for columns, terms in readers.items():
             _copy(self._places(columns), self.donors, changed)
             shuffled = changed.afresh()
