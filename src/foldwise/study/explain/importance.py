@@ -4,10 +4,12 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
+import polars as pl
 
 from foldwise.core.arrays import Floats, Ints
 from foldwise.core.estimate import Estimate
 from foldwise.core.messages import Message
+from foldwise.data.text import Texts
 from foldwise.data.variables import Inputs, Place, Values
 from foldwise.metrics.intervals import paired_interval
 from foldwise.model.members import Linear
@@ -105,11 +107,19 @@ class _Shuffle:
             yield from (each.clip(*predictor.outcome.limits) for each in self._by_terms(member, values, sets))
             return
         yield predictor.scores(values)
-        step = max(STACKED_CELLS // (values.numbers.size + values.codes.size), 1)
+        step = max(STACKED_CELLS // (values.numbers.size + values.codes.size or 1), 1)
         for start in range(0, len(sets), step):
-            some = [swapped(values, self._places(each), self.donors) for each in sets[start : start + step]]
+            some = [
+                replace(swapped(values, self._places(each), self.donors), texts=self._texts(values, each))
+                for each in sets[start : start + step]
+            ]
+            texts = zip(self.inputs.texts, *(each.texts for each in some), strict=True)
             stacked = Values(
-                np.vstack([each.numbers for each in some]), np.vstack([each.codes for each in some])
+                np.vstack([each.numbers for each in some]),
+                np.vstack([each.codes for each in some]),
+                tuple(
+                    Texts.of(pl.concat([each.cells for each in own]), text.vocabulary) for text, *own in texts
+                ),
             )
             yield from np.split(predictor.scores(stacked), len(some))
 
@@ -126,9 +136,13 @@ class _Shuffle:
         changed = replace(values, numbers=values.numbers.copy(order="F"), codes=values.codes.copy(order="F"))
         for columns, terms in readers.items():
             _copy(self._places(columns), self.donors, changed)
-            shuffled = changed.afresh()
+            shuffled = Values(changed.numbers, changed.codes, self._texts(values, columns))
             yield plain + sum(term.score(shuffled, coef) - score for term, coef, score in terms)
             _copy(self._places(columns), values, changed)
+
+    def _texts(self, values: Values, columns: Columns) -> tuple[Texts, ...]:
+        each = zip(self.inputs.texts, values.texts, self.donors.texts, strict=True)
+        return tuple(given if text.column in columns else own for text, own, given in each)
 
     def _places(self, columns: Columns) -> list[Place]:
         """All of their variables, so that a date's parts stay together."""
