@@ -3,7 +3,7 @@
 from foldwise.core.arrays import Floats
 from foldwise.core.errors import FoldwiseError
 from foldwise.core.messages import Message
-from foldwise.model.outcomes import Outcome
+from foldwise.model.members.predictor import Predictor
 from foldwise.model.prediction import ScoredRows
 from foldwise.model.ranges import Ranges
 
@@ -11,7 +11,8 @@ from foldwise.model.ranges import Ranges
 class Intervals:
     """A request that cannot be met is refused when this is made, before any row is read."""
 
-    def __init__(self, outcome: Outcome, ranges: Ranges | None, level: float, in_time: bool) -> None:
+    def __init__(self, predictor: Predictor, ranges: Ranges | None, level: float, in_time: bool) -> None:
+        outcome, self._inputs = predictor.outcome, predictor.inputs
         if outcome.classes:
             raise FoldwiseError(
                 Message(
@@ -43,7 +44,8 @@ class Intervals:
     def __call__(self, rows: ScoredRows) -> Floats:
         """(rows, 2) the low and high ends."""
         predicted = self._outcome.predictions(rows.scores, rows.exposure)
-        return self._ranges.around(predicted, self._level, rows.exposure)
+        noise = self._ranges.spread.noise(self._inputs, rows.values)
+        return self._ranges.around(predicted, self._level, rows.exposure, noise)
 
     def notices(self) -> list[Message]:
         if not self._in_time:

@@ -129,7 +129,7 @@ class Model:
         return Prediction(self.predictor, self.reference, self.training_ranges, rows, options, also, keep)
 
     def _intervals(self, level: float) -> Intervals:
-        return Intervals(self.predictor.outcome, self.intervals, level, self.forward_in_time)
+        return Intervals(self.predictor, self.intervals, level, self.forward_in_time)
 
     def _drift(self, rows: Any, options: Options) -> tuple[Drift, list[str]]:
         """The drift, and notices on how the rows were read."""
