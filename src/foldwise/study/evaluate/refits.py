@@ -5,6 +5,7 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 
+import numpy as np
 import polars as pl
 
 from foldwise.core.arrays import Ints
@@ -18,6 +19,8 @@ from foldwise.learners.learner import ModelPath
 from foldwise.metrics.intervals import cv_interval
 from foldwise.study.evaluate.out_of_fold import OutOfFold
 from foldwise.study.search.procedure import Search, refitted
+
+WEAKER = np.array([1.0, 0.25, 0.05])
 
 
 @dataclass(frozen=True)
@@ -48,8 +51,13 @@ class Refits:
         sample = self.held.sample
         reader = replace(sample.reader, unread=frozenset(columns))
         data = Dataset(sample.rows, reader, sample.layout, sample.runner, reader.chunk(self.frame))
+        learner = self.found.choice.path.learner(np.array([self.found.choice.at]))
         with suppress(FoldwiseError):
-            return self._trial(data, self.held.splits)
+            # With fewer columns to share an effect, the search would settle on a weaker penalty.
+            return min(
+                cross_validate(learner.nearby(WEAKER).fit(data, self.held.splits), self.found.metric),
+                key=lambda trial: trial.mean,
+            )
         return None
 
     def score(self, trial: Trial[ModelPath]) -> Estimate:

@@ -29,7 +29,7 @@ def duplicates(evidence: Evidence) -> Finding | None:
     count = _repeated_across(table, cells.side)
     # Coarse columns repeat by chance. Then they do so when each is shuffled, or with different targets.
     shuffled = _repeated_across(np.random.default_rng(0).permuted(table, axis=0), cells.side)
-    if count < fewest or max(shuffled / count, _share_with_two_targets(table)) > MOST_BY_CHANCE:
+    if count < fewest or max(shuffled / count, _share_of_lookalikes(table)) > MOST_BY_CHANCE:
         return None
     found = Message(
         "finding-duplicates",
@@ -57,11 +57,15 @@ def _kinds(table: Array) -> Ints:
     return np.unique(whole_rows.ravel(), return_inverse=True)[1]
 
 
-def _share_with_two_targets(table: Array) -> float:
-    """Of the sets of rows that are equal apart from the target, which is the last column."""
+def _share_of_lookalikes(table: Array) -> float:
+    """Of the sets of equal rows, the share expected from lookalikes whose targets agree by chance.
+
+    The target is the last column. The lookalikes whose targets differ show how many there are.
+    """
     alike = _kinds(table[:, :-1])
-    targets = np.bincount(alike[np.unique(_kinds(table), return_index=True)[1]])
-    return float(np.mean(targets[np.bincount(alike) > 1] > 1))
+    targets = np.bincount(alike[np.unique(_kinds(table), return_index=True)[1]])[np.bincount(alike) > 1]
+    agree = np.square(np.bincount(_kinds(table[:, -1:])) / len(table)).sum()
+    return float((targets > 1).sum() * agree / (1 - agree) / max((targets == 1).sum(), 1))
 
 
 def _with_copies_together(evidence: Evidence, kind: Ints) -> Message | None:
