@@ -124,14 +124,10 @@ class ShapedTerms:
 
 @dataclass(frozen=True)
 class AdditiveInputs:
-    """forced: columns that enter only as plain unpenalised terms.
-
-    holds_lines: a forced number is held at the edge of its range, as a log link needs.
-    """
+    """forced: columns that enter only as plain unpenalised terms."""
 
     inputs: Inputs
     forced: frozenset[str] = frozenset()
-    holds_lines: bool = False
 
 
 class TermChoices:
@@ -173,9 +169,7 @@ class TermChoices:
         if not (varies or (number.has_gap and len(number.distinct))):
             return
         if varies and (is_forced or is_trend):
-            ends = float(number.distinct[0]), float(number.distinct[-1])
-            hold = ends if self.declared.holds_lines and not is_trend else None
-            line = Product((Factor("value", number.variable, number.mean, hold),))
+            line = Product((Factor("value", number.variable, number.mean),))
             sharpness = (
                 number.sd**2 * number.mass.sum() / (np.abs(number.distinct - number.mean) @ number.mass)
             )
