@@ -4,7 +4,7 @@ import os
 import warnings
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, fields
-from functools import partial
+from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
@@ -25,6 +25,7 @@ from foldwise.model.intervals import Intervals
 from foldwise.model.members.predictor import Predictor
 from foldwise.model.prediction import Prediction, ScoredRows
 from foldwise.model.ranges import Ranges
+from foldwise.model.records import Ordinary, as_columns, as_records
 from foldwise.objectives.losses import NumberLoss
 
 if TYPE_CHECKING:
@@ -35,7 +36,7 @@ Result = TypeVar("Result")
 
 @dataclass(frozen=True, repr=False)
 class Model:
-    """New rows are a path or a table, and columns are matched by name.
+    """New rows are a path, a table, one row as a dict, or a list of such dicts. Columns are matched by name.
 
     The methods take the reading options of `fit`, such as `sheet` or `encoding`, as keywords.
 
@@ -126,6 +127,8 @@ class Model:
     def _pass(
         self, rows: Any, options: Options, also: Sequence[Column] = (), keep: Sequence[str] = ()
     ) -> Prediction:
+        if records := as_records(rows):
+            rows = as_columns(records, self.predictor.needed)
         return Prediction(self.predictor, self.reference, self.training_ranges, rows, options, also, keep)
 
     def _intervals(self, level: float) -> Intervals:
@@ -155,10 +158,16 @@ class Model:
     def _each(
         self, rows: Any, reading: dict[str, Any], result: Callable[[ScoredRows], Result]
     ) -> list[Result]:
+        if not reading and (records := as_records(rows)) and (scored := self._ordinary.scored(records)):
+            return [result(scored)]
         prediction = self._pass(rows, Options.of(reading))
         results = list(map(result, prediction.finite_batches()))
         _warn(prediction.notices(), 4)
         return results
+
+    @cached_property
+    def _ordinary(self) -> Ordinary:
+        return Ordinary(self.predictor, self.reference, self.training_ranges)
 
     def __repr__(self) -> str:
         return Message(
