@@ -43,13 +43,6 @@ def test_shuffled_row_labels_are_no_input(tmp_path, header):
     assert [column.name for column in result.columns] == ["x", "y"] and len(result.identifiers) == 1
 
 
-@pytest.mark.parametrize("separator", [";", ", ", "|"])
-def test_lists_of_options_are_named(separator):
-    ticks = np.random.default_rng(1).random((120, 8)) < 0.5
-    result = screened({"tools": [separator.join(np.array(list("abcdefgh"))[row]) for row in ticks]})
-    assert reasons(result) == {"tools": "aside-lists"} and "'tools'" in result.notices[0]
-
-
 @pytest.mark.parametrize(("n_units", "with_year"), [(30, True), (30, False), (60, True), (15, True)])
 def test_the_units_of_a_panel_are_found_under_any_name(n_units, with_year):
     rows = np.arange(120)

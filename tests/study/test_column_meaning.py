@@ -163,7 +163,7 @@ def test_no_signal_names_what_was_set_aside_or_guessed(saved):
     ticks = np.random.default_rng(1).random((N, 8)) < 0.5
     lists = [";".join(np.array(list("abcdefgh"))[row]) for row in ticks]
     study = fit(saved({"tools": lists, "zip": CASES["zip codes"][0], "y": 3 * ticks[:, 0] + NOISE}))
-    assert notice_with(study, "'tools'", "lists")
+    assert list(study.summary()["set_aside"]) == ["tools"]
     assert "'tools'" in findings(study)["no-signal"] and "'zip'" in findings(study)["no-signal"]
 
 

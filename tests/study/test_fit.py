@@ -46,10 +46,11 @@ def test_columns_and_rows_are_accounted_for():
     )
     summary = fw.fit(table, "y", **SEALED).summary()
     assert summary["rows"] == {"read": 240, "used": 232, "train": 174, "test": 58}
-    assert summary["set_aside"] == {"customer_id": "an identifier", "same": "constant", "remark": "free text"}
-    assert [summary["columns"][name] for name in ("a", "colour", "same", "y")] == [
+    assert summary["set_aside"] == {"customer_id": "an identifier", "same": "constant"}
+    assert [summary["columns"][name] for name in ("a", "colour", "remark", "same", "y")] == [
         "number",
         "category",
+        "text",
         "ignored",
         "target",
     ]

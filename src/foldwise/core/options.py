@@ -80,6 +80,7 @@ class Options(BaseModel):
     categories: Names = option("Reading", "Read these columns as categories, such as zip codes.", ())
     numbers: Names = option("Reading", "Read these columns as numbers; words in them become missing.", ())
     dates: Names = option("Reading", "Read these columns as dates, such as 20240325 or 45376.", ())
+    text: Names = option("Reading", "Read these columns as text, whose words are the inputs.", ())
     memory_limit: ByteSize | None = option(
         "Running", "Stream tables larger than this, such as 200MB. Default: a quarter of free memory.", gt=0
     )

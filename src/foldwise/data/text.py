@@ -51,12 +51,19 @@ class Vocabulary:
         by_word = counted.group_by("word").agg(
             pl.col("cell", "rows").head(FEWEST_CELLS), uses=pl.col("rows").sum()
         )
-        held = _tokens(by_word["word"], of_options).join(by_word.with_row_index("at"), on="at")
-        evidence = held.select("token", "cell", "rows").explode("cell", "rows").unique()
-        passing = evidence.group_by("token").agg(pl.len(), pl.col("rows").sum())
-        passing = passing.filter((pl.col("len") >= FEWEST_CELLS) | (pl.col("rows") >= FEWEST_ROWS))
-        uses = held.group_by("token").agg(pl.col("uses").sum()).join(passing, on="token")
-        return cls(tuple(uses.top_k(MOST_TOKENS, by=["uses", "token"])["token"].sort()), of_options)
+        held = _tokens(by_word["word"], of_options)
+        uses = held.with_columns(by_word["uses"].gather(held["at"])).group_by("token").agg(pl.sum("uses"))
+        common = uses.filter(pl.col("uses") >= FEWEST_CELLS).with_row_index("number")
+        cells_of = by_word.with_row_index("at").select("at", "cell", "rows").explode("cell", "rows")
+        evidence = held.join(common, on="token").select("number", "at").lazy().join(cells_of.lazy(), on="at")
+        passing = (
+            evidence.unique(["number", "cell"])
+            .group_by("number")
+            .agg(pl.len(), pl.sum("rows"))
+            .filter((pl.col("len") >= FEWEST_CELLS) | (pl.col("rows") >= FEWEST_ROWS))
+        )
+        kept = common.join(passing.collect(), on="number").top_k(MOST_TOKENS, by=["uses", "token"])
+        return cls(tuple(kept["token"].sort()), of_options)
 
     @cached_property
     def numbered(self) -> pl.DataFrame:

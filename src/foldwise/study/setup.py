@@ -23,6 +23,7 @@ from foldwise.study.prepare.roles import Roles, assign_roles
 from foldwise.study.prepare.screening import Screened, gather_levels, screen
 from foldwise.study.prepare.sealing import Side, read_test_file, seal
 from foldwise.study.prepare.target import describe_target, layout_of
+from foldwise.study.prepare.text import with_copies_grouped, with_text
 from foldwise.study.prepare.usable import refuse_invalid_targets, usable_rows
 from foldwise.study.prepare.validation import folds_for
 from foldwise.study.search.catalogue import Request, count_terms, default_learners, learners_for
@@ -85,7 +86,9 @@ def set_up(source: Any, plan: Plan, runner: Runner) -> Setup:
     usable = usable_rows(table, roles, plan.log_target, notices)
     outcome = describe_target(usable, roles.target, plan, table.name, notices)
     check_plan(plan, outcome)
-    everything = Side(table, usable, layout_of(usable, outcome, roles.group, roles.time))
+    roles = with_text(roles, table, usable, plan)
+    layout = layout_of(usable, outcome, roles.group, roles.time)
+    everything = Side(table, usable, with_copies_grouped(layout, usable, roles, notices))
     train, test = seal(everything, plan, notices)
     outcome = as_planned(outcome, plan, roles.exposure, train.rows, notices)
     loss, metric = outcome.loss, metric_for(plan, outcome)
@@ -96,10 +99,9 @@ def set_up(source: Any, plan: Plan, runner: Runner) -> Setup:
     if any(each.is_trend for each in screened.inputs.numbers):
         outcome = outcome.uncapped()  # A trend may grow.
     used = {column.name for column in (*screened.columns, *roles.special.values())}
-    notices[:0] = [
-        notice.message for notice in table.notices if notice.column in used or notice.column is None
-    ]
-    notices += [*screened.notices, *_role_notices(roles, screened)]
+    remarked = {None, *used} - {each.column for each in screened.inputs.texts}  # A text has no labels.
+    notices[:0] = [notice.message for notice in table.notices if notice.column in remarked]
+    notices += _role_notices(roles, screened)
     if plan.test is not None:
         test = read_test_file(plan, roles, outcome, screened.columns, train.rows, runner, notices)
     if isinstance(loss, NumberLoss) and loss.link == LOG:

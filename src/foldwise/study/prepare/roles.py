@@ -91,7 +91,7 @@ def _check_role(role: str, column: Column, target: Column, table: Table) -> None
     reading = table.readings[column.name]
     if reading.stated:
         remedy = Message(
-            "role-kind-stated", "Name another, or take it out of --categories, --numbers or --dates."
+            "role-kind-stated", "Name another, or take it out of --categories, --numbers, --dates or --text."
         )
     else:
         remedy = reading.guess or Message(
@@ -119,6 +119,7 @@ def _kind_words(kinds: tuple[str, ...]) -> Message:
         "number": Message("role-kind-number", "number"),
         "category": Message("role-kind-category", "category"),
         "date": Message("role-kind-date", "date"),
+        "text": Message("role-kind-text", "text"),
     }
     if len(kinds) == 1:
         return words[kinds[0]]

@@ -1,4 +1,4 @@
-"""Choose the inputs from the training rows: set aside ids, constants and free text, and list levels."""
+"""Choose the inputs from the training rows: set aside ids and constants, and list levels and tokens."""
 
 import re
 from collections.abc import Collection, Mapping, Sequence
@@ -12,6 +12,7 @@ from foldwise.core.errors import FoldwiseError
 from foldwise.core.messages import Message
 from foldwise.data.selection import Selection
 from foldwise.data.variables import Inputs, Variable, tells_apart, variables_of
+from foldwise.study.prepare.text import gather_tokens
 
 HEAD_ROWS = 20_000
 # Below this many distinct values, a column that never repeats may just belong to a small table.
@@ -37,7 +38,6 @@ class Screened:
     inputs: Inputs
     set_aside: dict[str, Message]
     repeated_ids: tuple[str, ...]
-    notices: tuple[Message, ...] = ()
 
     @property
     def identifiers(self) -> tuple[str, ...]:
@@ -74,8 +74,7 @@ def screen(
     columns, inputs = gather_levels(rows, [each for each in features if each.name not in set_aside])
     if not columns:
         raise FoldwiseError(_nothing_left(set_aside))
-    lists = [name for name, why in set_aside.items() if why.code == "aside-lists"]
-    return Screened(columns, inputs, set_aside, tuple(repeated), (_lists_notice(lists),) if lists else ())
+    return Screened(columns, inputs, set_aside, tuple(repeated))
 
 
 def gather_levels(rows: Selection, columns: Sequence[Column]) -> tuple[tuple[Column, ...], Inputs]:
@@ -96,7 +95,7 @@ def gather_levels(rows: Selection, columns: Sequence[Column]) -> tuple[tuple[Col
         each.column: tuple(filter(None, each.levels or ())) for each in categories if each.part is None
     }
     kept = tuple(replace(c, levels=levels_of.get(c.name, ())) for c in columns)
-    return kept, Inputs(tuple(numbers), tuple(categories))
+    return kept, Inputs(tuple(numbers), tuple(categories), gather_tokens(rows, columns))
 
 
 def refuse_tiny(values: pl.Series) -> None:
@@ -124,15 +123,6 @@ def _nothing_left(set_aside: Mapping[str, Message]) -> Message:
     )
 
 
-def _lists_notice(names: Sequence[str]) -> Message:
-    return Message(
-        "lists-set-aside",
-        "Set aside {names:list3}, whose cells hold lists of options. Give each option a yes-or-no column "
-        "of its own, or use --categories to make each combination a category.",
-        names=names,
-    )
-
-
 def _why_useless(values: pl.Series) -> Message | None:
     nulls = values.null_count()
     if nulls == len(values):
@@ -144,6 +134,8 @@ def _why_unfit(column: Column, values: pl.Series, is_index: bool) -> Message | N
     name = column.name.strip()
     named_as_id, holds_labels = _is_named_as_id(name), is_index or _ROW_LABELS.fullmatch(name)
     is_category = column.kind == "category"
+    if column.kind == "text" and not (named_as_id or holds_labels):
+        return None
     if not (is_category or named_as_id or holds_labels or _COUNTER.fullmatch(name)):
         return None
     present = values.drop_nulls()
@@ -157,10 +149,13 @@ def _why_unfit(column: Column, values: pl.Series, is_index: bool) -> Message | N
         return None
     if not is_category:
         return identifier if (np.diff(present.to_numpy()) > 0).all() else None
-    if _holds_lists(present):
-        return Message("aside-lists", "lists of options")
+    # Text comes this far only where no model that reads it is tried.
     has_spaces = present.str.contains(" ").sum() > len(present) / 2
-    return identifier if distinct == len(present) and not has_spaces else Message("aside-text", "free text")
+    return (
+        identifier
+        if distinct > 0.95 * len(present) and not has_spaces
+        else Message("aside-text", "free text")
+    )
 
 
 def _is_named_as_id(name: str) -> bool:
@@ -176,12 +171,6 @@ def _could_be_ids(present: pl.Series) -> bool:
 def _is_free_text(present: pl.Series) -> bool:
     distinct = present.n_unique()
     return distinct >= FEWEST_ID_VALUES and distinct > 0.5 * len(present)
-
-
-def _holds_lists(present: pl.Series) -> bool:
-    """Cells such as a;c;f: far fewer options than cells that differ."""
-    options = present.str.extract_all(r"[^;,|/+\[\]\n]+").explode().str.strip_chars()
-    return options.n_unique() <= present.n_unique() / 3
 
 
 def _is_repeated_id(column: Column, head: pl.DataFrame) -> bool:
