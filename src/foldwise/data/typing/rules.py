@@ -244,6 +244,8 @@ class Typing:
         absent = (absent - known.keys()) | set(map(folded, column.missing))
         kept = Counter({mark: count for mark, count in evidence.marks.items() if folded(mark) not in absent})
         self.gathered.taken_as_missing.update(evidence.marks.keys() - kept.keys())
+        if column.kind == "text":
+            return column, dict.fromkeys(absent)
         labels = (evidence.words or Counter()) + kept
         if not self.like:
             are_whole = 0 < tally["whole"] == evidence.n_filled
