@@ -10,6 +10,7 @@ from foldwise.model.terms.curve import Curve
 from foldwise.model.terms.indicators import Codes, Indicators
 from foldwise.model.terms.pair import Pair
 from foldwise.model.terms.product import Factor, Product
+from foldwise.model.terms.steps import Bands, Steps
 from foldwise.model.terms.trees import Split, Tree, Trees
 from foldwise.model.terms.words import Words
 
@@ -50,6 +51,7 @@ CASES = {
     "indicators": [Indicators(0, (0, 3), (0.5, 0.2), (2,)), Indicators(1, (1,), (0.5,))],
     "codes": [Codes(1, (-3, 1, 4), (0.1, 0.5, 0.2)), Codes(0, (2,), (0.5,))],
     "curve": [Curve(_X_KNOTS), Curve(_Z_KNOTS), Curve(Knots(0, (1.0,), has_gap=True))],
+    "steps": [Steps(Bands(0, (0.3, 2.0), has_gap=True)), Steps(Bands(1, (1.0,))), Steps(Bands(0, (), True))],
     "pair": [Pair((_X_KNOTS, _Z_KNOTS), ()), Pair((_Z_KNOTS,), (_KIND,)), Pair((), (_KIND, _SIDE))],
     "words": [Words(0, (0.25, 0.3, 0.3, 0.3, 0.2))],
     "trees": [Trees((_DEEP,), 1), Trees((_DEEP, _TWICE, _STUMP), 3)],

@@ -8,12 +8,13 @@ from pathlib import Path
 
 import polars as pl
 import pytest
+from by_hand import added_up
 
 from foldwise.cli import main
 
 PAGE = (Path(__file__).parent.parent / "docs" / "recipes.md").read_text("utf-8")
 RECIPES = re.findall(r"^```sh\n(.*?)^```", PAGE, re.DOTALL | re.MULTILINE)
-SHORTER = ["--no-diagnose", "--folds", "3", "--test-size", "0.25", "--pairs", "2", "--jobs", "1"]
+SHORTER = ["--no-diagnose", "--folds", "3", "--test-size", "0.25", "--jobs", "1"]
 
 
 @pytest.fixture
@@ -27,7 +28,8 @@ def follow(data, tmp_path, monkeypatch, capsys):
         (recipe,) = (each for each in RECIPES if table in each)
         for _, *words in map(shlex.split, recipe.splitlines()):
             capsys.readouterr()
-            assert main(words + SHORTER * (words[0] == "fit")) == 0
+            shorter = SHORTER if "--bands" in words else [*SHORTER, "--pairs", "2"]
+            assert main(words + shorter * (words[0] == "fit")) == 0
         return capsys.readouterr().out
 
     return run
@@ -45,6 +47,26 @@ def test_churn(follow):
     assert calls.filter(prediction="Yes")["reason_3"].null_count() == 0
     assert ((calls["effect_1"] > 0) == (calls["prediction"] == "Yes")).all()
     assert sqlite3.complete_statement(query + ";") and '"customers"' in query
+
+
+def test_scorecard(follow):
+    follow("heloc.csv", 5)
+    card, decisions = pl.read_csv("points.csv"), pl.read_csv("decisions.csv")
+    points = added_up(card, pl.read_csv("heloc.csv").head(200), "points").sum(axis=1)
+    assert 1 / (1 + 50 * 2 ** ((points - 600) / 20)) == pytest.approx(decisions["probability_Bad"][:200])
+    bands = card.filter(pl.col("band").str.contains(","), column="ExternalRiskEstimate")
+    assert 2 < len(bands) <= 6 and bands["points"].is_sorted() and decisions["effect_1"].min() > 0
+    assert summary("card")["test"]["auc"]["value"] > 0.75
+
+
+def test_tariff(follow):
+    follow("insurance.csv", 1)
+    rates, groups = pl.read_csv("rates.csv"), pl.read_csv("insurance.csv")
+    claims = groups["Holders"].to_numpy() * added_up(rates, groups, "factor").prod(axis=1)
+    assert claims == pytest.approx(pl.read_csv("expected.csv")["prediction"].to_numpy())
+    assert claims.sum() == pytest.approx(groups["Claims"].sum(), rel=0.01)
+    ages = dict(rates.filter(column="Age")["band", "factor"].rows())
+    assert ages["<25"] > 1.3 * ages[">35"]
 
 
 def test_houses(follow):

@@ -35,6 +35,8 @@ def _family_and_terms(tried: Tried) -> str:
     if tried.model == "ols" and tried.loss not in (None, default_loss(0).name):
         tried = replace(tried, model="unpenalised")
     if tried.model == "additive":
+        if bands := tried.params.get("bands"):
+            return Message("model-name-bands", "table of at most {n} bands a column", n=bands)
         if tried.degree > 1:
             return Message("model-name-additive-pairs", "additive model with pairs")
         return Message("model-name-additive", "additive model")
@@ -73,7 +75,7 @@ def _setting(tried: Tried, name: str) -> str:
         return "" if value == 1 else Message("model-smoothing", "smoothing ×{times}", times=_value(value))
     if tried.model == "additive" and name == "pairs":
         return Message("model-pairs", "{n:pair|pairs}", n=value)
-    return "" if name == "rounds" else f"{name} {_value(value)}"
+    return "" if name in ("rounds", "bands") else f"{name} {_value(value)}"
 
 
 def _terms(tried: Tried) -> str:

@@ -22,6 +22,7 @@ from foldwise.report.results import Diagnosis, Results
 from foldwise.study.diagnosis import diagnose
 from foldwise.study.evaluate.assemble import assemble
 from foldwise.study.evaluate.describe import Description
+from foldwise.study.evaluate.directions import direction_cost
 from foldwise.study.evaluate.held_out import held_out_table
 from foldwise.study.evaluate.out_of_fold import OutOfFold, out_of_fold, ranges_from
 from foldwise.study.evaluate.refits import Refits
@@ -77,6 +78,12 @@ def _study(data: Any, plan: Plan, runner: Runner) -> Study:
     if plan.diagnose:
         diagnosis = diagnose(refits, single, setup.rungs, description.by_degree(), report)
 
+    directions = None
+    if setup.directions:
+        report(Message("step-directions", "Searching again without the directions"))
+        free = replace(setup.procedure, learners=setup.free_learners())
+        directions = direction_cost(found, held, setup.directions, free, setup.roles.forced)
+
     if setup.test is None:
         tested = nested_test(setup.procedure, setup.train, report, description.nested.overlap)
     else:
@@ -104,6 +111,7 @@ def _study(data: Any, plan: Plan, runner: Runner) -> Study:
     results = replace(
         assemble(setup, description, predictor, card, tested, diagnosis, held.rows),
         refit_all=everything is not None,
+        directions=directions,
     )
     results = explained(results, held, fitted, found.delivered(fitted), sample.in_memory, setup.roles.forced)
     results = review(setup, refits, results, in_sample, single.members[0])

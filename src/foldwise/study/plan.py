@@ -53,6 +53,8 @@ class Plan(Options):
     force: Names = option(
         "Columns", "Always keep these columns in the model, as plain unpenalised terms.", ()
     )
+    increasing: Names = option("Columns", "The prediction never falls as these columns rise.", ())
+    decreasing: Names = option("Columns", "The prediction never rises as these columns rise.", ())
     exposure: str | None = option(
         "Columns", "A column of the time or size at risk, to which each row's mean is proportional."
     )
@@ -97,6 +99,9 @@ class Plan(Options):
     )
     pairs: int | None = option(
         "Candidates", "The most pairs of columns in an additive model. Default: as many as help.", ge=0
+    )
+    bands: int | None = option(
+        "Candidates", "Fit a model that is a table, with at most this many bands for each number.", ge=2
     )
     q: float = option("Candidates", "The power of the bridge penalty.", 1.5, gt=0)
     l1_ratio: float | None = option(

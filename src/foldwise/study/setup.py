@@ -6,10 +6,12 @@ from functools import partial
 from pathlib import Path
 from typing import Any, Literal
 
+from foldwise.core.errors import FoldwiseError
 from foldwise.core.messages import Message
 from foldwise.core.runner import Runner
 from foldwise.data import Table, open_table
 from foldwise.learners.dataset import Dataset, Reader
+from foldwise.learners.directions import FREE, Directions
 from foldwise.learners.learner import Learner
 from foldwise.learners.naive import NaiveLearner
 from foldwise.metrics.subgroups import Levels, levels_of
@@ -32,7 +34,10 @@ from foldwise.study.search.procedure import Procedure
 
 @dataclass(frozen=True)
 class Setup:
-    """`test` is None under nested cross-validation. rungs: makes the learners of the default search."""
+    """`test` is None under nested cross-validation. rungs: makes the learners of the default search.
+
+    free_learners: makes those of the procedure, without its directions.
+    """
 
     table: Table
     roles: Roles
@@ -45,6 +50,8 @@ class Setup:
     input_paths: tuple[Path, ...]
     notices: tuple[str, ...]
     rungs: Callable[[], list[Learner]]
+    directions: Directions
+    free_learners: Callable[[], list[Learner]]
 
     @property
     def outcome(self) -> Outcome:
@@ -108,7 +115,10 @@ def set_up(source: Any, plan: Plan, runner: Runner) -> Setup:
         for side in (everything, test) if plan.test is not None and test else (everything,):
             refuse_invalid_targets(side.rows, outcome.name, loss, side.table.name)
 
-    request = Request(plan, outcome, screened.inputs, train.rows.n_rows, roles.forced & used, notices)
+    directions = _directions(table, plan, screened, outcome)
+    request = Request(
+        plan, outcome, screened.inputs, train.rows.n_rows, roles.forced & used, notices, directions
+    )
     learners = learners_for(request)
     if outcome.task == "regression" and not (plan.models or plan.force):
         learners += NaiveLearner.of(screened.inputs, train.layout, plan.seed)
@@ -128,7 +138,26 @@ def set_up(source: Any, plan: Plan, runner: Runner) -> Setup:
         (*table.paths, *(test.table.paths if test else ())),
         tuple(notices),
         partial(default_learners, request),
+        directions,
+        partial(learners_for, replace(request, directions=FREE, notices=[])),
     )
+
+
+def _directions(table: Table, plan: Plan, screened: Screened, outcome: Outcome) -> Directions:
+    """A column that was set aside moves no prediction, and so obeys."""
+    named = Directions(frozenset(table.find_all(plan.increasing)), frozenset(table.find_all(plan.decreasing)))
+    if outcome.exposure and outcome.exposure.name in named.decreasing:
+        raise FoldwiseError(
+            Message(
+                "exposure-decreasing",
+                "The exposure {name!r} multiplies the prediction, so it cannot be decreasing. "
+                "Leave its direction out.",
+                name=outcome.exposure.name,
+            )
+        )
+    directions = named.without(*screened.set_aside)
+    directions.check(screened.inputs, outcome.loss.outputs)
+    return directions
 
 
 def _dataset(side: Side, reader: Reader, runner: Runner, streams: bool) -> Dataset:

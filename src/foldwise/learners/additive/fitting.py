@@ -61,9 +61,11 @@ def effective_unit(weights: Floats) -> float:
 def learn_splits(problem: AdditiveProblem, asked: Sequence[Candidates]) -> list[tuple[AdditiveFit, ...]]:
     """For each request, a fit for each split and a last one for all the rows."""
 
+    declared = replace(problem.declared, directed=asked[0].directions.columns)
+
     def on_split(split: int) -> list[AdditiveFit]:
         values, response = problem.training(split)
-        return list(learn(TermChoices(problem.declared, values, response.weights), response, asked))
+        return list(learn(TermChoices(declared, values, response.weights), response, asked))
 
     return list(zip(*map_threads(on_split, range(len(problem.splits) + 1), problem.jobs), strict=True))
 

@@ -22,6 +22,7 @@ from foldwise.learners.additive.fitting import (
 from foldwise.learners.additive.learning import AdditiveFit, Candidates
 from foldwise.learners.additive.terms import AdditiveInputs
 from foldwise.learners.dataset import Chunk, Dataset
+from foldwise.learners.directions import FREE, Directions
 from foldwise.learners.learner import Learner, ModelPath, Setting
 from foldwise.learners.scores import Scorer, Selected
 from foldwise.model.members import Linear
@@ -60,6 +61,8 @@ class AdditiveLearner(Learner):
     models: tuple[AdditiveModel, ...]
     forced: frozenset[str]
     seed: int
+    directions: Directions = FREE
+    bands: int | None = None
 
     resampling, is_slow = "quarters", True
 
@@ -74,7 +77,7 @@ class AdditiveLearner(Learner):
 
     def fit(self, data: Dataset, splits: Splits) -> Sequence["AdditivePath"]:
         asked = [
-            Candidates(loss, model.pairs, model.multiples)
+            Candidates(loss, model.pairs, model.multiples, self.directions, self.bands)
             for model in self.models
             for loss in ([model.loss] if model.loss else data.outcome.losses)
         ]
@@ -147,7 +150,8 @@ class AdditivePath(ModelPath):
 
     def params(self, candidate: int) -> dict[str, Any]:
         pairs = {"pairs": self.fits[-1].parts.n_pairs} if self.degree == 2 else {}
-        return super().params(candidate) | pairs
+        bands = {"bands": self.source.bands} if self.source.bands else {}
+        return super().params(candidate) | pairs | bands
 
     def n_terms(self, candidate: int) -> int:
         return self.fits[-1].parts.recipe.width

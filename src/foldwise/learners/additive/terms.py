@@ -124,10 +124,13 @@ class ShapedTerms:
 
 @dataclass(frozen=True)
 class AdditiveInputs:
-    """forced: columns that enter only as plain unpenalised terms."""
+    """forced: columns that enter only as plain unpenalised terms.
+    directed: numbers with a direction. Each is one curve, and never a trend, whose line and bends lie apart.
+    """
 
     inputs: Inputs
     forced: frozenset[str] = frozenset()
+    directed: frozenset[str] = frozenset()
 
 
 class TermChoices:
@@ -165,7 +168,8 @@ class TermChoices:
 
     def _add_number(self, number: Distribution) -> None:
         variable, varies = self.declared.inputs.numbers[number.variable], len(number.distinct) > 1
-        is_forced, is_trend = variable.column in self.declared.forced, variable.is_trend
+        is_forced = variable.column in self.declared.forced
+        is_trend = variable.is_trend and variable.column not in self.declared.directed
         if not (varies or (number.has_gap and len(number.distinct))):
             return
         if varies and (is_forced or is_trend):

@@ -1,6 +1,6 @@
 """The kinds of term, one in each file. `TERMS` lists those that a model file may hold."""
 
-from foldwise.model.terms import curve, indicators, pair, product, trees, words
+from foldwise.model.terms import curve, indicators, pair, product, steps, trees, words
 from foldwise.model.terms.term import Term
 
 TERMS: dict[str, type[Term]] = {
@@ -10,6 +10,7 @@ TERMS: dict[str, type[Term]] = {
         indicators.Indicators,
         indicators.Codes,
         curve.Curve,
+        steps.Steps,
         pair.Pair,
         trees.Trees,
         words.Words,

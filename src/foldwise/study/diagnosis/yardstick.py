@@ -34,6 +34,7 @@ class Ladder:
         obstacles = {
             "models": plan.models,
             "degree": plan.degree,
+            "bands": plan.bands,
             "readable": plan.readable and not rival.path.is_readable,
             "folds": plan.folds in ("loo", "alo") and rival.path.name in ("additive", "boosting"),
         }
@@ -75,7 +76,11 @@ class Ladder:
     def _search(self) -> Search:
         """The choice, with the default search's trials. Those that the study has already serve again."""
         found, learners = self.refits.found, [ConstantLearner(), *self.rungs()]
-        is_own = not (found.plan.degree or any(isinstance(each, Candidate) for each in found.plan.models))
+        is_own = not (
+            found.plan.degree
+            or found.plan.bands
+            or any(isinstance(each, Candidate) for each in found.plan.models)
+        )
         names = [name for learner in learners for name in learner.names] if is_own else []
         known = {name: [trial for trial in found.trials if trial.path.name == name] for name in names}
         if known and all(known.values()):

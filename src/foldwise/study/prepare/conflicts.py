@@ -9,7 +9,7 @@ from foldwise.study.plan import Candidate, Plan
 
 
 def check_plan(plan: Plan, outcome: Outcome) -> None:
-    if problem := _unsuited_option(plan, outcome) or _clash(plan):
+    if problem := _unsuited_option(plan, outcome) or _clash(plan) or _disobedient(plan):
         raise FoldwiseError(problem)
 
 
@@ -80,4 +80,31 @@ def _clash(plan: Plan) -> Message | None:
             first=flag(setters[0]),
             second=flag(setters[-1]),
         )
+    return None
+
+
+def _disobedient(plan: Plan) -> Message | None:
+    """Only some models can keep a direction, and only one is a table."""
+    if not (
+        option := next((name for name in ("bands", "increasing", "decreasing") if getattr(plan, name)), None)
+    ):
+        return None
+    able = ["additive"] if plan.bands else ["additive", "boosting"]
+    for model in plan.models:
+        if isinstance(model, Candidate) or model.lower() not in able:
+            return Message(
+                "model-cannot-obey",
+                "The model {name!r} cannot obey {option}. Choose from {able:list}, or leave out --models.",
+                name=model if isinstance(model, str) else model.name or type(model.estimator).__name__,
+                option=flag(option),
+                able=able,
+            )
+    for other in ("degree", "pairs", "force", "ensemble") if plan.bands else ("degree",):
+        if getattr(plan, other):
+            return Message(
+                "options-clash",
+                "{option} cannot go with {other}. Leave one out.",
+                option=flag(option),
+                other=flag(other),
+            )
     return None

@@ -18,6 +18,7 @@ from foldwise.learners.additive.learner import (
     default_pairs,
     is_affordable,
 )
+from foldwise.learners.directions import FREE, Directions
 from foldwise.learners.learner import Learner, together
 from foldwise.learners.linear.design.preparation import COMMON_LEVELS, Design, count_products
 from foldwise.learners.linear.learner import LinearLearner, LinearModel
@@ -46,6 +47,7 @@ class Request:
     n_rows: int
     forced: frozenset[str]
     notices: list[str]
+    directions: Directions = FREE
 
 
 # From a model's name and the request to its learner, or to None where the table does not allow it.
@@ -75,11 +77,15 @@ def default_learners(request: Request) -> list[Learner]:
 
 
 def _by_default(request: Request) -> Request:
-    plan = request.plan.model_copy(update={"degree": None, "models": (), "folds": 10})
+    plan = request.plan.model_copy(update={"degree": None, "models": (), "folds": 10, "bands": None})
     return replace(request, plan=plan, notices=[])
 
 
 def _defaults(request: Request) -> list[Any]:
+    if request.plan.bands:
+        return ["additive"]
+    if request.directions:
+        return ["additive", "boosting"]
     if not (request.inputs.numbers or request.inputs.categories):
         return ["additive"]  # No other reads text alone.
     return [*_linear_defaults(request), *([] if request.plan.degree else ["additive", "boosting"])]
@@ -148,19 +154,28 @@ def _svm(name: str, request: Request) -> Learner:
 
 
 def _additive(name: str, request: Request) -> Learner | None:
-    plan, loss, is_asked = request.plan, request.outcome.loss, bool(request.plan.models)
+    plan, loss = request.plan, request.outcome.loss
+    is_asked = bool(plan.models or plan.bands or request.directions)
     if obstacle := _additive_obstacle(request, is_asked):
         if is_asked:
             raise FoldwiseError(obstacle)
         request.notices.append(obstacle)
         return None
-    if plan.pairs is None and not default_pairs(loss):
+    if plan.pairs is None and not (plan.bands or default_pairs(loss)):
         request.notices.append(
             Message(
                 "additive-no-pairs",
                 "The additive model was tried without pairs, which take too long with {classes} classes. "
                 "Ask for them with --pairs.",
                 classes=loss.outputs,
+            )
+        )
+    if plan.bands and request.inputs.texts:
+        request.notices.append(
+            Message(
+                "bands-without-text",
+                "A table of bands has no place for words, so these columns have no effect: {names:list}.",
+                names=[each.column for each in request.inputs.texts],
             )
         )
     return _additive_learner(request)
@@ -171,12 +186,12 @@ def _additive_learner(request: Request) -> Learner:
     plan = request.plan
     pairs = default_pairs(request.outcome.loss) if plan.pairs is None else plan.pairs
     variables = (*request.inputs.numbers, *request.inputs.categories)
-    can_pair = sum(variable.column not in request.forced for variable in variables) > 1
+    can_pair = not plan.bands and sum(variable.column not in request.forced for variable in variables) > 1
     multiples = TEXT_MULTIPLES if request.inputs.texts and request.outcome.classes else MULTIPLES
     models = tuple(
         AdditiveModel(each, None, multiples) for each in ([0, pairs] if pairs and can_pair else [0])
     )
-    return AdditiveLearner(models, request.forced, plan.seed)
+    return AdditiveLearner(models, request.forced, plan.seed, request.directions, plan.bands)
 
 
 def _additive_obstacle(request: Request, is_asked: bool) -> Message | None:
@@ -246,13 +261,13 @@ def _top_rung(request: Request) -> Learner:
             )
         ) from error
     plain = _by_default(request)
-    if is_affordable(request.inputs, request.n_rows):
+    if request.directions or is_affordable(request.inputs, request.n_rows):
         start: Learner | None = _additive_learner(plain)
     else:
         name = _linear_defaults(request)[-1]
         start = (FOR_NUMBERS | FOR_CLASSES)[name](name, plain)
     assert start is not None
-    return BoostingLearner(start, request.forced, request.plan.seed)
+    return BoostingLearner(start, request.forced, request.plan.seed, directions=request.directions)
 
 
 def _leaves_rows_out(plan: Plan) -> bool:
