@@ -187,12 +187,16 @@ def _row(finding, planted, name, share):
     return name, {"finding": finding, "planted": fault, "raised": f"{share:.1%}", "as required": met}
 
 
+def print_audit(samples, rows=1000):
+    print_table("Case", (_row(*each) for each in audit(samples, rows)))
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("--samples", type=int, default=200)
     parser.add_argument("--rows", type=int, default=1000)
     asked = parser.parse_args()
-    print_table("Case", (_row(*each) for each in audit(asked.samples, asked.rows)))
+    print_audit(asked.samples, asked.rows)
 
 
 if __name__ == "__main__":

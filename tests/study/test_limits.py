@@ -33,6 +33,8 @@ def test_a_line_that_needs_no_floor_goes_on_below_zero(model):
     x, y, _ = line_and_counts()
     fitted = fw.fit({"x": x, "y": y}, "y", models=model, **QUICK).model
     assert fitted.predict({"x": [-1.0]}) == pytest.approx(-15, abs=0.5)
+    ((low, high),) = fitted.predict_interval({"x": [-1.0]})
+    assert low < -15 < high
 
 
 def test_least_squares_gets_no_floor_even_where_one_would_help():
@@ -66,7 +68,7 @@ def test_one_far_row_cannot_swamp_a_total_where_the_folds_met_one(options):
 
 
 @pytest.mark.parametrize("folds", [5, "loo"])
-def test_a_ceiling_that_helps_is_each_folds_largest_target(folds):
+def test_a_ceiling_that_helps_is_each_folds_largest_target_and_cuts_no_range(folds):
     random = np.random.default_rng(0)
     a, b = random.uniform(size=(2, 60))
     a[0] = b[0] = 0.99
@@ -79,3 +81,6 @@ def test_a_ceiling_that_helps_is_each_folds_largest_target(folds):
     held = study.held_out.filter(part="cv")
     largest = np.array([held.filter(pl.col("fold") != fold)["truth"].max() for fold in held["fold"]])
     assert (held["prediction"].to_numpy() / largest).max() == pytest.approx(1)
+    free = np.exp(study.model.explain(corner).sum_horizontal()[0])
+    ((low, high),) = study.model.predict_interval(corner)
+    assert low < y.max() < free < high

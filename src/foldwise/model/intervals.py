@@ -1,11 +1,13 @@
 """Prediction intervals for new rows, or the reason why a model has none."""
 
+import numpy as np
+
 from foldwise.core.arrays import Floats
 from foldwise.core.errors import FoldwiseError
 from foldwise.core.messages import Message
 from foldwise.model.members.predictor import Predictor
 from foldwise.model.prediction import ScoredRows
-from foldwise.model.ranges import Ranges
+from foldwise.model.ranges import Ranges, spanning
 
 
 class Intervals:
@@ -43,7 +45,14 @@ class Intervals:
 
     def __call__(self, rows: ScoredRows) -> Floats:
         """(rows, 2) the low and high ends."""
-        predicted = self._outcome.predictions(rows.scores, rows.exposure)
+        ends, free = self._around(rows.scores, rows), np.maximum(rows.free, self._outcome.limits[0])
+        # A limit that helps on average may still be wrong for the row in hand.
+        if self._ranges.past_limits and (free != rows.scores).any():
+            return spanning(ends, self._around(free, rows))
+        return ends
+
+    def _around(self, scores: Floats, rows: ScoredRows) -> Floats:
+        predicted = self._outcome.predictions(scores, rows.exposure)
         noise = self._ranges.spread.noise(self._inputs, rows.values)
         return self._ranges.around(predicted, self._level, rows.exposure, noise)
 

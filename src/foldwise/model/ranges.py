@@ -113,7 +113,9 @@ class Spread:
 class Ranges:
     """Conformal intervals: a range with `multiples[i]` holds at least the share `levels[i]` of the rows.
 
-    least, most: the ends of the target's scale, where it has any. No range goes beyond them.
+    least, most: the ends of the target's scale, where it has any. No range goes beyond them, unless
+        the model has left the scale so far that none of the range is on it.
+    past_limits: a range also reaches to where the prediction would lie without a ceiling or a held input.
     """
 
     spread: Spread
@@ -121,6 +123,7 @@ class Ranges:
     multiples: tuple[float, ...]
     least: float | None = None
     most: float | None = None
+    past_limits: bool = True
 
     def __post_init__(self) -> None:
         if not 0 < len(self.levels) == len(self.multiples) or min(self.multiples) < 0:
@@ -158,4 +161,11 @@ class Ranges:
         ends = self.spread.ends(predicted, self.multiple(level), noise)
         if exposure is not None:
             ends[exposure == 0] = 0.0
-        return np.asarray(np.clip(ends, self.least, self.most))
+        cut = np.asarray(np.clip(ends, self.least, self.most))
+        is_off_scale = self.past_limits & (cut[:, 0] == cut[:, 1]) & (cut != ends).all(axis=1)
+        return np.where(is_off_scale[:, None], spanning(cut, ends), cut)
+
+
+def spanning(ends: Floats, others: Floats) -> Floats:
+    """(rows, 2) the shortest ranges that hold both."""
+    return np.column_stack([np.fmin(ends[:, 0], others[:, 0]), np.fmax(ends[:, 1], others[:, 1])])

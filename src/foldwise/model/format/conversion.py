@@ -179,7 +179,7 @@ def _intervals(stored: layout.StoredIntervals, inputs: Inputs) -> Ranges:
     spread = replace(Spread(**dict(stored.spread)), steps=steps)
     # Naming its columns looks up every variable that the spread refers to.
     spread.columns(inputs)
-    return Ranges(spread, stored.levels, stored.multiples, stored.least, stored.most)
+    return Ranges(spread, stored.levels, stored.multiples, stored.least, stored.most, stored.past_limits)
 
 
 def _check(stored: layout.StoredModel, predictor: Predictor) -> None:

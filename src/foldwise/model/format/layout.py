@@ -111,6 +111,7 @@ class StoredIntervals(_Stored):
     multiples: tuple[float, ...]
     least: float | None
     most: float | None
+    past_limits: bool
 
 
 class StoredLoss(_Stored):

@@ -100,6 +100,7 @@ def _intervals(intervals: Json) -> Json:
         "multiples": intervals["multiples"],
         "least": 0.0 if intervals["never_negative"] else None,
         "most": None,
+        "past_limits": False,
     }
 
 
