@@ -37,7 +37,8 @@ def with_text(roles: Roles, table: Table, rows: Selection, plan: Plan) -> Roles:
                 Message(
                     "text-unread",
                     "{name!r} is text, which only the additive model, the trees and a raw Candidate read. It "
-                    "cannot go with --force, --degree or leave-one-out either. Take it out of --text.",
+                    "cannot go with --force, --degree, --bands or leave-one-out either. "
+                    "Take it out of --text.",
                     name=name,
                 )
             )
@@ -61,7 +62,7 @@ def _reads_text(plan: Plan) -> bool:
         return True
     names = {each.lower() for each in plan.models if isinstance(each, str)}
     is_tried = bool(names & {"additive", "boosting"}) if plan.models else not plan.degree
-    return is_tried and not (plan.folds in ("loo", "alo") and plan.group is None)
+    return is_tried and not plan.bands and not (plan.folds in ("loo", "alo") and plan.group is None)
 
 
 def _is_text(present: pl.Series) -> bool:
