@@ -11,6 +11,7 @@ from foldwise.core.estimate import Estimate
 from foldwise.core.messages import Message
 from foldwise.data.text import Texts
 from foldwise.data.variables import Inputs, Place, Values
+from foldwise.learners.scores import EVERY, Selected
 from foldwise.metrics.intervals import paired_interval
 from foldwise.model.members import Linear
 from foldwise.model.terms.term import Term
@@ -137,7 +138,11 @@ class _Shuffle:
         for columns, terms in readers.items():
             _copy(self._places(columns), self.donors, changed)
             shuffled = Values(changed.numbers, changed.codes, self._texts(values, columns))
-            yield plain + sum(term.score(shuffled, coef) - score for term, coef, score in terms)
+            # Trees are slow to score, and in a lopsided column most rows draw the value that they had.
+            rows = EVERY if member.is_readable else _differing(self._places(columns), values, self.donors)
+            scores, shuffled = plain.copy(), shuffled.take(rows)
+            scores[rows] += sum(term.score(shuffled, coef) - score[rows] for term, coef, score in terms)
+            yield scores
             _copy(self._places(columns), values, changed)
 
     def _texts(self, values: Values, columns: Columns) -> tuple[Texts, ...]:
@@ -154,6 +159,17 @@ def swapped(values: Values, places: Sequence[Place], donors: Values) -> Values:
     changed = replace(values, numbers=values.numbers.copy(), codes=values.codes.copy())
     _copy(places, donors, changed)
     return changed
+
+
+def _differing(places: Sequence[Place], values: Values, donors: Values) -> Selected:
+    """The rows that the donors change. A text has no places, and is taken to change every row."""
+    differs = [
+        values.codes[:, at] != donors.codes[:, at]
+        if is_category
+        else values.numbers[:, at] != donors.numbers[:, at]
+        for is_category, at in places
+    ]
+    return np.flatnonzero(np.any(differs, axis=0)) if places else EVERY
 
 
 def _copy(places: Sequence[Place], source: Values, into: Values) -> None:
