@@ -71,7 +71,7 @@ def test_levels_that_never_meet_the_same_other_columns_are_not_compared():
     assert np.diff(changes["line"]["predictions"]) == pytest.approx(2, abs=0.05)
 
 
-def test_a_column_that_cannot_vary_alone_takes_its_nearest_along():
+def test_a_column_that_cannot_vary_alone_takes_a_related_one_along():
     rng = np.random.default_rng(0)
     role = rng.choice(["husband", "wife", "child", "lodger", "alone"], 1_000)
     status = np.where(

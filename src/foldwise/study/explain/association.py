@@ -8,8 +8,8 @@ from scipy.sparse.csgraph import connected_components
 from foldwise.core.arrays import Floats, Ints
 from foldwise.data.variables import DATE_PARTS, Inputs, Place, Values
 
-# Columns that are this strongly tied share a quarter of their variance, a half, and about two thirds.
-RELATED, STRONG, CLOSE = 0.5, 0.7, 0.8
+# Columns that are this strongly tied share about a tenth of their variance, a half, and about two thirds.
+RELATED, STRONG, CLOSE = 0.3, 0.7, 0.8
 MOST_LEVELS = 30
 
 
@@ -56,11 +56,11 @@ class Association:
                 sets.append(tuple(self.columns[at] for at in (leader, *close)))
         return sets
 
-    def nearest(self, column: str, among: Sequence[str]) -> str | None:
-        """The one that goes most closely with it, if any is related."""
+    def related(self, column: str, among: Sequence[str]) -> list[str]:
+        """Those that are related to it, the closest first."""
         strengths = dict(zip(self.columns, self.strength[self.columns.index(column)], strict=True))
-        return max(
-            (name for name in among if strengths[name] > RELATED), key=strengths.__getitem__, default=None
+        return sorted(
+            (name for name in among if strengths[name] > RELATED), key=lambda name: -strengths[name]
         )
 
     def explained_by(self, columns: Sequence[str], targets: Floats) -> Floats:

@@ -22,7 +22,7 @@ from foldwise.study.explain.inference import inference
 
 # Related columns are looked for around this many of the most important ones, on at most so many rows.
 LEADING_COLUMNS, MOST_ROWS = 10, 2_000
-MOST_DRIVERS = 3
+MOST_DRIVERS, MOST_TRIED = 3, 3
 
 
 def explained(
@@ -87,12 +87,12 @@ def _with_drivers(results: Results, held: OutOfFold, predictor: Predictor, rows:
     while sets and len(drivers) < MOST_DRIVERS:
         driver = Driver(own := sets.pop(0), measured[own].gain, changes.of(own))
         told = {name for each in (*drivers, driver) for name in each.columns}
-        # A driver may have no room to vary until its nearest column moves along with it.
-        nearest = (
-            None if driver.change else association.nearest(own[0], [n for n in important if n not in told])
-        )
-        if nearest is not None and (change := changes.of(wider := (*own, nearest))):
-            driver = Driver(wider, shuffled_gains(held, [wider], results.seed)[0][wider].gain, change)
-            sets = [each for each in sets if nearest not in each]
+        # A driver may have no room to vary until a related column moves along with it.
+        free = [] if driver.change else [name for name in important if name not in told]
+        for name in association.related(own[0], free)[:MOST_TRIED]:
+            if change := changes.of(wider := (*own, name)):
+                driver = Driver(wider, shuffled_gains(held, [wider], results.seed)[0][wider].gain, change)
+                sets = [each for each in sets if name not in each]
+                break
         drivers.append(driver)
     return replace(results, drivers=tuple(drivers), shared_credit=association.correlated_sets(n_leading))
