@@ -165,8 +165,10 @@ class Changes:
         # A model that leans on a difference makes both of its columns important, so they come early.
         numbers = [each for each in own if not each.place[0]][:4]
         for first, second in combinations(numbers, 2):
-            if first.variable.part == second.variable.part:
-                gap = first.values - second.values
+            gap = first.values - second.values
+            both = np.array([gap, first.values, second.values])[:, ~np.isnan(gap)]
+            # Two numbers are taken to share a unit if their difference varies less than either does.
+            if first.variable.part == second.variable.part and both.size and both.std(axis=1).argmin() == 0:
                 gap = (gap * DAYS_A_YEAR).round(6) if first.variable.part else gap.round(12)
                 if np.nansum(gap) < 0:
                     first, second, gap = second, first, -gap
