@@ -50,8 +50,13 @@ def effects_of(results: Results, column: str) -> list[Effect]:
         share = shares.get(effect.label or "", 0.5)
         return float(spread(effect) * share * (1 - share))
 
-    own = (each for each in results.effects if each.column == column and spread(each) > 0)
+    curves = (each for each in results.effects if each.kind != "text")
+    own = (each for each in curves if each.column == column and spread(each) > 0)
     return sorted(own, key=size, reverse=True)
+
+
+def word_effects(results: Results) -> list[Effect]:
+    return [each for each in results.effects if each.kind == "text"]
 
 
 def spread(effect: Effect | PairEffect) -> float:
@@ -71,9 +76,10 @@ def directions(results: Results, most: int) -> list[str]:
     names = list(dict.fromkeys(names))
     short = dict(zip(names, shorten_all(names, 30), strict=True))
     said: list[str] = [_direction(results, each, each.change, short) for each in leading if each.change]
-    unsized = (
-        _with_related(short[each.columns[0]], each.columns[1:], short) for each in leading if not each.change
-    )
+    texts = {each.column: each for each in reversed(word_effects(results))}
+    said += [_leading_words(texts[each.columns[0]], results) for each in leading if each.columns[0] in texts]
+    rest = (each.columns for each in leading if not (each.change or each.columns[0] in texts))
+    unsized = (_with_related(short[first], related, short) for first, *related in rest)
     if others := series(unsized):
         said.append(
             Message("driver-others", "It also relies on {columns}.", columns=others)
@@ -158,6 +164,25 @@ def _direction(results: Results, driver: Driver, change: Change, short: Mapping[
         contrast=contrast,
         chances=chances,
         times=times,
+    )
+
+
+def _leading_words(effect: Effect, results: Results) -> Message:
+    order = np.argsort(-np.abs(effect.effect) * np.sqrt(effect.shares))
+    texts = shorten_all(point_texts(effect.values), 16)
+    raising, lowering = (
+        ", ".join([texts[at] for at in order if sign * effect.effect[at] > 0][:3]) or "-" for sign in (1, -1)
+    )
+    words = {"column": shorten(effect.column, 30), "raising": raising, "lowering": lowering}
+    if label := effect.label or results.positive:
+        return Message(
+            "driver-words-class",
+            "Words in {column} for {label!r}: {raising}. Against: {lowering}.",
+            label=shorten(label, 24),
+            **words,
+        )
+    return Message(
+        "driver-words", "Words in {column} that raise it: {raising}. That lower it: {lowering}.", **words
     )
 
 

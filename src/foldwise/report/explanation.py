@@ -56,7 +56,7 @@ class Effect:
 
     name: the column's name, or for a part of a date such as "day (weekday)".
     kind: "date" for a date's trend, whose values are years with a fraction. Its other parts are categories.
-    values: rising numbers and then, if training had gaps, None; or the levels.
+    values: rising numbers and then, if training had gaps, None; or the levels; or a text's leading words.
     low, high: a pointwise 95% band, where one is valid.
     shares: of the training rows at each value, or nearest to it.
     label: the class, where there are more than two. part: as in `Variable`.

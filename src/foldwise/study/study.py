@@ -132,7 +132,7 @@ class Study:
     @property
     @_in_its_language
     def effects(self) -> pl.DataFrame:
-        """What each column adds to the score: along a curve for a number, and at each level of a category.
+        """What each column adds to the score: along a number's curve, at each level, and by leading words.
 
         `value` is text, since it holds both numbers and levels; null stands for a missing value. `part` names
         the part of a date, and `label` the class where there are more than two.

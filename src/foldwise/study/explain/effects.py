@@ -17,6 +17,7 @@ from foldwise.model.terms.term import Term
 from foldwise.model.terms.words import Words
 from foldwise.report.explanation import Effect, PairEffect, Points
 from foldwise.study.explain.date_words import shown_levels, shown_name
+from foldwise.study.explain.words import word_effects
 
 CURVE_POINTS, PAIR_POINTS = 41, 16
 # A chart may leave off what lies beyond these quantiles, so a curve has a point at each.
@@ -71,7 +72,9 @@ class Effects:
 
     def of_columns(self, columns: Sequence[str]) -> tuple[Effect, ...]:
         """In the columns' order. A variable that the model lacks has no effect to show."""
-        return tuple(effect for variable in self._variables(columns) for effect in self._curves(variable))
+        curves = (effect for variable in self._variables(columns) for effect in self._curves(variable))
+        words = word_effects(self.member, self.inputs, self.sample.values, self.labels)
+        return tuple(sorted([*curves, *words], key=lambda each: columns.index(each.column)))
 
     def share_explained(self, columns: Sequence[str]) -> float | None:
         """Of the variance of the model's scores, by the sum of the curves."""

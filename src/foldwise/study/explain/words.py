@@ -13,7 +13,9 @@ from foldwise.report.explanation import Effect
 MOST_EACH_WAY = 10
 
 
-def word_effects(member: Linear, inputs: Inputs, sample: Values, classes: Sequence[str]) -> Iterator[Effect]:
+def word_effects(
+    member: Linear, inputs: Inputs, sample: Values, labels: Sequence[str | None]
+) -> Iterator[Effect]:
     """For each text and output, the words that matter most: those that raise, and then those that lower.
 
     A word's effect is what it adds in a row that holds it, on average. Words are ranked as coefficients are,
@@ -25,7 +27,7 @@ def word_effects(member: Linear, inputs: Inputs, sample: Values, classes: Sequen
         is_known = (" " + texts.corpus.words + " ").is_in(text.vocabulary.tokens).to_numpy()
         common = np.flatnonzero(is_known & (rows >= FEWEST_CELLS))
         shares = rows[common] / len(sample)
-        for own, label in zip(coef.T, classes if member.outputs > 1 else [None], strict=True):
+        for own, label in zip(coef.T, labels, strict=True):
             effect = texts.word_effects(own).sum(axis=0)[common] / rows[common]
             order = np.argsort(-effect * np.sqrt(shares), kind="stable")
             raising, lowering = order[effect[order] > 0], order[effect[order] < 0]
