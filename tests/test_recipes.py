@@ -83,6 +83,13 @@ def test_risk(follow):
     assert list(summary("risk")["by"]["sex"]) == ["F", "M"]
 
 
+def test_spam(follow):
+    follow("sms_spam.csv", 4)
+    test, messages = summary("filter")["test"], pl.read_csv("sorted.csv")
+    assert test["precision"]["value"] > 0.95 and test["recall"]["value"] > 0.7
+    assert messages.filter(prediction="spam")["words_1"].str.contains("00000").mean() > 0.5
+
+
 def test_retraining(data, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     header, *days = (data / "bike_day.csv").read_bytes().splitlines(keepends=True)
