@@ -51,7 +51,7 @@ def tightened(case, strength, model):
     """The optimum, by Newton steps within an orthant from a start near it. NaN if that is not reached."""
     penalised = (np.arange(len(model)) < len(model) - 1)[:, None]
     l1, l2 = strength * case.l1_ratio * penalised, strength * (1 - case.l1_ratio) * penalised
-    for _ in range(60):
+    for _ in range(200):
         errors, curve = _derivatives(case, scores_of(case, model))
         gradient = _back(case.X, errors) + l2 * model
         sign = np.where(model != 0, np.sign(model), -np.sign(gradient))
@@ -59,9 +59,16 @@ def tightened(case, strength, model):
         slope = free * (gradient + l1 * sign)
         if np.abs(slope).max() <= TIGHT:
             return model
-        step = _newton_step(case.X, curve, l2, free, slope)
+        # One-hot columns and many classes leave directions in which only the L1 penalty has a slope.
+        damped = l2 + np.abs(slope).max()
+        step = _newton_step(case.X, curve, damped, free, slope)
+        while (wrong_way := (l1 > 0) & (model == 0) & (step * sign < 0)).any():
+            free &= ~wrong_way
+            step = _newton_step(case.X, curve, damped, free, free * slope)
+        shrinks = (l1 > 0) & (step * sign < 0)
+        first_zero = np.min(-model[shrinks] / step[shrinks] * (1 + 1e-9), initial=1.0)
         bar = objective(case, strength, model) * (1 + 1e-14)
-        for length in 0.5 ** np.arange(40):
+        for length in np.unique([first_zero, *0.5 ** np.arange(40)])[::-1]:
             trial = model + length * step
             trial[(l1 > 0) & (trial * sign < 0)] = 0.0
             if objective(case, strength, trial) <= bar:
@@ -126,6 +133,6 @@ def _newton_step(X, curve, l2, free, slope):
 
     hessian = scipy.sparse.linalg.LinearOperator((free.size, free.size), times, dtype=float)
     step = np.zeros_like(slope)
-    flat, _ = scipy.sparse.linalg.cg(hessian, -slope[rows].ravel(), rtol=1e-4, atol=TIGHT / 2, maxiter=1_000)
+    flat, _ = scipy.sparse.linalg.cg(hessian, -slope[rows].ravel(), rtol=1e-2, atol=TIGHT / 2, maxiter=1_000)
     step[rows] = flat.reshape(free.shape)
     return step

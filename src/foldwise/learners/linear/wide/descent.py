@@ -31,7 +31,7 @@ TOLERANCE = 1e-10
 # grows with the number of non-zero coefficients, up to this.
 LOOSEST = 1e-6
 # Sparse terms of more values than this are large. They are solved to a gap of about 1e-6, and no further.
-MANY_VALUES, LOOSER = 10_000, 60
+MANY_VALUES, LOOSER = 10_000, 50
 # The residuals' size counts for at most this many times the penalty's gradient, so a faint one is resolved.
 FAINT = 100
 MOST_STEPS = 200

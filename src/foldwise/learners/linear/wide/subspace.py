@@ -21,12 +21,14 @@ from foldwise.learners.linear.wide.descent import ColumnSolver, Iterate
 from foldwise.learners.linear.wide.objective import LEAST_CURVATURE, ScaledPenalty
 
 RECENT_STEPS = 3
+# A second sweep reuses the first one's curvatures, and costs less than the step that it saves.
+SWEEPS = 2
 MOST_STEPS = 300
 # Under a ridge penalty the gradient proves a bound on the gap. It must be within these shares of the
 # objective, and of the penalty alone, so that even the tiny coefficients of a strong penalty are right.
-RIDGE_GAP, RIDGE_GAP_OF_PENALTY = 1e-6, 1e-5
-# Under an L1 penalty, the last step may have gained this share of the objective.
-LAST_GAIN = 3e-8
+RIDGE_GAP, RIDGE_GAP_OF_PENALTY = 5e-7, 1e-5
+# Under an L1 penalty, the last step may gain this share of the objective, over the number of outputs.
+LAST_GAIN = 1.5e-7
 # Terms whose gradient is expected to reach this share of the penalty join the working set.
 NEARLY = 0.9
 # Directions that are this nearly dependent count as one.
@@ -308,7 +310,7 @@ class LassoDescent(SubspaceDescent):
             slopes[-self.outputs :] = self.solver.centre * by_score.sum(axis=1)
             gain += self._newton(x, move, slopes, curvature, gain)
             self._remember(slot, self.point.x - point.x, self.point.scores - point.scores)
-            if gain > LAST_GAIN * (point.loss + point.penalty):
+            if gain > LAST_GAIN / self.outputs * (point.loss + point.penalty):
                 if self.point is point:
                     break
             elif self._is_complete():
@@ -388,39 +390,50 @@ def _sweep(
 
     The intercept is held at its own minimum throughout, which centres each term without touching its zeros.
     """
-    (outputs, n_rows), n_terms = gradient.shape, len(starts) - 1
-    slope, curve, mean_move, gain, at = np.empty(n_rows), np.empty(n_rows), np.zeros(n_rows), 0.0, 0
-    for output in range(outputs):
-        move, total, level = moves[output], 0.0, 0.0
-        for i in range(n_rows):
-            slope[i] = gradient[output, i] - weight[output, i] * mean_move[i]
-            curve[i] = weight[output, i] * (max(1 - chance[output, i], 1e-16) if outputs > 1 else 1.0)
-            total += curve[i]
-            level += slope[i]
-        gain += centre * level * level / total / 2
-        while at < len(entries) and entries[at] < (output + 1) * n_terms:
-            term = entries[at] - output * n_terms
-            of_term = mass = square = 0.0
-            for e in range(starts[term], starts[term + 1]):
-                of_term += values[e] * slope[rows[e]]
-                mass += values[e] * curve[rows[e]]
-                square += values[e] * values[e] * curve[rows[e]]
-            mean = centre * mass / total
-            curvature = max(square - mean * mass, 1e-12 * square) + 1e-300
-            free = curvature * x[at] - of_term + mean * level
-            best = (free - min(max(free, -l1[at]), l1[at])) / (curvature + l2[at])
-            change, x[at] = best - x[at], best
-            if change != 0:
-                gain += (curvature + l2[at]) * change * change / 2
-                level += change * mass
-                for e in range(starts[term], starts[term + 1]):
-                    slope[rows[e]] += change * values[e] * curve[rows[e]]
-                    move[rows[e]] += change * values[e]
-            at += 1
-        shift = -level / total * centre
-        x[len(entries) + output] += shift
-        for i in range(n_rows):
-            move[i] += shift
-            if outputs > 1:
-                mean_move[i] += chance[output, i] * move[i]
+    (outputs, n_rows), n_terms, gain = gradient.shape, len(starts) - 1, 0.0
+    masses, curvatures, mean_move = np.empty(len(entries)), np.empty(len(entries)), np.zeros(n_rows)
+    # A row's slope, curvature and move lie side by side, so that one read from memory serves them all.
+    state = np.empty(4 * n_rows)
+    slope, curve, move, four = state[0:], state[1:], state[2:], np.uint64(4)
+    for sweep in range(SWEEPS):
+        at = 0
+        for output in range(outputs):
+            total = level = 0.0
+            for i in range(n_rows):
+                rest = max(1 - chance[output, i], 1e-16) if outputs > 1 else 1.0
+                slope[4 * i] = gradient[output, i] + weight[output, i] * (moves[output, i] - mean_move[i])
+                curve[4 * i], move[4 * i] = weight[output, i] * rest, 0.0
+                total += curve[4 * i]
+                level += slope[4 * i]
+            gain += centre * level * level / total / 2
+            while at < len(entries) and entries[at] < (output + 1) * n_terms:
+                term = entries[at] - output * n_terms
+                of_term = mass = square = 0.0
+                if sweep == 0:
+                    for e in range(starts[term], starts[term + 1]):
+                        of_term += values[e] * slope[four * rows[e]]
+                        mass += values[e] * curve[four * rows[e]]
+                        square += values[e] * values[e] * curve[four * rows[e]]
+                    masses[at] = centre * mass
+                    curvatures[at] = max(square - masses[at] * mass / total, 1e-12 * square) + 1e-300
+                else:
+                    for e in range(starts[term], starts[term + 1]):
+                        of_term += values[e] * slope[four * rows[e]]
+                free = curvatures[at] * x[at] - of_term + masses[at] * level / total
+                best = (free - min(max(free, -l1[at]), l1[at])) / (curvatures[at] + l2[at])
+                change, x[at] = best - x[at], best
+                if change != 0:
+                    gain += (curvatures[at] + l2[at]) * change * change / 2
+                    level += change * masses[at]
+                    for e in range(starts[term], starts[term + 1]):
+                        row, shift = four * rows[e], change * values[e]
+                        slope[row] += shift * curve[row]
+                        move[row] += shift
+                at += 1
+            shift = -level / total * centre
+            x[len(entries) + output] += shift
+            for i in range(n_rows):
+                moves[output, i] += move[4 * i] + shift
+                if outputs > 1:
+                    mean_move[i] += chance[output, i] * (move[4 * i] + shift)
     return gain
