@@ -63,6 +63,7 @@ def test_the_report_and_the_verdict_name_the_words(study, tmp_path):
     study.save(tmp_path)
     page = (tmp_path / "report.html").read_text("utf-8")
     assert "Words in title that raise it: &#39;senior&#39;" in page.replace("&#x27;", "&#39;")
+    assert re.search(r">trainee \(3\d\.\d%\)<", page)
 
 
 @pytest.mark.parametrize(

@@ -18,7 +18,7 @@ from foldwise.report.explanation import Importance, PairEffect, Points
 from foldwise.report.finding_words import error_name
 from foldwise.report.layout import Exhibit, Section
 from foldwise.report.results import Results
-from foldwise.report.sections import profiles, terms
+from foldwise.report.sections import profiles, terms, words
 from foldwise.report.words import brief, number, part_of, sentences, series, shorten, shorten_all
 
 MOST_RANKED, MOST_EFFECTS, MOST_PAIRS, MOST_SHARED = 12, 7, 4, 4
@@ -45,7 +45,7 @@ def section(results: Results, predictor: Predictor | None) -> Section:
             )
         )
     grids = [terms.inference_grid(results), terms.coefficient_grid(results)]
-    if predictor is not None and results.effects:
+    if predictor is not None and any(each.kind != "text" for each in results.effects):
         paragraphs.append(profiles.average_row(results, predictor))
         grids.insert(0, profiles.reach_grid(results, predictor))
     title = Message("section-drivers", "What drives it")
@@ -87,6 +87,7 @@ def exhibits(results: Results, predictor: Predictor | None) -> Iterator[Exhibit]
             ),
             _importance(ranked, results.out_of_fold_loss),
         )
+    yield from words.exhibits(results)
     names = list(
         dict.fromkeys(
             [
