@@ -8,6 +8,7 @@ import polars as pl
 import pytest
 
 import foldwise as fw
+from foldwise.cli import main
 
 pytestmark = pytest.mark.filterwarnings("ignore::foldwise.FoldwiseWarning")
 
@@ -80,6 +81,14 @@ def test_a_year_written_as_a_number_goes_on(models):
     assert model.predict(pl.DataFrame({"year": [2026], "x": [0.2]})) == pytest.approx([260], abs=4)
 
 
+def test_a_short_history_gets_a_range_that_holds_a_trend_or_a_season():
+    rows = seasonal(150 + 365)
+    model = fw.fit(rows[:150], "y", models=["additive"], folds=3, test_size=0.2, diagnose=False).model
+    (low, high), y = model.predict_interval(rows).T, rows["y"].to_numpy()
+    assert np.mean(((low <= y) & (y <= high))[150:]) > 0.8
+    assert (high - low)[:150].mean() < 15
+
+
 @pytest.fixture(scope="module")
 def passengers(data):
     rows = pl.read_csv(data / "series.csv", try_parse_dates=True).filter(series="AirPassengers")
@@ -100,6 +109,14 @@ def monthly(y, start=date(2010, 1, 1)):
     return pl.DataFrame({"date": pl.date_range(start, date(2040, 1, 1), "1mo", eager=True)[: len(y)], "y": y})
 
 
+def test_the_baseline_is_the_best_forecast_that_was_possible():
+    y = np.tile(np.random.default_rng(0).normal(50, 10, 12), 6) + np.random.default_rng(1).normal(size=72)
+    study = fw.fit(monthly(y), "y", time="date", models=["ridge"], folds=3, diagnose=False)
+    # Three outer folds of a year each, which repeat the year before them.
+    assert study.summary()["baseline"]["rmse"] == pytest.approx(np.sqrt(np.mean((y[36:] - y[24:-12]) ** 2)))
+    assert "repeating last year" in str(study)
+
+
 def test_a_naive_forecast_can_be_the_choice():
     y = np.repeat(np.random.default_rng(0).normal(50, 10, 10), 12)
     # The level jumps in each December, and then stays for the year that a fold forecasts.
@@ -107,3 +124,31 @@ def test_a_naive_forecast_can_be_the_choice():
     study = fw.fit(rows[:108], "y", time="date", test=rows[108:], readable=True, diagnose=False)
     assert study.summary()["choice"]["model"] == "last-value"
     assert study.model.predict(rows[108:]) == pytest.approx(y[-1])
+
+
+@pytest.mark.parametrize(
+    ("times", "following"),
+    [
+        (monthly(np.zeros(61))["date"].dt.month_end(), ["2015-02-28", "2015-03-31", "2015-04-30"]),
+        ([day for day in days(86) if day.weekday() < 5], ["2015-03-30", "2015-03-31", "2015-04-01"]),
+        (list(range(1960, 2020)), ["2020", "2021", "2022"]),
+    ],
+)
+def test_ahead_makes_the_times_and_ranges_that_widen(times, following, tmp_path, capsys):
+    y = 100 + np.random.default_rng(0).normal(1, 1, len(times)).cumsum()
+    rows = pl.DataFrame({"when": times, "y": y})
+    study = fw.fit(rows, "y", time="when", models=["additive"], test_size=0.2, diagnose=False)
+    study.save(tmp_path)
+    assert "tested forecasts" in (tmp_path / "report.html").read_text("utf-8")
+    assert main(["predict", str(tmp_path), "--ahead", "24", "--interval", "0.9"]) == 0
+    ahead = pl.read_csv(capsys.readouterr().out.encode(), schema_overrides={"when": pl.String})
+    assert ahead["when"][:3].to_list() == following
+    assert (np.diff(ahead["high"] - ahead["low"]) > 0).all()
+    assert ahead["prediction"][0] == pytest.approx(y[-1], abs=3)
+
+
+def test_ahead_names_what_it_lacks(tmp_path, capsys):
+    fw.fit(seasonal(200), "y", time="date", models=["ridge"], diagnose=False).model.save(tmp_path)
+    for words, said in ((["--ahead", "3"], "also needs 'x'"), ([], "--ahead")):
+        assert main(["predict", str(tmp_path), *words]) == 2
+        assert said in capsys.readouterr().err

@@ -28,9 +28,10 @@ if TYPE_CHECKING:
 
 def predict(
     model: Path,
-    data: Data,
+    data: Data = "",
     /,
     *,
+    ahead: int | None = None,
     out: Path | None = None,
     keep: list[str] | None = None,
     interval: float | None = None,
@@ -54,6 +55,8 @@ def predict(
         The model.json that `fit` wrote.
     data
         The new rows. Columns are matched by name.
+    ahead
+        In place of DATA, forecast the next N periods, where the time column is the only input.
     out
         A .csv or .parquet file. Earlier predictions are replaced only if no column would be lost.
         Default: CSV on standard output.
@@ -84,6 +87,7 @@ def predict(
     from foldwise.data.writing import write_table, written_names
     from foldwise.model.cuts import cut_at, cut_for_top
     from foldwise.model.explanation import toward_named
+    from foldwise.model.horizon import next_rows
     from foldwise.model.model import load
 
     loaded = load(model, trust=split_lists(trust))
@@ -95,7 +99,14 @@ def predict(
         raise FoldwiseError(Message("toward-needs-reasons", "--toward chooses the reasons. Add --reasons 3."))
     way = toward_named(predictor.outcome, toward)
     intervals = None if interval is None else loaded._intervals(interval)
-    prediction = loaded._pass(data, Options.of(given(flags)), keep=keep or ())
+    if (ahead is None) != bool(data):
+        raise FoldwiseError(
+            Message("data-or-ahead", "Give either a file of new rows, or --ahead with a number of periods.")
+        )
+    span = loaded.intervals.spread.horizon if loaded.intervals else None
+    rows = data if ahead is None else next_rows(predictor, span, ahead)
+    keep = keep if ahead is None else loaded.columns
+    prediction = loaded._pass(rows, Options.of(given(flags)), keep=keep or ())
     kept = prediction.table.find_all(keep or ())
     if out is not None:
         check_replaceable(out, prediction.table.paths, lambda path: PREDICTION in written_names(path))

@@ -5,7 +5,7 @@ from foldwise.core.messages import Message
 from foldwise.report import everyday
 from foldwise.report.conclusion import raised, score_of
 from foldwise.report.finding_words import error_name, is_mse
-from foldwise.report.naming import explained, model_in_brief, model_name
+from foldwise.report.naming import explained, model_in_brief, model_name, naive_names
 from foldwise.report.results import LITTLE, LearningCurve, Results, Rival
 from foldwise.report.words import (
     brief,
@@ -81,6 +81,13 @@ def against_constant(results: Results) -> Message:
         return Message(
             "answer-against-flagging",
             "On unseen rows {metric} is {score}, against {constant} for flagging every row.",
+            **scores,
+        )
+    if naive := naive_names().get(results.test.naive or ""):
+        return Message(
+            "answer-against-naive",
+            "On later rows {metric} is {score}, against {constant} for {naive}.",
+            naive=naive,
             **scores,
         )
     return Message(

@@ -25,7 +25,7 @@ from foldwise.report.layout import Exhibit, Section
 from foldwise.report.naming import finding_label
 from foldwise.report.results import Finding, Results
 from foldwise.report.score_findings import findings
-from foldwise.report.sections import choice, decisions, diagnosis, effects, scores, table, terms
+from foldwise.report.sections import choice, decisions, diagnosis, effects, forecast, scores, table, terms
 from foldwise.report.words import printable, shorten
 
 
@@ -65,6 +65,7 @@ def study_sections(results: Results, predictor: Predictor | None = None) -> list
         table.section(results),
         effects.section(results, predictor),
         scores.test(results),
+        forecast.section(results),
         decisions.of_study(results),
         scores.subgroups(results.test),
         choice.section(results),
@@ -89,6 +90,7 @@ def exhibits(results: Results, predictor: Predictor | None = None) -> tuple[Exhi
     """Every chart of the study, with those that its report leaves out."""
     return (
         *scores.exhibits(results.test),
+        *forecast.exhibits(results),
         *decisions.exhibits(results.test, decisions.threshold_of(results)),
         *effects.exhibits(results, predictor),
         *terms.exhibits(results),

@@ -277,6 +277,21 @@ class RowCounts:
 
 
 @dataclass(frozen=True)
+class Forecast:
+    """Each array's first row holds times, which for a date are years with a fraction.
+
+    history, tested: (2, points) the mean of the target, and of its tested forecasts.
+    ahead: (4, points) the forecast and the ends of its range, where the time is the only input.
+    """
+
+    column: str
+    is_date: bool
+    history: Floats
+    tested: Floats
+    ahead: Floats | None
+
+
+@dataclass(frozen=True)
 class Results:
     """columns: name -> `number`, `category`, `date`, `ignored`, `target`, `group`, `time`, `weight`
         or `exposure`.
@@ -356,6 +371,7 @@ class Results:
     curves_explain: float | None = None
     inference: tuple[Inference, ...] = ()
     inference_method: str | None = None
+    forecast: Forecast | None = None
     interval_coverage: Mapping[float, Estimate] = field(default_factory=dict)
     interval_width: float | None = None
     controls: tuple[str, ...] = ()

@@ -7,6 +7,7 @@ from foldwise.model.members.predictor import Predictor
 from foldwise.report.results import Diagnosis, Requirement, Results, RowCounts
 from foldwise.study.evaluate.coefficients import coefficient_paths
 from foldwise.study.evaluate.describe import Description
+from foldwise.study.evaluate.forecasts import against_naive
 from foldwise.study.evaluate.testing import Tested
 from foldwise.study.prepare.validation import describe_splits
 from foldwise.study.setup import Setup
@@ -24,6 +25,7 @@ def assemble(
     """All but the explanation and the findings, which are drawn from the rest."""
     found, plan, outcome = description.found, setup.procedure.plan, predictor.outcome
     metric = found.metric
+    card = against_naive(card, tested, found.data, metric, plan.seed)
     notices = [*(notice for path in found.paths for notice in path.notices), *outcome.notices()]
     return Results(
         source=setup.table.name,

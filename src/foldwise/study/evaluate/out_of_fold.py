@@ -17,6 +17,7 @@ from foldwise.model.members.predictor import Predictor
 from foldwise.model.outcomes import Number
 from foldwise.model.ranges import Ranges
 from foldwise.study.evaluate.conformal import calibrated_ranges, ends_of_scale
+from foldwise.study.evaluate.horizon import forward_horizon, with_horizon
 from foldwise.study.search.procedure import Search, refitted
 
 # Leave-one-out keeps no fold models, so this many folds stand in for it.
@@ -99,12 +100,17 @@ def ranges_from(found: Search, held: Scored, data: Dataset) -> Ranges | None:
         least, most = (end and float(f"{end:.13g}") for end in (least, most))
     if least is None and (outcome.log or found.data.target_sums(found.splits).least >= 0):
         least = 0.0
-    return calibrated_ranges(
-        y,
+    predicted, (horizon, widening) = (
         outcome.measured(held.scores[:, 0, 0]),
+        forward_horizon(found, held, data),
+    )
+    ranges = calibrated_ranges(
+        y if horizon is None else predicted + (y - predicted) / widening,
+        predicted,
         data.inputs,
         data.loaded().in_memory.values.take(held.rows),
         data.layout.take(held.rows),
         (least, most),
         found.plan.seed,
     )
+    return ranges and with_horizon(ranges, horizon)

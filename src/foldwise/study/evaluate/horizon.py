@@ -1,0 +1,84 @@
+"""Measure how errors grow with the distance past the last time in training."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from foldwise.core.arrays import Floats
+from foldwise.core.errors import FoldwiseError
+from foldwise.core.folds import Layout, k_fold
+from foldwise.learners.dataset import Dataset
+from foldwise.learners.learner import ModelPath
+from foldwise.learners.scores import Scored
+from foldwise.model.horizon import Horizon, widening
+from foldwise.model.ranges import Ranges
+from foldwise.study.search.procedure import Search, refitted
+
+# Some growth is always allowed for, since no range holds for ever.
+GROWTHS = np.geomspace(0.03, 1e4, 60)
+# Where the search's folds were shuffled, the last two of five forward folds are fitted for this purpose.
+FOLDS, FEWEST_TIMES = 5, 10
+
+
+def forward_horizon(found: Search, held: Scored, data: Dataset) -> tuple[Horizon | None, Floats]:
+    """From the search's own folds, with the widening at each of their rows. held: some rows of `data`."""
+    if (at := data.inputs.time) is None:
+        return None, np.ones(1)
+    highs, times = found.data.profile(found.splits).high[:, at], data.loaded().in_memory.values.numbers[:, at]
+    origins = np.sort(highs[:-1])
+    ahead = times[held.rows] - origins[origins.searchsorted(times[held.rows]) - 1]
+    horizon = _fitted(at, highs[-1], times, ahead, _errors(found, held))
+    return horizon, widening(ahead / horizon.tested, horizon.growth) if horizon else np.ones(1)
+
+
+def with_horizon(ranges: Ranges, horizon: Horizon | None) -> Ranges:
+    return replace(ranges, spread=replace(ranges.spread, horizon=horizon))
+
+
+def delivered_ranges(ranges: Ranges, found: Search, held: Scored, data: Dataset, path: ModelPath) -> Ranges:
+    """They widen past the last time of the path's rows, which may be later than the search's."""
+    horizon = _shuffled_horizon(found, held, data) if data.layout.times is None else ranges.spread.horizon
+    if horizon is None:
+        return ranges
+    last = float(path.data.profile(path.splits).high[-1, horizon.variable])
+    return with_horizon(ranges, replace(horizon, last=last))
+
+
+def _shuffled_horizon(found: Search, held: Scored, data: Dataset) -> Horizon | None:
+    """Shuffled folds never look ahead, so a model with a trend is refitted to earlier rows that do."""
+    numbers = data.in_memory.values.numbers
+    trends = [at for at, each in enumerate(data.inputs.numbers) if each.is_trend]
+    trends = [at for at in trends if len(np.unique(numbers[:, at])) >= FEWEST_TIMES]
+    used = found.delivered(found.fitted()).used if trends else set()
+    if (at := next((at for at in trends if data.inputs.numbers[at].column in used), None)) is None:
+        return None
+    # A row without a time trains, and is never forecast.
+    times = np.nan_to_num(numbers[:, at], nan=np.nanmin(numbers[:, at]))
+    try:
+        splits = k_fold(Layout(len(times), times=times), FOLDS, found.plan.seed)
+        splits = splits.only(range(len(splits))[-2:])
+        later = refitted(found.choice, data, splits).held_out()
+    except FoldwiseError:  # Nearly every row has the same time, or an estimator fails on the earlier rows.
+        return None
+    ahead = [times[each.rows] - times[splits.train_rows(split)].max() for split, each in enumerate(later)]
+    errors, usual = _errors(found, Scored.joined(later)), float(_errors(found, held).mean())
+    return _fitted(at, times.max(), times, np.concatenate(ahead), errors, usual)
+
+
+def _errors(found: Search, held: Scored) -> Floats:
+    outcome = found.choice.path.outcome
+    return np.asarray(np.abs(outcome.truth(held.y) - outcome.measured(held.scores[:, 0, 0])))
+
+
+def _fitted(
+    at: int, last: float, times: Floats, ahead: Floats, errors: Floats, usual: float | None = None
+) -> Horizon | None:
+    """The likeliest growth for Laplace errors. usual: their mean size at no distance, where it is known."""
+    if not np.isfinite(errors).all():
+        return None
+    factors = np.array([widening(ahead / ahead.max(), growth) for growth in GROWTHS])
+    relative = np.maximum((errors / factors).mean(axis=1), np.finfo(float).tiny)
+    misfit = relative / usual if usual else np.log(relative)
+    growth = GROWTHS[np.argmin(misfit + np.log(factors).mean(axis=1))]
+    step = np.median(np.diff(np.unique(times)))
+    return Horizon(at, float(last), float(step), float(ahead.max()), float(growth))
