@@ -21,9 +21,9 @@ EVEN_KNOTS, LATE_KNOTS, FUTURE_KNOTS = 40, 24, 10
 # A season of the year has a knot every five days, and may change at so many knots, a year or more apart.
 SEASON_KNOTS, CHANGE_KNOTS = 73, 12
 # A change of slope, and a passing departure from the level, fade by 1/e in so many steps between times.
-SLOPE_STEPS, PASSING_STEPS = 12.0, 3.0
+SLOPE_STEPS, PASSING_STEPS = 12.0, 10.0
 # The prior size of whatever drifts, and of what passes, where a line or a season has 1.
-DRIFT, PASSING = 0.1, 0.03
+DRIFT, PASSING = 0.05, 0.2
 # A season's harmonics shrink with this power of their frequency.
 HARMONIC_DECAY = 1.5
 
