@@ -9,6 +9,7 @@ from foldwise.core.arrays import Floats, Ints
 from foldwise.core.errors import FoldwiseError
 from foldwise.core.messages import Message
 from foldwise.data.variables import Inputs, Values
+from foldwise.model.horizon import Horizon
 
 # Levels are fractions such as 55/100, which the float 0.55 may miss by a rounding error.
 LEVEL_ROUNDING = 1e-12
@@ -62,6 +63,7 @@ class Spread:
     middle, below, above: the errors' median, and how far their two tails lie from it, in those sizes.
     zero_up_to: zero is a common outcome at predictions up to this, so their ranges start there.
     steps: the factors by which a row's own columns multiply that size. Their product is its *noise*.
+    horizon: one more such factor, for a row that lies past the last time in training.
     """
 
     predictions: tuple[float, ...]
@@ -71,6 +73,7 @@ class Spread:
     above: float
     zero_up_to: float | None = None
     steps: tuple[Steps, ...] = ()
+    horizon: Horizon | None = None
 
     def __post_init__(self) -> None:
         if not 0 < len(self.predictions) == len(self.sizes) or (np.diff(self.predictions) <= 0).any():
@@ -84,10 +87,11 @@ class Spread:
         return np.asarray(np.interp(predicted, knots, sizes) + slope * np.maximum(predicted - knots[-1], 0.0))
 
     def columns(self, inputs: Inputs) -> list[str]:
-        return list(dict.fromkeys(each.column(inputs) for each in self.steps))
+        time = [inputs.numbers[self.horizon.variable].column] if self.horizon else []
+        return list(dict.fromkeys([*(each.column(inputs) for each in self.steps), *time]))
 
     def noise(self, inputs: Inputs, values: Values) -> Floats:
-        noise = np.ones(len(values))
+        noise = self.horizon.widening(values) if self.horizon else np.ones(len(values))
         for each in self.steps:
             noise *= np.take(each.factors, each.cells(inputs, values))
         return noise

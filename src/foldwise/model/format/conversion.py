@@ -22,6 +22,7 @@ from foldwise.model.drift.reference import (
     Reference,
 )
 from foldwise.model.format import layout
+from foldwise.model.horizon import Horizon
 from foldwise.model.members import Feed, Foreign, Linear, Predictor
 from foldwise.model.outcomes import Classes, Number, Outcome
 from foldwise.model.ranges import Ranges, Spread, Steps
@@ -176,7 +177,8 @@ def _expected_score(stored: layout.StoredPromise) -> ExpectedScore:
 
 def _intervals(stored: layout.StoredIntervals, inputs: Inputs) -> Ranges:
     steps = tuple(Steps(**dict(each)) for each in stored.spread.steps)
-    spread = replace(Spread(**dict(stored.spread)), steps=steps)
+    horizon = Horizon(**dict(stored.spread.horizon)) if stored.spread.horizon else None
+    spread = replace(Spread(**dict(stored.spread)), steps=steps, horizon=horizon)
     # Naming its columns looks up every variable that the spread refers to.
     spread.columns(inputs)
     return Ranges(spread, stored.levels, stored.multiples, stored.least, stored.most, stored.past_limits)

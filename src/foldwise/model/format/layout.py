@@ -95,6 +95,14 @@ class StoredSteps(_Stored):
     factors: tuple[float, ...] = Field(min_length=1)
 
 
+class StoredHorizon(_Stored):
+    variable: int
+    last: float
+    step: float
+    tested: float
+    growth: float
+
+
 class StoredSpread(_Stored):
     predictions: tuple[float, ...]
     sizes: tuple[float, ...]
@@ -103,6 +111,7 @@ class StoredSpread(_Stored):
     above: float
     zero_up_to: float | None
     steps: tuple[StoredSteps, ...]
+    horizon: StoredHorizon | None = None
 
 
 class StoredIntervals(_Stored):

@@ -67,12 +67,8 @@ def charted(rows: Dataset, tested: Tested, predictor: Predictor, ranges: Ranges 
     times, y = np.append(earlier[shown], later), np.append(outcome.truth(whole.y)[shown], seen.y)
     edges = np.unique(times)[:: len(np.unique(times)) // MOST_POINTS + 1]
     ahead = None
-    if (
-        ranges
-        and (horizon := ranges.spread.horizon)
-        and ranges.reaches(TESTED_LEVEL)
-        and len(predictor.needed) == 1
-    ):
+    horizon = ranges.spread.horizon if ranges and len(predictor.needed) == 1 else None
+    if ranges and horizon and ranges.reaches(TESTED_LEVEL):
         values = inputs.values(
             horizon.next_times(inputs, max(round(horizon.tested / horizon.step), 1)).to_frame()
         )

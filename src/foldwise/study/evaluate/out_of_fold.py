@@ -100,10 +100,8 @@ def ranges_from(found: Search, held: Scored, data: Dataset) -> Ranges | None:
         least, most = (end and float(f"{end:.13g}") for end in (least, most))
     if least is None and (outcome.log or found.data.target_sums(found.splits).least >= 0):
         least = 0.0
-    predicted, (horizon, widening) = (
-        outcome.measured(held.scores[:, 0, 0]),
-        forward_horizon(found, held, data),
-    )
+    predicted = outcome.measured(held.scores[:, 0, 0])
+    horizon, widening = forward_horizon(found, held, data)
     ranges = calibrated_ranges(
         y if horizon is None else predicted + (y - predicted) / widening,
         predicted,
