@@ -12,6 +12,7 @@ from foldwise.learners.learner import ModelPath
 from foldwise.learners.scores import Scored
 from foldwise.model.horizon import Horizon, widening
 from foldwise.model.ranges import Ranges
+from foldwise.objectives.links import LOG
 from foldwise.study.search.procedure import Search, refitted
 
 # Some growth is always allowed for, since no range holds for ever.
@@ -21,14 +22,21 @@ FOLDS, FEWEST_TIMES = 5, 10
 
 
 def forward_horizon(found: Search, held: Scored, data: Dataset) -> tuple[Horizon | None, Floats]:
-    """From the search's own folds, with the widening at each of their rows. held: some rows of `data`."""
+    """From the search's own folds, with the factor on each held-out row's error. held: rows of `data`."""
     if (at := data.inputs.time) is None:
         return None, np.ones(1)
     highs, times = found.data.profile(found.splits).high[:, at], data.loaded().in_memory.values.numbers[:, at]
     origins = np.sort(highs[:-1])
-    ahead = times[held.rows] - origins[origins.searchsorted(times[held.rows]) - 1]
-    horizon = _fitted(at, highs[-1], times, ahead, _errors(found, held))
-    return horizon, widening(ahead / horizon.tested, horizon.growth) if horizon else np.ones(1)
+    fold = origins.searchsorted(times[held.rows]) - 1
+    ahead, level = times[held.rows] - origins[fold], np.ones(len(fold))
+    outcome = found.choice.path.outcome
+    if outcome.link == LOG:
+        # Effects multiply, so the errors of a series that has grown are brought up to its latest level.
+        fold = np.unique(fold, return_inverse=True)[1]
+        means = np.bincount(fold, outcome.measured(held.scores[:, 0, 0])) / np.bincount(fold)
+        level = np.minimum(means / means[-1], 1.0)[fold] if means.min() > 0 else level
+    horizon = _fitted(at, highs[-1], times, ahead, _errors(found, held) / level)
+    return horizon, level * widening(ahead / horizon.tested, horizon.growth) if horizon else level
 
 
 def with_horizon(ranges: Ranges, horizon: Horizon | None) -> Ranges:
