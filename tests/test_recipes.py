@@ -107,3 +107,12 @@ def test_demand(follow):
     assert "promised" in follow("SeoulBikeData.csv", 11)
     assert summary("bikes")["test"]["d2"]["value"] > 0.5
     assert pl.read_csv("demand.csv")["low"].min() >= 0
+
+
+def test_next_years_figures(follow):
+    follow("births.csv", 3)
+    ahead = pl.read_csv("next-year.csv")
+    assert ahead.height == 365 and ahead["date"][0].startswith("1989-01")
+    assert ((ahead["low"] < ahead["prediction"]) & (ahead["prediction"] < ahead["high"])).all()
+    # 1989 had 4.04 million births.
+    assert ahead["prediction"][:122].mean() == pytest.approx(4.04e6 / 365, rel=0.05)

@@ -23,7 +23,9 @@ from foldwise.study.diagnosis import diagnose
 from foldwise.study.evaluate.assemble import assemble
 from foldwise.study.evaluate.describe import Description
 from foldwise.study.evaluate.directions import direction_cost
+from foldwise.study.evaluate.forecasts import charted
 from foldwise.study.evaluate.held_out import held_out_table
+from foldwise.study.evaluate.horizon import delivered_ranges
 from foldwise.study.evaluate.out_of_fold import OutOfFold, out_of_fold, ranges_from
 from foldwise.study.evaluate.refits import Refits
 from foldwise.study.evaluate.review import review
@@ -107,10 +109,13 @@ def _study(data: Any, plan: Plan, runner: Runner) -> Study:
         sample, frame = everything.sample(everything.sample_mask(SAMPLE_ROWS, plan.seed))
         predictor = found.delivered(fitted, plan.ensemble)
 
+    ranges = ranges and delivered_ranges(ranges, found, held.scored, held.sample, fitted.path, predictor)
+
     report(Message("step-explaining", "Measuring what drives the model"))
     results = replace(
         assemble(setup, description, predictor, card, tested, diagnosis, held.rows),
         refit_all=everything is not None,
+        forecast=charted(sample, tested, predictor, ranges),
         directions=directions,
     )
     results = explained(results, held, fitted, found.delivered(fitted), sample.in_memory, setup.roles.forced)
@@ -180,7 +185,7 @@ def _model(
         {
             each.column: (low, high)
             for each, low, high in ends
-            if not (each.part or each.period) and low <= high
+            if not (each.is_trend or each.period) and low <= high
         },
         results.deviance_of,
         ranges,

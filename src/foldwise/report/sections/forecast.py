@@ -17,9 +17,10 @@ def section(results: Results) -> Section:
 def exhibits(results: Results) -> tuple[Exhibit, ...]:
     if (forecast := results.forecast) is None:
         return ()
+    (times, observed), (later, predicted) = forecast.history, forecast.tested
     marks: list[Mark] = [
-        Series(*forecast.history, GREY, Message("legend-history", "what happened"), width=1.0),
-        Series(*forecast.tested, ORANGE, Message("legend-tested", "tested forecasts"), width=1.2),
+        Series(times, observed, GREY, Message("legend-history", "what happened"), width=1.0),
+        Series(later, predicted, ORANGE, Message("legend-tested", "tested forecasts"), width=1.2),
     ]
     said = [
         Message(
@@ -27,7 +28,6 @@ def exhibits(results: Results) -> tuple[Exhibit, ...]:
             "Each tested forecast was made from earlier rows alone. Rows close in time are averaged.",
         )
     ]
-    times = forecast.history[0]
     if forecast.ahead is not None:
         future, mean, low, high = forecast.ahead
         marks += [band(future, low, high), Series(future, mean, BLUE, Message("legend-ahead", "ahead"))]

@@ -7,10 +7,12 @@ import numpy as np
 from foldwise.core.arrays import Floats
 from foldwise.core.errors import FoldwiseError
 from foldwise.core.folds import Layout, k_fold
-from foldwise.learners.dataset import Dataset
+from foldwise.data.variables import Values
+from foldwise.learners.dataset import Chunk, Dataset
 from foldwise.learners.learner import ModelPath
 from foldwise.learners.scores import Scored
 from foldwise.model.horizon import Horizon, widening
+from foldwise.model.members import Predictor
 from foldwise.model.ranges import Ranges
 from foldwise.objectives.links import LOG
 from foldwise.study.search.procedure import Search, refitted
@@ -43,13 +45,27 @@ def with_horizon(ranges: Ranges, horizon: Horizon | None) -> Ranges:
     return replace(ranges, spread=replace(ranges.spread, horizon=horizon))
 
 
-def delivered_ranges(ranges: Ranges, found: Search, held: Scored, data: Dataset, path: ModelPath) -> Ranges:
+def delivered_ranges(
+    ranges: Ranges, found: Search, held: Scored, data: Dataset, path: ModelPath, predictor: Predictor
+) -> Ranges:
     """They widen past the last time of the path's rows, which may be later than the search's."""
     horizon = _shuffled_horizon(found, held, data) if data.layout.times is None else ranges.spread.horizon
     if horizon is None:
         return ranges
-    last = float(path.data.profile(path.splits).high[-1, horizon.variable])
-    return with_horizon(ranges, replace(horizon, last=last))
+    profile, at = path.data.profile(path.splits), horizon.variable
+    horizon = replace(horizon, last=float(profile.high[-1, at]))
+    if data.inputs.numbers[at].part and horizon.last - profile.low[-1, at] < 1:
+        # In under a year a trend may be a season that will turn, so its whole slope counts as an error.
+        now, later = (_means_at(predictor, data.in_memory, at, horizon.last + h) for h in (0, horizon.tested))
+        growth = np.square(np.abs(later - now).mean() / ranges.spread.size(now).mean())
+        horizon = replace(horizon, growth=float(np.clip(growth, horizon.growth, GROWTHS[-1])))
+    return with_horizon(ranges, horizon)
+
+
+def _means_at(predictor: Predictor, rows: Chunk, at: int, time: float) -> Floats:
+    values = Values(rows.values.numbers.copy(), rows.values.codes)
+    values.numbers[:, at] = time
+    return predictor.outcome.means(rows.response.with_offset(predictor.scores(values)))[:, 0]
 
 
 def _shuffled_horizon(found: Search, held: Scored, data: Dataset) -> Horizon | None:

@@ -203,6 +203,25 @@ def _without_needless_limits(
     return dict(zip(trials, kept, strict=True))
 
 
+def _without_doubtful_shortcuts(trials: Sequence[Trial[ModelPath]]) -> Sequence[Trial[ModelPath]]:
+    """A series' few folds are noisy, and its early ones have too little history for a season.
+
+    So whatever is simpler than the additive model at its learned penalties must beat that clearly.
+    """
+    learned = [each for each in trials if each.path.name == "additive" and each.at == len(each.path) - 1]
+    best = min((each for each in learned if np.isfinite(each.mean)), key=lambda each: each.mean, default=None)
+    # One that found nothing is a constant too.
+    if best is None or best.path.freedom[best.at] < 1:
+        return trials
+    counted = best.weights > 0
+
+    def is_clear(trial: Trial[ModelPath]) -> bool:
+        error = standard_error((best.losses - trial.losses)[counted], best.weights[counted])
+        return bool(best.mean - trial.mean > CLEAR_ERRORS * error)
+
+    return [each for each in trials if each in learned or not each.path.is_readable or is_clear(each)]
+
+
 def _refuse_if_all_failed(trials: Sequence[Trial[ModelPath]]) -> None:
     if all(trial.at in trial.path.failures for trial in trials):
         causes = "; ".join(f"{each.path.name}: {each.path.failures[0]}" for each in trials if each.at == 0)
