@@ -147,6 +147,9 @@ def search(procedure: Procedure, data: Dataset, report: Report | None = None) ->
 
 
 def chosen(trials: Sequence[Trial[ModelPath]], weights: Floats, rule: Rule) -> Trial[ModelPath]:
+    data = trials[0].path.data
+    if rule != "min" and data.layout.step is not None and data.inputs.time is not None:
+        trials = _without_doubtful_shortcuts(trials)
     return _razor(_without_doubtful_trees(trials, rule), weights, rule, break_ties=True)
 
 
