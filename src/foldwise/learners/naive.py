@@ -3,11 +3,10 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any
 
 import numpy as np
 
-from foldwise.core.arrays import Floats, Ints
+from foldwise.core.arrays import Bools, Floats, Ints
 from foldwise.core.folds import Layout
 from foldwise.core.splits import Splits
 from foldwise.data.variables import DAYS_A_YEAR, Inputs
@@ -17,6 +16,7 @@ from foldwise.learners.scores import Scorer, Selected
 from foldwise.model.members import Linear
 from foldwise.model.terms.indicators import Indicators
 from foldwise.model.terms.recipe import Recipe
+from foldwise.objectives.links import LOG
 from foldwise.objectives.losses import Loss
 
 # Each baseline's name, and the part of a date that it goes by, with the years in which that comes round.
@@ -27,6 +27,8 @@ NAIVE = {
     "last-day": ("hour", 1 / DAYS_A_YEAR),
 }
 SAMPLE_ROWS = 200_000
+# A count's forecast of 0 would have an infinite deviance, so none is under this share of the training mean.
+LEAST_SHARE = 0.01
 
 
 @dataclass(frozen=True)
@@ -82,12 +84,17 @@ class NaiveLearner(Learner):
         (part, cycle), (numbers, categories) = NAIVE[name], inputs.places[self.time]
         times, sums = rows.values.numbers[:, numbers[0]], loss.constant_sums(rows.response)
 
-        def latest(among: Any) -> Floats:
+        least = loss.best_constant(sums.sum(axis=0)) + np.log(LEAST_SHARE) if loss.link == LOG else -np.inf
+
+        def latest(among: Bools) -> Floats:
             """The best constant for the last stretch of some rows."""
-            return loss.best_constant(sums[among][times[among] >= times[among].max() - cycle / 2].sum(axis=0))
+            return np.maximum(
+                loss.best_constant(sums[among][times[among] >= times[among].max() - cycle / 2].sum(axis=0)),
+                least,
+            )
 
         if part is None:
-            return Linear.of(Recipe(()), np.zeros((1, 0)), latest(slice(None)))
+            return Linear.of(Recipe(()), np.zeros((1, 0)), latest(np.ones(len(times), bool)))
         position = next(at for at in categories if inputs.categories[at].part == part)
         codes = rows.values.codes[:, position]
         levels, counts = np.unique(codes, return_counts=True)
