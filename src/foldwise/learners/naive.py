@@ -88,10 +88,8 @@ class NaiveLearner(Learner):
 
         def latest(among: Bools) -> Floats:
             """The best constant for the last stretch of some rows."""
-            return np.maximum(
-                loss.best_constant(sums[among][times[among] >= times[among].max() - cycle / 2].sum(axis=0)),
-                least,
-            )
+            is_late = among & (times >= times[among].max() - cycle / 2)
+            return np.maximum(loss.best_constant(sums[is_late].sum(axis=0)), least)
 
         if part is None:
             return Linear.of(Recipe(()), np.zeros((1, 0)), latest(np.ones(len(times), bool)))
