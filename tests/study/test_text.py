@@ -122,6 +122,7 @@ def test_text_that_holds_nothing_changes_nothing(kind):
     assert study.summary()["columns"]["note"] == "text"
     assert rmse(study) == rmse(plain)
     assert study.importance.filter(column="note")["importance"].item() == 0
+    assert study.model.columns == ["x"] and study.model.to_sql("data") == plain.model.to_sql("data")
 
 
 def test_whether_a_cell_is_filled_counts():

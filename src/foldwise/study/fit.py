@@ -168,6 +168,7 @@ def _model(
     frame: pl.DataFrame,
 ) -> Model:
     """sample, frame: some of the rows that the path was fitted to, and their typed columns."""
+    predictor = predictor.without_idle_text()
     metric, roles, profile = results.metric.name, setup.roles, path.data.profile(path.splits)
     ends = zip(predictor.inputs.numbers, profile.low[-1].tolist(), profile.high[-1].tolist(), strict=True)
     time = roles.time.name if roles.time else None
