@@ -71,6 +71,11 @@ def of_the_default(parts, study):
         yield "90% ranges hold 80% of a level of a leading column", holds
     doubled = parts.fit(pl.concat([parts.train, parts.more]), diagnose=False, folds=5)
     gain = 1 - parts.loss(doubled.model) / loss
+    summary = study.summary()
+    if curve := summary["diagnosis"]["learning"]:
+        kind = {"additive": "additive models", "boosting": "trees"}.get(summary["choice"]["model"], "lines")
+        holds = curve["gain"]["low"] <= gain <= curve["gain"]["high"]
+        yield f'"More rows?" of {kind}: its interval holds the gain from the next doubling', holds
     if "more-data" in raised:
         yield "`more-data`: twice the rows lower the loss", gain > 0
     if says(study, "More rows? Little help"):

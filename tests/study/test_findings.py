@@ -5,7 +5,7 @@ import re
 import numpy as np
 import polars as pl
 import pytest
-from lightgbm import LGBMClassifier
+from lightgbm import LGBMClassifier, LGBMRegressor
 from scipy.signal import lfilter
 from sklearn.linear_model import LinearRegression, LogisticRegression, Ridge
 from sklearn.pipeline import make_pipeline
@@ -93,6 +93,11 @@ def test_coarse_columns_that_repeat_by_chance_are_no_duplicates():
     assert "duplicates" not in findings({name: np.sign(column) for name, column in linear().items()})
 
 
+def test_one_rounded_column_repeats_by_chance():
+    table = labelled(linear())
+    assert "duplicates" not in findings({"x": table["x0"].round(2), "y": table["y"]})
+
+
 def test_copies_with_new_ids_are_found():
     table = {name: np.r_[column, column[:100]] for name, column in linear().items()}
     table |= {"order": [f"A{at:05}" for at in range(700)], "serial": np.arange(700) * 7.5}
@@ -112,6 +117,7 @@ def test_real_people_are_no_copies_and_real_copies_are(data):
     assert "duplicates" not in findings(nameless, "Survived", **options)
     assert "duplicates" not in findings(nameless[:500], "Survived", **options)
     assert "duplicates" in findings(data / "spam_esl.csv", "spam", drop="test", **options)
+    assert "duplicates" in findings(data / "sms_spam.csv", "type", features="text", **options)
     assert "duplicates" in findings(data / "winequality-red.csv", "quality", task="regression", models="ols")
 
 
@@ -156,6 +162,7 @@ def test_outliers_are_named_by_row_number():
     table = linear(80)
     table["y"][[6, 41]] += [60, -45]
     assert "data rows 7, 42." in findings(table)["outliers"]["message"]
+    assert "outliers" not in findings(table, models=[fw.Candidate(LGBMRegressor(verbose=-1))], folds=3)
 
 
 def test_a_column_in_other_units_is_redundant():

@@ -27,8 +27,10 @@ def duplicates(evidence: Evidence) -> Finding | None:
     # A name or a ticket tells apart people who are alike in every input.
     table = np.hstack([cells.unused(), cells.used])
     count = _repeated_across(table, cells.side)
-    # Coarse columns repeat by chance. Then they do so when each is shuffled, or with different targets.
-    shuffled = _repeated_across(np.random.default_rng(0).permuted(table, axis=0), cells.side)
+    # Coarse columns repeat by chance, and still do when each is shuffled. Shuffling cannot test a column
+    # that tells most rows apart, such as a message, since it keeps that column's own copies.
+    is_coarse = all(len(np.unique(column)) < len(column) / 2 for column in cells.used[:, :-1].T)
+    shuffled = is_coarse and _repeated_across(np.random.default_rng(0).permuted(table, axis=0), cells.side)
     if count < fewest or max(shuffled / count, _share_of_lookalikes(table)) > MOST_BY_CHANCE:
         return None
     found = Message(
@@ -92,8 +94,11 @@ def outliers(evidence: Evidence) -> Finding | None:
     if evidence.results.loss.link != IDENTITY:
         return None
     y, terms = evidence.train.y, evidence.chosen_terms
+    # The measures below are those of least squares, and say nothing of trees or of another estimator.
+    if terms is None:
+        return None
     # Outliers can leave the razor nothing but the constant, so then the plain numbers are looked at.
-    terms = evidence.standardised if terms is None or not terms.shape[1] else standardise(terms)
+    terms = evidence.standardised if not terms.shape[1] else standardise(terms)
     if terms.shape[1] > len(y) / 3:
         return None
     spread, axes = np.linalg.eigh(terms.T @ terms)
