@@ -116,3 +116,12 @@ def test_next_years_figures(follow):
     assert ((ahead["low"] < ahead["prediction"]) & (ahead["prediction"] < ahead["high"])).all()
     last_year = pl.read_csv("births.csv")["births"][-122:].mean()
     assert ahead["prediction"][:122].mean() == pytest.approx(last_year, rel=0.05)
+
+
+def test_time_to_an_event(follow):
+    scored, found = follow("gbsg.csv", 1), summary("relapse")
+    (hormon,) = found["inference"]
+    assert hormon["term"] == "hormon" and 0.5 < hormon["ratio_low"] < 0.7 < hormon["ratio_high"] < 0.95
+    assert found["test"]["concordance"]["low"] > 0.55 and "Concordance" in scored
+    risks = pl.read_csv("risks.csv")
+    assert risks["prediction"].mean() == pytest.approx(0.357, abs=0.02) and risks["effect_1"].abs().min() > 0

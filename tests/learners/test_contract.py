@@ -7,11 +7,12 @@ import numpy as np
 import polars as pl
 import pytest
 from learner_cases import prepared
-from made_tables import QUICK, claims_table, mixed_table
+from made_tables import QUICK, claims_table, event_table, mixed_table
 from sklearn.tree import DecisionTreeRegressor
 
 import foldwise as fw
 from foldwise.learners.constant import ConstantLearner
+from foldwise.learners.cox import for_outcome
 from foldwise.learners.cross_validation import cross_validate
 from foldwise.learners.scores import EVERY, Scored
 from foldwise.study.search.catalogue import FOR_CLASSES, FOR_NUMBERS
@@ -26,6 +27,7 @@ TABLES = {
         {"target": "claims", "exposure": "years"},
         FOR_NUMBERS.keys() - {"bridge", "svm-rbf"},
     ),
+    "event": (event_table(150), {"event": "dead"}, FOR_NUMBERS.keys() - {"bridge", "svm-rbf"}),
 }
 CASES = [(kind, name) for kind, (_, _, names) in TABLES.items() for name in ("baseline", *sorted(names))]
 
@@ -36,7 +38,7 @@ def trials(request):
     (table, options, _), name = TABLES[request.param[0]], request.param[1]
     models = () if name == "baseline" else name
     data, procedure = prepared(table, models=models, folds=3, **options)
-    learner = procedure.learners[-1] if models else ConstantLearner()
+    learner = procedure.learners[-1] if models else for_outcome(ConstantLearner(), data.outcome)
     paths = learner.fit(data, procedure.splits(data))
     assert {path.name for path in paths} == set(learner.names) == {name}
     return cross_validate(paths[-1:], data.outcome.loss_metric, with_training=True)
@@ -60,7 +62,11 @@ def test_every_candidate_is_described(trials):
 def test_losses_are_those_of_the_held_out_scores(best):
     held, outcome, metric = best.held_out(), best.path.outcome, best.path.data.outcome.loss_metric
     assert sorted(Scored.joined(held).rows) == list(range(150))
-    losses = [outcome.row_losses(metric, each.y, each.scores).mean() for each in held]
+    # An event's baseline hazard is part of each split's model.
+    outcomes = [best.path.predictor(best.at, [at]).outcome if outcome.grid else outcome for at in range(3)]
+    losses = [
+        own.row_losses(metric, each.y, each.scores).mean() for own, each in zip(outcomes, held, strict=True)
+    ]
     np.testing.assert_allclose(losses, best.losses, rtol=1e-6)
 
 

@@ -11,6 +11,7 @@ from functools import cached_property, partial
 from typing import Any, Self
 
 import numpy as np
+from scipy.optimize import minimize_scalar
 
 from foldwise.core.arrays import Floats, Ints
 from foldwise.core.splits import Splits
@@ -32,6 +33,7 @@ from foldwise.objectives.survival import RiskSets
 NEAR, EXACT = (0.02, 8), (1e-8, 50)
 # A row that ends before the first event has no exposure, and so no say in the fit.
 LEAST_EXPOSURE = 1e-12
+MOST_STRETCH = 10.0
 
 
 def for_outcome(learner: Learner, outcome: Outcome) -> Learner:
@@ -40,6 +42,23 @@ def for_outcome(learner: Learner, outcome: Outcome) -> Learner:
         return learner
     start = getattr(learner, "start", None)  # Only trees have one.
     return CoxLearner(learner, start and CoxLearner(start))
+
+
+def outcome_of(trial: Trial[ModelPath], split: int) -> Outcome:
+    """The one that goes with a split's scores. An event's holds the baseline hazard of that split."""
+    path = trial.path
+    return path.outcome_of(split, np.array([trial.at])) if isinstance(path, CoxPath) else path.outcome
+
+
+def calibration_slope(held: Sequence[Scored]) -> float:
+    """The factor, of 1 or more, on one candidate's held-out scores that has the best partial likelihood."""
+    folds = [(RiskSets(each.y, each.weight), each.scores[:, 0, 0], each.weights.mean()) for each in held]
+
+    def deviance(slope: float) -> float:
+        return float(sum(weight * sets.partial_deviance(slope * scores) for sets, scores, weight in folds))
+
+    slope = float(minimize_scalar(deviance, bounds=(1, MOST_STRETCH), method="bounded").x)
+    return slope if deviance(slope) < deviance(1.0) else 1.0
 
 
 @dataclass(frozen=True)
@@ -247,9 +266,12 @@ class CoxPath(ModelPath):
         scorer = fit.path.fitted_scorer(fit.path.splits.full, candidates)
         return partial(_centred, scorer, fit.summary[0][candidates])
 
-    def scan(self, split: int, candidates: Selected = EVERY, training: bool = False) -> Scan:
+    def outcome_of(self, split: int, candidates: Selected) -> Event:
         assert isinstance(self.outcome, Event)
-        outcome = self.outcome.with_baselines(self.fits[split].summary[1][candidates])
+        return self.outcome.with_baselines(self.fits[split].summary[1][candidates])
+
+    def scan(self, split: int, candidates: Selected = EVERY, training: bool = False) -> Scan:
+        outcome = self.outcome_of(split, candidates)
         return _ScanWithBaselines(**vars(super().scan(split, candidates, training)), outcome=outcome)
 
     def fitted_member(self, candidate: int, split: int) -> Member:
@@ -259,10 +281,11 @@ class CoxPath(ModelPath):
         return member.rescaled(1.0, -fit.rows.mean(member.scores(fit.rows.data.in_memory.values)))
 
     def predictor(self, candidate: int, splits: Sequence[int]) -> Predictor:
-        predictor, rows = (
-            super().predictor(candidate, splits),
-            self.fits[-1 if splits[1:] else splits[0]].rows,
-        )
+        return self.with_baseline(super().predictor(candidate, splits), -1 if splits[1:] else splits[0])
+
+    def with_baseline(self, predictor: Predictor, split: int) -> Predictor:
+        """With the one that its scores give on a split's training rows."""
+        rows = self.fits[split].rows
         assert isinstance(self.outcome, Event)
         baselines = self.outcome.grid.baselines(rows.sets, predictor.scores(rows.data.in_memory.values))
         return replace(predictor, outcome=self.outcome.with_baselines(baselines))

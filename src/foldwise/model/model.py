@@ -73,9 +73,10 @@ class Model:
         """Of two classes, the positive is predicted where its probability is above this."""
         return self.predictor.outcome.threshold
 
-    def predict(self, rows: Any, **reading: Any) -> Array:
-        """(rows,) numbers or labels."""
-        predictions = self.predictor.outcome.predictions
+    def predict(self, rows: Any, *, horizon: float | None = None, **reading: Any) -> Array:
+        """(rows,) numbers, labels, or the risks of an event by the `horizon`, which defaults to the fit's."""
+        outcome = self.predictor.outcome
+        predictions = (outcome if horizon is None else outcome.by_horizon(horizon)).predictions
         return np.concatenate(self._each(rows, reading, lambda own: predictions(own.scores, own.exposure)))
 
     def predict_proba(self, rows: Any, **reading: Any) -> Floats:

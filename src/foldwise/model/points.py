@@ -10,6 +10,7 @@ from foldwise.core.errors import FoldwiseError
 from foldwise.core.messages import Message
 from foldwise.data.typing.missing import code_text
 from foldwise.data.variables import NO_CODE, Inputs, Values, Variable
+from foldwise.model.event import Event
 from foldwise.model.members import Linear, Predictor
 from foldwise.model.outcomes import Outcome
 from foldwise.model.terms.indicators import Indicators
@@ -25,7 +26,8 @@ BASE, LIMIT, MISSING, OTHER = "(base)", "(limit)", "(missing)", "(other)"
 def points_table(predictor: Predictor) -> pl.DataFrame:
     """A row's score is the base plus the effect of its band in each column, kept within any limits."""
     member, outcome = _tabular(predictor), predictor.outcome
-    rows = [(BASE, _base_note(outcome), member.intercept[0])]
+    start = math.log(outcome.hazard_by_horizon or 1e-300) if isinstance(outcome, Event) else 0.0
+    rows = [(BASE, _base_note(outcome), start + member.intercept[0])]
     for name, effects in _effects(member, predictor.inputs):
         rows += [(name, band, effect + 0.0) for band, effect in effects.items()]
     limits = zip(("at least", "at most"), outcome.limits, strict=True)
@@ -33,9 +35,9 @@ def points_table(predictor: Predictor) -> pl.DataFrame:
     table, effect = pl.DataFrame(rows, HEADER, orient="row"), pl.col("effect")
     if outcome.classes:
         scale = TO_DOUBLE / math.log(2)
-        start = pl.when(pl.int_range(pl.len()) == 0).then(POINTS - scale * math.log(ODDS)).otherwise(0.0)
-        return table.with_columns(points=start - scale * effect)
-    return table.with_columns(factor=effect.exp()) if outcome.link == LOG else table
+        first = pl.when(pl.int_range(pl.len()) == 0).then(POINTS - scale * math.log(ODDS)).otherwise(0.0)
+        return table.with_columns(points=first - scale * effect)
+    return table.with_columns(factor=effect.exp()) if outcome.link == LOG or outcome.grid else table
 
 
 def _tabular(predictor: Predictor) -> Linear:
@@ -60,6 +62,8 @@ def _tabular(predictor: Predictor) -> Linear:
 
 
 def _base_note(outcome: Outcome) -> str:
+    if outcome.grid:
+        return f"the risk by {outcome.grid.horizon:.10g} is 1 - exp(-the product of the factors)"
     if outcome.classes:
         return f"{POINTS} points are odds of {ODDS} to 1 against {outcome.class_names[1]}"
     return f"for each unit of {outcome.exposure.name}" if outcome.exposure else "every row"

@@ -34,6 +34,11 @@ def predicting(results: Results) -> Message:
         target += f" = {shorten(results.positive, 24)}"
     elif results.classes:
         target = Message("target-classes", "{target} ({n:,} classes)", target=target, n=len(results.classes))
+    elif results.event:
+        column, label = shorten_all(results.event, 24)
+        target = Message(
+            "target-event", "{target} until {column} = {label}", target=target, column=column, label=label
+        )
     elif results.exposure is not None:
         exposure = shorten(results.exposure, 24)
         target = Message(
@@ -110,7 +115,7 @@ def test_score(results: Results) -> str:
         interval=interval,
         rows=results.test_description,
     )
-    return sentences(capital(scored), explained(results.metric.name))
+    return sentences(capital(scored), explained(results.metric.name, bool(results.test.risks)))
 
 
 def units(results: Results) -> Message | None:

@@ -128,14 +128,24 @@ def _reliance(results: Results, found: Conclusion) -> str:
 
 def _tiles(card: Scorecard, leading: Iterable[str] = ()) -> list[Tile]:
     """The few metrics that most readers look for."""
-    usual = ("auc", "accuracy", "f1", "log-loss", "d2", "mae", "r2", "rmse")
+    usual = [
+        "auc",
+        "accuracy",
+        "f1",
+        "log-loss",
+        *["concordance", "brier"] * bool(card.risks),
+        "d2",
+        "mae",
+        "r2",
+        "rmse",
+    ]
     defined = [name for name in usual if name in card.metrics and card.metrics[name].value is not None]
     return [
         Tile(
             capital(metric_label(name)),
             *value_and_range(card.metrics[name]),
             _constant(card, name),
-            capital(meaning(name)),
+            capital(meaning(name, bool(card.risks))),
         )
         for name in list(dict.fromkeys([*leading, *defined]))[:MOST_TILES]
     ]

@@ -13,7 +13,7 @@ from foldwise.learners.linear.prior import Prior
 from foldwise.metrics.definitions import Metric
 from foldwise.metrics.scorecard import Scorecard
 from foldwise.objectives.losses import Loss, NumberLoss, Squared
-from foldwise.report.explanation import Driver, Effect, Importance, Inference, PairEffect
+from foldwise.report.explanation import Driver, Effect, Importance, Inference, PairEffect, Trend
 
 # A gain below this share of the loss is too little to act on.
 LITTLE = 0.05
@@ -307,6 +307,7 @@ class Results:
     coefficient_unit: what coefficients add to, as in "SalePrice" or "log-odds of Yes".
     findings: the gravest first.
     notices: what was done to the table and the plan along the way.
+    event: its column and its label. trends: the check that its hazards are proportional.
     given: the options that the user set. loss: what the choice minimises.
     deviance_of: the loss whose deviance is among the test metrics, if any.
     inputs: the columns that the models were offered. readings: how each column of the table was read.
@@ -357,6 +358,8 @@ class Results:
     deviance_of: NumberLoss | None = None
     log_target: bool = False
     exposure: str | None = None
+    event: tuple[str, str] | None = None
+    trends: tuple[Trend, ...] = ()
     units: Units | None = None
     inputs: tuple[str, ...] = ()
     readings: tuple[ColumnReading, ...] = ()

@@ -11,7 +11,7 @@ from foldwise.core.runner import Progress, Runner, running
 from foldwise.core.threads import one_blas_thread
 from foldwise.learners.dataset import Chunk, Dataset
 from foldwise.learners.learner import ModelPath
-from foldwise.metrics.definitions import Metric, decide
+from foldwise.metrics.definitions import CONCORDANCE, Metric, decide
 from foldwise.metrics.sample import Predictions
 from foldwise.model.drift.performance import past_errors
 from foldwise.model.drift.reference import ExpectedScore, PastErrors, reference_for
@@ -120,7 +120,9 @@ def _study(data: Any, plan: Plan, runner: Runner) -> Study:
     )
     results = explained(results, held, fitted, found.delivered(fitted), sample.in_memory, setup.roles.forced)
     results = review(setup, refits, results, in_sample, single.members[0])
-    errors = _past_errors(setup, found.metric, predictor, sample.in_memory, held, tested.predictions)
+    errors = _past_errors(
+        setup, _watched(setup, found.metric), predictor, sample.in_memory, held, tested.predictions
+    )
     model = _model(setup, results, predictor, ranges, errors, fitted.path, sample, frame)
     # A streamed table's rows may not fit in memory, so they are gathered only on request.
     keeps_rows = plan.held_out or setup.train.whole is not None
@@ -131,6 +133,11 @@ def _study(data: Any, plan: Plan, runner: Runner) -> Study:
 def _breaks_the_floor(data: Dataset) -> bool:
     name = data.outcome.name
     return data.outcome.limits[0] == 0 and any((frame[name] < 0).any() for frame in data.rows.frames([name]))
+
+
+def _watched(setup: Setup, metric: Metric) -> Metric:
+    """The one that `drift` follows. An event's deviance would rise and fall with the new rows' follow-up."""
+    return CONCORDANCE if setup.outcome.grid else metric
 
 
 def _past_errors(
@@ -148,6 +155,7 @@ def _past_errors(
             rows.weight,
             loss=tested.loss,
             betas=tested.betas,
+            grid=tested.grid,
         )
 
     stretches = []
@@ -169,7 +177,7 @@ def _model(
 ) -> Model:
     """sample, frame: some of the rows that the path was fitted to, and their typed columns."""
     predictor = predictor.without_idle_text()
-    metric, roles, profile = results.metric.name, setup.roles, path.data.profile(path.splits)
+    metric, roles, profile = _watched(setup, results.metric).name, setup.roles, path.data.profile(path.splits)
     ends = zip(predictor.inputs.numbers, profile.low[-1].tolist(), profile.high[-1].tolist(), strict=True)
     time = roles.time.name if roles.time else None
     return Model(

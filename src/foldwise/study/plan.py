@@ -58,6 +58,12 @@ class Plan(Options):
     exposure: str | None = option(
         "Columns", "A column of the time or size at risk, to which each row's mean is proportional."
     )
+    event: str | None = option(
+        "Columns", "The target is a duration, and this column says whether it ended in the event."
+    )
+    horizon: float | None = option(
+        "Columns", "With --event, the time by which the risk is wanted. Default: the median duration.", gt=0
+    )
     weight: str | None = option("Columns", "A column that says how much each row counts.")
     group: str | None = option(
         "Columns", "Keep rows that share this column's value, such as a patient, together."

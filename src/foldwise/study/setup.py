@@ -20,6 +20,7 @@ from foldwise.objectives.links import LOG
 from foldwise.objectives.losses import NumberLoss
 from foldwise.study.plan import Plan
 from foldwise.study.prepare.conflicts import check_plan, metric_for
+from foldwise.study.prepare.event import with_grid
 from foldwise.study.prepare.loss import as_planned
 from foldwise.study.prepare.roles import Roles, assign_roles
 from foldwise.study.prepare.screening import Screened, gather_levels, screen
@@ -91,13 +92,14 @@ def set_up(source: Any, plan: Plan, runner: Runner) -> Setup:
     )
     roles = assign_roles(table, plan)
     usable = usable_rows(table, roles, plan.log_target, notices)
-    outcome = describe_target(usable, roles.target, plan, table.name, notices)
+    outcome = describe_target(usable, roles, plan, table.name, notices)
     check_plan(plan, outcome)
     roles = with_text(roles, table, usable, plan)
     layout = layout_of(usable, outcome, roles.group, roles.time)
     everything = Side(table, usable, with_copies_grouped(layout, usable, roles, notices))
     train, test = seal(everything, plan, notices)
     outcome = as_planned(outcome, plan, roles.exposure, train.rows, notices)
+    outcome = with_grid(outcome, plan, train.rows, notices)
     loss, metric = outcome.loss, metric_for(plan, outcome)
 
     kept = roles.forced | ({roles.time.name} if roles.time else set())

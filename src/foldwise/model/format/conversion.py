@@ -4,10 +4,12 @@ import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict, replace
 from functools import cache
+from itertools import pairwise
 from typing import Any
 
 from pydantic import TypeAdapter
 
+from foldwise.core.columns import Column
 from foldwise.core.estimate import Estimate
 from foldwise.core.messages import in_english
 from foldwise.data.text import Vocabulary
@@ -21,6 +23,7 @@ from foldwise.model.drift.reference import (
     PastOutcome,
     Reference,
 )
+from foldwise.model.event import Event
 from foldwise.model.format import layout
 from foldwise.model.horizon import Horizon
 from foldwise.model.members import Feed, Foreign, Linear, Predictor
@@ -31,6 +34,7 @@ from foldwise.model.terms.recipe import Recipe
 from foldwise.model.terms.term import Term
 from foldwise.objectives.links import LOG
 from foldwise.objectives.losses import LogLoss, NumberLoss, Poisson, Squared, loss_named
+from foldwise.objectives.survival import Grid
 
 
 def stored_model(
@@ -51,7 +55,11 @@ def stored_model(
     return layout.StoredModel(
         name=name,
         target=layout.StoredTarget(
-            column=outcome.column, task=outcome.task, classes=outcome.classes, log=is_logged
+            column=outcome.column,
+            task=outcome.task,
+            classes=outcome.classes,
+            log=is_logged,
+            event=_stored_event(outcome),
         ),
         columns=predictor.columns,
         exposure=outcome.exposure,
@@ -73,6 +81,28 @@ def stored_model(
         reference=layout.StoredReference.model_validate(reference),
         score_sd=score_sd,
     )
+
+
+def _stored_event(outcome: Outcome) -> layout.StoredEvent | None:
+    if not isinstance(outcome, Event):
+        return None
+    flag, (hazards,) = outcome.flag, outcome.baselines
+    return layout.StoredEvent(
+        column=flag.column, labels=flag.classes, hazards=hazards, **asdict(outcome.grid)
+    )
+
+
+def _event(duration: Column, stored: layout.StoredEvent) -> Event:
+    steps = pairwise(zip(stored.times, stored.hazards, strict=True))
+    rises = all(early < late and before <= after for (early, before), (late, after) in steps)
+    in_order = sorted(set(stored.cuts).intersection(stored.times)) == list(stored.cuts)
+    if not (rises and in_order and stored.times[0] == 0 and stored.horizon <= stored.times[-1]):
+        raise ValueError("the baseline hazard does not fit its times")
+    flag, grid = (
+        Classes(stored.column, LogLoss(2), stored.labels),
+        Grid(stored.times, stored.cuts, stored.horizon),
+    )
+    return Event(duration, Poisson(), flag=flag, grid=grid, baselines=(stored.hazards,))
 
 
 def stored_term(term: Term) -> layout.StoredTerm:
@@ -130,6 +160,8 @@ def restored_model(stored: layout.StoredModel, estimators: Sequence[Any]) -> dic
 def _outcome(stored: layout.StoredModel) -> Outcome:
     """A fitted model needs only the link of its loss, so the plainest loss with that link stands for it."""
     target, predictor = stored.target, stored.predictor
+    if target.event:
+        return _event(target.column, target.event)
     if target.classes:
         return Classes(target.column, LogLoss(len(target.classes)), target.classes, predictor.cut)
     return Number(

@@ -113,7 +113,7 @@ def exhibits(results: Results, predictor: Predictor | None) -> Iterator[Exhibit]
 
 
 def _effect_text(effect: float, scale: Scale) -> str:
-    if scale in ("multiplies", "odds"):
+    if scale in ("multiplies", "odds", "hazard"):
         return f"×{drivers.ratio_text(effect)}"
     return "+" * bool(effect > 0) + number(effect)
 

@@ -129,7 +129,8 @@ def reach_grid(results: Results, predictor: Predictor) -> Grid:
 def _predicted(predictor: Predictor, effects: Floats) -> Floats:
     """(points, 1 or classes) for an average row, with these (points, outputs) effects added to its score."""
     average = np.mean([each.intercept for each in predictor.members if isinstance(each, Linear)], axis=0)
-    return predictor.outcome.means((average + effects).clip(*predictor.outcome.limits))
+    outcome, scores = predictor.outcome, (average + effects).clip(*predictor.outcome.limits)
+    return outcome.measured(scores) if outcome.grid else outcome.means(scores)
 
 
 def _profile(results: Results, predictor: Predictor, effect: Effect) -> Profile:
@@ -306,7 +307,7 @@ def _styles(results: Results, profiles: Sequence[Profile]) -> list[tuple[str, st
 def _prediction_axis(results: Results, profiles: Sequence[Profile]) -> Axis:
     label = axes.fitted(_quantity(results), 190)
     least = 0.0 if min(each.predicted.min() for each in profiles) >= 0 else -np.inf
-    if results.classes:
+    if results.classes or results.test.risks:
         return Axis(label, form=lambda chance: f"{brief(100 * chance, 7)}%", least_tick=least)
     return Axis(label, least_tick=least)
 

@@ -38,6 +38,7 @@ from foldwise.report.drawing.plot import (
 from foldwise.report.layout import Exhibit, Grid, Section
 from foldwise.report.naming import prediction_text
 from foldwise.report.results import Results
+from foldwise.report.sections import survival
 from foldwise.report.words import (
     count,
     from_to,
@@ -63,6 +64,7 @@ def accuracy(card: Scorecard, leading: str | None = None) -> Section:
         exhibits=list(exhibits(card)),
         grids=[
             score_grids.metric_grid(card, leading),
+            survival.risk_grid(card.risks),
             confused_grid(card),
             score_grids.class_grid(card),
             score_grids.calibration_grid(card),
@@ -91,7 +93,11 @@ def test(results: Results) -> Section:
             )
     paragraphs = list(filter(None, [sentences(*said), answers.required(results)]))
     section = accuracy(results.test, results.metric.name)
-    return replace(section, paragraphs=paragraphs, grids=[*section.grids, _coverage(results)])
+    return replace(
+        section,
+        paragraphs=paragraphs,
+        grids=[*section.grids, _coverage(results), survival.trend_grid(results.trends)],
+    )
 
 
 def range_grid(results: Results, ranges: Ranges | None) -> Grid | None:
@@ -160,6 +166,7 @@ def subgroups(card: Scorecard) -> Section:
 
 
 def exhibits(card: Scorecard) -> Iterator[Exhibit]:
+    yield from survival.exhibits(card.risks)
     if card.scatter is not None:
         n_shown = len(card.scatter.x)
         yield Exhibit(

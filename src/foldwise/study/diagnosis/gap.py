@@ -51,6 +51,19 @@ def predicted_optimism(
     return 2 * degrees_of_freedom * e_in / spare if spare >= 1 else None
 
 
+def held_out_losses(held: OutOfFold, scored: Scored) -> Floats:
+    """(rows,) An event's rows are judged with the baseline hazard of the fold that never saw them."""
+    if not held.sample.outcome.grid:
+        return held.fit_losses(scored)
+    metric, folds = held.sample.outcome.fit_metric, held.folds
+    return np.concatenate(
+        [
+            each.predictor.outcome.row_losses(metric, each.rows.y, each.predictor.scores(each.rows.values))
+            for each in folds
+        ]
+    )
+
+
 def gap(found: Search, held: OutOfFold, model: Predictor) -> Gap:
     """The fits are the search's own, so this is the delivered model's gap even on a sample of the rows."""
     choice, path, seed = found.choice, found.choice.path, found.plan.seed
@@ -63,7 +76,11 @@ def gap(found: Search, held: OutOfFold, model: Predictor) -> Gap:
     own = Scored.of(
         data.in_memory, scored.rows, model.scores(data.in_memory.values.take(scored.rows))[:, None]
     )
-    own_losses, held_losses, classes = held.fit_losses(own), held.fit_losses(scored), path.outcome.classes
+    own_losses, held_losses, classes = (
+        held.fit_losses(own),
+        held_out_losses(held, scored),
+        path.outcome.classes,
+    )
     optimism = None
     if np.isfinite(degrees := float(path.freedom[choice.at])) and not path.outcome.grid:
         e_in = float(np.average(own_losses, weights=scored.weights))

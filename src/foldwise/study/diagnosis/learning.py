@@ -1,20 +1,22 @@
 """Would more rows help? Train on shares of each split's rows."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 
 import numpy as np
 
-from foldwise.core.arrays import Ints
+from foldwise.core.arrays import Floats, Ints
 from foldwise.core.errors import NotApplicable
 from foldwise.core.estimate import Estimate
 from foldwise.core.messages import Message
 from foldwise.core.splits import Splits
+from foldwise.learners.cox import outcome_of
 from foldwise.learners.cross_validation import Trial, cross_validate, training_losses
 from foldwise.learners.learner import ModelPath
 from foldwise.learners.scores import Scored
 from foldwise.metrics.definitions import ratio
 from foldwise.metrics.intervals import paired_gain
 from foldwise.report.results import Gap, LearningCurve
+from foldwise.study.diagnosis.gap import held_out_losses
 from foldwise.study.evaluate.out_of_fold import OutOfFold
 from foldwise.study.search.procedure import Search
 
@@ -81,7 +83,7 @@ def learning(found: Search, held: OutOfFold, measure_gap: Callable[[], Gap]) -> 
     if len(splits) < len(held.splits):
         # These folds give the curves' shapes, and all the folds their heights. A huge error that only trains
         # in these folds would otherwise close the gap.
-        overall = np.average(held.fit_losses(held.scored), weights=held.scored.weights)
+        overall = np.average(held_out_losses(held, held.scored), weights=held.scored.weights)
         held_out *= overall / np.average(held_out[-1], weights=weights)
         if training[-1] > 0:
             measured = measure_gap()
@@ -99,13 +101,19 @@ def _last_gain(on_half: Trial[ModelPath], on_all: Trial[ModelPath]) -> Estimate:
         path.data.layout.groups,
         path.data.outcome.fit_metric,
     )
-    before, after = Scored.joined(on_half.held_out()[-2 * k : -k]), Scored.joined(on_all.held_out()[-k:])
+    last = range(len(path.splits))[-k:]
+
+    def losses(trial: Trial[ModelPath], splits: Iterable[int]) -> Floats:
+        held = trial.held_out()
+        return np.concatenate(
+            [outcome_of(trial, at).row_losses(metric, held[at].y, held[at].scores[:, 0]) for at in splits]
+        )
+
+    after = Scored.joined(on_all.held_out()[-k:])
     count = len(after.rows)
     bundle = np.arange(count) * BUNDLES // count if groups is None else groups[after.rows] % BUNDLES
     weights = np.bincount(bundle, after.weights).astype(float)
-    sums = (
-        np.bincount(bundle, each.weights * path.outcome.row_losses(metric, each.y, each.scores[:, 0]))
-        for each in (before, after)
-    )
+    both = losses(on_half, (at - k for at in last)), losses(on_all, last)
+    sums = (np.bincount(bundle, after.weights * each) for each in both)
     losses_before, losses_after = (ratio(each, weights) for each in sums)
     return paired_gain(losses_before, losses_after, weights)

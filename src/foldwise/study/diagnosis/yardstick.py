@@ -8,6 +8,7 @@ from foldwise.core.errors import NotApplicable
 from foldwise.core.estimate import Estimate
 from foldwise.core.messages import Message
 from foldwise.learners.constant import ConstantLearner
+from foldwise.learners.cox import for_outcome
 from foldwise.learners.cross_validation import Trial, cross_validate, rescored
 from foldwise.learners.learner import Learner, ModelPath
 from foldwise.metrics.intervals import paired_gain
@@ -75,7 +76,8 @@ class Ladder:
     @cached_property
     def _search(self) -> Search:
         """The choice, with the default search's trials. Those that the study has already serve again."""
-        found, learners = self.refits.found, [ConstantLearner(), *self.rungs()]
+        found = self.refits.found
+        learners = [for_outcome(ConstantLearner(), found.data.outcome), *self.rungs()]
         is_own = not (
             found.plan.degree
             or found.plan.bands

@@ -3,6 +3,7 @@
 from foldwise.core.messages import Message
 from foldwise.learners.dataset import Chunk
 from foldwise.metrics.scorecard import Scorecard
+from foldwise.model.event import Event
 from foldwise.model.members.predictor import Predictor
 from foldwise.report.results import Diagnosis, Requirement, Results, RowCounts
 from foldwise.study.evaluate.coefficients import coefficient_paths
@@ -66,6 +67,7 @@ def assemble(
         interval_coverage=tested.interval_coverage,
         interval_width=tested.interval_width,
         log_target=plan.log_target,
+        event=(outcome.flag.name, outcome.label) if isinstance(outcome, Event) else None,
         exposure=outcome.exposure.name if outcome.exposure else None,
         inputs=tuple(column.name for column in setup.screened.columns),
         readings=tuple(setup.table.readings.values()),

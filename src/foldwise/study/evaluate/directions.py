@@ -9,6 +9,7 @@ from scipy.special import chdtri
 from foldwise.core.splits import Splits
 from foldwise.learners.additive.learner import AdditiveLearner, AdditiveModel
 from foldwise.learners.additive.smoothing import Smooth
+from foldwise.learners.cox import CoxPath, for_outcome
 from foldwise.learners.cross_validation import Trial, cross_validate, rescored
 from foldwise.learners.dataset import Dataset
 from foldwise.learners.directions import Directions
@@ -43,11 +44,19 @@ def direction_cost(
 def _disputed(curves: AdditiveLearner, data: Dataset, splits: Splits) -> Iterator[str]:
     """The columns that an additive model clearly does better to leave free, one at a time."""
 
+    plain = data
+    if data.outcome.grid:  # Likelihoods can be compared only under one baseline hazard.
+        (path,) = for_outcome(curves, data.outcome).fit(data, Splits.none(data.n_rows))
+        assert isinstance(path, CoxPath)
+        plain = path.inner.data
+
     def fitted(learner: AdditiveLearner) -> Smooth:
-        return learner.fit(data, Splits.none(data.n_rows))[0].fits[-1].fits[0]
+        return learner.fit(plain, Splits.none(data.n_rows))[0].fits[-1].fits[0]
 
     def validated(learner: AdditiveLearner) -> Trial[ModelPath]:
-        return cross_validate(learner.fit(data, splits), data.outcome.loss_metric)[0]
+        return cross_validate(for_outcome(learner, data.outcome).fit(data, splits), data.outcome.loss_metric)[
+            0
+        ]
 
     obeying, before = fitted(curves), cache(partial(validated, curves))
     for column in sorted(curves.directions.columns):

@@ -4,6 +4,7 @@ import numpy as np
 import polars as pl
 
 from foldwise.core.arrays import Floats, Ints
+from foldwise.learners.cox import outcome_of
 from foldwise.learners.dataset import Dataset
 from foldwise.learners.scores import Scored
 from foldwise.metrics.definitions import decide
@@ -30,11 +31,8 @@ def _cross_validated(setup: Setup, found: Search) -> pl.DataFrame:
     folds: Ints = np.repeat(np.arange(len(by_split)), [len(each.rows) for each in by_split])
     if path.splits.leave_one_out:
         folds = path.splits.block[held.rows]
-    outcomes = [path.outcome] * len(by_split)
-    if path.outcome.grid:  # Each fold's model has a baseline hazard of its own.
-        outcomes = [path.predictor(found.choice.at, [split]).outcome for split in range(len(by_split))]
     scores = np.concatenate(
-        [own.measured(each.scores[:, 0]) for own, each in zip(outcomes, by_split, strict=True)]
+        [outcome_of(found.choice, at).measured(each.scores[:, 0]) for at, each in enumerate(by_split)]
     )
     decided = (
         decide(Scored.joined(found.held_out()).scores[:, 0], found.cut) if path.outcome.classes else None

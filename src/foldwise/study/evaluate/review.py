@@ -22,6 +22,7 @@ from foldwise.model.members.predictor import Member
 from foldwise.report.results import LITTLE, Results, Units
 from foldwise.study.evaluate.refits import Refits
 from foldwise.study.findings import findings
+from foldwise.study.findings.censored import censored
 from foldwise.study.findings.evidence import Cells, Evidence
 from foldwise.study.search.procedure import Search
 from foldwise.study.setup import Setup
@@ -48,7 +49,7 @@ def review(setup: Setup, refits: Refits, results: Results, in_sample: Bools, mem
         flags=_flags(found),
         drift=_drift_in_time(setup, results, sample),
     )
-    return replace(results, findings=findings(evidence))
+    return replace(results, findings=(*filter(None, [censored(setup)]), *findings(evidence)))
 
 
 def _units(setup: Setup, refits: Refits) -> Units | None:
@@ -70,7 +71,7 @@ def _units(setup: Setup, refits: Refits) -> Units | None:
 
 def _cells(setup: Setup, refits: Refits, in_sample: Bools) -> Cells:
     sample, test, screened = refits.held.sample, setup.test, setup.screened
-    used = [*sample.inputs.places, sample.outcome.name]
+    used = [*sample.inputs.places, *(column.name for column in sample.outcome.observed_columns)]
     frames, selections, side = [refits.frame], [sample.rows], refits.found.splits.block[in_sample]
     # The copies of a row are seldom both in a sample, so a large test set is not read again to look for them.
     if test is not None and in_sample.all():
@@ -114,7 +115,7 @@ def _chosen_terms(member: Member, values: Values) -> Floats | None:
 
 def _class_totals(setup: Setup, sample: Chunk) -> Floats:
     classes = setup.train.layout.classes
-    if classes is None:
+    if classes is None or not setup.outcome.classes:
         return np.zeros(0)
     # Only the sample's weights are at hand.
     counted = classes if sample.weight is None else sample.y

@@ -17,6 +17,7 @@ from foldwise.learners.dataset import Chunk, Dataset
 from foldwise.learners.scores import Scored
 from foldwise.metrics.baselines import condensed
 from foldwise.metrics.definitions import Metric, decide
+from foldwise.metrics.event_scorecard import event_scorecard
 from foldwise.metrics.row_intervals import rate
 from foldwise.metrics.sample import Predictions
 from foldwise.metrics.scorecard import Scorecard, scorecard
@@ -51,9 +52,12 @@ class Tested:
     def card(self, plan: Plan, metric: Metric, subgroups: Mapping[str, Levels], train: Dataset) -> Scorecard:
         """subgroups: levels for all the rows of `data`. train: the rows that the baseline may learn from."""
         rows = slice(None) if self.positions is None else self.positions
+        by = {column: (names, codes[rows]) for column, (names, codes) in subgroups.items()}
+        if self.predictions.grid:
+            return event_scorecard(self.predictions, by, train.in_memory.response)
         return scorecard(
             **{field.name: getattr(self.predictions, field.name) for field in fields(Predictions)},
-            by={column: (names, codes[rows]) for column, (names, codes) in subgroups.items()},
+            by=by,
             metric=metric.name,
             training=None if self.outer_folds else _training_truth(train, self.predictions.loss, metric.name),
             cost_ratio=plan.cost_ratio,
@@ -179,7 +183,7 @@ def _predictions(
     decided = [each.decided for each in pieces if each.decided is not None]
     pieces.clear()
     outcome, loss, layout = data.outcome, data.outcome.loss, data.layout
-    has_deviance = loss.link == LOG or procedure.plan.scores_deviance
+    has_deviance = (loss.link == LOG or procedure.plan.scores_deviance) and not outcome.grid
     return Predictions(
         outcome.truth(response.y),
         scores,
@@ -194,4 +198,5 @@ def _predictions(
         overlap=overlap,
         sealed_share=sealed_share,
         betas=sorted({1.0, procedure.metric.beta or 1.0}),
+        grid=outcome.grid,
     )

@@ -17,6 +17,7 @@ from foldwise.study.evaluate.out_of_fold import OutOfFold
 from foldwise.study.explain.association import Association
 from foldwise.study.explain.drivers import Changes
 from foldwise.study.explain.effects import Effects
+from foldwise.study.explain.hazards import hazard_inference, trends
 from foldwise.study.explain.importance import MOST_COLUMNS, importance, shuffled_gains
 from foldwise.study.explain.inference import inference
 
@@ -52,7 +53,13 @@ def explained(
         coefficients, intercepts = coefficient_table(member, inputs, path.outcome, rows, survival)
         results = replace(results, coefficients=coefficients, intercepts=intercepts)
     effects = Effects(member, inputs, rows, results.classes, path.covariance(fitted.at, member, rows))
-    intervals, method, controls = inference(fitted, member, rows, forced)
+    if results.event:
+        intervals, method, controls = hazard_inference(fitted, forced)
+        results = replace(
+            results, trends=trends(held, [each.column for each in ranked if (each.gain.value or 0) > 0])
+        )
+    else:
+        intervals, method, controls = inference(fitted, member, rows, forced)
     return replace(
         results,
         effects=effects.of_columns(columns),

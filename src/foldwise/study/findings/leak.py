@@ -1,12 +1,14 @@
 """leak: one column, or a few together, give the target away."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 
 from foldwise.core.arrays import Array, Floats, Ints
 from foldwise.core.messages import Message
 from foldwise.metrics.definitions import auc
+from foldwise.objectives.survival import durations, events
 from foldwise.report.results import Finding
 from foldwise.study.explain.association import midranks
 from foldwise.study.findings.evidence import Evidence, standardise
@@ -17,6 +19,22 @@ MOST_TOGETHER, FEWEST_ROWS, FEWEST_CLASS_ROWS = 4, 30, 10
 
 
 def leak(evidence: Evidence) -> Finding | None:
+    """Of a time to an event, a column may give away the duration or how it ended."""
+    results, rows = evidence.results, evidence.train
+    if results.event is None:
+        return _leak(evidence)
+    halves = (
+        replace(
+            evidence,
+            results=replace(results, target=name),
+            train=replace(rows, response=replace(rows.response, y=y)),
+        )
+        for name, y in ((results.target, durations(rows.y)), (results.event[0], 1.0 * events(rows.y)))
+    )
+    return next(filter(None, map(_leak, halves)), None)
+
+
+def _leak(evidence: Evidence) -> Finding | None:
     y, inputs, results = evidence.train.y, evidence.inputs, evidence.results
     n_columns = len(inputs.places)
     too_few = len(y) < FEWEST_ROWS or (

@@ -3,7 +3,7 @@
 from foldwise.core.errors import FoldwiseError
 from foldwise.core.messages import Message
 from foldwise.core.options import flag
-from foldwise.metrics.definitions import METRICS, Metric
+from foldwise.metrics.definitions import CONCORDANCE, METRICS, Metric
 from foldwise.model.outcomes import Outcome
 from foldwise.study.plan import Candidate, Plan
 
@@ -16,7 +16,7 @@ def check_plan(plan: Plan, outcome: Outcome) -> None:
 def metric_for(plan: Plan, outcome: Outcome) -> Metric:
     for_classes = bool(outcome.classes)
     metric = outcome.metric(plan.metric or outcome.default_metric)
-    if metric.for_classes != for_classes:
+    if metric.for_classes != for_classes or metric is CONCORDANCE:
         suited = [name for name, each in METRICS.items() if each.for_classes == for_classes]
         raise FoldwiseError(
             Message(
@@ -33,7 +33,7 @@ def metric_for(plan: Plan, outcome: Outcome) -> Metric:
 
 
 def _unsuited_option(plan: Plan, outcome: Outcome) -> Message | None:
-    of_two_classes = [*(["positive"] if plan.positive is not None else []), *plan.threshold_options]
+    of_two_classes = [*["positive"] * (plan.positive is not None and not plan.event), *plan.threshold_options]
     if of_two_classes and outcome.task != "binary":
         return Message(
             "option-needs-two-classes",

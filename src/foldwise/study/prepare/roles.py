@@ -15,6 +15,7 @@ KINDS = {
     "group": ("number", "category", "date"),
     "time": ("number", "date"),
     "exposure": ("number",),
+    "event": ("number", "category"),
 }
 
 
@@ -30,6 +31,7 @@ class Roles:
     group: Column | None
     time: Column | None
     exposure: Column | None
+    event: Column | None
     features: tuple[Column, ...]
     forced: frozenset[str]
     by: tuple[Column, ...]
@@ -47,7 +49,7 @@ def assign_roles(table: Table, plan: Plan) -> Roles:
     for role, column in special.items():
         _check_role(role, column, special["target"], table)
         for option, names in (("features", wanted), ("force", forced)):
-            if column.name in names and role in ("target", "group"):
+            if column.name in names and role in ("target", "group", "event"):
                 raise FoldwiseError(
                     Message(
                         "role-as-feature",
@@ -70,6 +72,7 @@ def assign_roles(table: Table, plan: Plan) -> Roles:
         special.get("group"),
         special.get("time"),
         special.get("exposure"),
+        special.get("event"),
         features=tuple(column for name, column in table.columns.items() if name in offered),
         forced=frozenset(forced),
         by=tuple(table.columns[name] for name in by),

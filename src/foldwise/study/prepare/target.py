@@ -16,12 +16,17 @@ from foldwise.data.selection import Selection
 from foldwise.model.outcomes import Classes, Label, Number, Outcome
 from foldwise.objectives.losses import LogLoss, Squared
 from foldwise.study.plan import Plan
+from foldwise.study.prepare.event import describe_event, event_conflict, rare_events
+from foldwise.study.prepare.roles import Roles
 from foldwise.study.prepare.screening import HEAD_ROWS, refuse_tiny
 
 MOST_CLASSES = 100
 
 
-def describe_target(rows: Selection, column: Column, plan: Plan, source: str, notices: list[str]) -> Outcome:
+def describe_target(rows: Selection, roles: Roles, plan: Plan, source: str, notices: list[str]) -> Outcome:
+    if conflict := event_conflict(plan):
+        raise FoldwiseError(conflict)
+    column = roles.target
     counts = _distinct(rows, column)
     where = Message("the-target-of", "The target {name!r} of {source}", name=column.name, source=source)
     labels = sorted(counts)
@@ -35,6 +40,8 @@ def describe_target(rows: Selection, column: Column, plan: Plan, source: str, no
                 labels=labels,
             )
         )
+    if roles.event is not None:
+        return describe_event(column, roles.event, sorted(_distinct(rows, roles.event)), plan, source)
     # Claims of 0 or 1 are still counts where the user asks for a loss or gives an exposure.
     is_amount = column.kind == "number" and (plan.exposure is not None or not plan.chooses_loss)
     implied = "classification" if column.kind == "category" else "regression" if is_amount else None
@@ -94,7 +101,7 @@ def _distinct(rows: Selection, column: Column) -> dict[Label, int]:
 
 
 def layout_of(rows: Selection, outcome: Outcome, group: Column | None, time: Column | None) -> Layout:
-    classes = None
+    classes = rare_events(rows, outcome)
     if outcome.classes:
         classes = np.concatenate(
             [outcome.encode(frame[outcome.name]) for frame in rows.frames([outcome.name])]

@@ -18,6 +18,7 @@ from foldwise.learners.additive.learner import (
     default_pairs,
     is_affordable,
 )
+from foldwise.learners.cox import for_outcome
 from foldwise.learners.directions import FREE, Directions
 from foldwise.learners.learner import Learner, together
 from foldwise.learners.linear.design.preparation import COMMON_LEVELS, Design, count_products
@@ -68,7 +69,7 @@ def learners_for(request: Request) -> list[Learner]:
             learners[model] = makers[model](model, request)
         else:
             raise _unknown(model, list(makers), request)
-    return together(filter(None, learners.values()))
+    return [for_outcome(learner, request.outcome) for learner in together(filter(None, learners.values()))]
 
 
 def default_learners(request: Request) -> list[Learner]:
@@ -93,8 +94,8 @@ def _defaults(request: Request) -> list[Any]:
 
 def _linear_defaults(request: Request) -> list[str]:
     # With many classes an L1 path costs far more than it gains.
-    linear = {"regression": ["ridge", "lasso"], "binary": ["logistic-l2", "logistic-l1"]}
-    return linear.get(request.outcome.task, ["logistic-l2"])
+    linear = {"binary": ["logistic-l2", "logistic-l1"], "multiclass": ["logistic-l2"]}
+    return linear.get(request.outcome.task, ["ridge", "lasso"])
 
 
 def _linear(model: LinearModel, request: Request, kind: type[LinearLearner] = LinearLearner) -> Learner:

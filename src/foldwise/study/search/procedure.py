@@ -14,7 +14,7 @@ from foldwise.core.runner import Report
 from foldwise.core.splits import Splits
 from foldwise.learners.calibration import calibration
 from foldwise.learners.constant import ConstantLearner
-from foldwise.learners.cox import for_outcome
+from foldwise.learners.cox import CoxPath, calibration_slope, for_outcome
 from foldwise.learners.cross_validation import Trial, cross_validate, rescored
 from foldwise.learners.dataset import Dataset
 from foldwise.learners.learner import Learner, ModelPath
@@ -92,7 +92,8 @@ class Search:
             return self.choice
         data = data or self.data
         # A calibration undoes the shrinkage that it saw, so on more rows the penalty must keep its hold.
-        stronger = 1.0 if self.slope == 1 else data.n_rows / self.data.n_rows
+        # That of a Cox model is for each row, and so keeps it unaided.
+        stronger = 1.0 if self.slope == 1 or data.outcome.grid else data.n_rows / self.data.n_rows
         if not self.plan.ensemble:
             return refitted(self.choice, data, Splits.none(data.n_rows), stronger)
         splits = self.splits if data is self.data else k_fold(data.layout, len(self.splits), self.plan.seed)
@@ -103,6 +104,8 @@ class Search:
         splits = fitted.path.splits
         predictor = fitted.path.predictor(fitted.at, range(len(splits)) if ensemble else [splits.full])
         predictor = predictor.rescaled(self.slope, self.shift)
+        if isinstance(fitted.path, CoxPath):
+            predictor = fitted.path.with_baseline(predictor, splits.full)
         return replace(predictor, outcome=predictor.outcome.cut_at(self.cut))
 
     def held_out(self) -> list[Scored]:
@@ -240,7 +243,10 @@ def _calibration(choice: Trial[ModelPath]) -> tuple[float, Floats]:
     shrinks them, since on a weak signal a noisy factor could flatten the ranking or turn it round.
     """
     path = choice.path
-    is_shrunk = path.outcome.classes and path.is_penalised and path.n_terms(choice.at) != 0
+    is_penalised = path.is_penalised and path.n_terms(choice.at) != 0
+    if is_penalised and isinstance(path, CoxPath):  # Its baseline hazard takes the place of a shift.
+        return calibration_slope(choice.raw_held_out()), np.zeros(1)
+    is_shrunk = path.outcome.classes and is_penalised
     if path.gives_margins or (is_shrunk and path.data.n_rows <= MOST_RECALIBRATED_ROWS):
         slope, shift = calibration(Scored.joined(choice.raw_held_out()))
         if path.gives_margins or slope[0, 0] > 1:
