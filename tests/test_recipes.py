@@ -99,7 +99,7 @@ def test_retraining(data, tmp_path, monkeypatch, capsys):
     (recipe,) = (each for each in RECIPES if "--on autumn.csv" in each)
     commands = [words for _, *words in map(shlex.split, recipe.splitlines())]
     codes = [main(words + ["--no-diagnose", "--jobs", "1"] * (words[0] == "fit")) for words in commands]
-    assert codes == [0, 0, 1, 0, 0]
+    assert codes == [0, 0, 0, 1, 0, 0]
     assert "Run B is better" in capsys.readouterr().out
 
 
