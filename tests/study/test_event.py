@@ -303,3 +303,9 @@ def test_directions_and_bands_hold_for_the_risk(tmp_path):
     card = points_table(found.model.predictor)
     product = added_up(card, TABLE, "factor").prod(axis=1)
     assert -np.expm1(-product) == pytest.approx(found.model.predict(TABLE))
+
+
+def test_a_table_past_the_memory_limit_is_refused(tmp_path):
+    event_table(5_000).write_csv(tmp_path / "t.csv")
+    with pytest.raises(fw.FoldwiseError, match="--event needs every row in memory"):
+        cox(tmp_path / "t.csv", memory_limit="50KB")

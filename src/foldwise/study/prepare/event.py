@@ -54,6 +54,14 @@ def with_grid(outcome: Outcome, plan: Plan, train: Selection, notices: list[str]
     """An event, with the horizon and the grid that the training rows give it."""
     if not isinstance(outcome, Event):
         return outcome
+    if train.streamed:
+        raise FoldwiseError(
+            Message(
+                "event-cannot-stream",
+                "--event needs every row in memory, and this table would be streamed. Raise --memory-limit, "
+                "and leave out --scheduler.",
+            )
+        )
     y = _observed(train, outcome)
     if (count := int(events(y).sum())) < FEWEST_EVENTS:
         raise FoldwiseError(
