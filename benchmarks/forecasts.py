@@ -20,8 +20,8 @@ import foldwise as fw
 from benchmarks.tables import data_folder
 
 ORIGINS, LEVEL = 5, 0.9
-# Every third series of the file. No setting was chosen on these.
-UNSEEN = ("gas", "euretail", "chicago_temperature")
+# Every third series of the file. These were set aside while the terms were first tuned.
+SET_ASIDE = ("gas", "euretail", "chicago_temperature")
 CACHE = Path(".forecasts_cache")
 R_SCRIPT = """
 suppressMessages(library(forecast))
@@ -106,7 +106,7 @@ def main(*names, forecast=by_foldwise):
         if name in names or not names:
             found[name] = figures(errors(rows, forecast))
             show(name, found[name])
-    for title, some in (("Unseen", [name for name in UNSEEN if name in found]), ("All", list(found))):
+    for title, some in (("Set aside", [name for name in SET_ASIDE if name in found]), ("All", list(found))):
         if some:
             rows = np.array([found[name] for name in some])
             show(title, [*gmean(rows[:, :2]), rows[:, 2].max(), *rows[:, 3:].mean(axis=0)])

@@ -152,7 +152,7 @@ def search(procedure: Procedure, data: Dataset, report: Report | None = None) ->
 def chosen(trials: Sequence[Trial[ModelPath]], weights: Floats, rule: Rule) -> Trial[ModelPath]:
     data = trials[0].path.data
     if rule != "min" and data.layout.step is not None and data.inputs.time is not None:
-        trials = _without_doubtful_shortcuts(trials)
+        trials = _without_doubtful_rivals(trials)
     return _razor(_without_doubtful_trees(trials, rule), weights, rule, break_ties=True)
 
 
@@ -209,10 +209,11 @@ def _without_needless_limits(
     return dict(zip(trials, kept, strict=True))
 
 
-def _without_doubtful_shortcuts(trials: Sequence[Trial[ModelPath]]) -> Sequence[Trial[ModelPath]]:
+def _without_doubtful_rivals(trials: Sequence[Trial[ModelPath]]) -> Sequence[Trial[ModelPath]]:
     """A series' few folds are noisy, and its early ones have too little history for a season.
 
-    So whatever is simpler than the additive model at its learned penalties must beat that clearly.
+    So any rival of the additive model at its learned penalties must beat that clearly. Trees that have
+    other columns to work on are left to their own test.
     """
     learned = [each for each in trials if each.path.name == "additive" and each.at == len(each.path) - 1]
     best = min((each for each in learned if np.isfinite(each.mean)), key=lambda each: each.mean, default=None)
@@ -225,7 +226,9 @@ def _without_doubtful_shortcuts(trials: Sequence[Trial[ModelPath]]) -> Sequence[
         error = standard_error((best.losses - trial.losses)[counted], best.weights[counted])
         return bool(best.mean - trial.mean > CLEAR_ERRORS * error)
 
-    return [each for each in trials if each in learned or not each.path.is_readable or is_clear(each)]
+    has_columns = len(best.path.data.inputs.places) > 1
+    kept = [*learned, *(each for each in trials if has_columns and not each.path.is_readable)]
+    return [each for each in trials if each in kept or is_clear(each)]
 
 
 def _refuse_if_all_failed(trials: Sequence[Trial[ModelPath]]) -> None:
