@@ -34,7 +34,7 @@ def exhibits(results: Results) -> tuple[Exhibit, ...]:
         said.append(
             Message(
                 "chart-forecast-ahead",
-                "The band is the 90% range. For the figures, give foldwise predict the option --ahead {count}.",
+                "The band is the 90% range. For the figures, use predict with --ahead {count}.",
                 count=len(future),
             )
         )
