@@ -151,7 +151,7 @@ def test_random_damage_to_a_table_gives_a_result_or_an_error(cli, command):
 
 
 def test_random_damage_to_a_training_table(cli, monkeypatch):
-    monkeypatch.setattr("foldwise.report.page.study_page", lambda _: "")
+    monkeypatch.setattr("foldwise.report.page.study_page", lambda *_: "")
     rng, statuses = random.Random(0), set()
     for _ in range(15):
         Path("shops.csv").write_bytes(damaged(WHOLE, rng))

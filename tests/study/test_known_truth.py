@@ -91,7 +91,7 @@ def test_the_variance_factor_is_the_mean_of_the_plain_nested_estimate():
 
 def test_intervals_are_as_wide_as_scores_vary_when_a_class_is_rare():
     random = np.random.default_rng(0)
-    found = [RARE.fit(RARE.draw(random, 4000), models="logistic-l2").summary() for _ in range(30)]
+    found = [RARE.fit(RARE.draw(random, 4000), models="logistic-l2", folds=10).summary() for _ in range(30)]
     for estimates in ([each["cv"] for each in found], [each["test"]["log-loss"] for each in found]):
         spread = np.std([each["value"] for each in estimates], ddof=1)
         assert 0.85 < np.median([width(each) for each in estimates]) / (2 * 1.96 * spread) < 1.5

@@ -1,7 +1,6 @@
 """Run tasks on dask.distributed, which also retries those of a worker that dies."""
 
 import pickle
-import warnings
 from collections.abc import Callable, Iterator
 from concurrent.futures import CancelledError
 from contextlib import contextmanager
@@ -110,7 +109,7 @@ def submitter(client: Any, work: Callable[[Any], Any]) -> Callable[[Any], Any]:
 
 
 def result(client: Any, future: Any) -> Any:
-    """Wait for as long as some worker is left. The task's warnings are raised again here."""
+    """Wait for as long as some worker is left."""
     with _cluster_errors():
         while True:
             try:
@@ -130,20 +129,14 @@ def result(client: Any, future: Any) -> Any:
                 ours=__version__,
             )
         )
-    value, caught = pickle.loads(answer)
-    for category, message in caught:
-        warnings.warn(message, category, stacklevel=2)
-    return value
+    return pickle.loads(answer)
 
 
 def _call(work: bytes, language: str, task: bytes) -> bytes:
     import cloudpickle
 
-    # A warning is the only way in which an estimator says that it did not converge.
-    with warnings.catch_warnings(record=True) as caught, speaking(language):
-        warnings.simplefilter("always", UserWarning)
-        value = pickle.loads(work)(pickle.loads(task))
-    return bytes(cloudpickle.dumps((value, {(each.category, str(each.message)) for each in caught})))
+    with speaking(language):
+        return bytes(cloudpickle.dumps(pickle.loads(work)(pickle.loads(task))))
 
 
 @contextmanager

@@ -1,9 +1,11 @@
 """Run independent pieces of work on threads, without oversubscribing BLAS."""
 
 import sys
-from collections.abc import Callable, Iterable
+import threading
+import warnings
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import AbstractContextManager, nullcontext
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from contextvars import ContextVar, copy_context
 from functools import cache
 from typing import Any, TypeVar
@@ -67,3 +69,46 @@ def counted(start: Callable[[], Iterable[Result]], total: int) -> list[Result]:
     finally:
         COUNTER.reset(token)
     return results
+
+
+class WarningRecorder:
+    """`warnings.catch_warnings` swaps the state of the whole process, so threads share one such swap."""
+
+    def __init__(self) -> None:
+        self._lock, self._swap = threading.Lock(), ExitStack()
+        self._caught: dict[int, list[set[str]]] = {}
+
+    @contextmanager
+    def __call__(self) -> Iterator[set[str]]:
+        """The names of the kinds of warning that this thread raises meanwhile. None of them is shown."""
+        thread, caught = threading.get_ident(), set[str]()
+        with self._lock:
+            if not self._caught:
+                self._start()
+            # An estimator may itself run a study, and so record within a recording.
+            self._caught.setdefault(thread, []).append(caught)
+        try:
+            yield caught
+        finally:
+            with self._lock:
+                self._caught[thread].pop()
+                if not self._caught[thread]:
+                    del self._caught[thread]
+                if not self._caught:
+                    self._swap.close()
+
+    def _start(self) -> None:
+        self._swap.enter_context(warnings.catch_warnings())
+        show = warnings.showwarning
+
+        def record(message: Warning | str, category: type[Warning], *where: Any) -> None:
+            if recordings := self._caught.get(threading.get_ident()):
+                recordings[-1].add(category.__name__)
+            else:
+                show(message, category, *where)
+
+        warnings.simplefilter("always")
+        warnings.showwarning = record  # type: ignore[assignment]
+
+
+recorded_warnings = WarningRecorder()

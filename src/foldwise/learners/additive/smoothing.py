@@ -112,7 +112,9 @@ def _updated(freedom: Floats, sizes: Floats, dispersion: float) -> Floats:
     if not (total and largest):
         return np.full(len(sizes), np.inf)
     variances = np.maximum(sizes / np.maximum(freedom, 1e-12), 1e-12 * largest)
-    typical = np.exp(freedom @ np.log(variances) / total)
+    logs = np.log(variances)
+    # Rounding can leave a freedom below zero, and so the mean outside what it averages.
+    typical = np.exp(np.clip(freedom @ logs / total, logs.min(), logs.max()))
     return np.asarray(dispersion * (freedom + POOLING) / (sizes + POOLING * typical))
 
 

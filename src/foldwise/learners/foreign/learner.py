@@ -1,6 +1,5 @@
 """Any scikit-learn estimator over a grid of settings: one refit for each setting and split."""
 
-import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from copy import deepcopy
 from dataclasses import dataclass, field, replace
@@ -12,9 +11,10 @@ from sklearn import config_context, get_config
 from sklearn.base import clone
 from threadpoolctl import ThreadpoolController
 
-from foldwise.core.arrays import Floats, Ints
+from foldwise.core.arrays import Bools, Floats, Ints
 from foldwise.core.messages import Message
 from foldwise.core.splits import Splits
+from foldwise.core.threads import recorded_warnings
 from foldwise.learners.dataset import Chunk, Dataset
 from foldwise.learners.foreign.arguments import fit_weighted, number_class_weights
 from foldwise.learners.learner import Learner, ModelPath, Setting
@@ -62,17 +62,14 @@ class ForeignLearner(Learner):
             scores_all = data.outcome.smears or split == splits.full
             scored = np.arange(data.n_rows) if scores_all else splits.valid_rows(split)
             tasks.append((feed, splits.train_rows(split), scored))
-        with warnings.catch_warnings(record=True) as caught:
-            warnings.simplefilter("always")
-            fits = data.runner.map(refit, tasks)
-        converged = not any(each.category.__name__ == "ConvergenceWarning" for each in caught)
+        fits = data.runner.map(refit, tasks)
         path = ForeignPath(
             name=self.name,
             data=data,
             splits=splits,
             outcome=data.outcome.uncapped(),
             freedom=np.full(len(self.settings), np.nan),
-            converged=np.full(len(self.settings), converged),
+            converged=np.all([fit.converged for fit in fits], axis=0),
             setting=self._setting(),
             notices=tuple(self._notices(_failures(fits), data.n_rows if data.n_rows < n_rows else None)),
             source=self,
@@ -134,6 +131,7 @@ class SplitFit:
     scores: Floats
     members: dict[int, Foreign]
     failures: dict[int, str]
+    converged: Bools
 
     def scores_of(self, candidates: Selected, chunk: Chunk, rows: Ints) -> Floats:
         """NaN for a row that was not scored."""
@@ -203,10 +201,11 @@ class Refit:
         feed, train, scored = task
         X_train, X_scored = (feed(self.rows.values.take(each)) for each in (train, scored))
         settings, loss, n_classes = self.learner.settings, self.outcome.loss, len(self.outcome.classes)
-        fit = SplitFit(scored, np.zeros((len(scored), len(settings), loss.outputs)), {}, {})
+        shape = len(scored), len(settings), loss.outputs
+        fit = SplitFit(scored, np.zeros(shape), {}, {}, np.ones(len(settings), bool))
         for number, setting in enumerate(settings):
             try:
-                with config_context(**self.config), _openmp().limit(limits=1):
+                with config_context(**self.config), _openmp().limit(limits=1), recorded_warnings() as warned:
                     estimator = self._fitted(setting, X_train, train)
                     member = Foreign(feed, n_classes, estimator, logs=loss.link == LOG)
                     scores = member.scores_of(deepcopy(X_scored))
@@ -218,6 +217,8 @@ class Refit:
                 fit.failures[number] = f"{type(error).__name__}: {str(error).strip().partition(chr(10))[0]}"
                 continue
             fit.scores[:, number] = scores
+            # A warning is the only way in which an estimator says that it did not converge.
+            fit.converged[number] = "ConvergenceWarning" not in warned
             if self.keeps:
                 fit.members[number] = member
         return fit

@@ -66,7 +66,14 @@ def _units(setup: Setup, refits: Refits) -> Units | None:
     if new.value is None or known.low is None or known.high is None:
         return None
     is_larger = apart.mean > (1 + LITTLE) * refits.unchanged.mean
-    return Units(name, known, new, is_larger and not known.low <= new.value <= known.high)
+    # With few folds either interval may be wide by chance, so each score is held against the other's.
+    return Units(name, known, new, is_larger and not (_holds(known, new) and _holds(new, known)))
+
+
+def _holds(interval: Estimate, other: Estimate) -> bool:
+    if interval.low is None or interval.high is None or other.value is None:
+        return True
+    return interval.low <= other.value <= interval.high
 
 
 def _cells(setup: Setup, refits: Refits, in_sample: Bools) -> Cells:
