@@ -55,8 +55,8 @@ def test_a_process_of_its_own_loads_no_heavy_library_and_writes_the_same_bytes(c
     command = command.replace("--no-diagnose", "")
     assert cli(f"{command} --jobs 1 --out one").status == 0
     script = (
-        "import sys, foldwise.cli, foldwise.study.search.bench as bench;"
-        "bench.FEWEST_CELLS_FOR_THREADS = 0;"
+        "import sys, foldwise.cli, foldwise.learners.dataset as dataset;"
+        "dataset.FEWEST_CELLS_FOR_THREADS = 0;"
         "assert foldwise.cli.main([*sys.argv[1:], '--no-diagnose']) == 0;"
         "heavy = {'sklearn', 'matplotlib', 'pandas', 'scipy.stats', 'scipy.optimize'};"
         "sys.exit(' '.join(heavy & sys.modules.keys()) or foldwise.cli.main())"

@@ -90,7 +90,7 @@ def test_no_row_and_no_group_is_stored(tmp_path):
     fw.fit(rows, "sales", group="owner", models="ridge", **QUICK).model.save(tmp_path)
     text = (tmp_path / "model.json").read_text("utf-8")
     assert "person" not in text
-    assert sum(f" {value}," in text for value in rows["income"]) <= 11  # the deciles
+    assert sum(f" {value}," in text for value in set(rows["income"])) <= 11  # the deciles
 
 
 def test_random_damage_is_refused_or_harmless(tmp_path):

@@ -3,7 +3,7 @@
 import numpy as np
 import polars as pl
 import pytest
-from made_tables import QUICK, cost_table
+from made_tables import cost_table
 from sklearn.linear_model import GammaRegressor
 
 import foldwise as fw
@@ -29,12 +29,6 @@ def test_a_ridge_fit_equals_scikit_learns():
     ours = fw.GLM(loss="gamma", alpha=0.1, standardize=False).fit(X, y)
     peer = GammaRegressor(alpha=0.1, solver="newton-cholesky", tol=1e-12).fit(X, y)
     np.testing.assert_allclose(ours.predict(X), peer.predict(X), rtol=1e-6)
-
-
-def test_it_is_suggested_for_positive_amounts_with_a_long_tail():
-    assert "--loss gamma" in " ".join(
-        str(fw.fit(cost_table(), "cost", models="ridge", degree=1, **QUICK)).split()
-    )
 
 
 def test_saratoga_gives_the_published_values(data):

@@ -30,8 +30,8 @@ class RankingCurve:
 class ThresholdCurves:
     """What flagging the rows at or above each rising threshold gives: a probability, or else a raw score.
 
-    next_lower: the highest score under each threshold, or -inf. Any cut between the two flags the same rows.
-    decided_between: the highest score of a row that was not flagged, and the lowest of one that was.
+    next_lower: the highest score under each threshold, or else itself. Any cut between flags the same rows.
+    decided_between: the highest score of a row that was not flagged, and the lowest of one that was, or None.
     """
 
     threshold: Numbers
@@ -40,7 +40,7 @@ class ThresholdCurves:
     recall: Numbers
     f_beta: dict[str, Numbers]
     share_flagged: Numbers
-    decided_between: tuple[float, float]
+    decided_between: tuple[float | None, float | None]
 
 
 @dataclass(frozen=True)
@@ -111,12 +111,15 @@ def threshold_curves(rows: Predictions) -> ThresholdCurves:
     hits, flagged = swept.hits[kept], swept.flagged[kept]
     return ThresholdCurves(
         _plain(swept.score[kept]),
-        _plain(np.append(swept.score, -np.inf)[kept + 1]),
+        _plain(np.append(swept.score, swept.score[-1])[kept + 1]),
         _plain(hits / flagged),
         _plain(hits / swept.positives),
         {f"f{beta:g}": _plain(f_beta(hits, flagged, swept.positives, beta)) for beta in rows.betas},
         _plain(shares[kept]),
-        (float(score[~decided].max(initial=-np.inf)), float(score[decided].min(initial=np.inf))),
+        (
+            None if decided.all() else float(score[~decided].max()),
+            float(score[decided].min()) if decided.any() else None,
+        ),
     )
 
 

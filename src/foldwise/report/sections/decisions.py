@@ -208,7 +208,8 @@ def _rule_in_use(card: Scorecard, threshold: float | None) -> Message | None:
         return None
     if threshold is None:
         return Message("rule-of-labels", "The predicted labels say which rows are flagged.")
-    low, high = card.thresholds.decided_between
+    below, above = card.thresholds.decided_between
+    low, high = -math.inf if below is None else below, math.inf if above is None else above
     was_typed = float(f"{threshold:.6g}") == threshold
     if (cut := _shortest_between(low, high, threshold, 6 if was_typed else 3)) is not None:
         return _rule(card, cut)
