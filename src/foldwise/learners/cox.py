@@ -11,7 +11,6 @@ from functools import cached_property, partial
 from typing import Any, Self
 
 import numpy as np
-from scipy.optimize import minimize_scalar
 
 from foldwise.core.arrays import Floats, Ints
 from foldwise.core.splits import Splits
@@ -52,6 +51,8 @@ def outcome_of(trial: Trial[ModelPath], split: int) -> Outcome:
 
 def calibration_slope(held: Sequence[Scored]) -> float:
     """The factor, of 1 or more, on one candidate's held-out scores that has the best partial likelihood."""
+    from scipy.optimize import minimize_scalar  # Slow to import, and only events need it.
+
     folds = [(RiskSets(each.y, each.weight), each.scores[:, 0, 0], each.weights.mean()) for each in held]
 
     def deviance(slope: float) -> float:

@@ -183,7 +183,7 @@ def threshold(results: Results) -> str | None:
         rule = Message(
             "answer-flag-above",
             "A row is flagged above a probability of {value}.",
-            value=brief(found.value, 15),
+            value=brief(found.value, 4 if found.value > 0.99 else 3),
         )
     if found.met:
         return rule

@@ -10,7 +10,6 @@ from functools import cached_property
 
 import numpy as np
 from scipy.linalg import cholesky, solve_triangular
-from scipy.optimize import nnls
 from scipy.sparse import block_diag
 
 from foldwise.core.arrays import Floats, Matrix
@@ -53,6 +52,8 @@ class Cone:
 
         The dual problem is one of non-negative least squares. A rise joins it once it is seen to be negative.
         """
+        from scipy.optimize import nnls  # Slow to import, and only directions need it.
+
         rises, nearest = self.rises, coef
         held, moves = np.zeros(0, int), np.zeros((0, len(coef)))
         while len(broken := np.setdiff1d(np.flatnonzero(rises @ nearest < 0), held)):
