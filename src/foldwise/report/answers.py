@@ -329,6 +329,15 @@ def more_rows(results: Results) -> str | None:
 
 
 def last_doubling(learning: LearningCurve) -> Message:
+    if (learning.gain.value or 0) < 0:
+        return Message(
+            "answer-last-doubling-rose",
+            "From {half:,.0f} rows to {rows:,.0f}, the {error} rose by {rise}.",
+            half=learning.rows[-2],
+            rows=learning.rows[-1],
+            error=error_name(learning.loss),
+            rise=percent_with_range(learning.gain.map(lambda gain: -gain)),
+        )
     return Message(
         "answer-last-doubling",
         "From {half:,.0f} rows to {rows:,.0f}, the {error} fell by {gain}.",
