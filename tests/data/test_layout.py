@@ -1,10 +1,12 @@
 """Finding the table in a file."""
 
+import csv
 import gzip
 import io
 import sys
 from datetime import datetime
 
+import numpy as np
 import polars as pl
 import pytest
 import xlsxwriter
@@ -303,3 +305,14 @@ def test_rows_are_numbered_as_predict_numbers_them(tmp_path, memory_limit):
     assert numbers.tolist() == values(table)["n"]
     predicted = open_table(tmp_path, like=[Column("n", "number")])
     assert predicted.frame()["n"].gather(numbers - 1).to_list() == numbers.tolist()
+
+
+@pytest.mark.parametrize("memory_limit", [None, 100_000])
+@pytest.mark.parametrize("row", [0, 150])
+@pytest.mark.parametrize("piece", ["word ", 'a "line",\n'])
+def test_a_cell_past_the_limit_of_the_csv_module(read, piece, row, memory_limit):
+    notes = [f"note {n}" for n in range(160)]
+    notes[row] = piece * (140_000 // len(piece)) + "end"
+    table = pl.DataFrame({"n": np.arange(160.0), "note": notes, "y": np.arange(160.0) % 2})
+    assert read(table.write_csv(), memory_limit=memory_limit).frame().equals(table)
+    assert csv.field_size_limit() == 131_072

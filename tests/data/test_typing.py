@@ -13,6 +13,7 @@ import polars as pl
 import pyarrow as pa
 import pytest
 
+import foldwise as fw
 from foldwise.core.columns import Column, Reading
 from foldwise.core.errors import FoldwiseError
 from foldwise.data import open_table
@@ -127,6 +128,17 @@ def test_notices(column):
     values, notices = column(["yes", "Yes", " YES ", "Yes", "No"])
     assert values == ["Yes"] * 4 + ["No"] and "merged" in notices
     assert "'Total' was kept" in column(["Total", "a", "b"])[1]
+
+
+def test_a_stray_full_stop_makes_no_other_label(column, read):
+    values, notices = column(["ham", "ham.", "Ham", "ham", "spam", "Inc.", "Inc.", "Inc", ".", "..."])
+    assert values == ["ham"] * 4 + ["spam"] + ["Inc."] * 3 + [".", "..."] and "merged" in notices
+    new = "x,n\nham.,1\nINC,2\nSt,3\nSt.,4\nspam.,5\n"
+    table = read(new, like=[Column("x", "category", ("Inc.", "St", "St.", "ham"))])
+    assert table.frame()["x"].to_list() == ["ham", "Inc.", "St", "St.", "spam."] and not table.notices
+    sentences = [f"reply number {n}" for n in range(30)] + ["Ok", "Ok."]
+    assert column(sentences)[0] == sentences
+    assert fw.score(["ham", "ham.", "spam"], predicted=["ham.", "ham", "spam"])["accuracy"].value == 1
 
 
 def test_missing_codes(column):

@@ -1,1 +1,1 @@
-"""Plain types, splits, metrics and errors."""
+"""Plain types, splits, messages and errors."""

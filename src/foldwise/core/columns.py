@@ -1,5 +1,6 @@
 """How a column is typed, and how a file is to be read."""
 
+import re
 import unicodedata
 from dataclasses import dataclass, field
 from typing import Literal
@@ -92,7 +93,17 @@ class Reading:
 
 
 def folded(text: str) -> str:
-    """The form under which names and labels match: no case, outer spaces, width or Unicode normal form."""
+    """The form under which names match: no case, outer spaces, width or Unicode normal form."""
     if not text.isascii():
         text = text.translate(_TO_USUAL_WIDTH)
     return unicodedata.normalize("NFC", text).replace("\xa0", " ").strip().lower()
+
+
+def folded_label(text: str) -> str:
+    """The form under which labels match. A full stop after one does not count either."""
+    return re.sub(r"(?<=[^.\s])\.$", "", folded(text))
+
+
+def stop_variants(label: str) -> tuple[str, str]:
+    """A label in folded form, without and with a full stop."""
+    return folded_label(label), folded(label).removesuffix(".") + "."

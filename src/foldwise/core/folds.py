@@ -1,6 +1,6 @@
 """Deal rows into folds and a test set. The result follows from the seed, classes, groups and times alone."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -37,7 +37,7 @@ class Layout:
         classes, groups, times = (
             None if a is None else a[rows] for a in (self.classes, self.groups, self.times)
         )
-        return type(self)(count, classes, groups, times, self.second_class_first, self.step)
+        return replace(self, n_rows=count, classes=classes, groups=groups, times=times)
 
     @property
     def horizon_share(self) -> float:
@@ -70,13 +70,9 @@ def k_fold(layout: Layout, k: int, seed: int) -> Splits:
         raise FoldwiseError(_impossible_folds(layout, k))
     unit_of_row, order = _ordered_units(layout, seed)
     fold = np.empty(len(order), np.min_scalar_type(-k))
-    for number in range(k):
-        if layout.classes is None and layout.groups is None:
-            size, larger = divmod(len(order), k)
-            start = number * size + min(number, larger)
-            fold[order[start : start + size + (number < larger)]] = number
-        else:
-            fold[order[number::k]] = number
+    is_plain = layout.classes is None and layout.groups is None
+    for number, run in enumerate(np.array_split(order, k)):
+        fold[run if is_plain else order[number::k]] = number
     return Splits(fold if unit_of_row is None else fold[unit_of_row])
 
 

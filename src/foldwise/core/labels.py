@@ -9,7 +9,7 @@ from typing import Any, Literal
 import numpy as np
 
 from foldwise.core.arrays import Array, Ints
-from foldwise.core.columns import Column, folded
+from foldwise.core.columns import Column, folded, folded_label
 from foldwise.core.errors import FoldwiseError, suggestion
 from foldwise.core.messages import Message
 
@@ -30,8 +30,8 @@ def label_text(value: object) -> str:
 
 
 def label_key(value: object) -> Decimal | str:
-    """Labels with equal keys are one label: "Yes" and " yes"; 1, 1.0, "1" and True."""
-    text = folded(str(value))
+    """Labels with equal keys are one label: "Yes", " yes" and "yes."; 1, 1.0, "1" and True."""
+    text = folded_label(str(value))
     try:
         number = Decimal({"true": "1", "false": "0"}.get(text, text))
     except InvalidOperation:

@@ -174,6 +174,11 @@ class Names:
         return names
 
 
+def folded_names(listed: Iterable[str]) -> set[str]:
+    """Every name that an option's entries may mean, since a comma may part names or belong to one."""
+    return {folded(name) for entry in listed for name in (entry, *entry.split(","))}
+
+
 def match_names(wanted: Iterable[str], names: Iterable[str]) -> dict[str, str]:
     """Wanted name -> name in the file: the same, or else the only one that folds to the same."""
     asked, present = dict.fromkeys(wanted), dict.fromkeys(names)

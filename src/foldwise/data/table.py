@@ -118,8 +118,7 @@ class Table:
 
     def frame(self, names: Sequence[str] | None = None) -> pl.DataFrame:
         """All rows of the named columns."""
-        batches = list(self.batches(names))
-        return batches[0] if len(batches) == 1 else pl.concat(batches)
+        return pl.concat(self.batches(names))
 
     def text_batches(self, names: Sequence[str]) -> Iterator[pl.DataFrame]:
         """The untouched text of columns that were opened `as_text`, cut as `batches` cuts."""

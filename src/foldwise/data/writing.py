@@ -21,15 +21,7 @@ _NUMBER = r"^\s*[+-](?:[0-9][0-9.,]*|[.,][0-9]+)(?:[eE][+-]?[0-9]+)?%?\s*$"
 def write_table(batches: Iterable[pl.DataFrame], destination: Path | None) -> None:
     """To a .csv or .parquet file, which appears whole or not at all; for None, CSV on standard output."""
     if destination is None:
-        # Bytes where possible, so that the output is UTF-8 whatever the terminal's encoding.
-        sys.stdout.flush()
-        binary = getattr(sys.stdout, "buffer", None)
-        for text in csv_text(batches):
-            if binary:
-                binary.write(text.encode())
-            else:
-                sys.stdout.write(text)
-        sys.stdout.flush()
+        sys.stdout.writelines(csv_text(batches))
         return
     suffix = destination.suffix.lower()
     if suffix not in (".csv", ".parquet"):

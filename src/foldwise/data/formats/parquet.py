@@ -25,6 +25,7 @@ from foldwise.data.source import (
     batch_rows,
     check_width,
     column_names,
+    folded_names,
 )
 from foldwise.data.typing.dates import offset_minutes, on_clock
 from foldwise.data.typing.evidence import (
@@ -39,7 +40,6 @@ from foldwise.data.typing.numbers import EXACT_BELOW
 
 # Each read decodes the pages at its two ends in vain, so reads are longer than batches.
 _BATCHES_PER_READ = 4
-_LONGEST_FOOTER = 32 << 20
 # pandas stores a period as its number since 1970. Each is read as the day on which it starts.
 _PERIODS = {
     "period[D]": (1, "d"),
@@ -49,27 +49,10 @@ _PERIODS = {
 }
 
 
-def _metadata(file: File, key: str) -> bytes:
-    """A value from the file's footer, or nothing. polars has no stable call for this."""
-    with file.open() as stream:
-        size = stream.seek(0, os.SEEK_END)
-        stream.seek(max(size - 8, 0))
-        stream.seek(max(size - 8 - int.from_bytes(stream.read(4), "little"), 0))
-        footer = stream.read(_LONGEST_FOOTER)
-    # Thrift writes the key after its length, and then the value's length, seven bits to a byte.
-    found = re.search(
-        re.escape(bytes([len(key)]) + key.encode()) + rb"\x18([\x80-\xff]{0,4}[\0-\x7f])", footer
-    )
-    if not found:
-        return b""
-    length = sum((byte & 127) << 7 * place for place, byte in enumerate(found[1]))
-    return footer[found.end() : found.end() + length]
-
-
 def _pandas_metadata(file: File) -> tuple[dict[str, Any], frozenset[str]]:
     """What pandas noted about each column, and the columns that were its index."""
     try:
-        metadata = json.loads(_metadata(file, "pandas"))
+        metadata = json.loads(pl.read_parquet_metadata(file.content)["pandas"])
         return {column["field_name"]: column for column in metadata["columns"]}, stored_index(metadata)
     except (ValueError, KeyError, TypeError):
         return {}, frozenset()
@@ -78,7 +61,8 @@ def _pandas_metadata(file: File) -> tuple[dict[str, Any], frozenset[str]]:
 def _allow_offsets(file: File) -> None:
     """polars panics at a zone such as +05:30, unless this switch of its own is set."""
     with suppress(ValueError):
-        if re.search(rb"[+-][0-9]{2}:(?!00)[0-9]{2}\0", base64.b64decode(_metadata(file, "ARROW:schema"))):
+        schema = base64.b64decode(pl.read_parquet_metadata(file.content).get("ARROW:schema", ""))
+        if re.search(rb"[+-][0-9]{2}:(?!00)[0-9]{2}\0", schema):
             os.environ["POLARS_IGNORE_TIMEZONE_PARSE_ERROR"] = "1"
 
 
@@ -98,8 +82,9 @@ def _rewritten(column: pl.Expr, dtype: pl.DataType, pandas_type: str) -> pl.Expr
 @contextmanager
 def _scan(file: File) -> Iterator[pl.LazyFrame]:
     with reading_errors(file.name):
-        _allow_offsets(file)
+        file.check_unchanged()
     try:
+        _allow_offsets(file)
         yield pl.scan_parquet(file.content, glob=False, hive_partitioning=False)
     except FileNotFoundError:
         with reading_errors(file.name):
@@ -173,7 +158,7 @@ def read_parquet(file: File, reading: Reading, memory_limit: int | None) -> Sour
     ]
     first = next(replace(whole, n_rows=min(batch, n_rows), batch_rows=batch).read(names))
     evidence, unknown = gather(first, reading.missing), []
-    stated = folded(" ".join((*reading.categories, *reading.dates)))
+    stated = folded_names((*reading.categories, *reading.dates))
     for name, dtype in first.schema.items():
         tally = evidence[name].tally
         is_plain = is_stored_number(dtype) and 2 * tally["numeric-date"] < tally["number"]

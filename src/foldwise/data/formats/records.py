@@ -1,11 +1,12 @@
 """Cut lines of text into cells: find the separator, and refuse rows that do not fit the table."""
 
-import csv
 import re
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from importlib.util import find_spec, module_from_spec
 from itertools import chain
+from typing import Any
 
 import polars as pl
 
@@ -14,6 +15,7 @@ from foldwise.core.errors import FoldwiseError
 from foldwise.core.messages import Message
 from foldwise.data.formats.body import Body
 from foldwise.data.formats.header import is_filled
+from foldwise.data.formats.text import MAX_LINE
 from foldwise.data.typing.evidence import tag_cells
 
 # Columns aligned by any run of white space, or by wider gaps when cells hold single spaces.
@@ -27,6 +29,19 @@ ALIGNED_CELL = {
 _SEPARATORS = "\t;|,"
 _QUOTED = re.compile(r'(?<![^\s,;|])"(?:[^"]|"")*+"')
 _NAMES = {"tab": "\t", "\\t": "\t", "comma": ",", "semicolon": ";", "pipe": "|", "space": SPACES, " ": SPACES}
+
+
+def _own_csv_module() -> Any:
+    """The csv module's limit on a cell is global, so a second instance of its reader gets the higher one."""
+    spec = find_spec("_csv")
+    assert spec and spec.loader
+    module = module_from_spec(spec)
+    spec.loader.exec_module(module)
+    module.field_size_limit(MAX_LINE)
+    return module
+
+
+csv = _own_csv_module()
 
 
 def named_separator(given: str) -> str:
@@ -128,7 +143,7 @@ def records(
                 "of over {most:,} characters. Mend it, or copy a cut-off file again.",
                 line=line,
                 name=name,
-                most=csv.field_size_limit(),
+                most=MAX_LINE,
             )
         ) from error
 

@@ -1,11 +1,10 @@
-"""The files of SPSS, Stata, SAS and Weka, with their value labels. They are always read whole."""
+"""The files of SPSS, Stata, SAS and Weka, with any value labels in them. They are always read whole."""
 
 import importlib
 import io
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from pathlib import Path
 from types import ModuleType
 from typing import Any
 
@@ -18,7 +17,7 @@ from foldwise.core.messages import Message
 from foldwise.data.files import File
 from foldwise.data.formats.frames import read_frame
 from foldwise.data.formats.text import encoding_of, open_text
-from foldwise.data.source import Source
+from foldwise.data.source import Source, folded_names
 
 # Each format's first bytes.
 _SIGNATURES = {
@@ -44,29 +43,17 @@ def read_statistical(file: File, kind: str, reading: Reading, like: Sequence[Col
         columns, notes = getattr(library, _READERS[kind])(
             io.BytesIO(file.whole()), encoding=reading.encoding, output_format="dict"
         )
-        labels = dict(notes.variable_value_labels)
-        if kind == "SAS" and (catalogue := _catalogue(file)):
-            formats = library.read_sas7bcat(catalogue, output_format="dict")[1].value_labels
-            labels = {name: formats[its] for name, its in notes.variable_to_label.items() if its in formats}
     except (library.ReadstatError, library.PyreadstatError, ValueError, OverflowError) as error:
         raise _damaged(file, kind, error) from error
     kinds: dict[str, str] = {folded(each.name): each.kind for each in like}
-    for stated, listed in (("number", reading.numbers), ("category", reading.categories)):
-        kinds |= {folded(name): stated for entry in listed for name in (entry, *entry.split(","))}
+    kinds |= dict.fromkeys(folded_names(reading.numbers), "number")
+    kinds |= dict.fromkeys(folded_names(reading.categories), "category")
     labelled = {
         name: _labelled(columns[name], own)
-        for name, own in labels.items()
+        for name, own in notes.variable_value_labels.items()
         if _is_category(columns[name], own, kinds.get(folded(name)))
     }
     return read_frame(file.name, columns | labelled, reading.missing)
-
-
-def _catalogue(file: File) -> Path | None:
-    """SAS keeps value labels in a file of their own."""
-    if not isinstance(file.content, Path):
-        return None
-    beside = file.content.with_suffix(".sas7bcat"), file.content.with_name("formats.sas7bcat")
-    return next(filter(Path.is_file, beside), None)
 
 
 def _is_category(values: Sequence[Any], labels: Mapping[Any, str], kind: str | None) -> bool:

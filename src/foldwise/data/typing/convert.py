@@ -13,6 +13,7 @@ from foldwise.data.typing.evidence import is_stored_date, is_stored_number, is_u
 from foldwise.data.typing.numbers import EXACT_BELOW, amounts_in, as_floats, parse_numbers, without_codes
 
 TRUTH = {"true": "True", "false": "False", "wahr": "True", "falsch": "False"}
+TRUTH_AS_NUMBER = {word: str(int(truth == "True")) for word, truth in TRUTH.items()}
 
 
 @dataclass(frozen=True)

@@ -9,11 +9,11 @@ import polars as pl
 from foldwise.core.arrays import Bools, Floats
 from foldwise.core.columns import FIRST_YEAR, USUAL_WIDTH
 
-_ENGLISH = "january february march april may june july august september october november december"
+ENGLISH_MONTHS = "january february march april may june july august september october november december"
 _GERMAN = "januar februar märz april mai juni juli august september oktober november dezember"
 _MONTHS = {"sept": "9", "mrz": "3"} | {
     spelling: str(number)
-    for names in (_ENGLISH, _GERMAN)
+    for names in (ENGLISH_MONTHS, _GERMAN)
     for number, name in enumerate(names.split(), 1)
     for spelling in (name, name[:3])
 }

@@ -5,19 +5,19 @@ from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
-from foldwise.core.columns import Column, ColumnReading, Kind, Reading, folded
+from foldwise.core.columns import Column, ColumnReading, Kind, Reading, folded, folded_label, stop_variants
 from foldwise.core.errors import FoldwiseError
 from foldwise.core.messages import Message
-from foldwise.data.source import Names, Notice, Source, is_unnamed_index, match_names
+from foldwise.data.source import Names, Notice, Source, folded_names, is_unnamed_index, match_names
 from foldwise.data.typing import missing, remarks
 from foldwise.data.typing.conventions import Conventions, own_zone
-from foldwise.data.typing.convert import TRUTH, Conversion
+from foldwise.data.typing.convert import TRUTH, TRUTH_AS_NUMBER, Conversion
 from foldwise.data.typing.dates import century_of
 from foldwise.data.typing.evidence import MOST_EXAMPLES, CellEvidence
 from foldwise.data.typing.kinds import commonest_unit, guess_kind, has_few_strays, holds_numbers
 from foldwise.data.typing.numbers import SPAN
 
-_MOST_GAP_WORDS_KEPT = 20
+_MOST_GAP_WORDS_KEPT, _FEW_LABELS = 20, 20
 _YES_AND_NO = dict.fromkeys(["1", "1.0", "t", "y", "yes"], "True") | dict.fromkeys(
     ["0", "0.0", "f", "n", "no"], "False"
 )
@@ -84,7 +84,7 @@ def _flags(reading: Reading) -> dict[Kind, Sequence[str]]:
 
 def _refuse_restating(like: Sequence[Column], reading: Reading) -> None:
     for kind, listed in _flags(reading).items():
-        named = {folded(name) for entry in listed for name in (entry, *entry.split(","))}
+        named = folded_names(listed)
         if names := [column.name for column in like if column.kind != kind and folded(column.name) in named]:
             raise FoldwiseError(
                 Message(
@@ -154,7 +154,7 @@ class Typing:
         if column.kind == "date":
             column = self._date(column)
         elif self._is_boolean():
-            spellings = {key: str(int(truth == "True")) for key, truth in TRUTH.items()}
+            spellings = TRUTH_AS_NUMBER
         else:
             column = self._number(column)
         self.gathered.taken_as_missing.update(self.evidence.marks)
@@ -254,13 +254,19 @@ class Typing:
             self.gathered.said += remarks.about_labels(column, labels)
         if column.boolean:
             known = {**(_YES_AND_NO if self.like else {}), **TRUTH}
-        return column, {**self._one_spelling(column, labels, known), **known, **dict.fromkeys(absent)}
+        variants = {each: level for level in reversed(column.levels) for each in stop_variants(level)}
+        merged = self._one_spelling(column, labels, known)
+        return column, {**merged, **variants, **known, **dict.fromkeys(absent)}
 
     def _one_spelling(self, column: Column, words: Counter[str], known: Mapping[str, str]) -> dict[str, str]:
         """For words written in several ways, the commonest way; the first in sorted order on a tie."""
+        # Cells that seldom recur may be read as text, where a full stop is a word.
+        are_labels = len(words) <= max(_FEW_LABELS, words.total() / 2)
         ways = defaultdict(list)
         for word in words:
-            ways[folded(word)].append(word)
+            ways[folded_label(word) if are_labels and folded(word) not in known else folded(word)].append(
+                word
+            )
         chosen = {
             key: unicodedata.normalize("NFC", min(group, key=lambda word: (-words[word], word)))
             for key, group in ways.items()
@@ -269,7 +275,7 @@ class Typing:
         if chosen:
             key = min(chosen)
             self.gathered.said.append(remarks.about_spellings(column, ways[key], known.get(key, chosen[key])))
-        return chosen
+        return {folded(word): label for key, label in chosen.items() for word in ways[key]}
 
 
 def _not_of_kind(column: Column, table: str, strays: int, cells: list[str]) -> Message:
