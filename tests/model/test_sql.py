@@ -131,9 +131,9 @@ def test_categories_are_matched_as_predict_matches_them(run):
     terms = [levels(3, 0), levels(2, 1), levels(3, 2)]
     model = handmade(training, member(terms, 2.0 ** np.arange(8), 0), columns=[flag])
     rows = {
-        "word": [" north ", "SOUTH", "N/A", "", None, "west"],
-        "code": [7.0, 12, 7, 8, None, 12],
-        "flag": [True, False, None, True, False, True],
+        "word": [" north ", "SOUTH", "N/A", "", None, "west", "north.", "South.", "west."],
+        "code": [7.0, 12, 7, 8, None, 12, 7, 7, 7],
+        "flag": [True, False, None, True, False, True, True, True, True],
     }
     assert_as_predict(run, model, pl.DataFrame(rows))
 
@@ -193,6 +193,13 @@ def test_every_dialect_parses_as_one_select_with_its_text_intact(dialect):
     assert (level.encode().hex() if dialect == "mysql" else level) in texts
     columns = {each.name for each in tree.find_all(sqlglot.exp.Column)}
     assert ("a__b" if dialect == "bigquery" else name) in columns
+
+
+def test_snowflake_gets_no_fixed_point_constant_in_a_score():
+    query = handmade({"x": ["a", "b"]}, member([levels(2)], [3e-21, 12.5], 0.25)).to_sql("data", "snowflake")
+    constants = sqlglot.parse_one(query, "snowflake").find_all(sqlglot.exp.Literal)
+    floats = [each for each in constants if each.is_number and "e" in each.name]
+    assert len(floats) > 3 and all(each.find_ancestor(sqlglot.exp.Cast) for each in floats)
 
 
 def names_in(model, dialect, table="data"):

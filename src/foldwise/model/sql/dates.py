@@ -8,21 +8,17 @@ import re
 from bisect import bisect_left
 from collections.abc import Iterator, Mapping
 from datetime import datetime, timedelta
-from functools import lru_cache
 from itertools import product
 from zoneinfo import ZoneInfo
 
-import polars as pl
 from sqlglot.expressions import Expr
 
 from foldwise.core.columns import Column, folded
-from foldwise.data.typing.convert import Conversion, convert
-from foldwise.data.typing.dates import COUNTS, SERIALS
+from foldwise.data.typing.dates import COUNTS, ENGLISH_MONTHS, SERIALS
 from foldwise.model.sql.query import Query
 
 DAY, HOUR = 86_400, 3_600
 WEEK, YEAR_2100 = 7 * DAY, 4_102_444_800
-_MONTHS = "january february march april may june july august september october november december"
 # Here D and M have one or two digits, y has two or four, and B is a month's name.
 _YEAR_FIRST = ("YYYY/M/D", "YYYY.M.D", "YYYY-M-D", "YYYY. M. D.", "YYYY년 M월 D일", "YYYY년 M월", "YYYY/MM")
 _DAY_FIRST = ("D/M/y", "D-M-y", "D.M.y")
@@ -30,13 +26,6 @@ _NAMED = ("D-B-y", "D B y", "B D, y", "B D y", "B YYYY", "B-YYYY")
 _ALWAYS = ("YYYY-MM-DD", "YYYY-MM", "YYYYMMDD", "YYYYMMDDHHNN", "YYYYMMDDHHNNSS")
 _CLOCKS = ("", " H:NN", " HH:NN", "tHH:NN", " H:NN:SS", " HH:NN:SS", "tHH:NN:SS")
 _ENDINGS = ("+HH:NN", "-HH:NN", "+HHNN", "-HHNN", "+HH", "-HH", "utc", "z", "am", "pm")
-
-
-@lru_cache
-def read_moments(column: Column, cells: tuple[str, ...]) -> list[float | None]:
-    """What `predict` makes of the cells, in seconds."""
-    typed = convert(pl.DataFrame({"cell": cells}), [Conversion("cell", column)])
-    return (typed.to_series().dt.epoch("us") / 1e6).to_list()
 
 
 def seconds(query: Query, column: Column, text: Expr) -> str:
@@ -114,7 +103,7 @@ def _date_layouts(query: Query, column: Column, text: Expr) -> dict[str, list[st
 
 def _layouts(family: str) -> Iterator[tuple[str, int | None]]:
     """Each layout of the family, with its month if it names one."""
-    months = enumerate(_MONTHS.split(), 1)
+    months = enumerate(ENGLISH_MONTHS.split(), 1)
     names = {spelling: month for month, name in months for spelling in (name, name[:3])} | {"sept": 9}
     options = {"D": ["D", "DD"], "M": ["M", "MM"], "y": ["YY", "YYYY"], "B": list(names)}
     for parts in product(*(options.get(part, [part]) for part in re.findall("D+|M+|.", family))):
@@ -138,8 +127,7 @@ def _rearranged(query: Query, text: Expr, layout: str, fields: str) -> list[str]
 
 def _with_century(query: Query, column: Column, year: str) -> str:
     """A two-digit year, in the century that `predict` gives it."""
-    moments = read_moments(column, tuple(f"07/07/{digits:02}" for digits in range(100)))
-    first = min(datetime(1970, 1, 1) + timedelta(seconds=each) for each in moments if each is not None).year
+    first = column.first_year
     century = f"CASE WHEN {year} < '{first % 100:02}' THEN '{first // 100 + 1}' ELSE '{first // 100}' END"
     return query.dialect.joined([century, year])
 

@@ -21,6 +21,7 @@ class Dialect:
     trim: text without outer white space.
     is_number: whether text is a plain number. has_any: whether it holds a character of the set {characters}.
     as_double: a stored number, or the text of one, as a double. NaN gives NULL.
+    constant: a float's digits as a double.
     month: the month, from 1, of a count of days since 1970.
     fence: a clause that keeps the database from copying a layer's formulas into every use of them.
     after_table, after_result: clauses that change no row, and steer the database's plan.
@@ -34,6 +35,7 @@ class Dialect:
     trim: str
     as_text: str = "CAST({x} AS TEXT)"
     as_double: str = "NULLIF(CAST({x} AS DOUBLE PRECISION), CAST('NaN' AS DOUBLE PRECISION))"
+    constant: str = "{x}"
     length: str = "LENGTH({x})"
     month: str = "EXTRACT(MONTH FROM CAST('1970-01-01' AS DATE) + CAST({x} AS INT))"
     greatest: str = "GREATEST"
@@ -163,6 +165,8 @@ DIALECTS = {
             is_number=f"REGEXP_INSTR({{x}}, {_NUMBER}) > 0",
             has_any="REGEXP_INSTR({x}, {characters}) > 0",
             trim=r"TRIM({x}, '\t\n\r \u00a0\u3000')",
+            # Even with an exponent a constant is fixed-point, and sums of those can overflow.
+            constant="{x}::DOUBLE",
             longest_name=255,
             longest_query=1_000_000,
         ),

@@ -97,7 +97,13 @@ class Query:
     def _written(self, formula: Expr) -> str:
         """A sum gets a line for each of its parts."""
         parts = formula.flatten(unnest=False) if isinstance(formula, exp.Add) else [formula]
-        return "\n      + ".join(part.sql(self.dialect.name) for part in parts)
+        return "\n      + ".join(
+            part.transform(self._typed).sql(self.dialect.name, copy=False) for part in parts
+        )
+
+    def _typed(self, node: Expr) -> Expr:
+        is_float = isinstance(node, exp.Literal) and node.is_number and "e" in node.name
+        return exp.Var(this=self.dialect.constant.format(x=node.name)) if is_float else node
 
     def _steps_in(self, formula: str) -> set[str]:
         """A level that is spelled as a step counts too, which only carries that step further."""

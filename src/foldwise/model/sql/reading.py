@@ -18,12 +18,12 @@ import numpy as np
 import polars as pl
 from sqlglot.expressions import Expr
 
-from foldwise.core.columns import USUAL_WIDTH, Column, folded
+from foldwise.core.columns import USUAL_WIDTH, Column, folded, stop_variants
 from foldwise.core.errors import FoldwiseError
 from foldwise.core.messages import Message
 from foldwise.data import open_table
 from foldwise.data.typing import missing
-from foldwise.data.typing.convert import TRUTH, Conversion, convert
+from foldwise.data.typing.convert import TRUTH, TRUTH_AS_NUMBER, Conversion, convert
 from foldwise.data.typing.dates import SHORT_YEAR, parse_dates
 from foldwise.data.typing.numbers import EXACT_BELOW, OTHER_MARK, parse_numbers
 from foldwise.data.variables import DAYS_A_YEAR, UNKNOWN, Variable
@@ -37,7 +37,7 @@ Key = TypeVar("Key")
 
 # What stands for an unreadable cell, among numbers and among codes.
 UNREADABLE_NUMBER, UNREADABLE_CODE = "1e308", -2
-# What this module has been taught. A column that uses any other field, kind or part is refused.
+# What this module can read. A column that uses any other field, kind or part is refused.
 _KNOWN_FIELDS = {
     *("name", "kind", "missing", "gap_words", "examples", "levels", "boolean", "integer"),
     *("decimal", "grouped", "percent", "unit", "day_first", "first_year", "zone", "codes", "codes_are_gaps"),
@@ -241,7 +241,9 @@ def _code(query: Query, column: Column, variable: Variable) -> Expr:
     """A cell matches a level by its spelling or its value. Where SQL cannot tell, it is unreadable."""
     dialect, literal = query.dialect, query.dialect.literal
     levels = [level for level in variable.levels or () if level is not None]
-    labels = [*levels, *(column.examples or ()), *column.missing]
+    # A whole number with a full stop is found by its value.
+    variants = [each for level in column.levels if not level.isdecimal() for each in stop_variants(level)]
+    labels = [*levels, *variants, *(column.examples or ()), *column.missing]
     words = [word for spellings in _TRUTHS.values() for word in spellings] + list(TRUTH)
     codes = _read_codes(column, variable, [*labels, *map(folded, labels), *missing.SPELLINGS, *words])
     by_value = _codes_by_value(column, {cell: codes[cell] for cell in (*levels, *column.missing)})
@@ -385,14 +387,11 @@ def _looked_up(key: Expr | str, codes: Mapping[str, int], otherwise: object) -> 
 
 
 def _read(column: Column, cells: Sequence[str]) -> list[float | None]:
-    """What `predict` makes of the cells. Asking it keeps the query in step with its rules."""
+    """What `predict` makes of the cells, with dates in seconds. Asking it keeps the query in step."""
     if not cells:
         return []
-    if column.kind == "date":
-        return dates.read_moments(column, tuple(cells))
-    truths = {word: str(int(truth == "True")) for word, truth in TRUTH.items()}
-    typed = convert(pl.DataFrame({"cell": cells}), [Conversion("cell", column, truths)])
-    return typed.to_series().to_list()
+    typed = convert(pl.DataFrame({"cell": cells}), [Conversion("cell", column, TRUTH_AS_NUMBER)]).to_series()
+    return (typed.dt.epoch("us") / 1e6 if column.kind == "date" else typed).to_list()
 
 
 def _read_codes(column: Column, variable: Variable, cells: Iterable[str]) -> dict[str, int]:
