@@ -47,7 +47,7 @@ def test_least_squares_on_a_sampler_of_three_columns():
 def test_running_sums_equal_the_plain_formulas_at_a_large_offset():
     fits = 1e8 + np.random.default_rng(0).normal(size=(101, len(GRID)))
     truth = 1e8 + GRID
-    found = tally(np.split(fits, [1, 8, 60]), GRID[:, None], truth, 0.0)
+    found = tally(fits, GRID[:, None], truth, 0.0)
     errors = np.square(fits - truth).mean(axis=1)
     assert found.variance == pytest.approx(fits.var(axis=0, ddof=1).mean(), rel=1e-7)
     assert found.error == pytest.approx(errors.mean(), rel=1e-7)
@@ -57,7 +57,7 @@ def test_running_sums_equal_the_plain_formulas_at_a_large_offset():
 
 def test_with_few_draws_the_parts_are_still_right_on_average():
     rng, truth = np.random.default_rng(0), np.zeros(2)
-    found = [tally([0.5 + rng.normal(size=(3, 2))], truth, truth, 0.0) for _ in range(1500)]
+    found = [tally(0.5 + rng.normal(size=(3, 2)), truth, truth, 0.0) for _ in range(1500)]
     # Without the correction they would be 0.58 and 0.67.
     assert np.mean([each.bias_squared for each in found]) == pytest.approx(0.25, abs=0.05)
     assert np.mean([each.variance for each in found]) == pytest.approx(1.0, abs=0.06)

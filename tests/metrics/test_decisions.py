@@ -13,7 +13,7 @@ from sklearn.metrics import r2_score
 import foldwise as fw
 from benchmarks import score_coverage
 from benchmarks.statistics import draws
-from foldwise.metrics.decisions import cheapest_cut, cost_cut, gains, share_cut
+from foldwise.metrics.decisions import cost_cut, gains, share_cut
 from foldwise.metrics.definitions import sweep
 from foldwise.metrics.sample import Sample
 from foldwise.metrics.scorecard import scorecard
@@ -68,13 +68,6 @@ def test_cuts_for_a_share_and_for_scores_that_only_rank():
         6,
         7,
     ]
-
-    def cost(cut, ratio):
-        return np.where(rows.numbers > cut, 1 - rows.y, ratio * rows.y).sum()
-
-    for ratio in (0.001, 4, 1000):
-        least = min(cost(cut, ratio) for cut in [-np.inf, *rows.numbers])
-        assert cost(cheapest_cut(swept, ratio), ratio) == pytest.approx(least)
 
 
 def test_the_calibration_line_matches_a_regression_on_the_score():

@@ -7,7 +7,7 @@ import pytest
 import scipy.optimize
 
 from foldwise import FoldwiseError
-from foldwise.objectives.links import LINKS, LOG
+from foldwise.objectives.links import LOG
 from foldwise.objectives.losses import NUMBER_LOSSES, ClassLoss, Hinge, LogLoss, TargetShape, loss_named
 from foldwise.objectives.penalty import ALPHA, ALPHA_OF_SUM, C, Penalty
 from foldwise.objectives.response import Response
@@ -68,7 +68,7 @@ def test_no_constant_beats_the_best(loss):
 
 @every_loss
 def test_a_loss_is_a_value(loss):
-    assert {loss: 1}[pickle.loads(pickle.dumps(loss))] == 1 and LINKS[loss.link.name] == loss.link
+    assert {loss: 1}[pickle.loads(pickle.dumps(loss))] == 1
 
 
 @every_number_loss

@@ -21,10 +21,10 @@ _PLACEHOLDERS = {
     for placeholder, names in {
         "COLUMN": (
             *("target", "features", "drop", "force", "weight", "exposure", "group", "time", "by"),
-            *("categories", "numbers", "dates"),
+            *("event", "increasing", "decreasing", "categories", "numbers", "dates", "text"),
         ),
-        "N": ("degree", "folds", "seed", "jobs", "header_row", "pairs"),
-        "NUMBER": ("q", "require", "power", "cost_ratio"),
+        "N": ("degree", "folds", "seed", "jobs", "header_row", "pairs", "bands"),
+        "NUMBER": ("q", "require", "power", "cost_ratio", "horizon"),
         "SHARE": ("l1_ratio", "test_size", "min_precision", "min_recall", "flag_share"),
         "CHARACTER": ("separator", "decimal"),
         "FILE": ("test",),

@@ -106,7 +106,7 @@ def predict(
     span = loaded.intervals.spread.horizon if loaded.intervals else None
     rows = data if ahead is None else next_rows(predictor, span, ahead)
     keep = keep if ahead is None else loaded.columns
-    prediction = loaded._pass(rows, Options.of(given(flags)), keep=keep or ())
+    prediction = loaded._prediction(rows, Options.of(given(flags)), keep=keep or ())
     kept = prediction.table.find_all(keep or ())
     if out is not None:
         check_replaceable(out, prediction.table.paths, lambda path: PREDICTION in written_names(path))
@@ -248,7 +248,7 @@ def drift(
     trust: list[str] | None = None,
     flags: ReadingFlags | None = None,
 ) -> int:
-    """Tell whether new rows still resemble the training rows and, if they hold the target, score as promised.
+    """Tell whether new rows resemble the training rows and, if they hold the target, score as the test did.
 
     Example: `foldwise drift run/model.json march.csv`
 

@@ -77,9 +77,8 @@ class PathEstimator(BaseEstimator):  # type: ignore[misc]
     def _fitted_objective(self) -> Path:
         return self.objective()
 
-    def _describe(self, rows: Batch) -> list[Notice]:
+    def _describe(self, rows: Batch) -> None:
         """Set whatever else the fitted model shows."""
-        return []
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
         """Fit to X (rows, columns) and y (rows,).
@@ -191,7 +190,8 @@ class PathEstimator(BaseEstimator):  # type: ignore[misc]
         setattr(self, f"{path.strength.name}_", float(fits.strengths[chosen]))
         notices = _convergence_notices(type(self).__name__, path, fits, converged)
         self.converged_ = not notices
-        return notices + self._describe(rows)
+        self._describe(rows)
+        return notices
 
     def _refuse_non_finite(self, X: Any) -> None:
         refuse_non_finite(X, getattr(self, "feature_names_in_", None))

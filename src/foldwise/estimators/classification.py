@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from foldwise.estimators import parameters
-from foldwise.estimators.base import Notice, PathEstimator
+from foldwise.estimators.base import PathEstimator
 from foldwise.estimators.mixins import LogOddsClassifier, ScoreClassifier
 from foldwise.estimators.parameters import with_spelling_hints
 from foldwise.learners.linear.problem import Batch, Path
@@ -89,7 +89,7 @@ class SVM(PathClassifier):
     def objective(self) -> Path:
         return Path.svm()
 
-    def _describe(self, rows: Batch) -> list[Notice]:
+    def _describe(self, rows: Batch) -> None:
         sides = np.where(rows.y[:, None] == np.arange(len(self.classes_))[-len(self.coef_) :], 1.0, -1.0)
         supports = (sides * (rows.X @ self.coef_.T + self.intercept_) <= 1 + ON_MARGIN).any(axis=1)
         self.support_ = np.flatnonzero(supports if rows.weight is None else supports & (rows.weight > 0))
@@ -97,4 +97,3 @@ class SVM(PathClassifier):
         with np.errstate(divide="ignore"):
             margins = 1 / np.linalg.norm(self.coef_, axis=1)
         self.margin_ = float(margins[0]) if len(margins) == 1 else margins
-        return []

@@ -3,7 +3,7 @@
 from typing import Any, Self
 
 from foldwise.estimators import parameters
-from foldwise.estimators.base import Notice, PathEstimator
+from foldwise.estimators.base import PathEstimator
 from foldwise.estimators.mixins import MeanRegressor
 from foldwise.estimators.parameters import with_spelling_hints
 from foldwise.learners.linear.problem import Batch, Path
@@ -60,6 +60,5 @@ class GLM(MeanRegressor, PathEstimator):
         X, exposure = self._split_exposure(X, exposure, fitting=True)
         return self._fit(X, y, sample_weight, groups, exposure)
 
-    def _describe(self, rows: Batch) -> list[Notice]:
+    def _describe(self, rows: Batch) -> None:
         self.uses_exposure_ = rows.response.offset is not None
-        return []

@@ -33,7 +33,7 @@ class MeanRegressor(RegressorMixin):  # type: ignore[misc]
 
     loss: str
     power: float
-    # The column of X that holds the exposure. A model saved in format 2 has none.
+    # The column of X that holds the exposure. The default serves estimators saved in format 2.
     exposure: str | int | None = None
     uses_exposure_: bool
 

@@ -52,51 +52,32 @@ class Simulation:
         return {name: getattr(self, name) for name in names}
 
 
-class Tally:
-    """Running sums of fits at the points X. `noise` is a standard deviation."""
-
-    def __init__(self, X: Floats, truth: Floats, noise: float) -> None:
-        self._X, self._truth, self._noise = X, truth, noise
-        self._draws, self._examples = 0, np.zeros((0, len(truth)))
-        # The last entry follows each fit's mean squared error.
-        self._mean, self._squares = np.zeros((2, len(truth) + 1))
-
-    def add(self, fits: Floats) -> None:
-        """fits: (draws, points)."""
-        self._examples = np.vstack([self._examples, fits[: MOST_EXAMPLES - len(self._examples)]])
-        misses = fits - self._truth
-        batch = np.column_stack([fits, np.einsum("dp,dp->d", misses, misses) / len(self._truth)])
-        mean = batch.mean(axis=0)
-        batch -= mean
-        step, share = mean - self._mean, len(batch) / (self._draws + len(batch))
-        self._squares += np.einsum("dp,dp->p", batch, batch) + self._draws * share * np.square(step)
-        self._mean += share * step
-        self._draws += len(batch)
-
-    def result(self) -> Simulation:
-        mean, variances = self._mean[:-1], self._squares / (self._draws - 1)
-        variance = float(variances[:-1].mean())
+def tally(fits: Iterable[Floats], X: Floats, truth: Floats, noise: float) -> Simulation:
+    """From each draw's (points,) fit at X, by Welford's running sums. `noise` is a standard deviation."""
+    # The last entry follows each fit's mean squared error.
+    means, squares = np.zeros((2, len(truth) + 1))
+    examples: list[Floats] = []
+    for draws, fit in enumerate(fits, 1):
+        if draws <= MOST_EXAMPLES:
+            examples.append(fit)
+        step = np.append(fit, np.square(fit - truth).mean()) - means
+        means += step / draws
+        squares += np.square(step) * (draws - 1) / draws
+    mean, variances = means[:-1], squares / (draws - 1)
+    variance = float(variances[:-1].mean())
+    return Simulation(
         # The mean of a finite number of fits varies too, which adds variance / draws to its squared error.
-        bias_squared = float(np.square(mean - self._truth).mean()) - variance / self._draws
-        return Simulation(
-            bias_squared,
-            variance,
-            float(self._noise) ** 2,
-            math.sqrt(variances[-1] / self._draws),
-            self._draws,
-            self._X,
-            self._truth,
-            mean,
-            np.sqrt(variances[:-1]),
-            self._examples,
-        )
-
-
-def tally(batches: Iterable[Floats], X: Floats, truth: Floats, noise: float) -> Simulation:
-    sums = Tally(X, truth, noise)
-    for fits in batches:
-        sums.add(fits)
-    return sums.result()
+        float(np.square(mean - truth).mean()) - variance / draws,
+        variance,
+        float(noise) ** 2,
+        math.sqrt(variances[-1] / draws),
+        draws,
+        X,
+        truth,
+        mean,
+        np.sqrt(variances[:-1]),
+        np.array(examples),
+    )
 
 
 def simulate(
@@ -149,7 +130,7 @@ def simulate(
             X = rng.random((n, 1)) if sampler is None else _sampled(sampler, rng, n)
             model = clone(estimator, safe=False)
             model.fit(X, _one_each("f", f(X), n) + rng.normal(0, noise, n))
-            yield _one_each("estimator.predict", model.predict(points), len(points))[None]
+            yield _one_each("estimator.predict", model.predict(points), len(points))
 
     return tally(fits(), points, truth, noise)
 

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 import numpy as np
 
 from foldwise.core.arrays import Floats, Ints
+from foldwise.core.folds import Layout, k_fold
 from foldwise.core.messages import Message
 from foldwise.lab.lesson import Layer, Shape
 from foldwise.lab.simulate import GRID
@@ -81,11 +82,8 @@ def ridge(x: Floats, degree: int, lambdas: Sequence[float], standardize: bool = 
 
 
 def deal(rows: int, k: int) -> Ints:
-    """Each row's fold, as scikit-learn's `KFold(k, shuffle=True, random_state=0)` deals them."""
-    fold = np.empty(rows, np.int64)
-    for place, members in enumerate(np.array_split(np.random.RandomState(0).permutation(rows), k)):
-        fold[members] = place
-    return fold
+    """Each row's fold."""
+    return k_fold(Layout(rows), k, seed=0).block.astype(int)
 
 
 def fold_errors(fits: Fits, x: Floats, y: Floats, degree: int, fold: Ints) -> Floats:

@@ -60,7 +60,7 @@ def _truth(rows: Predictions) -> Response:
         return Response(rows.y, rows.weight, None if rows.exposure is None else np.log(rows.exposure))
 
 
-def _parts(rows: Predictions, training: Response | None) -> Iterator[tuple[Bools | slice, Response]]:
+def learned_from(rows: Predictions, training: Response | None) -> Iterator[tuple[Bools | slice, Response]]:
     """The rows that each model predicted, and the truth that it had learned from."""
     folds, truth = rows.sample.folds, _truth(rows)
     if folds is None:
@@ -104,7 +104,7 @@ def condensed(truth: Response, n_classes: int, loss: NumberLoss | None, metric: 
 
 def _of_numbers(rows: Predictions, metric: str, training: Response | None) -> dict[str, Estimate]:
     constant = _exposure(rows).copy()
-    for part, known in _parts(rows, training):
+    for part, known in learned_from(rows, training):
         constant[part] *= _constant_rate(known, rows.loss, metric)
     return scores_of(rows, constant)
 
@@ -144,7 +144,7 @@ def _of_classes(rows: Predictions, training: Response | None) -> dict[str, Estim
     def mean_loss(row_losses: RowLosses) -> float:
         totals = (
             sample.weight[part] @ constant_losses(shares(known), row_losses)[rows.y[part]]
-            for part, known in _parts(rows, training)
+            for part, known in learned_from(rows, training)
         )
         return float(sum(totals) / len(rows.y))
 

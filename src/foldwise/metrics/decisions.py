@@ -37,20 +37,11 @@ def cost_cut(ratio: float) -> float:
     return float(-np.log(ratio))
 
 
-def cheapest_cut(swept: Sweep, ratio: float) -> float:
-    """The cut that cost least on these rows, for scores that are not probabilities."""
-    return _least(swept, swept.false_alarms + ratio * (swept.positives - swept.hits), ratio * swept.positives)
-
-
 def share_cut(swept: Sweep, share: float) -> float:
     """The cut that flags most nearly this share of the rows. Rows that tie stay together."""
     wanted = share * swept.flagged[-1]
-    return _least(swept, np.abs(swept.flagged - wanted), wanted)
-
-
-def _least(swept: Sweep, penalties: Floats, of_flagging_none: float) -> float:
-    entry = int(penalties.argmin())
-    return swept.cut(entry) if penalties[entry] <= of_flagging_none else float(swept.score[0])
+    misses = np.abs(swept.flagged - wanted)
+    return swept.cut(int(misses.argmin())) if misses.min() <= wanted else float(swept.score[0])
 
 
 @dataclass(frozen=True)

@@ -5,16 +5,17 @@ from dataclasses import replace
 
 import numpy as np
 
-from foldwise.core.arrays import Bools, Floats
+from foldwise.core.arrays import Floats
 from foldwise.core.estimate import Estimate
 from foldwise.metrics import survival
+from foldwise.metrics.baselines import learned_from
 from foldwise.metrics.calibration import calibration_line
 from foldwise.metrics.curves import MOST_POINTS, RankingCurve, RiskGroup, Risks
 from foldwise.metrics.measures import estimates
 from foldwise.metrics.row_intervals import share_explained
 from foldwise.metrics.sample import Predictions
 from foldwise.metrics.scorecard import Scorecard
-from foldwise.metrics.subgroups import Levels, Subgroup, subgroup_faults, subgroup_scores
+from foldwise.metrics.subgroups import Levels, Subgroup, counted_levels, subgroup_faults, subgroup_scores
 from foldwise.objectives.response import Response
 from foldwise.objectives.survival import RiskSets, events
 
@@ -25,9 +26,7 @@ def event_scorecard(
     given: Predictions, by: Mapping[str, Levels], training: Response | None = None
 ) -> Scorecard:
     """training: the truth of the rows that the model learned from, as for `scorecard`."""
-    rows = given.counted()
-    if given.weight is not None:
-        by = {column: (names, codes[given.weight > 0]) for column, (names, codes) in by.items()}
+    rows, by = given.counted(), counted_levels(by, given.weight)
     constant = _constant(rows, training)
     metrics, baseline = estimates(rows), estimates(constant)
     if survival.curves(rows) is not None:
@@ -58,12 +57,8 @@ def event_scorecard(
 def _constant(rows: Predictions, training: Response | None) -> Predictions:
     """Nelson and Aalen's curve of the rows that each model learned from, or else of these rows."""
     assert rows.scores is not None
-    grid, folds, truth = survival.grid_of(rows), rows.sample.folds, Response(rows.y, rows.weight)
-    parts: list[tuple[Bools | slice, Response]] = [(slice(None), truth if training is None else training)]
-    if folds is not None:
-        parts = [(folds == fold, truth.take(folds != fold)) for fold in range(folds.max() + 1)]
-    scores = np.empty_like(rows.scores)
-    for part, known in parts:
+    grid, scores = survival.grid_of(rows), np.empty_like(rows.scores)
+    for part, known in learned_from(rows, training):
         (hazards,) = grid.baselines(RiskSets(known.y, known.weight), np.zeros((len(known), 1)))
         risk = -np.expm1(-np.interp(grid.horizon, grid.times, hazards))
         scores[part] = np.append(risk, hazards)[: scores.shape[1]]

@@ -102,7 +102,8 @@ def _of_numbers(rows: Predictions) -> Measures:
         return
     deviances = Deviances(rows.loss)(rows.y, rows.numbers[:, None])
     if np.isinf(deviances).any() and np.isfinite(squared).all():
-        yield from _undefined(reasons.impossible_prediction(), "deviance", "d2")
+        reason = Message("reason-impossible-prediction", "the loss does not allow some of the predictions")
+        yield from _undefined(reason, "deviance", "d2")
         return
     yield "deviance", mean_loss(for_means, deviances)
     of_constant = null_deviances(rows)
@@ -112,7 +113,8 @@ def _of_numbers(rows: Predictions) -> Measures:
 def _of_decisions(rows: Predictions, per_class: PerClass) -> Measures:
     if not rows.has_decisions:
         rates = ("accuracy", "balanced-accuracy", "precision", "recall", "specificity")
-        yield from _undefined(reasons.no_threshold(), *rates, *(f"f{beta:g}" for beta in rows.betas))
+        reason = Message("reason-no-threshold", "the scores only rank, and no threshold was given")
+        yield from _undefined(reason, *rates, *(f"f{beta:g}" for beta in rows.betas))
         return
     y, decided, sample = rows.y, rows.decisions, rows.sample
 

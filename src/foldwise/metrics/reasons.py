@@ -23,24 +23,12 @@ def one_split() -> Message:
     return Message("reason-one-split", "a single split shows no spread")
 
 
-def too_few_groups() -> Message:
-    return Message("reason-too-few-groups", "too few groups")
-
-
 def only_labels() -> Message:
     return Message("reason-only-labels", "only labels were predicted, not scores")
 
 
 def only_ranks() -> Message:
     return Message("reason-only-ranks", "the scores are not probabilities")
-
-
-def no_threshold() -> Message:
-    return Message("reason-no-threshold", "the scores only rank, and no threshold was given")
-
-
-def impossible_prediction() -> Message:
-    return Message("reason-impossible-prediction", "the loss does not allow some of the predictions")
 
 
 def never_predicted(label: str) -> Message:

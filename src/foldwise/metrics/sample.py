@@ -18,7 +18,6 @@ from foldwise.core.estimate import Estimate, too_few_rows
 from foldwise.core.messages import Message
 from foldwise.metrics.definitions import decide
 from foldwise.metrics.intervals import overlap_factor, t_quantile
-from foldwise.metrics.reasons import too_few_groups
 from foldwise.objectives.losses import NumberLoss
 from foldwise.objectives.survival import Grid
 
@@ -114,7 +113,7 @@ class Sample:
 
     @property
     def too_few(self) -> Message:
-        return too_few_rows() if self.groups is None else too_few_groups()
+        return too_few_rows() if self.groups is None else Message("reason-too-few-groups", "too few groups")
 
     def mean(self, values: Array) -> float:
         return float(self.weight @ values / len(values))

@@ -18,7 +18,14 @@ from foldwise.metrics.definitions import confusion, metric_named
 from foldwise.metrics.measures import PerClass, estimates
 from foldwise.metrics.row_intervals import rate
 from foldwise.metrics.sample import Autocorrelation, Predictions, autocorrelation
-from foldwise.metrics.subgroups import Fault, Levels, Subgroup, subgroup_faults, subgroup_scores
+from foldwise.metrics.subgroups import (
+    Fault,
+    Levels,
+    Subgroup,
+    counted_levels,
+    subgroup_faults,
+    subgroup_scores,
+)
 from foldwise.objectives.links import probabilities
 from foldwise.objectives.response import Response
 
@@ -121,12 +128,10 @@ def scorecard(
     cost_ratio: how many false alarms a miss costs.
     """
     given = Predictions(y, scores, **about)
-    rows = given.counted()
+    rows, by = given.counted(), counted_levels(by or {}, given.weight)
     metric, per_class = metric or rows.main_metric, PerClass()
-    if by and given.weight is not None:
-        by = {column: (names, codes[given.weight > 0]) for column, (names, codes) in by.items()}
     with np.errstate(over="ignore", invalid="ignore"):  # What overflows is reported as undefined.
-        subgroups = subgroup_scores(rows, by or {}, metric)
+        subgroups = subgroup_scores(rows, by, metric)
         card = Scorecard(
             estimates(rows, per_class),
             baseline(rows, metric, training),
@@ -135,7 +140,7 @@ def scorecard(
             tuple(rows.classes),
             calibration_line=calibration.calibration_line(rows),
             by=subgroups,
-            faults=subgroup_faults(rows, by or {}, subgroups, metric),
+            faults=subgroup_faults(rows, by, subgroups, metric),
         )
         if rows.times is not None:
             card = replace(card, autocorrelation=autocorrelation(_errors(rows), rows.times, rows.weight))

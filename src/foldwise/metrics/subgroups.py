@@ -110,6 +110,13 @@ def levels_of(column: str, values: Any) -> Levels:
     return [*names, missing], np.append(number, len(names))[codes]
 
 
+def counted_levels(by: Mapping[str, Levels], weight: Floats | None) -> Mapping[str, Levels]:
+    """Without the rows of no weight, as in `Predictions.counted`."""
+    return (
+        by if weight is None else {name: (levels, codes[weight > 0]) for name, (levels, codes) in by.items()}
+    )
+
+
 def subgroup_scores(
     rows: Predictions, by: Mapping[str, Levels], metric: str
 ) -> dict[str, dict[str, Subgroup]]:
@@ -165,8 +172,8 @@ def subgroup_faults(
     faults = {}
     for column, levels in tested.items():
         if levels:
-            judge = _Judge(rows, *by[column], scores[column], metric, FALSE_ALARMS / n_tests)
-            found = sorted((fault for level in levels for fault in judge.faults(level)), key=_gravity)
+            tests = _LevelTests(rows, *by[column], scores[column], metric, FALSE_ALARMS / n_tests)
+            found = sorted((fault for level in levels for fault in tests.faults(level)), key=_gravity)
             blamed = {fault.level for fault in found if fault.kind == found[0].kind}
             faults[column] = tuple(fault for fault in found if fault.level in blamed)
     return faults
@@ -184,7 +191,7 @@ def _can_be_judged(subgroup: Subgroup, n_rows: int) -> bool:
 
 
 @dataclass(frozen=True)
-class _Judge:
+class _LevelTests:
     """Tests the levels of one column. tail: how often the first part of a test may pass by chance."""
 
     rows: Predictions

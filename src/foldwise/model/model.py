@@ -25,7 +25,7 @@ from foldwise.model.intervals import Intervals
 from foldwise.model.members.predictor import Predictor
 from foldwise.model.prediction import Prediction, ScoredRows
 from foldwise.model.ranges import Ranges
-from foldwise.model.records import Ordinary, as_columns, as_records
+from foldwise.model.records import RecordScorer, as_columns, as_records
 from foldwise.objectives.losses import NumberLoss
 
 if TYPE_CHECKING:
@@ -41,7 +41,7 @@ class Model:
     The methods take the reading options of `fit`, such as `sheet` or `encoding`, as keywords.
 
     The fields are not public.
-    promise: the test score. loss: the one whose deviance that is in, if any.
+    expected: the test score. loss: the one whose deviance that is in, if any.
     reference, training_ranges: summaries of the training rows, and each number's least and greatest value.
     score_sd: the spread of the training rows' scores, in which drift's effects are measured.
     intervals: the prediction intervals of a number, where they could be calibrated.
@@ -50,7 +50,7 @@ class Model:
 
     name: str
     predictor: Predictor
-    promise: ExpectedScore
+    expected: ExpectedScore
     reference: Reference
     score_sd: float
     training_ranges: Mapping[str, tuple[float, float]]
@@ -111,7 +111,7 @@ class Model:
         return model_sql(self.predictor, table, dialect, [keep] if isinstance(keep, str) else keep)
 
     def drift(self, rows: Any, **reading: Any) -> Drift:
-        """Compare new rows with the training rows and, given the target, their score with the promise."""
+        """Compare new rows with the training rows and, given the target, their score with the test's."""
         drift, notices = self._drift(rows, Options.of(reading))
         _warn(notices, 3)
         return drift
@@ -125,7 +125,7 @@ class Model:
         parts = {field.name: getattr(self, field.name) for field in fields(self)}
         return model_files(stored_model(**parts), self.predictor.members, name)
 
-    def _pass(
+    def _prediction(
         self, rows: Any, options: Options, also: Sequence[Column] = (), keep: Sequence[str] = ()
     ) -> Prediction:
         if records := as_records(rows):
@@ -148,27 +148,27 @@ class Model:
             inputs=self.predictor.inputs,
             predictor=self.predictor,
             reference=self.reference,
-            expected=self.promise,
+            expected=self.expected,
             score_sd=self.score_sd,
             loss=self.loss,
             exposure=self.predictor.outcome.exposure,
             forward_in_time=self.forward_in_time,
         )
-        return monitor, self._pass(rows, options, also=monitor.outcome_columns)
+        return monitor, self._prediction(rows, options, also=monitor.outcome_columns)
 
     def _each(
         self, rows: Any, reading: dict[str, Any], result: Callable[[ScoredRows], Result]
     ) -> list[Result]:
-        if not reading and (records := as_records(rows)) and (scored := self._ordinary.scored(records)):
+        if not reading and (records := as_records(rows)) and (scored := self._record_scorer.scored(records)):
             return [result(scored)]
-        prediction = self._pass(rows, Options.of(reading))
+        prediction = self._prediction(rows, Options.of(reading))
         results = list(map(result, prediction.finite_batches()))
         _warn(prediction.notices(), 4)
         return results
 
     @cached_property
-    def _ordinary(self) -> Ordinary:
-        return Ordinary(self.predictor, self.reference, self.training_ranges)
+    def _record_scorer(self) -> RecordScorer:
+        return RecordScorer(self.predictor, self.reference, self.training_ranges)
 
     def __repr__(self) -> str:
         return Message(

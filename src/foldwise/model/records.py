@@ -40,8 +40,8 @@ def as_columns(records: Sequence[Record], needed: Sequence[Column]) -> dict[str,
     return {name: [record.get(name) for record in records] for name in names}
 
 
-class Ordinary:
-    """Knows the cells that need no reading and no notice: typed already, and like the training rows'."""
+class RecordScorer:
+    """Scores rows that need no reading and no notice: typed already, and like the training rows."""
 
     def __init__(
         self, predictor: Predictor, reference: Reference, ranges: Mapping[str, tuple[float, float]]

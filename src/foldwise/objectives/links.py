@@ -52,4 +52,3 @@ IDENTITY = Link("identity", _unchanged, _unchanged)
 LOG = Link("log", from_logs, np.log)
 LOG_HAZARD = Link("log-hazard", from_logs, np.log)
 LOGIT = Link("logit", probabilities, scores_from_probabilities)
-LINKS = {link.name: link for link in (IDENTITY, LOG, LOGIT)}

@@ -26,7 +26,6 @@ class TargetShape:
     """whole: every value is a whole number. skewness: of a sample of the values."""
 
     least: float
-    most: float
     whole: bool
     skewness: float
 
@@ -35,7 +34,7 @@ class TargetShape:
         scaled = y / (np.abs(y).max() or 1.0)
         deviations = scaled - scaled.mean()
         skewness = float(np.mean(deviations**3) / deviations.std() ** 3) if np.ptp(y) else 0.0
-        return cls(float(y.min()), float(y.max()), bool((y == np.round(y)).all()), skewness)
+        return cls(float(y.min()), bool((y == np.round(y)).all()), skewness)
 
     @property
     def has_long_tail(self) -> bool:

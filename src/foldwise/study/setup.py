@@ -21,11 +21,10 @@ from foldwise.objectives.losses import NumberLoss
 from foldwise.study.plan import Plan
 from foldwise.study.prepare.conflicts import check_plan, metric_for
 from foldwise.study.prepare.event import with_grid
-from foldwise.study.prepare.loss import as_planned
 from foldwise.study.prepare.roles import Roles, assign_roles
 from foldwise.study.prepare.screening import Screened, gather_levels, screen
-from foldwise.study.prepare.sealing import Side, read_test_file, seal
-from foldwise.study.prepare.target import describe_target, layout_of
+from foldwise.study.prepare.sealing import Subset, read_test_file, seal
+from foldwise.study.prepare.target import as_planned, describe_target, layout_of
 from foldwise.study.prepare.text import with_copies_grouped, with_text
 from foldwise.study.prepare.usable import refuse_invalid_targets, usable_rows
 from foldwise.study.prepare.validation import folds_for
@@ -96,7 +95,7 @@ def set_up(source: Any, plan: Plan, runner: Runner) -> Setup:
     check_plan(plan, outcome)
     roles = with_text(roles, table, usable, plan)
     layout = layout_of(usable, outcome, roles.group, roles.time)
-    everything = Side(table, usable, with_copies_grouped(layout, usable, roles, notices))
+    everything = Subset(table, usable, with_copies_grouped(layout, usable, roles, notices))
     train, test = seal(everything, plan, notices)
     outcome = as_planned(outcome, plan, roles.exposure, train.rows, notices)
     outcome = with_grid(outcome, plan, train.rows, notices)
@@ -114,8 +113,8 @@ def set_up(source: Any, plan: Plan, runner: Runner) -> Setup:
     if plan.test is not None:
         test = read_test_file(plan, roles, outcome, screened.columns, train.rows, runner, notices)
     if isinstance(loss, NumberLoss) and loss.link == LOG:
-        for side in (everything, test) if plan.test is not None and test else (everything,):
-            refuse_invalid_targets(side.rows, outcome.name, loss, side.table.name)
+        for subset in (everything, test) if plan.test is not None and test else (everything,):
+            refuse_invalid_targets(subset.rows, outcome.name, loss, subset.table.name)
 
     directions = _directions(table, plan, screened, outcome)
     request = Request(
@@ -162,8 +161,8 @@ def _directions(table: Table, plan: Plan, screened: Screened, outcome: Outcome) 
     return directions
 
 
-def _dataset(side: Side, reader: Reader, runner: Runner, streams: bool) -> Dataset:
-    data = Dataset(side.rows, reader, side.layout, runner)
+def _dataset(subset: Subset, reader: Reader, runner: Runner, streams: bool) -> Dataset:
+    data = Dataset(subset.rows, reader, subset.layout, runner)
     return data if streams else data.loaded()
 
 

@@ -40,7 +40,7 @@ from foldwise.objectives.survival import Grid
 def stored_model(
     name: str,
     predictor: Predictor,
-    promise: ExpectedScore,
+    expected: ExpectedScore,
     reference: Reference,
     score_sd: float,
     training_ranges: Mapping[str, tuple[float, float]],
@@ -51,7 +51,7 @@ def stored_model(
     """From the fields of a `Model`."""
     outcome, (least, most) = predictor.outcome, predictor.outcome.limits
     is_logged = isinstance(outcome, Number) and outcome.log
-    score = replace(promise.score, reason=in_english(promise.score.reason))
+    score = replace(expected.score, reason=in_english(expected.score.reason))
     return layout.StoredModel(
         name=name,
         target=layout.StoredTarget(
@@ -77,7 +77,7 @@ def stored_model(
             }
         ),
         loss=None if loss is None else layout.StoredLoss(name=loss.name, settings=asdict(loss)),
-        promise=layout.StoredPromise.model_validate(replace(promise, score=score)),
+        promise=layout.StoredPromise.model_validate(replace(expected, score=score)),
         reference=layout.StoredReference.model_validate(reference),
         score_sd=score_sd,
     )
@@ -125,7 +125,7 @@ def _stored_member(member: Linear | Foreign) -> layout.StoredLinear | layout.Sto
 
 def restored_model(stored: layout.StoredModel, estimators: Sequence[Any]) -> dict[str, Any]:
     """The fields of a `Model`. estimators: one for each member that is not linear."""
-    outcome, promise = _outcome(stored), stored.promise
+    outcome = _outcome(stored)
     loss = None if stored.loss is None else loss_named(stored.loss.name, **stored.loss.settings)
     inputs = Inputs(
         tuple(Variable(**dict(each)) for each in stored.inputs.numbers),
@@ -143,11 +143,11 @@ def restored_model(stored: layout.StoredModel, estimators: Sequence[Any]) -> dic
     reference = replace(Reference(**dict(stored.reference)), columns=summaries)
     predictor = Predictor(outcome, stored.columns, inputs, members)
     _check(stored, predictor)
-    metric_named(promise.metric, loss)
+    metric_named(stored.promise.metric, loss)
     return {
         "name": stored.name,
         "predictor": predictor,
-        "promise": _expected_score(promise),
+        "expected": _expected_score(stored.promise),
         "reference": reference,
         "score_sd": stored.score_sd,
         "training_ranges": stored.training_ranges,

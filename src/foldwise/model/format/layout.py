@@ -11,7 +11,7 @@ from foldwise.core.columns import Column
 
 VERSION = 3
 Range = tuple[float, float]
-# A term's `kind`, which `features.terms.TERMS` knows, and then that kind's own keys.
+# A term's `kind`, which `model.terms.TERMS` knows, and then that kind's own keys.
 StoredTerm = dict[str, Any]
 
 

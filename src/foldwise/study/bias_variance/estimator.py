@@ -136,7 +136,7 @@ def _targets(are_classes: bool, y: Any, y_test: Any) -> tuple[Array, Array | Non
 
 
 def _along_path(estimator: Any, experiment: Experiment, given: Any) -> BiasVariance:
-    """One of foldwise's own estimators: its engine fits every strength to every resample in one call."""
+    """One of foldwise's own estimators: its solver fits every strength to every resample in one call."""
     name, classes = estimator.objective().strength.name, experiment.classes
     grid = as_numbers(name, np.atleast_1d(given), finite=False)
     if not len(grid):

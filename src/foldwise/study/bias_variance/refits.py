@@ -27,7 +27,7 @@ MOST_PREDICTED = 20_000
 
 @runtime_checkable
 class PathModel(Protocol):
-    """One of foldwise's linear estimators, whose engine can fit every resample in one call."""
+    """One of foldwise's linear estimators, whose solver can fit every resample in one call."""
 
     def objective(self) -> Path: ...
 

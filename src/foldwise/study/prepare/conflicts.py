@@ -9,7 +9,7 @@ from foldwise.study.plan import Candidate, Plan
 
 
 def check_plan(plan: Plan, outcome: Outcome) -> None:
-    if problem := _unsuited_option(plan, outcome) or _clash(plan) or _disobedient(plan):
+    if problem := _unsuited_option(plan, outcome) or _clash(plan) or _unconstrainable(plan):
         raise FoldwiseError(problem)
 
 
@@ -83,7 +83,7 @@ def _clash(plan: Plan) -> Message | None:
     return None
 
 
-def _disobedient(plan: Plan) -> Message | None:
+def _unconstrainable(plan: Plan) -> Message | None:
     """Only some models can keep a direction, and only one is a table."""
     if not (
         option := next((name for name in ("bands", "increasing", "decreasing") if getattr(plan, name)), None)

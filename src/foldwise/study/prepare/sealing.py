@@ -24,8 +24,8 @@ from foldwise.study.prepare.validation import FEWEST_UNITS, share_to_seal
 
 
 @dataclass(frozen=True)
-class Side:
-    """Rows on one side of the seal, and the table that they are in."""
+class Subset:
+    """The training or the test rows, and the table that they are in."""
 
     table: Table
     rows: Selection
@@ -35,7 +35,7 @@ class Side:
         return type(self)(self.table, self.rows.take(mask), self.layout.take(mask))
 
 
-def seal(everything: Side, plan: Plan, notices: list[str]) -> tuple[Side, Side | None]:
+def seal(everything: Subset, plan: Plan, notices: list[str]) -> tuple[Subset, Subset | None]:
     """The training rows, and the sealed rows if the plan seals any."""
     source = everything.table.name
     if not (share := share_to_seal(plan, everything.layout, source, notices)):
@@ -71,7 +71,7 @@ def read_test_file(
     train: Selection,
     runner: Runner,
     notices: list[str],
-) -> Side:
+) -> Subset:
     special = *roles.special.values(), *outcome.observed_columns
     like = list({column.name: column for column in (*roles.by, *special, *inputs)}.values())
     table = open_table(
@@ -99,7 +99,7 @@ def read_test_file(
         Message("notice-of-file", "{source}: {notice}", source=table.name, notice=notice.message)
         for notice in table.notices
     ]
-    return Side(table, rows, layout)
+    return Subset(table, rows, layout)
 
 
 def _overlaps(roles: Roles, train: Selection, test: Selection, source: str) -> Iterator[Message]:

@@ -1,6 +1,7 @@
-"""What the target is, and the loss and the metric that go with it."""
+"""What the target is, the loss that the run minimises for it, and what its splits must respect."""
 
 from collections import Counter
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -14,7 +15,16 @@ from foldwise.core.labels import class_code_notice, infer_task, positive_class, 
 from foldwise.core.messages import Message
 from foldwise.data.selection import Selection
 from foldwise.model.outcomes import Classes, Label, Number, Outcome
-from foldwise.objectives.losses import LogLoss, Squared
+from foldwise.objectives.links import IDENTITY, LOG
+from foldwise.objectives.losses import (
+    NUMBER_LOSSES,
+    LogLoss,
+    NumberLoss,
+    Poisson,
+    Squared,
+    TargetShape,
+    loss_named,
+)
 from foldwise.study.plan import Plan
 from foldwise.study.prepare.event import describe_event, event_conflict, rare_events
 from foldwise.study.prepare.roles import Roles
@@ -134,3 +144,68 @@ def _is_reversed(outcome: Outcome, classes: Ints) -> bool:
     counts = {label: int(np.count_nonzero(classes == at)) for at, label in enumerate(outcome.classes)}
     labels = sorted(counts)
     return labels[positive_class(labels, [counts[label] for label in labels])] == outcome.classes[0]
+
+
+def as_planned(
+    outcome: Outcome, plan: Plan, exposure: Column | None, train: Selection, notices: list[str]
+) -> Outcome:
+    """A number, with the loss and the limits that the plan gives it."""
+    if not isinstance(outcome, Number):
+        return outcome
+    loss = _loss(plan, outcome, train, notices)
+    return replace(
+        outcome,
+        loss=loss,
+        exposure=exposure,
+        log=plan.log_target,
+        aims_at_mean=outcome.metric(plan.metric or "rmse").name != "mae",
+        floor=plan.may_vary_loss,
+        capped=plan.chooses_loss and loss.link == IDENTITY,
+    )
+
+
+def _loss(plan: Plan, outcome: Outcome, train: Selection, notices: list[str]) -> NumberLoss:
+    """Under `auto` this is the loss of the linear models, and the search may try a log link beside it."""
+    loss: NumberLoss = Squared()
+    if not plan.chooses_loss:
+        loss = loss_named(plan.loss, power=plan.power)
+    elif plan.exposure is not None:
+        loss = Poisson()
+    elif plan.scores_deviance and not plan.log_target:
+        shape = TargetShape.of(train.frame([outcome.name]).to_series().to_numpy())
+        loss = next((kind() for kind in NUMBER_LOSSES.values() if kind().suits(shape)), loss)
+        notices.append(
+            Message(
+                "loss-for-deviance",
+                "The deviance is that of the {loss} loss, which suits {name!r}. "
+                "To choose another, use --loss.",
+                loss=loss.name,
+                name=outcome.name,
+            )
+        )
+    _check_loss(loss, plan)
+    return loss
+
+
+def _check_loss(loss: NumberLoss, plan: Plan) -> None:
+    if plan.power is not None and not hasattr(loss, "power"):
+        raise FoldwiseError(
+            Message("power-unused", "--power needs --loss tweedie. Add that, or leave it out.")
+        )
+    if plan.exposure is not None and loss.link != LOG:
+        raise FoldwiseError(
+            Message(
+                "exposure-needs-log-link",
+                "--exposure needs a loss with a log link, and {loss} has none. Choose from {others:list}.",
+                loss=loss.name,
+                others=[name for name, kind in NUMBER_LOSSES.items() if kind.link == LOG],
+            )
+        )
+    if plan.log_target and loss.link == LOG:
+        raise FoldwiseError(
+            Message(
+                "log-target-and-log-link",
+                "The {loss} loss already models the logarithm of the mean. Leave out --log-target.",
+                loss=loss.name,
+            )
+        )

@@ -1,7 +1,6 @@
 """The columns given to `fw.score`: matched row by row, checked, and read as numbers or as classes."""
 
 from collections.abc import Sequence
-from dataclasses import fields
 from decimal import Decimal
 from numbers import Number
 from typing import Any
@@ -156,7 +155,7 @@ def labels_read_together(table: Table, names: Sequence[str], reading: Reading) -
 def asked_loss(name: str | None, power: float | None, has_exposure: bool) -> NumberLoss | None:
     name = LOSS_OF_EXPOSURE if name is None and has_exposure else name
     loss = None if name is None else loss_named(name, power=power)
-    if power is not None and (loss is None or "power" not in [field.name for field in fields(loss)]):
+    if power is not None and not hasattr(loss, "power"):
         raise FoldwiseError(
             Message(
                 "score-power-unused", "Only the tweedie loss has a power. Name it, or leave the power out."
