@@ -206,5 +206,5 @@ def test_an_unreachable_scheduler(monkeypatch):
 
 def test_a_missing_extra(started, monkeypatch):
     monkeypatch.setitem(sys.modules, "distributed", None)
-    with pytest.raises(fw.FoldwiseError, match="dask extra"):
+    with pytest.raises(fw.FoldwiseError, match=r"foldwise\[dask\]"):
         fw.fit(ROWS, scheduler=started[0], **OPTIONS)

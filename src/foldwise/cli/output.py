@@ -27,10 +27,11 @@ class _Console(Console):
 
 
 def set_up_streams() -> None:
-    """Pipes and files get UTF-8, and a terminal spells out what it cannot show."""
+    """Pipes and files get UTF-8, line ends stay, and a terminal spells out what it cannot show."""
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
-            stream.reconfigure(encoding=None if stream.isatty() else "utf-8", errors="backslashreplace")
+            encoding = None if stream.isatty() else "utf-8"
+            stream.reconfigure(encoding=encoding, errors="backslashreplace", newline="\n")
 
 
 def silence(stream: IO[str]) -> None:

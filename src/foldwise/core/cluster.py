@@ -41,8 +41,7 @@ def connected(scheduler: Any) -> Iterator[Any]:
         raise FoldwiseError(
             Message(
                 "dask-not-installed",
-                "--scheduler needs Dask, which is not installed. "
-                "Install foldwise with its dask extra: pip install '.[dask]'",
+                "--scheduler needs Dask, which is not installed. Run: pip install 'foldwise[dask]'",
             )
         ) from None
     try:
