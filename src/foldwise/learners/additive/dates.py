@@ -2,6 +2,7 @@
 
 Each part is a Gaussian process over some knots, and a block of shapes with a variance of its own. So the
 marginal likelihood shares a movement out among them, and a trend has no cause to take what a season explains.
+All the parts start out the same size.
 """
 
 from collections.abc import Iterator
@@ -21,9 +22,7 @@ EVEN_KNOTS, LATE_KNOTS, FUTURE_KNOTS = 40, 24, 10
 # A season of the year has a knot every five days, and may change at so many knots, a year or more apart.
 SEASON_KNOTS, CHANGE_KNOTS = 73, 12
 # A change of slope, and a passing departure from the level, fade by 1/e in so many steps between times.
-SLOPE_STEPS, PASSING_STEPS = 12.0, 10.0
-# The prior size of whatever drifts, and of what passes, where a line or a season has 1.
-DRIFT, PASSING = 0.05, 0.2
+FADE_STEPS = 12.0
 # A season's harmonics shrink with this power of their frequency.
 HARMONIC_DECAY = 1.5
 
@@ -36,13 +35,12 @@ def trend(time: Distribution, values: Values, weights: Floats) -> tuple[Knots, M
     if len(times) > EVEN_KNOTS + LATE_KNOTS:
         back = np.append(np.linspace(0, span, EVEN_KNOTS), np.geomspace(step, span / 3, LATE_KNOTS))
         times = times[times.searchsorted(times[-1] - back - step / 4)]
-    knots = np.union1d(times, times[-1] + step * np.geomspace(1, 4 * SLOPE_STEPS, FUTURE_KNOTS))
+    knots = np.union1d(times, times[-1] + step * np.geomspace(1, 4 * FADE_STEPS, FUTURE_KNOTS))
     axis = Knots(time.variable, tuple(knots.tolist()), time.has_gap)
-    margin, steps = Margin.of(axis, values, weights), np.abs(knots[:, None] - knots) / step
-    level = DRIFT * _shapes(-steps, margin)
-    slope = DRIFT * _shapes(-steps / SLOPE_STEPS - np.expm1(-steps / SLOPE_STEPS), margin)
-    passing = PASSING * _shapes(np.exp(-steps / PASSING_STEPS), margin)
-    return axis, margin, [level, slope, passing]
+    apart = np.abs(knots[:, None] - knots) / (step * FADE_STEPS)
+    level, slope, passing = -apart, -apart - np.expm1(-apart), np.exp(-apart)
+    margin = Margin.of(axis, values, weights)
+    return axis, margin, [_shapes(covariance, margin) for covariance in (level, slope, passing)]
 
 
 def seasons(
@@ -65,7 +63,7 @@ def seasons(
     knots = np.linspace(date.distinct[0], date.distinct[-1], min(int(years) + 1, CHANGE_KNOTS))
     eras = Knots(date.variable, tuple(knots.tolist()))
     by_era = Margin.of(eras, values, weights)
-    walks = DRIFT * _shapes(-np.abs(knots[:, None] - knots), by_era)
+    walks = _shapes(-np.abs(knots[:, None] - knots), by_era)
     for position in inputs.places[inputs.numbers[date.variable].column][1]:
         codes = np.unique(values.codes[~np.isnan(values.numbers[:, date.variable]), position])
         if len(codes) > 1:
