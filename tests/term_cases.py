@@ -7,6 +7,7 @@ from foldwise.data.text import Vocabulary
 from foldwise.data.variables import Inputs, Text, Variable
 from foldwise.model.terms.axes import Knots, Levels
 from foldwise.model.terms.curve import Curve
+from foldwise.model.terms.exponential import Exponential
 from foldwise.model.terms.indicators import Codes, Indicators
 from foldwise.model.terms.pair import Pair
 from foldwise.model.terms.product import Factor, Product
@@ -55,6 +56,9 @@ CASES = {
     "pair": [Pair((_X_KNOTS, _Z_KNOTS), ()), Pair((_Z_KNOTS,), (_KIND,)), Pair((), (_KIND, _SIDE))],
     "words": [Words(0, (0.25, 0.3, 0.3, 0.3, 0.2))],
     "trees": [Trees((_DEEP,), 1), Trees((_DEEP, _TWICE, _STUMP), 3)],
+    "exponential": [
+        Exponential((Product((_X,)), Indicators(1, (1,), (0.5,)), Curve(_Z_KNOTS)), (0.3, -1, 0, 0.2, 0.1, 1))
+    ],
 }
 
 

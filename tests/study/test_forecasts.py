@@ -1,11 +1,11 @@
 """Later times: trends, seasons, the naive forecasts, and ranges that widen."""
 
-import sqlite3
 from datetime import date, timedelta
 
 import numpy as np
 import polars as pl
 import pytest
+from databases import on_sqlite
 
 import foldwise as fw
 from foldwise.cli import main
@@ -40,11 +40,7 @@ def test_a_season_is_drawn_and_written_as_sql():
     study = fw.fit(rows[:800], "y", models=["additive"], folds=3, diagnose=False)
     effect = study.effects.filter(pl.col("part") == "season")["effect"]
     assert effect.max() - effect.min() == pytest.approx(80, abs=8)
-    database = sqlite3.connect(":memory:")
-    database.execute("CREATE TABLE days (date TEXT, x REAL)")
-    database.executemany("INSERT INTO days VALUES (?, ?)", [(str(day), x) for day, x, _ in rows.rows()])
-    by_sql = [row[0] for row in database.execute(study.model.to_sql("days"))]
-    database.close()
+    by_sql = on_sqlite(study.model.to_sql("data"), rows)["prediction"].to_numpy()
     assert by_sql == pytest.approx(study.model.predict(rows))
 
 
@@ -107,6 +103,37 @@ def test_the_latest_rows_are_in_the_model(passengers):
 
 def monthly(y, start=date(2010, 1, 1)):
     return pl.DataFrame({"date": pl.date_range(start, date(2040, 1, 1), "1mo", eager=True)[: len(y)], "y": y})
+
+
+def growing(count):
+    """Midway between equal steps and equal shares."""
+    month = np.arange(count)
+    level = 10 + 0.1 * month + np.cos(month * np.pi / 6) + np.random.default_rng(0).normal(0, 0.3, count)
+    return monthly(level**2)
+
+
+def test_the_mean_of_two_scales_is_saved_explained_and_written_as_sql(tmp_path):
+    rows = growing(96).with_columns(x=np.random.default_rng(1).normal(size=96))
+    past, future = rows[:84], rows[84:]
+    study = fw.fit(past, "y", time="date", test=future, diagnose=False)
+    assert study.summary()["choice"]["model"] == "mean"
+    study.model.save(tmp_path)
+    predicted = fw.load(tmp_path).predict(rows)
+    halves = (
+        fw.fit(past, "y", time="date", test=future, models=["additive"], pairs=0, loss=loss, diagnose=False)
+        for loss in ("squared", "poisson")
+    )
+    assert predicted == pytest.approx(np.mean([each.model.predict(rows) for each in halves], axis=0))
+    assert study.model.explain(rows).sum_horizontal().to_numpy() == pytest.approx(predicted)
+    assert on_sqlite(study.model.to_sql("data"), rows)["prediction"].to_numpy() == pytest.approx(predicted)
+    assert set(study.effects["part"]) >= {"year", "month"}
+
+
+def test_a_negative_target_is_forecast_on_its_own_scale():
+    rows = growing(72).with_columns(pl.col("y") - 150)
+    summary = fw.fit(rows[:60], "y", time="date", test=rows[60:], diagnose=False).summary()
+    assert "mean" not in [each["model"] for each in summary["candidates"]]
+    assert summary["test"]["rmse"]["value"] < summary["baseline"]["rmse"]
 
 
 def test_the_baseline_is_the_best_forecast_that_was_possible():

@@ -201,6 +201,8 @@ def model(results: Results) -> str:
     name = model_in_brief(choice)
     if (best.model, best.degree, best.params) == (choice.model, choice.degree, choice.params):
         chosen = Message("answer-best-model", "{model}: the best that was tried.", model=name)
+    elif choice.model == "mean":
+        chosen = Message("answer-unbeaten-model", "{model}: no other was clearly better.", model=name)
     else:
         chosen = Message("answer-simplest-model", "{model}: the simplest near the best.", model=name)
     return sentences(

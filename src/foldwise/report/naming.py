@@ -54,6 +54,7 @@ def _family_and_terms(tried: Tried) -> str:
         "logistic-l2": Message("model-name-logistic-l2", "L2 logistic"),
         "svm": Message("model-name-svm", "linear SVM"),
         "svm-rbf": Message("model-name-svm-rbf", "RBF-kernel SVM"),
+        "mean": Message("model-name-mean", "mean of additive models on a plain and a log scale"),
         "boosting": Message("model-name-boosting", "boosted trees"),
     }
     name = names.get(tried.model, tried.model)
@@ -84,7 +85,7 @@ def _terms(tried: Tried) -> str:
     if tried.terms is None or tried.model in ("baseline", *naive_names()):
         return ""
     # A curve has many terms, which its penalty ties together, so their number says little.
-    if tried.model == "additive" and tried.complexity is not None:
+    if tried.model in ("additive", "mean") and tried.complexity is not None:
         return Message("model-freedom", "{n} degrees of freedom", n=brief(tried.complexity, 2))
     return Message("model-terms", "{n:term|terms}", n=tried.terms)
 

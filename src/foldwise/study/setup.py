@@ -1,15 +1,17 @@
 """From a table and a plan to training rows, sealed test rows and a procedure. Nothing is fitted here."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import Any, Literal
 
 from foldwise.core.errors import FoldwiseError
+from foldwise.core.folds import Layout
 from foldwise.core.messages import Message
 from foldwise.core.runner import Runner
 from foldwise.data import Table, open_table
+from foldwise.learners.additive.mean import MeanLearner
 from foldwise.learners.dataset import Dataset, Reader
 from foldwise.learners.directions import FREE, Directions
 from foldwise.learners.learner import Learner
@@ -122,7 +124,7 @@ def set_up(source: Any, plan: Plan, runner: Runner) -> Setup:
     )
     learners = learners_for(request)
     if outcome.task == "regression" and not (plan.models or plan.force):
-        learners += NaiveLearner.of(screened.inputs, train.layout, plan.seed)
+        learners += _forecasters(request, train.layout, learners)
     procedure = Procedure(plan, learners, metric, folds_for(plan, train.layout, outcome, metric, notices))
     reader = Reader(outcome, screened.columns, screened.inputs, roles.weight.name if roles.weight else None)
     streams = train.rows.streamed and _streams(procedure, request, runner)
@@ -142,6 +144,17 @@ def set_up(source: Any, plan: Plan, runner: Runner) -> Setup:
         directions,
         partial(learners_for, replace(request, directions=FREE, notices=[])),
     )
+
+
+def _forecasters(request: Request, layout: Layout, others: Sequence[Learner]) -> list[Learner]:
+    """What the default search also tries where the time is an input."""
+    plan, inputs = request.plan, request.inputs
+    if inputs.time is None:
+        return []
+    has_additive = any("additive" in each.names for each in others)
+    may_average = has_additive and not (plan.readable or plan.bands or request.directions or inputs.texts)
+    means = MeanLearner.of(request.outcome, plan.seed) if may_average else []
+    return [*means, *NaiveLearner.of(inputs, layout, plan.seed)]
 
 
 def _directions(table: Table, plan: Plan, screened: Screened, outcome: Outcome) -> Directions:

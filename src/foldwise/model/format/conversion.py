@@ -30,6 +30,7 @@ from foldwise.model.members import Feed, Foreign, Linear, Predictor
 from foldwise.model.outcomes import Classes, Number, Outcome
 from foldwise.model.ranges import Ranges, Spread, Steps
 from foldwise.model.terms import TERMS
+from foldwise.model.terms.exponential import Exponential
 from foldwise.model.terms.recipe import Recipe
 from foldwise.model.terms.term import Term
 from foldwise.objectives.links import LOG
@@ -106,6 +107,8 @@ def _event(duration: Column, stored: layout.StoredEvent) -> Event:
 
 
 def stored_term(term: Term) -> layout.StoredTerm:
+    if isinstance(term, Exponential):
+        return {"kind": term.kind, "terms": list(map(stored_term, term.terms)), "coef": list(term.coef)}
     return {"kind": term.kind, **_adapter(term.kind).dump_python(term, mode="json")}
 
 
@@ -175,6 +178,9 @@ def _outcome(stored: layout.StoredModel) -> Outcome:
 
 
 def restored_term(stored: layout.StoredTerm, inputs: Inputs) -> Term:
+    if stored["kind"] == Exponential.kind:
+        inner = layout.StoredExponential.model_validate(stored)
+        return Exponential(tuple(restored_term(each, inputs) for each in inner.terms), inner.coef)
     term = _adapter(stored["kind"]).validate_python(stored)
     # Naming its columns looks up every variable and level that the term refers to.
     if len(term.names(inputs)) != term.width:

@@ -60,6 +60,14 @@ class StoredInputs(_Stored):
     texts: tuple[StoredText, ...] = ()
 
 
+class StoredExponential(_Stored):
+    """The one kind of term that holds others."""
+
+    kind: Literal["exponential"]
+    terms: tuple[StoredTerm, ...]
+    coef: tuple[float, ...]
+
+
 class StoredLinear(_Stored):
     kind: Literal["linear"] = "linear"
     terms: tuple[StoredTerm, ...]

@@ -36,7 +36,7 @@ def model_sql(predictor: Predictor, table: str, dialect: str, keep: Sequence[str
         )
     kept = [(name, query.first_step("kept", query.stored(name))) for name in keep]
     reader = ColumnReader(query, predictor.needed)
-    builder = Builder(reader, predictor.inputs)
+    builder = Builder(query, reader, predictor.inputs)
     scores = [[query.step("score", score) for score in _scores(member, builder)] for member in members]
     if predictor.outcome.classes:
         results = _class_and_probabilities(predictor, query, scores)
@@ -121,8 +121,8 @@ class Builder:
 
     total, product, clip = staticmethod(f.total), staticmethod(f.product), staticmethod(f.clip)
 
-    def __init__(self, reader: ColumnReader, inputs: Inputs) -> None:
-        self._reader, self._inputs = reader, inputs
+    def __init__(self, query: Query, reader: ColumnReader, inputs: Inputs) -> None:
+        self._query, self._reader, self._inputs = query, reader, inputs
 
     def number(self, number: int) -> Expr:
         return self._reader.read(self._inputs.numbers[number])
@@ -130,6 +130,10 @@ class Builder:
     def root(self, value: Expr) -> Expr:
         size = exp.Sqrt(this=exp.Abs(this=value))
         return f.case([(f.binary(exp.LT, value, 0.0), exp.Neg(this=size))], size)
+
+    def exponential(self, value: Expr) -> Expr:
+        bounded = f.clip(self._query.step("log", value), -np.inf, LARGEST_LOG)
+        return f.exponential(self._query.step("bounded", bounded))
 
     def if_missing(self, number: int, missing: Formula, present: Formula) -> Expr:
         return f.case([(f.is_null(self.number(number)), missing)], present)

@@ -1,6 +1,6 @@
 """The kinds of term, one in each file. `TERMS` lists those that a model file may hold."""
 
-from foldwise.model.terms import curve, indicators, pair, product, steps, trees, words
+from foldwise.model.terms import curve, exponential, indicators, pair, product, steps, trees, words
 from foldwise.model.terms.term import Term
 
 TERMS: dict[str, type[Term]] = {
@@ -14,5 +14,6 @@ TERMS: dict[str, type[Term]] = {
         pair.Pair,
         trees.Trees,
         words.Words,
+        exponential.Exponential,
     )
 }

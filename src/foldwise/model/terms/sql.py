@@ -20,6 +20,9 @@ class Sql(Protocol):
     def root(self, value: Expression) -> Expression:
         """The signed square root."""
 
+    def exponential(self, value: Expression) -> Expression:
+        """As the log link gives it, which never overflows."""
+
     def clip(self, value: Expression, low: float, high: float) -> Expression: ...
 
     def if_missing(self, number: int, missing: Expression, present: Expression) -> Expression: ...

@@ -63,6 +63,12 @@ def _method(results: Results) -> str:
         ),
         "min": Message("choice-rule-min", "The choice is the one that scored best."),
     }
+    series = Message(
+        "choice-rule-series",
+        "A series' folds are noisy, so there the additive forecast gives way only to one that is clearly "
+        "better.",
+    )
+    has_series_rule = results.forecast is not None and results.rule != "min"
     chosen = Message("choice-here", "Here that is: {model}.", model=model_in_full(results.choice))
     unordered = Message(
         "choice-unordered", "A model with no known order of complexity can win only by the best mean score."
@@ -71,9 +77,8 @@ def _method(results: Results) -> str:
         tried.complexity is None and tried.failure is None and tried.model not in ("baseline", "boosting")
         for tried in results.candidates
     )
-    return sentences(
-        compared, rules[results.rule], _trees(results), chosen, unordered if any_unordered else None
-    )
+    rule = sentences(rules[results.rule], series if has_series_rule else None)
+    return sentences(compared, rule, _trees(results), chosen, unordered if any_unordered else None)
 
 
 def _scale(results: Results) -> str:

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from foldwise.learners.additive.mean import LEARNED, MeanPath
 from foldwise.learners.cross_validation import Trial
 from foldwise.learners.dataset import Chunk
 from foldwise.learners.learner import ModelPath
@@ -48,6 +49,12 @@ def explained(
     if not isinstance(member, Linear):
         return results
     path, inputs = fitted.path, fitted.path.data.inputs
+    if isinstance(path, MeanPath):
+        # Effects that multiply have no size in the target's units, so those of the other half are shown.
+        half = path.plain.fitted_member(LEARNED, path.splits.full)
+        assert isinstance(half, Linear)
+        effects = Effects(half, inputs, rows, (), path.plain.covariance(LEARNED, half, rows))
+        return replace(results, effects=effects.of_columns(columns), pairs=effects.of_pairs())
     survival = (isinstance(path, LinearPath) and path.is_sparse and results.diagnosis.survival) or {}
     if path.is_readable:
         coefficients, intercepts = coefficient_table(member, inputs, path.outcome, rows, survival)

@@ -21,7 +21,7 @@ from foldwise.learners.learner import Learner, ModelPath
 from foldwise.learners.razor import MOST_GIVEN_UP, Rule, choose
 from foldwise.learners.scores import Scored
 from foldwise.metrics.definitions import Metric
-from foldwise.metrics.intervals import standard_error
+from foldwise.metrics.intervals import standard_error, t_quantile
 from foldwise.model.members.predictor import Predictor
 from foldwise.model.outcomes import Limit
 from foldwise.report.results import Threshold
@@ -151,7 +151,8 @@ def search(procedure: Procedure, data: Dataset, report: Report | None = None) ->
 
 def chosen(trials: Sequence[Trial[ModelPath]], weights: Floats, rule: Rule) -> Trial[ModelPath]:
     data = trials[0].path.data
-    if rule != "min" and data.layout.step is not None and data.inputs.time is not None:
+    is_series = data.inputs.time is not None and (data.layout.step or len(data.inputs.places) == 1)
+    if is_series and rule != "min":
         trials = _without_doubtful_rivals(trials)
     return _razor(_without_doubtful_trees(trials, rule), weights, rule, break_ties=True)
 
@@ -210,25 +211,27 @@ def _without_needless_limits(
 
 
 def _without_doubtful_rivals(trials: Sequence[Trial[ModelPath]]) -> Sequence[Trial[ModelPath]]:
-    """A series' few folds are noisy, and its early ones have too little history for a season.
+    """A series' few folds are noisy, so its usual forecast gives way only to one that is clearly better.
 
-    So any rival of the additive model at its learned penalties must beat that clearly. Trees that have
-    other columns to work on are left to their own test.
+    That is the mean of the two scales or, failing it, the best additive model at its learned penalties.
     """
-    learned = [each for each in trials if each.path.name == "additive" and each.at == len(each.path) - 1]
-    best = min((each for each in learned if np.isfinite(each.mean)), key=lambda each: each.mean, default=None)
+    learned = [each for each in trials if each.at == len(each.path) - 1 and np.isfinite(each.mean)]
+    models = [each for each in learned if each.path.name in ("mean", "additive")]
+    usual = min(models, key=lambda each: (each.path.name != "mean", each.mean), default=None)
     # One that found nothing is a constant too.
-    if best is None or best.path.freedom[best.at] < 1:
+    if usual is None or usual.path.freedom[usual.at] < 1:
         return trials
-    counted = best.weights > 0
+    return [each for each in trials if _is_clearly_better(each, usual)] or [usual]
 
-    def is_clear(trial: Trial[ModelPath]) -> bool:
-        error = standard_error((best.losses - trial.losses)[counted], best.weights[counted])
-        return bool(best.mean - trial.mean > CLEAR_ERRORS * error)
 
-    has_columns = len(best.path.data.inputs.places) > 1
-    kept = [*learned, *(each for each in trials if has_columns and not each.path.is_readable)]
-    return [each for each in trials if each in kept or is_clear(each)]
+def _is_clearly_better(trial: Trial[ModelPath], other: Trial[ModelPath]) -> bool:
+    """Diebold and Mariano's test, on shares of each fold's losses, since a series' errors grow with it."""
+    counted = other.weights > 0
+    own, others, weights = trial.losses[counted], other.losses[counted], other.weights[counted]
+    with np.errstate(invalid="ignore"):
+        gains = np.nan_to_num((others - own) / (others + own))
+    margin = t_quantile(len(gains) - 1) * standard_error(gains, weights)
+    return bool(trial.mean < other.mean and np.average(gains, weights=weights) > margin)
 
 
 def _refuse_if_all_failed(trials: Sequence[Trial[ModelPath]]) -> None:
