@@ -1,7 +1,7 @@
 """Which rows train and which validate."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
 
@@ -23,11 +23,13 @@ class Splits:
     block: (rows,) in 0 .. n_blocks - 1; no block is empty.
     train: (splits, blocks), how many times the block counts in training.
     valid: (splits, blocks).
+    with_full: the fit to every block is wanted too. Without it, a slow learner saves itself that fit.
     """
 
     block: Ints
     train: Floats | None = None
     valid: Bools | None = None
+    with_full: bool = True
 
     @classmethod
     def none(cls, n_rows: int) -> Self:
@@ -81,6 +83,14 @@ class Splits:
     @property
     def full(self) -> int:
         return len(self)
+
+    @property
+    def fits(self) -> range:
+        """The numbers of the splits that are to be fitted."""
+        return range(len(self) + self.with_full)
+
+    def without_full(self) -> Self:
+        return replace(self, with_full=False)
 
     @property
     def leave_one_out(self) -> bool:

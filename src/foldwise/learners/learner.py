@@ -213,11 +213,8 @@ class ModelPath(ScorePath):
     @cached_property
     def _smearing(self) -> dict[int, Floats]:
         """Duan's estimate (1983): the log of the mean of exp(residual), over each fit's training rows."""
-        full = self.splits.full
-        counts = {
-            split: self.splits.train_blocks(split)
-            for split in (range(full + 1) if self.fitted_left_out() is None else [full])
-        }
+        fits = self.splits.fits if self.fitted_left_out() is None else [self.splits.full]
+        counts = {split: self.splits.train_blocks(split) for split in fits}
         scans = [
             (Scan(self.fitted_scorer(split, EVERY), count > 0, self.piece_rows), count)
             for split, count in counts.items()

@@ -1,6 +1,6 @@
 """Fit additive models to every split. On a large table they learn from a sample, and the last from all."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
@@ -58,16 +58,18 @@ def effective_unit(weights: Floats) -> float:
     return float(weights.max() * (relative @ relative) / relative.sum())
 
 
-def learn_splits(problem: AdditiveProblem, asked: Sequence[Candidates]) -> list[tuple[AdditiveFit, ...]]:
-    """For each request, a fit for each split and a last one for all the rows."""
-
+def learn_splits(
+    problem: AdditiveProblem, asked: Sequence[Candidates], splits: Iterable[int]
+) -> dict[Candidates, tuple[AdditiveFit, ...]]:
+    """For each request, a fit for each of those splits."""
     declared = replace(problem.declared, directed=asked[0].directions.columns)
 
     def on_split(split: int) -> list[AdditiveFit]:
         values, response = problem.training(split)
         return list(learn(TermChoices(declared, values, response.weights), response, asked))
 
-    return list(zip(*map_threads(on_split, range(len(problem.splits) + 1), problem.jobs), strict=True))
+    by_split = map_threads(on_split, splits, problem.jobs)
+    return {each: tuple(fits[at] for fits in by_split) for at, each in enumerate(asked)}
 
 
 THOROUGH = Detail(least_ratio=0.01, most_shapes=1_000, most_rows=10_000)
@@ -153,5 +155,5 @@ def fit_additive(
     problem = AdditiveProblem(
         declared, sample, lambda summarise, _: summarise(rows), Splits.none(len(counted)), unit
     )
-    [(path,)] = learn_splits(problem, [asked])
+    (path,) = learn_splits(problem, [asked], problem.splits.fits)[asked]
     return fitted_to_all(problem, path, asked.loss) if problem.is_sampled else path

@@ -1,6 +1,6 @@
 """Additive models as a learner: a curve for each number, an effect for each level, and a few pairs."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any, Self
@@ -24,8 +24,10 @@ from foldwise.learners.additive.terms import AdditiveInputs
 from foldwise.learners.dataset import Chunk, Dataset
 from foldwise.learners.directions import FREE, Directions
 from foldwise.learners.learner import Learner, ModelPath, Setting
-from foldwise.learners.scores import Scorer, Selected
+from foldwise.learners.razor import CLEAR_ERRORS
+from foldwise.learners.scores import Scored, Scorer, Selected
 from foldwise.model.members import Linear
+from foldwise.model.outcomes import Outcome
 from foldwise.objectives.losses import Loss
 
 # The data set each penalty, and the candidates are these multiples of them all, from the simplest.
@@ -34,6 +36,8 @@ MULTIPLES = (30.0, 1.0)
 TEXT_MULTIPLES = (*MULTIPLES, 0.1)
 MOST_VARIABLES, FEWEST_ROWS_FOR_A_VARIABLE = 200, 2
 MOST_PAIRS, MOST_CLASSES_FOR_PAIRS = 24, 8
+# A loss that is clearly behind another after so many folds gets no more of them.
+HEAT_FOLDS = 2
 
 
 def is_affordable(inputs: Inputs, n_rows: int) -> bool:
@@ -82,8 +86,13 @@ class AdditiveLearner(Learner):
             for loss in ([model.loss] if model.loss else data.outcome.losses)
         ]
         problem = self._problem(data, splits)
-        learned = zip(asked, learn_splits(problem, asked), strict=True)
-        return [self._path(each, data, problem, fits) for each, fits in learned]
+        # Forward folds start with the least history, so their first ones would misjudge the race.
+        races = not self.models[0].loss and len(data.outcome.losses) > 1 and data.layout.times is None
+        heat = splits.fits[: HEAT_FOLDS if races and len(splits) > HEAT_FOLDS else 0]
+        first = learn_splits(problem, asked, heat)
+        asked = _still_in_the_race(first, problem, data.outcome) if heat else asked
+        rest = learn_splits(problem, asked, splits.fits[len(heat) :])
+        return [self._path(each, data, problem, first[each] + rest[each]) for each in asked]
 
     def _problem(self, data: Dataset, splits: Splits) -> AdditiveProblem:
         mask, inputs = data.sample_mask(SAMPLE_ROWS, self.seed), data.inputs
@@ -128,7 +137,7 @@ class AdditiveLearner(Learner):
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class AdditivePath(ModelPath):
-    """fits: one for each split, and a last one for all the rows."""
+    """fits: one for each of the splits' `fits`. The last gives the model's size."""
 
     source: AdditiveLearner
     problem: AdditiveProblem
@@ -170,3 +179,27 @@ class AdditivePath(ModelPath):
 
 def _scores(fit: AdditiveFit, chunk: Chunk, rows: Ints) -> Floats:
     return fit.scores(chunk.values.take(rows))
+
+
+def _still_in_the_race(
+    heat: Mapping[Candidates, Sequence[AdditiveFit]], problem: AdditiveProblem, outcome: Outcome
+) -> list[Candidates]:
+    """The requests of each loss that has a candidate which is not clearly behind the best, row by row."""
+    sample = problem.sample
+    held = [np.flatnonzero(problem.splits.valid_blocks(split)[sample.block]) for split in range(HEAT_FOLDS)]
+    losses = {}
+    for asked, fits in heat.items():
+        pieces = zip(fits, held, strict=True)
+        scored = Scored.joined([Scored.of(sample, rows, _scores(fit, sample, rows)) for fit, rows in pieces])
+        own = replace(outcome, loss=asked.loss).row_losses(outcome.loss_metric, scored.y, scored.scores)
+        losses[asked] = own[:, np.argmin(scored.weights @ own)] * scored.weights
+    best = min(losses.values(), key=np.sum)
+    with np.errstate(over="ignore", invalid="ignore"):
+        racing = {
+            asked.loss
+            for asked, own in losses.items()
+            if not (own - best).sum() > CLEAR_ERRORS * (own - best).std() * np.sqrt(len(own))
+        }
+    import os
+    if os.environ.get("Z"): print("Z", [(a.loss.name, a.pairs, round(o.sum()/best.sum(),3), round((o-best).sum()/((o-best).std()*np.sqrt(len(o))+1e-300),1)) for a,o in losses.items()])
+    return [asked for asked in heat if asked.loss in racing]

@@ -3,14 +3,14 @@
 import math
 import sys
 from collections.abc import Container, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import Any, Self
 
 import lightgbm
 import numpy as np
 
-from foldwise.core.arrays import Array, Floats, Ints
+from foldwise.core.arrays import Array, Floats, Ints, standardise
 from foldwise.data.variables import Inputs, Values
 from foldwise.learners.directions import Directions
 from foldwise.model.terms.trees import MOST_LEAVES, Split, Tree
@@ -22,7 +22,7 @@ STAGES = (10, 20, 30, 40, 52, 68, 88, 115, 150, 195, 250, 325, 420, 550)
 # The rate is at first the least, and rises with the rounds, so that a table that needs many is done sooner.
 LEAST_RATE, MOST_RATE, RISING_FROM = 0.1, 0.2, 100
 FEWEST_COLUMNS_A_TREE, MOST_COLUMNS_A_TREE = 5, 150
-FEWEST_LEAVES = 4
+FEWEST_LEAVES, ROWS_A_COLUMN = 4, 4
 SETTINGS = {
     "min_data_in_leaf": 3,
     "bagging_fraction": 0.7,
@@ -62,6 +62,19 @@ class Features:
         if steady or len(categories):
             numbers = np.array(steady, int)
         return cls(numbers, categories, training.numbers[:, numbers].mean(axis=0))
+
+    def likeliest(self, training: Values, response: Response, loss: Loss) -> Self:
+        """Of more numbers than the rows can support, those whose size or square goes most with the target."""
+        most = max(len(training) // ROWS_A_COLUMN, MOST_COLUMNS_A_TREE)
+        if len(self.numbers) <= most:
+            return self
+        constant = loss.best_constant(loss.constant_sums(response).sum(axis=0))
+        scores = response.with_offset(np.tile(constant, (len(training), 1)))
+        gradient = response.weights[:, None] * loss.gradient(response.y, scores)
+        lines = standardise(training.numbers[:, self.numbers])
+        closeness = sum(np.square(each.T @ gradient).sum(axis=1) for each in (lines, standardise(lines**2)))
+        kept = np.sort(np.argsort(-closeness, kind="stable")[:most])
+        return replace(self, numbers=self.numbers[kept], fill=self.fill[kept])
 
     def signs(self, inputs: Inputs, directions: Directions) -> list[int]:
         """The direction of each column, or nothing where all are free."""

@@ -7,6 +7,7 @@ pairs miss. The other starts from a constant, and owes nothing to them. Their we
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
+from itertools import product
 from typing import Any, Self
 
 import numpy as np
@@ -35,6 +36,8 @@ FOLD_ROWS, DELIVERED_ROWS = 30_000, 200_000
 MOST_TREES = 2_000
 # A forest stops once a stage lowers its held-out loss by less than this share.
 LEAST_GAIN = 0.001
+# So does one that has no share, and would need this many such stages to catch up with the other.
+STAGES_BEHIND = 3
 SHARES = np.linspace(1, 0, 11).round(1)
 # For the razor, trees are more complex than any readable model.
 LEAST_COMPLEXITY = 1e8
@@ -93,10 +96,10 @@ class BoostingLearner(Learner):
             assert isinstance(start, Linear)
             return self.planted(start, path, sample, splits.train_blocks(split))
 
-        fits = map_threads(planted, range(len(splits) + 1), jobs)
-        blends = self.blends or _searched(fits[:-1], path, sample, jobs)
-        # The fit to all the rows waits until it is asked for, which a refit for the diagnosis never does.
-        map_threads(lambda fit: fit.grow(blends), fits[:-1], jobs)
+        fits = map_threads(planted, splits.fits, jobs)
+        blends = self.blends or _searched(fits[: len(splits)], path, sample, jobs)
+        # The fit to all the rows waits until it is asked for.
+        _grow(fits[: len(splits)], blends, jobs)
         rounds = np.array([max(blend.rounds) for blend in blends], float)
         sampled = Message(
             "boosting-sampled",
@@ -140,6 +143,7 @@ class BoostingLearner(Learner):
         weight = weights[weights > 0]
         response = replace(rows.response, weight=weight if np.ptp(weight) else None)
         features = Features.of(path.data.inputs, self.forced, rows.values)
+        features = features.likeliest(rows.values, response, path.outcome.loss)
         signs = features.signs(path.data.inputs, self.directions)
         starts = start, self._bare(start, path, rows.values, response)
         forests = tuple(
@@ -176,11 +180,6 @@ class BoostedFit:
     starts: tuple[Linear, ...]
     forests: tuple[Forest, ...]
 
-    def grow(self, blends: Sequence[Blend], jobs: int = 1) -> Self:
-        rounds = np.max([blend.rounds for blend in blends], axis=0)
-        if short := [at for at, forest in enumerate(self.forests) if forest.rounds < rounds[at]]:
-            map_threads(lambda at: self.forests[at].grow(rounds[at]), short, jobs)
-        return self
 
     def scores(self, blends: Sequence[Blend], chunk: Chunk, rows: Ints) -> Floats:
         values, rounds = chunk.values.take(rows), np.array([blend.rounds for blend in blends])
@@ -208,7 +207,7 @@ class BoostedFit:
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class BoostingPath(ModelPath):
-    """start: the additive path and its candidate. fits: one for each split, and lastly the full fit."""
+    """start: the additive path and its candidate. fits: one for each of the splits' `fits`."""
 
     source: BoostingLearner
     start: tuple[ModelPath, int]
@@ -226,7 +225,8 @@ class BoostingPath(ModelPath):
 
     def fitted_scorer(self, split: int, candidates: Selected) -> Scorer:
         blends = self.blends(candidates)
-        return partial(self.fits[split].grow(blends, self.data.runner.jobs).scores, blends)
+        _grow([self.fits[split]], blends, self.data.runner.jobs)
+        return partial(self.fits[split].scores, blends)
 
     def fitted_member(self, candidate: int, split: int) -> Linear:
         if (candidate, split) not in self._members:
@@ -237,7 +237,8 @@ class BoostingPath(ModelPath):
                 assert isinstance(start, Linear)
                 sample = _sample(self.data, self.splits, DELIVERED_ROWS, self.source.seed)
                 fit = self.source.planted(start, path, sample, self.splits.train_blocks(split))
-            self._members[candidate, split] = fit.grow([blend], self.data.runner.jobs).member(blend)
+            _grow([fit], [blend], self.data.runner.jobs)
+            self._members[candidate, split] = fit.member(blend)
         return self._members[candidate, split]
 
     def params(self, candidate: int) -> dict[str, Any]:
@@ -265,6 +266,14 @@ def _sample(data: Dataset, splits: Splits, most: int, seed: int) -> Chunk:
     return replace((data if mask.all() else data.take(mask)).loaded().in_memory, block=splits.block[mask])
 
 
+def _grow(fits: Sequence[BoostedFit], blends: Sequence[Blend], jobs: int) -> None:
+    """Each forest as far as the blends need it."""
+    rounds = np.max([blend.rounds for blend in blends], axis=0)
+    wanted = [each for fit in fits for each in zip(fit.forests, rounds, strict=True)]
+    if short := [(forest, count) for forest, count in wanted if forest.rounds < count]:
+        map_threads(lambda each: each[0].grow(each[1]), short, jobs)
+
+
 def _searched(folds: Sequence[BoostedFit], path: ModelPath, sample: Chunk, jobs: int) -> tuple[Blend, ...]:
     """The folds grow in step. Each stage is a candidate, at the share that does best on the held-out rows."""
     outcome, metric = path.outcome, path.data.outcome.fit_metric
@@ -277,29 +286,28 @@ def _searched(folds: Sequence[BoostedFit], path: ModelPath, sample: Chunk, jobs:
             outcome, metric
         )
 
-    def gained(forest: int, stage: int, split: int) -> Floats:
+    # For each fold (rows, forests, outputs).
+    by_fold = [
+        np.stack([start.scores(own.values) for start in fold.starts], 1)
+        for fold, own in zip(folds, held, strict=True)
+    ]
+
+    def advance(stage: int, task: tuple[int, int]) -> None:
+        forest, split = task
         own = folds[split].forests[forest]
         before = own.rounds
-        return own.grow(stage).gained(matrices[split], before, stage)
+        by_fold[split][:, forest] += own.grow(stage).gained(matrices[split], before, stage)
 
-    # (rows, forests, outputs)
-    scores = np.concatenate(
-        [
-            np.stack([start.scores(own.values) for start in fold.starts], 1)
-            for fold, own in zip(folds, held, strict=True)
-        ]
-    )
-    last, growing, rounds, blends = losses(scores), [0, 1], [0, 0], []
+    last, growing, blends = losses(np.concatenate(by_fold)), [1, 0], []
     for stage in STAGES:
-        for forest in growing:
-            scores[:, forest] += np.concatenate(
-                map_threads(partial(gained, forest, stage), range(len(folds)), jobs)
-            )
-            rounds[forest] = stage
+        map_threads(partial(advance, stage), product(growing, range(len(folds))), jobs)
+        scores = np.concatenate(by_fold)
         blended = losses(SHARES[:, None] * scores[:, :1] + (1 - SHARES[:, None]) * scores[:, 1:])
-        blends.append(Blend(rounds[0], rounds[1], float(SHARES[np.argmin(blended)])))
+        share = float(SHARES[np.argmin(blended)])
+        blends.append(Blend(folds[0].forests[0].rounds, folds[0].forests[1].rounds, share))
         last, before = losses(scores), last
-        growing = [forest for forest in growing if last[forest] < (1 - LEAST_GAIN) * before[forest]]
+        has_lost = (np.array([share, 1 - share]) == 0) & (last - last.min() > STAGES_BEHIND * (before - last))
+        growing = [at for at in growing if last[at] < (1 - LEAST_GAIN) * before[at] and not has_lost[at]]
         if not growing or stage * outcome.loss.outputs >= MOST_TREES:
             break
     return tuple({blend.rounds: blend for blend in blends}.values())

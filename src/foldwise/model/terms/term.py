@@ -1,7 +1,7 @@
 """What every term provides. A linear or additive model's score is an intercept plus a sum of terms."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import ClassVar, Self
 
@@ -71,6 +71,10 @@ class Term(ABC):
         rows = values.take(np.tile(np.arange(len(values)), len(points)))
         (rows.codes if place[0] else rows.numbers)[:, place[1]] = points.repeat(len(values))
         return np.asarray(self.score(rows, coef).reshape(len(points), len(values), -1).mean(axis=1))
+
+    def rescorer(self, values: Values, coef: Floats) -> Callable[[Values, Sequence[Place]], Floats]:
+        """`score` for copies of these rows, each of which differs from them in the given variables alone."""
+        return lambda changed, _: self.score(changed, coef)
 
     def unheld(self) -> Self:
         """The same term, with no input held at the edge of its training range."""

@@ -121,9 +121,32 @@ class Trees(Term):
     def dependence(self, values: Values, coef: Floats, place: Place, points: Array) -> Floats:
         """A leaf's chance under the other variables is worked out once, and serves every point."""
         others = self._allowed(values, without=place)
-        weighted = self._bits(others).mean(axis=0) * self._values
+        weighted = self._bits(others).sum(axis=0, dtype=np.min_scalar_type(len(values))) * self._values
         by_tree = np.einsum("ptl,tl->pt", self._bits(self._tables[place](points)), weighted)
-        return np.asarray(by_tree @ coef[self._outputs])
+        return np.asarray(by_tree @ coef[self._outputs] / len(values))
+
+    def rescorer(self, values: Values, coef: Floats) -> Callable[[Values, Sequence[Place]], Floats]:
+        """A leaf that only one variable rules out comes back without it, so the others need no second look."""
+        from scipy.sparse import csr_array
+
+        allowed = np.tile(self._every_leaf, (len(values), 1))
+        nearly = allowed.copy()  # At most one variable rules these out.
+        for place in self._tables:
+            own = self._allowed_by(values, place)
+            nearly &= allowed | own
+            allowed &= own
+        plain, weights = self.score(values, coef), coef[self._outputs]
+
+        def rescore(changed: Values, places: Sequence[Place]) -> Floats:
+            place, *more = [each for each in places if each in self._tables]
+            if more:
+                return self.score(changed, coef)
+            now = (allowed | nearly & ~self._allowed_by(values, place)) & self._allowed_by(changed, place)
+            rows, trees = np.divmod(moved := np.flatnonzero(now != allowed), len(self.trees))
+            old, new = (self._values[trees, np.bitwise_count(each.take(moved) - 1)] for each in (allowed, now))
+            return np.asarray(plain + csr_array((new - old, (rows, trees)), allowed.shape) @ weights)
+
+        return rescore
 
     def sql(self, sql: Sql, coef: Floats) -> Expression:
         weighted = zip(self.trees, self._values, coef[self._outputs].tolist(), strict=True)
@@ -144,13 +167,18 @@ class Trees(Term):
     def _allowed(self, values: Values, without: Place | None = None) -> Array:
         """(rows, trees) the leaves that the variables allow."""
         allowed = np.tile(self._every_leaf, (len(values), 1))
-        for (is_category, at), table in self._tables.items():
-            if (is_category, at) != without:
-                allowed &= table((values.codes if is_category else values.numbers)[:, at])
+        for place in self._tables.keys() - {without}:
+            allowed &= self._allowed_by(values, place)
         return allowed
 
+    def _allowed_by(self, values: Values, place: Place) -> Array:
+        is_category, at = place
+        return self._tables[place]((values.codes if is_category else values.numbers)[:, at])
+
     def _bits(self, allowed: Array) -> Array:
-        return np.asarray((allowed[..., None] >> np.arange(self._n_leaves, dtype=allowed.dtype)) & 1)
+        """(..., leaves) ones and zeros."""
+        octets = allowed.astype(allowed.dtype.newbyteorder("<"), copy=False).view(np.uint8)
+        return np.unpackbits(octets, bitorder="little").reshape(*allowed.shape, -1)[..., : self._n_leaves]
 
     @cached_property
     def _n_leaves(self) -> int:

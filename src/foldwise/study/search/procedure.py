@@ -18,7 +18,7 @@ from foldwise.learners.cox import CoxPath, calibration_slope, for_outcome
 from foldwise.learners.cross_validation import Trial, cross_validate, rescored
 from foldwise.learners.dataset import Dataset
 from foldwise.learners.learner import Learner, ModelPath
-from foldwise.learners.razor import MOST_GIVEN_UP, Rule, choose
+from foldwise.learners.razor import CLEAR_ERRORS, MOST_GIVEN_UP, Rule, choose
 from foldwise.learners.scores import Scored
 from foldwise.metrics.definitions import Metric
 from foldwise.metrics.intervals import standard_error, t_quantile
@@ -30,8 +30,6 @@ from foldwise.study.search.threshold import tuned_threshold
 
 # On more rows the razor hardly shrinks a model, and a streamed table is spared a pass.
 MOST_RECALIBRATED_ROWS = 100_000
-# A gain of so many paired standard errors is clear, however small it is.
-CLEAR_ERRORS = 2.0
 # A loss from the rows and the same loss from their moments may differ by this share.
 SAME_LOSS = 1e-6
 
@@ -88,7 +86,7 @@ class Search:
 
     def fitted(self, data: Dataset | None = None) -> Trial[ModelPath]:
         """The choice with its fitted models: on the search's rows, or refitted as it stands to `data`."""
-        if data is None and self.choice.path.keeps_models:
+        if data is None and self.choice.path.keeps_models and self.splits.with_full:
             return self.choice
         data = data or self.data
         # A calibration undoes the shrinkage that it saw, so on more rows the penalty must keep its hold.
@@ -114,8 +112,10 @@ class Search:
 
 
 def search(procedure: Procedure, data: Dataset, report: Report | None = None) -> Search:
-    """report: hears of each step. Only a search that reports measures training losses, for the curves."""
+    """report: hears of each step. Only such a search fits every candidate to all the rows, for the curves."""
     plan, metric, splits = procedure.plan, procedure.metric, procedure.splits(data)
+    if not (report or plan.ensemble or splits.leave_one_out):
+        splits = splits.without_full()
     data = data.with_outcome(data.outcome.for_targets(data.target_sums(splits).least))
     learners, trials = (
         [for_outcome(ConstantLearner(), data.outcome), *procedure.learners],
