@@ -43,7 +43,8 @@ def measure(*arguments: str | Path, settings: Mapping[str, str] = {}) -> Cost:
     return Cost(wall, cpu, peak / 1e6)
 
 
-def fit(table: Path, target: str, settings: Mapping[str, str] = {}) -> Cost:
+def fit(table: Path, target: str, *options: str, settings: Mapping[str, str] = {}) -> Cost:
     """A default `foldwise fit`, with its diagnosis and report."""
     with tempfile.TemporaryDirectory() as out:
-        return measure("-m", "foldwise", "fit", table, "--target", target, "--out", out, settings=settings)
+        command = "fit", table, "--target", target, "--out", out, *options
+        return measure("-m", "foldwise", *command, settings=settings)

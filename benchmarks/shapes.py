@@ -1,11 +1,12 @@
 """Awkward tables: the time and memory of a whole `foldwise fit` process, against those of a plain table.
 
-python -m benchmarks.shapes            the awkward shapes
+python -m benchmarks.shapes            the awkward shapes, and every reference table
 python -m benchmarks.shapes --growth   ten times the rows, columns, levels and classes in turn
 
 Nothing else should run meanwhile. Solvers that have not run before are compiled first, on small tables.
 """
 
+import shlex
 import sys
 import tempfile
 from dataclasses import dataclass, replace
@@ -15,7 +16,7 @@ import numpy as np
 import polars as pl
 
 from benchmarks.processes import Cost, fit
-from benchmarks.tables import data_folder
+from benchmarks.tables import TABLES, data_folder
 
 TARGET = "y"
 TELLING_COLUMNS = 10
@@ -59,7 +60,25 @@ AWKWARD = {
     "2,000 × 2,000": Shape(2_000, 2_000),
     "20,000 × 30 mixed columns": Shape(20_000, 20, 10, 12, missing_share=0.03),
 }
-REAL = {"leaves.csv (32 classes)": "leaves.csv", "penguins.csv (3 classes, nested CV)": "penguins.csv"}
+# The target and options of each reference table that `TABLES` lacks.
+OTHER_TABLES = {
+    "Auto.data": "mpg",
+    "Residential-Building-Data-Set.xlsx": "V-9",
+    "births.csv": "births",
+    "birthwt.csv": "low",
+    "gbsg.csv": "rfstime --event status",
+    "insurance.csv": "Claims --exposure Holders",
+    "mcycle.csv": "accel",
+    "medexp.csv": "med",
+    "midwest_survey.csv": "Census_Region",
+    "movie_reviews_ko.csv": "평가",
+    "nasscds.csv": "dead --weight weight",
+    "parkinsons_updrs.data": "total_UPDRS",
+    "rotterdam.csv": "dtime --event death",
+    "seoul_crime_cp949.csv": "'절도 검거'",
+    "series.csv": "value",
+    "sms_spam.csv": "type",
+}
 GROWTH = {
     "rows": PLAIN,
     "numbers": PLAIN,
@@ -67,6 +86,17 @@ GROWTH = {
     "classes": Shape(5_000, 20, classes=3),
 }
 WARM_UP = (Shape(600, 4, 2, 3), Shape(600, 4, classes=3), Shape(600, 1_200), Shape(600, 1, 10, 120))
+
+
+def parted_classes() -> pl.DataFrame:
+    rng, rows = np.random.default_rng(0), 340
+    y = rng.integers(3, size=rows)
+    numbers = (rng.normal(0, 3, (3, 8))[y] + rng.normal(size=(rows, 8))).round(2)
+    numbers[rng.random(numbers.shape) < 0.03] = np.nan
+    columns = {f"x{at}": column for at, column in enumerate(numbers.T)}
+    columns |= {f"c{at}": rng.choice(list("abc"), rows) for at in range(3)}
+    columns["date"] = np.datetime64("2020-01-01") + rng.integers(1_000, size=rows)
+    return pl.DataFrame({**columns, TARGET: np.char.add("class ", y.astype(str))}, nan_to_null=True)
 
 
 def cost_of(shape: Shape) -> Cost:
@@ -84,8 +114,14 @@ def awkward() -> None:
     show("5,000 × 20, the plain table", plain := cost_of(PLAIN))
     for name, shape in AWKWARD.items():
         show(name, cost_of(shape))
-    for name, file in REAL.items():
-        show(name, fit(data_folder() / file, "species"))
+    with tempfile.TemporaryDirectory() as folder:
+        parted_classes().write_csv(path := Path(folder, "table.csv"))
+        show("340 × 12 with a date and gaps, in three well-parted classes", fit(path, TARGET))
+    known = {each.file: shlex.quote(each.target) for each in TABLES.values()} | OTHER_TABLES
+    for path in sorted(data_folder().rglob("*.*")):
+        if path.suffix not in (".md", ".json"):
+            arguments = TARGET if path.parent.name == "nist" else known[path.name]
+            show(path.name, fit(path, *shlex.split(arguments)))
 
 
 def growth() -> None:

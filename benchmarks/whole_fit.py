@@ -1,50 +1,78 @@
-"""What a user waits for: a whole `foldwise fit` process, against a plain pandas and scikit-learn script.
+"""What a user waits for: a whole `foldwise fit` process, against a script that fits CatBoost once.
 
-python -m benchmarks.whole_fit [ROUNDS]
+python -m benchmarks.whole_fit [--rounds N] [--release FOLDER]
 
-The two take turns, and each figure is the median of the rounds. Nothing else should run meanwhile.
+--release is the `src` folder of another version, to time beside this one. The two sides take turns, and each
+figure is the median of the rounds. Nothing else should run meanwhile. It needs `pip install catboost`.
 """
 
-import sys
+import argparse
 import tempfile
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
-from statistics import median
+from statistics import geometric_mean, median
+
+import polars as pl
 
 from benchmarks.processes import Cost, fit, measure
-from benchmarks.tables import data_folder
+from benchmarks.tables import TABLES, data_folder
 from foldwise.cli.fitting import DEMO_TARGET, demo_table
 
-SCRIPT = Path(__file__).with_name("plain_script.py")
-ROUNDS = 3
+SCRIPT = Path(__file__).with_name("catboost_script.py")
+# Five regressions and five classifications. Half have only numbers, on which CatBoost is quickest.
+TIMED = ("ames", "king", "wine", "airfoil", "california", "telco", "german", "titanic", "spam", "heloc")
 
 
-def row(name: str, ours: list[Cost], theirs: list[Cost]) -> str:
-    own, other = (median(each.wall for each in costs) for costs in (ours, theirs))
-    own_cpu, other_cpu = (median(each.cpu for each in costs) for costs in (ours, theirs))
-    return f"| {name} | {own:.1f} s | {other:.1f} s | {own / other:.2f}x | {own_cpu / other_cpu:.2f}x |"
+def compared(name: str, ours: Callable[[], Cost], theirs: Callable[[], Cost], rounds: int) -> float:
+    turns = [(ours().wall, theirs().wall) for _ in range(rounds)]
+    own, other = map(median, zip(*turns, strict=True))
+    print(f"| {name} | {own:.1f} s | {other:.1f} s | {own / other:.2f} |", flush=True)
+    return own / other
 
 
-def main(folder: Path, rounds: int) -> None:
+def against_catboost(folder: Path, rounds: int) -> None:
+    print("| Table | foldwise | CatBoost | Ratio |\n|---|--:|--:|--:|")
+    ratios = []
+    for name in TIMED:
+        path, target = folder / f"{name}.csv", TABLES[name].target
+        # CatBoost would take a date as a category of many levels, and be slowed by it.
+        TABLES[name].frame().drop(pl.selectors.temporal()).write_csv(path)
+        ratios.append(
+            compared(name, partial(fit, path, target), partial(measure, SCRIPT, path, target), rounds)
+        )
+    print(f"| Geometric mean | | | {geometric_mean(ratios):.2f} |\n")
+
+
+def against_release(demo: Path, release: Path, rounds: int) -> None:
+    print("| Table | foldwise | The release | Ratio |\n|---|--:|--:|--:|")
+    tables = {name: (data_folder() / TABLES[name].file, TABLES[name].target) for name in ("telco", "ames")}
+    for name, table in {"demo": (demo, DEMO_TARGET), **tables}.items():
+        sides = partial(fit, *table), partial(fit, *table, settings={"PYTHONPATH": str(release)})
+        for warm_up in sides:
+            warm_up()
+        compared(name, *sides, rounds)
+
+
+def first_run(demo: Path) -> None:
+    """An empty cache of compiled solvers is what an install leaves."""
+    with tempfile.TemporaryDirectory() as cache:
+        first, warm = (fit(demo, DEMO_TARGET, settings={"NUMBA_CACHE_DIR": cache}).wall for _ in range(2))
+    print(f"\nThe demo takes {first:.1f} s on its first run, and {warm:.1f} s after that.")
+
+
+def main(folder: Path) -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--release", type=Path)
+    options = parser.parse_args()
     (demo := folder / "diabetes.csv").write_bytes(demo_table())
-    tables = {
-        "The demo (nested CV)": (demo, DEMO_TARGET),
-        "Telco": (data_folder() / "Telco-Customer-Churn.csv", "Churn", "customerID"),
-        "Ames": (data_folder() / "AmesHousing.txt", "SalePrice", "Order", "PID"),
-    }
-    # An empty cache of compiled solvers is what an install leaves.
-    cache = {"NUMBA_CACHE_DIR": str(folder / "compiled")}
-    first = fit(demo, DEMO_TARGET, cache)
-    print("| Table | foldwise | Against | Ratio | Ratio of CPU time |\n|---|---|---|---|---|")
-    warm = {}
-    for name, (path, target, *ids) in tables.items():
-        if path != demo:
-            fit(path, target, cache)
-        turns = [(fit(path, target, cache), measure(SCRIPT, path, target, *ids)) for _ in range(rounds)]
-        warm[path], script = map(list, zip(*turns, strict=True))
-        print(row(f"{name}, against the script", warm[path], script), flush=True)
-    print(row("The first demo after an install, against a later one", [first], warm[demo]))
+    against_catboost(folder, options.rounds)
+    if options.release:
+        against_release(demo, options.release, options.rounds)
+    first_run(demo)
 
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch:
-        main(Path(scratch), int(sys.argv[1]) if sys.argv[1:] else ROUNDS)
+        main(Path(scratch))

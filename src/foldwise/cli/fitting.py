@@ -6,6 +6,7 @@ from typing import Any
 
 from foldwise.cli.flags import Data, PlanFlags, given, read_config
 from foldwise.cli.output import console, notices, print_json, wrote
+from foldwise.cli.process import load_lightgbm_alone
 from foldwise.core.errors import FoldwiseError
 from foldwise.core.folder import atomic_write, check_destination
 from foldwise.core.language import speak_unless_chosen
@@ -102,6 +103,7 @@ def _fit(data: str, options: dict[str, Any], out: Path, json: bool) -> int:
     plan = Plan.of(options)
     outputs = [*OUTPUTS, HELD_OUT] if plan.held_out else OUTPUTS
     check_destination(out, outputs, [Path(data)])
+    load_lightgbm_alone()
     with progress_bar() as progress:
         study = run(data, plan, progress)
     results = study._results

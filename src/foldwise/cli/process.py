@@ -1,4 +1,4 @@
-"""What the command may do to its process, and a library may not: tune the collector, and end it at once."""
+"""What the command may do to its process, and a library may not: tune the interpreter, and end it at once."""
 
 import gc
 import os
@@ -17,8 +17,10 @@ INTERRUPTED = 130
 GRACE_SECONDS = 0.4
 # At Python's default of 700, the imports alone set off hundreds of collections.
 OBJECTS_BETWEEN_COLLECTIONS = 100_000
+# A thread that has grown a tree would otherwise wait five milliseconds for its turn to start the next.
+SECONDS_BETWEEN_SWITCHES = 0.0002
 _CLEAR_LINE_AND_SHOW_CURSOR = "\r\x1b[2K\x1b[?25h"
-_ENDING = threading.Lock()
+_IS_OWN, _ENDING = threading.Event(), threading.Lock()
 
 
 def stopped() -> int:
@@ -33,7 +35,9 @@ def own_process() -> Iterator[None]:
     So a thread also hears of the signal, and ends the process if the command has not. Output files are
     written in a way that even a kill leaves whole.
     """
+    _IS_OWN.set()
     gc.set_threshold(OBJECTS_BETWEEN_COLLECTIONS)
+    sys.setswitchinterval(SECONDS_BETWEEN_SWITCHES)
     heard, told = socket.socketpair()
     told.setblocking(False)
     signal.set_wakeup_fd(told.detach())
@@ -43,6 +47,18 @@ def own_process() -> Iterator[None]:
     except KeyboardInterrupt:
         _end()  # An ordinary exit would wait for every solver's thread.
     gc.freeze()  # This spares the exit its last search for garbage.
+
+
+def load_lightgbm_alone() -> None:
+    """LightGBM would spend a second on loading scikit-learn and pandas, which it does not need here."""
+    if not _IS_OWN.is_set():
+        return
+    absent = [name for name in ("sklearn", "pandas") if name not in sys.modules]
+    sys.modules.update(dict.fromkeys(absent))  # type: ignore[arg-type]
+    with suppress(ImportError, OSError):  # The search tries again, and says what to install.
+        import lightgbm  # noqa: F401
+    for name in absent:
+        del sys.modules[name]
 
 
 def _end_after_ctrl_c(signals: socket.socket) -> None:

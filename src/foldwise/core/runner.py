@@ -11,7 +11,7 @@ from typing import Any, TypeVar
 from foldwise.core import cluster
 from foldwise.core.errors import FoldwiseError
 from foldwise.core.messages import Message
-from foldwise.core.threads import counted, in_callers_context, map_threads
+from foldwise.core.threads import counted, in_callers_context, map_threads, uncounted
 
 Result = TypeVar("Result")
 
@@ -87,7 +87,7 @@ class Runner:
         """Begin the work on another thread, if there may be one. What is returned waits for its result."""
         if self.jobs == 1:
             return work
-        return self._pool(1).submit(in_callers_context(lambda _: work()), None).result
+        return self._pool(1).submit(in_callers_context(uncounted), work).result
 
     def one_pass(
         self, work: Callable[[Any], Any], tasks: Iterable[Any], sizes: Sequence[int], task_bytes: int

@@ -57,18 +57,26 @@ def map_threads(work: Callable[[Item], Result], items: Iterable[Item], jobs: int
 
 def counted(start: Callable[[], Iterable[Result]], total: int) -> list[Result]:
     """The results of the work that `start` begins, each announced to the `COUNTER` as it arrives."""
-    counter, results = COUNTER.get(), []
-    if counter is None:
+    if (counter := COUNTER.get()) is None:
         return list(start())
-    token = COUNTER.set(None)
-    try:
+
+    def announced() -> list[Result]:
+        results: list[Result] = []
         counter(0, total)
         for result in start():
             results.append(result)
             counter(len(results), total)
+        return results
+
+    return uncounted(announced)
+
+
+def uncounted(work: Callable[[], Result]) -> Result:
+    token = COUNTER.set(None)
+    try:
+        return work()
     finally:
         COUNTER.reset(token)
-    return results
 
 
 class WarningRecorder:

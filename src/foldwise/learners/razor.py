@@ -16,8 +16,6 @@ ROUNDING = 1e-12
 # The most that the paired rule gives up, as a share of the best loss. On noisy folds, a model that is not
 # shown to be worse can still be much worse.
 MOST_GIVEN_UP = 0.02
-# A gain of so many paired standard errors is clear, however small it is.
-CLEAR_ERRORS = 2.0
 
 
 def choose(

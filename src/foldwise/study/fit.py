@@ -87,7 +87,8 @@ def _study(data: Any, plan: Plan, runner: Runner) -> Study:
         directions = direction_cost(found, held, setup.directions, free, setup.roles.forced)
 
     if setup.test is None:
-        tested = nested_test(setup.procedure, setup.train, report, description.nested.overlap)
+        report(Message("step-nested", "Nested cross-validation"))
+        tested = nested_test(setup.procedure, setup.train, description.nested.overlap)
     else:
         report(Message("step-testing", "Scoring the test rows"))
         tested = sealed_test(setup.procedure, predictor, ranges, setup.test, setup.drawn_share)

@@ -24,8 +24,8 @@ from foldwise.learners.additive.terms import AdditiveInputs
 from foldwise.learners.dataset import Chunk, Dataset
 from foldwise.learners.directions import FREE, Directions
 from foldwise.learners.learner import Learner, ModelPath, Setting
-from foldwise.learners.razor import CLEAR_ERRORS
 from foldwise.learners.scores import Scored, Scorer, Selected
+from foldwise.metrics.intervals import standard_error
 from foldwise.model.members import Linear
 from foldwise.model.outcomes import Outcome
 from foldwise.objectives.losses import Loss
@@ -36,7 +36,7 @@ MULTIPLES = (30.0, 1.0)
 TEXT_MULTIPLES = (*MULTIPLES, 0.1)
 MOST_VARIABLES, FEWEST_ROWS_FOR_A_VARIABLE = 200, 2
 MOST_PAIRS, MOST_CLASSES_FOR_PAIRS = 24, 8
-# A loss that is clearly behind another after so many folds gets no more of them.
+# A loss that is behind another after so many folds gets no more of them.
 HEAT_FOLDS = 2
 
 
@@ -184,22 +184,21 @@ def _scores(fit: AdditiveFit, chunk: Chunk, rows: Ints) -> Floats:
 def _still_in_the_race(
     heat: Mapping[Candidates, Sequence[AdditiveFit]], problem: AdditiveProblem, outcome: Outcome
 ) -> list[Candidates]:
-    """The requests of each loss that has a candidate which is not clearly behind the best, row by row."""
+    """The requests of each loss that has a candidate within a paired standard error of the best."""
     sample = problem.sample
     held = [np.flatnonzero(problem.splits.valid_blocks(split)[sample.block]) for split in range(HEAT_FOLDS)]
     losses = {}
     for asked, fits in heat.items():
         pieces = zip(fits, held, strict=True)
         scored = Scored.joined([Scored.of(sample, rows, _scores(fit, sample, rows)) for fit, rows in pieces])
-        own = replace(outcome, loss=asked.loss).row_losses(outcome.loss_metric, scored.y, scored.scores)
-        losses[asked] = own[:, np.argmin(scored.weights @ own)] * scored.weights
-    best = min(losses.values(), key=np.sum)
-    with np.errstate(over="ignore", invalid="ignore"):
-        racing = {
-            asked.loss
-            for asked, own in losses.items()
-            if not (own - best).sum() > CLEAR_ERRORS * (own - best).std() * np.sqrt(len(own))
-        }
-    import os
-    if os.environ.get("Z"): print("Z", [(a.loss.name, a.pairs, round(o.sum()/best.sum(),3), round((o-best).sum()/((o-best).std()*np.sqrt(len(o))+1e-300),1)) for a,o in losses.items()])
+        own = replace(outcome, loss=asked.loss)
+        scores = np.minimum(scored.scores, own.ceilings(sample.y.max(keepdims=True)))
+        by_row = scored.weights[:, None] * own.row_losses(outcome.loss_metric, scored.y, scores)
+        losses[asked] = by_row[:, np.argmin(by_row.sum(axis=0))]
+    best, ones = min(losses.values(), key=np.sum), np.ones(sum(map(len, held)))
+    racing = {
+        asked.loss
+        for asked, own in losses.items()
+        if not np.mean(own - best) > standard_error(own - best, ones)
+    }
     return [asked for asked in heat if asked.loss in racing]

@@ -26,6 +26,7 @@ from foldwise.objectives.response import Response
 JITTER = 1e-10
 # A Hessian is made afresh once a weak shape is this many times as strong as is needed to be called strong.
 STALE = 3.0
+MOST_INVERTED_AT_ONCE = 64
 
 
 @dataclass(frozen=True)
@@ -92,7 +93,8 @@ class Hessian:
             penalised = gram.copy()
             penalised.flat[:: len(gram) + 1] += ridge[chosen] + JITTER * gram.diagonal()
             lower, _ = dpotrf(penalised.T, lower=True, overwrite_a=True)
-            roots.append(dtrtri(lower, lower=True, overwrite_c=True)[0])
+            _invert_lower(lower)
+            roots.append(lower)
         return Inverse(ridge, 1 / (self.diagonal + ridge[:, None]), self.strong, roots, self.spectra)
 
 
@@ -127,6 +129,18 @@ class Inverse:
             # Of a shape that every class determines, one class's share is redundant.
             return np.asarray(freedom.sum(axis=1) - np.square(freedom).mean(axis=1))
         return np.asarray(freedom[:, 0])
+
+
+def _invert_lower(lower: Floats) -> None:
+    """In place and by halves, so that most of the work is matrix products, which are far quicker."""
+    if len(lower) <= MOST_INVERTED_AT_ONCE:
+        lower[:] = dtrtri(lower, lower=True)[0]
+        return
+    half = len(lower) // 2
+    first, below, last = lower[:half, :half], lower[half:, :half], lower[half:, half:]
+    _invert_lower(first)
+    _invert_lower(last)
+    below[:] = -last @ (below @ first)
 
 
 def _thinned(curvature: Floats, most: int) -> tuple[Ints, Floats]:

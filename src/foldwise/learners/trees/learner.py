@@ -180,7 +180,6 @@ class BoostedFit:
     starts: tuple[Linear, ...]
     forests: tuple[Forest, ...]
 
-
     def scores(self, blends: Sequence[Blend], chunk: Chunk, rows: Ints) -> Floats:
         values, rounds = chunk.values.take(rows), np.array([blend.rounds for blend in blends])
         mending, plain = (

@@ -126,7 +126,7 @@ class Trees(Term):
         return np.asarray(by_tree @ coef[self._outputs] / len(values))
 
     def rescorer(self, values: Values, coef: Floats) -> Callable[[Values, Sequence[Place]], Floats]:
-        """A leaf that only one variable rules out comes back without it, so the others need no second look."""
+        """A leaf that one variable alone rules out comes back without it, so the rest are read only once."""
         from scipy.sparse import csr_array
 
         allowed = np.tile(self._every_leaf, (len(values), 1))
@@ -143,7 +143,9 @@ class Trees(Term):
                 return self.score(changed, coef)
             now = (allowed | nearly & ~self._allowed_by(values, place)) & self._allowed_by(changed, place)
             rows, trees = np.divmod(moved := np.flatnonzero(now != allowed), len(self.trees))
-            old, new = (self._values[trees, np.bitwise_count(each.take(moved) - 1)] for each in (allowed, now))
+            old, new = (
+                self._values[trees, np.bitwise_count(each.take(moved) - 1)] for each in (allowed, now)
+            )
             return np.asarray(plain + csr_array((new - old, (rows, trees)), allowed.shape) @ weights)
 
         return rescore

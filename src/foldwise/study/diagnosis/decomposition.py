@@ -85,7 +85,11 @@ class Decomposer:
         else:
             rounds = SLOW_ROUNDS if own.is_slow else DECOMPOSITION_ROUNDS
             splits = resampling(layout.n_rows, layout.groups, seed, rounds, own.resampling)
-        paths = (path for learner in together(learners.values()) for path in learner.fit(self.sample, splits.without_full()))
+        paths = (
+            path
+            for learner in together(learners.values())
+            for path in learner.fit(self.sample, splits.without_full())
+        )
         return {trial: self._decompose(trial, path) for trial, path in zip(learners, paths, strict=True)}
 
     @property

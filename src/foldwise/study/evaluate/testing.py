@@ -10,9 +10,8 @@ import numpy as np
 from foldwise.core.arrays import Floats, Ints
 from foldwise.core.estimate import Estimate
 from foldwise.core.folds import k_fold
-from foldwise.core.messages import Message
-from foldwise.core.runner import Report
 from foldwise.core.splits import Splits
+from foldwise.core.threads import map_threads
 from foldwise.learners.dataset import Chunk, Dataset
 from foldwise.learners.scores import Scored
 from foldwise.metrics.baselines import condensed
@@ -113,7 +112,7 @@ def sealed_test(
     return Tested(_predictions(procedure, test, slice(None), pieces, sealed_share=sealed_share), ends, test)
 
 
-def nested_test(procedure: Procedure, data: Dataset, report: Report, overlap: float | None) -> Tested:
+def nested_test(procedure: Procedure, data: Dataset, overlap: float | None) -> Tested:
     """Each outer fold is predicted by a search that never saw it."""
     layout = data.layout
     k = min(procedure.folds or OUTER_FOLDS, OUTER_FOLDS, layout.n_units)
@@ -124,13 +123,10 @@ def nested_test(procedure: Procedure, data: Dataset, report: Report, overlap: fl
     if procedure.plan.folds is None:
         # The inner folds only choose, and each outer fold's model is then fitted to all of their rows.
         procedure = replace(procedure, folds=min(procedure.folds or INNER_FOLDS, INNER_FOLDS))
-    pieces: list[Predicted] = []
-    for split in range(len(outer)):
-        doing = Message(
-            "step-nested-fold", "Nested cross-validation, fold {at} of {k}", at=split + 1, k=len(outer)
-        )
-        report(doing, split / len(outer))
-        pieces += _outer_fold(procedure, data, outer, split)
+    jobs = 1 if data.whole is None else data.runner.jobs
+    alone = replace(data, runner=replace(data.runner, jobs=1)) if jobs > 1 else data
+    by_fold = map_threads(partial(_outer_fold, procedure, alone, outer), range(len(outer)), jobs)
+    pieces = [piece for own in by_fold for piece in own]
     rows = [outer.valid_rows(split) for split in range(len(outer))]
     positions, folds = np.concatenate(rows), np.repeat(np.arange(len(outer)), list(map(len, rows)))
     ends = _ends(pieces)

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import polars as pl
 
-from foldwise.core.arrays import Floats, Ints
+from foldwise.core.arrays import Floats, Ints, standardise
 from foldwise.core.estimate import Estimate
 from foldwise.core.messages import Message
 from foldwise.data.text import Texts
@@ -18,7 +18,6 @@ from foldwise.model.terms.term import Term
 from foldwise.report.explanation import Importance
 from foldwise.study.evaluate.out_of_fold import Fold, OutOfFold
 from foldwise.study.explain.association import places_of
-from foldwise.study.findings.evidence import standardise
 
 # Each column is shuffled over about this many rows in all, and so several times on a small table.
 SHUFFLED_ROWS, MOST_REPEATS = 10_000, 10

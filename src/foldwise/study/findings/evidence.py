@@ -3,9 +3,7 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
-import numpy as np
-
-from foldwise.core.arrays import Array, Floats, Ints
+from foldwise.core.arrays import Array, Floats, Ints, standardise
 from foldwise.core.estimate import Estimate
 from foldwise.data.variables import Inputs
 from foldwise.learners.dataset import Chunk
@@ -57,11 +55,3 @@ class Evidence:
     def standardised(self) -> Floats:
         """(rows, numbers) with missing values at the mean, and constant columns at zero."""
         return standardise(self.train.values.numbers)
-
-
-def standardise(numbers: Floats) -> Floats:
-    present = ~np.isnan(numbers)
-    filled = np.where(present, numbers, 0.0)
-    centred = np.where(present, filled - filled.sum(axis=0) / np.maximum(present.sum(axis=0), 1), 0.0)
-    varies = np.fmax.reduce(numbers, axis=0) > np.fmin.reduce(numbers, axis=0)
-    return np.asarray(centred * varies / np.where(varies, centred.std(axis=0), 1.0))

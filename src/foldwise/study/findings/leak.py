@@ -5,13 +5,13 @@ from dataclasses import replace
 
 import numpy as np
 
-from foldwise.core.arrays import Array, Floats, Ints
+from foldwise.core.arrays import Array, Floats, Ints, standardise
 from foldwise.core.messages import Message
 from foldwise.metrics.definitions import auc
 from foldwise.objectives.survival import durations, events
 from foldwise.report.results import Finding
 from foldwise.study.explain.association import midranks
-from foldwise.study.findings.evidence import Evidence, standardise
+from foldwise.study.findings.evidence import Evidence
 
 # The share of the target that may stay unexplained. Honest columns seldom come near these.
 ALONE, TOGETHER = 0.01, 1e-4

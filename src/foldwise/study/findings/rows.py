@@ -3,13 +3,13 @@
 import numpy as np
 from scipy.special import ndtri
 
-from foldwise.core.arrays import Array, Ints
+from foldwise.core.arrays import Array, Ints, standardise
 from foldwise.core.messages import Message
 from foldwise.objectives.links import IDENTITY
 from foldwise.report.finding_words import figure
 from foldwise.report.results import Finding
 from foldwise.report.words import sentences
-from foldwise.study.findings.evidence import Evidence, standardise
+from foldwise.study.findings.evidence import Evidence
 
 FEWEST_DUPLICATES, MOST_BY_CHANCE = 0.02, 0.1
 # A class is rare below this part of an even share: under 15% of the rows, where there are two classes.

@@ -18,7 +18,7 @@ from foldwise.learners.cox import CoxPath, calibration_slope, for_outcome
 from foldwise.learners.cross_validation import Trial, cross_validate, rescored
 from foldwise.learners.dataset import Dataset
 from foldwise.learners.learner import Learner, ModelPath
-from foldwise.learners.razor import CLEAR_ERRORS, MOST_GIVEN_UP, Rule, choose
+from foldwise.learners.razor import MOST_GIVEN_UP, Rule, choose
 from foldwise.learners.scores import Scored
 from foldwise.metrics.definitions import Metric
 from foldwise.metrics.intervals import standard_error, t_quantile
@@ -30,6 +30,8 @@ from foldwise.study.search.threshold import tuned_threshold
 
 # On more rows the razor hardly shrinks a model, and a streamed table is spared a pass.
 MOST_RECALIBRATED_ROWS = 100_000
+# A gain of so many paired standard errors is clear, however small it is.
+CLEAR_ERRORS = 2.0
 # A loss from the rows and the same loss from their moments may differ by this share.
 SAME_LOSS = 1e-6
 
