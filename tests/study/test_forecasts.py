@@ -66,15 +66,29 @@ def test_the_time_column_is_an_input():
     assert rmse(study.model, rows[800:]) < 3.6
 
 
-@pytest.mark.parametrize("models", [[], ["boosting"]])
-def test_a_year_written_as_a_number_goes_on(models):
+def yearly(name):
     random = np.random.default_rng(0)
     year, x = random.integers(2010, 2024, 600), random.uniform(size=600)
     y = 100 + 10 * (year - 2010) + 40 * (x > 0.5) + random.normal(0, 2, 600)
-    model = fw.fit(
-        pl.DataFrame({"year": year, "x": x, "y": y}), "y", models=models, folds=3, diagnose=False
-    ).model
-    assert model.predict(pl.DataFrame({"year": [2026], "x": [0.2]})) == pytest.approx([260], abs=4)
+    return pl.DataFrame({name: year, "x": x, "y": y})
+
+
+@pytest.mark.parametrize(("name", "models"), [("Jahrgang", []), ("year", ["boosting"])])
+def test_a_year_written_as_a_number_goes_on(name, models):
+    rows = yearly(name)
+    model = fw.fit(rows, "y", models=models, folds=3, diagnose=False).model
+    later, first, code = model.predict(pl.DataFrame({name: [2026, 2010, 0], "x": 0.2}))
+    assert later == pytest.approx(260, abs=4)
+    assert code == pytest.approx(first)
+    assert not model.drift(rows.drop("y").with_columns(pl.lit(2026).alias(name))).drifted
+
+
+def test_only_the_year_that_dates_the_rows_goes_on():
+    built = np.random.default_rng(1).integers(1990, 2010, 600)
+    rows = yearly("sold").with_columns(built=built, y=pl.col("y") + 5 * (built - 1990))
+    model = fw.fit(rows, "y", models=["additive"], folds=3, diagnose=False).model
+    newest, newer = model.predict(pl.DataFrame({"sold": 2026, "x": 0.2, "built": [2009, 2025]}))
+    assert newest == newer == pytest.approx(355, abs=4)
 
 
 def test_a_short_history_gets_a_range_that_holds_a_trend_or_a_season():

@@ -18,6 +18,8 @@ from foldwise.data.typing.numbers import TIME_OF_DAY
 Part = Literal["year", "month", "weekday", "hour", "code", "season"]
 DATE_PARTS: tuple[Part, ...] = ("year", "month", "weekday", "hour")
 DAYS_A_YEAR = 365.2425
+# Whole numbers between these may be years.
+FIRST_YEAR, LAST_YEAR = 1800.0, 2100.0
 UNKNOWN = -1
 # Up to this many rows, a dict finds their codes sooner than polars can start.
 FEW_ROWS = 32
@@ -39,7 +41,7 @@ class Variable:
     levels: None for a number. Among a category's levels, None stands for a missing value.
     missing_codes: they are gaps in the number, and the levels of its part `code`.
     period: the number at which a time of day is back at 0.
-    is_time: `--time` names it. Only fitting asks, so it is not saved.
+    is_time: `--time` names it. is_year: it dates the rows. Only fitting asks, so neither is saved.
     """
 
     column: str
@@ -48,12 +50,13 @@ class Variable:
     missing_codes: tuple[float, ...] = ()
     period: float | None = None
     is_time: bool = field(default=False, compare=False)
+    is_year: bool = field(default=False, compare=False)
 
     @property
     def is_trend(self) -> bool:
         """A number that counts time, whose effect goes on past the last row."""
-        is_year = self.part is None and self.levels is None and bool(_YEAR.fullmatch(self.column.strip()))
-        return self.part == "year" or self.is_time or is_year
+        is_named = self.part is None and self.levels is None and bool(_YEAR.fullmatch(self.column.strip()))
+        return self.part == "year" or self.is_time or self.is_year or is_named
 
     @property
     def name(self) -> str:
@@ -164,8 +167,11 @@ class Inputs:
         """The position of the number that orders the rows."""
         return next((at for at, each in enumerate(self.numbers) if each.is_time), None)
 
-    def ordered_by(self, time: Column | None) -> Self:
-        numbers = (replace(each, is_time=bool(time and each.column == time.name)) for each in self.numbers)
+    def timed_by(self, time: Column | None, year: str | None) -> Self:
+        numbers = (
+            replace(each, is_time=bool(time and each.column == time.name), is_year=each.column == year)
+            for each in self.numbers
+        )
         return replace(self, numbers=tuple(numbers))
 
     def at(self, place: Place) -> Variable:

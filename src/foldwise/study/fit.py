@@ -189,6 +189,7 @@ def _model(
             predictor.inputs.without_codes(frame),
             {each.name: each.kind for each in predictor.needed},
             sample.layout,
+            predictor.inputs,
             time,
         ),
         float(predictor.scores(sample.in_memory.values).std(axis=0).max()),

@@ -23,7 +23,7 @@ from foldwise.objectives.losses import NumberLoss
 from foldwise.study.plan import Plan
 from foldwise.study.prepare.conflicts import check_plan, metric_for
 from foldwise.study.prepare.event import with_grid
-from foldwise.study.prepare.roles import Roles, assign_roles
+from foldwise.study.prepare.roles import Roles, assign_roles, with_year
 from foldwise.study.prepare.screening import Screened, gather_levels, screen
 from foldwise.study.prepare.sealing import Subset, read_test_file, seal
 from foldwise.study.prepare.target import as_planned, describe_target, layout_of
@@ -78,7 +78,7 @@ class Setup:
         assert self.test is not None
         rows = self.train.rows + self.test.rows
         columns, inputs = gather_levels(rows, self.screened.columns)
-        inputs = inputs.ordered_by(self.roles.time)
+        inputs = inputs.timed_by(self.roles.time, self.roles.year)
         layout = layout_of(rows, self.outcome, self.roles.group, self.roles.time)
         data = Dataset(
             rows, Reader(outcome, columns, inputs, self.train.reader.weight), layout, self.train.runner
@@ -105,8 +105,9 @@ def set_up(source: Any, plan: Plan, runner: Runner) -> Setup:
 
     kept = roles.forced | ({roles.time.name} if roles.time else set())
     screened = screen(train.rows, roles.features, bool(plan.features), kept, table.readings)
-    screened = replace(screened, inputs=screened.inputs.ordered_by(roles.time))
-    if any(each.is_trend for each in screened.inputs.numbers):
+    roles = with_year(roles, train.rows, screened.inputs)
+    screened = replace(screened, inputs=screened.inputs.timed_by(roles.time, roles.year))
+    if any(each.is_time or each.part for each in screened.inputs.numbers):
         outcome = outcome.uncapped()  # A trend may grow.
     used = {column.name for column in (*screened.columns, *roles.special.values())}
     remarked = {None, *used} - {each.column for each in screened.inputs.texts}  # A text has no labels.

@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from foldwise.core.arrays import Floats, Ints
-from foldwise.data.variables import Inputs, Located, Values
+from foldwise.data.variables import LAST_YEAR, Inputs, Located, Values
 from foldwise.learners.additive import dates, margins
 from foldwise.learners.additive.basis import Shapes, SparseBasis
 from foldwise.learners.additive.margins import Distribution, Margin, curve_shapes
@@ -173,7 +173,10 @@ class TermChoices:
         if not (varies or (number.has_gap and len(number.distinct))):
             return
         if varies and (is_forced or is_trend):
-            line = Product((Factor("value", number.variable, number.mean),))
+            # A year of 0 or 9999 is a code, which the line must not follow.
+            is_held = variable.is_year and not (is_forced or variable.is_time)
+            hold = (float(number.distinct[0]), LAST_YEAR) if is_held else None
+            line = Product((Factor("value", number.variable, number.mean, hold),))
             sharpness = (
                 number.sd**2 * number.mass.sum() / (np.abs(number.distinct - number.mean) @ number.mass)
             )

@@ -14,6 +14,7 @@ from foldwise.core.errors import FoldwiseError
 from foldwise.core.estimate import Estimate
 from foldwise.core.folds import Layout
 from foldwise.core.messages import Message
+from foldwise.data.variables import LAST_YEAR, Inputs
 
 BINS = 10
 MOST_LEVELS = 1_000
@@ -154,7 +155,7 @@ class Reference:
 
     worth_in_time: for rows in time order, column -> how much of an independent row one of its values is.
     worth_by_date: for other rows, the same in the order of each date column.
-    time: the column that gave the rows their order in time.
+    time: the column that gave the rows their order in time. years: the other numbers that count time.
     """
 
     n_rows: int
@@ -163,6 +164,7 @@ class Reference:
     worth_in_time: dict[str, float] = field(default_factory=dict)
     worth_by_date: dict[str, dict[str, float]] = field(default_factory=dict)
     time: str | None = None
+    years: tuple[str, ...] = ()
 
     @classmethod
     def of(
@@ -187,7 +189,7 @@ class Reference:
 
     def is_time(self, column: str) -> bool:
         """Whether the column is expected to move on."""
-        return column == self.time or self.columns[column].kind == "date"
+        return column == self.time or column in self.years or self.columns[column].kind == "date"
 
     def later_dates(self, tally: "CellCounts") -> list[str]:
         """The date columns in which most new rows come after every training row."""
@@ -279,6 +281,8 @@ class CellCounts:
                 fences = summary.fences(len(reference.columns), reference.worth(name))
                 if name == reference.time and summary.kind == "number":
                     fences = (fences[0], np.inf)
+                elif name in reference.years:
+                    fences = (fences[0], max(fences[1], LAST_YEAR))
                 self.columns[name] = NumberTally(summary, fences, np.zeros(len(summary.counts), np.int64))
 
     def add(self, frame: pl.DataFrame) -> Self:
@@ -303,7 +307,7 @@ class CellCounts:
 
 
 def reference_for(
-    frame: pl.DataFrame, kinds: Mapping[str, Kind], layout: Layout, time: str | None = None
+    frame: pl.DataFrame, kinds: Mapping[str, Kind], layout: Layout, inputs: Inputs, time: str | None = None
 ) -> Reference:
     """The summaries of some rows, with what their groups and their order in time make them worth."""
 
@@ -312,6 +316,8 @@ def reference_for(
         return {name: _worth(frame[name], order) for name in kinds}
 
     reference = Reference.of(frame, kinds, None if layout.groups is None else layout.n_units)
+    years = (each.column for each in inputs.numbers if each.is_trend and not (each.part or each.is_time))
+    reference = replace(reference, years=tuple(years))
     if layout.times is not None:
         return replace(reference, worth_in_time=worths(layout.times), time=time)
     dates = (frame[name] for name, kind in kinds.items() if kind == "date")

@@ -188,6 +188,7 @@ class StoredReference(_Stored):
     worth_in_time: dict[str, Annotated[float, Field(gt=0, le=1)]] = {}
     worth_by_date: dict[str, dict[str, Annotated[float, Field(gt=0, le=1)]]] = {}
     time: str | None = None
+    years: tuple[str, ...] = ()
 
 
 class StoredModel(_Stored):

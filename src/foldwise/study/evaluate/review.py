@@ -176,7 +176,7 @@ def _drift_in_time(setup: Setup, results: Results, sample: Dataset) -> Drift | N
     # Both sides are thinned alike, so that a row is worth as much on one as on the other.
     kept = before.n_rows / (earlier if setup.test is None else setup.train).n_rows
     after = later.take(later.sample_mask(min(math.ceil(kept * later.n_rows), TEST_SAMPLE_ROWS), 0))
-    reference = reference_for(before.frame(), kinds, before.layout)
+    reference = reference_for(before.frame(), kinds, before.layout, sample.inputs)
     drift = compare(reference, reference.tally().add(after.frame()), {}, setup.outcome.name)
     if setup.test is None:
         return drift

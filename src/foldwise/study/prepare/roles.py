@@ -1,11 +1,16 @@
 """Which column plays which part."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
+import numpy as np
+
+from foldwise.core.arrays import Floats
 from foldwise.core.columns import Column
 from foldwise.core.errors import FoldwiseError
 from foldwise.core.messages import Message
 from foldwise.data import Table
+from foldwise.data.selection import Selection
+from foldwise.data.variables import FIRST_YEAR, LAST_YEAR, Inputs
 from foldwise.study.plan import Plan
 
 # The kinds of column that can play each part.
@@ -17,6 +22,8 @@ KINDS = {
     "exposure": ("number",),
     "event": ("number", "category"),
 }
+# A column of years is told from so many of the first rows.
+YEAR_ROWS = 20_000
 
 
 @dataclass(frozen=True)
@@ -24,6 +31,7 @@ class Roles:
     """features: every column that may become an input, before ids and the like are set aside.
 
     forced: the names of those that every model must keep. by: the columns whose levels are scored apart.
+    year: the name of the number that dates the rows, if any.
     """
 
     target: Column
@@ -35,6 +43,7 @@ class Roles:
     features: tuple[Column, ...]
     forced: frozenset[str]
     by: tuple[Column, ...]
+    year: str | None = None
 
     @property
     def special(self) -> dict[str, Column]:
@@ -77,6 +86,24 @@ def assign_roles(table: Table, plan: Plan) -> Roles:
         forced=frozenset(forced),
         by=tuple(table.columns[name] for name in by),
     )
+
+
+def with_year(roles: Roles, train: Selection, inputs: Inputs) -> Roles:
+    """The latest year counts, since a row comes after what it tells of: a house is built, and then sold."""
+    if not inputs.numbers:
+        return roles
+    head = train.head([each.column for each in inputs.numbers], YEAR_ROWS)
+    years = {each: each.series(head).drop_nulls().to_numpy() for each in inputs.numbers}
+    means = {each: own.mean() for each, own in years.items() if len(own) and (each.part or _are_years(own))}
+    latest = max(means, key=means.__getitem__, default=None)
+    return roles if latest is None or latest.part else replace(roles, year=latest.column)
+
+
+def _are_years(numbers: Floats) -> bool:
+    """Whole, evenly spaced, and in the calendar's range."""
+    if numbers.min() < FIRST_YEAR or numbers.max() > LAST_YEAR or (numbers % 1).any():
+        return False
+    return len(np.unique(np.diff(np.unique(numbers)))) == 1
 
 
 def _check_role(role: str, column: Column, target: Column, table: Table) -> None:
