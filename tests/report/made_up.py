@@ -63,9 +63,7 @@ def results(classes=(), names=("age", "income", "region = north"), metric=None, 
             np.array([12.0, 14, 15.5]),
             around(0.02, 0.01),
         ),
-        yardstick=r.Yardstick(
-            metric_label("mse"), 16.8, 18.5, around(-0.1, 0.04), "It grew at most 100 trees."
-        ),
+        trees=r.TreeGain(metric_label("mse"), 16.8, 18.5, around(-0.1, 0.04), "It grew at most 100 trees."),
         survival={name: 1 / (1 + k / 9) for k, name in enumerate(names)},
         prior=r.Prior(None, 0.8),
         skipped={"across_degrees": "only one degree was tried"},

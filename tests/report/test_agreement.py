@@ -30,7 +30,7 @@ def check(of):
         assert "Drivers" not in lines and "can be predicted" not in text
     if richer:
         assert richer.startswith("Yes") == ("underfit" in codes)
-        ratio = 1 - (of.diagnosis.yardstick.gain.value or 0)
+        ratio = 1 - (of.diagnosis.trees.gain.value or 0)
         assert 0.5 < ratio <= 2 or not re.search("Not clearly|ties|Little help", richer)
         assert ratio > 0.95 or "overfit" in codes or not richer.startswith(("No.", "Probably not"))
         assert ratio <= 1 or not richer.startswith(("Yes", "Probably."))
@@ -59,12 +59,12 @@ def test_any_mixture_of_findings_and_gains(classes):
             rival = Rival(plain.best, "MSE", gain, True, ("models",))
         elif "overfit" in codes:
             rival = Rival(plain.best, "MSE", Estimate(0.2, 0.1, 0.3), False, ("models",))
-        yardstick = replace(plain.diagnosis.yardstick, gain=gain)
+        trees = replace(plain.diagnosis.trees, gain=gain)
         check(
             replace(
                 plain,
                 findings=tuple(Finding(code, "Some evidence.", "A step.", ("age",)) for code in codes),
-                diagnosis=replace(plain.diagnosis, yardstick=yardstick, rival=rival),
+                diagnosis=replace(plain.diagnosis, trees=trees, rival=rival),
             )
         )
 

@@ -15,6 +15,7 @@ import foldwise as fw
 from foldwise.cli import main
 from foldwise.core.columns import ColumnReading
 from foldwise.core.messages import Message
+from foldwise.report import score_grids
 from foldwise.report.drawing import axes
 from foldwise.report.drawing.axes import scene
 from foldwise.report.drawing.figure import figure
@@ -251,10 +252,10 @@ def test_the_gains_table_gives_the_threshold_of_each_share():
     random = np.random.default_rng(0)
     chance = random.uniform(size=2000)
     truth = random.uniform(size=2000) < chance
-    rows = decisions.gains_grid(fw.score(truth, score=chance).card).rows
+    rows = score_grids.gains_grid(fw.score(truth, score=chance).card).rows
     assert [(chance > float(row[1])).sum() for row in rows] == [20, 100, 200, 400, 600, 1000]
     tied = np.where(chance > 0.7, 0.9, 0.1)
-    top = decisions.gains_grid(fw.score(truth, score=tied).card).rows[0]
+    top = score_grids.gains_grid(fw.score(truth, score=tied).card).rows[0]
     assert top[1] == f"0.5 (flags {(tied > 0.5).mean():.0%})"
 
 

@@ -114,7 +114,7 @@ def test_unmet_demands_are_said_plainly():
 )
 def test_a_richer_model_is_judged_by_its_interval(gain, answer):
     of = results()
-    diagnosis = replace(of.diagnosis, yardstick=replace(of.diagnosis.yardstick, gain=gain))
+    diagnosis = replace(of.diagnosis, trees=replace(of.diagnosis.trees, gain=gain))
     assert said(replace(of, diagnosis=diagnosis), "Richer model?").startswith(answer)
 
 

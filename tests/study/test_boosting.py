@@ -45,15 +45,15 @@ def test_every_loss_learns_alike_in_any_unit(loss):
     assert r2[0] > 0.6 and r2[1] == pytest.approx(r2[0], abs=0.05)
 
 
-def test_the_yardstick_sees_what_a_line_misses_and_nothing_where_it_is_right():
+def test_the_trees_show_what_a_line_misses_and_nothing_where_it_is_right():
     random, table, mean = steps(1600)
     options = {"models": "ridge", "degree": 1, "folds": 3}
     missed, right = (
         fw.fit(table | {"y": signal + random.normal(size=1600)}, "y", **options).summary()
         for signal in (mean, table["a"])
     )
-    assert missed["diagnosis"]["yardstick"]["gain"]["low"] > 0.5
-    assert right["diagnosis"]["yardstick"]["gain"]["value"] < 0
+    assert missed["diagnosis"]["trees"]["gain"]["low"] > 0.5
+    assert right["diagnosis"]["trees"]["gain"]["value"] < 0
     raised = [{finding["code"] for finding in each["findings"]} for each in (missed, right)]
     assert "underfit" in raised[0] - raised[1]
 
@@ -74,7 +74,7 @@ def chosen():
 def test_trees_are_chosen_where_three_columns_act_together(chosen):
     summary = chosen.summary()
     assert summary["choice"]["model"] == "boosting" and summary["refit_all"]
-    assert summary["diagnosis"]["yardstick"]["gain"]["low"] > 0.1
+    assert summary["diagnosis"]["trees"]["gain"]["low"] > 0.1
     assert "underfit" not in {finding["code"] for finding in summary["findings"]}
     assert "Trees cut the" in str(chosen) and chosen._repr_html_().startswith("<iframe")
     assert set(chosen.candidates["model"]) == {"ridge", "lasso", "additive", "boosting", "baseline"}
@@ -156,7 +156,7 @@ def test_without_lightgbm_the_fit_goes_on_and_claims_nothing(monkeypatch):
     monkeypatch.setitem(sys.modules, "foldwise.learners.trees.learner", None)
     study = fw.fit(three_way(600), "y", folds=3)
     summary = study.summary()
-    assert summary["choice"]["model"] == "additive" and summary["diagnosis"]["yardstick"] is None
+    assert summary["choice"]["model"] == "additive" and summary["diagnosis"]["trees"] is None
     assert sum("libgomp1" in notice for notice in summary["notices"]) == 1
     assert "Richer model?" not in str(study)
     with pytest.raises(fw.FoldwiseError, match="libgomp1"):

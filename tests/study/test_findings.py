@@ -45,7 +45,7 @@ def sine(n, seed):
 
 
 @pytest.fixture
-def no_yardstick(monkeypatch):
+def no_ladder(monkeypatch):
     """The ladder is most of the cost of a diagnosis, and only `overfit` and `underfit` read it."""
 
     def skip(*_):
@@ -223,7 +223,7 @@ def test_degree_12_overfits_30_points(as_pipeline, seeds):
         ), seed
 
 
-@pytest.mark.usefixtures("no_yardstick")
+@pytest.mark.usefixtures("no_ladder")
 def test_the_last_doubling_gains_what_theory_says():
     """Least squares on n rows and p normal columns has an error of 1 + p / (n - p - 1) times the noise."""
     summary = fw.fit(linear(800, n_columns=100), "y", models="ols").summary()
@@ -232,7 +232,7 @@ def test_the_last_doubling_gains_what_theory_says():
     assert curve["gain"]["low"] < 1 - whole / half < curve["gain"]["high"] < 0.4
 
 
-@pytest.mark.usefixtures("no_yardstick")
+@pytest.mark.usefixtures("no_ladder")
 def test_more_data_where_many_weak_columns_share_few_rows():
     random = np.random.default_rng(0)
     X = random.normal(size=(600, 150))
@@ -240,7 +240,7 @@ def test_more_data_where_many_weak_columns_share_few_rows():
     assert "more-data" in findings(table, models="ridge", diagnose=True)
 
 
-@pytest.mark.usefixtures("no_yardstick")
+@pytest.mark.usefixtures("no_ladder")
 def test_near_copies_make_the_lasso_unstable():
     random = np.random.default_rng(0)
     hidden = random.normal(size=100)

@@ -67,6 +67,16 @@ def test_one_far_row_cannot_swamp_a_total_where_the_folds_met_one(options):
     assert predicted[1] == predicted[2] == model.predict({"x": [4.0]})[0]
 
 
+@pytest.mark.parametrize("options", [{"log_target": True}, {"loss": "gamma"}])
+def test_where_the_folds_met_no_far_row_a_trend_goes_on_but_not_without_end(options):
+    random = np.random.default_rng(0)
+    x = random.uniform(size=200)
+    table = {"x": x, "y": np.exp(3 * x + random.normal(0, 0.02, 200))}
+    model = fw.fit(table, "y", models="ridge", **options, **QUICK).model
+    with pytest.warns(fw.FoldwiseWarning, match="limits changed 1 prediction"):
+        assert model.predict({"x": [1.5, 1e9]}) == pytest.approx(np.exp([4.5, 6.0]), rel=0.1)
+
+
 @pytest.mark.parametrize("folds", [5, "loo"])
 def test_a_ceiling_that_helps_is_each_folds_largest_target_and_cuts_no_range(folds):
     random = np.random.default_rng(0)

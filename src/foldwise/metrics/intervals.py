@@ -85,14 +85,6 @@ def paired_interval(differences: Floats, weights: Floats) -> Estimate:
     return Estimate.of(mean, mean - half, mean + half, reasons.one_split() if k else reasons.no_split())
 
 
-def paired_gain(before: Floats, after: Floats, weights: Floats) -> Estimate:
-    """The share by which the mean of (splits,) losses falls, by the delta method for a ratio of means."""
-    mean = _over_splits(before, weights)[0]
-    left = _over_splits(after, weights)[0] / mean
-    errors = paired_interval((left * before - after) / mean, weights)
-    return errors.map(lambda error: min(1 - left + error, 1.0))
-
-
 def _mix_error(counts: Ints, metric: Metric) -> float:
     """The relative error of a mean loss that is due to the table's mix of classes.
 

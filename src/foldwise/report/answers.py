@@ -1,12 +1,14 @@
 """The questions that people ask of a study, each answered in a sentence or two."""
 
+import math
+
 from foldwise.core.estimate import Estimate
 from foldwise.core.messages import Message
-from foldwise.report import everyday
+from foldwise.report import everyday, thresholds
 from foldwise.report.conclusion import raised, score_of
 from foldwise.report.finding_words import error_name, is_mse
 from foldwise.report.naming import explained, model_in_brief, model_name, naive_names
-from foldwise.report.results import LITTLE, LearningCurve, Results, Rival
+from foldwise.report.results import LITTLE, LearningCurve, Results, Rival, is_worthwhile
 from foldwise.report.words import (
     brief,
     capital,
@@ -174,18 +176,12 @@ def prediction_ranges(results: Results) -> Message | None:
 
 
 def threshold(results: Results) -> str | None:
-    found = results.threshold
-    if found is None:
-        usual = Message("answer-usual-threshold", "A row is flagged above a probability of 0.5.")
-        return usual if results.task == "binary" else None
-    rule = Message("answer-flag-all", "Every row is flagged.")
-    if found.value:
-        rule = Message(
-            "answer-flag-above",
-            "A row is flagged above a probability of {value}.",
-            value=brief(found.value, 4 if found.value > 0.99 else 3),
-        )
-    if found.met:
+    if results.task != "binary":
+        return None
+    found, value = results.threshold, thresholds.of_study(results)
+    rule = thresholds.exact_rule(results.test, value) if value else None
+    rule = rule or thresholds.rule(float(f"{value:.4g}") or -math.inf)
+    if found is None or found.met:
         return rule
     nearest = Message(
         "answer-nearest-threshold",
@@ -216,22 +212,12 @@ def model(results: Results) -> str:
 def directions(results: Results) -> str | None:
     if (found := results.directions) is None:
         return None
-    error, gain = error_name(found.loss), found.gain
-    if not gain.value:
-        cost = Message("answer-directions-hold", "The stated directions hold for every row.")
-    elif gain.value > 0:
+    cost = Message("answer-directions-hold", "The stated directions hold for every row.")
+    if found.gain.value:
         cost = Message(
-            "answer-directions-gain",
-            "The stated directions hold for every row, and cut the {error} by {fall}.",
-            error=error,
-            fall=percent_with_range(gain),
-        )
-    else:
-        cost = Message(
-            "answer-directions-cost",
-            "The stated directions hold for every row, and raise the {error} by {rise}.",
-            error=error,
-            rise=percent_with_range(_negated(gain)),
+            "answer-directions-effect",
+            "The stated directions hold for every row, and {effect}.",
+            effect=_effect(found.loss, found.gain),
         )
     disputed = Message(
         "answer-directions-disputed",
@@ -318,136 +304,89 @@ def more_rows(results: Results) -> str | None:
     learning = results.diagnosis.learning
     if learning is None or results.is_exact:
         return None
-    gain = learning.gain
-    if gain.value is None:
-        return _cannot_tell(gain)
+    if learning.gain.value is None:
+        return _cannot_tell(learning.gain)
     if raised(results, "more-data"):
         answer = _probably()
-    elif gain.value < LITTLE and gain.high is not None and gain.high < RULED_OUT:
-        answer = _little_help()
     else:
-        answer = _not_clearly()
+        answer = _little_help() if _is_small(learning.gain) else _not_clearly()
     return sentences(answer, last_doubling(learning))
 
 
 def last_doubling(learning: LearningCurve) -> Message:
-    if (learning.gain.value or 0) < 0:
-        return Message(
-            "answer-last-doubling-rose",
-            "From {half:,.0f} rows to {rows:,.0f}, the {error} rose by {rise}.",
-            half=learning.rows[-2],
-            rows=learning.rows[-1],
-            error=error_name(learning.loss),
-            rise=percent_with_range(learning.gain.map(lambda gain: -gain)),
-        )
     return Message(
         "answer-last-doubling",
-        "From {half:,.0f} rows to {rows:,.0f}, the {error} fell by {gain}.",
+        "{rows:,.0f} rows in place of {half:,.0f} {effect}.",
         half=learning.rows[-2],
         rows=learning.rows[-1],
-        error=error_name(learning.loss),
-        gain=percent_with_range(learning.gain),
+        effect=_effect(learning.loss, learning.gain),
     )
 
 
 def richer_model(results: Results) -> str | None:
-    yardstick = results.diagnosis.yardstick
-    if yardstick is None or results.is_exact:
+    trees, rival = results.diagnosis.trees, results.diagnosis.rival
+    if trees is None or results.is_exact:
         return None
-    gain, error = yardstick.gain, error_name(yardstick.loss)
-    if gain.value is None or gain.low is None or gain.high is None:
+    gain, effect = trees.gain, _effect(trees.loss, trees.gain)
+    if gain.value is None or gain.low is None:
         return _cannot_tell(gain)
     if results.choice.model == "boosting":
-        return Message(
+        richest = Message(
             "answer-trees-chosen",
-            "It is the richest. Trees cut the {error} by {fall} against the best other model.",
-            error=error,
-            fall=percent_with_range(gain),
+            "It is the richest. Against a readable model, trees {effect}.",
+            effect=effect,
         )
-    if (rival := results.diagnosis.rival) and raised(results, "underfit"):
-        return sentences(_yes(), rival_gain(rival))
+        doubt = Message("answer-trees-doubtful", "That may be chance, so --readable may do as well.")
+        return sentences(richest, doubt if gain.low <= 0 else None)
+    if rival and raised(results, "underfit"):
+        return sentences(Message("answer-yes", "Yes."), rival_gain(rival))
     if _simpler_rival(results):
         return Message("answer-simpler-is-better", "No. A simpler one did better.")
+    if rival and not _is_small(rival.gain) and (rival.gain.value or 0.0) > gain.value:
+        return sentences(_not_clearly(), rival_gain(rival))
     if gain.value < -1:
         return Message(
             "answer-boosting-far-worse",
             "No. Trees have {times}× the {error}.",
             times=brief(1 - gain.value, 2),
-            error=error,
+            error=error_name(trees.loss),
         )
     if ties_with_boosting(results):
-        return _tie(gain)
-    if gain.value < 0:
-        rise = percent_with_range(_negated(gain))
-        if gain.high < LITTLE:
-            answer = Message("answer-no", "No.")
-        else:
-            answer = Message("answer-unlikely", "Probably not.") if gain.value <= -LITTLE else _not_clearly()
-        return sentences(
-            answer,
-            Message(
-                "answer-boosting-worse",
-                "Trees raise the {error} by {rise}.",
-                error=error,
-                rise=rise,
-            ),
-        )
-    if gain.low > 0:
-        answer = _probably() if gain.value >= LITTLE else _little_help()
+        return Message("answer-trees-tie", "No. It ties with trees, which {effect}.", effect=effect)
+    if is_worthwhile(gain) or gain.value >= LARGE:
+        answer = _probably()
+    elif _is_small(gain):
+        answer = _little_help() if gain.value > 0 else Message("answer-no", "No.")
     else:
-        answer = _probably() if gain.value >= LARGE else _not_clearly()
-    fall = percent_with_range(gain)
-    return sentences(
-        answer,
-        Message(
-            "answer-boosting-better",
-            "Trees cut the {error} by {fall}.",
-            error=error,
-            fall=fall,
-        ),
-    )
+        answer = Message("answer-unlikely", "Probably not.") if gain.value <= -LITTLE else _not_clearly()
+    return sentences(answer, Message("answer-trees", "Trees {effect}.", effect=effect))
 
 
 def ties_with_boosting(results: Results) -> bool:
-    """They differ little, neither is shown to be better, and a large gain is ruled out."""
-    if (
-        results.diagnosis.yardstick is None
-        or raised(results, "underfit")
-        or _simpler_rival(results)
-        or results.choice.model == "boosting"
-    ):
+    """Neither is shown to be better, and no other model may be much better."""
+    trees, rival = results.diagnosis.trees, results.diagnosis.rival
+    if trees is None or results.choice.model == "boosting" or (rival and not _is_small(rival.gain)):
         return False
-    gain = results.diagnosis.yardstick.gain
-    if gain.value is None or gain.low is None or gain.high is None:
-        return False
-    return gain.low <= 0 <= gain.high < RULED_OUT and abs(gain.value) < LITTLE
+    gain = trees.gain
+    return _is_small(gain) and (gain.low or 0.0) <= 0 <= (gain.high or 0.0) and (gain.value or 0.0) > -LITTLE
 
 
-def _tie(gain: Estimate) -> Message:
-    if (gain.value or 0.0) > 0:
-        return Message(
-            "answer-boosting-ties-lower",
-            "No. It ties with trees, whose error is {change} lower.",
-            change=percent_with_range(gain),
-        )
-    return Message(
-        "answer-boosting-ties-higher",
-        "No. It ties with trees, whose error is {change} higher.",
-        change=percent_with_range(_negated(gain)),
-    )
+def _is_small(gain: Estimate) -> bool:
+    """It is too little to act on, and a large one is ruled out."""
+    return gain.high is not None and gain.high < RULED_OUT and (gain.value or 0.0) < LITTLE
 
 
-def _negated(gain: Estimate) -> Estimate:
-    value, low, high = (None if each is None else -each for each in (gain.value, gain.high, gain.low))
-    return Estimate(value, low, high)
+def _effect(loss: str, gain: Estimate) -> Message:
+    """What several things do to the error: the end of a sentence."""
+    error = error_name(loss)
+    if (gain.value or 0.0) >= 0:
+        return Message("effect-cut", "cut the {error} by {fall}", error=error, fall=percent_with_range(gain))
+    rise = percent_with_range(gain.map(lambda end: -end))
+    return Message("effect-raise", "raise the {error} by {rise}", error=error, rise=rise)
 
 
 def _cannot_tell(gain: Estimate) -> Message:
     return Message("answer-cannot-tell", "Cannot tell: {reason}.", reason=gain.reason)
-
-
-def _yes() -> Message:
-    return Message("answer-yes", "Yes.")
 
 
 def _probably() -> Message:

@@ -19,7 +19,7 @@ from foldwise.metrics.scorecard import Scorecard
 from foldwise.model.members import Predictor
 from foldwise.model.model import Model
 from foldwise.objectives.links import probabilities
-from foldwise.report import opening
+from foldwise.report import opening, thresholds
 from foldwise.report.conclusion import live_findings
 from foldwise.report.layout import Exhibit, Section
 from foldwise.report.naming import finding_label
@@ -91,7 +91,7 @@ def exhibits(results: Results, predictor: Predictor | None = None) -> tuple[Exhi
     return (
         *scores.exhibits(results.test),
         *forecast.exhibits(results),
-        *decisions.exhibits(results.test, decisions.threshold_of(results)),
+        *decisions.exhibits(results.test, thresholds.of_study(results)),
         *effects.exhibits(results, predictor),
         *terms.exhibits(results),
         *choice.exhibits(results),

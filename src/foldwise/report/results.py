@@ -193,10 +193,10 @@ class Units:
 
 
 @dataclass(frozen=True)
-class Yardstick:
+class TreeGain:
     """The trees against the choice on the same folds, on `loss` (MSE, deviance or log-loss).
 
-    choice_loss: where the trees are the choice, that of the best other model.
+    choice_loss: where the trees are the choice, that of the model that --readable would choose.
     gain: the share by which boosting lowers the loss; below zero, it does worse.
     method: a sentence on how they were compared.
     """
@@ -212,6 +212,7 @@ class Yardstick:
 class Diagnosis:
     """Why the choice errs. A part that does not apply is None, and `skipped` maps its name to the reason.
 
+    extra_rungs: the models of the default search that were fitted only to be set beside the choice.
     sample_rows: how many training rows the resampled parts used, where that is not all of them.
     survival: term -> the share of resamples in which the lasso (or L1 logistic) keeps it, highest first.
     """
@@ -222,7 +223,8 @@ class Diagnosis:
     error_rate: ErrorRateParts | None = None
     learning: LearningCurve | None = None
     rival: Rival | None = None
-    yardstick: Yardstick | None = None
+    trees: TreeGain | None = None
+    extra_rungs: tuple[Tried, ...] = ()
     survival: Mapping[str, float] | None = None
     prior: Prior | None = None
     sample_rows: int | None = None

@@ -1,5 +1,6 @@
 """A scorecard as tables of text, for the page and the terminal alike."""
 
+import math
 from collections.abc import Callable, Iterator
 
 from foldwise.core.estimate import Estimate
@@ -7,6 +8,7 @@ from foldwise.core.messages import Message
 from foldwise.metrics.definitions import metric_label
 from foldwise.metrics.scorecard import Scorecard
 from foldwise.metrics.subgroups import Subgroup
+from foldwise.report import thresholds
 from foldwise.report.layout import Grid
 from foldwise.report.naming import meaning, naive_names
 from foldwise.report.words import (
@@ -150,6 +152,7 @@ def gains_grid(card: Scorecard) -> Grid:
     rows = [
         (
             Message("gains-top", "top {share}", share=percent(gain.share)),
+            _threshold_for(card, gain.share),
             percent_with_range(gain.precision),
             percent_with_range(gain.recall),
             with_range(gain.lift),
@@ -158,6 +161,7 @@ def gains_grid(card: Scorecard) -> Grid:
     ]
     header = (
         Message("header-flag", "Flag the"),
+        Message("header-threshold", "Threshold"),
         _heading("precision"),
         _heading("recall"),
         Message("header-lift", "Lift"),
@@ -165,9 +169,22 @@ def gains_grid(card: Scorecard) -> Grid:
     note = Message(
         "grid-gains-note",
         "Rows are ranked by their score. Lift is how many times more of the class they hold than "
-        "rows picked at random.",
+        "rows picked at random. Each threshold comes as near to its share as these rows allow.",
     )
     return Grid(Message("grid-gains", "If you can act on only some rows"), header, rows, note)
+
+
+def _threshold_for(card: Scorecard, share: float) -> str:
+    if (curves := card.thresholds) is None:
+        return ""
+    stops = thresholds.stops(curves)
+    at = min(stops, key=lambda at: abs(curves.share_flagged[at] - share))
+    text = Message("gains-no-threshold", "none") if stops[at] == -math.inf else thresholds.in_full(stops[at])
+    if math.isclose(flagged := curves.share_flagged[at], share, rel_tol=0.05):
+        return text
+    return Message(
+        "gains-threshold-flags", "{threshold} (flags {share})", threshold=text, share=percent(flagged)
+    )
 
 
 def cost_grid(card: Scorecard) -> Grid:

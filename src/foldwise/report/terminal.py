@@ -23,11 +23,11 @@ from foldwise.report.score_grids import (
     class_grid,
     confusion_grid,
     cost_grid,
+    gains_grid,
     metric_grid,
     subgroup_grids,
     subject,
 )
-from foldwise.report.sections.decisions import gains_grid
 from foldwise.report.sections.scores import confused_grid
 from foldwise.report.sections.survival import risk_grid
 from foldwise.report.words import printable, sentences

@@ -154,7 +154,8 @@ class LinearPath(ModelPath):
     def lifted(self, limit: Limit) -> Self | None:
         if limit != "holding" or not self.preparation.held.any():
             return super().lifted(limit)
-        design = replace(self.design, holds=False)
+        # The folds met no row that lies very far out, so they cannot vouch for a prediction there.
+        design = replace(self.design, slack=1.0)
         preparation = Preparation(design, self.data.profile(self.splits), self.data.inputs)
         return replace(self, source=replace(self.source, designs=(design,)), preparation=preparation)
 
@@ -181,7 +182,7 @@ class LinearPath(ModelPath):
         free = replace(fit, coef=fit.coef * ~is_held)
         held = replace(fit, coef=fit.coef * is_held, intercept=np.zeros_like(fit.intercept))
         on_free, on_held = (each.on_columns(problem, split, candidates) for each in (free, held))
-        return partial(_held_scores, preparation.basis, preparation.training_range(split), on_free, on_held)
+        return partial(_held_scores, preparation.basis, preparation.bounds(split), on_free, on_held)
 
     def fitted_member(self, candidate: int, split: int) -> Linear:
         coef = self.coef(split)[candidate]

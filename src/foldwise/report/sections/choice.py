@@ -143,6 +143,16 @@ def _candidate_grid(results: Results) -> Grid:
             "tend to look too good.",
         )
     ]
+    if extra := results.diagnosis.extra_rungs:
+        notes.append(
+            Message(
+                "grid-extra-rungs",
+                "The last {n:model|models} could not be chosen: the diagnosis fitted them for comparison, to "
+                "{rows:,} rows.",
+                rows=results.diagnosis.sample_rows or results.rows.train,
+                n=len(extra),
+            )
+        )
     header = (
         Message("header-model", "Model"),
         Message("header-settings", "Settings"),
@@ -150,7 +160,9 @@ def _candidate_grid(results: Results) -> Grid:
         Message("header-gain", "Gain over the choice"),
     )
     title = Message("grid-candidates", "Candidates")
-    return Grid(title, header, [row(tried) for tried in listed], sentences(*notes), n_text=2, marked=0)
+    return Grid(
+        title, header, [row(tried) for tried in (*listed, *extra)], sentences(*notes), n_text=2, marked=0
+    )
 
 
 def _tried_trees(results: Results) -> bool:
@@ -162,7 +174,10 @@ def _trees(results: Results) -> Message | None:
         return None
     if results.readable:
         return Message("choice-readable", "Trees were tried too, but --readable kept them out of the choice.")
-    clearly = Message("choice-trees", "Trees are chosen only where they are clearly better than the rest.")
+    clearly = Message(
+        "choice-trees",
+        "Trees are chosen only where they beat the rest by two standard errors, or by over 2%.",
+    )
     return None if results.rule == "min" else clearly
 
 

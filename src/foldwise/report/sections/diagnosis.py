@@ -60,16 +60,16 @@ def _more_rows(results: Results) -> str | None:
 
 
 def _richer_model(results: Results) -> str | None:
-    if (yardstick := results.diagnosis.yardstick) is None:
-        return _not_measured(results, "yardstick")
+    if (trees := results.diagnosis.trees) is None:
+        return _not_measured(results, "trees")
     losses = Message(
-        "diagnosis-yardstick",
+        "diagnosis-trees",
         "The {error} is {boosting} with trees, and {choice} without them.",
-        error=error_name(yardstick.loss),
-        boosting=number(yardstick.boosting_loss),
-        choice=number(yardstick.choice_loss),
+        error=error_name(trees.loss),
+        boosting=number(trees.boosting_loss),
+        choice=number(trees.choice_loss),
     )
-    return sentences(answers.richer_model(results), losses, yardstick.method)
+    return sentences(answers.richer_model(results), losses, trees.method)
 
 
 def _not_measured(results: Results, part: str) -> str | None:

@@ -13,8 +13,9 @@ from foldwise.learners.learner import Learner, ModelPath
 from foldwise.learners.scores import Scored
 from foldwise.model.members.predictor import Predictor
 from foldwise.report.results import Diagnosis
-from foldwise.study.diagnosis import gap, learning, penalty, yardstick
+from foldwise.study.diagnosis import gap, learning, penalty
 from foldwise.study.diagnosis.decomposition import Decomposer
+from foldwise.study.diagnosis.ladder import Ladder
 from foldwise.study.evaluate.out_of_fold import OutOfFold
 from foldwise.study.evaluate.refits import Refits
 from foldwise.study.search.procedure import refitted
@@ -28,12 +29,12 @@ def diagnose(
     report: Report,
 ) -> Diagnosis:
     """model: the choice's fit to all its rows."""
-    found, held, ladder = refits.found, refits.held, yardstick.Ladder(refits, rungs)
+    found, held, ladder = refits.found, refits.held, Ladder(refits, rungs)
     measure_gap = cache(partial(gap.gap, found, held, model))
     held = _unsmeared(held)
     decomposer = Decomposer(found, held.sample, by_degree)
     splitting = Message("step-decomposing", "Splitting the error into bias and variance")
-    comparing = Message("step-yardstick", "Asking whether a simpler or richer model would help")
+    comparing = Message("step-ladder", "Asking whether a simpler or richer model would help")
     steps: dict[str, tuple[Message, Callable[[], Any]]] = {
         "gap": (Message("step-gap", "Measuring the gap"), measure_gap),
         "along_penalty": (splitting, decomposer.along_penalty),
@@ -52,7 +53,8 @@ def diagnose(
             partial(penalty.prior, found, held),
         ),
         "rival": (comparing, ladder.rival),
-        "yardstick": (comparing, ladder.against_trees),
+        "trees": (comparing, ladder.against_trees),
+        "extra_rungs": (comparing, ladder.extra_rungs),
     }
     parts, skipped = {}, dict[str, str]()
     if found.data.outcome.grid:

@@ -1,23 +1,18 @@
 """Would more rows help? Train on shares of each split's rows."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 
 import numpy as np
 
-from foldwise.core.arrays import Floats, Ints
+from foldwise.core.arrays import Ints
 from foldwise.core.errors import NotApplicable
-from foldwise.core.estimate import Estimate
 from foldwise.core.messages import Message
 from foldwise.core.splits import Splits
-from foldwise.learners.cox import outcome_of
-from foldwise.learners.cross_validation import Trial, cross_validate, training_losses
-from foldwise.learners.learner import ModelPath
-from foldwise.learners.scores import Scored
-from foldwise.metrics.definitions import ratio
-from foldwise.metrics.intervals import paired_gain
+from foldwise.learners.cross_validation import cross_validate, training_losses
 from foldwise.report.results import Gap, LearningCurve
 from foldwise.study.diagnosis.gap import held_out_losses
 from foldwise.study.evaluate.out_of_fold import OutOfFold
+from foldwise.study.evaluate.paired import Losses
 from foldwise.study.search.procedure import Search
 
 EIGHTHS = (1, 2, 4, 8)
@@ -42,8 +37,6 @@ def shrinking_splits(splits: Splits, groups: Ints | None, seed: int) -> Splits:
 # Shrunken training sets are tuned anew among the chosen penalty times these.
 NEARBY_PENALTIES = np.array([16.0, 4.0, 2.0, 1.0, 0.4])
 FEWEST_UNITS_TO_SHRINK = 16
-# A few splits would say little about chance, so their held-out rows are compared in this many bundles.
-BUNDLES = 20
 # Where refits are slow, a few of the splits give the curve its shape.
 MOST_SLOW_SPLITS, MOST_SPLITS_TIMES_CLASSES, FEWEST_SPLITS = 4, 50, 3
 
@@ -89,31 +82,7 @@ def learning(found: Search, held: OutOfFold, measure_gap: Callable[[], Gap]) -> 
             measured = measure_gap()
             training *= overall * measured.e_in / measured.e_out / training[-1]
     rows = (shrunk.train @ np.bincount(shrunk.block)).reshape(shape[1:]).mean(axis=1)
-    gain = _last_gain(*(trials[at] for at in tuned[0][-2:]))
+    k = len(splits)
+    on_half = Losses.of_rows(trials[tuned[0][-2]], metric, slice(-2 * k, -k))
+    gain = on_half.gain(Losses.of_rows(trials[tuned[0][-1]], metric, slice(-k, None)), layout)
     return LearningCurve(metric.label, rows, held_out @ weights / weights.sum(), training, gain)
-
-
-def _last_gain(on_half: Trial[ModelPath], on_all: Trial[ModelPath]) -> Estimate:
-    """From the best candidates for the two largest sizes. Groups stay whole, and neighbours together."""
-    path = on_all.path
-    k, groups, metric = (
-        len(path.splits) // len(EIGHTHS),
-        path.data.layout.groups,
-        path.data.outcome.fit_metric,
-    )
-    last = range(len(path.splits))[-k:]
-
-    def losses(trial: Trial[ModelPath], splits: Iterable[int]) -> Floats:
-        held = trial.held_out()
-        return np.concatenate(
-            [outcome_of(trial, at).row_losses(metric, held[at].y, held[at].scores[:, 0]) for at in splits]
-        )
-
-    after = Scored.joined(on_all.held_out()[-k:])
-    count = len(after.rows)
-    bundle = np.arange(count) * BUNDLES // count if groups is None else groups[after.rows] % BUNDLES
-    weights = np.bincount(bundle, after.weights).astype(float)
-    both = losses(on_half, (at - k for at in last)), losses(on_all, last)
-    sums = (np.bincount(bundle, after.weights * each) for each in both)
-    losses_before, losses_after = (ratio(each, weights) for each in sums)
-    return paired_gain(losses_before, losses_after, weights)

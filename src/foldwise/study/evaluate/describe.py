@@ -11,9 +11,10 @@ from foldwise.core.estimate import Estimate
 from foldwise.core.messages import Message
 from foldwise.learners.cross_validation import Trial, mean_losses
 from foldwise.learners.learner import ModelPath
-from foldwise.metrics.intervals import cv_interval, paired_interval, standard_error
+from foldwise.metrics.intervals import cv_interval, standard_error
 from foldwise.report.results import Tried, ValidationCurve
 from foldwise.study.evaluate.nested_interval import NestedInterval
+from foldwise.study.evaluate.paired import Losses
 from foldwise.study.search.procedure import Search
 
 # The complexity curve has a point for each such step in the degrees of freedom, from this many up.
@@ -77,11 +78,15 @@ class Description:
             path.outcome.loss_name,
         )
 
+    @cached_property
+    def _choice_losses(self) -> Losses:
+        return Losses.of(self.found.choice, self.found.metric)
+
     def _gain(self, trial: Trial[ModelPath]) -> Estimate:
         """The paired interval of the loss, carried into the metric's units around the choice's score."""
-        choice, weight = self.found.choice, self.found.baseline.weights
-        excess = paired_interval(trial.losses - choice.losses, weight)
-        base = float(np.average(choice.losses[weight > 0], weights=weight[weight > 0]))
+        found, base = self.found, self.found.choice.mean
+        own = self._choice_losses if trial is found.choice else Losses.of(trial, found.metric)
+        excess = own.excess(self._choice_losses, found.data.layout)
         losses = np.maximum(base + np.array([excess.value, excess.high, excess.low], float), 0.0)
         sign = 1 if self.found.metric.higher_is_better else -1
         value, low, high = sign * (self.natural(losses) - self.natural(base)) + 0.0

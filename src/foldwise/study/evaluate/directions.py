@@ -14,9 +14,10 @@ from foldwise.learners.cross_validation import Trial, cross_validate, rescored
 from foldwise.learners.dataset import Dataset
 from foldwise.learners.directions import Directions
 from foldwise.learners.learner import ModelPath
-from foldwise.metrics.intervals import paired_gain, standard_error
+from foldwise.metrics.intervals import standard_error
 from foldwise.report.results import DirectionCost
 from foldwise.study.evaluate.out_of_fold import OutOfFold
+from foldwise.study.evaluate.paired import Losses
 from foldwise.study.search.procedure import Procedure, Search, search
 
 # Freeing a column must pass a likelihood-ratio test at this level, and gain a standard error in the folds.
@@ -36,7 +37,7 @@ def direction_cost(
         tuple(sorted(directions.increasing)),
         tuple(sorted(directions.decreasing)),
         metric.label,
-        paired_gain(without.losses, within.losses, without.weights),
+        Losses.of(without, metric).gain(Losses.of(within, metric), data.layout),
         tuple(_disputed(curves, held.sample.with_outcome(data.outcome), held.splits)),
     )
 

@@ -19,7 +19,8 @@ from foldwise.model.drift import Drift, compare
 from foldwise.model.drift.reference import reference_for
 from foldwise.model.members import Linear
 from foldwise.model.members.predictor import Member
-from foldwise.report.results import LITTLE, Results, Units
+from foldwise.report.results import Results, Units, is_worthwhile
+from foldwise.study.evaluate.paired import Losses
 from foldwise.study.evaluate.refits import Refits
 from foldwise.study.findings import findings
 from foldwise.study.findings.censored import censored
@@ -63,17 +64,11 @@ def _units(setup: Setup, refits: Refits) -> Units | None:
     if (apart := refits.on_new_units(units)) is None:
         return None
     known, new = refits.score(refits.unchanged), refits.score(apart)
-    if new.value is None or known.low is None or known.high is None:
+    if new.value is None or known.value is None:
         return None
-    is_larger = apart.mean > (1 + LITTLE) * refits.unchanged.mean
-    # With few folds either interval may be wide by chance, so each score is held against the other's.
-    return Units(name, known, new, is_larger and not (_holds(known, new) and _holds(new, known)))
-
-
-def _holds(interval: Estimate, other: Estimate) -> bool:
-    if interval.low is None or interval.high is None or other.value is None:
-        return True
-    return interval.low <= other.value <= interval.high
+    metric = refits.found.metric if refits.found.metric.row_losses else setup.outcome.loss_metric
+    on_new, on_known = (Losses.of_rows(each, metric) for each in (apart, refits.unchanged))
+    return Units(name, known, new, is_worthwhile(on_new.gain(on_known, apart.path.data.layout)))
 
 
 def _cells(setup: Setup, refits: Refits, in_sample: Bools) -> Cells:

@@ -12,11 +12,11 @@ from foldwise.core.messages import Message
 from foldwise.data.text import Texts
 from foldwise.data.variables import Inputs, Place, Values
 from foldwise.learners.scores import EVERY, Selected
-from foldwise.metrics.intervals import paired_interval
 from foldwise.model.members import Linear
 from foldwise.model.terms.term import Term
 from foldwise.report.explanation import Importance
 from foldwise.study.evaluate.out_of_fold import Fold, OutOfFold
+from foldwise.study.evaluate.paired import held_out_sample, mean_difference
 from foldwise.study.explain.association import places_of
 
 # Each column is shuffled over about this many rows in all, and so several times on a small table.
@@ -56,10 +56,10 @@ def shuffled_gains(
         (SHUFFLED_ROWS if held.trial.path.is_readable else SHUFFLED_TREE_ROWS) / len(held.scored.rows),
         MOST_REPEATS,
     )
-    losses, weights = [], []
-    for fold in held.folds:
+    losses, weights, rows = [], [], []
+    for fold in (each for each in held.folds if each.rows.response.weights.any()):
         count = max(round(size * len(fold.positions)), 1)
-        own = np.resize(rng.permutation(len(fold.positions)), count)
+        own = np.resize(rng.permutation(np.flatnonzero(fold.rows.response.weights)), count)
         shuffle = _Shuffle(
             inputs, fold, own, held.rows.values.take(rng.integers(len(held.rows.y), size=count))
         )
@@ -68,14 +68,20 @@ def shuffled_gains(
             fold.predictor.outcome.row_losses(metric, response.y, response.with_offset(each))
             for each in shuffle.scores(sets)
         )
-        losses.append([np.average(each, weights=response.weight) for each in row_losses])
-        weights.append(fold.rows.response.weights.sum())
-    plain, *shuffled = np.array(losses).T
+        losses.append(np.array(list(row_losses)))
+        weights.append(response.weights)
+        rows.append(fold.positions[own])
+    by_fold = (np.average(each[1:] - each[0], 1, own) for each, own in zip(losses, weights, strict=True))
+    medians, (plain, *shuffled) = np.median(list(by_fold), axis=0), np.hstack(losses)
+    layout = held.sample.layout.take(positions := np.concatenate(rows))
+    if layout.groups is None:  # A row that was shuffled several times counts once.
+        layout = replace(layout, groups=positions)
+    sample = held_out_sample(layout, np.concatenate(weights))
     gains = {
-        columns: Importance(columns[0], paired_interval(rise, np.array(weights)), float(np.median(rise)))
-        for columns, rise in zip(sets, (each - plain for each in shuffled), strict=True)
+        columns: Importance(columns[0], mean_difference(sample, each - plain), float(median))
+        for columns, each, median in zip(sets, shuffled, medians, strict=True)
     }
-    return gains, float(np.average(plain, weights=weights))
+    return gains, sample.mean(plain)
 
 
 def _likeliest(held: OutOfFold, columns: list[str]) -> list[str]:

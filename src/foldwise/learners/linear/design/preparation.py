@@ -32,6 +32,7 @@ class Design:
 
     holds: numbers are held at the edge of the training range, as a logarithmic scale needs. A date's trend
         and a forced column never are.
+    slack: they are held only this many widths of the range beyond its edge.
     forced: columns that enter as plain terms alone, in no product. Their categories have a reference level,
         since they will not be penalised.
     references: every category has a reference level, as a fit with no penalty needs.
@@ -39,6 +40,7 @@ class Design:
 
     degree: int = 1
     holds: bool = False
+    slack: float = 0.0
     forced: frozenset[str] = frozenset()
     references: bool = False
 
@@ -100,10 +102,11 @@ class Preparation:
         levels = _of_columns(self._inputs.categories, columns)[basis.dummies[:, 0]]
         return np.concatenate([numbers, numbers[basis.flagged], levels, np.zeros(len(self.products), bool)])
 
-    def training_range(self, split: int) -> tuple[Floats, Floats]:
-        """(numbers,) the least and the greatest. A number that does not vary has no term, and no range."""
+    def bounds(self, split: int) -> tuple[Floats, Floats]:
+        """(numbers,) where they are held. A number that does not vary has no term, and no bounds."""
         low, high = self._learned.low[split], self._learned.high[split]
-        return np.where(high > low, low, -np.inf), np.where(high > low, high, np.inf)
+        slack = self._design.slack * np.where(high > low, high - low, 0.0)
+        return np.where(high > low, low - slack, -np.inf), np.where(high > low, high + slack, np.inf)
 
     def beyond_the_rest(self, values: Values, splits: Splits) -> Ints:
         """The rows that holding changes once they are left out: at most two for each number."""
@@ -146,11 +149,14 @@ class Preparation:
         return scales
 
     def _factor(self, split: int, position: int, held: bool) -> Factor:
-        basis, learned, centre = self.basis, self._learned, float(self._centres[split, position])
+        basis, centre = self.basis, float(self._centres[split, position])
         if position >= len(basis.origin):
             return Factor("missing", int(basis.flagged[position - len(basis.origin)]), centre)
-        hold = (float(learned.low[split, position]), float(learned.high[split, position])) if held else None
-        return Factor("value", position, centre, hold)
+        if not held:
+            return Factor("value", position, centre, None)
+        low, high = float(self._learned.low[split, position]), float(self._learned.high[split, position])
+        slack = self._design.slack * (high - low)
+        return Factor("value", position, centre, (low - slack, high + slack))
 
     def _products(self, multiplies: Bools) -> dict[tuple[int, ...], Bools]:
         """Every product of numbers that some split uses -> (splits + 1,) which do."""

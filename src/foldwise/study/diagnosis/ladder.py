@@ -11,9 +11,9 @@ from foldwise.learners.constant import ConstantLearner
 from foldwise.learners.cox import for_outcome
 from foldwise.learners.cross_validation import Trial, cross_validate, rescored
 from foldwise.learners.learner import Learner, ModelPath
-from foldwise.metrics.intervals import paired_gain
-from foldwise.report.results import LITTLE, Rival, Yardstick
+from foldwise.report.results import LITTLE, Rival, TreeGain, Tried
 from foldwise.study.evaluate.describe import Description
+from foldwise.study.evaluate.paired import Losses
 from foldwise.study.evaluate.refits import Refits
 from foldwise.study.plan import Candidate
 from foldwise.study.search.procedure import Search, chosen
@@ -30,8 +30,7 @@ class Ladder:
         """What the default search chooses, where an option kept the study from it."""
         ladder = self._search
         plan, choice = ladder.plan, ladder.choice
-        contenders = ladder.trials[1:] if plan.force else ladder.trials
-        rival = chosen(contenders, ladder.baseline.weights, plan.rule)
+        rival = self._razor(ladder.trials)
         obstacles = {
             "models": plan.models,
             "degree": plan.degree,
@@ -51,10 +50,10 @@ class Ladder:
         if choice is not whole and not is_richer and whole.training > (1 - LITTLE) * whole.mean:
             return None
         label = ladder.data.outcome.loss_metric.label
-        return Rival(Description(ladder).tried(rival), label, _gain(own, other), is_richer, options)
+        return Rival(self._description.tried(rival), label, _gain(own, other), is_richer, options)
 
-    def against_trees(self) -> Yardstick:
-        """The trees against the choice or, where they are the choice, against the best other rung."""
+    def against_trees(self) -> TreeGain:
+        """The trees against the choice or, where they are the choice, against that of --readable."""
         ladder = self._search
         boosted = [trial for trial in ladder.trials if not trial.path.is_readable]
         if not boosted:
@@ -62,16 +61,31 @@ class Ladder:
         other, trees = ladder.choice, ladder.simplest(boosted, "min")
         if not other.path.is_readable:
             readable = [trial for trial in ladder.trials if trial.path.is_readable]
-            other, trees = ladder.simplest(readable, "min"), other
+            other, trees = self._razor(readable), other
         other, trees = self._on_the_loss(other, trees)
         method = Message(
-            "yardstick-method",
+            "trees-method",
             "Both were scored on the same {k} folds of {rows:,} rows.",
             k=len(ladder.splits),
             rows=ladder.data.n_rows,
         )
         label = ladder.data.outcome.loss_metric.label
-        return Yardstick(label, other.mean, trees.mean, _gain(other, trees), method)
+        return TreeGain(label, other.mean, trees.mean, _gain(other, trees), method)
+
+    def extra_rungs(self) -> tuple[Tried, ...]:
+        """The best of each model that was fitted for these comparisons alone."""
+        own = self.refits.found.paths
+        extra = (each for each in self._description.leaders[:-1] if each.path not in own)
+        return tuple(map(self._description.tried, extra))
+
+    def _razor(self, trials: Sequence[Trial[ModelPath]]) -> Trial[ModelPath]:
+        """trials: with the constant first."""
+        plan = self._search.plan
+        return chosen(trials[1:] if plan.force else trials, trials[0].weights, plan.rule)
+
+    @cached_property
+    def _description(self) -> Description:
+        return Description(self._search)
 
     @cached_property
     def _search(self) -> Search:
@@ -108,4 +122,6 @@ class Ladder:
 def _gain(before: Trial[ModelPath], after: Trial[ModelPath]) -> Estimate:
     if not before.mean > 0:
         raise NotApplicable(Message("skip-no-error", "No error is left."))
-    return paired_gain(before.losses, after.losses, before.weights)
+    data = before.path.data
+    metric = data.outcome.loss_metric
+    return Losses.of(before, metric).gain(Losses.of(after, metric), data.layout)
