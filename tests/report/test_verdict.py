@@ -107,7 +107,7 @@ def test_unmet_demands_are_said_plainly():
         (around(0.003, 0.02), "No. It ties with trees"),
         (around(-8.8, 20), "No. Trees have 9.8×"),
         (around(-0.5, 1), "Probably not."),
-        (around(-0.01, 0.09), "No. It ties with trees, whose error is 1% (−8% to 10%) higher."),
+        (around(-0.01, 0.09), "No. It ties with trees, which raise the squared error by 1% (−8% to 10%)"),
         (Estimate(0.898, -0.3, 1.0), "Probably."),
         (around(-1e18, 1e17), "No. Trees have 1e18× the squared error."),
     ],

@@ -273,12 +273,22 @@ class _LevelTests:
                 np.bincount(self.codes, sample.weight * each) for each in (truly & ~named, truly)
             )
             better = self._in_levels_below(ratio(missed, present), level)
-            if _apart(*(rate(sample, truly, ~named & side).estimate for side in (inside, better))) > SECOND:
+            overlooked = (rate(sample, truly, ~named & side).estimate for side in (inside, better))
+            if _apart(*overlooked) > SECOND or _apart(self._recall_if_alike(inside, k), own) > SECOND:
                 if binary and k == 0:
                     alarms = (each.map(lambda end: 1 - end) for each in (own, others))
                     yield Fault(level, "false-alarms", next(alarms), next(alarms), rows.classes[1])
                 else:
                     yield Fault(level, "misses", own, others, rows.classes[k])
+
+    def _recall_if_alike(self, inside: Bools, k: int) -> Estimate:
+        """The level's recall of one of two classes, if it had the threshold that the other rows have."""
+        rows = self.rows
+        if len(rows.classes) != 2 or rows.scores is None:
+            return Estimate(None)
+        score = rows.numbers if k else -rows.numbers
+        cut = np.quantile(score[~inside], np.mean(rows.decisions[~inside] != k), method="inverted_cdf")
+        return rate(rows.sample, score > cut, inside & (rows.y == k)).estimate
 
     def _ranking(self, level: str, inside: Bools, clear: float) -> Iterator[Fault]:
         """For scores that only rank: they are clearly worse there, and not shown to beat guessing."""

@@ -6,8 +6,7 @@ from foldwise.core.estimate import Estimate
 from foldwise.core.messages import Message
 from foldwise.report import everyday, thresholds
 from foldwise.report.conclusion import raised, score_of
-from foldwise.report.finding_words import error_name, is_mse
-from foldwise.report.naming import explained, model_in_brief, model_name, naive_names
+from foldwise.report.naming import error_name, explained, is_mse, model_in_brief, model_name, naive_names
 from foldwise.report.results import LITTLE, LearningCurve, Results, Rival, is_worthwhile
 from foldwise.report.words import (
     brief,

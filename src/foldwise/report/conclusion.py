@@ -161,7 +161,7 @@ def _caution(finding: Finding, results: Results) -> Message | None:
         "subgroup": Message("caution-subgroup", "The model serves a subgroup clearly worse."),
         "miscalibrated": everyday.wrong_size(results.test),
     }
-    return cautions.get(finding.code)
+    return None if finding.is_harmless else cautions.get(finding.code)
 
 
 def _on_new_units(results: Results) -> Message | None:

@@ -128,7 +128,8 @@ def _direction(results: Results, driver: Driver, change: Change, short: Mapping[
     related = [each for each in driver.columns if each not in (change.column, change.minus)]
     contrast, (before, after) = _with_related(values, related, short), change.predictions
     times = ratio_text(float(np.log(after / before))) if before > 0 else "∞"
-    if scale_of(results) == "adds":
+    # The factor on almost nothing is huge, and says little.
+    if scale_of(results) == "adds" or (scale_of(results) == "multiplies" and before < after / 100):
         return Message(
             "driver-adds", "{contrast}: {change} higher.", contrast=contrast, change=_rounded(after - before)
         )
@@ -143,8 +144,8 @@ def _direction(results: Results, driver: Driver, change: Change, short: Mapping[
     chances = Message(
         "driver-chances",
         "from {before} in 100 to {after} in 100",
-        before=of_hundred(before),
-        after=of_hundred(after),
+        before=_chance(before),
+        after=_chance(after),
     )
     if change.label is not None and results.positive is None:
         label = shorten_all(results.classes, 24)[results.classes.index(change.label)]
@@ -156,7 +157,6 @@ def _direction(results: Results, driver: Driver, change: Change, short: Mapping[
             chances=chances,
         )
     if before < 0.005:
-        # The factor on a chance of almost nothing is huge, and says little.
         return Message("driver-chance", "{contrast}: {chances}.", contrast=contrast, chances=chances)
     return Message(
         "driver-chance-times",
@@ -165,6 +165,13 @@ def _direction(results: Results, driver: Driver, change: Change, short: Mapping[
         chances=chances,
         times=times,
     )
+
+
+def _chance(chance: float) -> str:
+    """Of 100. No table is large enough to vouch for the digits of a tiny one."""
+    if chance < 0.001:
+        return Message("chance-tiny", "under 0.1")
+    return Message("chance-huge", "over 99.9") if chance > 0.999 else of_hundred(chance)
 
 
 def _leading_words(effect: Effect, results: Results) -> Message:

@@ -196,6 +196,17 @@ def _f_meaning(beta: float) -> Message:
     )
 
 
+def error_name(loss: str) -> Message:
+    """loss: the label of a loss of the diagnosis. The result needs no glossary."""
+    if is_mse(loss):
+        return Message("error-squared", "squared error")
+    return Message("error-by-loss", "error ({metric})", metric=loss)
+
+
+def is_mse(label: str) -> bool:
+    return isinstance(label, Message) and label.code == metric_label("mse").code
+
+
 def explained(metric: str, of_event: bool = False) -> str:
     """As a sentence."""
     label = metric_label(metric)

@@ -26,12 +26,16 @@ def is_worthwhile(gain: Estimate) -> bool:
 
 @dataclass(frozen=True)
 class Finding:
-    """The evidence in a sentence or two, and what to do about it in one more."""
+    """The evidence in a sentence or two, and what to do about it in one more.
+
+    is_harmless: it was tried, and does not flatter the score.
+    """
 
     code: str
     evidence: str
     next_step: str
     columns: tuple[str, ...] = ()
+    is_harmless: bool = False
 
     @property
     def message(self) -> str:

@@ -7,9 +7,8 @@ from foldwise.core.messages import Message
 from foldwise.metrics.definitions import metric_label
 from foldwise.metrics.scorecard import Scorecard
 from foldwise.metrics.subgroups import Fault
-from foldwise.report.finding_words import figure, span
 from foldwise.report.results import Finding
-from foldwise.report.words import of_hundred, sentences, shorten, with_range
+from foldwise.report.words import number, of_hundred, sentences, shorten, with_range
 
 
 def findings(card: Scorecard) -> list[Finding]:
@@ -89,7 +88,7 @@ def subgroup(card: Scorecard) -> Finding | None:
 
 
 def _fault(fault: Fault, where: Message) -> Message:
-    about = {"where": where, "own": span(fault.own), "others": figure(fault.others.value)}
+    about = {"where": where, "own": with_range(fault.own), "others": number(fault.others.value)}
     rates = {
         "where": where,
         "own": with_range(fault.own, of_hundred),
@@ -152,7 +151,9 @@ def miscalibrated(card: Scorecard) -> Finding | None:
     if ratio.low is not None and ratio.high is not None and not ratio.low <= 1 <= ratio.high:
         said.append(
             Message(
-                "finding-total-off", "The true total is {ratio} times the predicted total.", ratio=span(ratio)
+                "finding-total-off",
+                "The true total is {ratio} times the predicted total.",
+                ratio=with_range(ratio),
             )
         )
     if slope.high is not None and slope.high < 1:
@@ -160,7 +161,7 @@ def miscalibrated(card: Scorecard) -> Finding | None:
             Message(
                 "finding-too-extreme",
                 "The predictions are too extreme: the calibration slope is {slope}, and should be 1.",
-                slope=span(slope),
+                slope=with_range(slope),
             )
         )
     elif slope.low is not None and slope.low > 1:
@@ -169,7 +170,7 @@ def miscalibrated(card: Scorecard) -> Finding | None:
                 "finding-too-timid",
                 "The predictions are too near their average: the calibration slope is "
                 "{slope}, and should be 1.",
-                slope=span(slope),
+                slope=with_range(slope),
             )
         )
     next_step = Message(
@@ -188,7 +189,7 @@ def overdispersion(card: Scorecard) -> Finding | None:
             "finding-overdispersion",
             "The counts vary more than the {loss} loss expects: their variance is {times} times their mean.",
             loss=card.loss,
-            times=figure(card.dispersion.value),
+            times=number(card.dispersion.value),
         ),
         Message(
             "step-overdispersion",

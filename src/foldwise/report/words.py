@@ -131,13 +131,13 @@ def count(value: float) -> str:
 
 
 def percent(share: float | None) -> str:
-    """A share just above none or just below all is never rounded to either."""
+    """A share is not rounded to none or to all, unless it is within a millionth of them."""
     if share is None or math.isnan(share):
         return _undefined()
     if abs(share) >= 100:
         return brief(100 * share, 2) + "%"
     margin = min(abs(share), abs(1 - share))
-    return _fixed(100 * share, min(_decimals(100 * margin, 1), 4) if 1e-9 < margin < 0.01 else 0) + "%"
+    return _fixed(100 * share, _decimals(100 * margin, 1) if 1e-6 <= margin < 0.01 else 0) + "%"
 
 
 def of_hundred(share: float | None) -> str:

@@ -10,8 +10,8 @@ from foldwise.learners.linear.prior import Prior
 from foldwise.report import answers
 from foldwise.report.drawing import axes
 from foldwise.report.drawing.plot import BLUE, INK, RED, SKY, Axis, Plot, Series, band, dots
-from foldwise.report.finding_words import error_name
 from foldwise.report.layout import Exhibit, Section
+from foldwise.report.naming import error_name
 from foldwise.report.results import Decomposition, Diagnosis, LearningCurve, Results
 from foldwise.report.words import number, sentences, with_range
 

@@ -15,8 +15,8 @@ from foldwise.report.drawing import axes
 from foldwise.report.drawing.plot import BLUE, INK, ORANGE, PALE, Axis, Plot, bars, cells, spans, tint
 from foldwise.report.drivers import Scale
 from foldwise.report.explanation import Importance, PairEffect, Points
-from foldwise.report.finding_words import error_name
 from foldwise.report.layout import Exhibit, Section
+from foldwise.report.naming import error_name
 from foldwise.report.results import Results
 from foldwise.report.sections import profiles, terms, words
 from foldwise.report.words import brief, number, part_of, sentences, series, shorten, shorten_all

@@ -16,6 +16,7 @@ from foldwise.core.splits import Splits
 from foldwise.learners.cross_validation import Trial, cross_validate
 from foldwise.learners.dataset import Dataset
 from foldwise.learners.learner import ModelPath
+from foldwise.learners.razor import MOST_GIVEN_UP
 from foldwise.metrics.intervals import cv_interval
 from foldwise.study.evaluate.out_of_fold import OutOfFold
 from foldwise.study.search.procedure import Search, refitted
@@ -59,6 +60,10 @@ class Refits:
                 key=lambda trial: trial.mean,
             )
         return None
+
+    def does_as_well(self, trial: Trial[ModelPath]) -> bool:
+        """Its loss is above the choice's by no more than the razor gives up."""
+        return trial.mean <= (1 + MOST_GIVEN_UP) * self.unchanged.mean
 
     def score(self, trial: Trial[ModelPath]) -> Estimate:
         """In the study's metric."""

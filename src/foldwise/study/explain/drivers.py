@@ -21,6 +21,7 @@ from foldwise.report.explanation import Change, Point
 from foldwise.study.explain.association import Association, commonest, midranks, places_of
 from foldwise.study.explain.date_words import shown_levels, shown_name
 from foldwise.study.explain.importance import swapped
+from foldwise.study.prepare.screening import is_named_as_id
 
 # A driver's effects are measured on about this many rows, and so several times on a small table.
 SHUFFLED_ROWS = 1_000
@@ -114,9 +115,14 @@ class Changes:
 
     def of(self, columns: Sequence[str]) -> Change | None:
         """None where no one variable tells the driver, or the other columns leave it no room to vary."""
+        if is_named_as_id(
+            columns[0].strip()
+        ):  # One patient's number against another's tells nobody anything.
+            return None
         places = [place for name in columns for place in places_of(self.inputs, name)]
         effects = self._effects(places)
-        if (gauge := _plainest(list(self._gauges(places)), effects)) is None:
+        gauges = [each for each in self._gauges(places) if not is_named_as_id(each.variable.column.strip())]
+        if (gauge := _plainest(gauges, effects)) is None:
             return None
         if len(columns) == 1 and any(self.inputs.at(place).part == "year" for place in places):
             # A date's trend is told with its season held, and the other way round.

@@ -5,11 +5,9 @@ from scipy.linalg import qr, solve_triangular
 
 from foldwise.core.arrays import Floats
 from foldwise.core.messages import Message
-from foldwise.learners.razor import MOST_GIVEN_UP
 from foldwise.report import answers
-from foldwise.report.finding_words import figure
 from foldwise.report.results import Finding
-from foldwise.report.words import sentences
+from foldwise.report.words import number, sentences
 from foldwise.study.findings.evidence import Evidence
 
 MOST_COLUMNS_COMPARED = 1_000
@@ -65,7 +63,7 @@ def redundant(evidence: Evidence) -> Finding | None:
     # Two dates a few days apart are all but equal, yet the days between them may be what matters.
     refits, spare = evidence.refits, list(dict.fromkeys(each[-1] for each in sets))
     fewer = refits.without(spare)
-    if fewer is None or not fewer.mean <= (1 + MOST_GIVEN_UP) * refits.unchanged.mean:
+    if fewer is None or not refits.does_as_well(fewer):
         return None
     said = [
         Message("finding-redundant", "{columns:list} repeat one another.", columns=each) for each in sets[:2]
@@ -80,12 +78,12 @@ def redundant(evidence: Evidence) -> Finding | None:
         " ".join(said),
         Message(
             "step-redundant",
-            'To read the coefficients, use --drop "{columns}". In cross-validation, {metric} is then '
+            'To read their effects, use --drop "{columns}". In cross-validation, {metric} is then '
             "{after}, against {before}.",
             columns=",".join(spare),
             metric=evidence.results.metric.label,
-            after=figure(refits.score(fewer).value),
-            before=figure(refits.score(refits.unchanged).value),
+            after=number(refits.score(fewer).value),
+            before=number(refits.score(refits.unchanged).value),
         ),
         tuple(dict.fromkeys(name for each in sets for name in each)),
     )

@@ -6,8 +6,8 @@ from foldwise.core.messages import Message
 from foldwise.metrics.definitions import metric_label
 from foldwise.metrics.intervals import t_quantile, wilson
 from foldwise.report.answers import last_doubling, rival_gain
-from foldwise.report.finding_words import span
 from foldwise.report.results import Finding, Results, is_worthwhile
+from foldwise.report.words import with_range
 from foldwise.study.findings.evidence import Evidence
 
 # The folds also chose the model, so unless the test score leans the same way, their gain must clear zero by
@@ -43,7 +43,7 @@ def no_signal(evidence: Evidence) -> Finding | None:
             "The model is not shown to beat a constant: its test {metric} is {score}, and "
             "chance is {chance:g}.",
             metric=metric_label(name),
-            score=span(skill, ".2f"),
+            score=with_range(skill),
             chance=round(chance, 2),
         )
     next_step = Message(
@@ -116,8 +116,8 @@ def unstable(evidence: Evidence) -> Finding | None:
         "unstable",
         Message(
             "finding-unstable",
-            "{shaky:,} of its {terms:term|terms} are often dropped when the rows are resampled, "
-            "such as {names:list}.",
+            "{shaky:,} of the saved model's {terms:term|terms} are often dropped when the rows are "
+            "resampled, such as {names:list}.",
             shaky=len(names),
             terms=len({each.term for each in terms}),
             names=names[:3],
@@ -137,8 +137,8 @@ def drift(evidence: Evidence) -> Finding | None:
             "finding-drift-score",
             "On them {metric} is {now}, against {before} before.",
             metric=evidence.results.metric.label,
-            now=span(found.now),
-            before=span(found.promised),
+            now=with_range(found.now),
+            before=with_range(found.promised),
         )
         sentences.insert(0, worse)
     opening = Message("finding-drift", "The latest rows differ from the earlier ones.")

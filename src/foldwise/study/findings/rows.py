@@ -6,9 +6,8 @@ from scipy.special import ndtri
 from foldwise.core.arrays import Array, Ints, standardise
 from foldwise.core.messages import Message
 from foldwise.objectives.links import IDENTITY
-from foldwise.report.finding_words import figure
 from foldwise.report.results import Finding
-from foldwise.report.words import sentences
+from foldwise.report.words import number, sentences
 from foldwise.study.findings.evidence import Evidence
 
 FEWEST_DUPLICATES, MOST_BY_CHANCE = 0.02, 0.1
@@ -29,9 +28,9 @@ def duplicates(evidence: Evidence) -> Finding | None:
     count = _repeated_across(table, cells.side)
     # Coarse columns repeat by chance, and still do when each is shuffled. Shuffling cannot test a column
     # that tells most rows apart, such as a message, since it keeps that column's own copies.
-    is_coarse = all(len(np.unique(column)) < len(column) / 2 for column in cells.used[:, :-1].T)
+    is_coarse = _is_coarse(cells.used)
     shuffled = is_coarse and _repeated_across(np.random.default_rng(0).permuted(table, axis=0), cells.side)
-    if count < fewest or max(shuffled / count, _share_of_lookalikes(table)) > MOST_BY_CHANCE:
+    if count < fewest or max(shuffled / count, _share_of_lookalikes(table, is_coarse)) > MOST_BY_CHANCE:
         return None
     found = Message(
         "finding-duplicates",
@@ -49,8 +48,19 @@ def duplicates(evidence: Evidence) -> Finding | None:
         next_step = Message(
             "step-duplicates", "Remove the copies if they are one record, or tie them together with --group."
         )
-    together = _with_copies_together(evidence, _kinds(table[: len(evidence.train.y)]))
-    return Finding("duplicates", sentences(found, together), next_step)
+    refits, kind = evidence.refits, _kinds(table[: len(evidence.train.y)])
+    if refits.held.sample.layout.groups is not None or (apart := refits.on_new_units(kind)) is None:
+        return Finding("duplicates", found, next_step)
+    together = Message(
+        "finding-duplicates-together",
+        "In cross-validation, {metric} is {before}, and {after} with the copies kept in one fold.",
+        metric=evidence.results.metric.label,
+        before=number(refits.score(refits.unchanged).value),
+        after=number(refits.score(apart).value),
+    )
+    return Finding(
+        "duplicates", sentences(found, together), next_step, is_harmless=refits.does_as_well(apart)
+    )
 
 
 def _kinds(table: Array) -> Ints:
@@ -59,28 +69,27 @@ def _kinds(table: Array) -> Ints:
     return np.unique(whole_rows.ravel(), return_inverse=True)[1]
 
 
-def _share_of_lookalikes(table: Array) -> float:
+def _distinct(table: Array) -> Ints:
+    """The first of each set of equal rows."""
+    return np.unique(_kinds(table), return_index=True)[1]
+
+
+def _is_coarse(table: Array) -> bool:
+    """In every input, most of the distinct rows share their value with another. The target is last."""
+    inputs = table[_distinct(table), :-1]
+    return all((np.unique(each, return_counts=True)[1] == 1).sum() < len(inputs) / 2 for each in inputs.T)
+
+
+def _share_of_lookalikes(table: Array, is_coarse: bool) -> float:
     """Of the sets of equal rows, the share expected from lookalikes whose targets agree by chance.
 
-    The target is the last column. The lookalikes whose targets differ show how many there are.
+    The lookalikes whose targets differ show how many there are. A small, coarse table may lack them by luck,
+    so one more is counted there.
     """
     alike = _kinds(table[:, :-1])
-    targets = np.bincount(alike[np.unique(_kinds(table), return_index=True)[1]])[np.bincount(alike) > 1]
+    targets = np.bincount(alike[_distinct(table)])[np.bincount(alike) > 1]
     agree = np.square(np.bincount(_kinds(table[:, -1:])) / len(table)).sum()
-    return float((targets > 1).sum() * agree / (1 - agree) / max((targets == 1).sum(), 1))
-
-
-def _with_copies_together(evidence: Evidence, kind: Ints) -> Message | None:
-    refits = evidence.refits
-    if refits.held.sample.layout.groups is not None or (apart := refits.on_new_units(kind)) is None:
-        return None
-    return Message(
-        "finding-duplicates-together",
-        "In cross-validation, {metric} is {before}, and {after} with the copies kept in one fold.",
-        metric=evidence.results.metric.label,
-        before=figure(refits.score(refits.unchanged).value),
-        after=figure(refits.score(apart).value),
-    )
+    return float(((targets > 1).sum() + is_coarse) * agree / (1 - agree) / max((targets == 1).sum(), 1))
 
 
 def _repeated_across(table: Array, side: Ints) -> int:
@@ -118,7 +127,7 @@ def outliers(evidence: Evidence) -> Finding | None:
     if not len(found):
         return None
     worst = found[np.argsort(-cooks_distance[found])][:MOST_ROWS_NAMED]
-    numbers = ", ".join(str(number) for number in np.sort(evidence.row_numbers[worst]))
+    numbers = ", ".join(str(row) for row in np.sort(evidence.row_numbers[worst]))
     said = Message(
         "finding-outliers",
         "The fit is distorted by {n:row|rows}. The largest error is {times:,.0f} times the usual size.",

@@ -132,7 +132,7 @@ def _why_useless(values: pl.Series) -> Message | None:
 
 def _why_unfit(column: Column, values: pl.Series, is_index: bool) -> Message | None:
     name = column.name.strip()
-    named_as_id, holds_labels = _is_named_as_id(name), is_index or _ROW_LABELS.fullmatch(name)
+    named_as_id, holds_labels = is_named_as_id(name), is_index or _ROW_LABELS.fullmatch(name)
     is_category = column.kind == "category"
     if column.kind == "text" and not (named_as_id or holds_labels):
         return None
@@ -158,7 +158,7 @@ def _why_unfit(column: Column, values: pl.Series, is_index: bool) -> Message | N
     )
 
 
-def _is_named_as_id(name: str) -> bool:
+def is_named_as_id(name: str) -> bool:
     return bool(_ID_WORD.search(name) or _CAMEL_ID.search(name) or _ENTITY.fullmatch(name))
 
 
@@ -175,7 +175,7 @@ def _is_free_text(present: pl.Series) -> bool:
 
 def _is_repeated_id(column: Column, head: pl.DataFrame) -> bool:
     """Whether a column seems to name units, such as firms, that each have several rows."""
-    named_as_id = _is_named_as_id(column.name.strip())
+    named_as_id = is_named_as_id(column.name.strip())
     if not (named_as_id or column.kind == "category"):
         return False
     present = head[column.name].drop_nulls()
