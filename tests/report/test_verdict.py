@@ -16,7 +16,7 @@ from foldwise.model.drift import Drift
 from foldwise.objectives.losses import loss_named
 from foldwise.report.conclusion import doubt
 from foldwise.report.page import study_page
-from foldwise.report.results import Finding, Requirement, Threshold, Units
+from foldwise.report.results import Finding, Rival, Requirement, Threshold, Units
 from foldwise.report.terminal import show_drift, show_scorecard
 from foldwise.report.verdict import show_verdict, verdict
 
@@ -193,6 +193,28 @@ def test_a_driver_that_matters_next_to_nothing_is_left_out_and_one_without_a_siz
     unsized = tuple(replace(each, change=None) for each in of.drivers)
     assert said(replace(of, drivers=unsized), "Drivers") == "It relies most on region and age."
     assert said(replace(of, drivers=(region, unsized[1])), "Drivers").endswith("It also relies on age.")
+
+
+def test_a_tiny_chance_is_not_given_to_the_digit():
+    of = explained(results(BINARY))
+    first = of.drivers[0]
+    drivers = (replace(first, change=replace(first.change, predictions=(3e-7, 0.99998))),)
+    assert said(replace(of, drivers=drivers), "Drivers").endswith("from under 0.1 in 100 to over 99.9 in 100.")
+
+
+def test_the_threshold_has_the_digits_that_give_the_scored_counts():
+    of = results(BINARY, threshold=Threshold(0.30178, "a cost", True, 0.5, 0.9))
+    curves = replace(of.test.thresholds, decided_between=(0.3017, 0.3019))
+    of = replace(of, test=replace(of.test, thresholds=curves))
+    assert said(of, "In practice").startswith("A row is flagged above a probability of 0.3018.")
+
+
+def test_a_richer_model_is_not_ruled_out_while_a_readable_one_may_gain_much():
+    of = results()
+    trees = replace(of.diagnosis.trees, gain=around(0.01, 0.03))
+    rival = Rival(of.best, "MSE", around(0.08, 0.1), True, ("models",))
+    of = replace(of, diagnosis=replace(of.diagnosis, trees=trees, rival=rival))
+    assert said(of, "Richer model?").startswith("Not clearly. The default choice")
 
 
 def test_one_wild_importance_does_not_hide_the_sure_drivers():

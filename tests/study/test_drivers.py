@@ -117,7 +117,15 @@ def test_trees_have_drivers_too_and_columns_that_only_act_together_have_no_direc
     found, said = drivers(table, models="boosting", folds=3, **QUICK)
     (change,) = (each["change"] for each in found if each["change"])
     assert step(change)[1] == pytest.approx(3 * step(change)[0], rel=0.1) and change["column"] == "x"
-    assert re.search(r"It also relies on [ab] and [ab]\.", said)
+    assert re.search(r"It relies most on [ab] and [ab]\.", said)
+
+
+def test_an_id_is_named_but_not_quoted_and_a_code_is_quoted_as_it_stands():
+    rng = np.random.default_rng(0)
+    patient, zipcode = rng.integers(40, size=400), rng.choice([98003, 98103], 400)
+    y = patient / 4 + 2 * (zipcode == 98103) + rng.normal(size=400)
+    _, said = drivers({"patient_id": patient, "zipcode": zipcode, "y": y}, models="ols", **PLAIN)
+    assert "It relies most on patient_id. With the rest held equal: zipcode 98103 rather than 98003" in said
 
 
 def test_long_names_that_differ_in_the_middle_are_told_apart():

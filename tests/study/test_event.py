@@ -282,6 +282,7 @@ def test_censored_times_get_no_clean_verdict(data, target, drop):
         (("tenure", "Churn"), "Churn", False),
         (("days_since_visit", "dead"), "dead", False),
         (("price", "dead"), "dead", False),
+        (("years_employed", "loan_status"), "loan_status", False),
     ],
 )
 def test_censored_goes_by_the_names_too(names, target, is_raised):

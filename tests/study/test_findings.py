@@ -8,6 +8,7 @@ import pytest
 from lightgbm import LGBMClassifier, LGBMRegressor
 from scipy.signal import lfilter
 from sklearn.linear_model import LinearRegression, LogisticRegression, Ridge
+from sklearn.neighbors import KNeighborsRegressor
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import PolynomialFeatures
 
@@ -89,6 +90,13 @@ def test_duplicates_are_counted():
     assert 160 <= count <= 200  # a pair that shares a fold does no harm
 
 
+@pytest.mark.parametrize(("model", "flatters"), [("ols", False), (fw.Candidate(KNeighborsRegressor(2)), True)])
+def test_copies_are_a_caution_only_where_they_flatter_the_score(model, flatters):
+    table = {name: np.r_[column, column[:200]] for name, column in linear().items()}
+    text = " ".join(str(fw.fit(table, "y", models=[model], folds=5, diagnose=False)).split())
+    assert "exact copy" in text and ("look too good" in text) == flatters
+
+
 def test_coarse_columns_that_repeat_by_chance_are_no_duplicates():
     assert "duplicates" not in findings({name: np.sign(column) for name, column in linear().items()})
 
@@ -116,6 +124,7 @@ def test_real_people_are_no_copies_and_real_copies_are(data):
     nameless = pl.read_csv(data / "titanic.csv").drop("Name", "Ticket", "Cabin")
     assert "duplicates" not in findings(nameless, "Survived", **options)
     assert "duplicates" not in findings(nameless[:500], "Survived", **options)
+    assert "duplicates" not in findings(nameless.sample(297, seed=0), "Survived", test_size=0.2, **options)
     assert "duplicates" in findings(data / "spam_esl.csv", "spam", drop="test", **options)
     assert "duplicates" in findings(data / "sms_spam.csv", "type", features="text", **options)
     assert "duplicates" in findings(data / "winequality-red.csv", "quality", task="regression", models="ols")
@@ -138,6 +147,11 @@ def test_a_repeated_id_gets_a_score_for_known_units_and_for_new_ones():
     assert summary["units"]["new"]["value"] == pytest.approx(np.sqrt(10), rel=0.15)
     assert "For a new patient_id, RMSE is" in text and '--group "patient_id"' in text
     assert "identifier" not in findings(table, group="patient_id")
+
+
+def test_a_category_of_many_small_levels_is_no_unit_unless_it_acts_as_one():
+    table = linear() | {"batch": [f"B{at // 6}" for at in range(600)]}
+    assert fw.fit(table, "y", models="ridge", folds=3, diagnose=False).summary()["units"] is None
 
 
 def test_imbalance_gives_the_share():

@@ -1,6 +1,7 @@
 """Which columns matter most, and which way each moves the prediction, in plain units."""
 
 from collections.abc import Mapping, Sequence
+from itertools import takewhile
 from typing import Literal
 
 import numpy as np
@@ -65,29 +66,31 @@ def spread(effect: Effect | PairEffect) -> float:
     return float(np.sqrt(shares @ np.square(values - shares @ values)))
 
 
-def directions(results: Results, most: int) -> list[str]:
-    """A sentence for each of the leading drivers. Those without a size are named together, last."""
+def directions(results: Results, most_sized: int | None = None) -> list[str]:
+    """Sentences on the drivers, the most important first. Those past `most_sized` are only named."""
     if raised(results, "no-signal"):
         return []
     least = NEGLIGIBLE * max([0.0, *(each.gain.low or 0.0 for each in results.drivers)])
-    leading = [each for each in results.drivers if (each.gain.value or 0.0) > least][:most]
+    leading = [each for each in results.drivers if (each.gain.value or 0.0) > least]
     # Names are told apart from every input's, so that each points to one column of the table.
     names = [*(name for each in leading for name in each.columns), *results.inputs[:MOST_NAMES]]
     names = list(dict.fromkeys(names))
-    short = dict(zip(names, shorten_all(names, 30), strict=True))
-    said: list[str] = [_direction(results, each, each.change, short) for each in leading if each.change]
+    short = dict(zip(names, shorten_all(names, 40), strict=True))
     texts = {each.column: each for each in reversed(word_effects(results))}
-    said += [_leading_words(texts[each.columns[0]], results) for each in leading if each.columns[0] in texts]
-    rest = (each.columns for each in leading if not (each.change or each.columns[0] in texts))
-    unsized = (_with_related(short[first], related, short) for first, *related in rest)
-    if others := series(unsized):
-        said.append(
-            Message("driver-others", "It also relies on {columns}.", columns=others)
-            if said
-            else Message("driver-columns", "It relies most on {columns}.", columns=others)
-        )
-    if any(each.change for each in leading):
-        said[0] = sentences(_introduction(results), said[0])
+    sized = [each for each in leading if each.change or each.columns[0] in texts][:most_sized]
+    foremost = list(takewhile(lambda each: each not in sized, leading))
+    said: list[str] = []
+    if columns := series(_with_related(short[each.columns[0]], each.columns[1:], short) for each in foremost):
+        said.append(Message("driver-columns", "It relies most on {columns}.", columns=columns))
+    introduction: str | None = _introduction(results)
+    for each in sized:
+        if each.change:
+            said.append(sentences(introduction, _direction(results, each, each.change, short)))
+            introduction = None
+        else:
+            said.append(_leading_words(texts[each.columns[0]], results, short))
+    if others := series(short[each.columns[0]] for each in leading if each not in (*foremost, *sized)):
+        said.append(Message("driver-others", "It also relies on {columns}.", columns=others))
     return said
 
 
@@ -123,7 +126,7 @@ def _direction(results: Results, driver: Driver, change: Change, short: Mapping[
             else Message("driver-difference", "{first} minus {second}", **both)
         )
     is_day = change.kind == "date" and change.minus is None
-    low, high = shorten_all(_days(change.values) if is_day else point_texts(change.values), 24)
+    low, high = shorten_all(_days(change.values) if is_day else _as_in_the_table(change.values), 30)
     values = Message("driver-values", "{column} {high} rather than {low}", column=name, high=high, low=low)
     related = [each for each in driver.columns if each not in (change.column, change.minus)]
     contrast, (before, after) = _with_related(values, related, short), change.predictions
@@ -174,13 +177,15 @@ def _chance(chance: float) -> str:
     return Message("chance-huge", "over 99.9") if chance > 0.999 else of_hundred(chance)
 
 
-def _leading_words(effect: Effect, results: Results) -> Message:
+def _leading_words(effect: Effect, results: Results, short: Mapping[str, str]) -> Message:
     order = np.argsort(-np.abs(effect.effect) * np.sqrt(effect.shares))
+    long_number = Message("driver-long-number", "a long number")
     texts = shorten_all(point_texts(effect.values), 16)
+    texts = [long_number if text == "'00000'" else text for text in texts]
     raising, lowering = (
         ", ".join([texts[at] for at in order if sign * effect.effect[at] > 0][:3]) or "-" for sign in (1, -1)
     )
-    words = {"column": shorten(effect.column, 30), "raising": raising, "lowering": lowering}
+    words = {"column": short[effect.column], "raising": raising, "lowering": lowering}
     if label := effect.label or results.positive:
         return Message(
             "driver-words-class",
@@ -198,6 +203,16 @@ def _with_related(text: str, related: Sequence[str], short: Mapping[str, str]) -
         return text
     columns = series((short[name] for name in related), 2)
     return Message("driver-with-related", "{driver} (along with {columns})", driver=text, columns=columns)
+
+
+def _as_in_the_table(points: Points) -> list[str]:
+    """A whole number may be a year or a postal code, so it is neither rounded nor grouped."""
+    return [
+        f"{point:.0f}".replace("-", "−")
+        if isinstance(point, float) and point % 1 == 0 and abs(point) < 1e6
+        else text
+        for point, text in zip(points, point_texts(points), strict=True)
+    ]
 
 
 def _days(years: Points) -> list[str]:

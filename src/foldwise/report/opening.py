@@ -14,7 +14,7 @@ from foldwise.report.results import Finding, Results
 from foldwise.report.score_grids import subject
 from foldwise.report.words import Tone, capital, number, sentences, value_and_range
 
-MOST_TILES, MOST_DRIVERS = 4, 3
+MOST_TILES = 4
 
 # Each question, with the paragraphs that may answer it.
 Questions = dict[str, Sequence[str | None]]
@@ -94,7 +94,7 @@ def _for_everyone() -> Message:
 
 
 def _drivers(results: Results) -> list[str]:
-    said = drivers.directions(results, MOST_DRIVERS)
+    said = drivers.directions(results)
     if not said and results.importance and not raised(results, "no-signal"):
         return [Message("drivers-none-alone", "No single column is shown to matter by itself.")]
     return said

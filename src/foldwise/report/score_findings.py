@@ -29,7 +29,7 @@ def heavy_tails(card: Scorecard) -> Finding | None:
         return None
     evidence = Message(
         "finding-heavy-tails",
-        "A few very large errors decide the score: the worst 1% of the rows hold {share:.0%} of the error. "
+        "A few very large errors weigh on the score: the worst 1% of the rows hold {share:.0%} of the error. "
         "So the interval of {metric} is unreliable, and new rows may score worse.",
         share=tails.top_share,
         metric=metric_label(card.metric),

@@ -18,8 +18,8 @@ from foldwise.report.words import Tone, sentences, series
 
 MOST_LINES = 24
 LABEL_WIDTH = 15
-# As many of the three leading drivers are named as fit three lines.
-MOST_DRIVERS, DRIVER_CELLS = 3, 240
+# As many of the drivers get a size as fit three lines.
+DRIVER_CELLS = 240
 
 
 class Line(NamedTuple):
@@ -96,10 +96,10 @@ def _lines(results: Results) -> tuple[Line, ...]:
 
 
 def _drivers(results: Results) -> str:
-    said = drivers.directions(results, MOST_DRIVERS)
-    while len(said) > 1 and cell_len(sentences(*said)) > DRIVER_CELLS:
-        said.pop()
-    return sentences(*said)
+    texts = [sentences(*drivers.directions(results, sized)) for sized in range(len(results.drivers), 0, -1)]
+    return next(
+        (text for text in texts if cell_len(text) <= DRIVER_CELLS), min(texts, key=cell_len, default="")
+    )
 
 
 def _finding_lines(findings: list[Finding], n_shown: int) -> tuple[Line, ...]:

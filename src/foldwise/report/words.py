@@ -30,11 +30,14 @@ def shorten(text: str, cells: int = 40) -> str:
     if cell_len(text) <= cells:
         return text
 
-    def fitting(characters: str, room: int) -> int:
-        return sum(used <= room for used in accumulate(map(cell_len, characters[: 2 * room])))
+    def start(characters: str, room: int) -> str:
+        """As much as fits, without the stump of a word."""
+        count = sum(used <= room for used in accumulate(map(cell_len, characters[: 2 * room])))
+        stump = re.search(r"(?<=\w\w[ _])[a-zA-Z0-9]{2,9}$", characters[: count + 1])
+        return characters[: stump.start() if stump else count]
 
     tail = (cells - 1) * 2 // 5
-    return f"{text[: fitting(text, cells - 1 - tail)]}…{text[len(text) - fitting(text[::-1], tail) :]}"
+    return f"{start(text, cells - 1 - tail)}…{start(text[::-1], tail)[::-1]}"
 
 
 def _apart_by_words(names: Sequence[str], cut: Callable[[str], str]) -> list[str]:

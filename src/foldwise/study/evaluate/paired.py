@@ -56,12 +56,13 @@ class Losses:
         return mean_difference(sample, own - others)
 
     def gain(self, other: "Losses", layout: Layout) -> Estimate:
-        """The share by which the other's mean is lower, by the delta method for the log of their ratio."""
+        """The share by which the other's mean is lower, by the delta method for a ratio of means."""
         sample, before, after = self._paired(other, layout)
-        was, left = (max(sample.mean(each), np.finfo(float).tiny) for each in (before, after))
-        influence = (after / left - before / was) / len(before)
-        ratio = symmetric_interval(sample, np.log(left) - np.log(was), influence)
-        return ratio.map(lambda end: float(-np.expm1(end)))
+        if not 0 < (was := sample.mean(before)) < np.inf:
+            return Estimate.undefined(reasons.overflow())
+        left = sample.mean(after) / was
+        errors = mean_difference(sample, (left * before - after) / was)
+        return errors.map(lambda error: min(1 - left + error, 1.0))
 
     def _paired(self, other: "Losses", layout: Layout) -> tuple[Sample, Floats, Floats]:
         own = others = np.flatnonzero(self.weights)

@@ -25,6 +25,7 @@ from foldwise.study.evaluate.refits import Refits
 from foldwise.study.findings import findings
 from foldwise.study.findings.censored import censored
 from foldwise.study.findings.evidence import Cells, Evidence
+from foldwise.study.prepare.screening import is_named_as_id
 from foldwise.study.search.procedure import Search
 from foldwise.study.setup import Setup
 
@@ -57,7 +58,7 @@ def _units(setup: Setup, refits: Refits) -> Units | None:
     """The score for known and for new units, where an id repeats and is not the group."""
     if setup.roles.group is not None or not setup.screened.repeated_ids:
         return None
-    name = setup.screened.repeated_ids[0]
+    name = max(setup.screened.repeated_ids, key=is_named_as_id)
     ids = (refits.frame if name in refits.frame else refits.held.sample.rows.frame([name]))[name]
     # A row without an id is a unit of its own.
     units = np.where(ids.is_null(), -1 - np.arange(len(ids)), ids.rank("dense").fill_null(0).cast(pl.Int64))
@@ -68,7 +69,9 @@ def _units(setup: Setup, refits: Refits) -> Units | None:
         return None
     metric = refits.found.metric if refits.found.metric.row_losses else setup.outcome.loss_metric
     on_new, on_known = (Losses.of_rows(each, metric) for each in (apart, refits.unchanged))
-    return Units(name, known, new, is_worthwhile(on_new.gain(on_known, apart.path.data.layout)))
+    differ = is_worthwhile(on_new.gain(on_known, apart.path.data.layout))
+    # Any category of many small levels may look like units, so without an id's name it must act like them.
+    return Units(name, known, new, differ) if differ or is_named_as_id(name) else None
 
 
 def _cells(setup: Setup, refits: Refits, in_sample: Bools) -> Cells:
@@ -125,14 +128,13 @@ def _class_totals(setup: Setup, sample: Chunk) -> Floats:
 
 
 def _gain_over_baseline(found: Search) -> Estimate:
-    constant, chosen = found.baseline.losses, found.choice.losses
-    gain = constant - chosen
-    # As a share of each fold's losses, so that one fold of large errors does not drown the others.
-    # A share of a single row's loss would say only who came nearer.
-    if not found.splits.leave_one_out:
-        size = np.abs(constant) + np.abs(chosen)
-        gain = gain / np.where(size > 0, size, 1.0)
-    return paired_interval(gain, found.baseline.weights)
+    if found.data.outcome.classes or found.splits.leave_one_out:
+        constant, choice = (Losses.of(each, found.metric) for each in (found.baseline, found.choice))
+        return constant.excess(choice, found.data.layout)
+    # A number's errors have no bound. As a share of each fold's losses, a huge one does not drown the rest.
+    size = np.abs(found.baseline.losses) + np.abs(found.choice.losses)
+    shares = (found.baseline.losses - found.choice.losses) / np.where(size > 0, size, 1.0)
+    return paired_interval(shares, found.baseline.weights)
 
 
 def _flags(found: Search) -> dict[str, tuple[str, ...]]:

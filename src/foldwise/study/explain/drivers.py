@@ -121,7 +121,7 @@ class Changes:
             return None
         places = [place for name in columns for place in places_of(self.inputs, name)]
         effects = self._effects(places)
-        gauges = [each for each in self._gauges(places) if not is_named_as_id(each.variable.column.strip())]
+        gauges = [each for each in self._gauges(places) if not is_named_as_id(each.variable.column)]
         if (gauge := _plainest(gauges, effects)) is None:
             return None
         if len(columns) == 1 and any(self.inputs.at(place).part == "year" for place in places):

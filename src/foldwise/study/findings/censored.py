@@ -20,11 +20,13 @@ from foldwise.study.setup import Setup
 
 DURATION = re.compile(r"(?<!over)time\b|\b(duration|days|weeks?|months|years|surv\w*|follow\w*|fu)\b|기간")
 EVENT = re.compile(
-    r"\b(event|status|fustat|cens\w*|death|dead|died|relaps\w*|recur\w*|fail(ed|ure)?)\b|사망|재발"
+    r"\b(event|fustat|cens\w*|death|dead|died|relaps\w*|recur\w*|fail(ed|ure)?)\b|사망|재발"
+    # A loan's or a marriage's status is no event.
+    r"|^((vital|surv\w*|patient|os|pfs|dfs|rfs) )?status$"
 )
 # A customer's tenure is known before they leave, so it is a fair input. Only as the target is it censored.
 TENURE, LEAVING = re.compile(r"\btenure\b"), re.compile(r"\b(churn\w*|attrition|left|cancel\w*)\b")
-PAST = re.compile(r"\b(since|ago|age|prior|previous)\b")
+NO_FOLLOW_UP = re.compile(r"\b(since|ago|age|prior|previous|per)\b")
 FEWEST_DURATIONS = 8
 # An event cuts a row's follow-up short. Where such rows last longer, at this AUC, the number is no follow-up.
 LASTS_LONGER = 0.55
@@ -49,7 +51,7 @@ def censored(setup: Setup) -> Finding | None:
 
 def _are_named_so(duration: Column, flag: Column, is_target: bool) -> bool:
     length, end = _words(duration.name), _words(flag.name)
-    if duration.kind != "number" or PAST.search(length):
+    if duration.kind != "number" or NO_FOLLOW_UP.search(length):
         return False
     if is_target and (TENURE.search(length) or DURATION.search(length)) and LEAVING.search(end):
         return True

@@ -66,11 +66,14 @@ def redundant(evidence: Evidence) -> Finding | None:
     if fewer is None or not refits.does_as_well(fewer):
         return None
     said = [
-        Message("finding-redundant", "{columns:list} repeat one another.", columns=each) for each in sets[:2]
+        Message("finding-redundant", "{columns:list} repeat one another.", columns=each)
+        if len(each) == 2
+        else Message("finding-dependent", "Each of {columns:list} follows from the others.", columns=each)
+        for each in sets[:2]
     ]
     if len(sets) > 2:
         said.append(
-            Message("finding-more-redundant", "So do the columns of {n:more set|more sets}.", n=len(sets) - 2)
+            Message("finding-more-redundant", "The same holds of {n:more set|more sets}.", n=len(sets) - 2)
         )
     said.append(Message("finding-arbitrary-credit", "How they share the credit is arbitrary."))
     return Finding(

@@ -33,7 +33,7 @@ class Evidence:
     row_numbers: of `train`, counted from 1 in the table.
     class_totals: each class's training rows, or their weight.
     chosen_terms: (rows, terms) the non-zero terms of a linear choice on `train`.
-    gain_over_baseline: the choice's paired gain over the constant, as a share of each fold's losses.
+    gain_over_baseline: the choice's paired gain over the constant, in any unit.
     flags: code of a solver's complaint -> the names of the models that made it.
     drift: with a time column, the latest rows against the earlier ones.
     """

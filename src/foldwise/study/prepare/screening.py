@@ -159,6 +159,7 @@ def _why_unfit(column: Column, values: pl.Series, is_index: bool) -> Message | N
 
 
 def is_named_as_id(name: str) -> bool:
+    name = name.strip()
     return bool(_ID_WORD.search(name) or _CAMEL_ID.search(name) or _ENTITY.fullmatch(name))
 
 
@@ -175,7 +176,7 @@ def _is_free_text(present: pl.Series) -> bool:
 
 def _is_repeated_id(column: Column, head: pl.DataFrame) -> bool:
     """Whether a column seems to name units, such as firms, that each have several rows."""
-    named_as_id = is_named_as_id(column.name.strip())
+    named_as_id = is_named_as_id(column.name)
     if not (named_as_id or column.kind == "category"):
         return False
     present = head[column.name].drop_nulls()
