@@ -16,7 +16,7 @@ from foldwise.model.drift import Drift
 from foldwise.objectives.losses import loss_named
 from foldwise.report.conclusion import doubt
 from foldwise.report.page import study_page
-from foldwise.report.results import Finding, Rival, Requirement, Threshold, Units
+from foldwise.report.results import Finding, Requirement, Rival, Threshold, Units
 from foldwise.report.terminal import show_drift, show_scorecard
 from foldwise.report.verdict import show_verdict, verdict
 
@@ -199,11 +199,13 @@ def test_a_tiny_chance_is_not_given_to_the_digit():
     of = explained(results(BINARY))
     first = of.drivers[0]
     drivers = (replace(first, change=replace(first.change, predictions=(3e-7, 0.99998))),)
-    assert said(replace(of, drivers=drivers), "Drivers").endswith("from under 0.1 in 100 to over 99.9 in 100.")
+    assert said(replace(of, drivers=drivers), "Drivers").endswith(
+        "from under 0.1 in 100 to over 99.9 in 100."
+    )
 
 
 def test_the_threshold_has_the_digits_that_give_the_scored_counts():
-    of = results(BINARY, threshold=Threshold(0.30178, "a cost", True, 0.5, 0.9))
+    of = results(BINARY, threshold=Threshold(0.30178234, "a cost", True, 0.5, 0.9))
     curves = replace(of.test.thresholds, decided_between=(0.3017, 0.3019))
     of = replace(of, test=replace(of.test, thresholds=curves))
     assert said(of, "In practice").startswith("A row is flagged above a probability of 0.3018.")

@@ -48,7 +48,7 @@ def test_estimates(estimate, shown):
 @pytest.mark.parametrize("cells", [3, 8, 21])
 def test_shortened_names_fit_and_keep_both_ends(cells):
     assert all(cell_len(words.shorten(name, cells)) <= cells for name in AWKWARD)
-    assert words.shorten("satisfaction_with_service_2024", 16) == "satisfact…e_2024"
+    assert words.shorten("satisfaction_with_service_2024", 16) == "satisfact…_2024"
 
 
 def test_control_codes_are_spelled_out():

@@ -76,7 +76,7 @@ def test_trees_are_chosen_where_three_columns_act_together(chosen):
     assert summary["choice"]["model"] == "boosting" and summary["refit_all"]
     assert summary["diagnosis"]["trees"]["gain"]["low"] > 0.1
     assert "underfit" not in {finding["code"] for finding in summary["findings"]}
-    assert "Trees cut the" in str(chosen) and chosen._repr_html_().startswith("<iframe")
+    assert "trees cut the" in str(chosen) and chosen._repr_html_().startswith("<iframe")
     assert set(chosen.candidates["model"]) == {"ridge", "lasso", "additive", "boosting", "baseline"}
     complexity = chosen.curves["complexity"]["complexity"]
     assert complexity[0] == 0 and complexity[-1] > 200

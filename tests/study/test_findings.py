@@ -90,7 +90,9 @@ def test_duplicates_are_counted():
     assert 160 <= count <= 200  # a pair that shares a fold does no harm
 
 
-@pytest.mark.parametrize(("model", "flatters"), [("ols", False), (fw.Candidate(KNeighborsRegressor(2)), True)])
+@pytest.mark.parametrize(
+    ("model", "flatters"), [("ols", False), (fw.Candidate(KNeighborsRegressor(2)), True)]
+)
 def test_copies_are_a_caution_only_where_they_flatter_the_score(model, flatters):
     table = {name: np.r_[column, column[:200]] for name, column in linear().items()}
     text = " ".join(str(fw.fit(table, "y", models=[model], folds=5, diagnose=False)).split())

@@ -40,7 +40,8 @@ def test_rows_that_repeat_in_a_group_or_in_time_make_it_no_surer():
     before, after, unit = of_rows(BEFORE.repeat(9)), of_rows(AFTER.repeat(9)), np.arange(1800) // 9
     assert ends(before.gain(after, Layout(1800, groups=unit))) == pytest.approx(ends(once))
     in_time = before.gain(after, Layout(1800, times=np.arange(1800)))
-    assert ends(in_time) == pytest.approx(ends(once), abs=0.06)
+    # Forward in time no two rows shape each other's models, so the long-run variance is not doubled too.
+    assert np.ptp(ends(in_time)) == pytest.approx(np.ptp(ends(once)) / np.sqrt(2), rel=0.15)
 
 
 def test_rungs_that_only_the_diagnosis_fitted_are_listed_with_their_gain():
