@@ -134,6 +134,7 @@ def test_a_column_of_small_levels_is_not_called_sound():
         ("subgroup", False, "two classes, rates from 19% to 50%"),
         ("subgroup", False, "numbers, scales differ fourfold"),
         ("subgroup", True, "flagged above 0.2"),
+        ("subgroup", True, "flagged only above 0.8"),
         ("subgroup", True, "ranks shuffled"),
         ("subgroup", True, "counts 40% too high"),
         ("subgroup", True, "numbers off by half the noise"),

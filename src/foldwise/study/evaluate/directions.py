@@ -30,7 +30,7 @@ def direction_cost(
     """free: the same procedure without the directions."""
     data = found.baseline.path.data
     metric = data.outcome.loss_metric
-    without, within = rescored([search(free, data).best, found.best], metric)
+    without, within = rescored([search(free, data).best, found.best], metric, with_training=False)
     model = AdditiveModel(0, found.best.path.outcome.loss, (1.0,))
     curves = AdditiveLearner((model,), forced, found.plan.seed, directions)
     return DirectionCost(
