@@ -165,6 +165,7 @@ def test_jobs_change_no_bit(files):
 
 def test_every_column_is_read_three_times_and_the_sample_rides_along(files, batches, monkeypatch):
     monkeypatch.setattr(fit, "SAMPLE_ROWS", 200)
+    monkeypatch.setattr("foldwise.study.evaluate.paired.MOST_ROWS", 200)
     options = SQUARED | {"degree": 1, "features": "size,income", "diagnose": True, "refit_all": False}
     heard = []
 
