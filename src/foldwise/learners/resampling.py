@@ -22,6 +22,7 @@ Scheme = Literal["tenths", "bootstrap", "halves", "quarters"]
 # Rows are resampled in blocks, so that an engine sums over each block once for all the rounds.
 MOST_BLOCKS: dict[Scheme, int] = {"tenths": 50, "bootstrap": 500, "halves": 500, "quarters": 48}
 FEWEST_UNITS = 4
+ENOUGH_ROWS = 700
 
 
 def resampling(
@@ -57,6 +58,13 @@ def resampling(
     deals = random.permuted(np.tile(np.arange(n_blocks) % k, (-(-rounds // k), 1)), axis=1)
     valid = (deals[:, None] == np.arange(k)[:, None]).reshape(-1, n_blocks)[:rounds]
     return Splits(block, 1.0 - valid, valid)
+
+
+def enough_of(splits: Splits, fewest: int, most: int) -> Splits:
+    """Evenly spread among the splits, as many as hold out `ENOUGH_ROWS`, for a model that refits slowly."""
+    held_out = splits.held_out_totals(np.bincount(splits.block).astype(float)).mean()
+    count = min(int(np.clip(np.ceil(ENOUGH_ROWS / held_out), fewest, most)), len(splits))
+    return splits.only(np.linspace(len(splits) - 1, 0, count).round().astype(int)[::-1].tolist())
 
 
 def variance_scale(splits: Splits, on_new_rows: bool = False) -> float:

@@ -1,6 +1,8 @@
 """The main job: seal a test set, search, choose, test, diagnose."""
 
+from collections.abc import Callable
 from dataclasses import replace
+from functools import cache, partial
 from typing import Any
 
 import polars as pl
@@ -75,10 +77,12 @@ def _study(data: Any, plan: Plan, runner: Runner) -> Study:
     held = out_of_fold(found, sample, in_sample)
     ranges = ranges_from(found, held.scored, sample)
 
-    diagnosis = Diagnosis(skipped={"diagnosis": Message("skip-turned-off", "It was turned off.")})
     refits = Refits(found, held, frame)
-    if plan.diagnose:
-        diagnosis = diagnose(refits, single, setup.rungs, description.by_degree(), report)
+    diagnosis: Callable[[], Diagnosis] = partial(
+        diagnose, refits, single, setup.rungs, description.by_degree()
+    )
+    # It runs beside the next steps, unless the rows stream, when memory is short.
+    diagnosis = cache(diagnosis if found.data.whole is None else runner.start(diagnosis))
 
     directions = None
     if setup.directions:
@@ -114,13 +118,15 @@ def _study(data: Any, plan: Plan, runner: Runner) -> Study:
 
     report(Message("step-explaining", "Measuring what drives the model"))
     results = replace(
-        assemble(setup, description, predictor, card, tested, diagnosis, held.rows),
+        assemble(setup, description, predictor, card, tested, held.rows),
         refit_all=everything is not None,
         forecast=charted(sample, tested, predictor, ranges),
         directions=directions,
     )
-    results = explained(results, held, fitted, found.delivered(fitted), sample.in_memory, setup.roles.forced)
-    results = review(setup, refits, results, in_sample, single.members[0])
+    delivered, forced = found.delivered(fitted), setup.roles.forced
+    results = explained(results, held, fitted, delivered, sample.in_memory, forced, diagnosis)
+    report(Message("step-diagnosing", "Finding where the error comes from"))
+    results = review(setup, refits, replace(results, diagnosis=diagnosis()), in_sample, single.members[0])
     errors = _past_errors(
         setup, _watched(setup, found.metric), predictor, sample.in_memory, held, tested.predictions
     )

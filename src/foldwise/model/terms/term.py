@@ -11,6 +11,8 @@ from foldwise.core.arrays import Array, Floats
 from foldwise.data.variables import Inputs, Place, Values, Variable
 from foldwise.model.terms.sql import Expression, Sql
 
+Rescorer = Callable[[Values, Sequence[Place]], Floats]
+
 
 @dataclass(frozen=True)
 class Term(ABC):
@@ -72,7 +74,7 @@ class Term(ABC):
         (rows.codes if place[0] else rows.numbers)[:, place[1]] = points.repeat(len(values))
         return np.asarray(self.score(rows, coef).reshape(len(points), len(values), -1).mean(axis=1))
 
-    def rescorer(self, values: Values, coef: Floats) -> Callable[[Values, Sequence[Place]], Floats]:
+    def rescorer(self, values: Values, coef: Floats) -> Rescorer:
         """`score` for copies of these rows, each of which differs from them in the given variables alone."""
         return lambda changed, _: self.score(changed, coef)
 

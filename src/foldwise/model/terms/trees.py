@@ -15,7 +15,7 @@ import numpy as np
 from foldwise.core.arrays import Array, Floats, Ints
 from foldwise.data.variables import Inputs, Place, Values, Variable
 from foldwise.model.terms.sql import Expression, Sql
-from foldwise.model.terms.term import Term
+from foldwise.model.terms.term import Rescorer, Term
 
 MOST_LEAVES = 32
 # Rows are taken in pieces of about this many rows x trees, which stay in the processor's cache.
@@ -125,7 +125,7 @@ class Trees(Term):
         by_tree = np.einsum("ptl,tl->pt", self._bits(self._tables[place](points)), weighted)
         return np.asarray(by_tree @ coef[self._outputs] / len(values))
 
-    def rescorer(self, values: Values, coef: Floats) -> Callable[[Values, Sequence[Place]], Floats]:
+    def rescorer(self, values: Values, coef: Floats) -> Rescorer:
         """A leaf that one variable alone rules out comes back without it, so the rest are read only once."""
         from scipy.sparse import csr_array
 

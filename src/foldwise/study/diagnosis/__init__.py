@@ -7,7 +7,6 @@ from typing import Any
 
 from foldwise.core.errors import FoldwiseError, NotApplicable
 from foldwise.core.messages import Message
-from foldwise.core.runner import Report
 from foldwise.learners.cross_validation import Trial
 from foldwise.learners.learner import Learner, ModelPath
 from foldwise.learners.scores import Scored
@@ -22,48 +21,31 @@ from foldwise.study.search.procedure import refitted
 
 
 def diagnose(
-    refits: Refits,
-    model: Predictor,
-    rungs: Callable[[], list[Learner]],
-    by_degree: list[Trial[ModelPath]],
-    report: Report,
+    refits: Refits, model: Predictor, rungs: Callable[[], list[Learner]], by_degree: list[Trial[ModelPath]]
 ) -> Diagnosis:
     """model: the choice's fit to all its rows."""
     found, held, ladder = refits.found, refits.held, Ladder(refits, rungs)
+    if not found.plan.diagnose:
+        return Diagnosis(skipped={"diagnosis": Message("skip-turned-off", "It was turned off.")})
     measure_gap = cache(partial(gap.gap, found, held, model))
     held = _unsmeared(held)
     decomposer = Decomposer(found, held.sample, by_degree)
-    splitting = Message("step-decomposing", "Splitting the error into bias and variance")
-    comparing = Message("step-ladder", "Asking whether a simpler or richer model would help")
-    steps: dict[str, tuple[Message, Callable[[], Any]]] = {
-        "gap": (Message("step-gap", "Measuring the gap"), measure_gap),
-        "along_penalty": (splitting, decomposer.along_penalty),
-        "across_degrees": (splitting, decomposer.across_degrees),
-        "error_rate": (splitting, decomposer.error_rate),
-        "learning": (
-            Message("step-learning", "Asking whether more rows would help"),
-            partial(learning.learning, found, held, measure_gap),
-        ),
-        "survival": (
-            Message("step-survival", "Checking how stable the terms are"),
-            partial(penalty.survival, found, held),
-        ),
-        "prior": (
-            Message("step-prior", "Reading the penalty as a prior"),
-            partial(penalty.prior, found, held),
-        ),
-        "rival": (comparing, ladder.rival),
-        "trees": (comparing, ladder.against_trees),
-        "extra_rungs": (comparing, ladder.extra_rungs),
+    steps: dict[str, Callable[[], Any]] = {
+        "gap": measure_gap,
+        "along_penalty": decomposer.along_penalty,
+        "across_degrees": decomposer.across_degrees,
+        "error_rate": decomposer.error_rate,
+        "learning": partial(learning.learning, found, held, measure_gap),
+        "survival": partial(penalty.survival, found, held),
+        "prior": partial(penalty.prior, found, held),
+        "rival": ladder.rival,
+        "trees": ladder.against_trees,
+        "extra_rungs": ladder.extra_rungs,
     }
-    parts, skipped = {}, dict[str, str]()
-    if found.data.outcome.grid:
-        skipped = _without_meaning_for_events()
-        steps = {name: step for name, step in steps.items() if name not in skipped}
-    for done, (name, (doing, step)) in enumerate(steps.items()):
-        report(doing, done / len(steps))
+    parts, skipped = {}, _without_meaning_for_events() if found.data.outcome.grid else {}
+    for name in [name for name in steps if name not in skipped]:
         try:
-            parts[name] = step()
+            parts[name] = steps[name]()
         except (NotApplicable, FoldwiseError) as reason:
             skipped[name] = reason.args[0]
     is_sample = held.sample.n_rows < found.data.n_rows
@@ -84,5 +66,7 @@ def _unsmeared(held: OutOfFold) -> OutOfFold:
         return held
     sample = held.sample.with_outcome(held.sample.outcome.unsmeared())
     return replace(
-        held, sample=sample, scored=Scored.joined(refitted(held.trial, sample, held.splits).held_out())
+        held,
+        sample=sample,
+        scored=Scored.joined(refitted(held.trial, sample, held.splits.without_full()).held_out()),
     )

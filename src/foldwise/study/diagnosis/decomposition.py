@@ -14,7 +14,7 @@ from foldwise.learners.cross_validation import Trial, mean_losses
 from foldwise.learners.dataset import Dataset
 from foldwise.learners.learner import ModelPath, together
 from foldwise.learners.linear.learner import LinearPath
-from foldwise.learners.resampling import resampling, variance_scale
+from foldwise.learners.resampling import enough_of, resampling, variance_scale
 from foldwise.report.results import Decomposition, ErrorRateParts
 from foldwise.study.bias_variance.decomposition import BiasVariance, Round, decompose, path_scale
 from foldwise.study.search.procedure import Search
@@ -80,8 +80,8 @@ class Decomposer:
         learners[choice] = own = choice.path.learner(self._points)
         seed, k = self.found.plan.seed, len(self.found.splits)
         if own.is_slow and self._can_reuse_folds:
-            # Two folds of another deal leave some rows out a second time.
-            splits = k_fold(layout, k, seed + 1).only([0, 1])
+            # A fold or two of another deal leave some rows out a second time.
+            splits = enough_of(k_fold(layout, k, seed + 1), 1, 2)
         else:
             rounds = SLOW_ROUNDS if own.is_slow else DECOMPOSITION_ROUNDS
             splits = resampling(layout.n_rows, layout.groups, seed, rounds, own.resampling)
@@ -109,7 +109,7 @@ class Decomposer:
         held, rows = path.held_out(), self.sample.in_memory
         held = calibrated(held) if path.gives_margins else held
         scale: Floats | float
-        if len(path.splits) == 2:
+        if len(path.splits) <= 2:
             held += trial.path.held_out(self._points if trial is self.found.choice else np.array([trial.at]))
             scale = len(self.found.splits) - 1
         elif isinstance(path, LinearPath):

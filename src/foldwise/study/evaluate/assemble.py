@@ -20,7 +20,6 @@ def assemble(
     predictor: Predictor,
     card: Scorecard,
     tested: Tested,
-    diagnosis: Diagnosis,
     sample: Chunk,
 ) -> Results:
     """All but the explanation and the findings, which are drawn from the rest."""
@@ -55,7 +54,7 @@ def assemble(
         intercepts=(),
         coefficient_unit=outcome.unit(),
         paths=coefficient_paths(found.choice, sample),
-        diagnosis=diagnosis,
+        diagnosis=Diagnosis(),
         findings=(),
         notices=(*setup.notices, *dict.fromkeys(notices)),
         ensemble=plan.ensemble,

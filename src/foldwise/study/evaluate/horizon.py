@@ -80,7 +80,7 @@ def _shuffled_horizon(found: Search, held: Scored, data: Dataset) -> Horizon | N
     times = np.nan_to_num(numbers[:, at], nan=np.nanmin(numbers[:, at]))
     try:
         splits = k_fold(Layout(len(times), times=times), FOLDS, found.plan.seed)
-        splits = splits.only(range(len(splits))[-2:])
+        splits = splits.only(range(len(splits))[-2:]).without_full()
         later = refitted(found.choice, data, splits).held_out()
     except FoldwiseError:  # Nearly every row has the same time, or an estimator fails on the earlier rows.
         return None

@@ -44,7 +44,9 @@ class Refits:
         layout = replace(self.held.sample.layout, groups=units)
         with suppress(FoldwiseError):
             splits = k_fold(layout, min(len(self.held.splits), layout.n_units), self.found.plan.seed)
-            return self._trial(replace(self.held.sample, layout=layout), splits.with_fold_models())
+            return self._trial(
+                replace(self.held.sample, layout=layout), splits.with_fold_models().without_full()
+            )
         return None
 
     def without(self, columns: Collection[str]) -> Trial[ModelPath] | None:
@@ -56,7 +58,9 @@ class Refits:
         with suppress(FoldwiseError):
             # With fewer columns to share an effect, the search would settle on a weaker penalty.
             return min(
-                cross_validate(learner.nearby(WEAKER).fit(data, self.held.splits), self.found.metric),
+                cross_validate(
+                    learner.nearby(WEAKER).fit(data, self.held.splits.without_full()), self.found.metric
+                ),
                 key=lambda trial: trial.mean,
             )
         return None
@@ -72,5 +76,5 @@ class Refits:
 
     def _trial(self, data: Dataset, splits: Splits) -> Trial[ModelPath]:
         path = refitted(self.found.choice, data, splits).path
-        (trial,) = cross_validate([path], self.found.metric, with_training=True)
+        (trial,) = cross_validate([path], self.found.metric, with_training=splits.with_full)
         return trial

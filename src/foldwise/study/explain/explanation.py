@@ -1,5 +1,6 @@
 """Add to the results what drives the model."""
 
+from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
@@ -12,7 +13,7 @@ from foldwise.learners.linear.learner import LinearPath
 from foldwise.model.members import Linear
 from foldwise.model.members.predictor import Predictor
 from foldwise.report.explanation import Driver, Importance
-from foldwise.report.results import Results
+from foldwise.report.results import Diagnosis, Results
 from foldwise.study.evaluate.coefficients import coefficient_table
 from foldwise.study.evaluate.out_of_fold import OutOfFold
 from foldwise.study.explain.association import Association
@@ -34,6 +35,7 @@ def explained(
     predictor: Predictor,
     rows: Chunk,
     forced: frozenset[str],
+    diagnosis: Callable[[], Diagnosis],
 ) -> Results:
     """predictor: the fit of `fitted` to all its rows, as it is delivered. rows: a sample of those."""
     ranked, loss = importance(held, results.seed)
@@ -55,7 +57,7 @@ def explained(
         assert isinstance(half, Linear)
         effects = Effects(half, inputs, rows, (), path.plain.covariance(LEARNED, half, rows))
         return replace(results, effects=effects.of_columns(columns), pairs=effects.of_pairs())
-    survival = (isinstance(path, LinearPath) and path.is_sparse and results.diagnosis.survival) or {}
+    survival = (isinstance(path, LinearPath) and path.is_sparse and diagnosis().survival) or {}
     if path.is_readable:
         coefficients, intercepts = coefficient_table(member, inputs, path.outcome, rows, survival)
         results = replace(results, coefficients=coefficients, intercepts=intercepts)

@@ -11,9 +11,8 @@ from foldwise.core.estimate import Estimate
 from foldwise.core.messages import Message
 from foldwise.data.text import Texts
 from foldwise.data.variables import Inputs, Place, Values
-from foldwise.learners.scores import EVERY, Selected
 from foldwise.model.members import Linear
-from foldwise.model.terms.term import Term
+from foldwise.model.terms.term import Rescorer
 from foldwise.report.explanation import Importance
 from foldwise.study.evaluate.out_of_fold import Fold, OutOfFold
 from foldwise.study.evaluate.paired import held_out_sample, mean_difference
@@ -133,21 +132,18 @@ class _Shuffle:
         """Only the terms that read a column need to be scored again."""
         plain = np.tile(member.intercept, (len(values), 1))
         set_of = {name: columns for columns in sets for name in columns}
-        readers: dict[Columns, list[tuple[Term, Floats, Floats]]] = {columns: [] for columns in sets}
+        readers: dict[Columns, list[tuple[Rescorer, Floats]]] = {columns: [] for columns in sets}
         for term, coef in member.weighted():
             plain += (score := term.score(values, coef))
+            rescore = term.rescorer(values, coef)
             for columns in {set_of[name] for name in term.columns(self.inputs) if name in set_of}:
-                readers[columns].append((term, coef, score))
+                readers[columns].append((rescore, score))
         yield plain
         changed = replace(values, numbers=values.numbers.copy(order="F"), codes=values.codes.copy(order="F"))
         for columns, terms in readers.items():
             _copy(self._places(columns), self.donors, changed)
             shuffled = Values(changed.numbers, changed.codes, self._texts(values, columns))
-            # Trees are slow to score, and in a lopsided column most rows draw the value that they had.
-            rows = EVERY if member.is_readable else _differing(self._places(columns), values, self.donors)
-            scores, shuffled = plain.copy(), shuffled.take(rows)
-            scores[rows] += sum(term.score(shuffled, coef) - score[rows] for term, coef, score in terms)
-            yield scores
+            yield plain + sum(rescore(shuffled, self._places(columns)) - score for rescore, score in terms)
             _copy(self._places(columns), values, changed)
 
     def _texts(self, values: Values, columns: Columns) -> tuple[Texts, ...]:
@@ -164,17 +160,6 @@ def swapped(values: Values, places: Sequence[Place], donors: Values) -> Values:
     changed = replace(values, numbers=values.numbers.copy(), codes=values.codes.copy())
     _copy(places, donors, changed)
     return changed
-
-
-def _differing(places: Sequence[Place], values: Values, donors: Values) -> Selected:
-    """The rows that the donors change. A text has no places, and is taken to change every row."""
-    differs = [
-        values.codes[:, at] != donors.codes[:, at]
-        if is_category
-        else values.numbers[:, at] != donors.numbers[:, at]
-        for is_category, at in places
-    ]
-    return np.flatnonzero(np.any(differs, axis=0)) if places else EVERY
 
 
 def _copy(places: Sequence[Place], source: Values, into: Values) -> None:

@@ -50,6 +50,8 @@ def identifier(evidence: Evidence) -> Finding | None:
 
 
 def redundant(evidence: Evidence) -> Finding | None:
+    if not evidence.refits.found.choice.path.is_readable:  # Trees have no coefficients to misread.
+        return None
     numbers = evidence.standardised
     varies = np.flatnonzero(numbers.any(axis=0))
     if not 2 <= len(varies) <= MOST_COLUMNS_COMPARED or len(numbers) < 4:
