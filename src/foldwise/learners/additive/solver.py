@@ -36,7 +36,7 @@ class Detail:
 
     least_ratio: float = 0.2
     most_shapes: int = 300
-    most_rows: int = 4_000
+    most_rows: int = 2_000
 
 
 @dataclass(frozen=True)

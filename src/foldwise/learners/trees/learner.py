@@ -33,7 +33,7 @@ from foldwise.objectives.response import Response
 # The folds learn from at most so many rows, and the delivered trees from at most the second number.
 FOLD_ROWS, DELIVERED_ROWS = 30_000, 200_000
 # Every class has a tree in each round, so many classes get fewer rounds.
-MOST_TREES = 2_000
+MOST_TREES = 1_200
 # A forest stops once a stage lowers its held-out loss by less than this share.
 LEAST_GAIN = 0.001
 # So does one that has no share, and would need this many such stages to catch up with the other.

@@ -32,6 +32,8 @@ from foldwise.study.plan import Plan
 from foldwise.study.search.procedure import Procedure, Search, search
 
 OUTER_FOLDS, INNER_FOLDS = 10, 4
+# A search of more cells is slow, so it is repeated only as often as leaves out a sealed test's share.
+MANY_CELLS, FEW_OUTER_FOLDS = 10_000, 5
 # The level at which the prediction intervals are tried on the test rows.
 TESTED_LEVEL = 0.9
 
@@ -116,6 +118,8 @@ def nested_test(procedure: Procedure, data: Dataset, overlap: float | None) -> T
     """Each outer fold is predicted by a search that never saw it."""
     layout = data.layout
     k = min(procedure.folds or OUTER_FOLDS, OUTER_FOLDS, layout.n_units)
+    if procedure.plan.folds is None and layout.n_rows * len(data.inputs.places) > MANY_CELLS:
+        k = min(k, FEW_OUTER_FOLDS)
     if layout.classes is not None and data.outcome.task == "binary":
         # Ranking metrics are taken within each outer fold, which therefore needs both classes.
         k = min(k, max(int(np.bincount(layout.classes).min()), 2))
