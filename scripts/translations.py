@@ -15,7 +15,7 @@ from babel.messages.pofile import read_po, write_po
 SOURCE = Path(__file__).parents[1] / "src" / "foldwise"
 LOCALES = SOURCE / "core" / "locales"
 # The first argument of these calls is the entry's context, and the second its English.
-KEYWORDS = dict.fromkeys(("Message", "option"), ((1, "c"), 2))
+KEYWORDS = dict.fromkeys(("Message", "user_error", "option"), ((1, "c"), 2))
 
 
 def update(path: Path, language: str, messages: list[tuple[str, str]]) -> Catalog:

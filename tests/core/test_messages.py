@@ -28,8 +28,12 @@ def calls(node, *names):
     ]
 
 
+# `user_error` passes its own arguments on to `Message`.
 MESSAGES = [
-    (f"{path.name}:{call.lineno}", call) for path, tree in TREES.items() for call in calls(tree, "Message")
+    (f"{path.name}:{call.lineno}", call)
+    for path, tree in TREES.items()
+    for call in calls(tree, "Message", "user_error")
+    if ast.unparse(call) != "Message(code, template, **values)"
 ]
 
 

@@ -5,8 +5,7 @@ import sys
 from pathlib import Path
 
 from foldwise.cli.output import until_pipe_closes
-from foldwise.core.errors import FoldwiseError
-from foldwise.core.messages import Message
+from foldwise.core.errors import user_error
 from foldwise.report.words import printable
 
 
@@ -41,9 +40,7 @@ def export(
     elif points is not None and sql is None:
         _write_points(model, points)
     else:
-        raise FoldwiseError(
-            Message("export-which", "Give either --sql with a database, or --points with a file.")
-        )
+        raise user_error("export-which", "Give either --sql with a database, or --points with a file.")
 
 
 def _write_points(model: Path, path: Path) -> None:
@@ -52,12 +49,10 @@ def _write_points(model: Path, path: Path) -> None:
     from foldwise.model.points import HEADER, points_table
 
     if path.exists() and set(written_names(path)) - {"points", "factor"} != set(HEADER):
-        raise FoldwiseError(
-            Message(
-                "points-not-ours",
-                "{path} was not written by foldwise as a table of points. Move it, or choose another name.",
-                path=path,
-            )
+        raise user_error(
+            "points-not-ours",
+            "{path} was not written by foldwise as a table of points. Move it, or choose another name.",
+            path=path,
         )
     write_table([points_table(load(model).predictor)], path)
 

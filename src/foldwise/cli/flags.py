@@ -8,8 +8,7 @@ from typing import Annotated, Any
 
 from cyclopts import Group, Parameter
 
-from foldwise.core.errors import FoldwiseError, system_cause
-from foldwise.core.messages import Message
+from foldwise.core.errors import system_cause, user_error
 from foldwise.core.options import Options
 from foldwise.study.plan import Plan
 
@@ -82,31 +81,25 @@ def read_config(path: Path | None) -> dict[str, Any]:
     try:
         options = tomllib.loads(path.read_text("utf-8-sig"))
     except OSError as error:
-        raise FoldwiseError(
-            Message(
-                "cannot-read-config",
-                "Cannot read {path}: {cause}. Check the path after --config.",
-                path=path,
-                cause=system_cause(error),
-            )
+        raise user_error(
+            "cannot-read-config",
+            "Cannot read {path}: {cause}. Check the path after --config.",
+            path=path,
+            cause=system_cause(error),
         ) from None
     except (ValueError, RecursionError) as error:
-        raise FoldwiseError(
-            Message(
-                "config-not-toml",
-                '{path} is not TOML: {cause}. Write lines such as target = "Churn", and save them as UTF-8.',
-                path=path,
-                cause=str(error),
-            )
+        raise user_error(
+            "config-not-toml",
+            '{path} is not TOML: {cause}. Write lines such as target = "Churn", and save them as UTF-8.',
+            path=path,
+            cause=str(error),
         ) from None
     for name, value in options.items():
         if isinstance(value, dict):
-            raise FoldwiseError(
-                Message(
-                    "config-has-section",
-                    "{path} has a section {name!r}. Put every option at the top, with no section.",
-                    path=path,
-                    name=name,
-                )
+            raise user_error(
+                "config-has-section",
+                "{path} has a section {name!r}. Put every option at the top, with no section.",
+                path=path,
+                name=name,
             )
     return {name.replace("-", "_"): value for name, value in options.items()}

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 
 from foldwise.cli.flags import Data, ReadingFlags, given, split_lists
 from foldwise.cli.output import console, notices, print_json, until_pipe_closes
-from foldwise.core.errors import FoldwiseError
+from foldwise.core.errors import user_error
 from foldwise.core.folder import check_replaceable, is_ours
 from foldwise.core.messages import Message
 from foldwise.core.options import Options
@@ -96,12 +96,12 @@ def predict(
         predictor = replace(predictor, outcome=predictor.outcome.by_horizon(horizon))
     _check_requests(predictor, reasons, threshold, top)
     if toward is not None and not reasons:
-        raise FoldwiseError(Message("toward-needs-reasons", "--toward chooses the reasons. Add --reasons 3."))
+        raise user_error("toward-needs-reasons", "--toward chooses the reasons. Add --reasons 3.")
     way = toward_named(predictor.outcome, toward)
     intervals = None if interval is None else loaded._intervals(interval)
     if (ahead is None) != bool(data):
-        raise FoldwiseError(
-            Message("data-or-ahead", "Give either a file of new rows, or --ahead with a number of periods.")
+        raise user_error(
+            "data-or-ahead", "Give either a file of new rows, or --ahead with a number of periods."
         )
     span = loaded.intervals.spread.horizon if loaded.intervals else None
     rows = data if ahead is None else next_rows(predictor, span, ahead)
@@ -137,39 +137,29 @@ def predict(
 
 def _check_requests(predictor: "Predictor", reasons: int, threshold: float | None, top: float | None) -> None:
     if reasons < 0:
-        raise FoldwiseError(
-            Message("reasons-negative", "--reasons is {value}. Give a count, such as 3.", value=reasons)
-        )
+        raise user_error("reasons-negative", "--reasons is {value}. Give a count, such as 3.", value=reasons)
     if reasons:
         predictor.linear_members()
     if threshold is not None and top is not None:
-        raise FoldwiseError(
-            Message("threshold-and-top", "--threshold and --top each set the cut. Give just one.")
-        )
+        raise user_error("threshold-and-top", "--threshold and --top each set the cut. Give just one.")
     if (threshold is not None or top is not None) and predictor.outcome.threshold is None:
-        raise FoldwiseError(
-            Message(
-                "cut-needs-two-classes",
-                "{flag} needs a model of two classes, and {target!r} is not such a target. Leave it out.",
-                flag="--top" if threshold is None else "--threshold",
-                target=predictor.outcome.name,
-            )
+        raise user_error(
+            "cut-needs-two-classes",
+            "{flag} needs a model of two classes, and {target!r} is not such a target. Leave it out.",
+            flag="--top" if threshold is None else "--threshold",
+            target=predictor.outcome.name,
         )
     if threshold is not None and not 0 <= threshold <= 1:
-        raise FoldwiseError(
-            Message(
-                "threshold-range",
-                "--threshold is {value:g}. Give a probability from 0 to 1, such as 0.3.",
-                value=threshold,
-            )
+        raise user_error(
+            "threshold-range",
+            "--threshold is {value:g}. Give a probability from 0 to 1, such as 0.3.",
+            value=threshold,
         )
     if top is not None and not 0 < top <= 1:
-        raise FoldwiseError(
-            Message(
-                "top-range",
-                "--top is {value:g}. Give a share above 0 and up to 1, such as 0.1 for a tenth.",
-                value=top,
-            )
+        raise user_error(
+            "top-range",
+            "--top is {value:g}. Give a share above 0 and up to 1, such as 0.1 for a tenth.",
+            value=top,
         )
 
 
@@ -177,24 +167,17 @@ def _check_nothing_is_lost(out: Path, columns: Sequence[str]) -> None:
     from foldwise.data.writing import written_names
 
     if is_ours(out):
-        raise FoldwiseError(
-            Message(
-                "output-is-held-out",
-                "{path} holds a run's held-out predictions. Choose another --out.",
-                path=out,
-            )
+        raise user_error(
+            "output-is-held-out", "{path} holds a run's held-out predictions. Choose another --out.", path=out
         )
     # In a CSV file, a name that looks like a formula is written after an apostrophe.
     old, new = (Counter(name.removeprefix("'") for name in names) for names in (written_names(out), columns))
     if lost := list(old - new):
-        raise FoldwiseError(
-            Message(
-                "output-holds-more",
-                "{path} holds {columns:list}, which this run would not write. "
-                "Move it, or choose another --out.",
-                path=out,
-                columns=lost,
-            )
+        raise user_error(
+            "output-holds-more",
+            "{path} holds {columns:list}, which this run would not write. Move it, or choose another --out.",
+            path=out,
+            columns=lost,
         )
 
 

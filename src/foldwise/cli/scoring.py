@@ -5,7 +5,7 @@ from typing import Any, Literal
 
 from foldwise.cli.flags import Data, ReadingFlags, given
 from foldwise.cli.output import as_json, console, notices, print_json, say, stamped
-from foldwise.core.errors import FoldwiseError
+from foldwise.core.errors import FoldwiseError, user_error
 from foldwise.core.folder import write_together
 from foldwise.core.messages import Message, listing
 from foldwise.core.options import Options
@@ -91,10 +91,8 @@ def score(
     from foldwise.study.score.scores import score as score_predictions
 
     if not (score or predicted):
-        raise FoldwiseError(
-            Message(
-                "score-no-column", "There is nothing to score. Name a column with --score or --predicted."
-            )
+        raise user_error(
+            "score-no-column", "There is nothing to score. Name a column with --score or --predicted."
         )
     options = Options.of(given(flags))
     compared = [truth, predicted] if predicted and not event else []
@@ -105,13 +103,11 @@ def score(
     subgroups = table.find_all(by) if by else []
     for name in (*(name for role, name in named.items() if role != "groups"), *scores):
         if table.columns[name].kind == "date":
-            raise FoldwiseError(
-                Message(
-                    "score-dates",
-                    "Column {column!r} of {table} holds dates. Name one of numbers or labels.",
-                    column=name,
-                    table=table.name,
-                )
+            raise user_error(
+                "score-dates",
+                "Column {column!r} of {table} holds dates. Name one of numbers or labels.",
+                column=name,
+                table=table.name,
             )
     frame = table.frame([*named.values(), *scores, *subgroups])
     measured = {name for role, name in named.items() if role != "groups"}.union(scores)
@@ -142,14 +138,12 @@ def score(
     except FoldwiseError as error:
         columns = {role: [name] for role, name in named.items()} | {"score": scores}
         key = ", ".join(f"{role} = {listing(names)}" for role, names in columns.items() if names)
-        raise FoldwiseError(
-            Message(
-                "score-in-table",
-                "In {table} ({columns}): {error}",
-                table=table.name,
-                columns=key,
-                error=error.args[0],
-            )
+        raise user_error(
+            "score-in-table",
+            "In {table} ({columns}): {error}",
+            table=table.name,
+            columns=key,
+            error=error.args[0],
         ) from None
     # What was said of columns that have since been read as labels no longer holds.
     retyped = {each.name for each in labels}

@@ -10,9 +10,8 @@ from typing import Any
 from uuid import uuid4
 
 from foldwise.core.catalogue import current_language
-from foldwise.core.errors import FoldwiseError
+from foldwise.core.errors import user_error
 from foldwise.core.language import speaking
-from foldwise.core.messages import Message
 from foldwise.core.version import __version__
 
 CONNECT_SECONDS = 5
@@ -26,35 +25,29 @@ def connected(scheduler: Any) -> Iterator[Any]:
     """A client for an address, the user's own client left open, or None."""
     if not isinstance(scheduler, str):
         if scheduler is not None and not hasattr(scheduler, "wait_for_workers"):
-            raise FoldwiseError(
-                Message(
-                    "bad-scheduler",
-                    "scheduler cannot be {given}. Give an address or a dask.distributed Client.",
-                    given=repr(scheduler),
-                )
+            raise user_error(
+                "bad-scheduler",
+                "scheduler cannot be {given}. Give an address or a dask.distributed Client.",
+                given=repr(scheduler),
             )
         yield scheduler
         return
     try:
         from distributed import Client
     except ImportError:
-        raise FoldwiseError(
-            Message(
-                "dask-not-installed",
-                "--scheduler needs Dask, which is not installed. Run: pip install 'foldwise[dask]'",
-            )
+        raise user_error(
+            "dask-not-installed",
+            "--scheduler needs Dask, which is not installed. Run: pip install 'foldwise[dask]'",
         ) from None
     try:
         client = Client(scheduler, timeout=CONNECT_SECONDS, set_as_default=False)
     except (OSError, ValueError) as error:
-        raise FoldwiseError(
-            Message(
-                "no-scheduler",
-                "No Dask scheduler answers at {address!r} ({cause}). "
-                "Start one with `dask scheduler`, or check the address.",
-                address=scheduler,
-                cause=str(error),
-            )
+        raise user_error(
+            "no-scheduler",
+            "No Dask scheduler answers at {address!r} ({cause}). "
+            "Start one with `dask scheduler`, or check the address.",
+            address=scheduler,
+            cause=str(error),
         ) from None
     try:
         yield client
@@ -70,10 +63,8 @@ def count_threads(client: Any) -> int:
         try:
             client.wait_for_workers(1, timeout=WORKER_SECONDS)
         except TimeoutError:
-            raise FoldwiseError(
-                Message(
-                    "no-worker", "The Dask scheduler has no worker. Start one with `dask worker ADDRESS`."
-                )
+            raise user_error(
+                "no-worker", "The Dask scheduler has no worker. Start one with `dask worker ADDRESS`."
             ) from None
         return max(int(sum(client.nthreads().values())), 1)
 
@@ -85,13 +76,11 @@ def submitter(client: Any, work: Callable[[Any], Any]) -> Callable[[Any], Any]:
     try:
         pickled = cloudpickle.dumps(work)
     except (pickle.PicklingError, TypeError) as error:
-        raise FoldwiseError(
-            Message(
-                "cannot-send-estimator",
-                "An estimator cannot be sent to the workers ({cause}). "
-                "Make it picklable, or leave out --scheduler.",
-                cause=str(error),
-            )
+        raise user_error(
+            "cannot-send-estimator",
+            "An estimator cannot be sent to the workers ({cause}). "
+            "Make it picklable, or leave out --scheduler.",
+            cause=str(error),
         ) from error
     call = pickle.dumps(partial(_call, pickled, current_language()))
 
@@ -119,14 +108,12 @@ def result(client: Any, future: Any) -> Any:
                     raise
                 count_threads(client)
     if isinstance(answer, str):
-        raise FoldwiseError(
-            Message(
-                "worker-version",
-                "A Dask worker has foldwise {theirs}, and this machine has {ours}. "
-                "Install the same version on every machine, and restart the workers.",
-                theirs=answer,
-                ours=__version__,
-            )
+        raise user_error(
+            "worker-version",
+            "A Dask worker has foldwise {theirs}, and this machine has {ours}. "
+            "Install the same version on every machine, and restart the workers.",
+            theirs=answer,
+            ours=__version__,
         )
     return pickle.loads(answer)
 
@@ -145,11 +132,9 @@ def _cluster_errors() -> Iterator[None]:
     try:
         yield
     except (KilledWorker, CancelledError, OSError, ImportError) as error:
-        raise FoldwiseError(
-            Message(
-                "cluster-failed",
-                "The cluster could not finish a task ({cause}). The scheduler must be running, "
-                "and every worker needs foldwise, enough memory, and the table at the same path.",
-                cause=repr(error),
-            )
+        raise user_error(
+            "cluster-failed",
+            "The cluster could not finish a task ({cause}). The scheduler must be running, "
+            "and every worker needs foldwise, enough memory, and the table at the same path.",
+            cause=repr(error),
         ) from error

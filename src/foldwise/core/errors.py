@@ -3,6 +3,7 @@
 import errno
 from collections.abc import Iterable
 from difflib import get_close_matches
+from typing import Any
 
 from foldwise.core.messages import Message
 
@@ -13,6 +14,11 @@ class FoldwiseError(ValueError):
 
 class FoldwiseWarning(UserWarning):
     """The work went on, but something in the input needs a look."""
+
+
+def user_error(code: str, template: str, /, **values: Any) -> FoldwiseError:
+    """An error that holds the `Message` of these arguments."""
+    return FoldwiseError(Message(code, template, **values))
 
 
 def suggestion(wrong: str, known: Iterable[str]) -> Message:

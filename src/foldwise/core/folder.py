@@ -9,8 +9,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO
 
-from foldwise.core.errors import FoldwiseError, system_cause
-from foldwise.core.messages import Message
+from foldwise.core.errors import system_cause, user_error
 
 # How foldwise's files start: a model, other JSON, a page, the estimators' zip archive, and held-out rows.
 _SIGNATURE = re.compile(
@@ -31,13 +30,11 @@ def check_destination(folder: Path, names: Iterable[str], inputs: Collection[Pat
     """Refuse to replace an input, or any file that foldwise did not write."""
     nearest = next(each for each in (folder, *folder.absolute().parents) if each.exists())
     if not nearest.is_dir() or not os.access(nearest, os.W_OK):
-        raise FoldwiseError(
-            Message(
-                "folder-not-writable",
-                "Cannot write to {folder}: {nearest} is not a writable folder. Choose another --out.",
-                folder=folder,
-                nearest=nearest,
-            )
+        raise user_error(
+            "folder-not-writable",
+            "Cannot write to {folder}: {nearest} is not a writable folder. Choose another --out.",
+            folder=folder,
+            nearest=nearest,
         )
     for path in (folder / name for name in names):
         check_replaceable(path, inputs, is_ours)
@@ -47,20 +44,14 @@ def check_replaceable(path: Path, inputs: Collection[Path], is_own: Callable[[Pa
     if not path.exists():
         return
     if any(path.samefile(each) for each in inputs if each.exists()):
-        raise FoldwiseError(
-            Message(
-                "output-is-input",
-                "{path} is an input and would be overwritten. Choose another --out.",
-                path=path,
-            )
+        raise user_error(
+            "output-is-input", "{path} is an input and would be overwritten. Choose another --out.", path=path
         )
     if not path.is_file() or (path.stat().st_size and not is_own(path)):
-        raise FoldwiseError(
-            Message(
-                "output-not-ours",
-                "{path} was not written by foldwise. Move it, or choose another --out.",
-                path=path,
-            )
+        raise user_error(
+            "output-not-ours",
+            "{path} was not written by foldwise. Move it, or choose another --out.",
+            path=path,
         )
 
 
@@ -77,12 +68,10 @@ def atomic_write(destination: Path) -> Iterator[BinaryIO]:
     target = Path(os.path.realpath(destination))
     try:
         if target.exists() and not target.is_file():
-            raise FoldwiseError(
-                Message(
-                    "not-a-regular-file",
-                    "Cannot write {path}: it is not a regular file. Give a file's name.",
-                    path=destination,
-                )
+            raise user_error(
+                "not-a-regular-file",
+                "Cannot write {path}: it is not a regular file. Give a file's name.",
+                path=destination,
             )
         target.parent.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(prefix=SCRATCH, dir=target.parent) as scratch:
@@ -90,13 +79,11 @@ def atomic_write(destination: Path) -> Iterator[BinaryIO]:
                 yield file
             os.replace(new, target)
     except OSError as error:
-        raise FoldwiseError(
-            Message(
-                "cannot-write-file",
-                "Cannot write {path}: {cause}. Check the folder and its free space.",
-                path=destination,
-                cause=system_cause(error),
-            )
+        raise user_error(
+            "cannot-write-file",
+            "Cannot write {path}: {cause}. Check the folder and its free space.",
+            path=destination,
+            cause=system_cause(error),
         ) from error
 
 
@@ -116,13 +103,11 @@ def write_together(folder: Path, files: Mapping[str, bytes | None], inputs: Coll
             _replace_all(folder, files)
             _clear_abandoned(folder, replaced=files)
     except OSError as error:
-        raise FoldwiseError(
-            Message(
-                "cannot-write-folder",
-                "Cannot write to {folder}: {cause}. Earlier output is intact.",
-                folder=folder,
-                cause=system_cause(error),
-            )
+        raise user_error(
+            "cannot-write-folder",
+            "Cannot write to {folder}: {cause}. Earlier output is intact.",
+            folder=folder,
+            cause=system_cause(error),
         ) from None
 
 
@@ -132,13 +117,11 @@ def _replace_all(folder: Path, files: Mapping[str, bytes | None]) -> None:
         _swap_in(folder, files, staging)
     except BaseException as error:
         if any(staging.glob("old-*")):
-            raise FoldwiseError(
-                Message(
-                    "writing-cut-short",
-                    "Writing to {folder} was cut short. The earlier files are in {staging}: move them back.",
-                    folder=folder,
-                    staging=staging,
-                )
+            raise user_error(
+                "writing-cut-short",
+                "Writing to {folder} was cut short. The earlier files are in {staging}: move them back.",
+                folder=folder,
+                staging=staging,
             ) from error
         shutil.rmtree(staging, ignore_errors=True)
         raise

@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 
 from foldwise.core.arrays import Array, Bools, Ints
-from foldwise.core.errors import FoldwiseError
+from foldwise.core.errors import FoldwiseError, user_error
 from foldwise.core.messages import Message
 from foldwise.core.splits import Splits
 
@@ -101,8 +101,8 @@ def hold_out(layout: Layout, share: float, seed: int) -> tuple[Bools, Bools]:
     if layout.times is not None:
         cuts = _time_cuts(layout.times, np.array([1 - share]))
         if not len(cuts):
-            raise FoldwiseError(
-                Message("one-time-only", "Every row has the same time, so there is no later part to test on.")
+            raise user_error(
+                "one-time-only", "Every row has the same time, so there is no later part to test on."
             )
         return _apart(layout.times < cuts[0], layout.times >= cuts[0], layout.groups, seed)
     unit_of_row, order = _ordered_units(layout, seed)
@@ -154,12 +154,10 @@ def _forward_in_time(layout: Layout, times: Array, k: int, seed: int) -> Splits:
     first = max(FIRST_TRAINING_SHARE, 1 - k * layout.horizon_share)
     cuts = _time_cuts(times, np.linspace(first, 1, k + 1)[:-1])
     if len(cuts) < 2:
-        raise FoldwiseError(
-            Message(
-                "too-few-times",
-                "Validating forward in time needs at least 3 distinct times among the training rows. "
-                "Give a finer time column, or leave out --time.",
-            )
+        raise user_error(
+            "too-few-times",
+            "Validating forward in time needs at least 3 distinct times among the training rows. "
+            "Give a finer time column, or leave out --time.",
         )
     stretch = np.searchsorted(cuts, times, side="right").astype(np.min_scalar_type(-len(cuts) - 1))
     if layout.groups is None:

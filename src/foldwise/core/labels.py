@@ -10,7 +10,7 @@ import numpy as np
 
 from foldwise.core.arrays import Array, Ints
 from foldwise.core.columns import Column, folded, folded_label
-from foldwise.core.errors import FoldwiseError, suggestion
+from foldwise.core.errors import suggestion, user_error
 from foldwise.core.messages import Message
 
 Task = Literal["regression", "binary", "multiclass", "survival"]
@@ -63,33 +63,27 @@ def infer_task(values: Iterable[object], asked: str | None = None, name: str | N
     if asked is None:
         return "regression" if are_numbers and count != 2 else "binary" if count <= 2 else "multiclass"
     if asked not in (tasks := ("regression", "binary", "multiclass", "classification")):
-        raise FoldwiseError(
-            Message(
-                "no-such-task", "There is no task {task!r}. {hint}", task=asked, hint=suggestion(asked, tasks)
-            )
+        raise user_error(
+            "no-such-task", "There is no task {task!r}. {hint}", task=asked, hint=suggestion(asked, tasks)
         )
     if asked == "regression":
         if not are_numbers:
             text = [value for value in values if isinstance(label_key(value), str)] or values
-            raise FoldwiseError(
-                Message(
-                    "text-in-regression",
-                    "{name} holds text ({values:list3}), but regression needs numbers. "
-                    "Correct those values, or leave out the task.",
-                    name=name,
-                    values=text,
-                )
+            raise user_error(
+                "text-in-regression",
+                "{name} holds text ({values:list3}), but regression needs numbers. "
+                "Correct those values, or leave out the task.",
+                name=name,
+                values=text,
             )
         return "regression"
     if asked == "binary" and count > 2:
-        raise FoldwiseError(
-            Message(
-                "not-binary",
-                "{name} has more than two values ({values:list}), so the task cannot be binary. "
-                "Use multiclass, or merge some classes.",
-                name=name,
-                values=values,
-            )
+        raise user_error(
+            "not-binary",
+            "{name} has more than two values ({values:list}), so the task cannot be binary. "
+            "Use multiclass, or merge some classes.",
+            name=name,
+            values=values,
         )
     return "binary" if count <= 2 else "multiclass"
 
@@ -105,13 +99,11 @@ def positive_class(labels: Sequence[object], counts: Sequence[float] | Array, na
     if named is not None:
         if (at := find_label(labels, named)) is None:
             known = suggestion(label_text(named), map(label_text, labels))
-            raise FoldwiseError(
-                Message(
-                    "no-such-positive",
-                    "The positive class {label!r} is not among the labels. {hint}",
-                    label=label_text(named),
-                    hint=known,
-                )
+            raise user_error(
+                "no-such-positive",
+                "The positive class {label!r} is not among the labels. {hint}",
+                label=label_text(named),
+                hint=known,
             )
         return at
     keys = [label_key(label) for label in labels]
@@ -131,13 +123,11 @@ def event_label(labels: Sequence[object], named: object, column: str, where: str
     """The position of the event's label. A wrong guess would turn the model round, so none is made."""
     about = {"column": where, "labels": [label_text(label) for label in labels]}
     if len(labels) > 2:
-        raise FoldwiseError(
-            Message(
-                "event-many-labels",
-                "{column} holds {labels:list}, but it must have two values: one for the event, and one for a "
-                "row that had not had it yet. Merge them. Competing risks are not modelled.",
-                **about,
-            )
+        raise user_error(
+            "event-many-labels",
+            "{column} holds {labels:list}, but it must have two values: one for the event, and one for a "
+            "row that had not had it yet. Merge them. Competing risks are not modelled.",
+            **about,
         )
     if named is not None:
         return positive_class(labels, [0] * len(labels), named)
@@ -146,24 +136,20 @@ def event_label(labels: Sequence[object], named: object, column: str, where: str
     # In a column that is called "censored", a 1 may mean either.
     is_plain = "cens" not in folded(column) or any(key in ENDED | CENSORED for key in keys)
     if is_plain and all(says_no):
-        raise FoldwiseError(
-            Message(
-                "no-events",
-                "{column} holds only {labels:list}, so it marks no event. Give rows with events, or name the "
-                "event's label with --positive.",
-                **about,
-            )
+        raise user_error(
+            "no-events",
+            "{column} holds only {labels:list}, so it marks no event. Give rows with events, or name the "
+            "event's label with --positive.",
+            **about,
         )
     for at, key in enumerate(keys):
         says_yes = key in AFFIRMATIVE | ENDED or (key == 1 and len(keys) == 1)
         if is_plain and (says_yes or (any(says_no) and not says_no[at])):
             return at
-    raise FoldwiseError(
-        Message(
-            "event-label-unclear",
-            "{column} holds {labels:list}. Say which marks the event with --positive.",
-            **about,
-        )
+    raise user_error(
+        "event-label-unclear",
+        "{column} holds {labels:list}. Say which marks the event with --positive.",
+        **about,
     )
 
 

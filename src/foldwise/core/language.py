@@ -4,8 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from foldwise.core.catalogue import CHOSEN_LANGUAGE, DEFAULT_VARIABLE, current_language, languages
-from foldwise.core.errors import FoldwiseError
-from foldwise.core.messages import Message
+from foldwise.core.errors import user_error
 
 
 @contextmanager
@@ -29,12 +28,10 @@ def speak_unless_chosen(language: str | None) -> None:
 def _check(language: str | None) -> None:
     wanted = current_language() if language is None else language
     if wanted not in languages():
-        raise FoldwiseError(
-            Message(
-                "no-such-language",
-                "{source} cannot be {language!r}. Choose from {known:list}.",
-                source=DEFAULT_VARIABLE if language is None else "--language",
-                language=wanted,
-                known=languages(),
-            )
+        raise user_error(
+            "no-such-language",
+            "{source} cannot be {language!r}. Choose from {known:list}.",
+            source=DEFAULT_VARIABLE if language is None else "--language",
+            language=wanted,
+            known=languages(),
         )

@@ -9,7 +9,7 @@ from pydantic.fields import FieldInfo
 
 from foldwise.core.catalogue import translate
 from foldwise.core.columns import Reading
-from foldwise.core.errors import FoldwiseError, suggestion
+from foldwise.core.errors import FoldwiseError, suggestion, user_error
 from foldwise.core.memory import available_bytes
 from foldwise.core.messages import Message
 
@@ -90,13 +90,11 @@ class Options(BaseModel):
         """Check options from any source. None, like leaving an option out, means its default."""
         given = {name.replace("-", "_"): value for name, value in options.items() if value is not None}
         for name in given.keys() - cls.model_fields.keys():
-            raise FoldwiseError(
-                Message(
-                    "no-such-option",
-                    "There is no option {name!r}. {hint}",
-                    name=name,
-                    hint=suggestion(name, cls.model_fields),
-                )
+            raise user_error(
+                "no-such-option",
+                "There is no option {name!r}. {hint}",
+                name=name,
+                hint=suggestion(name, cls.model_fields),
             )
         try:
             return cls.model_validate(given)

@@ -8,8 +8,7 @@ from typing import Self
 import numpy as np
 
 from foldwise.core.arrays import Array, Bools, Floats, Ints
-from foldwise.core.errors import FoldwiseError
-from foldwise.core.messages import Message
+from foldwise.core.errors import user_error
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,21 +46,17 @@ class Splits:
         roles = []
         for number, pair in enumerate(pairs, 1):
             if not all(len(side) for side in pair):
-                raise FoldwiseError(
-                    Message(
-                        "split-side-empty",
-                        "Split {number} has no rows on one side. Use fewer folds.",
-                        number=number,
-                    )
+                raise user_error(
+                    "split-side-empty",
+                    "Split {number} has no rows on one side. Use fewer folds.",
+                    number=number,
                 )
             role = 2 * np.bincount(rows[np.asarray(pair[0])], minlength=n_rows).astype(np.int32)
             role[np.asarray(pair[1])] += 1
             roles.append(role)
         if not roles:
-            raise FoldwiseError(
-                Message(
-                    "cv-no-split", "cv holds no split. Give a number of folds, or (train, test) index pairs."
-                )
+            raise user_error(
+                "cv-no-split", "cv holds no split. Give a number of folds, or (train, test) index pairs."
             )
         if all(role.min() >= 1 and role.max() <= 2 for role in roles):
             held_out = [np.flatnonzero(role == 1) for role in roles]

@@ -8,7 +8,7 @@ import numpy as np
 from narwhals.dependencies import is_pandas_dataframe, is_pandas_series
 
 from foldwise.core.arrays import Array, Floats, Ints
-from foldwise.core.errors import FoldwiseError, FoldwiseWarning
+from foldwise.core.errors import FoldwiseError, FoldwiseWarning, user_error
 from foldwise.core.messages import Message
 
 MISSING = -1
@@ -24,14 +24,12 @@ def aligned(**inputs: Any) -> list[Any]:
         if own.equals(wanted):
             continue
         if not (len(own) == len(wanted) and own.is_unique and wanted.is_unique and own.isin(wanted).all()):
-            raise FoldwiseError(
-                Message(
-                    "indexes-differ",
-                    "{first} and {name} have different indexes, so their rows cannot be matched. "
-                    "Give them the same index, or pass {name}.to_numpy() to match rows by position.",
-                    first=indexed[0],
-                    name=name,
-                )
+            raise user_error(
+                "indexes-differ",
+                "{first} and {name} have different indexes, so their rows cannot be matched. "
+                "Give them the same index, or pass {name}.to_numpy() to match rows by position.",
+                first=indexed[0],
+                name=name,
             )
         message = Message(
             "index-reordered",
@@ -51,22 +49,18 @@ def as_array(name: str, values: Any) -> Array:
     try:
         array = np.asarray(values)
     except ValueError as error:
-        raise FoldwiseError(
-            Message(
-                "vector-ragged",
-                "The rows of {name} differ in length. Give each the same number of values.",
-                name=name,
-            )
+        raise user_error(
+            "vector-ragged",
+            "The rows of {name} differ in length. Give each the same number of values.",
+            name=name,
         ) from error
     if array.dtype.kind == "U" and not isinstance(values, np.ndarray):
         array = np.asarray(values, dtype=object)  # so that NaN among text does not become the text "nan"
     if array.ndim not in (1, 2):
-        raise FoldwiseError(
-            Message(
-                "vector-not-column",
-                "{name} is not a column of values. Give a list, an array or a series.",
-                name=name,
-            )
+        raise user_error(
+            "vector-not-column",
+            "{name} is not a column of values. Give a list, an array or a series.",
+            name=name,
         )
     return array[:, 0] if array.shape[1:] == (1,) else array
 
@@ -74,13 +68,11 @@ def as_array(name: str, values: Any) -> Array:
 def as_vector(name: str, values: Any) -> Array:
     array = as_array(name, values)
     if array.ndim > 1:
-        raise FoldwiseError(
-            Message(
-                "vector-many-columns",
-                "{name} has {count:,} columns. Give one value for each row.",
-                name=name,
-                count=array.shape[1],
-            )
+        raise user_error(
+            "vector-many-columns",
+            "{name} has {count:,} columns. Give one value for each row.",
+            name=name,
+            count=array.shape[1],
         )
     return array
 
@@ -92,15 +84,13 @@ def as_numbers(name: str, values: Any, *, finite: bool = True) -> Floats:
         distinct, codes = as_codes(name, array)
         for code, value in enumerate(distinct):
             if not isinstance(value, Number | np.bool_):
-                raise FoldwiseError(
-                    Message(
-                        "vector-not-number",
-                        "{name} is {value!r}, not a number, in row {row:,} (counted from 1). "
-                        "Correct it, or drop the row.",
-                        name=name,
-                        value=value,
-                        row=int((codes == code).argmax()) + 1,
-                    )
+                raise user_error(
+                    "vector-not-number",
+                    "{name} is {value!r}, not a number, in row {row:,} (counted from 1). "
+                    "Correct it, or drop the row.",
+                    name=name,
+                    value=value,
+                    row=int((codes == code).argmax()) + 1,
                 )
         array = np.array(distinct, float)[codes]
     numbers = np.asarray(array, float)
@@ -120,10 +110,8 @@ def as_codes(name: str, values: Any, *, allow_missing: bool = False) -> tuple[li
                 (place.setdefault(value, len(place)) for value in array.tolist()), int, len(array)
             )
         except TypeError as error:
-            raise FoldwiseError(
-                Message(
-                    "vector-nested", "{name} holds lists or tables. Give one value for each row.", name=name
-                )
+            raise user_error(
+                "vector-nested", "{name} holds lists or tables. Give one value for each row.", name=name
             ) from error
         distinct = list(place)
     else:

@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, cast
 
-from foldwise.core.errors import FoldwiseError, suggestion, system_cause
+from foldwise.core.errors import FoldwiseError, suggestion, system_cause, user_error
 from foldwise.core.messages import Message
 
 _TABLE_SUFFIXES = {".csv", ".tsv", ".txt", ".data", ".dat", ".parquet", ".pq", ".xlsx", ".xls", ".gz"}
@@ -32,12 +32,10 @@ class File:
     size_on_disk: int = 0
 
     def changed(self) -> FoldwiseError:
-        return FoldwiseError(
-            Message(
-                "file-changed",
-                "{name} changed while it was being read. Run again once it is complete.",
-                name=self.name,
-            )
+        return user_error(
+            "file-changed",
+            "{name} changed while it was being read. Run again once it is complete.",
+            name=self.name,
         )
 
     def check_unchanged(self) -> None:
@@ -83,14 +81,12 @@ class File:
 
 def check_unpacked(name: str, size: int) -> None:
     if size > MAX_UNPACKED:
-        raise FoldwiseError(
-            Message(
-                "unpacks-too-large",
-                "{name} unpacks to more than the limit of {gigabytes:g} GB. "
-                "Save it as a plain CSV or Parquet file, which can be streamed.",
-                name=name,
-                gigabytes=MAX_UNPACKED / 2**30,
-            )
+        raise user_error(
+            "unpacks-too-large",
+            "{name} unpacks to more than the limit of {gigabytes:g} GB. "
+            "Save it as a plain CSV or Parquet file, which can be streamed.",
+            name=name,
+            gigabytes=MAX_UNPACKED / 2**30,
         )
 
 
@@ -99,19 +95,15 @@ def reading_errors(name: str) -> Iterator[None]:
     try:
         yield
     except (EOFError, zlib.error, gzip.BadGzipFile) as error:
-        raise FoldwiseError(
-            Message(
-                "damaged-gzip", "{name} is a damaged or cut-off gzip file. Copy or pack it again.", name=name
-            )
+        raise user_error(
+            "damaged-gzip", "{name} is a damaged or cut-off gzip file. Copy or pack it again.", name=name
         ) from error
     except OSError as error:
-        raise FoldwiseError(
-            Message(
-                "cannot-read-table",
-                "Cannot read {name}: {cause}. Check the path.",
-                name=name,
-                cause=system_cause(error),
-            )
+        raise user_error(
+            "cannot-read-table",
+            "Cannot read {name}: {cause}. Check the path.",
+            name=name,
+            cause=system_cause(error),
         ) from error
 
 
@@ -126,20 +118,14 @@ def _drained(name: str, stream: IO[bytes]) -> File:
 def find_files(source: str) -> list[File]:
     """The file, the files that match a pattern, or the tables in a folder; sorted by name."""
     if "://" in source:
-        raise FoldwiseError(
-            Message(
-                "source-is-address",
-                "{source} is an address, and only local files are read. Download it first.",
-                source=source,
-            )
+        raise user_error(
+            "source-is-address",
+            "{source} is an address, and only local files are read. Download it first.",
+            source=source,
         )
     if not source or "\0" in source:
-        raise FoldwiseError(
-            Message(
-                "no-file-name",
-                "{source!r} is no file name. Give a path, or - for standard input.",
-                source=source,
-            )
+        raise user_error(
+            "no-file-name", "{source!r} is no file name. Give a path, or - for standard input.", source=source
         )
     with reading_errors(source):
         if source == "-":
@@ -164,21 +150,17 @@ def _paths(path: Path) -> list[Path]:
         inside = [part for part in path.iterdir() if not part.name.startswith((".", "_", "~$"))]
         parts = [part for part in inside if part.is_file() and part.suffix.lower() in _TABLE_SUFFIXES]
         if any(part.is_dir() and "=" in part.name for part in inside):
-            raise FoldwiseError(
-                Message(
-                    "partitioned-folder",
-                    "{path} is split into key=value folders, whose keys are not in the files. "
-                    "Write the keys as columns, or do without them by giving '{path}/**/*.parquet'.",
-                    path=path,
-                )
+            raise user_error(
+                "partitioned-folder",
+                "{path} is split into key=value folders, whose keys are not in the files. "
+                "Write the keys as columns, or do without them by giving '{path}/**/*.parquet'.",
+                path=path,
             )
         if not parts:
-            raise FoldwiseError(
-                Message(
-                    "no-table-in-folder",
-                    "The folder {path} holds no CSV, Parquet or Excel file. Name a file.",
-                    path=path,
-                )
+            raise user_error(
+                "no-table-in-folder",
+                "The folder {path} holds no CSV, Parquet or Excel file. Name a file.",
+                path=path,
             )
         return sorted(parts)
     parts = [Path(match) for match in glob.glob(str(path), recursive=True) if os.path.isfile(match)]
@@ -187,5 +169,5 @@ def _paths(path: Path) -> list[Path]:
         hint = suggestion(path.name, nearby)
         if hint.code != "did-you-mean":
             hint = Message("check-the-path", "Check the path.")
-        raise FoldwiseError(Message("no-such-file", "There is no file {path}. {hint}", path=path, hint=hint))
+        raise user_error("no-such-file", "There is no file {path}. {hint}", path=path, hint=hint)
     return sorted(parts)

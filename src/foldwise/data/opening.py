@@ -9,7 +9,7 @@ from pathlib import Path
 import polars as pl
 
 from foldwise.core.columns import Column, Reading
-from foldwise.core.errors import FoldwiseError
+from foldwise.core.errors import user_error
 from foldwise.core.messages import Message
 from foldwise.data.files import File, find_files
 from foldwise.data.formats import parquet, statistical
@@ -64,12 +64,10 @@ def open_table(
     whole.runs = [run for run in whole.runs if run.n_rows]
     rules, readings, notices = decide(whole, reading, like)
     if not whole.runs or not rules:
-        raise FoldwiseError(
-            Message(
-                "no-rows",
-                "There are no rows of data in {table}. Give a table with a header and rows.",
-                table=whole.name,
-            )
+        raise user_error(
+            "no-rows",
+            "There are no rows of data in {table}. Give a table with a header and rows.",
+            table=whole.name,
         )
     by_name = {rule.column.name: rule for rule in rules}
     starts = accumulate((run.n_rows for run in whole.runs), initial=0)
@@ -191,15 +189,13 @@ def _joined(name: str, sources: Sequence[Source]) -> Source:
     whole = replace(first, name=name, evidence={}, runs=[], notices=[], empty_rows=[])
     for source in sources:
         if odd := sorted(source.evidence.keys() ^ first.evidence.keys()):
-            raise FoldwiseError(
-                Message(
-                    "not-parts",
-                    "{first} and {second} are not parts of one table: only one has {names:list}. "
-                    "Give one file, or a pattern that matches only the parts.",
-                    first=first.name,
-                    second=source.name,
-                    names=odd,
-                )
+            raise user_error(
+                "not-parts",
+                "{first} and {second} are not parts of one table: only one has {names:list}. "
+                "Give one file, or a pattern that matches only the parts.",
+                first=first.name,
+                second=source.name,
+                names=odd,
             )
         merge(whole.evidence, source.evidence)
         above, n_rows = (sum(run.n_rows for run in each.runs) for each in (whole, source))

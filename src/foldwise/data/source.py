@@ -9,7 +9,7 @@ from typing import Protocol
 import polars as pl
 
 from foldwise.core.columns import folded
-from foldwise.core.errors import FoldwiseError, suggestion
+from foldwise.core.errors import FoldwiseError, suggestion, user_error
 from foldwise.core.messages import Message
 from foldwise.data.typing.evidence import CellEvidence
 
@@ -70,15 +70,13 @@ class Source:
 
 def check_width(name: str, n_columns: int) -> None:
     if n_columns > MAX_COLUMNS:
-        raise FoldwiseError(
-            Message(
-                "too-many-columns",
-                "{name} has {columns:,} columns, and the limit is {most:,}. "
-                "Keep fewer, or check that each row has a line of its own.",
-                name=name,
-                columns=n_columns,
-                most=MAX_COLUMNS,
-            )
+        raise user_error(
+            "too-many-columns",
+            "{name} has {columns:,} columns, and the limit is {most:,}. "
+            "Keep fewer, or check that each row has a line of its own.",
+            name=name,
+            columns=n_columns,
+            most=MAX_COLUMNS,
         )
 
 
@@ -135,29 +133,23 @@ class Names:
         if len(matches) == 1:
             return matches[0]
         if matches:
-            raise FoldwiseError(
-                Message(
-                    "ambiguous-column",
-                    "In {table}, {name!r} may mean {matches:list}. Spell it exactly.",
-                    table=self.table,
-                    name=name,
-                    matches=matches,
-                )
+            raise user_error(
+                "ambiguous-column",
+                "In {table}, {name!r} may mean {matches:list}. Spell it exactly.",
+                table=self.table,
+                name=name,
+                matches=matches,
             )
         about = {"name": name, "table": self.table, "hint": suggestion(name, self.known)}
         if self.encoding and not all(map(str.isascii, self.known)):
-            raise FoldwiseError(
-                Message(
-                    "no-such-column-as-decoded",
-                    "There is no column {name!r} in {table}. {hint} The text was read as {encoding}, which "
-                    "is a guess. If the names look garbled, use --encoding.",
-                    encoding=self.encoding,
-                    **about,
-                )
+            raise user_error(
+                "no-such-column-as-decoded",
+                "There is no column {name!r} in {table}. {hint} The text was read as {encoding}, which "
+                "is a guess. If the names look garbled, use --encoding.",
+                encoding=self.encoding,
+                **about,
             )
-        raise FoldwiseError(
-            Message("no-such-column", "There is no column {name!r} in {table}. {hint}", **about)
-        )
+        raise user_error("no-such-column", "There is no column {name!r} in {table}. {hint}", **about)
 
     def find_all(self, listed: Iterable[str]) -> list[str]:
         """Each entry is one name or, failing that, several with commas between."""

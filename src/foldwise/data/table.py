@@ -11,8 +11,7 @@ import polars as pl
 
 from foldwise.core.arrays import Ints
 from foldwise.core.columns import Column, ColumnReading
-from foldwise.core.errors import FoldwiseError
-from foldwise.core.messages import Message
+from foldwise.core.errors import FoldwiseError, user_error
 from foldwise.data.source import Cells, Names, Notice
 from foldwise.data.typing.convert import Conversion, as_text, convert
 from foldwise.data.typing.evidence import is_unusable
@@ -68,16 +67,14 @@ class Part:
         for column in batch.get_columns():
             if column.dtype == pl.Float64 and not math.isfinite(column.sum()):
                 for row in column.is_infinite().arg_true().head(1):
-                    raise FoldwiseError(
-                        Message(
-                            "infinite-value",
-                            "Column {name!r} of {table} holds an infinite value in data row {row:,}. "
-                            "Mend it, or read it as missing with --missing={value}.",
-                            name=column.name,
-                            table=self.table_name,
-                            row=first_row + row + 1,
-                            value=column[row],
-                        )
+                    raise user_error(
+                        "infinite-value",
+                        "Column {name!r} of {table} holds an infinite value in data row {row:,}. "
+                        "Mend it, or read it as missing with --missing={value}.",
+                        name=column.name,
+                        table=self.table_name,
+                        row=first_row + row + 1,
+                        value=column[row],
                     )
 
 

@@ -10,9 +10,8 @@ from typing import BinaryIO
 
 import polars as pl
 
-from foldwise.core.errors import FoldwiseError
+from foldwise.core.errors import user_error
 from foldwise.core.folder import SCRATCH, atomic_write
-from foldwise.core.messages import Message
 
 _FORMULA = r"^(?:\s*[=@]|\s*[+-].|[\t\r])"
 _NUMBER = r"^\s*[+-](?:[0-9][0-9.,]*|[.,][0-9]+)(?:[eE][+-]?[0-9]+)?%?\s*$"
@@ -25,12 +24,10 @@ def write_table(batches: Iterable[pl.DataFrame], destination: Path | None) -> No
         return
     suffix = destination.suffix.lower()
     if suffix not in (".csv", ".parquet"):
-        raise FoldwiseError(
-            Message(
-                "unknown-output-format",
-                "Cannot tell how to write {path}. End its name with .csv or .parquet.",
-                path=destination,
-            )
+        raise user_error(
+            "unknown-output-format",
+            "Cannot tell how to write {path}. End its name with .csv or .parquet.",
+            path=destination,
         )
     with atomic_write(destination) as file:
         if suffix == ".csv":

@@ -10,7 +10,7 @@ from narwhals.dependencies import is_pandas_dataframe
 from sklearn.utils.validation import check_array, column_or_1d, validate_data
 
 from foldwise.core.arrays import Array, Bools, Floats, Ints, Matrix
-from foldwise.core.errors import FoldwiseError
+from foldwise.core.errors import FoldwiseError, user_error
 from foldwise.core.messages import Message
 from foldwise.learners.linear.refusals import SMALLEST, column_sizes
 
@@ -31,9 +31,7 @@ def as_foldwise_errors(subject: str) -> Iterator[None]:
     except FoldwiseError:
         raise
     except (ValueError, IndexError) as error:
-        raise FoldwiseError(
-            Message("input-refused", "{subject}: {cause}", subject=subject, cause=str(error))
-        ) from error
+        raise user_error("input-refused", "{subject}: {cause}", subject=subject, cause=str(error)) from error
     except TypeError as error:
         raise InputTypeError(
             Message(
@@ -82,13 +80,11 @@ def _check_column_order(estimator: Any, X: Any, fitting: bool) -> None:
     if fitting:
         estimator._column_labels = labels
     elif labels and (known := estimator._column_labels) and labels != known and set(labels) == set(known):
-        raise FoldwiseError(
-            Message(
-                "columns-reordered",
-                "The feature names should match those that were passed during fit.\n"
-                "Feature names must be in the same order as they were in fit.\n"
-                "Select the columns in that order.",
-            )
+        raise user_error(
+            "columns-reordered",
+            "The feature names should match those that were passed during fit.\n"
+            "Feature names must be in the same order as they were in fit.\n"
+            "Select the columns in that order.",
         )
 
 
@@ -100,14 +96,12 @@ def refuse_non_finite(X: Matrix, names: Array | None = None) -> None:
         return
     first = int(finite.argmin())
     row, column = (axis[first] for axis in X.tocoo().coords) if sparse else divmod(first, X.shape[1])
-    raise FoldwiseError(
-        Message(
-            "matrix-not-finite",
-            "X holds {value} in row {row}, column {column!r}. Impute it, or drop the row.",
-            value=_not_finite(X[row, column]),
-            row=int(row),
-            column=int(column) if names is None else names[column],
-        )
+    raise user_error(
+        "matrix-not-finite",
+        "X holds {value} in row {row}, column {column!r}. Impute it, or drop the row.",
+        value=_not_finite(X[row, column]),
+        row=int(row),
+        column=int(column) if names is None else names[column],
     )
 
 
@@ -123,14 +117,12 @@ def refuse_tiny_columns(X: Matrix, names: Array | None, each_counts: bool) -> No
     sizes = column_sizes(X)
     if each_counts or _is_tiny(sizes.max()):
         for column in np.flatnonzero(_is_tiny(sizes))[:1]:
-            raise FoldwiseError(
-                Message(
-                    "matrix-column-tiny",
-                    "Column {column!r} of X holds only numbers below {limit:g}, too small to square and add "
-                    "up. Rescale it.",
-                    column=int(column) if names is None else names[column],
-                    limit=SMALLEST,
-                )
+            raise user_error(
+                "matrix-column-tiny",
+                "Column {column!r} of X holds only numbers below {limit:g}, too small to square and add "
+                "up. Rescale it.",
+                column=int(column) if names is None else names[column],
+                limit=SMALLEST,
             )
 
 
@@ -141,12 +133,10 @@ def _is_tiny(sizes: Floats) -> Bools:
 def checked_target(y: Any, n_rows: int) -> Floats:
     numbers = checked_column("y", y, n_rows, np.float64)
     if _is_tiny(np.abs(numbers).max()):
-        raise FoldwiseError(
-            Message(
-                "estimator-y-tiny",
-                "y holds only numbers below {limit:g}, too small to square and add up. Rescale it.",
-                limit=SMALLEST,
-            )
+        raise user_error(
+            "estimator-y-tiny",
+            "y holds only numbers below {limit:g}, too small to square and add up. Rescale it.",
+            limit=SMALLEST,
         )
     return numbers
 
@@ -162,24 +152,20 @@ def checked_column(name: str, values: Any, n_rows: int, dtype: Any = None) -> Ar
             if column.ndim > 1:
                 column = column_or_1d(column, warn=True, input_name=name)
     if len(column) != n_rows:
-        raise FoldwiseError(
-            Message(
-                "column-length-differs",
-                "X has {rows:,} rows but {name} has {length:,}. Give one for each row.",
-                rows=n_rows,
-                name=name,
-                length=len(column),
-            )
+        raise user_error(
+            "column-length-differs",
+            "X has {rows:,} rows but {name} has {length:,}. Give one for each row.",
+            rows=n_rows,
+            name=name,
+            length=len(column),
         )
     if column.dtype.kind == "f" and not (finite := np.isfinite(column)).all():
-        raise FoldwiseError(
-            Message(
-                "column-not-finite",
-                "{name} contains {value} in row {row}. Correct it, or drop the row.",
-                name=name,
-                value=_not_finite(column[finite.argmin()]),
-                row=int(finite.argmin()),
-            )
+        raise user_error(
+            "column-not-finite",
+            "{name} contains {value} in row {row}. Correct it, or drop the row.",
+            name=name,
+            value=_not_finite(column[finite.argmin()]),
+            row=int(finite.argmin()),
         )
     return np.ascontiguousarray(column, dtype)
 
@@ -192,20 +178,15 @@ def checked_weights(sample_weight: Any, n_rows: int) -> Floats | None:
     weight = checked_column("sample_weight", sample_weight, n_rows, np.float64)
     if weight.min() < 0:
         row = int(weight.argmin())
-        raise FoldwiseError(
-            Message(
-                "sample-weight-negative",
-                "sample_weight is {value:g} in row {row}. Weights must be 0 or more.",
-                value=weight[row],
-                row=row,
-            )
+        raise user_error(
+            "sample-weight-negative",
+            "sample_weight is {value:g} in row {row}. Weights must be 0 or more.",
+            value=weight[row],
+            row=row,
         )
     if not weight.any():
-        raise FoldwiseError(
-            Message(
-                "sample-weight-all-zero",
-                "Every sample_weight is zero. At least one weight must be above zero.",
-            )
+        raise user_error(
+            "sample-weight-all-zero", "Every sample_weight is zero. At least one weight must be above zero."
         )
     return weight
 
@@ -215,12 +196,10 @@ def coded(name: str, labels: Array) -> tuple[Array, Ints]:
     try:
         return np.unique(labels, return_inverse=True)
     except TypeError as error:
-        raise FoldwiseError(
-            Message(
-                "labels-mixed",
-                "{name} mixes labels of different types, or has missing ones. Give all text or all numbers.",
-                name=name,
-            )
+        raise user_error(
+            "labels-mixed",
+            "{name} mixes labels of different types, or has missing ones. Give all text or all numbers.",
+            name=name,
         ) from error
 
 
@@ -229,10 +208,8 @@ def begin_fit(estimator: Any, y: Any) -> None:
     for name in [name for name in vars(estimator) if name.endswith("_") and not name.startswith("_")]:
         delattr(estimator, name)
     if y is None:
-        raise FoldwiseError(
-            Message(
-                "estimator-needs-y",
-                "{name} requires y to be passed, but the target y is None.",
-                name=type(estimator).__name__,
-            )
+        raise user_error(
+            "estimator-needs-y",
+            "{name} requires y to be passed, but the target y is None.",
+            name=type(estimator).__name__,
         )

@@ -11,7 +11,7 @@ from sklearn.base import ClassifierMixin, RegressorMixin
 from sklearn.utils.validation import check_array
 
 from foldwise.core.arrays import Array, Floats, weight_sums
-from foldwise.core.errors import FoldwiseError, suggestion
+from foldwise.core.errors import FoldwiseError, suggestion, user_error
 from foldwise.core.messages import Message
 from foldwise.core.vectors import aligned
 from foldwise.estimators import parameters
@@ -50,14 +50,12 @@ class MeanRegressor(RegressorMixin):  # type: ignore[misc]
         if exposure is not None:
             return means * self._exposure(exposure, len(means))
         if self.uses_exposure_:
-            raise FoldwiseError(
-                Message(
-                    "glm-needs-exposure",
-                    "This {name} was fitted with an exposure, so it needs one for these rows too. "
-                    "Pass exposure=, or exposure=1 for the rate. For scikit-learn's scorers, put the "
-                    "exposure in X, and name its column in {name}(exposure=...).",
-                    name=type(self).__name__,
-                )
+            raise user_error(
+                "glm-needs-exposure",
+                "This {name} was fitted with an exposure, so it needs one for these rows too. "
+                "Pass exposure=, or exposure=1 for the rate. For scikit-learn's scorers, put the "
+                "exposure in X, and name its column in {name}(exposure=...).",
+                name=type(self).__name__,
             )
         return means
 
@@ -78,24 +76,19 @@ class MeanRegressor(RegressorMixin):  # type: ignore[misc]
     def _split_exposure(self, X: Any, given: Any, *, fitting: bool = False) -> tuple[Any, Any]:
         """X without its exposure column, and the exposure."""
         if isinstance(given, str):
-            raise FoldwiseError(
-                Message(
-                    "exposure-name-in-call",
-                    "To take the exposure from the column {column!r} of X, "
-                    "write {name}(exposure={column!r}).",
-                    column=given,
-                    name=type(self).__name__,
-                )
+            raise user_error(
+                "exposure-name-in-call",
+                "To take the exposure from the column {column!r} of X, write {name}(exposure={column!r}).",
+                column=given,
+                name=type(self).__name__,
             )
         if self.exposure is None:
             return X, given
         if fitting and given is not None:
-            raise FoldwiseError(
-                Message(
-                    "exposure-given-twice",
-                    "exposure={column!r} already names a column of X as the exposure. Pass none to fit.",
-                    column=self.exposure,
-                )
+            raise user_error(
+                "exposure-given-twice",
+                "exposure={column!r} already names a column of X as the exposure. Pass none to fit.",
+                column=self.exposure,
             )
         X, own = _take_column(X, self.exposure)
         return X, own if given is None else given
@@ -106,39 +99,32 @@ class MeanRegressor(RegressorMixin):  # type: ignore[misc]
     def _response(self, y: Any, n_rows: int, weight: Floats | None, exposure: Any) -> Response:
         response = self._checked_response(y, n_rows, weight, exposure)
         if self._loss().link == LOG and not response.weights @ response.y > 0:
-            raise FoldwiseError(
-                Message(
-                    "glm-all-zero",
-                    "Every y is 0, so under a log link there is no finite optimum. Give rows with y above 0.",
-                )
+            raise user_error(
+                "glm-all-zero",
+                "Every y is 0, so under a log link there is no finite optimum. Give rows with y above 0.",
             )
         return response
 
     def _checked_response(self, y: Any, n_rows: int, weight: Floats | None, exposure: Any) -> Response:
         y, loss = checked_target(y, n_rows), self._loss()
         for row in np.flatnonzero(loss.invalid(y))[:1]:
-            raise FoldwiseError(
-                Message(
-                    "glm-invalid-target",
-                    "y is {value:g} in row {row}. {requirement}",
-                    value=y[row],
-                    row=row,
-                    requirement=loss.requirement(),
-                )
+            raise user_error(
+                "glm-invalid-target",
+                "y is {value:g} in row {row}. {requirement}",
+                value=y[row],
+                row=row,
+                requirement=loss.requirement(),
             )
         if exposure is None:
             return Response(y, weight)
         exposure = self._exposure(exposure, n_rows)
         at_risk = exposure > 0
         for row in np.flatnonzero(~at_risk & (y > 0))[:1]:
-            raise FoldwiseError(
-                Message(
-                    "glm-count-without-exposure",
-                    "y is {value:g} in row {row}, where the exposure is 0. "
-                    "Correct one of them, or drop the row.",
-                    value=y[row],
-                    row=row,
-                )
+            raise user_error(
+                "glm-count-without-exposure",
+                "y is {value:g} in row {row}, where the exposure is 0. Correct one of them, or drop the row.",
+                value=y[row],
+                row=row,
             )
         if not at_risk.all():  # A row that was never at risk says nothing.
             weight = at_risk * (1.0 if weight is None else weight)
@@ -146,23 +132,19 @@ class MeanRegressor(RegressorMixin):  # type: ignore[misc]
 
     def _exposure(self, exposure: Any, n_rows: int) -> Floats:
         if (loss := self._loss()).link != LOG:
-            raise FoldwiseError(
-                Message(
-                    "glm-exposure-needs-log-link",
-                    "An exposure needs a loss with a log link, which the {loss} loss lacks.",
-                    loss=loss.name,
-                )
+            raise user_error(
+                "glm-exposure-needs-log-link",
+                "An exposure needs a loss with a log link, which the {loss} loss lacks.",
+                loss=loss.name,
             )
         exposure = np.full(n_rows, exposure) if np.isscalar(exposure) else exposure
         exposure = checked_column("exposure", exposure, n_rows, np.float64)
         for row in np.flatnonzero(exposure < 0)[:1]:
-            raise FoldwiseError(
-                Message(
-                    "glm-negative-exposure",
-                    "exposure is {value:g} in row {row}. An exposure must be 0 or more.",
-                    value=exposure[row],
-                    row=row,
-                )
+            raise user_error(
+                "glm-negative-exposure",
+                "exposure is {value:g} in row {row}. An exposure must be 0 or more.",
+                value=exposure[row],
+                row=row,
             )
         return np.asarray(exposure)
 
@@ -207,25 +189,21 @@ class ScoreClassifier(ClassifierMixin):  # type: ignore[misc]
         labels = checked_column("y", y, n_rows)
         self.classes_, codes = coded("y", labels)
         if labels.dtype.kind == "f" and (fractions := labels[labels % 1 != 0]).size:
-            raise FoldwiseError(
-                Message(
-                    "classifier-continuous-y",
-                    "Unknown label type: y is continuous, with values such as {value:g}. "
-                    "Give class labels, or predict numbers with Ridge or Lasso.",
-                    value=fractions[0],
-                )
+            raise user_error(
+                "classifier-continuous-y",
+                "Unknown label type: y is continuous, with values such as {value:g}. "
+                "Give class labels, or predict numbers with Ridge or Lasso.",
+                value=fractions[0],
             )
         if self.class_weight is not None:
             factors = parameters.class_weights(self.class_weight, self.classes_, weight_sums(codes, weight))
             weight = factors[codes] * (1.0 if weight is None else weight)
         present = self.classes_[np.bincount(codes, weight) > 0]
         if len(present) < 2:
-            raise FoldwiseError(
-                Message(
-                    "classifier-one-class",
-                    "y has only one class, {classes:list}. Give rows of at least 2 classes.",
-                    classes=present.tolist(),
-                )
+            raise user_error(
+                "classifier-one-class",
+                "y has only one class, {classes:list}. Give rows of at least 2 classes.",
+                classes=present.tolist(),
             )
         return Response(codes, weight)
 

@@ -12,7 +12,7 @@ from joblib import effective_n_jobs
 from narwhals.dependencies import is_pandas_series
 
 from foldwise.core.arrays import Array, Floats
-from foldwise.core.errors import FoldwiseError, suggestion
+from foldwise.core.errors import suggestion, user_error
 from foldwise.core.messages import Message
 from foldwise.estimators.inputs import InputTypeError
 from foldwise.metrics.definitions import Metric, metric_named, ratio
@@ -45,14 +45,12 @@ Arguments = ParamSpec("Arguments")
 
 def require(holds: bool, name: str, value: object, remedy: Message) -> None:
     if not holds:
-        raise FoldwiseError(
-            Message(
-                "parameter-invalid",
-                "{name}={value!r} is not valid. {remedy}",
-                name=name,
-                value=value,
-                remedy=remedy,
-            )
+        raise user_error(
+            "parameter-invalid",
+            "{name}={value!r} is not valid. {remedy}",
+            name=name,
+            value=value,
+            remedy=remedy,
         )
 
 

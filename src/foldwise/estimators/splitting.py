@@ -7,7 +7,7 @@ import numpy as np
 from sklearn.model_selection import LeaveOneOut
 
 from foldwise.core.arrays import Array, Floats
-from foldwise.core.errors import FoldwiseError
+from foldwise.core.errors import user_error
 from foldwise.core.folds import Layout, k_fold
 from foldwise.core.messages import Message
 from foldwise.core.splits import Splits
@@ -47,12 +47,8 @@ def make_splits(cv: Any, rows: Batch, stratify: bool, groups: Array | None, seed
 def _each_unit(n_rows: int, groups: Array | None) -> Splits:
     splits = Splits.each_row(n_rows) if groups is None else Splits(groups)
     if len(splits) < 2:
-        raise FoldwiseError(
-            Message(
-                "cv-loo-too-few",
-                "Leave-one-out needs at least 2 rows or groups (n_samples={rows}).",
-                rows=n_rows,
-            )
+        raise user_error(
+            "cv-loo-too-few", "Leave-one-out needs at least 2 rows or groups (n_samples={rows}).", rows=n_rows
         )
     return splits
 
@@ -60,12 +56,10 @@ def _each_unit(n_rows: int, groups: Array | None) -> Splits:
 def _checked_pair(pair: Any) -> tuple[Array, Array]:
     sides = [np.asarray(side) for side in pair] if isinstance(pair, Iterable) else []
     if len(sides) != 2 or any(side.ndim != 1 for side in sides):
-        raise FoldwiseError(
-            Message(
-                "cv-not-pairs",
-                "cv holds something other than a pair of index lists. {remedy}",
-                remedy=_cv_forms(),
-            )
+        raise user_error(
+            "cv-not-pairs",
+            "cv holds something other than a pair of index lists. {remedy}",
+            remedy=_cv_forms(),
         )
     train, test = (np.flatnonzero(side) if side.dtype == bool else side for side in sides)
     return train, test
@@ -84,36 +78,30 @@ def check_splits(problem: Problem, metric: Metric, classes: Array | None) -> lis
     """Refuse splits that cannot be fitted or scored. Returns a remark on each class that one lacks."""
     trained, held = (count > 0 for count in _presence(problem))
     if not trained.any(axis=1).all() or not held.any():
-        raise FoldwiseError(
-            Message(
-                "cv-fold-without-weight",
-                "A fold has no weight to train on, or none has any to score. "
-                "Drop the rows whose sample_weight is zero, or use other folds.",
-            )
+        raise user_error(
+            "cv-fold-without-weight",
+            "A fold has no weight to train on, or none has any to score. "
+            "Drop the rows whose sample_weight is zero, or use other folds.",
         )
     if classes is None:
         return []
     scored, weighted = held.any(axis=1, keepdims=True), block_totals(problem).any(axis=0)
     if metric.row_losses is None:
         if problem.splits.leave_one_out:
-            raise FoldwiseError(
-                Message(
-                    "cv-metric-needs-folds",
-                    "{metric} is undefined on one row, so it cannot score leave-one-out. "
-                    'Give a number of folds, or scoring="log-loss" or "accuracy".',
-                    metric=metric.label,
-                )
+            raise user_error(
+                "cv-metric-needs-folds",
+                "{metric} is undefined on one row, so it cannot score leave-one-out. "
+                'Give a number of folds, or scoring="log-loss" or "accuracy".',
+                metric=metric.label,
             )
         for fold, label in np.argwhere(~held & scored & weighted)[:1]:
-            raise FoldwiseError(
-                Message(
-                    "cv-metric-lacks-class",
-                    "{metric} is undefined in fold {fold}, which holds no row of class "
-                    '{label!r}. Use fewer folds, or scoring="log-loss" or "accuracy".',
-                    metric=metric.label,
-                    fold=fold + 1,
-                    label=str(classes[label]),
-                )
+            raise user_error(
+                "cv-metric-lacks-class",
+                "{metric} is undefined in fold {fold}, which holds no row of class "
+                '{label!r}. Use fewer folds, or scoring="log-loss" or "accuracy".',
+                metric=metric.label,
+                fold=fold + 1,
+                label=str(classes[label]),
             )
     return [
         Message(

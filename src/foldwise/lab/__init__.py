@@ -7,7 +7,7 @@ from importlib import import_module
 from numbers import Integral, Real
 from typing import TYPE_CHECKING, Any
 
-from foldwise.core.errors import FoldwiseError, suggestion
+from foldwise.core.errors import suggestion, user_error
 from foldwise.core.messages import Message
 
 if TYPE_CHECKING:
@@ -48,8 +48,8 @@ def run_lab(
     """Run one experiment, or all. None keeps each one's default. `progress` hears each name in turn."""
     if name is not None and name not in NAMES:
         hint = suggestion(str(name), NAMES)
-        raise FoldwiseError(
-            Message("no-such-experiment", "There is no experiment {name!r}. {hint}", name=name, hint=hint)
+        raise user_error(
+            "no-such-experiment", "There is no experiment {name!r}. {hint}", name=name, hint=hint
         )
     flags = {"rows": rows, "noise": noise, "degree": degree, "draws": draws, "seed": seed}
     given = {
@@ -79,14 +79,7 @@ def check_range(name: str, value: Any, least: int, most: float = math.inf, whole
     kind = Message("lab-whole-number", "a whole number") if whole else Message("lab-any-number", "a number")
     given = {"name": name, "value": value, "kind": kind, "least": least}
     if most == math.inf:
-        raise FoldwiseError(
-            Message("lab-too-low", "{name} is {value!r}. Give {kind} of {least:,} or more.", **given)
-        )
-    raise FoldwiseError(
-        Message(
-            "lab-out-of-range",
-            "{name} is {value!r}. Give {kind} from {least:,} to {most:,}.",
-            **given,
-            most=most,
-        )
+        raise user_error("lab-too-low", "{name} is {value!r}. Give {kind} of {least:,} or more.", **given)
+    raise user_error(
+        "lab-out-of-range", "{name} is {value!r}. Give {kind} from {least:,} to {most:,}.", **given, most=most
     )

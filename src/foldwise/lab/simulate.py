@@ -8,8 +8,7 @@ from typing import Any
 import numpy as np
 
 from foldwise.core.arrays import Array, Floats
-from foldwise.core.errors import FoldwiseError
-from foldwise.core.messages import Message
+from foldwise.core.errors import user_error
 from foldwise.lab import check_range
 
 Sampler = Callable[[np.random.Generator, int], Any]
@@ -104,19 +103,15 @@ def simulate(
         or not is_estimator
         or (hasattr(estimator, "__sklearn_tags__") and is_classifier(estimator))
     ):
-        raise FoldwiseError(
-            Message(
-                "simulate-not-regressor",
-                "{estimator!r} is not a regressor. Give one such as Ridge(alpha=1).",
-                estimator=estimator,
-            )
+        raise user_error(
+            "simulate-not-regressor",
+            "{estimator!r} is not a regressor. Give one such as Ridge(alpha=1).",
+            estimator=estimator,
         )
     if not callable(f) or not (sampler is None or callable(sampler)):
-        raise FoldwiseError(
-            Message(
-                "simulate-not-functions",
-                "f and sampler must be functions, such as lambda X: np.sin(2 * np.pi * X).",
-            )
+        raise user_error(
+            "simulate-not-functions",
+            "f and sampler must be functions, such as lambda X: np.sin(2 * np.pi * X).",
         )
     for name, value, least in (("n", n, 1), ("draws", draws, 2), ("seed", seed, 0)):
         check_range(name, value, least)
@@ -138,13 +133,11 @@ def simulate(
 def _sampled(sampler: Sampler, rng: np.random.Generator, rows: int) -> Array:
     X = np.asarray(sampler(rng, rows))
     if X.ndim not in (1, 2) or len(X) != rows:
-        raise FoldwiseError(
-            Message(
-                "simulate-sampler-shape",
-                "sampler(rng, {rows}) gave shape {shape}. It must give ({rows}, columns).",
-                rows=rows,
-                shape=X.shape,
-            )
+        raise user_error(
+            "simulate-sampler-shape",
+            "sampler(rng, {rows}) gave shape {shape}. It must give ({rows}, columns).",
+            rows=rows,
+            shape=X.shape,
         )
     return X.reshape(rows, -1)
 
@@ -152,21 +145,17 @@ def _sampled(sampler: Sampler, rng: np.random.Generator, rows: int) -> Array:
 def _one_each(source: str, values: Any, rows: int) -> Floats:
     numbers = np.asarray(values, float)
     if numbers.ndim and numbers.size != rows:
-        raise FoldwiseError(
-            Message(
-                "simulate-wrong-shape",
-                "{source} gave shape {shape} for {rows:,} rows. It must give one number a row.",
-                source=source,
-                shape=numbers.shape,
-                rows=rows,
-            )
+        raise user_error(
+            "simulate-wrong-shape",
+            "{source} gave shape {shape} for {rows:,} rows. It must give one number a row.",
+            source=source,
+            shape=numbers.shape,
+            rows=rows,
         )
     if not np.isfinite(numbers).all():
-        raise FoldwiseError(
-            Message(
-                "simulate-not-finite",
-                "{source} gave NaN or infinity. It must be finite wherever X can fall.",
-                source=source,
-            )
+        raise user_error(
+            "simulate-not-finite",
+            "{source} gave NaN or infinity. It must be finite wherever X can fall.",
+            source=source,
         )
     return np.broadcast_to(numbers.ravel(), rows).copy()

@@ -12,7 +12,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from foldwise.core.arrays import Array, Floats, Ints
-from foldwise.core.errors import FoldwiseError, suggestion
+from foldwise.core.errors import suggestion, user_error
 from foldwise.core.messages import Message
 from foldwise.objectives.links import log_probabilities, probabilities, scores_from_probabilities
 from foldwise.objectives.losses import NumberLoss
@@ -288,9 +288,7 @@ def metric_named(name: str, loss: NumberLoss | None = None) -> Metric:
     if re.fullmatch(r"f\d{0,6}\.?\d{1,6}", key) and (beta := float(key[1:])) > 0:
         return Metric(f"f{beta:g}", True, higher_is_better=True, beta=beta)
     hint = suggestion(key, [*METRICS, "f1", "f2", "f0.5"])
-    raise FoldwiseError(
-        Message("no-such-metric", "There is no metric {name!r}. {hint}", name=name, hint=hint)
-    )
+    raise user_error("no-such-metric", "There is no metric {name!r}. {hint}", name=name, hint=hint)
 
 
 def metric_label(name: str) -> Message:

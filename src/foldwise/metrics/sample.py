@@ -13,7 +13,7 @@ import scipy  # It loads scipy.fft on first use.
 from scipy.special import chdtri, ndtri
 
 from foldwise.core.arrays import Array, Bools, Floats, Ints
-from foldwise.core.errors import FoldwiseError
+from foldwise.core.errors import user_error
 from foldwise.core.estimate import Estimate, too_few_rows
 from foldwise.core.messages import Message
 from foldwise.metrics.definitions import decide
@@ -209,10 +209,8 @@ class Predictions:
         """Without the rows of no weight, and with y in the type that the metrics work on."""
         kept = self if self.weight is None or self.weight.all() else self.take(self.weight > 0)
         if not len(kept.y):
-            raise FoldwiseError(
-                Message(
-                    "score-no-row", "There is no row to score. Give at least one, with a weight above zero."
-                )
+            raise user_error(
+                "score-no-row", "There is no row to score. Give at least one, with a weight above zero."
             )
         kind = np.min_scalar_type(-len(self.classes)) if self.classes else np.dtype(float)
         return replace(kept, y=np.asarray(kept.y, kind))

@@ -14,7 +14,7 @@ from typing import Any, Literal, get_args
 import numpy as np
 
 from foldwise.core.arrays import Array, Bools, Floats, Ints
-from foldwise.core.errors import FoldwiseError
+from foldwise.core.errors import user_error
 from foldwise.core.estimate import Estimate
 from foldwise.core.labels import label_text, merge_labels
 from foldwise.core.messages import Message
@@ -94,15 +94,13 @@ def levels_of(column: str, values: Any) -> Levels:
     else:
         names, number = merge_labels(distinct, np.bincount(codes[present], minlength=len(distinct)))
     if len(names) > MOST_LEVELS:
-        raise FoldwiseError(
-            Message(
-                "by-too-many-levels",
-                "Column {column!r} has {levels:,} different values, too many to score one by one. "
-                "Name a column with at most {most}.",
-                column=column,
-                levels=len(names),
-                most=MOST_LEVELS,
-            )
+        raise user_error(
+            "by-too-many-levels",
+            "Column {column!r} has {levels:,} different values, too many to score one by one. "
+            "Name a column with at most {most}.",
+            column=column,
+            levels=len(names),
+            most=MOST_LEVELS,
         )
     missing: str = Message("level-missing", "(missing)")
     while missing in names:

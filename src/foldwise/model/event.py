@@ -8,7 +8,7 @@ import polars as pl
 
 from foldwise.core.arrays import Array, Bools, Floats
 from foldwise.core.columns import Column
-from foldwise.core.errors import FoldwiseError
+from foldwise.core.errors import user_error
 from foldwise.core.labels import Task
 from foldwise.core.messages import Message
 from foldwise.metrics.definitions import METRICS, Metric
@@ -110,13 +110,11 @@ class Event(Outcome):
 
     def metric(self, name: str) -> Metric:
         if name.strip().lower() != self.default_metric:
-            raise FoldwiseError(
-                Message(
-                    "event-metric",
-                    "With --event, models are chosen by their deviance, and the test also gives concordance "
-                    "and the Brier score. Leave out --metric {name}.",
-                    name=name,
-                )
+            raise user_error(
+                "event-metric",
+                "With --event, models are chosen by their deviance, and the test also gives concordance "
+                "and the Brier score. Leave out --metric {name}.",
+                name=name,
             )
         return self.loss_metric
 
@@ -139,13 +137,11 @@ EVENT_DEVIANCE = replace(METRICS["deviance"], row_losses=_needs_a_baseline)
 
 def check_horizon(horizon: float, follow_up: float, name: str) -> None:
     if not 0 < horizon <= follow_up:
-        raise FoldwiseError(
-            Message(
-                "horizon-beyond-follow-up",
-                "The horizon is {horizon:,.10g}, but the follow-up in {name!r} tells of risks only up to "
-                "{end:,.10g}. Give a horizon above 0 and no later than that, in that column's units.",
-                horizon=horizon,
-                name=name,
-                end=follow_up,
-            )
+        raise user_error(
+            "horizon-beyond-follow-up",
+            "The horizon is {horizon:,.10g}, but the follow-up in {name!r} tells of risks only up to "
+            "{end:,.10g}. Give a horizon above 0 and no later than that, in that column's units.",
+            horizon=horizon,
+            name=name,
+            end=follow_up,
         )

@@ -6,9 +6,8 @@ import numpy as np
 import polars as pl
 
 from foldwise.core.arrays import Floats, Ints
-from foldwise.core.errors import FoldwiseError, suggestion
+from foldwise.core.errors import suggestion, user_error
 from foldwise.core.labels import find_label
-from foldwise.core.messages import Message
 from foldwise.metrics.definitions import decide
 from foldwise.model.members.predictor import PIECE_ROWS, Predictor
 from foldwise.model.names import BASELINE, free_name
@@ -48,8 +47,8 @@ def toward_named(outcome: Outcome, name: str | None) -> Toward:
         if way == name.strip().lower():
             return way
     hint = suggestion(name, [*outcome.class_names, *map(str, ways)])
-    raise FoldwiseError(
-        Message("no-such-toward", "--toward cannot be {name!r} for this model. {hint}", name=name, hint=hint)
+    raise user_error(
+        "no-such-toward", "--toward cannot be {name!r} for this model. {hint}", name=name, hint=hint
     )
 
 

@@ -3,7 +3,7 @@
 import numpy as np
 
 from foldwise.core.arrays import Floats
-from foldwise.core.errors import FoldwiseError
+from foldwise.core.errors import user_error
 from foldwise.core.messages import Message
 from foldwise.model.members.predictor import Predictor
 from foldwise.model.prediction import ScoredRows
@@ -16,29 +16,23 @@ class Intervals:
     def __init__(self, predictor: Predictor, ranges: Ranges | None, level: float, in_time: bool) -> None:
         outcome, self._inputs = predictor.outcome, predictor.inputs
         if outcome.classes:
-            raise FoldwiseError(
-                Message(
-                    "interval-for-classes",
-                    "An interval needs a model of a number, and {target!r} holds classes. "
-                    "Their probabilities say how sure each prediction is.",
-                    target=outcome.name,
-                )
+            raise user_error(
+                "interval-for-classes",
+                "An interval needs a model of a number, and {target!r} holds classes. "
+                "Their probabilities say how sure each prediction is.",
+                target=outcome.name,
             )
         if outcome.grid:
-            raise FoldwiseError(
-                Message(
-                    "interval-for-event",
-                    "An interval needs a model of a number, and this one gives the risk of an event. "
-                    "To see how the risk grows, ask for several horizons in turn.",
-                )
+            raise user_error(
+                "interval-for-event",
+                "An interval needs a model of a number, and this one gives the risk of an event. "
+                "To see how the risk grows, ask for several horizons in turn.",
             )
         if ranges is None:
-            raise FoldwiseError(
-                Message(
-                    "model-has-no-intervals",
-                    "This model holds no intervals: an older foldwise saved it, or it had too few rows. "
-                    "Fit again to get them.",
-                )
+            raise user_error(
+                "model-has-no-intervals",
+                "This model holds no intervals: an older foldwise saved it, or it had too few rows. "
+                "Fit again to get them.",
             )
         ranges.multiple(level)
         self._outcome, self._ranges, self._level, self._in_time = outcome, ranges, level, in_time

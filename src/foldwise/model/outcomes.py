@@ -15,7 +15,7 @@ import polars as pl
 
 from foldwise.core.arrays import Array, Bools, Floats
 from foldwise.core.columns import Column
-from foldwise.core.errors import FoldwiseError
+from foldwise.core.errors import user_error
 from foldwise.core.labels import Task
 from foldwise.core.messages import Message
 from foldwise.data.variables import UNKNOWN, codes_of
@@ -137,13 +137,11 @@ class Outcome(ABC):
         return self
 
     def by_horizon(self, horizon: float) -> Self:
-        raise FoldwiseError(
-            Message(
-                "horizon-needs-event-model",
-                "A horizon needs a model that was fitted with --event, and that of {target!r} was not. "
-                "Leave it out.",
-                target=self.name,
-            )
+        raise user_error(
+            "horizon-needs-event-model",
+            "A horizon needs a model that was fitted with --event, and that of {target!r} was not. "
+            "Leave it out.",
+            target=self.name,
         )
 
     # From scores to predictions.
@@ -176,12 +174,10 @@ class Outcome(ABC):
 
     def sorted_probabilities(self, scores: Floats) -> Floats:
         """(rows, classes) in the order of the sorted labels."""
-        raise FoldwiseError(
-            Message(
-                "no-probabilities",
-                "This model predicts the number {target!r}, so it has no probabilities.",
-                target=self.name,
-            )
+        raise user_error(
+            "no-probabilities",
+            "This model predicts the number {target!r}, so it has no probabilities.",
+            target=self.name,
         )
 
     @abstractmethod

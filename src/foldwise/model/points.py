@@ -6,8 +6,7 @@ from collections.abc import Iterator
 import numpy as np
 import polars as pl
 
-from foldwise.core.errors import FoldwiseError
-from foldwise.core.messages import Message
+from foldwise.core.errors import user_error
 from foldwise.data.typing.missing import code_text
 from foldwise.data.variables import NO_CODE, Inputs, Values, Variable
 from foldwise.model.event import Event
@@ -43,20 +42,18 @@ def points_table(predictor: Predictor) -> pl.DataFrame:
 def _tabular(predictor: Predictor) -> Linear:
     member, *others = predictor.members
     if len(predictor.outcome.classes) > 2:
-        raise FoldwiseError(
-            Message(
-                "points-of-many-classes",
-                "A table of points gives one score, and {name!r} has more than two classes. Use --sql.",
-                name=predictor.outcome.name,
-            )
+        raise user_error(
+            "points-of-many-classes",
+            "A table of points gives one score, and {name!r} has more than two classes. Use --sql.",
+            name=predictor.outcome.name,
         )
     if (
         others
         or not isinstance(member, Linear)
         or not all(isinstance(term, Steps | Indicators) for term in member.recipe.terms)
     ):
-        raise FoldwiseError(
-            Message("points-need-bands", "This model is not a table. Fit it again with --bands, such as 6.")
+        raise user_error(
+            "points-need-bands", "This model is not a table. Fit it again with --bands, such as 6."
         )
     return member
 

@@ -10,7 +10,7 @@ import polars as pl
 
 from foldwise.core.arrays import Floats
 from foldwise.core.columns import Column
-from foldwise.core.errors import FoldwiseError, suggestion
+from foldwise.core.errors import suggestion, user_error
 from foldwise.core.messages import Message
 from foldwise.core.options import Options
 from foldwise.data import Table, open_table
@@ -25,15 +25,13 @@ def require_columns(table: Table, names: Sequence[str]) -> None:
         hint = suggestion(absent[0], [name for name in table.columns if name not in names])
         if hint.code != "did-you-mean":
             hint = Message("add-or-drop-columns", "Add what is missing, or fit again with --drop.")
-        raise FoldwiseError(
-            Message(
-                "lacks-model-columns",
-                "{table} lacks {count:column|columns} that the model needs: {names:list}. {hint}",
-                table=table.name,
-                count=len(absent),
-                names=absent,
-                hint=hint,
-            )
+        raise user_error(
+            "lacks-model-columns",
+            "{table} lacks {count:column|columns} that the model needs: {names:list}. {hint}",
+            table=table.name,
+            count=len(absent),
+            names=absent,
+            hint=hint,
         )
 
 
@@ -70,14 +68,12 @@ class Prediction:
         )
         require_columns(self.table, [column.name for column in predictor.columns])
         if exposure and exposure.name not in self.table.columns:
-            raise FoldwiseError(
-                Message(
-                    "predict-lacks-exposure",
-                    "{table} lacks the exposure column {column!r}, which multiplies each prediction. "
-                    "Add it; a value of 1 in every row gives rates.",
-                    table=self.table.name,
-                    column=exposure.name,
-                )
+            raise user_error(
+                "predict-lacks-exposure",
+                "{table} lacks the exposure column {column!r}, which multiplies each prediction. "
+                "Add it; a value of 1 in every row gives rates.",
+                table=self.table.name,
+                column=exposure.name,
             )
         self.names = list(dict.fromkeys(column.name for column in like if column.name in self.table.columns))
         exposure_name = exposure.name if exposure else None
@@ -109,15 +105,12 @@ class Prediction:
                 with np.errstate(over="ignore", invalid="ignore"):
                     finite &= np.isfinite(self.predictor.outcome.predictions(batch.scores, batch.exposure))
             for row in np.flatnonzero(~finite)[:1].tolist():
-                raise FoldwiseError(
-                    Message(
-                        "prediction-too-large",
-                        "The prediction for data row {row:,} of {table} is too large to hold. {hint}",
-                        row=self.tally.n_rows - len(batch.scores) + row + 1,
-                        table=self.table.name,
-                        hint=" ".join(self.gross_shifts())
-                        or Message("check-row", "Check that row's values."),
-                    )
+                raise user_error(
+                    "prediction-too-large",
+                    "The prediction for data row {row:,} of {table} is too large to hold. {hint}",
+                    row=self.tally.n_rows - len(batch.scores) + row + 1,
+                    table=self.table.name,
+                    hint=" ".join(self.gross_shifts()) or Message("check-row", "Check that row's values."),
                 )
             yield batch
 
@@ -143,21 +136,17 @@ class Prediction:
         for row in np.flatnonzero(~(exposure >= 0))[:1].tolist():
             place = {"column": name, "table": self.table.name, "row": self.tally.n_rows + row + 1}
             if np.isnan(exposure[row]):
-                raise FoldwiseError(
-                    Message(
-                        "predict-exposure-missing",
-                        "The exposure {column!r} of {table} is missing in data row {row:,}. "
-                        "Every row needs one, since it multiplies the prediction.",
-                        **place,
-                    )
-                )
-            raise FoldwiseError(
-                Message(
-                    "predict-exposure-negative",
-                    "The exposure {column!r} of {table} is {value:g} in data row {row:,}. "
-                    "An exposure cannot be negative: mend it.",
-                    value=float(exposure[row]),
+                raise user_error(
+                    "predict-exposure-missing",
+                    "The exposure {column!r} of {table} is missing in data row {row:,}. "
+                    "Every row needs one, since it multiplies the prediction.",
                     **place,
                 )
+            raise user_error(
+                "predict-exposure-negative",
+                "The exposure {column!r} of {table} is {value:g} in data row {row:,}. "
+                "An exposure cannot be negative: mend it.",
+                value=float(exposure[row]),
+                **place,
             )
         return exposure

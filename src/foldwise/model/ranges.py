@@ -6,8 +6,7 @@ from numbers import Real
 import numpy as np
 
 from foldwise.core.arrays import Floats, Ints
-from foldwise.core.errors import FoldwiseError
-from foldwise.core.messages import Message
+from foldwise.core.errors import user_error
 from foldwise.data.variables import Inputs, Values
 from foldwise.model.horizon import Horizon
 
@@ -138,23 +137,18 @@ class Ranges:
 
     def multiple(self, level: float) -> float:
         if isinstance(level, bool) or not (isinstance(level, Real) and 0 < level < 1):
-            raise FoldwiseError(
-                Message(
-                    "interval-level",
-                    "The level of an interval cannot be {level!r}. "
-                    "Give a share between 0 and 1, such as 0.9.",
-                    level=level,
-                )
+            raise user_error(
+                "interval-level",
+                "The level of an interval cannot be {level!r}. Give a share between 0 and 1, such as 0.9.",
+                level=level,
             )
         if not self.reaches(level):
-            raise FoldwiseError(
-                Message(
-                    "interval-needs-more-rows",
-                    "There were too few training rows or groups for an interval at {level:g}. "
-                    "Ask for {most:g} or less, or fit again on more.",
-                    level=level,
-                    most=np.floor(self.levels[-1] * 1e4) / 1e4,
-                )
+            raise user_error(
+                "interval-needs-more-rows",
+                "There were too few training rows or groups for an interval at {level:g}. "
+                "Ask for {most:g} or less, or fit again on more.",
+                level=level,
+                most=np.floor(self.levels[-1] * 1e4) / 1e4,
             )
         return self.multiples[int(np.searchsorted(self.levels, level - LEVEL_ROUNDING))]
 

@@ -6,8 +6,7 @@ from typing import Any
 import polars as pl
 
 from foldwise.core.columns import Column
-from foldwise.core.errors import FoldwiseError
-from foldwise.core.messages import Message
+from foldwise.core.errors import user_error
 from foldwise.data.variables import FEW_ROWS
 from foldwise.model.drift.reference import NumberSummary, Reference
 from foldwise.model.members.predictor import Predictor
@@ -29,13 +28,11 @@ def as_columns(records: Sequence[Record], needed: Sequence[Column]) -> dict[str,
     names = dict.fromkeys(name for record in records for name in record)
     for name in (column.name for column in needed if column.name in names):
         for number in (at for at, record in enumerate(records, 1) if name not in record):
-            raise FoldwiseError(
-                Message(
-                    "record-lacks-key",
-                    "Row {row:,} lacks {name!r}, which other rows have. For a missing value, give None.",
-                    row=number,
-                    name=name,
-                )
+            raise user_error(
+                "record-lacks-key",
+                "Row {row:,} lacks {name!r}, which other rows have. For a missing value, give None.",
+                row=number,
+                name=name,
             )
     return {name: [record.get(name) for record in records] for name in names}
 

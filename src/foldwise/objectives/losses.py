@@ -12,7 +12,7 @@ from typing import ClassVar, Self
 import numpy as np
 
 from foldwise.core.arrays import Array, Bools, Floats
-from foldwise.core.errors import FoldwiseError, suggestion
+from foldwise.core.errors import suggestion, user_error
 from foldwise.core.messages import Message
 from foldwise.objectives.links import IDENTITY, LOG, LOGIT, Link, log_probabilities, probabilities
 from foldwise.objectives.response import Response, per_row
@@ -241,13 +241,11 @@ class Tweedie(PowerLoss):
 
     def __post_init__(self) -> None:
         if not (isinstance(self.power, Real) and 1 < self.power < 2):
-            raise FoldwiseError(
-                Message(
-                    "tweedie-power",
-                    "The Tweedie power cannot be {power!r}. Give a number above 1 and below 2; "
-                    "1 is the poisson loss, and 2 is the gamma loss.",
-                    power=self.power,
-                )
+            raise user_error(
+                "tweedie-power",
+                "The Tweedie power cannot be {power!r}. Give a number above 1 and below 2; "
+                "1 is the poisson loss, and 2 is the gamma loss.",
+                power=self.power,
             )
 
     @property
@@ -332,8 +330,6 @@ def loss_named(name: str, **settings: float | None) -> NumberLoss:
     kind = NUMBER_LOSSES.get(str(name).strip().lower())
     if kind is None:
         hint = suggestion(str(name), NUMBER_LOSSES)
-        raise FoldwiseError(
-            Message("no-such-loss", "There is no loss {name!r}. {hint}", name=name, hint=hint)
-        )
+        raise user_error("no-such-loss", "There is no loss {name!r}. {hint}", name=name, hint=hint)
     own = {field.name: settings.get(field.name) for field in fields(kind)}
     return kind(**{key: value for key, value in own.items() if value is not None})

@@ -13,7 +13,7 @@ import polars as pl
 
 from foldwise.core.arrays import Array
 from foldwise.core.columns import folded
-from foldwise.core.errors import FoldwiseError, FoldwiseWarning, suggestion
+from foldwise.core.errors import FoldwiseWarning, suggestion, user_error
 from foldwise.core.estimate import Estimate
 from foldwise.core.messages import Message
 from foldwise.core.options import Options
@@ -127,11 +127,9 @@ def compare(
         return comparison
     first, second = _Run.of(a), _Run.of(b)
     if "survival" in (first.summary.get("task"), second.summary.get("task")):
-        raise FoldwiseError(
-            Message(
-                "compare-events-need-rows",
-                "Models of a time to an event are compared on new rows. Give them with --on.",
-            )
+        raise user_error(
+            "compare-events-need-rows",
+            "Models of a time to an event are compared on new rows. Give them with --on.",
         )
     _require_same_rows(first, second)
     betas = sorted({1.0, *(metric_named(run.summary["metric"]).beta or 1.0 for run in (first, second))})
@@ -156,13 +154,11 @@ def compare_on(
         monitor, prediction = model._monitored(rows, options)
         labelled = monitor.read(prediction)[1]
         if labelled is None or not labelled.scored.any():
-            raise FoldwiseError(
-                Message(
-                    "compare-needs-target",
-                    "{table} has no row to score. Give rows that hold the target {target!r}.",
-                    table=prediction.table.name,
-                    target=monitor.target.name,
-                )
+            raise user_error(
+                "compare-needs-target",
+                "{table} has no row to score. Give rows that hold the target {target!r}.",
+                table=prediction.table.name,
+                target=monitor.target.name,
             )
         metrics.append(monitor.expected.metric)
         read.append(labelled)
@@ -180,12 +176,10 @@ def _paired(a: Labelled, b: Labelled) -> tuple[Predictions, Predictions]:
     """The rows that both can score, in the first model's class numbers, and drawn as either model knows."""
     first, second = (each.rows.take(a.scored & b.scored) for each in (a, b))
     if a.target != b.target or {*first.classes} != {*second.classes}:
-        raise FoldwiseError(
-            Message(
-                "compare-other-target",
-                "The two models predict different things, so their scores cannot be paired. Give models of "
-                "the same target, with the same classes.",
-            )
+        raise user_error(
+            "compare-other-target",
+            "The two models predict different things, so their scores cannot be paired. Give models of "
+            "the same target, with the same classes.",
         )
     if (first.grid or second.grid) and not (
         first.grid
@@ -193,12 +187,10 @@ def _paired(a: Labelled, b: Labelled) -> tuple[Predictions, Predictions]:
         and first.grid.horizon == second.grid.horizon
         and np.array_equal(first.y, second.y)
     ):
-        raise FoldwiseError(
-            Message(
-                "compare-other-event",
-                "The two models differ in their event or horizon, so their scores cannot be paired. "
-                "Fit both with the same --event and --horizon.",
-            )
+        raise user_error(
+            "compare-other-event",
+            "The two models differ in their event or horizon, so their scores cannot be paired. "
+            "Fit both with the same --event and --horizon.",
         )
     if first.classes != second.classes:
         assert second.scores is not None
@@ -223,21 +215,19 @@ class _Run:
     @classmethod
     def of(cls, run: Study | Model | str | os.PathLike[str]) -> Self:
         if isinstance(run, Model):
-            raise FoldwiseError(
-                Message("compare-model-needs-rows", "A model keeps no test rows. Give new rows with on=.")
+            raise user_error(
+                "compare-model-needs-rows", "A model keeps no test rows. Give new rows with on=."
             )
         if isinstance(run, Study):
             return cls(run.summary(), _as_written(run.held_out.filter(part="test")))
         path = Path(run).expanduser()
         folder = path.parent if path.is_file() else path
         if (folder / "summary.json").is_file() and not (folder / HELD_OUT).is_file():
-            raise FoldwiseError(
-                Message(
-                    "compare-needs-held-out",
-                    "{folder} has no {name}. Fit both runs again with --held-out, or give --on.",
-                    folder=str(folder),
-                    name=HELD_OUT,
-                )
+            raise user_error(
+                "compare-needs-held-out",
+                "{folder} has no {name}. Fit both runs again with --held-out, or give --on.",
+                folder=str(folder),
+                name=HELD_OUT,
             )
         try:
             summary = json.loads((folder / "summary.json").read_bytes())
@@ -252,13 +242,11 @@ class _Run:
             ):
                 raise ValueError("a cell is empty")
         except (OSError, ValueError, KeyError, TypeError, pl.exceptions.PolarsError) as error:
-            raise FoldwiseError(
-                Message(
-                    "compare-not-a-run",
-                    "{folder} does not hold a run as foldwise wrote it. Give the folder that "
-                    "`foldwise fit --held-out` wrote, with its files unchanged.",
-                    folder=str(folder),
-                )
+            raise user_error(
+                "compare-not-a-run",
+                "{folder} does not hold a run as foldwise wrote it. Give the folder that "
+                "`foldwise fit --held-out` wrote, with its files unchanged.",
+                folder=str(folder),
             ) from error
         return found
 
@@ -320,21 +308,17 @@ def _agree(a: _Run, b: _Run, name: str) -> bool:
 
 def _require_same_rows(a: _Run, b: _Run) -> None:
     if not (_agree(a, b, "row") and _agree(a, b, "truth") and {*a.classes} == {*b.classes}):
-        raise FoldwiseError(
-            Message(
-                "compare-other-rows",
-                "The two runs were tested on different rows, so their scores cannot be paired. Fit both to "
-                "the same table and target, with the same --seed, --test-size, --group and --time, or give "
-                "both the same --test file. Or compare them on new rows, with --on.",
-            )
+        raise user_error(
+            "compare-other-rows",
+            "The two runs were tested on different rows, so their scores cannot be paired. Fit both to "
+            "the same table and target, with the same --seed, --test-size, --group and --time, or give "
+            "both the same --test file. Or compare them on new rows, with --on.",
         )
     for name in SHARED_COLUMNS:
         if not _agree(a, b, name):
-            raise FoldwiseError(
-                Message(
-                    "compare-other-draw",
-                    "The two runs differ in the {column!r} of their test rows, so their scores cannot be "
-                    "paired. Fit both with the same --seed, --folds, --weight, --group and --time.",
-                    column=name,
-                )
+            raise user_error(
+                "compare-other-draw",
+                "The two runs differ in the {column!r} of their test rows, so their scores cannot be "
+                "paired. Fit both with the same --seed, --folds, --weight, --group and --time.",
+                column=name,
             )

@@ -6,7 +6,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any, Literal
 
-from foldwise.core.errors import FoldwiseError
+from foldwise.core.errors import user_error
 from foldwise.core.folds import Layout
 from foldwise.core.messages import Message
 from foldwise.core.runner import Runner
@@ -162,13 +162,11 @@ def _directions(table: Table, plan: Plan, screened: Screened, outcome: Outcome) 
     """A column that was set aside moves no prediction, and so obeys."""
     named = Directions(frozenset(table.find_all(plan.increasing)), frozenset(table.find_all(plan.decreasing)))
     if outcome.exposure and outcome.exposure.name in named.decreasing:
-        raise FoldwiseError(
-            Message(
-                "exposure-decreasing",
-                "The exposure {name!r} multiplies the prediction, so it cannot be decreasing. "
-                "Leave its direction out.",
-                name=outcome.exposure.name,
-            )
+        raise user_error(
+            "exposure-decreasing",
+            "The exposure {name!r} multiplies the prediction, so it cannot be decreasing. "
+            "Leave its direction out.",
+            name=outcome.exposure.name,
         )
     directions = named.without(*screened.set_aside)
     directions.check(screened.inputs, outcome.loss.outputs)

@@ -12,10 +12,10 @@ from typing import TYPE_CHECKING, Any, TypeVar, cast
 import polars as pl
 
 from foldwise.core.catalogue import current_language
-from foldwise.core.errors import FoldwiseError
+from foldwise.core.errors import user_error
 from foldwise.core.folder import is_ours, write_together
 from foldwise.core.language import speaking
-from foldwise.core.messages import Message, in_english
+from foldwise.core.messages import in_english
 from foldwise.data.writing import csv_text
 from foldwise.model.members.linear import Linear
 from foldwise.model.model import Model
@@ -139,13 +139,11 @@ class Study:
         """
         results = self._results
         if not isinstance(self._model.predictor.members[0], Linear):
-            raise FoldwiseError(
-                Message(
-                    "effects-of-foreign",
-                    "{model} is another library's estimator, so its effects cannot be read from it. "
-                    "Use study.importance, or fit a linear or additive model.",
-                    model=results.choice.model,
-                )
+            raise user_error(
+                "effects-of-foreign",
+                "{model} is another library's estimator, so its effects cannot be read from it. "
+                "Use study.importance, or fit a linear or additive model.",
+                model=results.choice.model,
             )
         rows = []
         for each in results.effects:
@@ -164,12 +162,9 @@ class Study:
     def held_out(self) -> pl.DataFrame:
         """Each row's prediction by a model that never saw it."""
         if self._held_out is None:
-            raise FoldwiseError(
-                Message(
-                    "held-out-not-kept",
-                    "The table was streamed, so its held-out rows were not kept. Fit again with "
-                    "held_out=True.",
-                )
+            raise user_error(
+                "held-out-not-kept",
+                "The table was streamed, so its held-out rows were not kept. Fit again with held_out=True.",
             )
         return self._held_out
 

@@ -9,8 +9,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from foldwise.core.errors import FoldwiseError
-from foldwise.core.messages import Message
+from foldwise.core.errors import user_error
 from foldwise.data.source import Loaded, Source, check_width, column_names
 from foldwise.data.typing.evidence import gather
 
@@ -22,16 +21,14 @@ def read_frame(name: str, table: Any, codes: Sequence[str], coded: Collection[st
     names, notices = column_names([str(label) for label in labels])
     for label, column in zip(names, columns, strict=True):
         if len(column) != len(columns[0]):
-            raise FoldwiseError(
-                Message(
-                    "unequal-columns",
-                    "Column {name!r} has {length:,} values, but {first!r} has {expected:,}. "
-                    "Give every column one value for each row.",
-                    name=label,
-                    length=len(column),
-                    first=names[0],
-                    expected=len(columns[0]),
-                )
+            raise user_error(
+                "unequal-columns",
+                "Column {name!r} has {length:,} values, but {first!r} has {expected:,}. "
+                "Give every column one value for each row.",
+                name=label,
+                length=len(column),
+                first=names[0],
+                expected=len(columns[0]),
             )
     frame = pl.DataFrame(dict(zip(names, columns, strict=True)))
     evidence = gather(frame, codes)
@@ -79,13 +76,11 @@ def _columns(table: Any) -> tuple[list[object], list[pl.Series]]:
         try:
             table = narwhals.from_native(table, eager_only=True).to_polars()
         except (TypeError, narwhals.exceptions.NarwhalsError) as error:
-            raise FoldwiseError(
-                Message(
-                    "not-a-frame",
-                    "Cannot read this {kind} as a table. Give a path, a pandas, polars or Arrow table, "
-                    "or a dict of columns.",
-                    kind=type(table).__name__,
-                )
+            raise user_error(
+                "not-a-frame",
+                "Cannot read this {kind} as a table. Give a path, a pandas, polars or Arrow table, "
+                "or a dict of columns.",
+                kind=type(table).__name__,
             ) from error
     return table.columns, table.get_columns()
 
@@ -100,14 +95,12 @@ def _aligned(table: Mapping[Any, Any]) -> Mapping[Any, Any]:
             continue
         same = len(index) == len(values) and index.is_unique and index.isin(values.index).all()
         if not same or len(indexed) < len(table):
-            raise FoldwiseError(
-                Message(
-                    "different-indexes",
-                    "Columns {first!r} and {second!r} have different indexes, so their rows cannot be "
-                    "matched. Join them into one table first.",
-                    first=first,
-                    second=label,
-                )
+            raise user_error(
+                "different-indexes",
+                "Columns {first!r} and {second!r} have different indexes, so their rows cannot be "
+                "matched. Join them into one table first.",
+                first=first,
+                second=label,
             )
         indexed[label] = values.reindex(index)
     return {**table, **indexed}
@@ -146,12 +139,10 @@ def _from_values(label: object, values: Any) -> pl.Series:
         return _from_pandas(values)
     array = np.asarray(values) if hasattr(values, "__array__") else None
     if not isinstance(values, list | tuple | range) and (array is None or array.ndim != 1):
-        raise FoldwiseError(
-            Message(
-                "column-not-a-list",
-                "Column {name!r} is not a list of values. For one row, write [value].",
-                name=label,
-            )
+        raise user_error(
+            "column-not-a-list",
+            "Column {name!r} is not a list of values. For one row, write [value].",
+            name=label,
         )
     if array is None or np.ma.isMaskedArray(values):
         return _from_objects(list(values) if array is None else values.tolist())

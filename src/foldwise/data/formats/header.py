@@ -10,7 +10,7 @@ import numpy as np
 import polars as pl
 
 from foldwise.core.columns import folded
-from foldwise.core.errors import FoldwiseError
+from foldwise.core.errors import user_error
 from foldwise.core.messages import Message
 from foldwise.data.source import Notice
 from foldwise.data.typing.evidence import tag_cells
@@ -47,21 +47,17 @@ def find_header(
     """`lines` numbers the `rows`, and `expected` holds the names that a model looks for."""
     filled = [position for position, row in enumerate(rows) if is_filled(row)]
     if not filled:
-        raise FoldwiseError(
-            Message("empty-file", "{name} is empty. Give a file with a header and some rows.", name=name)
-        )
+        raise user_error("empty-file", "{name} is empty. Give a file with a header and some rows.", name=name)
     if header_row == 0:
         return Header(None, filled[0])
     if header_row is not None:
         filled = [position for position in filled if lines[position] >= header_row]
         if not filled or lines[filled[0]] != header_row:
-            raise FoldwiseError(
-                Message(
-                    "no-header-on-line",
-                    "{name} has no header on line {line}. Check --header-row.",
-                    name=name,
-                    line=header_row,
-                )
+            raise user_error(
+                "no-header-on-line",
+                "{name} has no header on line {line}. Check --header-row.",
+                name=name,
+                line=header_row,
             )
     sample = _Sample(rows, filled)
     numbered = bool(expected) and all(re.fullmatch(r"column_\d+", name) for name in expected)

@@ -14,8 +14,7 @@ from typing import Any
 import polars as pl
 
 from foldwise.core.columns import Reading, folded
-from foldwise.core.errors import FoldwiseError
-from foldwise.core.messages import Message
+from foldwise.core.errors import user_error
 from foldwise.data.files import File, check_unpacked, reading_errors
 from foldwise.data.formats.frames import read_frame, stored_index
 from foldwise.data.source import (
@@ -90,13 +89,11 @@ def _scan(file: File) -> Iterator[pl.LazyFrame]:
         with reading_errors(file.name):
             raise
     except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError) as error:
-        raise FoldwiseError(
-            Message(
-                "damaged-parquet",
-                "{name} is a damaged or cut-off Parquet file, or has a column of a type that cannot be read. "
-                "Copy it again, or write it with plain numbers, text and dates.",
-                name=file.name,
-            )
+        raise user_error(
+            "damaged-parquet",
+            "{name} is a damaged or cut-off Parquet file, or has a column of a type that cannot be read. "
+            "Copy it again, or write it with plain numbers, text and dates.",
+            name=file.name,
         ) from error
 
 

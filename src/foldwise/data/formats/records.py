@@ -11,7 +11,7 @@ from typing import Any
 import polars as pl
 
 from foldwise.core.columns import folded
-from foldwise.core.errors import FoldwiseError
+from foldwise.core.errors import user_error
 from foldwise.core.messages import Message
 from foldwise.data.formats.body import Body
 from foldwise.data.formats.header import is_filled
@@ -47,12 +47,10 @@ csv = _own_csv_module()
 def named_separator(given: str) -> str:
     separator = _NAMES.get(given.lower(), given)
     if separator != SPACES and (len(separator) != 1 or separator in '"\r\n\0' or not separator.isascii()):
-        raise FoldwiseError(
-            Message(
-                "bad-separator",
-                "--separator cannot be {given!r}. Give one character, 'tab' or 'space'.",
-                given=given,
-            )
+        raise user_error(
+            "bad-separator",
+            "--separator cannot be {given!r}. Give one character, 'tab' or 'space'.",
+            given=given,
         )
     return separator
 
@@ -136,15 +134,13 @@ def records(
             line += len(taken)
             taken.clear()
     except csv.Error as error:
-        raise FoldwiseError(
-            Message(
-                "open-quote",
-                "Line {line:,} of {name} opens a quote that is not closed where a cell ends, or holds a cell "
-                "of over {most:,} characters. Mend it, or copy a cut-off file again.",
-                line=line,
-                name=name,
-                most=MAX_LINE,
-            )
+        raise user_error(
+            "open-quote",
+            "Line {line:,} of {name} opens a quote that is not closed where a cell ends, or holds a cell "
+            "of over {most:,} characters. Mend it, or copy a cut-off file again.",
+            line=line,
+            name=name,
+            most=MAX_LINE,
         ) from error
 
 
@@ -216,17 +212,15 @@ class RowShape:
                 cause = Message("quote-cells", "Quote cells that hold the separator.")
             else:
                 cause = Message("may-be-cut-off", "The file may be cut off.")
-            raise FoldwiseError(
-                Message(
-                    "ragged-row",
-                    "Line {line:,} of {name} has {cells:cell|cells} where the table has {required:,}: "
-                    "{shown!r}. {cause} Mend the line, or check --separator and --header-row.",
-                    line=line,
-                    name=self.name,
-                    cells=len(row),
-                    required=self.required,
-                    shown=shown[:60],
-                    cause=cause,
-                )
+            raise user_error(
+                "ragged-row",
+                "Line {line:,} of {name} has {cells:cell|cells} where the table has {required:,}: "
+                "{shown!r}. {cause} Mend the line, or check --separator and --header-row.",
+                line=line,
+                name=self.name,
+                cells=len(row),
+                required=self.required,
+                shown=shown[:60],
+                cause=cause,
             )
         return [*row[:width], *[""] * (width - len(row))]

@@ -11,9 +11,8 @@ from typing import Any
 import polars as pl
 
 from foldwise.core.columns import Column, Reading, folded
-from foldwise.core.errors import FoldwiseError
+from foldwise.core.errors import FoldwiseError, user_error
 from foldwise.core.labels import label_text
-from foldwise.core.messages import Message
 from foldwise.data.files import File
 from foldwise.data.formats.frames import read_frame
 from foldwise.data.formats.text import encoding_of, open_text
@@ -94,24 +93,20 @@ def _library(name: str, file: File, kind: str) -> ModuleType:
     try:
         return importlib.import_module(name)
     except ImportError as error:
-        raise FoldwiseError(
-            Message(
-                "needs-formats-extra",
-                "{name} is in the {kind} format, whose reader is not installed. "
-                "Run: pip install 'foldwise[formats]'",
-                name=file.name,
-                kind=kind,
-            )
+        raise user_error(
+            "needs-formats-extra",
+            "{name} is in the {kind} format, whose reader is not installed. "
+            "Run: pip install 'foldwise[formats]'",
+            name=file.name,
+            kind=kind,
         ) from error
 
 
 def _damaged(file: File, kind: str, cause: Exception) -> FoldwiseError:
-    return FoldwiseError(
-        Message(
-            "damaged-statistical",
-            "{name} is in the {kind} format, but cannot be read ({cause}). Copy or save it again.",
-            name=file.name,
-            kind=kind,
-            cause=str(cause)[:200].rstrip("."),
-        )
+    return user_error(
+        "damaged-statistical",
+        "{name} is in the {kind} format, but cannot be read ({cause}). Copy or save it again.",
+        name=file.name,
+        kind=kind,
+        cause=str(cause)[:200].rstrip("."),
     )

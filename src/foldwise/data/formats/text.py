@@ -11,7 +11,7 @@ from typing import TextIO
 
 import charset_normalizer
 
-from foldwise.core.errors import FoldwiseError
+from foldwise.core.errors import FoldwiseError, user_error
 from foldwise.core.messages import Message
 from foldwise.data.files import File
 from foldwise.data.source import Notice
@@ -54,35 +54,29 @@ def open_text(file: File, encoding: str) -> Iterator[TextIO]:
         try:
             text = io.TextIOWrapper(stream, encoding)
         except (LookupError, ValueError) as error:
-            raise FoldwiseError(
-                Message(
-                    "no-such-encoding",
-                    "There is no encoding {encoding!r}. Try utf-8, cp1252 or cp949.",
-                    encoding=encoding,
-                )
+            raise user_error(
+                "no-such-encoding",
+                "There is no encoding {encoding!r}. Try utf-8, cp1252 or cp949.",
+                encoding=encoding,
             ) from error
         try:
             yield text
         except UnicodeError as error:
-            raise FoldwiseError(
-                Message(
-                    "undecodable",
-                    "{name} holds binary data, or text that is not {encoding}. Name its encoding with "
-                    "--encoding, or copy the file again if it is cut off.",
-                    name=file.name,
-                    encoding=encoding,
-                )
+            raise user_error(
+                "undecodable",
+                "{name} holds binary data, or text that is not {encoding}. Name its encoding with "
+                "--encoding, or copy the file again if it is cut off.",
+                name=file.name,
+                encoding=encoding,
             ) from error
 
 
 def not_text(name: str) -> FoldwiseError:
-    return FoldwiseError(
-        Message(
-            "binary-file",
-            "{name} holds binary data, and is no .xlsx workbook or Parquet file. Save it as one of these or "
-            "as CSV. If it is text, remove any NUL characters, or name its encoding with --encoding.",
-            name=name,
-        )
+    return user_error(
+        "binary-file",
+        "{name} holds binary data, and is no .xlsx workbook or Parquet file. Save it as one of these or "
+        "as CSV. If it is text, remove any NUL characters, or name its encoding with --encoding.",
+        name=name,
     )
 
 
@@ -93,13 +87,11 @@ def refuse_other_formats(name: str, text: str) -> None:
     for kind, pattern in {"JSON": r'\[?\s*\{\s*"', "XML": r"(?i)<(!doctype|html|\?xml|table)"}.items():
         if re.match(pattern, text[:2000].lstrip()):
             held = Message("web-page", "a web page or XML") if kind == "XML" else kind
-            raise FoldwiseError(
-                Message(
-                    "not-a-table",
-                    "{name} holds {kind}, not a table. Save the table as CSV, .xlsx or Parquet.",
-                    name=name,
-                    kind=held,
-                )
+            raise user_error(
+                "not-a-table",
+                "{name} holds {kind}, not a table. Save the table as CSV, .xlsx or Parquet.",
+                name=name,
+                kind=held,
             )
 
 
@@ -108,13 +100,11 @@ def read_line(name: str, stream: TextIO) -> str:
     if "\0" in line:
         raise not_text(name)
     if len(line) == MAX_LINE:
-        raise FoldwiseError(
-            Message(
-                "line-too-long",
-                "{name} has a line of over {most:,} characters. Give each row a line of its own.",
-                name=name,
-                most=MAX_LINE,
-            )
+        raise user_error(
+            "line-too-long",
+            "{name} has a line of over {most:,} characters. Give each row a line of its own.",
+            name=name,
+            most=MAX_LINE,
         )
     return line
 

@@ -11,7 +11,7 @@ import polars as pl
 from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, SheetVisibleEnum
 
 from foldwise.core.columns import Column, Reading, folded
-from foldwise.core.errors import FoldwiseError, suggestion
+from foldwise.core.errors import FoldwiseError, suggestion, user_error
 from foldwise.core.messages import Message
 from foldwise.data.files import File, check_unpacked
 from foldwise.data.formats.body import Body, Skipped
@@ -34,13 +34,11 @@ def read_workbook(file: File, reading: Reading, like: Sequence[Column]) -> Sourc
     except FoldwiseError:
         raise
     except _DAMAGE as error:
-        raise FoldwiseError(
-            Message(
-                "damaged-workbook",
-                "{name} is not an Excel workbook, or is damaged, cut off or protected by a password. "
-                "Save it again from Excel, or unpack it if it is a zip file.",
-                name=file.name,
-            )
+        raise user_error(
+            "damaged-workbook",
+            "{name} is not an Excel workbook, or is damaged, cut off or protected by a password. "
+            "Save it again from Excel, or unpack it if it is a zip file.",
+            name=file.name,
         ) from error
     source = _table(file.name, sheet.to_python(skip_empty_area=False, empty_as_none=True), reading, like)
     if reading.sheet is None and (others := [title for title in book.sheet_names if title != sheet.name]):
@@ -71,16 +69,14 @@ def _check_size(name: str, content: bytes) -> None:
                     tail = block[-200:]
             width = sum((letter - 64) * 26**power for power, letter in enumerate(reversed(letters[:9])))
             if height * width > MAX_SHEET_CELLS:
-                raise FoldwiseError(
-                    Message(
-                        "sheet-too-large",
-                        "A sheet of {name} spans {rows:,} rows and {columns:,} columns, and the limit is "
-                        "{most:,} cells. Clear the cells outside the table, or save it as CSV.",
-                        name=name,
-                        rows=height,
-                        columns=width,
-                        most=MAX_SHEET_CELLS,
-                    )
+                raise user_error(
+                    "sheet-too-large",
+                    "A sheet of {name} spans {rows:,} rows and {columns:,} columns, and the limit is "
+                    "{most:,} cells. Clear the cells outside the table, or save it as CSV.",
+                    name=name,
+                    rows=height,
+                    columns=width,
+                    most=MAX_SHEET_CELLS,
                 )
 
 
@@ -92,7 +88,7 @@ def _sheet(name: str, book: CalamineWorkbook, wanted: str | None) -> CalamineShe
 
     titles = book.sheet_names
     if not titles:
-        raise FoldwiseError(Message("no-sheet", "{name} has no sheet. Save it again from Excel.", name=name))
+        raise user_error("no-sheet", "{name} has no sheet. Save it again from Excel.", name=name)
     if wanted is None:
         visible = (each.name for each in book.sheets_metadata if each.visible == SheetVisibleEnum.Visible)
         tables = (sheet for sheet in map(load, visible) if sheet.height > 1)
@@ -104,14 +100,12 @@ def _sheet(name: str, book: CalamineWorkbook, wanted: str | None) -> CalamineShe
     matches = [title for title in titles if folded(title) == folded(wanted)]
     matches += [title for number, title in enumerate(titles, 1) if str(number) == wanted]
     if not matches:
-        raise FoldwiseError(
-            Message(
-                "no-such-sheet",
-                "{name} has no sheet {sheet!r}. {hint}",
-                name=name,
-                sheet=wanted,
-                hint=suggestion(wanted, titles),
-            )
+        raise user_error(
+            "no-such-sheet",
+            "{name} has no sheet {sheet!r}. {hint}",
+            name=name,
+            sheet=wanted,
+            hint=suggestion(wanted, titles),
         )
     return load(matches[0])
 

@@ -6,8 +6,7 @@ from dataclasses import dataclass
 from typing import Self
 
 from foldwise.core.columns import Column, Reading, folded
-from foldwise.core.errors import FoldwiseError
-from foldwise.core.messages import Message
+from foldwise.core.errors import user_error
 from foldwise.data.typing.dates import offset_minutes
 from foldwise.data.typing.evidence import CellEvidence
 from foldwise.data.typing.kinds import holds_dates, holds_numbers
@@ -72,15 +71,13 @@ class Conventions:
             return votes.pop()
         if not doubtful:
             return None
-        raise FoldwiseError(
-            Message(
-                "doubtful-decimal",
-                "Column {name!r} of {table} holds {cell!r}, which may be a fraction or a number of "
-                "thousands. Name the decimal mark with --decimal . or --decimal ,",
-                name=name,
-                table=self.table,
-                cell=next(iter(doubtful.values())),
-            )
+        raise user_error(
+            "doubtful-decimal",
+            "Column {name!r} of {table} holds {cell!r}, which may be a fraction or a number of "
+            "thousands. Name the decimal mark with --decimal . or --decimal ,",
+            name=name,
+            table=self.table,
+            cell=next(iter(doubtful.values())),
         )
 
     def _votes(self, seen: set[str], like: Column | None) -> set[str]:
@@ -97,16 +94,14 @@ class Conventions:
         own, tally, example = _proven_orders(evidence), evidence.tally, evidence.example
         asked = {self.reading.date_order} if self.reading.date_order else set()
         if len(own) == 2 and not asked:
-            raise FoldwiseError(
-                Message(
-                    "mixed-date-orders",
-                    "Column {name!r} of {table} mixes day-first dates such as {dmy!r} with month-first ones "
-                    "such as {mdy!r}. Mend the file, or keep one kind with --date-order dmy or mdy.",
-                    name=name,
-                    table=self.table,
-                    dmy=example["dmy"],
-                    mdy=example["mdy"],
-                )
+            raise user_error(
+                "mixed-date-orders",
+                "Column {name!r} of {table} mixes day-first dates such as {dmy!r} with month-first ones "
+                "such as {mdy!r}. Mend the file, or keep one kind with --date-order dmy or mdy.",
+                name=name,
+                table=self.table,
+                dmy=example["dmy"],
+                mdy=example["mdy"],
             )
         dotted = {"dmy"} if tally["dotted"] else set()
         learned = {"dmy" if like.day_first else "mdy"} if like and like.day_first is not None else set()
@@ -115,15 +110,13 @@ class Conventions:
                 return "dmy" in votes
         if not tally["order?"]:
             return None
-        raise FoldwiseError(
-            Message(
-                "doubtful-date-order",
-                "Column {name!r} of {table} holds dates such as {cell!r}, where either the day or the month "
-                "may come first. Say which with --date-order dmy or --date-order mdy.",
-                name=name,
-                table=self.table,
-                cell=example["order?"],
-            )
+        raise user_error(
+            "doubtful-date-order",
+            "Column {name!r} of {table} holds dates such as {cell!r}, where either the day or the month "
+            "may come first. Say which with --date-order dmy or --date-order mdy.",
+            name=name,
+            table=self.table,
+            cell=example["order?"],
         )
 
     def na_is_category(self, evidence: CellEvidence) -> bool:

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from foldwise.core.columns import Column, ColumnReading, Kind, Reading, folded, folded_label, stop_variants
-from foldwise.core.errors import FoldwiseError
+from foldwise.core.errors import FoldwiseError, user_error
 from foldwise.core.messages import Message
 from foldwise.data.source import Names, Notice, Source, folded_names, is_unnamed_index, match_names
 from foldwise.data.typing import missing, remarks
@@ -86,12 +86,10 @@ def _refuse_restating(like: Sequence[Column], reading: Reading) -> None:
     for kind, listed in _flags(reading).items():
         named = folded_names(listed)
         if names := [column.name for column in like if column.kind != kind and folded(column.name) in named]:
-            raise FoldwiseError(
-                Message(
-                    "kind-is-fixed",
-                    "The model reads {names:list3} as it did in training. To change that, fit it again.",
-                    names=names,
-                )
+            raise user_error(
+                "kind-is-fixed",
+                "The model reads {names:list3} as it did in training. To change that, fit it again.",
+                names=names,
             )
 
 
@@ -100,13 +98,11 @@ def _stated_kinds(names: Names, reading: Reading) -> dict[str, Kind]:
     for kind, listed in _flags(reading).items():
         for name in names.find_all(listed):
             if stated.setdefault(name, kind) != kind:
-                raise FoldwiseError(
-                    Message(
-                        "two-kinds",
-                        "{name!r} is named by more than one of --categories, --numbers, --dates and --text. "
-                        "Keep one.",
-                        name=name,
-                    )
+                raise user_error(
+                    "two-kinds",
+                    "{name!r} is named by more than one of --categories, --numbers, --dates and --text. "
+                    "Keep one.",
+                    name=name,
                 )
     return stated
 
@@ -139,14 +135,12 @@ class Typing:
 
     def settle(self, column: Column) -> tuple[Column, Mapping[str, str | None]]:
         if self.evidence.tally["nested"]:
-            raise FoldwiseError(
-                Message(
-                    "unusable-type",
-                    "Column {name!r} of {table} holds lists, records, raw bytes or another type that cannot "
-                    "be read. Store it as plain numbers, text or dates, or leave it out with --drop.",
-                    name=column.name,
-                    table=self.conventions.table,
-                )
+            raise user_error(
+                "unusable-type",
+                "Column {name!r} of {table} holds lists, records, raw bytes or another type that cannot "
+                "be read. Store it as plain numbers, text or dates, or leave it out with --drop.",
+                name=column.name,
+                table=self.conventions.table,
             )
         if column.kind in ("category", "text"):
             return self._category(column)
@@ -198,15 +192,13 @@ class Typing:
         decimal = self.conventions.decimal(column.name, self.evidence, self.like)
         percent = tally["percent"] > 0
         if percent and tally["percent"] + tally["zero"] < tally["number"]:
-            raise FoldwiseError(
-                Message(
-                    "mixed-percentages",
-                    "Column {name!r} of {table} mixes percentages such as {cell!r} with plain numbers, which "
-                    "may or may not be hundredths. Write them all one way.",
-                    name=column.name,
-                    table=self.conventions.table,
-                    cell=self.evidence.example["percent"],
-                )
+            raise user_error(
+                "mixed-percentages",
+                "Column {name!r} of {table} mixes percentages such as {cell!r} with plain numbers, which "
+                "may or may not be hundredths. Write them all one way.",
+                name=column.name,
+                table=self.conventions.table,
+                cell=self.evidence.example["percent"],
             )
         grouped = bool(tally["grouped"] or tally["point?" if decimal == "," else "comma?"])
         column = replace(column, decimal=decimal, grouped=grouped, percent=percent)

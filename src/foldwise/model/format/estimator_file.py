@@ -10,7 +10,7 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
-from foldwise.core.errors import FoldwiseError, FoldwiseWarning
+from foldwise.core.errors import FoldwiseError, FoldwiseWarning, user_error
 from foldwise.core.messages import Message
 from foldwise.model.format.migration import node_from_version_2
 
@@ -49,14 +49,11 @@ def dump(estimators: list[Any], model_digest: str) -> bytes:
         # skops stores a lambda without complaint, and fails only when it is loaded.
         skops.io.loads(archive, trusted=skops.io.get_untrusted_types(data=archive))
     except Exception as error:  # skops passes on whatever an unusual object raises
-        raise FoldwiseError(
-            Message(
-                "estimator-cannot-be-stored",
-                "skops cannot store {estimator}: {cause}. "
-                "Use parts that can be imported by name, and no lambda.",
-                estimator=type(estimators[0]).__name__,
-                cause=str(error),
-            )
+        raise user_error(
+            "estimator-cannot-be-stored",
+            "skops cannot store {estimator}: {cause}. Use parts that can be imported by name, and no lambda.",
+            estimator=type(estimators[0]).__name__,
+            cause=str(error),
         ) from error
     return archive
 
@@ -90,12 +87,10 @@ def read(path: Path, header: Mapping[str, Any], count: int, trust: Iterable[str]
     saved_with = header.get("scikit-learn")
     trusted = {*TRUSTED, *([trust] if isinstance(trust, str) else trust)}
     if not path.is_file():
-        raise FoldwiseError(
-            Message(
-                "archive-missing",
-                "{path} is missing. It holds the model's estimator: keep it beside the model file.",
-                path=path,
-            )
+        raise user_error(
+            "archive-missing",
+            "{path} is missing. It holds the model's estimator: keep it beside the model file.",
+            path=path,
         )
     try:
         with zipfile.ZipFile(path) as archive:
@@ -114,26 +109,22 @@ def read(path: Path, header: Mapping[str, Any], count: int, trust: Iterable[str]
     except Exception as error:  # a damaged archive or a changed library can fail in any way
         raise FoldwiseError(_cannot_load(path, str(error), saved_with)) from error
     if unknown:
-        raise FoldwiseError(
-            Message(
-                "archive-not-trusted",
-                "{path} holds types that are not trusted: {types}. Loading them can run code. "
-                "If you know where the file came from, name them with --trust, or trust=[...] in Python.",
-                path=path,
-                types=", ".join(unknown),
-            )
+        raise user_error(
+            "archive-not-trusted",
+            "{path} holds types that are not trusted: {types}. Loading them can run code. "
+            "If you know where the file came from, name them with --trust, or trust=[...] in Python.",
+            path=path,
+            types=", ".join(unknown),
         )
     if (
         not isinstance(stored, dict)
         or stored.get("model") != header["sha256"]
         or len(stored["estimators"]) != count
     ):
-        raise FoldwiseError(
-            Message(
-                "archive-of-another-model",
-                "{path} belongs to another model. Keep each model file with its own .skops file.",
-                path=path,
-            )
+        raise user_error(
+            "archive-of-another-model",
+            "{path} belongs to another model. Keep each model file with its own .skops file.",
+            path=path,
         )
     if saved_with != library_version():
         message = Message(

@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from foldwise.core.errors import FoldwiseError, system_cause
+from foldwise.core.errors import FoldwiseError, system_cause, user_error
 from foldwise.core.messages import Message
 from foldwise.core.version import __version__
 from foldwise.model.format import estimator_file
@@ -36,13 +36,11 @@ def model_files(stored: StoredModel, members: Sequence[Member], name: str) -> di
         header["scikit-learn"] = estimator_file.library_version()
     text = (json.dumps({**header, "model": body}, ensure_ascii=False, allow_nan=False) + "\n").encode()
     if len(text) > MOST_BYTES:
-        raise FoldwiseError(
-            Message(
-                "model-too-large-to-save",
-                "The model takes more than {limit} MB, which is the limit. "
-                "Use fewer columns, or leave out --ensemble.",
-                limit=MOST_BYTES >> 20,
-            )
+        raise user_error(
+            "model-too-large-to-save",
+            "The model takes more than {limit} MB, which is the limit. "
+            "Use fewer columns, or leave out --ensemble.",
+            limit=MOST_BYTES >> 20,
         )
     archive = estimator_file.dump(estimators, header["sha256"]) if estimators else None
     return {_archive_name(name): archive, name: text}
@@ -91,13 +89,11 @@ def _faults_as_damage(path: Path) -> Iterator[None]:
 
 
 def _damaged(path: Path, cause: Message) -> FoldwiseError:
-    return FoldwiseError(
-        Message(
-            "model-damaged",
-            "{path} is damaged: {cause}. Restore the file, or run `foldwise fit` again.",
-            path=path,
-            cause=cause,
-        )
+    return user_error(
+        "model-damaged",
+        "{path} is damaged: {cause}. Restore the file, or run `foldwise fit` again.",
+        path=path,
+        cause=cause,
     )
 
 
@@ -110,23 +106,17 @@ def _read(path: Path) -> dict[str, Any]:
             raise _damaged(path, Message("model-damage-json", "it is not whole JSON")) from None
         file = None
     if not isinstance(file, dict) or file.get("format") != FORMAT:
-        raise FoldwiseError(
-            Message(
-                "not-a-model",
-                "{path} is not a foldwise model. Give the model.json that `fit` wrote.",
-                path=path,
-            )
+        raise user_error(
+            "not-a-model", "{path} is not a foldwise model. Give the model.json that `fit` wrote.", path=path
         )
     if file.get("version") not in (*MIGRATIONS, VERSION):
-        raise FoldwiseError(
-            Message(
-                "model-version-unknown",
-                "{path} has format version {found!r}, and this foldwise reads up to version {known}. "
-                "If a newer release wrote it, upgrade foldwise.",
-                path=path,
-                found=file.get("version"),
-                known=VERSION,
-            )
+        raise user_error(
+            "model-version-unknown",
+            "{path} has format version {found!r}, and this foldwise reads up to version {known}. "
+            "If a newer release wrote it, upgrade foldwise.",
+            path=path,
+            found=file.get("version"),
+            known=VERSION,
         )
     return file
 
@@ -136,19 +126,15 @@ def _read_bytes(path: Path) -> bytes:
         if path.stat().st_size <= MOST_BYTES:
             return path.read_bytes()
     except OSError as error:
-        raise FoldwiseError(
-            Message(
-                "model-unreadable",
-                "Cannot read {path}: {cause}. Give the model.json that `fit` wrote.",
-                path=path,
-                cause=system_cause(error),
-            )
-        ) from None
-    raise FoldwiseError(
-        Message(
-            "model-too-large-to-load",
-            "{path} is larger than {limit} MB, the limit for a model. Check the path.",
+        raise user_error(
+            "model-unreadable",
+            "Cannot read {path}: {cause}. Give the model.json that `fit` wrote.",
             path=path,
-            limit=MOST_BYTES >> 20,
-        )
+            cause=system_cause(error),
+        ) from None
+    raise user_error(
+        "model-too-large-to-load",
+        "{path} is larger than {limit} MB, the limit for a model. Check the path.",
+        path=path,
+        limit=MOST_BYTES >> 20,
     )

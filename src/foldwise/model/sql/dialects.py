@@ -7,8 +7,7 @@ from dataclasses import dataclass
 
 from sqlglot import exp
 
-from foldwise.core.errors import FoldwiseError, suggestion
-from foldwise.core.messages import Message
+from foldwise.core.errors import suggestion, user_error
 
 _NUMBER = "'^[+-]?([0-9]+[.]?[0-9]*|[.][0-9]+)([eE][+-]?[0-9]+)?$'"
 
@@ -179,6 +178,4 @@ def dialect_named(name: str) -> Dialect:
     if dialect := DIALECTS.get({"postgresql": "postgres", "mariadb": "mysql"}.get(given, given)):
         return dialect
     hint = suggestion(name, DIALECTS)
-    raise FoldwiseError(
-        Message("no-such-dialect", "There is no SQL dialect {name!r}. {hint}", name=name, hint=hint)
-    )
+    raise user_error("no-such-dialect", "There is no SQL dialect {name!r}. {hint}", name=name, hint=hint)

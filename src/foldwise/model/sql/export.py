@@ -7,7 +7,7 @@ import numpy as np
 from sqlglot import exp
 from sqlglot.expressions import Expr
 
-from foldwise.core.errors import FoldwiseError
+from foldwise.core.errors import user_error
 from foldwise.core.messages import Message
 from foldwise.data.variables import Inputs, Variable
 from foldwise.model.event import Event
@@ -163,12 +163,10 @@ class Builder:
         )
 
     def words(self, text: int) -> Expr:
-        raise FoldwiseError(
-            Message(
-                "sql-text",
-                "SQL cannot read the words of column {name!r}. Use predict, or leave it out with --drop.",
-                name=self._inputs.texts[text].column,
-            )
+        raise user_error(
+            "sql-text",
+            "SQL cannot read the words of column {name!r}. Use predict, or leave it out with --drop.",
+            name=self._inputs.texts[text].column,
         )
 
     def if_at_most(

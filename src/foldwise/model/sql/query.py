@@ -7,7 +7,7 @@ from itertools import count
 from sqlglot import exp
 from sqlglot.expressions import Expr
 
-from foldwise.core.errors import FoldwiseError
+from foldwise.core.errors import user_error
 from foldwise.core.messages import Message
 from foldwise.model.sql import formulas as f
 from foldwise.model.sql.dialects import Dialect
@@ -139,17 +139,15 @@ class Query:
             (depth, dialect.most_nested, Message("sql-depth", "depth of nested expressions")),
         ):
             if limit is not None and found > limit:
-                raise FoldwiseError(
-                    Message(
-                        "sql-past-limit",
-                        "This model is too large for {dialect}: its query's {what} would be {found:,}, "
-                        "and the limit is {limit:,}. {remedy}",
-                        dialect=dialect.name,
-                        what=what,
-                        found=found,
-                        limit=limit,
-                        remedy=self.remedy,
-                    )
+                raise user_error(
+                    "sql-past-limit",
+                    "This model is too large for {dialect}: its query's {what} would be {found:,}, "
+                    "and the limit is {limit:,}. {remedy}",
+                    dialect=dialect.name,
+                    what=what,
+                    found=found,
+                    limit=limit,
+                    remedy=self.remedy,
                 )
 
 
@@ -172,13 +170,11 @@ def _nesting(formula: str, dialect: Dialect) -> int:
 def _table(name: str, dialect: Dialect) -> str:
     """Dots part a schema from its table, unless they stand inside double quotes."""
     if not re.fullmatch(rf"(?:{_TABLE_PART})(?:\.(?:{_TABLE_PART})){{0,2}}", name):
-        raise FoldwiseError(
-            Message(
-                "bad-table-name",
-                "{name!r} is no table's name. Give one such as customers or sales.customers, "
-                "with double quotes around a part that holds a dot.",
-                name=name,
-            )
+        raise user_error(
+            "bad-table-name",
+            "{name!r} is no table's name. Give one such as customers or sales.customers, "
+            "with double quotes around a part that holds a dot.",
+            name=name,
         )
     parts = [
         part[1:-1].replace('""', '"') if part.startswith('"') else dialect.usual_case(part)

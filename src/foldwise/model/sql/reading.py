@@ -19,7 +19,7 @@ import polars as pl
 from sqlglot.expressions import Expr
 
 from foldwise.core.columns import USUAL_WIDTH, Column, folded, stop_variants
-from foldwise.core.errors import FoldwiseError
+from foldwise.core.errors import user_error
 from foldwise.core.messages import Message
 from foldwise.data import open_table
 from foldwise.data.typing import missing
@@ -79,13 +79,11 @@ class ColumnReader:
     def _refuse_unknown(self, column: Column, variable: Variable) -> None:
         dialect = self._query.dialect
         if len(names := self._namesakes[dialect.name_key(dialect.column_name(column.name))]) > 1:
-            raise FoldwiseError(
-                Message(
-                    "sql-namesakes",
-                    "To {dialect}, the columns {names:list} have the same name. Rename one, and fit again.",
-                    dialect=dialect.name,
-                    names=names,
-                )
+            raise user_error(
+                "sql-namesakes",
+                "To {dialect}, the columns {names:list} have the same name. Rename one, and fit again.",
+                dialect=dialect.name,
+                names=names,
             )
         used = {each.name for each in fields(column) if getattr(column, each.name) != each.default}
         is_number = column.kind == "number"
@@ -95,13 +93,11 @@ class ColumnReader:
             or (is_number and not variable.part and variable.levels is not None)
             or (column.unit and not (is_number and _read(column, [f"1 {column.unit}"]) == [1]))
         ):
-            raise FoldwiseError(
-                Message(
-                    "sql-unknown-reading",
-                    "SQL cannot read column {name!r} as this model does. Store it as plain numbers, dates or "
-                    "labels and fit again, or leave it out with --drop.",
-                    name=column.name,
-                )
+            raise user_error(
+                "sql-unknown-reading",
+                "SQL cannot read column {name!r} as this model does. Store it as plain numbers, dates or "
+                "labels and fit again, or leave it out with --drop.",
+                name=column.name,
             )
 
     def _variable(self, column: Column, variable: Variable) -> Expr:
@@ -414,12 +410,10 @@ def _refuse_misread_examples(column: Column) -> None:
     for cell, right, (value, is_read) in zip(cells, _read(column, cells), found, strict=True):
         is_close = None not in (value, right) and math.isclose(value, right or 0, rel_tol=1e-14)
         if not is_read or not (is_close or value is right is None):
-            raise FoldwiseError(
-                Message(
-                    "sql-unknown-format",
-                    "Column {name!r} was fitted on cells such as {cell!r}, which SQL cannot read. Write them "
-                    "as plain numbers or as dates such as 2024-03-25 and fit again, or use --drop.",
-                    name=column.name,
-                    cell=cell,
-                )
+            raise user_error(
+                "sql-unknown-format",
+                "Column {name!r} was fitted on cells such as {cell!r}, which SQL cannot read. Write them "
+                "as plain numbers or as dates such as 2024-03-25 and fit again, or use --drop.",
+                name=column.name,
+                cell=cell,
             )

@@ -7,8 +7,7 @@ from typing import TypeAlias
 import numpy as np
 
 from foldwise.core.arrays import Array, Floats, Ints
-from foldwise.core.errors import FoldwiseError
-from foldwise.core.messages import Message
+from foldwise.core.errors import user_error
 from foldwise.learners.linear.problem import Fits, Problem
 from foldwise.learners.resampling import linear_correction, variance_scale
 
@@ -69,10 +68,8 @@ def decompose(
         mean[each.rows] += each.predictions
     share = (count > 1) * (1.0 if weight is None else weight)
     if not share.any():
-        raise FoldwiseError(
-            Message(
-                "too-few-rounds", "No row was left out of two refits, so no variance shows. Use more rounds."
-            )
+        raise user_error(
+            "too-few-rounds", "No row was left out of two refits, so no variance shows. Use more rounds."
         )
     share, count = share / share.sum(), np.maximum(count, 2)
     mean /= count[:, None, None]

@@ -13,7 +13,7 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.validation import _num_samples, check_array
 
 from foldwise.core.arrays import Array
-from foldwise.core.errors import FoldwiseError
+from foldwise.core.errors import user_error
 from foldwise.core.messages import Message
 from foldwise.core.vectors import aligned, as_codes, as_numbers, as_vector
 from foldwise.learners.linear.problem import Problem, RowsInMemory
@@ -55,26 +55,22 @@ def bias_variance(
     if isinstance(estimator, type) or not all(
         hasattr(estimator, name) for name in ("fit", "predict", "get_params")
     ):
-        raise FoldwiseError(
-            Message(
-                "not-an-estimator",
-                "{value!r} is not an estimator. Give one such as Ridge(), with the brackets.",
-                value=estimator,
-            )
+        raise user_error(
+            "not-an-estimator",
+            "{value!r} is not an estimator. Give one such as Ridge(), with the brackets.",
+            value=estimator,
         )
     for name, value, least in (("rounds", rounds, FEWEST_ROUNDS), ("seed", seed, 0)):
         if not isinstance(value, Integral) or not least <= int(value) < 2**32:
-            raise FoldwiseError(
-                Message(
-                    "whole-number-too-small",
-                    "{name} is {value!r}. Give a whole number, {least} or more.",
-                    name=name,
-                    value=value,
-                    least=least,
-                )
+            raise user_error(
+                "whole-number-too-small",
+                "{name} is {value!r}. Give a whole number, {least} or more.",
+                name=name,
+                value=value,
+                least=least,
             )
     if (X_test is None) != (y_test is None):
-        raise FoldwiseError(Message("test-rows-half-given", "Give both X_test and y_test, or neither."))
+        raise user_error("test-rows-half-given", "Give both X_test and y_test, or neither.")
     X, y, groups = aligned(X=X, y=y, groups=groups)
     X_test, y_test = aligned(X_test=X_test, y_test=y_test)
     y, y_test, classes = _targets(is_classifier(estimator), y, y_test)
@@ -85,23 +81,19 @@ def bias_variance(
         ("X_test", X_test, "y_test", y_test),
     ):
         if values is not None and not (getattr(rows, "shape", ()) or isinstance(rows, list | tuple)):
-            raise FoldwiseError(
-                Message(
-                    "rows-not-a-table",
-                    "{table} is not a table. Give an array, a dataframe or a list of rows.",
-                    table=table,
-                )
+            raise user_error(
+                "rows-not-a-table",
+                "{table} is not a table. Give an array, a dataframe or a list of rows.",
+                table=table,
             )
         if values is not None and _num_samples(rows) != len(values):
-            raise FoldwiseError(
-                Message(
-                    "table-length-differs",
-                    "{table} has {rows:,} rows but {name} has {length:,}. Give one for each row.",
-                    table=table,
-                    rows=_num_samples(rows),
-                    name=name,
-                    length=len(values),
-                )
+            raise user_error(
+                "table-length-differs",
+                "{table} has {rows:,} rows but {name} has {length:,}. Give one for each row.",
+                table=table,
+                rows=_num_samples(rows),
+                name=name,
+                length=len(values),
             )
     X, X_test = (
         scipy.sparse.csr_array(rows) if scipy.sparse.issparse(rows) else rows for rows in (X, X_test)
@@ -120,17 +112,13 @@ def _targets(are_classes: bool, y: Any, y_test: Any) -> tuple[Array, Array | Non
     y = as_vector("y", y)
     labels, codes = as_codes("y", y if y_test is None else np.concatenate([y, as_vector("y_test", y_test)]))
     if len(set(map(type, labels))) > 1:
-        raise FoldwiseError(
-            Message(
-                "resampled-classes-mixed",
-                "The classes are of mixed types ({labels:list}). Give all text or all numbers.",
-                labels=labels,
-            )
+        raise user_error(
+            "resampled-classes-mixed",
+            "The classes are of mixed types ({labels:list}). Give all text or all numbers.",
+            labels=labels,
         )
     if not len(y) or np.ptp(codes[: len(y)]) == 0:
-        raise FoldwiseError(
-            Message("resampled-one-class", "y has only one class. Give rows of at least 2 classes.")
-        )
+        raise user_error("resampled-one-class", "y has only one class. Give rows of at least 2 classes.")
     classes, place = np.unique(labels, return_inverse=True)
     return place[codes[: len(y)]], None if y_test is None else place[codes[len(y) :]], classes
 
@@ -140,8 +128,8 @@ def _along_path(estimator: Any, experiment: Experiment, given: Any) -> BiasVaria
     name, classes = estimator.objective().strength.name, experiment.classes
     grid = as_numbers(name, np.atleast_1d(given), finite=False)
     if not len(grid):
-        raise FoldwiseError(
-            Message("strengths-empty", "{name} is empty. Give a number, or a sequence of them.", name=name)
+        raise user_error(
+            "strengths-empty", "{name} is empty. Give a number, or a sequence of them.", name=name
         )
     target = experiment.y if classes is None else classes[experiment.y]
     # Plain fits at the grid's ends let the estimator refuse bad settings and bad rows in its own words.

@@ -11,7 +11,7 @@ from sklearn.utils import _safe_indexing
 from sklearn.utils.validation import has_fit_parameter
 
 from foldwise.core.arrays import Array, Floats, Ints
-from foldwise.core.errors import FoldwiseError
+from foldwise.core.errors import user_error
 from foldwise.core.messages import Message
 from foldwise.core.splits import Splits
 from foldwise.learners.linear.problem import Batch, Path
@@ -118,14 +118,12 @@ def refit_any(estimator: Any, experiment: Experiment) -> BiasVariance:
                 coefs.append(np.reshape(_last_step(model).coef_, (1, -1)))
                 errors += _seen_and_unseen_error(model, experiment, train, splits.valid_rows(split))
         except (ValueError, TypeError) as error:
-            raise FoldwiseError(
-                Message(
-                    "resample-failed",
-                    "{name} failed on resample {number}: {cause}",
-                    name=type(estimator).__name__,
-                    number=split + 1,
-                    cause=str(error),
-                )
+            raise user_error(
+                "resample-failed",
+                "{name} failed on resample {number}: {cause}",
+                name=type(estimator).__name__,
+                number=split + 1,
+                cause=str(error),
             ) from error
     scale: float | Floats = variance_scale(splits, experiment.on_new_rows)
     if coefs:

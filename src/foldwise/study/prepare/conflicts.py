@@ -1,6 +1,6 @@
 """Refuse options that do not suit the target or one another."""
 
-from foldwise.core.errors import FoldwiseError
+from foldwise.core.errors import FoldwiseError, user_error
 from foldwise.core.messages import Message
 from foldwise.core.options import flag
 from foldwise.metrics.definitions import CONCORDANCE, METRICS, Metric
@@ -18,16 +18,14 @@ def metric_for(plan: Plan, outcome: Outcome) -> Metric:
     metric = outcome.metric(plan.metric or outcome.default_metric)
     if metric.for_classes != for_classes or metric is CONCORDANCE:
         suited = [name for name, each in METRICS.items() if each.for_classes == for_classes]
-        raise FoldwiseError(
-            Message(
-                "metric-for-other-task",
-                "The metric {metric!r} does not fit the task: {name!r} is a {task} target. "
-                "Choose from {suited}, or set --task.",
-                metric=metric.name,
-                name=outcome.name,
-                task=outcome.task,
-                suited=", ".join([*suited, "f1", "f2"] if for_classes else suited),
-            )
+        raise user_error(
+            "metric-for-other-task",
+            "The metric {metric!r} does not fit the task: {name!r} is a {task} target. "
+            "Choose from {suited}, or set --task.",
+            metric=metric.name,
+            name=outcome.name,
+            task=outcome.task,
+            suited=", ".join([*suited, "f1", "f2"] if for_classes else suited),
         )
     return metric
 

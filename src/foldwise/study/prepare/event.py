@@ -6,7 +6,7 @@ import numpy as np
 
 from foldwise.core.arrays import Floats, Ints
 from foldwise.core.columns import Column
-from foldwise.core.errors import FoldwiseError
+from foldwise.core.errors import user_error
 from foldwise.core.labels import event_label
 from foldwise.core.messages import Message
 from foldwise.core.options import flag
@@ -24,14 +24,12 @@ def describe_event(duration: Column, column: Column, labels: list[Label], plan: 
     """labels: those of the event's `column`. The grid waits for the training rows."""
     where = Message("the-event-of", "The event column {name!r} of {source}", name=column.name, source=source)
     if duration.kind != "number":
-        raise FoldwiseError(
-            Message(
-                "duration-not-a-number",
-                "With --event the target is a duration, and {name!r} of {source} holds categories. "
-                "Name a column of numbers, such as the days until the event.",
-                name=duration.name,
-                source=source,
-            )
+        raise user_error(
+            "duration-not-a-number",
+            "With --event the target is a duration, and {name!r} of {source} holds categories. "
+            "Name a column of numbers, such as the days until the event.",
+            name=duration.name,
+            source=source,
         )
     event = labels.pop(event_label(labels, plan.positive, column.name, where))
     ends = Classes(column, LogLoss(2), (*labels, event))
@@ -55,23 +53,19 @@ def with_grid(outcome: Outcome, plan: Plan, train: Selection, notices: list[str]
     if not isinstance(outcome, Event):
         return outcome
     if train.streamed:
-        raise FoldwiseError(
-            Message(
-                "event-cannot-stream",
-                "--event needs every row in memory, and this table would be streamed. Raise --memory-limit, "
-                "and leave out --scheduler.",
-            )
+        raise user_error(
+            "event-cannot-stream",
+            "--event needs every row in memory, and this table would be streamed. Raise --memory-limit, "
+            "and leave out --scheduler.",
         )
     y = _observed(train, outcome)
     if (count := int(events(y).sum())) < FEWEST_EVENTS:
-        raise FoldwiseError(
-            Message(
-                "too-few-events",
-                "Column {name!r} marks {count:event|events} among the training rows, too few to learn from. "
-                "Give more rows.",
-                name=outcome.flag.name,
-                count=count,
-            )
+        raise user_error(
+            "too-few-events",
+            "Column {name!r} marks {count:event|events} among the training rows, too few to learn from. "
+            "Give more rows.",
+            name=outcome.flag.name,
+            count=count,
         )
     horizon = plan.horizon
     if horizon is None:

@@ -6,7 +6,7 @@ import numpy as np
 
 from foldwise.core.arrays import Floats
 from foldwise.core.columns import Column
-from foldwise.core.errors import FoldwiseError
+from foldwise.core.errors import user_error
 from foldwise.core.messages import Message
 from foldwise.data import Table
 from foldwise.data.selection import Selection
@@ -59,19 +59,16 @@ def assign_roles(table: Table, plan: Plan) -> Roles:
         _check_role(role, column, special["target"], table)
         for option, names in (("features", wanted), ("force", forced)):
             if column.name in names and role in ("target", "group", "event"):
-                raise FoldwiseError(
-                    Message(
-                        "role-as-feature",
-                        "{name!r} is named by --{role}, so it cannot be a feature. "
-                        "Take it out of --{option}.",
-                        name=column.name,
-                        role=role,
-                        option=option,
-                    )
+                raise user_error(
+                    "role-as-feature",
+                    "{name!r} is named by --{role}, so it cannot be a feature. Take it out of --{option}.",
+                    name=column.name,
+                    role=role,
+                    option=option,
                 )
     if both := [name for name in forced if name in dropped]:
-        raise FoldwiseError(
-            Message("forced-and-dropped", "--force and --drop both name {names:list}. Keep one.", names=both)
+        raise user_error(
+            "forced-and-dropped", "--force and --drop both name {names:list}. Keep one.", names=both
         )
     unnamed = table.columns.keys() - {column.name for role, column in special.items() if role != "time"}
     offered = {*(wanted or unnamed), *forced} - set(dropped)
@@ -108,13 +105,11 @@ def _are_years(numbers: Floats) -> bool:
 
 def _check_role(role: str, column: Column, target: Column, table: Table) -> None:
     if column is target and role != "target":
-        raise FoldwiseError(
-            Message(
-                "target-in-two-roles",
-                "{name!r} cannot be both the target and --{role}. Name another column.",
-                name=target.name,
-                role=role,
-            )
+        raise user_error(
+            "target-in-two-roles",
+            "{name!r} cannot be both the target and --{role}. Name another column.",
+            name=target.name,
+            role=role,
         )
     if column.kind in KINDS[role]:
         return
@@ -130,17 +125,15 @@ def _check_role(role: str, column: Column, target: Column, table: Table) -> None
             "--categories, --numbers or --dates.",
             cell=reading.example[:40],
         )
-    raise FoldwiseError(
-        Message(
-            "role-of-wrong-kind",
-            "--{role} needs a {kinds} column, and {name!r} of {source} is a {kind} column. {remedy}",
-            role=role,
-            kinds=_kind_words(KINDS[role]),
-            name=column.name,
-            source=table.name,
-            kind=_kind_words((column.kind,)),
-            remedy=remedy,
-        )
+    raise user_error(
+        "role-of-wrong-kind",
+        "--{role} needs a {kinds} column, and {name!r} of {source} is a {kind} column. {remedy}",
+        role=role,
+        kinds=_kind_words(KINDS[role]),
+        name=column.name,
+        source=table.name,
+        kind=_kind_words((column.kind,)),
+        remedy=remedy,
     )
 
 

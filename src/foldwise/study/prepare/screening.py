@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from foldwise.core.columns import Column, ColumnReading
-from foldwise.core.errors import FoldwiseError
+from foldwise.core.errors import FoldwiseError, user_error
 from foldwise.core.messages import Message
 from foldwise.data.selection import Selection
 from foldwise.data.variables import Inputs, Variable, tells_apart, variables_of
@@ -102,14 +102,12 @@ def refuse_tiny(values: pl.Series) -> None:
     """A column of numbers too small to square would pass for a constant."""
     largest = np.fmax.reduce(np.abs(values.to_numpy()), initial=0.0) if values.dtype == pl.Float64 else 0.0
     if 0 < largest < SMALLEST_NUMBER:
-        raise FoldwiseError(
-            Message(
-                "tiny-numbers",
-                "Column {name!r} holds no number larger than {largest:.3g}, which is too small to square "
-                "and add up. Rescale the column.",
-                name=values.name,
-                largest=largest,
-            )
+        raise user_error(
+            "tiny-numbers",
+            "Column {name!r} holds no number larger than {largest:.3g}, which is too small to square "
+            "and add up. Rescale the column.",
+            name=values.name,
+            largest=largest,
         )
 
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from foldwise.core.arrays import Bools
 from foldwise.core.columns import Column
-from foldwise.core.errors import FoldwiseError
+from foldwise.core.errors import user_error
 from foldwise.core.folds import Layout, hold_out
 from foldwise.core.messages import Message
 from foldwise.core.runner import Runner
@@ -42,15 +42,13 @@ def seal(everything: Subset, plan: Plan, notices: list[str]) -> tuple[Subset, Su
         return everything, None
     train, test = map(everything.take, hold_out(everything.layout, share, plan.seed))
     if train.rows.n_rows < FEWEST_UNITS - 1:
-        raise FoldwiseError(
-            Message(
-                "test-size-leaves-too-few",
-                "--test-size {share:g} leaves {count:row|rows} of {source} to train on. "
-                "Give a smaller share, or more rows.",
-                share=share,
-                count=train.rows.n_rows,
-                source=source,
-            )
+        raise user_error(
+            "test-size-leaves-too-few",
+            "--test-size {share:g} leaves {count:row|rows} of {source} to train on. "
+            "Give a smaller share, or more rows.",
+            share=share,
+            count=train.rows.n_rows,
+            source=source,
         )
     if unused := everything.rows.n_rows - train.rows.n_rows - test.rows.n_rows:
         notices.append(
@@ -84,15 +82,13 @@ def read_test_file(
     is_known = np.concatenate([outcome.is_known(outcome.observed(frame)) for frame in rows.frames(names)])
     if not is_known.all():
         strangers = rows.take(~is_known).frame(names[-1:]).to_series().unique().sort()
-        raise FoldwiseError(
-            Message(
-                "test-file-new-labels",
-                "{name!r} of {source} holds {labels:list}, which the training rows do not. "
-                "Mend the labels, or move some of those rows to the training file.",
-                name=strangers.name,
-                source=table.name,
-                labels=strangers.to_list(),
-            )
+        raise user_error(
+            "test-file-new-labels",
+            "{name!r} of {source} holds {labels:list}, which the training rows do not. "
+            "Mend the labels, or move some of those rows to the training file.",
+            name=strangers.name,
+            source=table.name,
+            labels=strangers.to_list(),
         )
     notices += _overlaps(roles, train, rows, table.name)
     notices += [

@@ -9,7 +9,7 @@ import polars as pl
 
 from foldwise.core.arrays import Ints
 from foldwise.core.columns import Column
-from foldwise.core.errors import FoldwiseError
+from foldwise.core.errors import FoldwiseError, user_error
 from foldwise.core.folds import Layout
 from foldwise.core.labels import class_code_notice, infer_task, positive_class, typed_label
 from foldwise.core.messages import Message
@@ -41,14 +41,12 @@ def describe_target(rows: Selection, roles: Roles, plan: Plan, source: str, noti
     where = Message("the-target-of", "The target {name!r} of {source}", name=column.name, source=source)
     labels = sorted(counts)
     if len(counts) == 1:
-        raise FoldwiseError(
-            Message(
-                "target-constant",
-                "{target} is constant: every row holds {labels:list}, so there is nothing to predict. "
-                "Name another column, or give rows with other values.",
-                target=where,
-                labels=labels,
-            )
+        raise user_error(
+            "target-constant",
+            "{target} is constant: every row holds {labels:list}, so there is nothing to predict. "
+            "Name another column, or give rows with other values.",
+            target=where,
+            labels=labels,
         )
     if roles.event is not None:
         return describe_event(column, roles.event, sorted(_distinct(rows, roles.event)), plan, source)
@@ -58,37 +56,31 @@ def describe_target(rows: Selection, roles: Roles, plan: Plan, source: str, noti
     task = infer_task(counts, plan.task or implied, where)
     if task == "regression":
         if column.kind == "category":
-            raise FoldwiseError(
-                Message(
-                    "categories-in-regression",
-                    "{target} holds categories, but regression needs numbers. To fit its labels as "
-                    "quantities, name it in --numbers.",
-                    target=where,
-                )
+            raise user_error(
+                "categories-in-regression",
+                "{target} holds categories, but regression needs numbers. To fit its labels as "
+                "quantities, name it in --numbers.",
+                target=where,
             )
         refuse_tiny(rows.head([column.name], HEAD_ROWS)[column.name])
         if plan.task is None and not is_amount and (notice := class_code_notice(column.name, counts)):
             notices.append(notice)
         return Number(column, Squared())
     if len(counts) > MOST_CLASSES:
-        raise FoldwiseError(
-            Message(
-                "target-too-many-classes",
-                "{target} has more than {most} classes ({labels:list3}), which is the limit. "
-                "Merge some, or name another column.",
-                target=where,
-                most=MOST_CLASSES,
-                labels=list(counts),
-            )
+        raise user_error(
+            "target-too-many-classes",
+            "{target} has more than {most} classes ({labels:list3}), which is the limit. "
+            "Merge some, or name another column.",
+            target=where,
+            most=MOST_CLASSES,
+            labels=list(counts),
         )
     if sorted(counts.values())[-2] < 2:
-        raise FoldwiseError(
-            Message(
-                "target-classes-too-small",
-                "{target} needs two classes with at least 2 rows each; it has {labels:list}. Give more rows.",
-                target=where,
-                labels=labels,
-            )
+        raise user_error(
+            "target-classes-too-small",
+            "{target} needs two classes with at least 2 rows each; it has {labels:list}. Give more rows.",
+            target=where,
+            labels=labels,
         )
     if task == "binary" and positive_class(labels, [counts[label] for label in labels], plan.positive) == 0:
         labels.reverse()
@@ -189,23 +181,17 @@ def _loss(plan: Plan, outcome: Outcome, train: Selection, notices: list[str]) ->
 
 def _check_loss(loss: NumberLoss, plan: Plan) -> None:
     if plan.power is not None and not hasattr(loss, "power"):
-        raise FoldwiseError(
-            Message("power-unused", "--power needs --loss tweedie. Add that, or leave it out.")
-        )
+        raise user_error("power-unused", "--power needs --loss tweedie. Add that, or leave it out.")
     if plan.exposure is not None and loss.link != LOG:
-        raise FoldwiseError(
-            Message(
-                "exposure-needs-log-link",
-                "--exposure needs a loss with a log link, and {loss} has none. Choose from {others:list}.",
-                loss=loss.name,
-                others=[name for name, kind in NUMBER_LOSSES.items() if kind.link == LOG],
-            )
+        raise user_error(
+            "exposure-needs-log-link",
+            "--exposure needs a loss with a log link, and {loss} has none. Choose from {others:list}.",
+            loss=loss.name,
+            others=[name for name, kind in NUMBER_LOSSES.items() if kind.link == LOG],
         )
     if plan.log_target and loss.link == LOG:
-        raise FoldwiseError(
-            Message(
-                "log-target-and-log-link",
-                "The {loss} loss already models the logarithm of the mean. Leave out --log-target.",
-                loss=loss.name,
-            )
+        raise user_error(
+            "log-target-and-log-link",
+            "The {loss} loss already models the logarithm of the mean. Leave out --log-target.",
+            loss=loss.name,
         )

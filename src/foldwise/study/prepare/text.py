@@ -8,7 +8,7 @@ import polars as pl
 
 from foldwise.core.arrays import Ints
 from foldwise.core.columns import Column
-from foldwise.core.errors import FoldwiseError
+from foldwise.core.errors import user_error
 from foldwise.core.folds import Layout
 from foldwise.core.messages import Message
 from foldwise.data import Table
@@ -33,14 +33,12 @@ def with_text(roles: Roles, table: Table, rows: Selection, plan: Plan) -> Roles:
     """The same roles, with the kind `text` for the categories that hold it, if a model will read it."""
     for name in (each.name for each in roles.features if each.kind == "text"):
         if name in roles.forced or not _reads_text(plan):
-            raise FoldwiseError(
-                Message(
-                    "text-unread",
-                    "{name!r} is text, which only the additive model, the trees and a raw Candidate read. It "
-                    "cannot go with --force, --degree, --bands or leave-one-out either. "
-                    "Take it out of --text.",
-                    name=name,
-                )
+            raise user_error(
+                "text-unread",
+                "{name!r} is text, which only the additive model, the trees and a raw Candidate read. It "
+                "cannot go with --force, --degree, --bands or leave-one-out either. "
+                "Take it out of --text.",
+                name=name,
             )
     names = [
         each.name
@@ -125,13 +123,11 @@ def _first_copies(rows: Selection, name: str) -> Ints:
 
 def _refuse_long(cells: pl.Series) -> None:
     if (longest := int(cells.str.len_chars().to_numpy().max())) > MOST_CHARACTERS:
-        raise FoldwiseError(
-            Message(
-                "text-too-long",
-                "Column {name!r} has a cell of {longest:,} characters; the limit is {most:,}. Shorten it, or "
-                "leave the column out with --drop.",
-                name=cells.name,
-                longest=longest,
-                most=MOST_CHARACTERS,
-            )
+        raise user_error(
+            "text-too-long",
+            "Column {name!r} has a cell of {longest:,} characters; the limit is {most:,}. Shorten it, or "
+            "leave the column out with --drop.",
+            name=cells.name,
+            longest=longest,
+            most=MOST_CHARACTERS,
         )

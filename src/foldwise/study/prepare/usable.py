@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from foldwise.core.arrays import Bools
-from foldwise.core.errors import FoldwiseError
+from foldwise.core.errors import FoldwiseError, user_error
 from foldwise.core.messages import Message
 from foldwise.data import Table
 from foldwise.data.selection import Selection
@@ -50,13 +50,11 @@ def usable_rows(table: Table, roles: Roles, log_target: bool, notices: list[str]
                 Message("dropped-rows", "Dropped {count:row|rows} of {source} with no {name!r}.", **about)
             )
     if lacking.total() == table.n_rows:
-        raise FoldwiseError(
-            Message(
-                "no-usable-row",
-                "No row of {source} has a value in {names:list}. Name another column.",
-                source=table.name,
-                names=list(+lacking),
-            )
+        raise user_error(
+            "no-usable-row",
+            "No row of {source} has a value in {names:list}. Name another column.",
+            source=table.name,
+            names=list(+lacking),
         )
     return Selection.of(table).take(np.concatenate(masks))
 

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from foldwise.core.errors import FoldwiseError
+from foldwise.core.errors import FoldwiseError, user_error
 from foldwise.core.folds import FIRST_TRAINING_SHARE, SHORTEST_MONTH, Layout
 from foldwise.core.messages import Message
 from foldwise.core.splits import Splits
@@ -25,16 +25,14 @@ FEWEST_UNITS, MANY_UNITS = 4, 1_000
 def share_to_seal(plan: Plan, layout: Layout, source: str, notices: list[str]) -> float:
     """0 where the test score comes from nested cross-validation or from a file."""
     if layout.n_units < FEWEST_UNITS - (plan.test is not None):
-        raise FoldwiseError(
-            Message(
-                "too-few-for-folds",
-                "{source} has {units}, too few for any folds. Give at least {fewest}.",
-                source=source,
-                units=Message("usable-rows", "{count:usable row|usable rows}", count=layout.n_units)
-                if layout.groups is None
-                else Message("usable-groups", "{count:usable group|usable groups}", count=layout.n_units),
-                fewest=FEWEST_UNITS,
-            )
+        raise user_error(
+            "too-few-for-folds",
+            "{source} has {units}, too few for any folds. Give at least {fewest}.",
+            source=source,
+            units=Message("usable-rows", "{count:usable row|usable rows}", count=layout.n_units)
+            if layout.groups is None
+            else Message("usable-groups", "{count:usable group|usable groups}", count=layout.n_units),
+            fewest=FEWEST_UNITS,
         )
     if plan.test_size and layout.n_rows * plan.test_size < FEWEST_ASKED_ROWS:
         notices.append(
@@ -92,13 +90,11 @@ def folds_for(plan: Plan, layout: Layout, outcome: Outcome, metric: Metric, noti
             )
         )
     if k is None and layout.n_units > MOST_ROWS_LEFT_OUT:
-        raise FoldwiseError(
-            Message(
-                "leave-one-out-limit",
-                "--folds {asked} is limited to {most:,} rows. Use --folds 10.",
-                asked=plan.folds,
-                most=MOST_ROWS_LEFT_OUT,
-            )
+        raise user_error(
+            "leave-one-out-limit",
+            "--folds {asked} is limited to {most:,} rows. Use --folds 10.",
+            asked=plan.folds,
+            most=MOST_ROWS_LEFT_OUT,
         )
     if k is not None and k > layout.n_units:
         if layout.groups is None or plan.folds:
@@ -144,12 +140,10 @@ def _folds_for_classes(
     assert layout.classes is not None
     counts = np.bincount(layout.classes, minlength=len(outcome.classes))
     if np.count_nonzero(counts) < 2:
-        raise FoldwiseError(
-            Message(
-                "training-holds-one-class",
-                "The training rows hold one class of {name!r}. Give more rows, or a smaller --test-size.",
-                name=outcome.name,
-            )
+        raise user_error(
+            "training-holds-one-class",
+            "The training rows hold one class of {name!r}. Give more rows, or a smaller --test-size.",
+            name=outcome.name,
         )
     if (lone := counts <= 1).any():
         notices.append(

@@ -12,7 +12,7 @@ import numpy as np
 
 from foldwise.core.arrays import Array, Floats, Ints
 from foldwise.core.columns import folded
-from foldwise.core.errors import FoldwiseError
+from foldwise.core.errors import user_error
 from foldwise.core.labels import find_label, label_key, label_text, merge_labels, positive_class
 from foldwise.core.messages import Message
 from foldwise.metrics.decisions import cost_cut
@@ -56,14 +56,12 @@ def read_labels(
     counts = np.bincount(truth[1], minlength=len(values))
     classes, number = merge_labels(values, counts)
     if len(classes) > MOST_CLASSES:
-        raise FoldwiseError(
-            Message(
-                "score-too-many-labels",
-                "There are {count:,} different labels ({labels:list3}), too many for classes. "
-                "For regression, give numbers, not text.",
-                count=len(classes),
-                labels=classes,
-            )
+        raise user_error(
+            "score-too-many-labels",
+            "There are {count:,} different labels ({labels:list3}), too many for classes. "
+            "For regression, give numbers, not text.",
+            count=len(classes),
+            labels=classes,
         )
     of_truth, of_predicted, of_columns = np.split(number, np.cumsum([len(each) for each, _ in sources])[:2])
     if len(set(of_truth)) < len(of_truth):
@@ -76,14 +74,12 @@ def read_labels(
     if strays := [classes[at] for at in np.setdiff1d(of_predicted, np.append(of_truth, of_columns))]:
         known = [classes[at] for at in np.unique(of_truth)]
         if len(strays) == len(set(of_predicted)) and len(classes) > 2:
-            raise FoldwiseError(
-                Message(
-                    "score-labels-match-none",
-                    "The predicted labels ({strays:list}) match none of the true ones ({known:list}). "
-                    "Use the same labels in both; probabilities go in score.",
-                    strays=strays,
-                    known=known,
-                )
+            raise user_error(
+                "score-labels-match-none",
+                "The predicted labels ({strays:list}) match none of the true ones ({known:list}). "
+                "Use the same labels in both; probabilities go in score.",
+                strays=strays,
+                known=known,
             )
         if len(classes) > 2:
             notices.append(
@@ -115,14 +111,12 @@ def read_labels(
                 )
             )
     elif positive is not None:
-        raise FoldwiseError(
-            Message(
-                "score-positive-of-many",
-                "A positive class needs two classes, and there are {count} ({classes:list}). "
-                "Leave it out: every class is scored against the rest.",
-                count=len(classes),
-                classes=classes,
-            )
+        raise user_error(
+            "score-positive-of-many",
+            "A positive class needs two classes, and there are {count} ({classes:list}). "
+            "Leave it out: every class is scored against the rest.",
+            count=len(classes),
+            classes=classes,
         )
     if columns is None:
         # As scikit-learn orders them: numbers by size, and text by its characters.
@@ -143,36 +137,30 @@ def read_scores(
     """
     n_classes = len(labels.classes)
     if score.ndim == 1 and n_classes > 2:
-        raise FoldwiseError(
-            Message(
-                "score-one-column-for-many",
-                "There are {count} classes ({classes:list}) but one score a row. "
-                "Give one column for each class, or give the predicted labels.",
-                count=n_classes,
-                classes=labels.classes,
-            )
+        raise user_error(
+            "score-one-column-for-many",
+            "There are {count} classes ({classes:list}) but one score a row. "
+            "Give one column for each class, or give the predicted labels.",
+            count=n_classes,
+            classes=labels.classes,
         )
     if score.ndim == 2:
         if score.shape[1] != n_classes or sorted(labels.columns) != list(range(n_classes)):
-            raise FoldwiseError(
-                Message(
-                    "score-columns-and-classes",
-                    "score has {columns} columns, but the classes are {classes:list}. "
-                    "Give one column for each class, and name them in order with classes.",
-                    columns=score.shape[1],
-                    classes=labels.classes,
-                )
+            raise user_error(
+                "score-columns-and-classes",
+                "score has {columns} columns, but the classes are {classes:list}. "
+                "Give one column for each class, and name them in order with classes.",
+                columns=score.shape[1],
+                classes=labels.classes,
             )
         score = score[:, np.argsort(labels.columns)]
     scale = _scale(score, scale)
     if n_classes > 2:
         if threshold is not None:
-            raise FoldwiseError(
-                Message(
-                    "score-threshold-of-many",
-                    "A threshold needs two classes, and there are {count}. Leave it out.",
-                    count=n_classes,
-                )
+            raise user_error(
+                "score-threshold-of-many",
+                "A threshold needs two classes, and there are {count}. Leave it out.",
+                count=n_classes,
             )
         return (
             scores_from_probabilities(score) if scale == "probability" else score,
@@ -186,12 +174,10 @@ def read_scores(
         own = score[:, 1] if are_pairs else score
         threshold = 1 / (1 + (cost_ratio or 1.0)) if threshold is None else threshold
         if not 0 <= threshold <= 1:
-            raise FoldwiseError(
-                Message(
-                    "score-threshold-not-probability",
-                    "The threshold is {threshold:g}, but the scores are probabilities. Give 0 to 1.",
-                    threshold=threshold,
-                )
+            raise user_error(
+                "score-threshold-not-probability",
+                "The threshold is {threshold:g}, but the scores are probabilities. Give 0 to 1.",
+                threshold=threshold,
             )
     else:
         own = score[:, 1] - score[:, 0] if are_pairs else score
@@ -210,27 +196,23 @@ def for_other_class(score: Floats, scale: Scale | None) -> Floats:
 
 def _scale(score: Array, asked: Scale | None) -> Scale:
     if asked is not None and asked not in get_args(Scale):
-        raise FoldwiseError(
-            Message(
-                "score-no-such-scale",
-                "There is no scale {name!r}. Choose from {scales:list}.",
-                name=asked,
-                scales=list(get_args(Scale)),
-            )
+        raise user_error(
+            "score-no-such-scale",
+            "There is no scale {name!r}. Choose from {scales:list}.",
+            name=asked,
+            scales=list(get_args(Scale)),
         )
     possible = (score >= 0) & (score <= 1 + 1e-6)
     if score.ndim == 2:
         possible = possible.all(axis=1) & (np.abs(score.sum(axis=1) - 1) <= ROUNDING)
     if asked == "probability" and not possible.all():
         row = int(possible.argmin())
-        raise FoldwiseError(
-            Message(
-                "score-not-probability",
-                "score is {value} in row {row:,} (counted from 1), but probabilities "
-                "lie in 0 to 1, and sum to 1 over the classes. Correct it, or leave out the scale.",
-                value=score[row].tolist(),
-                row=row + 1,
-            )
+        raise user_error(
+            "score-not-probability",
+            "score is {value} in row {row:,} (counted from 1), but probabilities "
+            "lie in 0 to 1, and sum to 1 over the classes. Correct it, or leave out the scale.",
+            value=score[row].tolist(),
+            row=row + 1,
         )
     return asked or ("probability" if possible.all() else "rank")
 
@@ -264,14 +246,12 @@ def column_labels(names: Sequence[str], true: Sequence[Any], notices: list[str])
     for labels in readings:
         for position, label in enumerate(labels):
             if find_label(words, label) not in (None, position):
-                raise FoldwiseError(
-                    Message(
-                        "score-columns-half-named",
-                        "Some of the score columns ({names:list}) name a class, but not every class "
-                        "({classes:list}) has one. Name each column after its class.",
-                        names=list(names),
-                        classes=words,
-                    )
+                raise user_error(
+                    "score-columns-half-named",
+                    "Some of the score columns ({names:list}) name a class, but not every class "
+                    "({classes:list}) has one. Name each column after its class.",
+                    names=list(names),
+                    classes=words,
                 )
     notices.append(
         Message(

@@ -10,7 +10,7 @@ import polars as pl
 
 from foldwise.core.arrays import Array, Bools, Floats, Ints
 from foldwise.core.columns import Reading
-from foldwise.core.errors import FoldwiseError
+from foldwise.core.errors import user_error
 from foldwise.core.labels import infer_task, label_key
 from foldwise.core.messages import Message
 from foldwise.core.vectors import MISSING, aligned, as_array, as_codes, as_numbers, as_vector
@@ -38,14 +38,12 @@ class Given:
         truth = as_vector("truth", self.arrays["truth"])
         for name, array in self.arrays.items():
             if len(array) != len(truth):
-                raise FoldwiseError(
-                    Message(
-                        "score-lengths-differ",
-                        "truth has {rows:row|rows} but {name} has {other:,}. Give one for each row.",
-                        rows=len(truth),
-                        name=name,
-                        other=len(array),
-                    )
+                raise user_error(
+                    "score-lengths-differ",
+                    "truth has {rows:row|rows} but {name} has {other:,}. Give one for each row.",
+                    rows=len(truth),
+                    name=name,
+                    other=len(array),
                 )
         self.known = (
             ~np.isnan(truth)
@@ -53,11 +51,8 @@ class Given:
             else as_codes("truth", truth, allow_missing=True)[1] != MISSING
         )
         if not self.known.any():
-            raise FoldwiseError(
-                Message(
-                    "score-no-truth",
-                    "truth holds no value, so there is nothing to score. Give at least one row.",
-                )
+            raise user_error(
+                "score-no-truth", "truth holds no value, so there is nothing to score. Give at least one row."
             )
         if not self.known.all():
             notices.append(
@@ -118,14 +113,12 @@ class Given:
             return None
         amounts = as_numbers(name, self.values(name))
         if (negative := (amounts < 0) & self.known).any():
-            raise FoldwiseError(
-                Message(
-                    "score-negative-amount",
-                    "{name} is {value:g} in row {row:,} (counted from 1). Give 0 or more.",
-                    name=name,
-                    value=float(amounts[negative][0]),
-                    row=int(negative.argmax()) + 1,
-                )
+            raise user_error(
+                "score-negative-amount",
+                "{name} is {value:g} in row {row:,} (counted from 1). Give 0 or more.",
+                name=name,
+                value=float(amounts[negative][0]),
+                row=int(negative.argmax()) + 1,
             )
         return amounts[self.known]
 
@@ -156,18 +149,14 @@ def asked_loss(name: str | None, power: float | None, has_exposure: bool) -> Num
     name = LOSS_OF_EXPOSURE if name is None and has_exposure else name
     loss = None if name is None else loss_named(name, power=power)
     if power is not None and not hasattr(loss, "power"):
-        raise FoldwiseError(
-            Message(
-                "score-power-unused", "Only the tweedie loss has a power. Name it, or leave the power out."
-            )
+        raise user_error(
+            "score-power-unused", "Only the tweedie loss has a power. Name it, or leave the power out."
         )
     if loss is not None and has_exposure and loss.link is not LOG:
-        raise FoldwiseError(
-            Message(
-                "score-exposure-needs-log-link",
-                "The {loss} loss takes no exposure. Name a loss with a log link, such as poisson.",
-                loss=loss.name,
-            )
+        raise user_error(
+            "score-exposure-needs-log-link",
+            "The {loss} loss takes no exposure. Name a loss with a log link, such as poisson.",
+            loss=loss.name,
         )
     return loss
 
@@ -217,15 +206,13 @@ def check_under(loss: NumberLoss, rows: Given, predicted_name: str) -> None:
     def refuse(bad: Bools, name: str, why: Message) -> None:
         if (bad := bad & rows.known).any():
             row = int(bad.argmax())
-            raise FoldwiseError(
-                Message(
-                    "score-bad-value",
-                    "{name} is {value:g} in row {row:,} (counted from 1). {why}",
-                    name=name,
-                    value=float(rows.values(name)[row]),
-                    row=row + 1,
-                    why=why,
-                )
+            raise user_error(
+                "score-bad-value",
+                "{name} is {value:g} in row {row:,} (counted from 1). {why}",
+                name=name,
+                value=float(rows.values(name)[row]),
+                row=row + 1,
+                why=why,
             )
 
     refuse(loss.invalid(y), "truth", loss.requirement())

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from foldwise.core.errors import FoldwiseError
+from foldwise.core.errors import user_error
 from foldwise.core.labels import event_label, merge_labels
 from foldwise.core.messages import Message
 from foldwise.metrics.event_scorecard import event_scorecard
@@ -36,26 +36,22 @@ def score_events(
     given = [rows.numbers(name) for name in ("score", "predicted") if name in rows.arrays]
     extras = any(each is not None for each in asked.others) or scale not in (None, "probability", "rank")
     if extras or len(given) > 1 or given[0].ndim > 1:
-        raise FoldwiseError(
-            Message(
-                "score-event-extras",
-                "With an event, give one column of risks or ranks. Leave out thresholds, classes, costs, "
-                "losses and exposures.",
-            )
+        raise user_error(
+            "score-event-extras",
+            "With an event, give one column of risks or ranks. Leave out thresholds, classes, costs, "
+            "losses and exposures.",
         )
     (risk,), duration, (values, codes) = given, rows.numbers("truth"), rows.codes("event")
     if duration.min() < 0:
         problem = {"value": duration.min(), "remedy": negative_duration()}
-        raise FoldwiseError(Message("score-negative-duration", "truth holds {value:g}. {remedy}", **problem))
+        raise user_error("score-negative-duration", "truth holds {value:g}. {remedy}", **problem)
     labels, number = merge_labels(values, np.bincount(codes, minlength=len(values)))
     at = event_label(
         labels, asked.positive, column, Message("the-event-column", "The event column {name!r}", name=column)
     )
     are_risks = scale != "rank" and risk.min() >= 0 and risk.max() <= 1
     if scale == "probability" and not are_risks:
-        raise FoldwiseError(
-            Message("score-bad-risks", 'Risks must lie from 0 to 1. For others, use the scale "rank".')
-        )
+        raise user_error("score-bad-risks", 'Risks must lie from 0 to 1. For others, use the scale "rank".')
     if horizon is None:
         horizon = float(np.median(duration) or duration.mean() or 1.0)
         assumed = Message(
@@ -66,9 +62,7 @@ def score_events(
         )
         notices += [assumed] * bool(are_risks)
     elif not (isinstance(horizon, Real) and 0 < float(horizon) < math.inf):
-        raise FoldwiseError(
-            Message("score-bad-horizon", "The horizon is {value!r}. Give a time above 0.", value=horizon)
-        )
+        raise user_error("score-bad-horizon", "The horizon is {value!r}. Give a time above 0.", value=horizon)
     predictions = Predictions(
         signed(duration, number[codes] == at),
         risk[:, None],

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from foldwise.core.errors import FoldwiseError, suggestion
+from foldwise.core.errors import suggestion, user_error
 from foldwise.core.estimate import Estimate
 from foldwise.core.labels import Task, find_label, infer_task, label_key
 from foldwise.core.messages import Message
@@ -139,8 +139,8 @@ def score(
     _check_settings(score, predicted, threshold, cost_ratio, seed)
     betas = sorted({1.0, *as_numbers("beta", np.atleast_1d(beta)).tolist()})
     if not 1e-4 <= betas[0] <= betas[-1] <= 1e4:
-        raise FoldwiseError(
-            Message("score-bad-beta", "beta is {beta!r}. Give positive numbers, such as 0.5 or 2.", beta=beta)
+        raise user_error(
+            "score-bad-beta", "beta is {beta!r}. Give positive numbers, such as 0.5 or 2.", beta=beta
         )
     number_loss = asked_loss(loss, power, exposure is not None)
     notices: list[str] = []
@@ -168,28 +168,21 @@ def score(
         card, label = score_events(rows, asked, shared, notices)
         return Scores(card, "survival", label, notices=tuple(notices))
     if horizon is not None or task == "survival":
-        raise FoldwiseError(
-            Message(
-                "score-needs-event", "A time to an event needs the event's column too. Give it as the event."
-            )
+        raise user_error(
+            "score-needs-event", "A time to an event needs the event's column too. Give it as the event."
         )
     wants_classes = any(each is not None for each in (positive, classes, threshold, scale, cost_ratio))
     if number_loss is not None and (wants_classes or task not in (None, "regression")):
-        raise FoldwiseError(
-            Message(
-                "score-loss-for-classes",
-                "A loss and an exposure are for numbers. Leave them out for classes.",
-            )
+        raise user_error(
+            "score-loss-for-classes", "A loss and an exposure are for numbers. Leave them out for classes."
         )
     if not is_regression(rows, "regression" if number_loss else task, wants_classes, notices):
         question = _ClassQuestion(positive, classes, task, scale, threshold, cost_ratio, _names_of(score))
         return _of_classes(rows, question, shared | {"betas": betas}, notices)
     if wants_classes or (score is not None and predicted is not None):
-        raise FoldwiseError(
-            Message(
-                "score-regression-extras",
-                "Regression takes only the predicted numbers. Leave out the rest, or set the task.",
-            )
+        raise user_error(
+            "score-regression-extras",
+            "Regression takes only the predicted numbers. Leave out the rest, or set the task.",
         )
     return _of_numbers(rows, number_loss, shared, notices)
 
@@ -209,49 +202,37 @@ class _ClassQuestion:
 
 def _check_settings(score: Any, predicted: Any, threshold: Any, cost_ratio: Any, seed: Any) -> None:
     if score is None and predicted is None:
-        raise FoldwiseError(
-            Message(
-                "score-nothing",
-                "There is nothing to score. Give score (probabilities or any ranking), or predicted.",
-            )
+        raise user_error(
+            "score-nothing",
+            "There is nothing to score. Give score (probabilities or any ranking), or predicted.",
         )
     if threshold is not None and not (isinstance(threshold, Real) and math.isfinite(threshold)):
-        raise FoldwiseError(
-            Message(
-                "score-bad-threshold", "The threshold is {value!r}. Give a finite number.", value=threshold
-            )
+        raise user_error(
+            "score-bad-threshold", "The threshold is {value!r}. Give a finite number.", value=threshold
         )
     if threshold is not None and predicted is not None:
-        raise FoldwiseError(
-            Message(
-                "score-threshold-and-predicted",
-                "A threshold cuts scores, and predicted is already cut. Leave out one of them.",
-            )
+        raise user_error(
+            "score-threshold-and-predicted",
+            "A threshold cuts scores, and predicted is already cut. Leave out one of them.",
         )
     if cost_ratio is not None and not (isinstance(cost_ratio, Real) and 1e-9 <= float(cost_ratio) <= 1e9):
-        raise FoldwiseError(
-            Message(
-                "score-bad-cost-ratio",
-                "The cost ratio is {value!r}. Give a positive number: how many false alarms a miss costs.",
-                value=cost_ratio,
-            )
+        raise user_error(
+            "score-bad-cost-ratio",
+            "The cost ratio is {value!r}. Give a positive number: how many false alarms a miss costs.",
+            value=cost_ratio,
         )
     if not isinstance(seed, Integral) or int(seed) < 0:
-        raise FoldwiseError(
-            Message("score-bad-seed", "seed is {seed!r}. Give a whole number, 0 or more.", seed=seed)
-        )
+        raise user_error("score-bad-seed", "seed is {seed!r}. Give a whole number, 0 or more.", seed=seed)
 
 
 def _of_numbers(rows: Given, loss: NumberLoss | None, shared: dict[str, Any], notices: list[str]) -> Scores:
     name = "predicted" if "predicted" in rows.arrays else "score"
     numbers, exposure = rows.numbers(name), rows.amounts("exposure")
     if numbers.ndim > 1:
-        raise FoldwiseError(
-            Message(
-                "score-regression-columns",
-                "Regression needs one number a row, and there are {columns}. Give one column.",
-                columns=numbers.shape[1],
-            )
+        raise user_error(
+            "score-regression-columns",
+            "Regression needs one number a row, and there are {columns}. Give one column.",
+            columns=numbers.shape[1],
         )
     if loss is not None:
         check_under(loss, rows, name)
@@ -273,7 +254,7 @@ def _of_classes(rows: Given, asked: _ClassQuestion, shared: dict[str, Any], noti
     )
     task = infer_task(labels.classes, asked.task, "truth")
     if asked.cost_ratio is not None and task == "multiclass":
-        raise FoldwiseError(Message("score-cost-of-many", "A cost ratio needs two classes. Leave it out."))
+        raise user_error("score-cost-of-many", "A cost ratio needs two classes. Leave it out.")
     scores, scale, threshold, decided = None, None, None, labels.decided
     if "score" in rows.arrays:
         given = rows.numbers("score")
