@@ -91,6 +91,12 @@ def test_a_candidate_refitted_alone_scores_as_it_did(best):
     assert again.path.params(0) == best.path.params(best.at)
 
 
+def test_the_folds_fit_alike_without_the_fit_to_all_the_rows(best):
+    data, splits = best.path.data, best.path.splits
+    both = (refitted(best, data, each).raw_held_out() for each in (splits, splits.without_full()))
+    np.testing.assert_array_equal(*(Scored.joined(held).scores for held in both))
+
+
 def test_a_folds_targets_never_reach_its_model(best):
     data, splits = best.path.data, best.path.splits
     rows, held = data.whole, splits.valid_rows(0)
@@ -109,3 +115,27 @@ def test_a_candidate_does_not_displace_the_model_that_it_is_named_after():
     study = fw.fit(mixed_table(600), "y", models=[tree, "elasticnet"], degree=1, **QUICK)
     terms = dict(study.candidates.select("model", "terms").iter_rows())
     assert terms["elasticnet-2"] is None and terms["elasticnet"] > 0
+
+
+@pytest.mark.parametrize(
+    ("truth", "options", "finishers"),
+    [
+        ("product", {}, {"poisson"}),
+        ("sum", {}, {"squared"}),
+        ("noise", {}, {"squared", "poisson"}),
+        ("sum", {"loss": "poisson"}, {"poisson"}),
+    ],
+)
+def test_a_loss_leaves_the_race_only_when_behind_and_the_others_fit_as_they_would_alone(
+    truth, options, finishers
+):
+    random = np.random.default_rng(0)
+    x = random.uniform(size=(300, 3))
+    mean = {"product": np.exp(2 * x.sum(axis=1)), "sum": 1 + 30 * x.sum(axis=1), "noise": 5.0}[truth]
+    table = pl.DataFrame(x).with_columns(y=mean + random.uniform(size=300))
+    data, procedure = prepared(table, models="additive", pairs=0, folds=4, **options)
+    splits = procedure.splits(data)
+    paths = procedure.learners[0].fit(data, splits)
+    assert {path.outcome.loss.name for path in paths} == finishers
+    (alone,) = paths[0].learner(np.arange(len(paths[0]))).fit(data, splits)
+    np.testing.assert_array_equal(*(Scored.joined(path.held_out()).scores for path in (paths[0], alone)))

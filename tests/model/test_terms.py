@@ -17,6 +17,7 @@ from foldwise.model.terms import TERMS
 from foldwise.model.terms.indicators import Indicators
 from foldwise.model.terms.product import Factor, Product
 from foldwise.model.terms.trees import Split, Tree
+from foldwise.study.explain.association import places_of
 
 ROWS = new_rows()
 VALUES = INPUTS.values(ROWS)
@@ -81,6 +82,15 @@ def test_its_dependence_is_its_mean_score_with_a_variable_set(term, coef):
         points = np.array([(each.codes if is_category else each.numbers)[0, place[1]] for each in tables])
         expected = [term.score(each, coef).mean(axis=0) for each in tables]
         np.testing.assert_allclose(term.dependence(VALUES, coef, place, points), expected, atol=1e-12)
+
+
+def test_it_rescores_rows_in_which_some_variables_changed(term, coef):
+    rescore = term.rescorer(VALUES, coef)
+    names = [each.column for each in term.variables(INPUTS) if each not in INPUTS.texts]
+    for changed in [[name] for name in names] + [names] * bool(names):
+        values = INPUTS.values(ROWS.with_columns(pl.col(changed).reverse()))
+        places = [place for name in changed for place in places_of(INPUTS, name)]
+        np.testing.assert_allclose(rescore(values, places), term.score(values, coef), atol=1e-12)
 
 
 def test_a_tree_by_hand():

@@ -152,6 +152,13 @@ def test_trees_find_their_columns_among_many_and_keep_the_exposure():
     )
 
 
+def test_trees_find_a_u_shape_among_more_columns_than_rows():
+    random = np.random.default_rng(0)
+    numbers = random.normal(size=(450, 600))
+    table = pl.DataFrame(numbers).with_columns(y=np.abs(numbers[:, 599]) + random.normal(0, 0.1, 450))
+    assert fw.fit(table, "y", **QUICK).summary()["test"]["r2"]["value"] > 0.7
+
+
 def test_without_lightgbm_the_fit_goes_on_and_claims_nothing(monkeypatch):
     monkeypatch.setitem(sys.modules, "foldwise.learners.trees.learner", None)
     study = fw.fit(three_way(600), "y", folds=3)

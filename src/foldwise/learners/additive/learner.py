@@ -24,6 +24,7 @@ from foldwise.learners.additive.terms import AdditiveInputs
 from foldwise.learners.dataset import Chunk, Dataset
 from foldwise.learners.directions import FREE, Directions
 from foldwise.learners.learner import Learner, ModelPath, Setting
+from foldwise.learners.razor import MOST_GIVEN_UP
 from foldwise.learners.scores import Scored, Scorer, Selected
 from foldwise.metrics.intervals import standard_error
 from foldwise.model.members import Linear
@@ -184,7 +185,7 @@ def _scores(fit: AdditiveFit, chunk: Chunk, rows: Ints) -> Floats:
 def _still_in_the_race(
     heat: Mapping[Candidates, Sequence[AdditiveFit]], problem: AdditiveProblem, outcome: Outcome
 ) -> list[Candidates]:
-    """The requests of each loss that has a candidate within a paired standard error of the best."""
+    """The requests of each loss that has a candidate which the razor could count as good as the best."""
     sample = problem.sample
     held = [np.flatnonzero(problem.splits.valid_blocks(split)[sample.block]) for split in range(HEAT_FOLDS)]
     losses = {}
@@ -195,10 +196,11 @@ def _still_in_the_race(
         scores = np.minimum(scored.scores, own.ceilings(sample.y.max(keepdims=True)))
         by_row = scored.weights[:, None] * own.row_losses(outcome.loss_metric, scored.y, scores)
         losses[asked] = by_row[:, np.argmin(by_row.sum(axis=0))]
-    best, ones = min(losses.values(), key=np.sum), np.ones(sum(map(len, held)))
-    racing = {
-        asked.loss
-        for asked, own in losses.items()
-        if not np.mean(own - best) > standard_error(own - best, ones)
-    }
+    best = min(losses.values(), key=np.sum)
+
+    def is_behind(own: Floats) -> bool:
+        error = standard_error(own - best, np.ones(len(own)))
+        return bool(np.mean(own - best) > max(error, MOST_GIVEN_UP * best.mean()))
+
+    racing = {asked.loss for asked, own in losses.items() if not is_behind(own)}
     return [asked for asked in heat if asked.loss in racing]

@@ -21,6 +21,8 @@ from foldwise.objectives.response import Response
 STAGES = (10, 20, 30, 40, 52, 68, 88, 115, 150, 195, 250, 325, 420, 550)
 # The rate is at first the least, and rises with the rounds, so that a table that needs many is done sooner.
 LEAST_RATE, MOST_RATE, RISING_FROM = 0.1, 0.2, 100
+# More classes than this can afford only a few rounds, so their rate starts higher.
+MANY_CLASSES = 15
 FEWEST_COLUMNS_A_TREE, MOST_COLUMNS_A_TREE = 5, 150
 FEWEST_LEAVES, ROWS_A_COLUMN = 4, 4
 SETTINGS = {
@@ -125,7 +127,8 @@ class Forest:
 
     def grow(self, rounds: int) -> Self:
         for stage in (each for each in STAGES if self.rounds < each <= rounds):
-            rate = np.clip(LEAST_RATE * self.rounds / RISING_FROM, LEAST_RATE, MOST_RATE)
+            haste = max(self.rounds / RISING_FROM, self.outputs / MANY_CLASSES)
+            rate = np.clip(LEAST_RATE * haste, LEAST_RATE, MOST_RATE)
             # Each thread has its own level of logging.
             self.booster.reset_parameter({"learning_rate": float(rate), "verbose": -1})
             for _ in range(stage - self.rounds):
