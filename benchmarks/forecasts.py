@@ -1,7 +1,8 @@
 """Forecasts of real series at five origins each, beside seasonal naive and R's `forecast` package.
 
-python -m benchmarks.forecasts [SERIES ...]
+python -m benchmarks.forecasts [fresh | columns | SERIES ...]
 
+`fresh` takes series of R and statsmodels on which nothing was tuned, and `columns` tables with other inputs.
 It needs Rscript with `forecast` (Debian's r-cran-forecast). R's answers are kept in .forecasts_cache.
 """
 
@@ -10,6 +11,7 @@ import io
 import subprocess
 import sys
 import warnings
+from datetime import date
 from pathlib import Path
 
 import numpy as np
@@ -20,8 +22,9 @@ import foldwise as fw
 from benchmarks.tables import data_folder
 
 ORIGINS, LEVEL = 5, 0.9
-# Every third series of the file. These were set aside while the terms were first tuned.
-SET_ASIDE = ("gas", "euretail", "chicago_temperature")
+# R's monthly and quarterly series that have no gap, and are no part of another.
+R_SERIES = "austres co2 nottem sunspot.month UKDriverDeaths USAccDeaths wineind woolyrnq".split()
+MOST_FRESH_ROWS = 600
 CACHE = Path(".forecasts_cache")
 R_SCRIPT = """
 suppressMessages(library(forecast))
@@ -38,6 +41,25 @@ def all_series():
     series = {name: rows.drop("series") for (name,), rows in stacked.group_by("series", maintain_order=True)}
     births = pl.read_csv(folder / "births.csv", try_parse_dates=True)
     return series | {"births": births.select("date", value=pl.col("births").cast(float))}
+
+
+def fresh_series():
+    from statsmodels import datasets
+
+    listed = ", ".join(R_SERIES)
+    script = f'suppressMessages(library(forecast)); for (y in list({listed})) cat(frequency(y), y, "\\n")'
+    lines = subprocess.run(["Rscript", "-e", script], text=True, capture_output=True, check=True).stdout
+    found = dict(zip(R_SERIES, (np.array(line.split(), float) for line in lines.splitlines()), strict=True))
+    economy = datasets.macrodata.load_pandas().data
+    found |= {name: np.append(4, economy[name]) for name in ("realgdp", "realinv", "cpi", "unemp")}
+    found["elec_equip"] = np.append(12, datasets.elec_equip.load().data)
+    found["elnino"] = np.append(12, datasets.elnino.load_pandas().data.drop(columns="YEAR"))
+    return {name: dated(values[-MOST_FRESH_ROWS:], period) for name, (period, *values) in found.items()}
+
+
+def dated(values, period):
+    dates = pl.date_range(date(1950, 1, 1), date(2100, 1, 1), f"{12 // int(period)}mo", eager=True)
+    return pl.DataFrame({"date": dates[: len(values)], "value": values})
 
 
 def origins(rows):
@@ -64,16 +86,16 @@ def by_r(past, ahead, period):
 
 def by_foldwise(past, future):
     """With the future as the test file, the search sees all of the past, and the model nothing else."""
-    with warnings.catch_warnings(action="ignore", category=fw.FoldwiseWarning):
-        model = fw.fit(past, "value", time="date", test=future, diagnose=False).model
-        return np.column_stack([model.predict(future), model.predict_interval(future, LEVEL)])
+    model = fw.fit(past, "value", time="date", test=future, diagnose=False).model
+    return np.column_stack([model.predict(future), model.predict_interval(future, LEVEL)])
 
 
-def errors(rows, forecast):
+def errors(rows):
     """A row for each origin and step ahead."""
     tables = []
     for past, future, period in origins(rows):
-        y, ours, theirs = future["value"].to_numpy(), forecast(past, future), by_r(past, len(future), period)
+        y, ours = future["value"].to_numpy(), by_foldwise(past, future)
+        theirs = by_r(past, len(future), period)
         columns = {
             "foldwise": ours[:, 0] - y,
             "r": theirs[:, 0] - y,
@@ -98,18 +120,43 @@ def show(name, row):
     print(f"| {name} | {' | '.join(cells)} |", flush=True)
 
 
-def main(*names, forecast=by_foldwise):
+def series(chosen):
     print("| Series | RMSE over R's | Naive over R's | Over the better | Covered | Last third | R covered |")
     print("|---" + "|--:" * 6 + "|")
-    found = {}
-    for name, rows in all_series().items():
-        if name in names or not names:
-            found[name] = figures(errors(rows, forecast))
-            show(name, found[name])
-    for title, some in (("Set aside", [name for name in SET_ASIDE if name in found]), ("All", list(found))):
-        if some:
-            rows = np.array([found[name] for name in some])
-            show(title, [*gmean(rows[:, :2]), rows[:, 2].max(), *rows[:, 3:].mean(axis=0)])
+    found = []
+    for name, rows in chosen.items():
+        found.append(figures(errors(rows)))
+        show(name, found[-1])
+    found = np.array(found)
+    show("All", [*gmean(found[:, :2]), found[:, 2].max(), *found[:, 3:].mean(axis=0)])
+
+
+def with_columns():
+    """Default fits, which test on their latest rows and are then refitted to them all."""
+    daily = pl.read_csv(data_folder() / "bike_day.csv").drop("instant", "casual", "registered")
+    hourly = pl.read_csv(data_folder() / "SeoulBikeData.csv", encoding="latin1", infer_schema_length=None)
+    cases = {
+        "bike_day": (daily, "cnt", "dteday", (461, 551, 641), 90),
+        "SeoulBikeData": (hourly, "Rented Bike Count", "Date", (5_880, 7_320), 60 * 24),
+    }
+    print("| Table | Training rows | RMSE | Covered |\n|---" + "|--:" * 3 + "|")
+    for name, (rows, target, time, ends, ahead) in cases.items():
+        for end in ends:
+            future = rows.slice(end, ahead)
+            model, y = fw.fit(rows[:end], target, time=time, diagnose=False).model, future[target].to_numpy()
+            rmse = np.sqrt(np.mean(np.square(model.predict(future) - y)))
+            covered = np.mean(y == y.clip(*model.predict_interval(future, LEVEL).T))
+            print(f"| {name} | {end:,} | {rmse:,.0f} | {covered:.0%} |", flush=True)
+
+
+def main(*names):
+    warnings.simplefilter("ignore", fw.FoldwiseWarning)
+    if names == ("columns",):
+        with_columns()
+    elif names == ("fresh",):
+        series(fresh_series())
+    else:
+        series({name: rows for name, rows in all_series().items() if name in names or not names})
 
 
 if __name__ == "__main__":

@@ -8,6 +8,7 @@ from foldwise.core.arrays import Floats
 from foldwise.core.errors import FoldwiseError
 from foldwise.core.folds import Layout, k_fold
 from foldwise.data.variables import Values
+from foldwise.learners.additive.mean import MeanPath
 from foldwise.learners.dataset import Chunk, Dataset
 from foldwise.learners.learner import ModelPath
 from foldwise.learners.scores import Scored
@@ -31,8 +32,9 @@ def forward_horizon(found: Search, held: Scored, data: Dataset) -> tuple[Horizon
     origins = np.sort(highs[:-1])
     fold = origins.searchsorted(times[held.rows]) - 1
     ahead, level = times[held.rows] - origins[fold], np.ones(len(fold))
-    outcome = found.choice.path.outcome
-    if outcome.link == LOG:
+    path = found.choice.path
+    outcome = path.outcome
+    if outcome.link == LOG or isinstance(path, MeanPath):
         # Effects multiply, so the errors of a series that has grown are brought up to its latest level.
         fold = np.unique(fold, return_inverse=True)[1]
         means = np.bincount(fold, outcome.measured(held.scores[:, 0, 0])) / np.bincount(fold)
