@@ -23,7 +23,16 @@ from benchmarks.tables import data_folder
 
 ORIGINS, LEVEL = 5, 0.9
 # R's monthly and quarterly series that have no gap, and are no part of another.
-R_SERIES = "austres co2 nottem sunspot.month UKDriverDeaths USAccDeaths wineind woolyrnq".split()
+R_SERIES = [
+    "austres",
+    "co2",
+    "nottem",
+    "sunspot.month",
+    "UKDriverDeaths",
+    "USAccDeaths",
+    "wineind",
+    "woolyrnq",
+]
 MOST_FRESH_ROWS = 600
 CACHE = Path(".forecasts_cache")
 R_SCRIPT = """

@@ -140,7 +140,9 @@ def test_the_mean_of_two_scales_is_saved_explained_and_written_as_sql(tmp_path):
     assert predicted == pytest.approx(np.mean([each.model.predict(rows) for each in halves], axis=0))
     assert study.model.explain(rows).sum_horizontal().to_numpy() == pytest.approx(predicted)
     assert on_sqlite(study.model.to_sql("data"), rows)["prediction"].to_numpy() == pytest.approx(predicted)
-    assert set(study.effects["part"]) >= {"year", "month"}
+    # The months' cosine has a height of 1, on a level of about 14 that is then squared.
+    months = study.effects.filter(part="month")["effect"]
+    assert months.max() - months.min() == pytest.approx(15**2 - 13**2, rel=0.15)
 
 
 def test_a_negative_target_is_forecast_on_its_own_scale():
@@ -180,7 +182,8 @@ def test_ahead_makes_the_times_and_ranges_that_widen(times, following, tmp_path,
     rows = pl.DataFrame({"when": times, "y": y})
     study = fw.fit(rows, "y", time="when", models=["additive"], test_size=0.2, diagnose=False)
     study.save(tmp_path)
-    assert "tested forecasts" in (tmp_path / "report.html").read_text("utf-8")
+    page = (tmp_path / "report.html").read_text("utf-8")
+    assert "tested forecasts" in page and "What comes next" in page
     assert main(["predict", str(tmp_path), "--ahead", "24", "--interval", "0.9"]) == 0
     ahead = pl.read_csv(capsys.readouterr().out.encode(), schema_overrides={"when": pl.String})
     assert ahead["when"][:3].to_list() == following

@@ -62,10 +62,10 @@ def study_sections(results: Results, predictor: Predictor | None = None) -> list
     """In the order in which a reader asks for them. One that does not apply is left out."""
     return _filled(
         _findings(live_findings(results)),
+        forecast.section(results),
         table.section(results),
         effects.section(results, predictor),
         scores.test(results),
-        forecast.section(results),
         decisions.of_study(results),
         scores.subgroups(results.test),
         choice.section(results),

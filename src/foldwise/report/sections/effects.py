@@ -34,13 +34,6 @@ def section(results: Results, predictor: Predictor | None) -> Section:
         "drivers-not-causes", "These are patterns in the data. They do not show what causes what."
     )
     paragraphs = [sentences(not_causes, *_shared_credit(results))]
-    if results.choice.model == "mean":
-        paragraphs.append(
-            Message(
-                "drivers-of-mean",
-                "The model is the mean of two. The curves are those of the one on the target's own scale.",
-            )
-        )
     if results.curves_explain is not None:
         paragraphs.append(
             Message(

@@ -69,9 +69,9 @@ def charted(rows: Dataset, tested: Tested, predictor: Predictor, ranges: Ranges 
     ahead = None
     horizon = ranges.spread.horizon if ranges and len(predictor.needed) == 1 else None
     if ranges and horizon and ranges.reaches(TESTED_LEVEL):
-        values = inputs.values(
-            horizon.next_times(inputs, max(round(horizon.tested / horizon.step), 1)).to_frame()
-        )
+        # One time alone would draw no line.
+        count = min(max(round(horizon.tested / horizon.step), 2), MOST_POINTS)
+        values = inputs.values(horizon.next_times(inputs, count).to_frame())
         means = outcome.predictions(predictor.scores(values))
         ends = ranges.around(means, TESTED_LEVEL, noise=ranges.spread.noise(inputs, values))
         ahead = np.vstack([values.numbers[:, inputs.time], means, ends.T])

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -12,7 +13,8 @@ from foldwise.learners.learner import ModelPath
 from foldwise.learners.linear.learner import LinearPath
 from foldwise.model.members import Linear
 from foldwise.model.members.predictor import Predictor
-from foldwise.report.explanation import Driver, Importance
+from foldwise.objectives.links import from_logs
+from foldwise.report.explanation import Driver, Effect, Importance, PairEffect
 from foldwise.report.results import Diagnosis, Results
 from foldwise.study.evaluate.coefficients import coefficient_table
 from foldwise.study.evaluate.out_of_fold import OutOfFold
@@ -26,6 +28,8 @@ from foldwise.study.explain.inference import inference
 # Related columns are looked for around this many of the most important ones, on at most so many rows.
 LEADING_COLUMNS, MOST_ROWS = 10, 2_000
 MOST_DRIVERS, MOST_TRIED = 3, 3
+
+Curves = TypeVar("Curves", Effect, PairEffect)
 
 
 def explained(
@@ -52,11 +56,7 @@ def explained(
         return results
     path, inputs = fitted.path, fitted.path.data.inputs
     if isinstance(path, MeanPath):
-        # Effects that multiply have no size in the target's units, so those of the other half are shown.
-        half = path.plain.fitted_member(LEARNED, path.splits.full)
-        assert isinstance(half, Linear)
-        effects = Effects(half, inputs, rows, (), path.plain.covariance(LEARNED, half, rows))
-        return replace(results, effects=effects.of_columns(columns), pairs=effects.of_pairs())
+        return _with_mean_effects(results, path, rows, columns)
     survival = (isinstance(path, LinearPath) and path.is_sparse and diagnosis().survival) or {}
     if path.is_readable:
         coefficients, intercepts = coefficient_table(member, inputs, path.outcome, rows, survival)
@@ -77,6 +77,37 @@ def explained(
         inference=intervals,
         inference_method=method,
         controls=controls,
+    )
+
+
+def _with_mean_effects(results: Results, path: MeanPath, rows: Chunk, columns: list[str]) -> Results:
+    """What each variable adds to the mean's prediction for an average row. Bands are averaged end by end."""
+
+    def effects_of(part: ModelPath) -> Effects:
+        member = part.fitted_member(LEARNED, part.splits.full)
+        assert isinstance(member, Linear)
+        return Effects(member, part.data.inputs, rows, (), part.covariance(LEARNED, member, rows))
+
+    plain, logged = effects_of(path.plain), effects_of(path.logged)
+    level = from_logs(np.array(logged.member.intercept))
+
+    def averaged(own: Curves, other: Curves, *fields: str) -> Curves:
+        known = {name: (getattr(own, name), getattr(other, name)) for name in fields}
+        means: dict[str, Any] = {
+            name: None if added is None or log is None else (added + level * np.expm1(log)) / 2
+            for name, (added, log) in known.items()
+        }
+        return replace(own, **means)
+
+    # The two have the same variables, whose pairs are only the slow changes of the seasons.
+    curves = zip(plain.of_columns(columns), logged.of_columns(columns), strict=True)
+    pairs = {each.names: each for each in logged.of_pairs()}
+    return replace(
+        results,
+        effects=tuple(averaged(own, other, "effect", "low", "high") for own, other in curves),
+        pairs=tuple(
+            averaged(own, pairs[own.names], "effect") for own in plain.of_pairs() if own.names in pairs
+        ),
     )
 
 
