@@ -23,16 +23,7 @@ from benchmarks.tables import data_folder
 
 ORIGINS, LEVEL = 5, 0.9
 # R's monthly and quarterly series that have no gap, and are no part of another.
-R_SERIES = [
-    "austres",
-    "co2",
-    "nottem",
-    "sunspot.month",
-    "UKDriverDeaths",
-    "USAccDeaths",
-    "wineind",
-    "woolyrnq",
-]
+R_SERIES = "austres, co2, nottem, sunspot.month, UKDriverDeaths, USAccDeaths, wineind, woolyrnq"
 MOST_FRESH_ROWS = 600
 CACHE = Path(".forecasts_cache")
 R_SCRIPT = """
@@ -55,10 +46,10 @@ def all_series():
 def fresh_series():
     from statsmodels import datasets
 
-    listed = ", ".join(R_SERIES)
-    script = f'suppressMessages(library(forecast)); for (y in list({listed})) cat(frequency(y), y, "\\n")'
+    script = f'suppressMessages(library(forecast)); for (y in list({R_SERIES})) cat(frequency(y), y, "\\n")'
     lines = subprocess.run(["Rscript", "-e", script], text=True, capture_output=True, check=True).stdout
-    found = dict(zip(R_SERIES, (np.array(line.split(), float) for line in lines.splitlines()), strict=True))
+    named = zip(R_SERIES.split(", "), lines.splitlines(), strict=True)
+    found = {name: np.array(line.split(), float) for name, line in named}
     economy = datasets.macrodata.load_pandas().data
     found |= {name: np.append(4, economy[name]) for name in ("realgdp", "realinv", "cpi", "unemp")}
     found["elec_equip"] = np.append(12, datasets.elec_equip.load().data)

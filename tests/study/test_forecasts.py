@@ -152,6 +152,12 @@ def test_a_negative_target_is_forecast_on_its_own_scale():
     assert summary["test"]["rmse"]["value"] < summary["baseline"]["rmse"]
 
 
+def test_a_launch_from_zero_is_not_taken_to_grow_by_shares():
+    rows = monthly(np.maximum(np.arange(72.0) - 40, 0))
+    model = fw.fit(rows[:60], "y", time="date", test=rows[60:], diagnose=False).model
+    assert rmse(model, rows[60:]) < 3
+
+
 def test_the_baseline_is_the_best_forecast_that_was_possible():
     y = np.tile(np.random.default_rng(0).normal(50, 10, 12), 6) + np.random.default_rng(1).normal(size=72)
     study = fw.fit(monthly(y), "y", time="date", models=["ridge"], folds=3, diagnose=False)
