@@ -44,16 +44,16 @@ def all_series():
 
 
 def fresh_series():
-    from statsmodels import datasets
+    from statsmodels.datasets import elec_equip, elnino, macrodata
 
     script = f'suppressMessages(library(forecast)); for (y in list({R_SERIES})) cat(frequency(y), y, "\\n")'
     lines = subprocess.run(["Rscript", "-e", script], text=True, capture_output=True, check=True).stdout
     named = zip(R_SERIES.split(", "), lines.splitlines(), strict=True)
     found = {name: np.array(line.split(), float) for name, line in named}
-    economy = datasets.macrodata.load_pandas().data
+    economy = macrodata.load_pandas().data
     found |= {name: np.append(4, economy[name]) for name in ("realgdp", "realinv", "cpi", "unemp")}
-    found["elec_equip"] = np.append(12, datasets.elec_equip.load().data)
-    found["elnino"] = np.append(12, datasets.elnino.load_pandas().data.drop(columns="YEAR"))
+    found["elec_equip"] = np.append(12, elec_equip.load().data)
+    found["elnino"] = np.append(12, elnino.load_pandas().data.drop(columns="YEAR"))
     return {name: dated(values[-MOST_FRESH_ROWS:], period) for name, (period, *values) in found.items()}
 
 

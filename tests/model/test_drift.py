@@ -49,10 +49,10 @@ def test_reference_survives_json_and_does_not_grow_with_the_rows():
     assert len(stored(remembered(people(50_000, 0)))) < 1.2 * len(stored(REFERENCE))
 
 
-def test_batches_and_merges_give_the_tally_of_the_whole():
+def test_batches_give_the_tally_of_the_whole():
     random = np.random.default_rng(0)
     reference, new = remembered(mixed(random, 200, 8)), mixed(random, 300, 8)
-    tally = reference.tally().add(new[:100]).add(new[:0]).merge(reference.tally().add(new[100:]))
+    tally = reference.tally().add(new[:100]).add(new[:0]).add(new[100:])
     for part, whole in zip(
         compare(reference, tally, {}).columns, drift_of(new, reference).columns, strict=True
     ):

@@ -237,12 +237,6 @@ class NumberTally:
                 self.excess += float((values - self.summary.mean).sum())
             self.least, self.most = min(self.least, float(values[0])), max(self.most, float(values[-1]))
 
-    def merge(self, other: Self) -> None:
-        self.counts = self.counts + other.counts
-        self.far += other.far
-        self.excess += other.excess
-        self.least, self.most = min(self.least, other.least), max(self.most, other.most)
-
 
 @dataclass
 class CategoryTally:
@@ -255,21 +249,14 @@ class CategoryTally:
 
     def add(self, column: pl.Series) -> None:
         self.present += column.count()
-        self._count(_level_counts(column, self.summary.kind))
-
-    def merge(self, other: Self) -> None:
-        self.present += other.present
-        self._count(other.counts + other.new)
-
-    def _count(self, levels: Mapping[str, int]) -> None:
-        for level, count in levels.items():
+        for level, count in _level_counts(column, self.summary.kind).items():
             (self.counts if level in self.summary.counts else self.new)[level] += count
         if len(self.new) > MOST_NEW_LEVELS:
             self.new = Counter(dict(self.new.most_common(MOST_NEW_LEVELS)))
 
 
 class CellCounts:
-    """Counts of new rows. Batches can be added in any order, or tallied apart and merged."""
+    """Counts of new rows, which can be added in batches."""
 
     def __init__(self, reference: Reference) -> None:
         self.n_rows = 0
@@ -297,12 +284,6 @@ class CellCounts:
         for name, column in self.columns.items():
             column.add(frame[name])
         self.n_rows += frame.height
-        return self
-
-    def merge(self, other: Self) -> Self:
-        for name, column in self.columns.items():
-            column.merge(other.columns[name])  # type: ignore[arg-type]
-        self.n_rows += other.n_rows
         return self
 
 

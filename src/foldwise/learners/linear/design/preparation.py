@@ -30,7 +30,7 @@ COMMON_LEVELS = 100
 class Design:
     """Products of numbers up to `degree`.
 
-    holds: numbers are held at the edge of the training range, as a logarithmic scale needs. A date's trend
+    holds: numbers are held at the edge of the training range, as a logarithmic scale needs. A trend in time
         and a forced column never are.
     slack: they are held only this many widths of the range beyond its edge.
     forced: columns that enter as plain terms alone, in no product. Their categories have a reference level,
@@ -121,7 +121,7 @@ class Preparation:
         """(terms,) those that hold their numbers at the edge of the training range."""
         held, numbers = np.zeros(self.n_terms, bool), self._inputs.numbers
         held[: len(numbers)] = [
-            number.part is None and number.column not in self._design.forced for number in numbers
+            not number.is_trend and number.column not in self._design.forced for number in numbers
         ]
         held[self._centres.shape[1] :] = True
         return held & self._design.holds
