@@ -1,5 +1,7 @@
 """Paths on large sparse terms are within a millionth of their optima."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 import scipy.sparse
@@ -9,7 +11,8 @@ from sklearn.linear_model import LogisticRegression
 from foldwise.core.splits import Splits
 from foldwise.learners.linear.problem import Batch, Path, Problem, RowsInMemory
 from foldwise.learners.linear.solve import fit_path
-from foldwise.learners.linear.wide import descent, subspace
+from foldwise.learners.linear.wide import descent, sparse_lasso, sparse_ridge
+from foldwise.learners.linear.wide.sparse_terms import Screen, SparseTerms
 from foldwise.objectives.losses import LogLoss, Poisson, Squared
 from foldwise.objectives.response import Response
 
@@ -96,7 +99,43 @@ def test_the_general_solver_finishes_what_is_cut_short(monkeypatch, ratio):
     X, response = words(LogLoss(2))
     path = Path.glm(LogLoss(2), ratio, np.array([0.03, 0.01]), standardize=False)
     whole = objectives_of_fit(X, response, path)
-    monkeypatch.setattr(subspace, "MOST_STEPS", 1)
+    monkeypatch.setattr(sparse_lasso if ratio else sparse_ridge, "MOST_STEPS", 1)
     assert_allclose(objectives_of_fit(X, response, path), whole, rtol=1e-6)
     monkeypatch.setattr(descent, "MOST_STEPS", 0)
     assert not fitted(X, response, path).full.converged.any()
+
+
+def test_slow_sweeps_under_the_squared_loss_give_way_to_quicker_ones(monkeypatch):
+    X, response = words(Squared())
+    path = Path.elastic_net(1.0, np.geomspace(0.2, 0.003, 12), standardize=False)
+    with monkeypatch.context() as tight:
+        tight.setattr(descent, "MANY_VALUES", np.inf)
+        best = objectives_of_fit(X, response, path)
+    monkeypatch.delattr(descent.ColumnSolver, "solve")
+    for most in (1, 6):
+        monkeypatch.setattr(sparse_lasso, "SLOW_SWEEPS", most)
+        assert_allclose(objectives_of_fit(X, response, path), best, rtol=1e-6)
+
+
+@pytest.mark.parametrize("ratio", [0, 1])
+@pytest.mark.parametrize("unit", [1e-40, 1e40])
+def test_the_units_of_the_terms_change_nothing(unit, ratio):
+    X, response = words(Poisson())
+    path = Path.glm(Poisson(), ratio, np.geomspace(0.2, 0.02, 3), standardize=False)
+    in_units = replace(path, strengths=path.strengths * unit ** (2 - ratio))
+    assert_allclose(
+        objectives_of_fit(X * unit, response, in_units), objectives_of_fit(X, response, path), 1e-6
+    )
+
+
+def test_the_screen_misses_no_steep_entry():
+    rng, (X, _) = np.random.default_rng(0), words(Squared())
+    terms, order = SparseTerms.by_length(X.T.tocsr())
+    weights, gradient = rng.uniform(0.5, 2, 2 * len(order)), rng.normal(size=(2, N_ROWS))
+    screen = Screen(terms, weights, gradient)
+    for floor in np.geomspace(30, 5, 20):
+        gradient = gradient + 0.02 * rng.normal(size=gradient.shape)
+        steepness, found = np.abs(gradient @ X[:, order]).ravel() / weights, screen.steep(gradient, floor)
+        assert set(found) >= set(np.flatnonzero(steepness > floor * (1 + 1e-5))) > set()
+        assert_allclose(screen.last[found], steepness[found], rtol=1e-4)
+    assert not np.allclose(screen.last, steepness, rtol=1e-2), "Every entry was read."

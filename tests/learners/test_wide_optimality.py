@@ -13,7 +13,6 @@ from wide_cases import MODELS, fit, scores, wide_rows, worst_kkt_residual
 from foldwise.core.splits import Splits
 from foldwise.learners.linear import split_terms
 from foldwise.learners.linear.wide import descent as column_descent
-from foldwise.learners.linear.wide import relaxation as column_relaxation
 from foldwise.learners.linear.wide import ridge as column_ridge
 
 
@@ -143,7 +142,6 @@ def test_a_large_support_is_still_optimal():
 def test_a_solver_cut_short_says_so(name, monkeypatch, never_densify):
     monkeypatch.setattr(column_descent, "MOST_STEPS", 1)
     monkeypatch.setattr(column_descent, "TOLERANCE", 0.0)
-    monkeypatch.setattr(column_relaxation, "MOST_ROUNDS", 1)
     monkeypatch.setattr(column_ridge, "MOST_ITERATIONS", 1)
     path, n_classes = MODELS[name]
     X, y = wide_rows(0, n_classes, density=0.4)

@@ -6,8 +6,8 @@ from typing import Self
 import numpy as np
 import scipy.sparse
 
-from foldwise.core.arrays import Bools, Floats, Ints, Matrix
-from foldwise.learners.kernel import kernel
+from foldwise.core.arrays import Array, Bools, Floats, Ints, Matrix
+from foldwise.learners.kernel import exact_kernel, kernel
 from foldwise.learners.linear.problem import Path, PathFit, Problem, once_per_problem
 from foldwise.learners.linear.refusals import (
     LARGEST,
@@ -51,7 +51,7 @@ class SplitTerms:
             size = _summed_sizes(problem.term_map(split), columns[:, rows])
             columns = _by_term(problem.term_map(split).T @ columns)
         if scipy.sparse.issparse(columns):
-            terms, origin, factor = _sparse_terms(columns[:, rows], share, size, path)
+            terms, origin, factor = _sparse_terms(columns, rows, share, size, path)
             return cls(terms, rows, response, origin, factor)
         cells = len(columns) * len(rows)
         terms = (np.empty(cells) if room is None else room[:cells]).reshape(len(columns), len(rows))
@@ -188,18 +188,62 @@ def _dense_terms(
             term[i] = (term[i] - rest) * scale
 
 
-def _sparse_terms(terms: Matrix, share: Floats, size: Floats, path: Path) -> tuple[Matrix, Floats, Floats]:
-    def weighted_sums(values: Floats) -> Floats:
-        return np.asarray(scipy.sparse.csr_array((values, terms.indices, terms.indptr), terms.shape) @ share)
-
-    counts, mean = np.diff(terms.indptr), terms @ share
-    stored = np.where(counts == len(share), 1.0, np.minimum(weighted_sums(np.ones(terms.nnz)), 1.0))
-    mean += weighted_sums(terms.data - np.repeat(mean, counts)) - (1 - stored) * mean
-    spread = np.sqrt(weighted_sums((terms.data - np.repeat(mean, counts)) ** 2) + (1 - stored) * mean**2)
+def _sparse_terms(
+    columns: Matrix, rows: Ints, share: Floats, size: Floats, path: Path
+) -> tuple[Matrix, Floats, Floats]:
+    place, of_all = np.full(columns.shape[1], -1), np.zeros(columns.shape[1])
+    place[rows], of_all[rows] = np.arange(len(rows)), share
+    stored = columns.data, columns.indices, columns.indptr
+    mean, spread, coverage = np.empty((3, len(size)))
+    _sparse_moments(*stored, of_all, len(rows), mean, spread, coverage)
     factor = _factors(mean, spread, size, path)
-    origin = np.where(path.fit_intercept & (factor > 0) & (stored > 0.5), mean, 0.0)
-    if origin.any():
-        ones = scipy.sparse.csr_array(np.ones((1, len(share))))
-        terms = terms - scipy.sparse.csr_array(origin[:, None]) @ ones
-    terms.data *= np.repeat(factor, np.diff(terms.indptr))
-    return terms, origin, factor
+    origin = np.where(path.fit_intercept & (factor > 0) & (coverage > 0.5), mean, 0.0)
+    most = columns.nnz + np.count_nonzero(origin) * len(rows) + 1
+    values, index = np.empty(most), np.int32 if most < 2**31 else np.int64
+    new_rows, starts = np.empty(most, index), np.zeros(len(size) + 1, index)
+    _fill_sparse(*stored, place, len(rows), origin, factor, values, new_rows, starts)
+    return scipy.sparse.csr_array((values, new_rows, starts), (len(size), len(rows))), origin, factor
+
+
+@exact_kernel
+def _sparse_moments(
+    values: Floats, rows: Array, starts: Array, share: Floats, n_rows: int, mean: Floats, spread: Floats,
+    coverage: Floats,
+) -> None:  # fmt: skip
+    """coverage: the share of the weight that lies in a term's stored values. Other splits' rows have none."""
+    for j in range(len(mean)):
+        stored, rough, covered, count = range(np.uint64(starts[j]), np.uint64(starts[j + 1])), 0.0, 0.0, 0
+        for e in stored:
+            weight = share[np.uint64(rows[e])]
+            rough, covered, count = rough + weight * values[e], covered + weight, count + (weight > 0)
+        coverage[j] = 1.0 if count == n_rows else min(covered, 1.0)
+        rest, variance = (coverage[j] - 1) * rough, (1 - coverage[j]) * rough * rough
+        for e in stored:
+            part = share[np.uint64(rows[e])] * (values[e] - rough)
+            rest, variance = rest + part, variance + part * (values[e] - rough)
+        mean[j], spread[j] = rough + rest, np.sqrt(max(variance - rest * rest, 0.0))
+
+
+@exact_kernel
+def _fill_sparse(
+    values: Floats, rows: Array, starts: Array, place: Ints, n_rows: int, origin: Floats, factor: Floats,
+    new_values: Floats, new_rows: Array, new_starts: Array,
+) -> None:  # fmt: skip
+    """place: each row's among those of the split, or -1. A term with an origin is stored in full."""
+    end = np.uint64(0)
+    for j in range(len(origin)):
+        stored, shift, scale = range(np.uint64(starts[j]), np.uint64(starts[j + 1])), origin[j], factor[j]
+        if shift == 0:
+            for e in stored:
+                row = place[np.uint64(rows[e])]
+                new_values[end], new_rows[end] = values[e] * scale, row
+                end += np.uint64(row >= 0)
+        else:
+            full = new_values[end:]
+            for row in range(n_rows):
+                new_values[end], new_rows[end] = -shift * scale, row
+                end += np.uint64(1)
+            for e in stored:
+                if place[rows[e]] >= 0:
+                    full[place[rows[e]]] = (values[e] - shift) * scale
+        new_starts[j + 1] = end

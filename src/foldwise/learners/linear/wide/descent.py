@@ -9,6 +9,7 @@ not zero, on which the penalty is smooth.
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 import scipy.linalg
@@ -23,6 +24,7 @@ from foldwise.learners.linear.wide.objective import (
     ScaledPenalty,
     sweep,
 )
+from foldwise.learners.linear.wide.sparse_terms import SparseTerms
 from foldwise.objectives.links import IDENTITY
 from foldwise.objectives.losses import ClassLoss
 
@@ -59,6 +61,14 @@ class Iterate:
     separable: bool = False
 
 
+class Solution(NamedTuple):
+    """used: the terms that it holds, or None for all. coef: (outputs, used). intercept: (outputs,)."""
+
+    used: Ints | None
+    coef: Floats
+    intercept: Floats
+
+
 class ColumnSolver:
     """terms: (terms, rows), C-ordered or CSR. centre: fit intercepts."""
 
@@ -70,9 +80,15 @@ class ColumnSolver:
     def squares(self) -> Floats:
         """(terms,) mean squares, about the mean if there is an intercept."""
         terms, share = self.terms, self.loss.share
-        is_dense = isinstance(terms, np.ndarray)
-        squares = np.einsum("tr,tr,r->t", terms, terms, share) if is_dense else terms.power(2) @ share
+        if isinstance(terms, np.ndarray):
+            squares = np.einsum("tr,tr,r->t", terms, terms, share)
+        else:
+            squares = _squared(terms) @ share
         return np.asarray(squares - self.centre * (terms @ share) ** 2)
+
+    @cached_property
+    def by_length(self) -> tuple[SparseTerms, Ints]:
+        return SparseTerms.by_length(self.terms)
 
     @cached_property
     def _largest_square(self) -> float:
@@ -82,13 +98,18 @@ class ColumnSolver:
         scores = self.by_row @ coef + intercept
         return Iterate(coef, intercept, scores, self.loss.at(scores))
 
+    def at_solution(self, solution: Solution) -> Iterate:
+        coef = np.zeros((self.terms.shape[0], len(solution.intercept)))
+        coef[slice(None) if solution.used is None else solution.used] = solution.coef.T
+        return self.at(coef, solution.intercept)
+
     def on(self, some: Ints) -> "ColumnSolver":
         return ColumnSolver(self.terms[some], self.loss, self.centre)
 
     def constant(self) -> Iterate:
         """The best model with no terms."""
         intercept = self.centre * self.loss.best_constant
-        return self.at(np.zeros((len(self.squares), len(intercept))), intercept)
+        return self.at(np.zeros((self.terms.shape[0], len(intercept))), intercept)
 
     def start(self, penalty: ScaledPenalty) -> Iterate:
         """The best model with none but the forced terms."""
@@ -181,7 +202,7 @@ class ColumnSolver:
             misses[some, 0] = np.maximum(misses[some, 0], np.abs(squares * moves))
         return np.asarray(misses / np.sqrt(np.where(self.squares > 0, self.squares, np.inf))[:, None])
 
-    def allowed(self, coef: Floats, size: float, penalty: ScaledPenalty) -> float:
+    def _allowed(self, coef: Floats, size: float, penalty: ScaledPenalty) -> float:
         """The largest KKT residual that the certificate allows, beside residuals of this root mean square."""
         growth = 1 if isinstance(self.terms, np.ndarray) else 1 + np.count_nonzero(coef != 0) // 2
         tolerance = min(TOLERANCE * growth, LOOSEST) * (LOOSER if self.is_large and penalty.has_kink else 1)
@@ -195,7 +216,7 @@ class ColumnSolver:
         gradient = point.loss.gradient
         on_intercept = self.centre * np.abs(gradient.sum(axis=0)).max()
         size = np.sqrt(np.vdot(gradient, gradient / self.loss.share[:, None]))
-        return float(max(misses.max(initial=0.0), on_intercept)) / self.allowed(point.coef, size, penalty)
+        return float(max(misses.max(initial=0.0), on_intercept)) / self._allowed(point.coef, size, penalty)
 
     def _settle(self, point: Iterate, penalty: ScaledPenalty) -> Iterate:
         for _ in range(MOST_STEPS):
@@ -330,8 +351,7 @@ class Face:
 
     @cached_property
     def _diagonal(self) -> Floats:
-        squared = self.terms**2 if isinstance(self.terms, np.ndarray) else self.terms.power(2)
-        return np.asarray((squared @ self.loss.diagonal)[self.entries])
+        return np.asarray((_squared(self.terms) @ self.loss.diagonal)[self.entries])
 
     def _iterate(self, free: Bools, ridge: Floats, descent: Floats, accuracy: float) -> Floats:
         scale = free / np.sqrt(self._diagonal + ridge + 1e-300)
@@ -342,6 +362,12 @@ class Face:
         return np.asarray(
             scale * scipy.sparse.linalg.cg(system, scale * descent, rtol=accuracy, maxiter=250)[0]
         )
+
+
+def _squared(terms: Matrix) -> Matrix:
+    if isinstance(terms, np.ndarray):
+        return terms**2
+    return scipy.sparse.csr_array((terms.data**2, terms.indices, terms.indptr), terms.shape)
 
 
 def estimated_freedom(squares: Floats, ridge: Floats | float, n_rows: int) -> float:

@@ -12,11 +12,11 @@ from foldwise.core.arrays import Bools, Floats, Ints
 from foldwise.learners.linear.active_set import dense_lasso_path
 from foldwise.learners.linear.grids import first_entry
 from foldwise.learners.linear.squared.lasso import hat_traces
-from foldwise.learners.linear.wide.descent import ColumnSolver, Iterate, estimated_freedom
+from foldwise.learners.linear.wide.descent import ColumnSolver, Iterate, Solution, estimated_freedom
 from foldwise.learners.linear.wide.objective import ScaledPenalty
-from foldwise.learners.linear.wide.relaxation import sparse_lasso_path
-from foldwise.learners.linear.wide.ridge import dense_ridge_path, sparse_ridge_path, spectrum
-from foldwise.learners.linear.wide.subspace import LassoDescent, RidgeDescent
+from foldwise.learners.linear.wide.ridge import dense_ridge_path, shifted_ridge_path, spectrum
+from foldwise.learners.linear.wide.sparse_lasso import sparse_lasso_path, squared_lasso_path
+from foldwise.learners.linear.wide.sparse_ridge import sparse_ridge_path
 from foldwise.objectives.losses import Squared
 
 # The gap, as a share of the objective, to which a ridge on large sparse terms is solved.
@@ -80,7 +80,7 @@ def solve_path(descent: ColumnSolver, penalties: list[ScaledPenalty], measure: b
         yield from (_in_row_space if is_dense and not last.power else _descend)(descent, penalties, measure)
     elif not last.power:
         yield (_dense_ridge if is_dense else _sparse_ridge)(descent, penalties, measure)
-    elif last.q == 1:
+    elif last.q == 1 and (is_dense or descent.is_large):
         yield from (_dense_lasso if is_dense else _sparse_lasso)(descent, penalties, measure)
     else:
         yield from _descend(descent, penalties, measure)
@@ -100,7 +100,7 @@ def _dense_ridge(descent: ColumnSolver, penalties: list[ScaledPenalty], measure:
 def _sparse_ridge(descent: ColumnSolver, penalties: list[ScaledPenalty], measure: bool) -> Segment:
     terms, loss, alphas = descent.terms, descent.loss, np.array([each.ridge for each in penalties])
     gap = LARGE_RIDGE_GAP * descent.is_large
-    coef, converged = sparse_ridge_path(terms, loss.response.y, loss.share, alphas, descent.centre, gap)
+    coef, converged = shifted_ridge_path(terms, loss.response.y, loss.share, alphas, descent.centre, gap)
     coef = coef[:, None]
     intercept = coef @ (terms @ loss.share * -float(descent.centre))
     # This mostly just certifies. Terms of very different sizes need its preconditioner.
@@ -132,13 +132,16 @@ def _dense_lasso(descent: ColumnSolver, penalties: list[ScaledPenalty], measure:
 def _sparse_lasso(descent: ColumnSolver, penalties: list[ScaledPenalty], measure: bool) -> Iterator[Segment]:
     loss = descent.loss
     rungs, asked = _ladder(penalties, np.abs(descent.terms @ (loss.share * loss.response.y)).max())
-    solved = compress(sparse_lasso_path(descent, rungs), asked)
-    for (used, coef, intercept, converged), penalty in zip(solved, penalties, strict=True):
-        freedom, intercepts = float(min(len(used), len(loss.share) - descent.centre)), np.array([intercept])
-        if measure and penalty.ridge:
-            of_used = descent.on(used)
-            freedom = of_used.freedom(of_used.at(coef[:, None], intercepts), penalty.on(used))
-        yield Segment.of_one(coef[None], intercepts, converged, freedom, used)
+    used, coef, intercept = squared_lasso_path(descent, rungs)
+    kept = slice(None) if all(asked) else asked[: len(coef)]
+    coef, intercept = coef[kept, None], intercept[kept, None]
+    solutions = (Solution(used, *each) for each in zip(coef, intercept, strict=True))
+    freedom = np.array(
+        [_freedom(descent, *each, measure) for each in zip(solutions, penalties, strict=False)]
+    )
+    yield Segment(coef, intercept, np.ones(len(coef), bool), freedom, used)
+    if len(coef) < len(penalties):
+        yield from _descend(descent, penalties[len(coef) :], measure)
 
 
 def _in_row_space(descent: ColumnSolver, penalties: list[ScaledPenalty], measure: bool) -> Iterator[Segment]:
@@ -170,7 +173,7 @@ def _descend(descent: ColumnSolver, penalties: list[ScaledPenalty], measure: boo
     gradient = (descent.terms @ start.loss.gradient)[live] / last.weights[live]
     rungs, asked = _ladder(penalised, first_entry(gradient, descent.squares[live, None], min(last.q, 1)))
     if rungs and descent.is_large and last.q == 1 and not start.separable:
-        solved = _in_subspaces(descent, start, rungs, measure)
+        solved = _large_sparse(descent, start, rungs, measure)
     else:
         solved = map(partial(_segment_of, descent, measure), descent.path(start, rungs), rungs)
     segments: Iterator[Segment] = compress(solved, asked)
@@ -191,24 +194,26 @@ def _segment_of(descent: ColumnSolver, measure: bool, point: Iterate, penalty: S
     return replace(segment, separable=point.separable)
 
 
-def _in_subspaces(
-    descent: ColumnSolver, start: Iterate, penalties: list[ScaledPenalty], measure: bool
+def _large_sparse(
+    descent: ColumnSolver, point: Iterate, penalties: list[ScaledPenalty], measure: bool
 ) -> Iterator[Segment]:
-    kind = LassoDescent if penalties[0].power else RidgeDescent
-    subspace = kind(descent, start, penalties[0])
-    for penalty in penalties:
-        converged = subspace.solve(penalty)
-        used, coef, intercept = subspace.solution()
-        if converged and not measure:
-            yield Segment.of_one(coef, intercept, True, float(np.count_nonzero(coef)), used)
-            continue
-        of_all = np.zeros(start.coef.shape)
-        of_all[slice(None) if used is None else used] = coef.T
-        point = replace(descent.at(of_all, intercept), converged=converged)
-        if not converged:
-            point = descent.solve(point, penalty)
-            subspace = kind(descent, point, penalty)
-        yield _segment_of(descent, measure, point, penalty)
+    """Where a method stops short, the general solver takes that one penalty."""
+    method = sparse_lasso_path if penalties[0].power else sparse_ridge_path
+    while penalties:
+        done, solution = 0, None
+        for done, solution in enumerate(method(descent, point, penalties), 1):
+            freedom = _freedom(descent, solution, penalties[done - 1], measure)
+            yield Segment.of_one(solution.coef, solution.intercept, True, freedom, solution.used)
+        if done < len(penalties):
+            point = descent.solve(descent.at_solution(solution) if solution else point, penalties[done])
+            yield _segment_of(descent, measure, point, penalties[done])
+        penalties = penalties[done + 1 :]
+
+
+def _freedom(descent: ColumnSolver, solution: Solution, penalty: ScaledPenalty, measure: bool) -> float:
+    if measure:
+        return descent.freedom(descent.at_solution(solution), penalty)
+    return float(np.count_nonzero(solution.coef != 0))
 
 
 def _ladder(penalties: list[ScaledPenalty], entry: float) -> tuple[list[ScaledPenalty], list[bool]]:

@@ -43,7 +43,8 @@ class ScaledPenalty:
         return ScaledPenalty(self.power * factor, self.ridge * factor, self.q, self.weights)
 
     def __call__(self, coef: Floats) -> float:
-        return float(np.vdot(self.weights, self.power * np.abs(coef) ** self.q + self.ridge / 2 * coef**2))
+        of_power = self.power * np.vdot(self.weights, np.abs(coef) ** self.q)
+        return float(of_power + (self.ridge and self.ridge / 2 * np.vdot(self.weights * coef, coef)))
 
     def gradient(self, coef: Floats) -> Floats:
         """Below q = 1 it is defined only at non-zero coefficients, as is `curvature`."""
@@ -63,8 +64,24 @@ class LossExpansion:
 
     value: float
     gradient: Floats
-    weight: Floats
-    coupling: Floats | None = None
+    loss: "MeanLoss"
+    scores: Floats
+
+    @cached_property
+    def coupling(self) -> Floats | None:
+        loss = self.loss.loss
+        return None if loss.outputs == 1 else np.maximum(loss.link.mean(self.scores), LEAST_CURVATURE)
+
+    @cached_property
+    def weight(self) -> Floats:
+        if (curvature := self.coupling) is None:
+            curvature = np.maximum(self.loss.rows.curvatures(self.scores.T[None])[0].T, LEAST_CURVATURE)
+        return self.loss.share[:, None] * curvature
+
+    @property
+    def by_output(self) -> Floats:
+        """(outputs, rows) the gradient, in C order."""
+        return np.ascontiguousarray(self.gradient.T)
 
     @property
     def diagonal(self) -> Floats:
@@ -77,6 +94,19 @@ class LossExpansion:
         if self.coupling is not None:
             move = move - np.einsum("ro,ro->r", self.coupling, move)[:, None]
         return self.weight * move
+
+    def after(self, move: Floats) -> Floats:
+        """(outputs, rows) the quadratic model's gradient, after a move of that shape."""
+        return (self.gradient + self.times(move.T)).T
+
+    def between(self, moves: Floats) -> Floats:
+        """(moves, moves) the Hessian in the span of some moves (moves, outputs, rows)."""
+        weighted = moves * self.weight.T
+        hessian = weighted.reshape(len(moves), -1) @ moves.reshape(len(moves), -1).T
+        if self.coupling is not None:
+            means = weighted.sum(axis=1)
+            hessian -= means / self.weight.sum(axis=1) @ means.T
+        return np.asarray(hessian)
 
     def root(self) -> Floats:
         """(outputs, rows, outputs), whose product with itself over the last axis is each row's Hessian."""
@@ -115,18 +145,14 @@ class MeanLoss:
         return ROUNDING * float(np.sqrt((self.share @ parts**2).sum()))
 
     @cached_property
-    def _rows(self) -> RowLosses:
+    def rows(self) -> RowLosses:
         return row_losses(self.loss, self.response.y)
 
     def at(self, scores: Floats) -> LossExpansion:
-        scores, coupling = self.response.with_offset(scores), None
+        scores = self.response.with_offset(scores)
         by_output = scores.T[None].copy()
-        if self.loss.outputs == 1:
-            curvature = np.maximum(self._rows.curvatures(by_output)[0].T, LEAST_CURVATURE)
-        else:
-            curvature = coupling = np.maximum(self.loss.link.mean(scores), LEAST_CURVATURE)
-        value = self._rows.differentiate(by_output, self.share[None])[0]
-        return LossExpansion(float(value[0]), by_output[0].T, self.share[:, None] * curvature, coupling)
+        value = self.rows.differentiate(by_output, self.share[None])[0]
+        return LossExpansion(float(value[0]), by_output[0].T, self, scores)
 
 
 def sweep(

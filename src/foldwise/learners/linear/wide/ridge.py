@@ -63,7 +63,7 @@ def left_out_residuals(
     return np.asarray(residuals / slack / root[:, None]) if slack.min() > 1e-6 else None
 
 
-def sparse_ridge_path(
+def shifted_ridge_path(
     terms: Matrix, y: Floats, share: Floats, alphas: Floats, centre: bool, gap: float
 ) -> tuple[Floats, Bools]:
     """Coefficients (alphas, terms) for falling alphas, and which are proven to be within `gap` of optimal.
