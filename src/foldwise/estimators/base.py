@@ -104,7 +104,7 @@ class PathEstimator(BaseEstimator):  # type: ignore[misc]
                 fits = fit_path(problem, path)
                 notices = self._keep(path, fits, 0, fits.full.converged, rows)
             else:
-                notices = self._search(problem, path, rows, groups)
+                notices = self._search(problem, path, given, rows, groups)
         except ValueError:
             self._refuse_non_finite(rows.X)
             raise
@@ -147,8 +147,10 @@ class PathEstimator(BaseEstimator):  # type: ignore[misc]
         refuse_tiny_columns(rows.X, names, each_counts=path.standardize or is_unpenalised)
         return path
 
-    def _search(self, problem: Problem, path: Path, rows: Batch, groups: Array | None) -> list[Notice]:
-        classes, given = getattr(self, "classes_", None), self._given(path)
+    def _search(
+        self, problem: Problem, path: Path, given: Floats | None, rows: Batch, groups: Array | None
+    ) -> list[Notice]:
+        classes = getattr(self, "classes_", None)
         metric = parameters.metric(self._default_scoring if self.scoring is None else self.scoring, path.loss)
         splits = make_splits(self.cv, rows, classes is not None, groups, parameters.seed(self.random_state))
         problem = replace(

@@ -40,12 +40,7 @@ class Trial(Generic[Kind]):
 
     @cached_property
     def mean(self) -> float:
-        counted = self.weights > 0
-        return (
-            float(np.average(self.losses[counted], weights=self.weights[counted]))
-            if counted.any()
-            else np.nan
-        )
+        return float(mean_losses([self])[0])
 
     def raw_held_out(self) -> list[Scored]:
         return self.path.held_out(np.array([self.at]))
@@ -57,7 +52,9 @@ class Trial(Generic[Kind]):
 
 
 def mean_losses(trials: Sequence[Trial[ScorePath]]) -> Floats:
-    return np.array([trial.mean for trial in trials])
+    """Of trials on the same splits."""
+    losses, weights = np.array([each.losses for each in trials]), np.array([each.weights for each in trials])
+    return ratio((np.where(weights > 0, losses, 0.0) * weights).sum(axis=-1), weights.sum(axis=-1))
 
 
 def cross_validate(
@@ -72,6 +69,8 @@ def cross_validate(
     for _ in range(MOST_WIDENINGS):
         wider = {at: own[0].path.widened(mean_losses(own)) for at, own in enumerate(by_path)}
         widened = {at: path for at, path in wider.items() if path is not None}
+        if not widened:
+            break
         for at, own in zip(widened, scoring.trials(list(widened.values())), strict=True):
             by_path[at] = own
     return [trial for own in by_path for trial in own]
@@ -126,10 +125,8 @@ class _Scoring:
         losses, *ties = table[:, :, : len(path.splits)]
         training = table[0, :, -1] if self.with_training else np.full(len(path), np.nan)
         weights = path.split_weights * np.isfinite(losses).any(axis=0)
-        return [
-            Trial(path, at, losses[at], weights, float(training[at]), ties[0][at] if ties else None)
-            for at in range(len(path))
-        ]
+        rows = zip(losses, training.tolist(), ties[0] if ties else [None] * len(path), strict=True)
+        return [Trial(path, at, own, weights, fitted, tie) for at, (own, fitted, tie) in enumerate(rows)]
 
     def _from_moments(self, path: ScorePath) -> Floats | None:
         errors = (
