@@ -17,8 +17,6 @@ INTERRUPTED = 130
 GRACE_SECONDS = 0.4
 # At Python's default of 700, the imports alone set off hundreds of collections.
 OBJECTS_BETWEEN_COLLECTIONS = 100_000
-# A thread that has grown a tree would otherwise wait five milliseconds for its turn to start the next.
-SECONDS_BETWEEN_SWITCHES = 0.0002
 _CLEAR_LINE_AND_SHOW_CURSOR = "\r\x1b[2K\x1b[?25h"
 _IS_OWN, _ENDING = threading.Event(), threading.Lock()
 
@@ -37,7 +35,6 @@ def own_process() -> Iterator[None]:
     """
     _IS_OWN.set()
     gc.set_threshold(OBJECTS_BETWEEN_COLLECTIONS)
-    sys.setswitchinterval(SECONDS_BETWEEN_SWITCHES)
     heard, told = socket.socketpair()
     told.setblocking(False)
     signal.set_wakeup_fd(told.detach())

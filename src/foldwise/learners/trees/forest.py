@@ -2,7 +2,7 @@
 
 import math
 import sys
-from collections.abc import Container, Mapping, Sequence
+from collections.abc import Container, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import Any, Self
@@ -156,19 +156,19 @@ class Forest:
         count = self.iterations[rounds]
         text = self.booster.model_to_string(count).partition("end of trees")[0] if count else ""
         for number, block in enumerate(text.split("\nTree=")[1:]):
-            lines = (line.partition("=") for line in block.splitlines())
-            fields = {key: words.split() for key, _, words in lines}
-            leaves = [weight * self.unit * float(each) for each in fields["leaf_value"]]
+            fields = dict(line.split("=") for line in block.splitlines()[1:] if line)
+            leaves = [weight * self.unit * float(each) for each in fields["leaf_value"].split()]
             if len(leaves) == 1:
                 constant[number % self.outputs] += leaves[0]
             else:
                 trees.append(self._tree(number % self.outputs, fields, leaves))
         return trees, constant
 
-    def _tree(self, output: int, fields: Mapping[str, list[str]], leaves: Sequence[float]) -> Tree:
+    def _tree(self, output: int, fields: Mapping[str, str], leaves: Sequence[float]) -> Tree:
         """From a tree of LightGBM's text format, in which the child ~i is leaf i."""
+        left, right, counts = (_integers(fields[key]) for key in ("left_child", "right_child", "leaf_count"))
+        questions, order = list(self._questions(fields)), list[int]()
         splits: list[Any] = []
-        order: list[int] = []
 
         def visit(node: int) -> None:
             if node < 0:
@@ -176,34 +176,35 @@ class Forest:
                 return
             at, first = len(splits), len(order)
             splits.append(None)
-            visit(int(fields["left_child"][node]))
+            visit(left[node])
             middle = len(order)
-            visit(int(fields["right_child"][node]))
-            splits[at] = Split(*self._question(fields, node), first, middle, len(order))
+            visit(right[node])
+            splits[at] = Split._make((*questions[node], first, middle, len(order)))
 
         visit(0)
-        rows = tuple(max(int(fields["leaf_count"][leaf]), 1) for leaf in order)
+        rows = tuple(counts[leaf] or 1 for leaf in order)
         return Tree(output, tuple(splits), tuple(leaves[leaf] for leaf in order), rows)
 
-    def _question(
-        self, fields: Mapping[str, list[str]], node: int
-    ) -> tuple[int, float | tuple[int, ...], bool]:
-        features, column = self.features, int(fields["split_feature"][node])
-        threshold = float(fields["threshold"][node])
-        if column < len(features.numbers):
-            fill, gap_goes_left = float(features.fill[column]), bool(int(fields["decision_type"][node]) & 2)
-            goes_left = gap_goes_left if math.isnan(fill) else fill <= threshold
-            return int(features.numbers[column]), min(threshold, sys.float_info.max), goes_left
-        # The threshold numbers a run of 32-bit words, with a bit for each code that goes left.
-        start, stop = map(int, fields["cat_boundaries"][int(threshold) : int(threshold) + 2])
-        bits = np.unpackbits(
-            np.array(fields["cat_threshold"][start:stop], "<u4").view(np.uint8), bitorder="little"
-        )
-        return (
-            int(features.categories[column - len(features.numbers)]),
-            tuple(bits.nonzero()[0].tolist()),
-            False,
-        )
+    def _questions(self, fields: Mapping[str, str]) -> Iterator[tuple[int, float | tuple[int, ...], bool]]:
+        """Each split's variable, what goes left, and whether a gap does."""
+        numbers, fills = self.features.numbers.tolist(), self.features.fill.tolist()
+        columns, kinds = _integers(fields["split_feature"]), _integers(fields["decision_type"])
+        for column, kind, threshold in zip(
+            columns, kinds, map(float, fields["threshold"].split()), strict=True
+        ):
+            if column < len(numbers):
+                gap_goes_left = bool(kind & 2) if math.isnan(fills[column]) else fills[column] <= threshold
+                yield numbers[column], min(threshold, sys.float_info.max), gap_goes_left
+                continue
+            # The threshold numbers a run of 32-bit words, with a bit for each code that goes left.
+            start, stop = _integers(fields["cat_boundaries"])[int(threshold) : int(threshold) + 2]
+            words = np.array(fields["cat_threshold"].split()[start:stop], "<u4")
+            codes = np.unpackbits(words.view(np.uint8), bitorder="little").nonzero()[0].tolist()
+            yield int(self.features.categories[column - len(numbers)]), tuple(codes), False
+
+
+def _integers(words: str) -> list[int]:
+    return list(map(int, words.split()))
 
 
 def _posed(loss: Loss, response: Response, start: Floats) -> tuple[dict[str, Any], Array, Floats, float]:

@@ -59,7 +59,10 @@ class Tree:
         for variable, _, _, first, middle, end in self.splits:
             if variable < 0 or not waiting or waiting.pop() != (first, end) or not first < middle < end:
                 raise ValueError("the splits make no tree")
-            waiting += [(start, stop) for start, stop in ((middle, end), (first, middle)) if stop - start > 1]
+            if end - middle > 1:
+                waiting.append((middle, end))
+            if middle - first > 1:
+                waiting.append((first, middle))
         if waiting:
             raise ValueError("some leaves are not parted")
 
@@ -77,6 +80,9 @@ class Trees(Term):
     def __post_init__(self) -> None:
         if not self.trees or not all(0 <= tree.output < self.outputs for tree in self.trees):
             raise ValueError("each tree needs an output")
+
+    def __hash__(self) -> int:
+        return hash((self.trees[0], len(self.trees)))  # Hashing every split would be slow.
 
     @property
     def width(self) -> int:
