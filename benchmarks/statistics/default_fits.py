@@ -114,6 +114,7 @@ REAL = {
     "nasscds": populations.CRASHES,
     "nasscds, weighted": populations.WEIGHTED_CRASHES,
     "flchain": populations.DEATHS,
+    "spam": populations.SPAM,
 }
 POPULATIONS = cells({name: sources.Resampled(table) for name, table in REAL.items()}, SIZES)
 SERIES = cells(
