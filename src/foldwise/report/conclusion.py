@@ -117,7 +117,9 @@ def _no_usable_score(results: Results) -> Conclusion | None:
         next_step = (
             Message("step-add-rows", "Add rows, or choose another metric.")
             if results.test_method == "nested-cv"
-            else Message("step-nested", "Test on more rows, or use nested cross-validation: --test-size 0.")
+            else Message(
+                "step-test-more-rows", "Test on more rows, or use nested cross-validation: --test-size 0."
+            )
         )
     else:
         return None
