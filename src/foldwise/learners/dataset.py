@@ -178,6 +178,11 @@ class Dataset:
             mask[np.random.default_rng(seed).choice(self.n_rows, most, replace=False)] = True
         return mask
 
+    def sample_in_blocks(self, splits: Splits, most: int, seed: int) -> Chunk:
+        """At most so many rows in memory, each with its block."""
+        mask = self.sample_mask(most, seed)
+        return replace((self if mask.all() else self.take(mask)).loaded().in_memory, block=splits.block[mask])
+
     def reading_only(self, columns: Collection[str]) -> Self:
         """The same rows for scoring, without reading the other input columns."""
         unread = frozenset(self.inputs.places).difference(columns)

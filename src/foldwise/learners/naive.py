@@ -56,11 +56,10 @@ class NaiveLearner(Learner):
         return self.kinds
 
     def fit(self, data: Dataset, splits: Splits) -> Sequence["NaivePath"]:
-        mask = data.sample_mask(SAMPLE_ROWS, self.seed)
-        sample, block = (data if mask.all() else data.take(mask)).loaded().in_memory, splits.block[mask]
+        sample = data.sample_in_blocks(splits, SAMPLE_ROWS, self.seed)
         counted = sample.response.weights > 0
         trainings = [
-            np.flatnonzero(splits.train_blocks(at)[block] * counted) for at in range(len(splits) + 1)
+            np.flatnonzero(splits.train_blocks(at)[sample.block] * counted) for at in range(len(splits) + 1)
         ]
         paths = []
         for name in self.kinds:

@@ -32,7 +32,7 @@ def banded(
     """The categories that matter, and for each number the steps that lie nearest to its curve."""
     values, inputs = choices.values, choices.declared.inputs
     curvature = objective.curvature(fit.point.coef).mean(axis=1).clip(1e-300)
-    gradient = objective.loss.gradient(objective.response.y, objective.scores(fit.point.coef))
+    gradient = objective.residuals(fit.point.coef)
     precision, residuals = curvature / fit.dispersion, -gradient * (objective.weights / curvature)[:, None]
     coef, effects, table = smooth.of_terms(fit.point.coef)[1], dict[Variable, Floats](), list[ShapedTerm]()
     for part, (term, span) in zip(smooth.parts, smooth.recipe.spans(), strict=True):

@@ -20,10 +20,7 @@ def code_terms(
     choices: TermChoices, objective: Objective, fit: Smooth, directions: Directions
 ) -> list[ShapedTerm]:
     """For each number whose repeated values explain the fit's residuals, by a score test."""
-    response, weights = objective.response, objective.weights[:, None]
-    gradient = weights * objective.loss.gradient(response.y, objective.scores(fit.point.coef))
-    # Half from the model and half from the residuals, the variance trusts neither alone.
-    variance = (fit.dispersion * objective.curvature(fit.point.coef) + np.square(gradient) / weights) / 2
+    gradient, variance = objective.score_test(fit.point.coef, fit.dispersion)
     found = []
     for position, variable in enumerate(choices.declared.inputs.numbers):
         if (

@@ -96,12 +96,11 @@ class AdditiveLearner(Learner):
         return [self._path(each, data, problem, first[each] + rest[each]) for each in asked]
 
     def _problem(self, data: Dataset, splits: Splits) -> AdditiveProblem:
-        mask, inputs = data.sample_mask(SAMPLE_ROWS, self.seed), data.inputs
-        sample = (data if mask.all() else data.take(mask)).loaded().in_memory
+        sample, inputs = data.sample_in_blocks(splits, SAMPLE_ROWS, self.seed), data.inputs
         row_cells = 2 * len(inputs.numbers) + len(inputs.categories) + 2 * MOST_PAIRS
         return AdditiveProblem(
             AdditiveInputs(inputs, self.forced),
-            replace(sample, block=splits.block[mask]),
+            sample,
             partial(data.reduce, block=splits.block),
             splits,
             effective_unit(sample.response.weights),

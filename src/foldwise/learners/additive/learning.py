@@ -123,7 +123,7 @@ def _with_texts(values: Values, learned: _Learned) -> _Learned:
     objective, weights = learned.objective, learned.objective.weights
     if not values.texts:
         return learned
-    gradient = objective.loss.gradient(objective.response.y, objective.scores(learned.fit.point.coef))
+    gradient = objective.residuals(learned.fit.point.coef)
     found = [
         ShapedTerm(text.term, (text.term.width,), sizes=text.sizes)
         for text in (TextColumns.of(at, values, weights) for at in range(len(values.texts)))
@@ -186,14 +186,11 @@ class PairScreen:
 
     def ranked(self, objective: Objective, fit: Smooth) -> list[tuple[int, int]]:
         """The pairs that pass, the strongest first."""
-        response, columns, weights = objective.response, self.columns, objective.weights
-        gradient = objective.loss.gradient(response.y, objective.scores(fit.point.coef))
-        # Half from the model and half from the residuals, the variance trusts neither alone.
-        variance = fit.dispersion * objective.curvature(fit.point.coef) + weights[:, None] * gradient**2
+        columns, (gradient, variance) = self.columns, objective.score_test(fit.point.coef, fit.dispersion)
         squared, outputs = np.zeros((len(columns), len(columns))), gradient.shape[1]
-        for residual, spread in zip(gradient.T, variance.T / 2, strict=True):
+        for residual, spread in zip(gradient.T, variance.T, strict=True):
             rooted = np.square(columns) * np.sqrt(spread)
-            squared += np.square(columns * (weights * residual) @ columns.T) / (rooted @ rooted.T + 1e-300)
+            squared += np.square(columns * residual @ columns.T) / (rooted @ rooted.T + 1e-300)
         starts = np.cumsum(self.widths) - self.widths
         statistic = np.add.reduceat(np.add.reduceat(squared, starts), starts, axis=1)
         freedom = np.outer(self.widths, self.widths) * outputs

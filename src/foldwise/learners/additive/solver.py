@@ -257,6 +257,16 @@ class Objective:
         """(rows, outputs), weighted."""
         return np.asarray(self.weights[:, None] * self.loss.curvature(self.response.y, self.scores(coef)))
 
+    def residuals(self, coef: Floats) -> Floats:
+        """(rows, outputs) the loss's gradient by the scores, unweighted."""
+        return self.loss.gradient(self.response.y, self.scores(coef))
+
+    def score_test(self, coef: Floats, dispersion: float) -> tuple[Floats, Floats]:
+        """(rows, outputs) the weighted residuals, and their variances."""
+        residuals, weights = self.residuals(coef), self.weights[:, None]
+        # Half from the model and half from the residuals, the variance trusts neither alone.
+        return weights * residuals, (dispersion * self.curvature(coef) + weights * residuals**2) / 2
+
     def dispersion(self, coef: Floats, curvature: Floats, freedom: float) -> float:
         """The variance of the gradient over its curvature. It is 1 for classes, and else the noise's scale.
 
@@ -264,7 +274,7 @@ class Objective:
         """
         if not isinstance(self.loss, NumberLoss):
             return 1.0
-        gradient = self.loss.gradient(self.response.y, self.scores(coef))[:, 0]
+        gradient = self.residuals(coef)[:, 0]
         total = self.weights.sum()
         ratio = self.weights @ np.square(gradient) / max(curvature.sum(), 1e-300)
         return float(ratio * total / max(total - freedom, 0.05 * total))

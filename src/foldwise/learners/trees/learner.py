@@ -83,7 +83,7 @@ class BoostingLearner(Learner):
 
     def fit(self, data: Dataset, splits: Splits) -> Sequence["BoostingPath"]:
         path, at = self._start(data, splits)
-        sample = _sample(data, splits, FOLD_ROWS, self.seed)
+        sample = data.sample_in_blocks(splits, FOLD_ROWS, self.seed)
         jobs = data.jobs_for(STAGES[-1] * len(sample.y))
 
         def planted(split: int) -> BoostedFit:
@@ -234,7 +234,7 @@ class BoostingPath(ModelPath):
                 path, at = self.start
                 start = path.fitted_member(at, split)
                 assert isinstance(start, Linear)
-                sample = _sample(self.data, self.splits, DELIVERED_ROWS, self.source.seed)
+                sample = self.data.sample_in_blocks(self.splits, DELIVERED_ROWS, self.source.seed)
                 fit = self.source.planted(start, path, sample, self.splits.train_blocks(split))
             _grow([fit], [blend], self.data.runner.jobs)
             self._members[candidate, split] = fit.member(blend)
@@ -258,11 +258,6 @@ class BoostingPath(ModelPath):
         return np.asarray(
             path.freedom[at] + rounds * self.outcome.loss.outputs * self.fits[-1].forests[0].leaves
         )
-
-
-def _sample(data: Dataset, splits: Splits, most: int, seed: int) -> Chunk:
-    mask = data.sample_mask(most, seed)
-    return replace((data if mask.all() else data.take(mask)).loaded().in_memory, block=splits.block[mask])
 
 
 def _grow(fits: Sequence[BoostedFit], blends: Sequence[Blend], jobs: int) -> None:
