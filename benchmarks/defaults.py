@@ -63,13 +63,15 @@ def for_peers(X: pl.DataFrame) -> Any:
     return X.with_columns((~pl.selectors.numeric()).cast(pl.String).fill_null("missing")).to_pandas()
 
 
-def catboost(train: pl.DataFrame, target: str) -> tuple[Any, Callable[[pl.DataFrame], Any]]:
+def catboost(train: pl.DataFrame, target: str, **settings: Any) -> tuple[Any, Callable[[pl.DataFrame], Any]]:
     from catboost import CatBoostClassifier, CatBoostRegressor
 
     X, y = train.drop(target), train[target]
     kind = CatBoostClassifier if has_classes(y) else CatBoostRegressor
     categories = [name for name, dtype in X.schema.items() if not (dtype.is_numeric() or dtype.is_temporal())]
-    model = kind(cat_features=categories, thread_count=1, verbose=False, allow_writing_files=False)
+    model = kind(
+        cat_features=categories, thread_count=1, verbose=False, allow_writing_files=False, **settings
+    )
     return model.fit(for_peers(X), y.to_numpy()), for_peers
 
 

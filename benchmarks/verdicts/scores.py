@@ -173,22 +173,14 @@ def share_raised(finding, planted, name, samples=200, rows=1000, seed=0):
     return float(np.mean([is_raised(finding, planted, *case(random, rows)) for _ in range(samples)]))
 
 
-def audit(samples=200, rows=1000):
-    """For each case: the finding, whether its fault is planted, the case's name, and the share raised."""
+def table(samples, n_rows=1000):
+    """For each case, its name and its cells in the table."""
     for finding, kinds in CASES.items():
-        for planted, cases in kinds.items():
-            for name in cases:
-                yield finding, planted, name, share_raised(finding, planted, name, samples, rows)
-
-
-def _row(finding, planted, name, share):
-    is_met = share >= LEAST_POWER if planted else share <= MOST_FALSE_ALARMS
-    fault, met = ("yes" if each else "no" for each in (planted, is_met))
-    return name, {"finding": finding, "planted": fault, "raised": f"{share:.1%}", "as required": met}
-
-
-def print_audit(samples, rows=1000):
-    print_table("Case", (_row(*each) for each in audit(samples, rows)))
+        for planted, name in ((planted, name) for planted, cases in kinds.items() for name in cases):
+            share = share_raised(finding, planted, name, samples, n_rows)
+            is_met = share >= LEAST_POWER if planted else share <= MOST_FALSE_ALARMS
+            fault, met = ("yes" if each else "no" for each in (planted, is_met))
+            yield name, {"finding": finding, "planted": fault, "raised": f"{share:.1%}", "as required": met}
 
 
 def main():
@@ -196,7 +188,7 @@ def main():
     parser.add_argument("--samples", type=int, default=200)
     parser.add_argument("--rows", type=int, default=1000)
     asked = parser.parse_args()
-    print_audit(asked.samples, asked.rows)
+    print_table("Case", table(asked.samples, asked.rows))
 
 
 if __name__ == "__main__":
