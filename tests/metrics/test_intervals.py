@@ -4,7 +4,7 @@ from scipy import stats
 
 from foldwise.core.folds import Layout
 from foldwise.metrics.definitions import METRICS
-from foldwise.metrics.intervals import cv_interval, paired_interval
+from foldwise.metrics.intervals import cv_interval
 
 LOSSES = np.array([1.0, 1.4, 0.7, 1.2, 0.9])
 HALF = stats.t.ppf(0.975, 4) * LOSSES.std(ddof=1) * np.sqrt(1 / 5 + 1 / 4)
@@ -18,10 +18,6 @@ def test_cv_interval_is_nadeau_and_bengios_on_the_log_scale_in_each_metrics_unit
     mse = 1.04 * np.exp(np.array([0, -HALF, HALF]) / 1.04)
     for name, expected in {"mse": mse, "rmse": np.sqrt(mse), "r2": 1 - mse[[0, 2, 1]] / 4}.items():
         assert ends(cv_interval(LOSSES, np.full(5, 20.0), METRICS[name], 100, 4.0)) == pytest.approx(expected)
-
-
-def test_paired_interval_is_on_the_plain_scale():
-    assert ends(paired_interval(LOSSES - 1, np.ones(5))) == pytest.approx([0.04, 0.04 - HALF, 0.04 + HALF])
 
 
 def test_undefined_splits_are_left_out():

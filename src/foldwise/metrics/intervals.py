@@ -78,13 +78,6 @@ def cv_interval(
     )
 
 
-def paired_interval(differences: Floats, weights: Floats) -> Estimate:
-    """The mean of (splits,) differences between two candidates' losses on the same splits."""
-    mean, error, k = _over_splits(differences, weights)
-    half = t_quantile(k - 1) * error
-    return Estimate.of(mean, mean - half, mean + half, reasons.one_split() if k else reasons.no_split())
-
-
 def _mix_error(counts: Ints, metric: Metric) -> float:
     """The relative error of a mean loss that is due to the table's mix of classes.
 

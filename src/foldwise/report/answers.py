@@ -230,26 +230,17 @@ def required(results: Results) -> str | None:
     found = results.requirement
     if found is None:
         return None
-    asked = {"metric": results.metric.label, "level": brief(found.level, 7)}
     if found.worse_end is None:
-        return Message(
-            "answer-required-no-interval",
-            "Not met: {metric} of {level} or better was asked for, and the test score has no interval.",
-            **asked,
-        )
-    end = number(found.worse_end, 4)
-    if found.met:
-        return Message(
-            "answer-required-met",
-            "Met: {metric} of {level} or better was asked for, and the interval's worse end is {end}.",
-            end=end,
-            **asked,
-        )
+        score = Message("required-no-interval", "the test score has no interval")
+    else:
+        score = Message("required-end", "the interval's worse end is {end}", end=number(found.worse_end, 4))
     return Message(
-        "answer-required-unmet",
-        "Not met: {metric} of {level} or better was asked for, and the interval's worse end is {end}.",
-        end=end,
-        **asked,
+        "answer-required",
+        "{answer}: {metric} of {level} or better was asked for, and {score}.",
+        answer=Message("required-met", "Met") if found.met else Message("required-unmet", "Not met"),
+        metric=results.metric.label,
+        level=brief(found.level, 7),
+        score=score,
     )
 
 
@@ -336,7 +327,7 @@ def richer_model(results: Results) -> str | None:
             effect=effect,
         )
         doubt = Message("answer-trees-doubtful", "That may be chance, so --readable may do as well.")
-        return sentences(richest, doubt if gain.low <= 0 else None)
+        return sentences(richest, doubt if gain.low <= 0 < gain.value else None)
     if rival and raised(results, "underfit"):
         return sentences(Message("answer-yes", "Yes."), rival_gain(rival))
     if _simpler_rival(results):

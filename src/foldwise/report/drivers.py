@@ -8,10 +8,10 @@ import numpy as np
 
 from foldwise.core.arrays import Floats
 from foldwise.core.messages import Message
-from foldwise.data.variables import DAYS_A_YEAR
 from foldwise.objectives.links import LOG, from_logs
 from foldwise.report.conclusion import raised
-from foldwise.report.explanation import Change, Driver, Effect, PairEffect, Point, Points
+from foldwise.report.drawing.axes import as_dates
+from foldwise.report.explanation import Change, Driver, Effect, PairEffect, Points
 from foldwise.report.results import Results
 from foldwise.report.words import brief, of_hundred, sentences, series, shorten, shorten_all
 
@@ -126,7 +126,7 @@ def _direction(results: Results, driver: Driver, change: Change, short: Mapping[
             else Message("driver-difference", "{first} minus {second}", **both)
         )
     is_day = change.kind == "date" and change.minus is None
-    low, high = shorten_all(_days(change.values) if is_day else _as_in_the_table(change.values), 30)
+    low, high = shorten_all(date_texts(change.values) if is_day else _as_in_the_table(change.values), 30)
     values = Message("driver-values", "{column} {high} rather than {low}", column=name, high=high, low=low)
     related = [each for each in driver.columns if each not in (change.column, change.minus)]
     contrast, (before, after) = _with_related(values, related, short), change.predictions
@@ -215,18 +215,12 @@ def _as_in_the_table(points: Points) -> list[str]:
     ]
 
 
-def _days(years: Points) -> list[str]:
+def date_texts(years: Points) -> list[str]:
     """Years with a fraction, as dates, and with the time of day if they need it to differ."""
-
-    def text(year: Point, unit: Literal["D", "s"]) -> str:
-        if isinstance(year, str | None):
-            return point_texts((year,))[0]
-        return str(
-            np.datetime_as_string(np.datetime64(round((year - 1970) * DAYS_A_YEAR * 86_400), "s"), unit)
-        )
-
-    days = [text(year, "D") for year in years]
-    return days if len(set(days)) == len(days) else [text(year, "s") for year in years]
+    texts, dates = point_texts(years), as_dates([each for each in years if isinstance(each, float)])
+    days = np.datetime_as_string(dates, "D")
+    shown = iter((days if len(set(days)) == len(days) else np.datetime_as_string(dates)).tolist())
+    return [next(shown) if isinstance(year, float) else text for year, text in zip(years, texts, strict=True)]
 
 
 def ratio_text(log_ratio: float) -> str:

@@ -198,18 +198,13 @@ class Units:
 
 @dataclass(frozen=True)
 class TreeGain:
-    """The trees against the choice on the same folds, on `loss` (MSE, deviance or log-loss).
+    """The share by which trees lower `loss` (MSE, deviance or log-loss) on the same folds.
 
-    choice_loss: where the trees are the choice, that of the model that --readable would choose.
-    gain: the share by which boosting lowers the loss; below zero, it does worse.
-    method: a sentence on how they were compared.
+    They are set against the choice or, where they are the choice, against that of --readable.
     """
 
     loss: str
-    choice_loss: float
-    boosting_loss: float
     gain: Estimate
-    method: str
 
 
 @dataclass(frozen=True)

@@ -43,12 +43,11 @@ def shorten(text: str, cells: int = 40) -> str:
 def _apart_by_words(names: Sequence[str], cut: Callable[[str], str]) -> list[str]:
     """Each name as `cut` shortens it. Names that would then look alike lose the start that they share."""
     shown = [cut(name) for name in names]
-    for short in {each for each in shown if shown.count(each) > 1}:
-        places = [at for at, each in enumerate(shown) if each == short]
+    for places in _look_alike(names, shown):
         shared = commonprefix([names[at] for at in places])  # noqa: RUF071
         # The cut falls between words where it can, and keeps the word in which the names part.
         start = len(re.sub(r"[^\W_]{0,8}$", "", shared)) or len(shared)
-        if start > 1 and len({names[at] for at in places}) > 1:
+        if start > 1:
             rests = _apart_by_words([f"…{names[at][start:]}" for at in places], cut)
             for at, rest in zip(places, rests, strict=True):
                 shown[at] = rest

@@ -21,8 +21,9 @@ def section(results: Results) -> Section:
     texts = {
         Message("point-gap", "The gap"): _gap(found),
         Message("line-fit", "Fit"): answers.fit(results),
-        Message("line-more-rows", "More rows?"): _more_rows(results),
-        Message("line-richer-model", "Richer model?"): _richer_model(results),
+        Message("line-more-rows", "More rows?"): answers.more_rows(results) or _skipped(found, "learning"),
+        Message("line-richer-model", "Richer model?"): answers.richer_model(results)
+        or _skipped(found, "trees"),
         Message("point-labels", "Wrong labels"): _wrong_labels(found),
         Message("point-penalty", "The penalty"): _prior_in_words(found),
         Message("point-rows-used", "Rows used"): _rows_used(found),
@@ -55,25 +56,8 @@ def _gap(found: Diagnosis) -> str | None:
     return sentences(measured, None if gap.optimism is None else expected)
 
 
-def _more_rows(results: Results) -> str | None:
-    return answers.more_rows(results) or _not_measured(results, "learning")
-
-
-def _richer_model(results: Results) -> str | None:
-    if (trees := results.diagnosis.trees) is None:
-        return _not_measured(results, "trees")
-    losses = Message(
-        "diagnosis-trees",
-        "The {error} is {boosting} with trees, and {choice} without them.",
-        error=error_name(trees.loss),
-        boosting=number(trees.boosting_loss),
-        choice=number(trees.choice_loss),
-    )
-    return sentences(answers.richer_model(results), losses, trees.method)
-
-
-def _not_measured(results: Results, part: str) -> str | None:
-    reason = results.diagnosis.skipped.get(part)
+def _skipped(found: Diagnosis, part: str) -> str | None:
+    reason = found.skipped.get(part)
     return reason and sentences(Message("diagnosis-not-measured", "Not measured."), reason)
 
 

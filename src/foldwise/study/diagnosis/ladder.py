@@ -62,15 +62,7 @@ class Ladder:
         if not other.path.is_readable:
             readable = [trial for trial in ladder.trials if trial.path.is_readable]
             other, trees = self._razor(readable), other
-        other, trees = self._on_the_loss(other, trees)
-        method = Message(
-            "trees-method",
-            "Both were scored on the same {k} folds of {rows:,} rows.",
-            k=len(ladder.splits),
-            rows=ladder.data.n_rows,
-        )
-        label = ladder.data.outcome.loss_metric.label
-        return TreeGain(label, other.mean, trees.mean, _gain(other, trees), method)
+        return TreeGain(ladder.data.outcome.loss_metric.label, _gain(*self._on_the_loss(other, trees)))
 
     def extra_rungs(self) -> tuple[Tried, ...]:
         """The best of each model that was fitted for these comparisons alone."""

@@ -54,24 +54,17 @@ class Description:
 
     def tried(self, trial: Trial[ModelPath]) -> Tried:
         path, found, at = trial.path, self.found, trial.at
-        metric = found.metric
-        cv = cv_interval(
-            trial.losses,
-            found.baseline.weights,
-            metric,
-            found.data.n_rows,
-            self.baseline_loss,
-            self._strata,
-        )
+        weights, n_rows = found.baseline.weights, found.data.n_rows
+        cv = cv_interval(trial.losses, weights, found.metric, n_rows, self.baseline_loss, self._strata)
         if trial is found.choice:
             cv = self.nested.around(cv)
-        failure = path.failures.get(at)
+        failure, freedom = path.failures.get(at), float(path.freedom[at])
         return Tried(
             path.name,
             path.degree,
             path.params(at),
             path.n_terms(at),
-            _freedom(trial) if np.isfinite(_freedom(trial)) else None,
+            freedom if np.isfinite(freedom) else None,
             Estimate.undefined(failure) if failure else cv,
             Estimate.undefined(failure) if failure else self._gain(trial),
             failure,
@@ -161,7 +154,3 @@ class Description:
 
 def _size(trial: Trial[ModelPath]) -> float:
     return float(trial.path.size[trial.at])
-
-
-def _freedom(trial: Trial[ModelPath]) -> float:
-    return float(trial.path.freedom[trial.at])

@@ -8,13 +8,9 @@ import numpy as np
 import polars as pl
 
 from foldwise.core.arrays import Array, Bools, Floats, Ints
-from foldwise.core.estimate import Estimate
 from foldwise.data.selection import joined
 from foldwise.data.variables import Values
-from foldwise.learners.cross_validation import mean_losses
 from foldwise.learners.dataset import Chunk, Dataset
-from foldwise.learners.linear.learner import LinearPath
-from foldwise.metrics.intervals import paired_interval
 from foldwise.model.drift import Drift, compare
 from foldwise.model.drift.reference import reference_for
 from foldwise.model.members import Linear
@@ -26,7 +22,6 @@ from foldwise.study.findings import findings
 from foldwise.study.findings.censored import censored
 from foldwise.study.findings.evidence import Cells, Evidence
 from foldwise.study.prepare.screening import is_named_as_id
-from foldwise.study.search.procedure import Search
 from foldwise.study.setup import Setup
 
 TEST_SAMPLE_ROWS = 5_000
@@ -35,7 +30,7 @@ MOST_COLUMNS_OF_A_TERM = 30
 
 def review(setup: Setup, refits: Refits, results: Results, in_sample: Bools, member: Member) -> Results:
     """The results with their findings. in_sample: which of the training rows the refits' sample holds."""
-    found, sample = refits.found, refits.held.sample
+    sample = refits.held.sample
     rows, results = sample.in_memory, replace(results, units=_units(setup, refits))
     evidence = Evidence(
         results=results,
@@ -43,12 +38,9 @@ def review(setup: Setup, refits: Refits, results: Results, in_sample: Bools, mem
         train=rows,
         refits=refits,
         cells=_cells(setup, refits, in_sample),
-        row_numbers=sample.rows.row_numbers(),
         class_totals=_class_totals(setup, rows),
         chosen_terms=_chosen_terms(member, rows.values),
-        gain_over_baseline=_gain_over_baseline(found),
         identifiers=setup.screened.identifiers,
-        flags=_flags(found),
         drift=_drift_in_time(setup, results, sample),
     )
     return replace(results, findings=(*filter(None, [censored(setup)]), *findings(evidence)))
@@ -125,32 +117,6 @@ def _class_totals(setup: Setup, sample: Chunk) -> Floats:
     # Only the sample's weights are at hand.
     counted = classes if sample.weight is None else sample.y
     return np.bincount(counted, sample.weight, len(setup.outcome.classes)).astype(float)
-
-
-def _gain_over_baseline(found: Search) -> Estimate:
-    if found.data.outcome.classes or found.splits.leave_one_out:
-        constant, choice = (Losses.of(each, found.metric) for each in (found.baseline, found.choice))
-        return constant.excess(choice, found.data.layout)
-    # A number's errors have no bound. As a share of each fold's losses, a huge one does not drown the rest.
-    size = np.abs(found.baseline.losses) + np.abs(found.choice.losses)
-    shares = (found.baseline.losses - found.choice.losses) / np.where(size > 0, size, 1.0)
-    return paired_interval(shares, found.baseline.weights)
-
-
-def _flags(found: Search) -> dict[str, tuple[str, ...]]:
-    choice, best = found.choice, found.best
-    unfinished = (trial.path.name for trial in (choice, best) if not trial.path.converged[trial.at])
-    separable = (
-        path.name for path in found.paths if isinstance(path, LinearPath) and path.has_no_finite_optimum
-    )
-    # A user's grid is worth widening only if it won.
-    matters = best is choice or best.path.is_penalised
-    is_on_edge = matters and best.path.is_on_edge(mean_losses(found.along(best.path)))
-    return {
-        "not-converged": tuple(dict.fromkeys(unfinished)),
-        "separable": tuple(separable),
-        "grid-edge": (best.path.name,) if is_on_edge else (),
-    }
 
 
 def _drift_in_time(setup: Setup, results: Results, sample: Dataset) -> Drift | None:

@@ -1,4 +1,4 @@
-"""A model as curves, levels and surfaces, in its columns' own units."""
+"""A model as curves, levels, words and surfaces, in its columns' own units."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -7,6 +7,7 @@ import numpy as np
 
 from foldwise.core.arrays import Array, Bools, Floats, Ints
 from foldwise.core.columns import Kind
+from foldwise.data.text import FEWEST_CELLS
 from foldwise.data.variables import NO_CODE, UNKNOWN, Inputs, Values, Variable
 from foldwise.learners.dataset import Chunk
 from foldwise.metrics.intervals import t_quantile
@@ -14,15 +15,14 @@ from foldwise.model.members import Linear
 from foldwise.model.terms.indicators import MANY_LEVELS
 from foldwise.model.terms.steps import Steps
 from foldwise.model.terms.term import Term
-from foldwise.model.terms.words import Words
+from foldwise.model.terms.words import Words, token_coefficients
 from foldwise.report.explanation import Effect, PairEffect, Points
 from foldwise.study.explain.date_words import shown_levels, shown_name
-from foldwise.study.explain.words import word_effects
 
 CURVE_POINTS, PAIR_POINTS = 41, 16
 # A chart may leave off what lies beyond these quantiles, so a curve has a point at each.
 TAILS = (0.01, 0.99)
-MOST_COLUMNS, MOST_PAIRS = 200, 6
+MOST_COLUMNS, MOST_PAIRS, MOST_WORDS_EACH_WAY = 200, 6, 10
 # A model with trees is averaged over so many rows at each point, and its curves are checked on the second.
 AVERAGED_ROWS, CHECKED_ROWS = 200, 2_000
 
@@ -241,3 +241,28 @@ class Effects:
     def _shares(self, nearest: Ints, count: int) -> Floats:
         totals = np.bincount(nearest, self.sample.weight, count)
         return np.asarray(totals / totals.sum())
+
+
+def word_effects(
+    member: Linear, inputs: Inputs, sample: Values, labels: Sequence[str | None]
+) -> Iterator[Effect]:
+    """For each text and output, the words that matter most: those that raise, and then those that lower.
+
+    A word's effect is what it adds in a row that holds it, on average. Words are ranked as coefficients are,
+    by the effect times the root of their share of the rows. Only those in the vocabulary are shown.
+    """
+    for variable, coef in token_coefficients(member.weighted()).items():
+        text, texts = inputs.texts[variable], sample.texts[variable]
+        rows = texts.weights.sign().sum(axis=0)
+        is_known = (" " + texts.corpus.words + " ").is_in(text.vocabulary.tokens).to_numpy()
+        common = np.flatnonzero(is_known & (rows >= FEWEST_CELLS))
+        shares = rows[common] / len(sample)
+        for own, label in zip(coef.T, labels, strict=True):
+            effect = texts.word_effects(own).sum(axis=0)[common] / rows[common]
+            order = np.argsort(-effect * np.sqrt(shares), kind="stable")
+            raising, lowering = order[effect[order] > 0], order[effect[order] < 0]
+            shown = np.append(raising[:MOST_WORDS_EACH_WAY], lowering[-MOST_WORDS_EACH_WAY:])
+            if words := tuple(texts.corpus.shown_words.gather(common[shown])):
+                yield Effect(
+                    text.column, text.name, "text", words, effect[shown], None, None, shares[shown], label
+                )

@@ -16,10 +16,9 @@ from foldwise.metrics.sample import effective_count
 from foldwise.model.members import Linear
 from foldwise.objectives.survival import RiskSets, hazard_ratios
 from foldwise.report.explanation import Inference, Trend
-from foldwise.report.words import series, shorten_all
 from foldwise.study.evaluate.out_of_fold import Fold, OutOfFold
-from foldwise.study.explain.contrasts import Contrast, contrasts_of
-from foldwise.study.explain.inference import DIVERGED, MOST_COEFFICIENTS, MOST_NAMED
+from foldwise.study.explain.contrasts import contrasts_of
+from foldwise.study.explain.inference import DIVERGED, MOST_COEFFICIENTS, inferred, method
 from foldwise.study.explain.regression import Regression, with_controls
 
 MOST_STEPS, MOST_TRENDS, FEWEST_EVENTS_FOR_A_TREND = 20, 12, 30
@@ -58,11 +57,8 @@ def hazard_inference(
     """As `inference`. A Poisson fit's errors would take the baseline hazard as known, and be too small."""
     assert isinstance(trial.path, CoxPath)
     path, at = trial.path.delivered(trial.at)
-    is_unpenalised, data, sets = (
-        not (path.is_penalised or path.is_constant),
-        path.data,
-        trial.path.fits[-1].rows.sets,
-    )
+    data, sets = path.data, trial.path.fits[-1].rows.sets
+    is_unpenalised = not (path.is_penalised or path.is_constant)
     if not (is_unpenalised or forced):
         return (), None, ()
     trial, member = replace(trial, path=path, at=at), path.fitted_member(at, path.splits.full)
@@ -81,18 +77,19 @@ def hazard_inference(
     contrasts = contrasts_of(fit, data.reader, data.profile(path.splits), None if is_unpenalised else forced)
     if not (contrasts := contrasts[is_unpenalised:]):
         return (), None, ()
-    weights, X = (
-        np.array([each.weights[:-1] for each in contrasts]),
-        fit.columns.matrix(data.in_memory.values)[:, :-1],
-    )
+    weights = np.array([each.weights[:-1] for each in contrasts])
+    X = fit.columns.matrix(data.in_memory.values)[:, :-1]
     coef, converged = maximum(sets, X, fit.coef[0, :-1])
     groups, is_robust = data.layout.groups, data.layout.groups is not None or data.reader.weight is not None
     errors, quantiles = standard_errors(PartialLikelihood(sets, X, X @ coef), weights, groups, is_robust)
     if not (converged and fit.converged):
         errors[errors > DIVERGED * np.abs(weights @ coef)] = np.nan
-    rows = (_row(*each) for each in zip(contrasts, weights @ coef, errors, quantiles, strict=True))
+    rows = (
+        inferred(*each, has_ratios=True)
+        for each in zip(contrasts, weights @ coef, errors, quantiles, strict=True)
+    )
     controls = tuple(name for name in fit.columns.sources(data.inputs) if forced and name not in forced)
-    return tuple(rows), _method(data.n_rows, is_unpenalised, is_robust, controls), controls
+    return tuple(rows), method(data.n_rows, is_unpenalised, controls, _errors(is_robust)), controls
 
 
 def maximum(sets: RiskSets, X: Floats, coef: Floats) -> tuple[Floats, bool]:
@@ -137,38 +134,13 @@ def _sandwich(influences: Floats, groups: Ints | None) -> tuple[Floats, Floats]:
     return squares.sum(axis=0) * count / max(count - 1, 1), degrees
 
 
-def _row(contrast: Contrast, value: float, error: float, quantile: float) -> Inference:
-    row = Inference(contrast.term, None, None, None, None, reference=contrast.reference)
-    if not np.isfinite(quantile * error):
-        return row
-    ends = value + quantile * error * np.array([0.0, -1.0, 1.0])
-    (value, low, high), (ratio, ratio_low, ratio_high) = ends.tolist(), hazard_ratios(ends).tolist()
-    row = replace(row, value=value, low=low, high=high, standard_error=float(error))
-    return replace(row, ratio=ratio, ratio_low=ratio_low, ratio_high=ratio_high)
-
-
-def _method(n_rows: int, is_unpenalised: bool, is_robust: bool, controls: tuple[str, ...]) -> Message:
-    errors = Message("errors-cox", "The standard errors are Cox's own, with Breslow's rule for ties.")
-    if is_robust:
-        errors = Message(
-            "errors-cox-robust",
-            "Each standard error is the larger of Cox's own and the sandwich form, which allows for weights "
-            "and groups.",
-        )
-    if is_unpenalised:
-        return Message(
-            "inference-cox",
-            "From the unpenalised Cox model of {rows:,} rows. {errors}",
-            rows=n_rows,
-            errors=errors,
-        )
+def _errors(is_robust: bool) -> Message:
+    if not is_robust:
+        return Message("errors-cox", "The standard errors are Cox's own, with Breslow's rule for ties.")
     return Message(
-        "inference-cox-controls",
-        "From an unpenalised Cox model of {rows:,} rows, so the values can differ from the model's own. "
-        "Its controls, whose effects may bend, are: {controls}. {errors}",
-        controls=series(shorten_all(controls, 30), MOST_NAMED) or Message("no-controls", "none"),
-        rows=n_rows,
-        errors=errors,
+        "errors-cox-robust",
+        "Each standard error is the larger of Cox's own and the sandwich form, which allows for weights "
+        "and groups.",
     )
 
 

@@ -1,6 +1,5 @@
 """Coefficients with valid intervals: all those of an unpenalised fit, or else those of the forced columns."""
 
-from dataclasses import replace
 from functools import partial
 from operator import add
 
@@ -52,9 +51,9 @@ def inference(
     if not fit.converged:
         errors[errors > DIVERGED * np.abs(values)] = np.nan
     estimates = zip(contrasts, values, errors, strict=True)
-    rows = tuple(_row(*each, t_quantile(freedom), has_ratios) for each in estimates)
+    rows = tuple(inferred(*each, t_quantile(freedom), has_ratios) for each in estimates)
     controls = tuple(name for name in fit.columns.sources(data.inputs) if forced and name not in forced)
-    return rows, _method(data, fit.loss, is_unpenalised, controls), controls
+    return rows, method(data.n_rows, is_unpenalised, controls, _errors(data, fit.loss)), controls
 
 
 def _standard_errors(fit: Regression, data: Dataset, contrasts: Floats) -> tuple[Floats, float]:
@@ -97,25 +96,22 @@ def _influences(
     return np.asarray(np.square(wald.left_out(each, wald.leverage(*rows, inverted))).sum(axis=0))
 
 
-def _row(contrast: Contrast, value: float, error: float, quantile: float, has_ratios: bool) -> Inference:
-    row = Inference(contrast.term, None, None, None, None)
-    row = replace(
-        row, reference=contrast.reference, label=contrast.label, reference_label=contrast.reference_label
+def inferred(contrast: Contrast, value: float, error: float, quantile: float, has_ratios: bool) -> Inference:
+    named = partial(
+        Inference,
+        contrast.term,
+        reference=contrast.reference,
+        label=contrast.label,
+        reference_label=contrast.reference_label,
     )
     if not np.isfinite(quantile * error):
-        return row
-    numbers = value + quantile * error * np.array([0.0, -1.0, 1.0])
-    row = replace(
-        row, standard_error=float(error), **dict(zip(("value", "low", "high"), numbers.tolist(), strict=True))
-    )
-    if not has_ratios:
-        return row
+        return named(None, None, None, None)
+    ends = value + quantile * error * np.array([0.0, -1.0, 1.0])
     with np.errstate(over="ignore"):
-        ratio, low, high = np.exp(numbers).tolist()
-    return replace(row, ratio=ratio, ratio_low=low, ratio_high=high)
+        return named(*ends.tolist(), float(error), *(np.exp(ends).tolist() if has_ratios else ()))
 
 
-def _method(data: Dataset, loss: Loss, is_unpenalised: bool, controls: tuple[str, ...]) -> Message:
+def _errors(data: Dataset, loss: Loss) -> Message:
     errors = Message("errors-wald", "The intervals are Wald's.")
     if data.layout.groups is not None:
         errors = Message(
@@ -131,18 +127,22 @@ def _method(data: Dataset, loss: Loss, is_unpenalised: bool, controls: tuple[str
             "{errors} They are too narrow if errors near in time are alike.",
             errors=errors,
         )
+    return errors
+
+
+def method(rows: int, is_unpenalised: bool, controls: tuple[str, ...], errors: Message) -> Message:
     if is_unpenalised:
         return Message(
             "inference-unpenalised",
             "From the unpenalised fit to {rows:,} rows. {errors}",
-            rows=data.n_rows,
+            rows=rows,
             errors=errors,
         )
     return Message(
         "inference-double-selection",
         "From an unpenalised fit to {rows:,} rows, so the values can differ from the model's own. "
         "Its controls, whose effects may bend, are: {controls}. {errors}",
-        rows=data.n_rows,
+        rows=rows,
         controls=series(shorten_all(controls, 30), MOST_NAMED) or Message("no-controls", "none"),
         errors=errors,
     )

@@ -1,10 +1,9 @@
 """What the checks look at."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from dataclasses import dataclass
 
 from foldwise.core.arrays import Array, Floats, Ints, standardise
-from foldwise.core.estimate import Estimate
 from foldwise.data.variables import Inputs
 from foldwise.learners.dataset import Chunk
 from foldwise.model.drift import Drift
@@ -30,11 +29,8 @@ class Cells:
 class Evidence:
     """Checks of the data read `train`: the training rows, or a sample where they are many.
 
-    row_numbers: of `train`, counted from 1 in the table.
     class_totals: each class's training rows, or their weight.
     chosen_terms: (rows, terms) the non-zero terms of a linear choice on `train`.
-    gain_over_baseline: the choice's paired gain over the constant, in any unit.
-    flags: code of a solver's complaint -> the names of the models that made it.
     drift: with a time column, the latest rows against the earlier ones.
     """
 
@@ -43,12 +39,9 @@ class Evidence:
     train: Chunk
     refits: Refits
     cells: Cells
-    row_numbers: Ints
     class_totals: Floats
     chosen_terms: Floats | None
-    gain_over_baseline: Estimate
     identifiers: tuple[str, ...]
-    flags: Mapping[str, tuple[str, ...]]
     drift: Drift | None
 
     @property

@@ -2,13 +2,18 @@
 
 from collections.abc import Iterator
 
+import numpy as np
+
+from foldwise.core.estimate import Estimate
 from foldwise.core.messages import Message
 from foldwise.metrics.definitions import metric_label
 from foldwise.metrics.intervals import t_quantile, wilson
 from foldwise.report.answers import last_doubling, rival_gain
 from foldwise.report.results import Finding, Results, is_worthwhile
 from foldwise.report.words import with_range
+from foldwise.study.evaluate.paired import Losses
 from foldwise.study.findings.evidence import Evidence
+from foldwise.study.search.procedure import Search
 
 # The folds also chose the model, so unless the test score leans the same way, their gain must clear zero by
 # this many half-widths.
@@ -17,7 +22,7 @@ SURVIVAL_ROUNDS = 30
 
 
 def no_signal(evidence: Evidence) -> Finding | None:
-    results, gain = evidence.results, evidence.gain_over_baseline
+    results, gain = evidence.results, _gain_over_baseline(evidence.refits.found)
     name = "auc" if results.classes else "d2" if "d2" in results.test.metrics else "r2"
     skill, chance = results.test.metrics[name], 0.5 if results.classes else 0.0
     if results.test.naive:
@@ -50,6 +55,17 @@ def no_signal(evidence: Evidence) -> Finding | None:
         "step-no-signal", "Do not rely on it. Add columns that relate to the target, or more rows."
     )
     return Finding("no-signal", " ".join([found, *_doubtful_columns(results)]), next_step)
+
+
+def _gain_over_baseline(found: Search) -> Estimate:
+    trials = found.baseline, found.choice
+    if found.data.outcome.classes or found.splits.leave_one_out:
+        constant, choice = (Losses.of(each, found.metric) for each in trials)
+    else:
+        # A number's errors have no bound. As a share of its fold's losses, a huge one cannot drown the rest.
+        size = np.abs(found.baseline.losses) + np.abs(found.choice.losses)
+        constant, choice = (Losses(each.losses / np.where(size, size, 1.0), each.weights) for each in trials)
+    return constant.excess(choice, found.data.layout)
 
 
 def _doubtful_columns(results: Results) -> Iterator[Message]:

@@ -127,7 +127,7 @@ def outliers(evidence: Evidence) -> Finding | None:
     if not len(found):
         return None
     worst = found[np.argsort(-cooks_distance[found])][:MOST_ROWS_NAMED]
-    numbers = ", ".join(str(row) for row in np.sort(evidence.row_numbers[worst]))
+    numbers = ", ".join(str(row) for row in np.sort(evidence.refits.held.sample.rows.row_numbers()[worst]))
     said = Message(
         "finding-outliers",
         "The fit is distorted by {n:row|rows}. The largest error is {times:,.0f} times the usual size.",

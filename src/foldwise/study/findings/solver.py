@@ -1,12 +1,16 @@
-"""not-converged, separable and grid-edge: what the engines reported."""
+"""not-converged, separable and grid-edge: what the solvers reported."""
 
 from foldwise.core.messages import Message
+from foldwise.learners.cross_validation import mean_losses
+from foldwise.learners.linear.learner import LinearPath
 from foldwise.report.results import Finding
 from foldwise.study.findings.evidence import Evidence
 
 
 def not_converged(evidence: Evidence) -> Finding | None:
-    if not (models := evidence.flags["not-converged"]):
+    found = evidence.refits.found
+    unfinished = (each.path.name for each in (found.choice, found.best) if not each.path.converged[each.at])
+    if not (models := tuple(dict.fromkeys(unfinished))):
         return None
     return Finding(
         "not-converged",
@@ -24,7 +28,8 @@ def not_converged(evidence: Evidence) -> Finding | None:
 
 
 def separable(evidence: Evidence) -> Finding | None:
-    if not evidence.flags["separable"]:
+    paths = evidence.refits.found.paths
+    if not any(isinstance(path, LinearPath) and path.has_no_finite_optimum for path in paths):
         return None
     if not evidence.results.classes:
         return Finding(
@@ -52,7 +57,10 @@ def separable(evidence: Evidence) -> Finding | None:
 
 
 def grid_edge(evidence: Evidence) -> Finding | None:
-    if not (models := evidence.flags["grid-edge"]) or evidence.results.is_exact:
+    found, path = evidence.refits.found, evidence.refits.found.best.path
+    # A user's grid is worth widening only if it won.
+    matters = (found.best is found.choice or path.is_penalised) and not evidence.results.is_exact
+    if not (matters and path.is_on_edge(mean_losses(found.along(path)))):
         return None
     return Finding(
         "grid-edge",
@@ -60,7 +68,7 @@ def grid_edge(evidence: Evidence) -> Finding | None:
             "finding-grid-edge",
             "The best setting of {models:list} is at the end of those tried, and the score is still "
             "improving there.",
-            models=models,
+            models=[path.name],
         ),
         Message(
             "step-grid-edge",
