@@ -100,10 +100,10 @@ class Inference:
     """
 
     term: str
-    value: float | None
-    low: float | None
-    high: float | None
-    standard_error: float | None
+    value: float | None = None
+    low: float | None = None
+    high: float | None = None
+    standard_error: float | None = None
     ratio: float | None = None
     ratio_low: float | None = None
     ratio_high: float | None = None

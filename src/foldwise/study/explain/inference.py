@@ -1,5 +1,6 @@
 """Coefficients with valid intervals: all those of an unpenalised fit, or else those of the forced columns."""
 
+from dataclasses import replace
 from functools import partial
 from operator import add
 
@@ -97,18 +98,16 @@ def _influences(
 
 
 def inferred(contrast: Contrast, value: float, error: float, quantile: float, has_ratios: bool) -> Inference:
-    named = partial(
-        Inference,
-        contrast.term,
-        reference=contrast.reference,
-        label=contrast.label,
-        reference_label=contrast.reference_label,
-    )
+    row = Inference(contrast.term, reference=contrast.reference)
+    row = replace(row, label=contrast.label, reference_label=contrast.reference_label)
     if not np.isfinite(quantile * error):
-        return named(None, None, None, None)
+        return row
     ends = value + quantile * error * np.array([0.0, -1.0, 1.0])
+    value, low, high = ends.tolist()
     with np.errstate(over="ignore"):
-        return named(*ends.tolist(), float(error), *(np.exp(ends).tolist() if has_ratios else ()))
+        ratio, ratio_low, ratio_high = np.exp(ends).tolist()
+    row = replace(row, value=value, low=low, high=high, standard_error=float(error))
+    return replace(row, ratio=ratio, ratio_low=ratio_low, ratio_high=ratio_high) if has_ratios else row
 
 
 def _errors(data: Dataset, loss: Loss) -> Message:
