@@ -56,7 +56,7 @@ def of_a_named_model(parts, default, memorises):
     trees = LGBMClassifier if parts.has_classes else LGBMRegressor
     model = parts.lines
     if memorises:
-        model = fw.Candidate(trees(learning_rate=0.3, max_depth=6, min_child_samples=5, verbose=-1))
+        model = fw.Candidate(trees(learning_rate=0.3, max_depth=6, min_child_samples=5, n_jobs=1, verbose=-1))
     study = parts.fit(models=[model], folds=5)
     gain = 1 - parts.loss(default.model) / parts.loss(study.model)
     for code in codes(study) & {"overfit", "underfit"}:
