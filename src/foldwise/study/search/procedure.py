@@ -217,14 +217,14 @@ def _without_needless_limits(
 def _without_doubtful_rivals(trials: Sequence[Trial[ModelPath]]) -> Sequence[Trial[ModelPath]]:
     """A series' few folds are noisy, so its usual forecast gives way only to one that is clearly better.
 
-    That is the mean of the two scales, or else the best additive model at its learned penalties. A series
-    that has been at zero does not grow by shares, so there the mean too must win its place.
+    That is the mean of the two scales, or else the best additive model without pairs. A series that has been
+    at zero does not grow by shares, so there the mean too must win its place.
     """
     path = trials[0].path
     has_zeros = path.data.target_sums(path.splits).least <= 0
     learned = [each for each in trials if each.at == len(each.path) - 1 and np.isfinite(each.mean)]
     means = [each for each in learned if each.path.name == "mean" and not has_zeros]
-    additive = [each for each in learned if each.path.name == "additive"]
+    additive = [each for each in learned if each.path.name == "additive" and each.path.degree == 1]
     usual = min(means or additive, key=lambda each: each.mean, default=None)
     # One that found nothing is a constant too.
     if usual is None or usual.path.freedom[usual.at] < 1:
