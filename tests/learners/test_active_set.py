@@ -4,7 +4,11 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
-from foldwise.learners.linear.active_set import extend, factorise, minimise_quadratic, rank_one
+from foldwise.learners.kernel import kernel
+from foldwise.learners.linear import active_set
+
+factorise, rank_one = kernel(active_set.factorise), kernel(active_set.rank_one)
+minimise_quadratic, renew_factor = kernel(active_set.minimise_quadratic), kernel(active_set.renew_factor)
 
 
 @pytest.mark.parametrize("seed", range(20))
@@ -40,5 +44,5 @@ def test_rank_one_changes_equal_fresh_factors(size):
     assert factorise(rows[1:].T @ rows[1:], ridge, factor, terms, size)
     assert rank_one(factor, 0, size, rows[0].copy(), 1.0)
     assert rank_one(factor, 0, size, rows[-1].copy(), -1.0)
-    assert extend(rows[:-1].T @ rows[:-1], ridge, terms, 0, size, fresh) == size
+    assert renew_factor(rows[:-1].T @ rows[:-1], ridge, terms, size, fresh) == size
     assert_allclose(factor, fresh, atol=1e-12)

@@ -1,7 +1,11 @@
 import numpy as np
 import pytest
 
-from foldwise.learners.linear.active_set import dense_lasso_path, move_dual, screen_of
+from foldwise.learners.kernel import kernel
+from foldwise.learners.linear import active_set
+from foldwise.learners.linear.active_set import dense_lasso_path, screen_of
+
+move_dual = kernel(active_set.move_dual)
 
 
 @pytest.mark.parametrize("n_rows", [3, 64, 700])

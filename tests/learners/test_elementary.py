@@ -2,12 +2,11 @@ import numpy as np
 from numpy.testing import assert_allclose
 from scipy.special import expit
 
-from foldwise.learners.linear.newton.row_losses import (
-    GREATEST_EXPONENT,
-    binomial,
-    bounded_exp,
-    log1p_of_fraction,
-)
+from foldwise.learners.kernel import kernel
+from foldwise.learners.linear.newton import row_losses
+from foldwise.learners.linear.newton.row_losses import GREATEST_EXPONENT, binomial
+
+bounded_exp, log1p_of_fraction = kernel(row_losses.bounded_exp), kernel(row_losses.log1p_of_fraction)
 
 
 def test_exp_errs_no_more_than_the_rounding_of_its_argument():

@@ -2,12 +2,11 @@
 
 import ast
 import importlib
+import inspect
 import os
 import subprocess
 import sys
 from pathlib import Path
-
-from numba.extending import is_jitted
 
 import foldwise
 
@@ -25,9 +24,10 @@ def test_no_kernel_uses_a_kernel_or_a_constant_of_another_module():
         borrowed = {
             name.name for node in imports if node.module.startswith("foldwise") for name in node.names
         }
-        for each in filter(is_jitted, vars(module).values()):
-            if each.__module__ == module.__name__:
-                assert not borrowed & set(each.py_func.__code__.co_names), each
+        for node in ast.parse(source).body:
+            if any(ast.unparse(each).endswith("kernel") for each in getattr(node, "decorator_list", ())):
+                code = inspect.unwrap(getattr(module, node.name)).__code__
+                assert not borrowed & set(code.co_names), node.name
                 checked += 1
     assert checked > 30
 

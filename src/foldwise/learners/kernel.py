@@ -9,13 +9,20 @@ from functools import partial
 from typing import Any, TypeVar, cast
 
 import numba
+from numba.extending import register_jitable
 
 Function = TypeVar("Function", bound=Callable[..., Any])
+REORDERED = {"reassoc", "contract"}
 
 
 def kernel(function: Function) -> Function:
     """Compile with sums free to be reordered and fused, so that loops vectorise. NaN and inf keep working."""
-    return _compile(function, {"reassoc", "contract"})
+    return _compile(function, REORDERED)
+
+
+def subkernel(function: Function) -> Function:
+    """For a part that only kernels call. It compiles faster, since it gets no entry from Python."""
+    return cast(Function, register_jitable(error_model="numpy", fastmath=REORDERED)(function))
 
 
 def exact_kernel(function: Function) -> Function:

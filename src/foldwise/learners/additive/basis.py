@@ -36,12 +36,15 @@ class Shapes:
 
     def effects(self, coef: Floats) -> Floats:
         """(places, outputs) from (shapes, outputs)."""
-        by_output = _spread(self.data, self.pointers, self.first, np.ascontiguousarray(coef.T), self.n_places)
+        by_output = np.zeros((coef.shape[1], self.n_places))
+        _spread(self.data, self.pointers, self.first, np.ascontiguousarray(coef.T), by_output)
         return np.ascontiguousarray(by_output.T)
 
     def sums(self, at_places: Floats) -> Floats:
         """(shapes, outputs) from (places, outputs): the transpose of `effects`."""
-        return _collect(self.data, self.pointers, self.first, np.ascontiguousarray(at_places.T))
+        sums = np.empty((len(self.first), at_places.shape[1]))
+        _collect(self.data, self.pointers, self.first, np.ascontiguousarray(at_places.T), sums)
+        return sums
 
     @cached_property
     def squared(self) -> "Shapes":
@@ -71,14 +74,24 @@ class SparseBasis:
     def scores(self, coef: Floats) -> Floats:
         """(rows, outputs) from (shapes, outputs)."""
         effects = self.shapes.effects(coef)
-        scores = _gather(self.places, self.weights, effects)
+        scores = np.zeros((self.places.shape[1], effects.shape[1]))
+        if effects.shape[1] == 1:
+            _gather_one(self.places, self.weights, effects.ravel(), scores.ravel())
+        else:
+            _gather(self.places, self.weights, effects, scores)
         for text, places, _ in self.texts:
             scores += text.scores(effects[places])
         return scores
 
     def place_sums(self, values: Floats) -> Floats:
         """(places, outputs) from (rows, outputs)."""
-        return _scatter(self.places, self.weights, np.ascontiguousarray(values), self.shapes.n_places)
+        if values.shape[1] == 1:
+            lanes = np.zeros((self.shapes.n_places, 4))
+            _scatter_one(self.places, self.weights, values.ravel(), lanes)
+            return np.dot(lanes, np.ones((4, 1)))
+        sums = np.zeros((self.shapes.n_places, values.shape[1]))
+        _scatter(self.places, self.weights, np.ascontiguousarray(values), sums)
+        return sums
 
     def sums(self, values: Floats) -> Floats:
         """(shapes, outputs) the transposed design times the (rows, outputs) values."""
@@ -100,25 +113,23 @@ class SparseBasis:
         shapes, columns = self.shapes, np.zeros((len(chosen), len(rows)))
         runs = shapes.data, shapes.pointers, shapes.first, np.zeros(shapes.n_places)
         located = self.places, self.weights, self.starts
-        _fill(columns, chosen, shapes.term, *runs, *located, rows, np.sqrt(curvature))
+        room = np.empty(len(rows), np.uint32), np.empty(len(rows))
+        _fill(columns, chosen, shapes.term, *runs, *located, rows, np.sqrt(curvature), *room)
         return np.asarray(columns @ columns.T)
 
 
 @kernel
-def _spread(data: Floats, pointers: Ints, first: Ints, coef: Floats, n_places: int) -> Floats:
-    effects = np.zeros((len(coef), n_places))
+def _spread(data: Floats, pointers: Ints, first: Ints, coef: Floats, effects: Floats) -> None:
     for output in range(len(coef)):
         for shape in range(len(first)):
             values, size = data[pointers[shape] : pointers[shape + 1]], coef[output, shape]
             run = effects[output, first[shape] :]
             for at in range(len(values)):
                 run[at] += size * values[at]
-    return effects
 
 
 @kernel
-def _collect(data: Floats, pointers: Ints, first: Ints, at_places: Floats) -> Floats:
-    sums = np.zeros((len(first), len(at_places)))
+def _collect(data: Floats, pointers: Ints, first: Ints, at_places: Floats, sums: Floats) -> None:
     for output in range(len(at_places)):
         for shape in range(len(first)):
             values, run = data[pointers[shape] : pointers[shape + 1]], at_places[output, first[shape] :]
@@ -126,45 +137,36 @@ def _collect(data: Floats, pointers: Ints, first: Ints, at_places: Floats) -> Fl
             for at in range(len(values)):
                 total += values[at] * run[at]
             sums[shape, output] = total
-    return sums
 
 
 @kernel
-def _gather(places: Ints, weights: Floats, effects: Floats) -> Floats:
-    n_rows, outputs = places.shape[1], effects.shape[1]
-    scores = np.zeros((n_rows, outputs))
-    flat_scores, flat_effects = scores.ravel(), effects.ravel()
+def _gather(places: Ints, weights: Floats, effects: Floats, scores: Floats) -> None:
     for entry in range(len(places)):
-        place, weight = places[entry], weights[entry]
-        if outputs == 1:
-            for row in range(n_rows):
-                flat_scores[row] += weight[row] * flat_effects[place[row]]
-        else:
-            for row in range(n_rows):
-                at, share = place[row], weight[row]
-                for output in range(outputs):
-                    scores[row, output] += share * effects[at, output]
-    return scores
-
-
-@kernel
-def _scatter(places: Ints, weights: Floats, values: Floats, n_places: int) -> Floats:
-    n_rows, outputs = values.shape
-    if outputs == 1:
-        return _scatter_one(places, weights, values.ravel(), n_places).reshape(n_places, 1)
-    sums = np.zeros((n_places, outputs))
-    for entry in range(len(places)):
-        for row in range(n_rows):
+        for row in range(len(scores)):
             at, share = places[entry, row], weights[entry, row]
-            for output in range(outputs):
-                sums[at, output] += share * values[row, output]
-    return sums
+            for output in range(scores.shape[1]):
+                scores[row, output] += share * effects[at, output]
 
 
 @kernel
-def _scatter_one(places: Ints, weights: Floats, values: Floats, n_places: int) -> Floats:
+def _gather_one(places: Ints, weights: Floats, effects: Floats, scores: Floats) -> None:
+    for entry in range(len(places)):
+        for row in range(len(scores)):
+            scores[row] += weights[entry, row] * effects[places[entry, row]]
+
+
+@kernel
+def _scatter(places: Ints, weights: Floats, values: Floats, sums: Floats) -> None:
+    for entry in range(len(places)):
+        for row in range(len(values)):
+            at, share = places[entry, row], weights[entry, row]
+            for output in range(values.shape[1]):
+                sums[at, output] += share * values[row, output]
+
+
+@kernel
+def _scatter_one(places: Ints, weights: Floats, values: Floats, lanes: Floats) -> None:
     """Rows take turns among four sums, so that a run of rows at one place need not wait for each other."""
-    lanes = np.zeros((n_places, 4))
     whole = len(values) - len(values) % 4
     for entry in range(len(places)):
         place, weight = places[entry], weights[entry]
@@ -174,10 +176,6 @@ def _scatter_one(places: Ints, weights: Floats, values: Floats, n_places: int) -
                 lanes[place[at], lane] += weight[at] * values[at]
         for row in range(whole, len(values)):
             lanes[place[row], 0] += weight[row] * values[row]
-    sums = np.empty(n_places)
-    for each in range(n_places):
-        sums[each] = lanes[each, 0] + lanes[each, 1] + lanes[each, 2] + lanes[each, 3]
-    return sums
 
 
 @kernel
@@ -194,9 +192,13 @@ def _fill(
     starts: Ints,
     rows: Ints,
     scales: Floats,
+    place: Ints,
+    weight: Floats,
 ) -> None:
-    """Add each chosen shape's value at each row, times the row's scale. effects: zeros, to work in."""
-    place, weight = np.zeros(len(rows), np.uint32), np.zeros(len(rows))
+    """Add each chosen shape's value at each row, times the row's scale.
+
+    effects (zeros), place, weight: room to work in.
+    """
     begin = 0
     while begin < len(chosen):
         term, end = terms[chosen[begin]], begin

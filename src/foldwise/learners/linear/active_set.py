@@ -8,15 +8,14 @@ L L' = (matrix + diag(ridge))[active, active]. Its diagonal is stored inverted, 
 A term comes or goes at a cost of size^2. The caller keeps the factor, so that it can serve many penalties.
 """
 
-from typing import NamedTuple, cast
+from typing import NamedTuple
 
 import numpy as np
 
 from foldwise.core.arrays import Array, Bools, Floats, Ints
-from foldwise.learners.kernel import kernel
+from foldwise.learners.kernel import kernel, subkernel
 
-# numba would compile a kernel once more for an argument that is a literal 0.
-ZERO, NO_TERM = cast(int, np.intp(0)), cast(int, np.intp(-1))
+NO_TERM = -1
 EPSILON = float(np.finfo(float).eps)
 
 # With a unit diagonal, a term whose pivot is below this is a combination of the terms before it.
@@ -31,7 +30,7 @@ TOLERANCE = 1e-12
 SMALLEST_TRUSTED_PIVOT = 1e-8
 
 
-@kernel
+@subkernel
 def dot(a: Floats, b: Floats) -> float:
     total = 0.0
     for i in range(len(a)):
@@ -39,7 +38,7 @@ def dot(a: Floats, b: Floats) -> float:
     return total
 
 
-@kernel
+@subkernel
 def add_multiple(target: Floats, multiple: float, source: Floats) -> None:
     for i in range(len(target)):
         target[i] += multiple * source[i]
@@ -48,7 +47,7 @@ def add_multiple(target: Floats, multiple: float, source: Floats) -> None:
 # The factor.
 
 
-@kernel
+@subkernel
 def solve_lower(factor: Floats, vector: Floats, start: int, size: int) -> None:
     """Forward substitution in place, for a vector whose entries before `start` are already solved."""
     for i in range(start, size):
@@ -58,7 +57,7 @@ def solve_lower(factor: Floats, vector: Floats, start: int, size: int) -> None:
         vector[i] = (vector[i] - total) * factor[i, i]
 
 
-@kernel
+@subkernel
 def solve_upper(factor: Floats, vector: Floats, size: int) -> None:
     """Back substitution in place, with the factor's transpose."""
     for i in range(size - 1, -1, -1):
@@ -68,45 +67,54 @@ def solve_upper(factor: Floats, vector: Floats, size: int) -> None:
             vector[j] -= value * factor[i, j]
 
 
-@kernel
-def extend(matrix: Floats, ridge: Floats, terms: Ints, start: int, size: int, factor: Floats) -> int:
-    """Extend the factor of `matrix + diag(ridge)` over `terms[:start]` to `terms[:size]`.
+@subkernel
+def _solve_four(matrix: Floats, terms: Ints, new: Ints, factor: Floats, size: int, rows: Floats) -> None:
+    """`solve_lower` for the inner products of four new terms, which share each load of the factor."""
+    for j in range(size):
+        term, a, b, c, d = terms[j], 0.0, 0.0, 0.0, 0.0
+        for k in range(j):
+            entry = factor[j, k]
+            a += entry * rows[0, k]
+            b += entry * rows[1, k]
+            c += entry * rows[2, k]
+            d += entry * rows[3, k]
+        rows[0, j] = (matrix[new[0], term] - a) * factor[j, j]
+        rows[1, j] = (matrix[new[1], term] - b) * factor[j, j]
+        rows[2, j] = (matrix[new[2], term] - c) * factor[j, j]
+        rows[3, j] = (matrix[new[3], term] - d) * factor[j, j]
 
-    Returns how many terms it covers: it stops at one that is dependent, whose row is left solved.
+
+@subkernel
+def append_term(matrix: Floats, ridge: Floats, terms: Ints, size: int, solved: int, factor: Floats) -> bool:
+    """Add `terms[size]` to the factor of `matrix + diag(ridge)`. Its row may come solved up to `solved`.
+
+    False if the term is dependent. Its row is then left solved.
     """
-    for i in range(start, size):
-        source = matrix[terms[i]]
-        for j in range(i + 1):
-            factor[i, j] = source[np.uintp(terms[j])]
-        factor[i, i] += ridge[terms[i]]
-    solved = ZERO
-    for i in range(start, size):
-        if (i - start) % 4 == 0:
+    row, term = factor[size], terms[size]
+    for j in range(solved, size):
+        row[j] = matrix[term, np.uintp(terms[j])]
+    solve_lower(factor, row, solved, size)
+    pivot = matrix[term, term] + ridge[term]
+    for j in range(size):
+        pivot -= row[j] * row[j]
+    row[size] = 1.0 / np.sqrt(max(pivot, DEPENDENT))
+    return bool(pivot > DEPENDENT)
+
+
+@subkernel
+def renew_factor(matrix: Floats, ridge: Floats, terms: Ints, size: int, factor: Floats) -> int:
+    """Append each of `terms[:size]` in turn. Returns how many it covers: it stops at a dependent one."""
+    solved = 0
+    for i in range(size):
+        if i % 4 == 0:
             solved = i if i + 4 <= size else 0
-            # Four rows share each load of an earlier row.
-            for j in range(solved):
-                a = b = c = d = 0.0
-                for k in range(j):
-                    entry = factor[j, k]
-                    a += entry * factor[i, k]
-                    b += entry * factor[i + 1, k]
-                    c += entry * factor[i + 2, k]
-                    d += entry * factor[i + 3, k]
-                factor[i, j] = (factor[i, j] - a) * factor[j, j]
-                factor[i + 1, j] = (factor[i + 1, j] - b) * factor[j, j]
-                factor[i + 2, j] = (factor[i + 2, j] - c) * factor[j, j]
-                factor[i + 3, j] = (factor[i + 3, j] - d) * factor[j, j]
-        solve_lower(factor, factor[i], solved, i)
-        pivot = factor[i, i]
-        for j in range(i):
-            pivot -= factor[i, j] * factor[i, j]
-        if not pivot > DEPENDENT:
+            _solve_four(matrix, terms, terms[i:], factor, solved, factor[i:])
+        if not append_term(matrix, ridge, terms, i, solved, factor):
             return i
-        factor[i, i] = 1.0 / np.sqrt(pivot)
     return size
 
 
-@kernel
+@subkernel
 def factorise(matrix: Floats, ridge: Floats, factor: Floats, terms: Ints, size: int) -> bool:
     """The whole factor at once, by LAPACK. False if rounding has left the matrix indefinite."""
     if size == 0:
@@ -127,7 +135,7 @@ def factorise(matrix: Floats, ridge: Floats, factor: Floats, terms: Ints, size: 
     return True
 
 
-@kernel
+@subkernel
 def rank_one(factor: Floats, start: int, size: int, vector: Floats, sign: float) -> bool:
     """Add sign x vector vector' from row `start` on, by rotations. False if the factor is lost."""
     cosine, sine, done = np.empty(size), np.empty(size), start
@@ -156,12 +164,12 @@ def rank_one(factor: Floats, start: int, size: int, vector: Floats, sign: float)
     return True
 
 
-@kernel
+@subkernel
 def _rotated(entry: float, rest: float, cosine: float, sine: float, sign: float) -> tuple[float, float]:
     return cosine * entry + sign * sine * rest, cosine * rest - sine * entry
 
 
-@kernel
+@subkernel
 def remove_term(factor: Floats, terms: Ints, place: int, size: int, work: Floats) -> None:
     """Take `terms[place]` out of the list and of the factor."""
     for i in range(place, size - 1):
@@ -177,7 +185,7 @@ def remove_term(factor: Floats, terms: Ints, place: int, size: int, work: Floats
 # One quadratic.
 
 
-@kernel
+@subkernel
 def _admit(
     hessian: Floats,
     ridge: Floats,
@@ -189,20 +197,22 @@ def _admit(
     size: int,
 ) -> int:
     """Make active the terms whose slope beats their penalty, the steepest first; return the new size."""
-    before, excess, column = size, np.empty(len(l1)), np.empty(len(l1))
+    before, count, solved = size, 0, 0
+    excess, waiting, columns = np.empty(len(l1)), np.empty(len(l1), np.intp), np.empty((4, len(l1)))
     for j in range(len(l1)):
-        excess[j] = abs(slope[j]) - l1[j] * (1 + 1e-10) if sign[j] == 0 else 0.0
-    while True:
-        new = 0
-        for j in range(len(l1)):
-            if excess[j] > excess[new]:
-                new = j
-        if not excess[new] > 0:
-            return size
-        excess[new] = 0.0
-        for i in range(size):
+        excess[j], at = abs(slope[j]) - l1[j] * (1 + 1e-10), count
+        if sign[j] == 0 and excess[j] > 0:
+            while at > 0 and excess[waiting[at - 1]] < excess[j]:
+                waiting[at], at = waiting[at - 1], at - 1
+            waiting[at], count = j, count + 1
+    for at in range(count):
+        if at % 4 == 0:
+            solved = size if at + 4 <= count else 0
+            _solve_four(hessian, order, waiting[at:], factor, solved, columns)
+        new, column = waiting[at], columns[at % 4]
+        for i in range(solved, size):
             column[i] = hessian[new, order[i]]
-        solve_lower(factor, column, ZERO, size)
+        solve_lower(factor, column, solved, size)
         diagonal = hessian[new, new] + ridge[new]
         pivot = diagonal - dot(column[:size], column[:size])
         # A copy of a term that has just entered waits: its slope is about to vanish.
@@ -213,9 +223,10 @@ def _admit(
             sign[new] = -1.0 if slope[new] > 0 else 1.0
             slope[new] += l1[new] * sign[new]
             size += 1
+    return size
 
 
-@kernel
+@subkernel
 def _pass_on(hessian: Floats, size: int, sign: Floats, moved: Floats, slope: Floats) -> None:
     """Add the effect of `moved` to the inactive terms' slopes, through the fewer rows, and clear it."""
     n = len(moved)
@@ -224,13 +235,13 @@ def _pass_on(hessian: Floats, size: int, sign: Floats, moved: Floats, slope: Flo
         if 2 * size < n and moved[j] != 0:
             add_multiple(effect, moved[j], hessian[j])
         elif 2 * size >= n and sign[j] == 0:
-            effect[j] = dot(hessian[j], moved)
+            effect[j] = dot(moved, hessian[j])
     for j in range(n):
         slope[j] += effect[j] if sign[j] == 0 else 0.0
         moved[j] = 0.0
 
 
-@kernel
+@subkernel
 def minimise_quadratic(
     hessian: Floats,
     ridge: Floats,
@@ -254,7 +265,7 @@ def minimise_quadratic(
     for _ in range(100 + 10 * n):
         for i in range(size):
             step[i] = -slope[order[i]]
-        solve_lower(factor, step, ZERO, size)
+        solve_lower(factor, step, 0, size)
         solve_upper(factor, step, size)
         length, blocker = 1.0, -1
         for i in range(size):
@@ -270,7 +281,7 @@ def minimise_quadratic(
         if blocker >= 0:
             j = order[blocker]
             # `_pass_on` adds all of `moved`, of which this slope already holds a part.
-            slope[j] -= l1[j] * sign[j] + dot(hessian[j], moved)
+            slope[j] -= l1[j] * sign[j] + dot(moved, hessian[j])
             sign[j] = 0.0
             remove_term(factor, order, blocker, size, step)
             size -= 1
@@ -302,7 +313,7 @@ def newton_targets(
         l1, l2, ridge, hessian = l1s[m], l2s[m], ridges[m], hessians[m]
         point, x, order, size = points[m], targets[m], orders[m], sizes[m]
         if size < 0:
-            size, damping = ZERO, NEWTON_DAMPING
+            size, damping = 0, NEWTON_DAMPING
             for j in range(n):
                 if x[j] != 0 or l1[j] == 0:
                     order[size] = j
@@ -340,7 +351,7 @@ def update_hessians(
         sizes[m] = _bfgs(hessians[m], factors[m], orders[m], sizes[m], steps[i], changes[i])
 
 
-@kernel
+@subkernel
 def _bfgs(hessian: Floats, factor: Floats, order: Ints, size: int, step: Floats, change: Floats) -> int:
     """The BFGS update that makes hessian @ step the gradient's change. Returns the factor's size, or -1."""
     n = len(step)
@@ -359,7 +370,7 @@ def _bfgs(hessian: Floats, factor: Floats, order: Ints, size: int, step: Floats,
     for vector, curvature, sign in ((change, seen, 1.0), (expected, assumed, -1.0)):
         for i in range(size):
             step[i] = vector[order[i]] / np.sqrt(curvature)
-        if not rank_one(factor, ZERO, size, step, sign):
+        if not rank_one(factor, 0, size, step, sign):
             return -1
     return size
 
@@ -369,38 +380,36 @@ def _bfgs(hessian: Floats, factor: Floats, order: Ints, size: int, step: Floats,
 
 @kernel
 def lasso_path(
-    gram: Floats, l1: Floats, l2: Floats, alphas: Floats, solutions: Floats, certified: Bools
-) -> None:
+    gram: Floats, l1: Floats, l2: Floats | None, alphas: Floats, solutions: Floats, certified: Bools,
+    factor: Floats, work: Floats, active: Ints,
+) -> None:  # fmt: skip
     """Minimise u'Gu/2 - c'u + alpha sum(l1 |u| + l2 u^2/2), for each falling alpha.
 
     gram: (terms + 1, terms + 1) with a unit diagonal; the last row holds c.
-    l1, l2: (terms,).
+    l1, l2: (terms,). With None for l2, numba compiles no code for it.
     solutions: (strengths, terms), zeros to be filled.
     certified: (strengths,), filled with whether the optimality conditions hold beyond rounding.
         The first few strengths may come solved and certified.
+    factor (terms, terms), work (9, terms) of zeros, active (terms,): room to work in.
 
     Unlike `minimise_quadratic`, it carries its half-solved equations from one alpha to the next.
     """
     n_terms = len(l1)
-    factor, work, active = np.empty((n_terms, n_terms)), np.zeros((9, n_terms)), np.empty(n_terms, np.intp)
     cross, sign, ridge, slope, excess, earlier = gram[n_terms], work[0], work[1], work[2], work[3], work[4]
     # The active terms' optimum is the back substitution of `half_fit - alpha * half_penalty`.
     half_fit, half_penalty, move, spare = work[5], work[6], work[7], work[8]
-    has_ridge = False
-    for j in range(n_terms):
-        has_ridge |= l2[j] > 0
-    size = known = ZERO
+    size = known = 0
     for s in range(len(alphas)):
         if certified[s]:
             continue
         alpha, u = alphas[s], solutions[s]
-        if has_ridge:
+        if l2 is not None:
             for j in range(n_terms):
                 ridge[j] = alpha * l2[j]
-            kept = extend(gram, ridge, active, ZERO, size, factor)
+            kept = renew_factor(gram, ridge, active, size, factor)
             for i in range(kept, size):
                 sign[active[i]] = 0.0
-            size, known = kept, ZERO
+            size, known = kept, 0
         # The slopes' trend foretells most entries, which saves solving once without them.
         guessing = s >= 2
         trend = (alpha - alphas[s - 1]) / (alphas[s - 1] - alphas[s - 2]) if guessing else 0.0
@@ -432,10 +441,10 @@ def lasso_path(
                         step, leaving = min(step, abs(u[j] / move[i])), i
                 if step == np.inf:
                     break
-                if has_ridge and leaving != NO_TERM and entering == NO_TERM:
+                if l2 is not None and leaving != NO_TERM and entering == NO_TERM:
                     _fill_slopes(gram, u, active, size, slope)
                     if _cross_zero(u, move, sign, slope, ridge, l1, alpha, active, size):
-                        known = ZERO
+                        known = 0
                         continue
                 for i in range(size):
                     j = active[i]
@@ -447,7 +456,7 @@ def lasso_path(
                     if entering != NO_TERM:
                         u[entering] += step * sign[entering]
                         active[size] = entering
-                        if extend(gram, ridge, active, size, size + 1, factor) > size:
+                        if append_term(gram, ridge, active, size, 0, factor):
                             size, entering = size + 1, NO_TERM
                     continue
                 length = _fill_slopes(gram, u, active, size, slope)
@@ -463,7 +472,7 @@ def lasso_path(
                     if excess[other] > most + tolerance:
                         j, most = other, excess[other]
                 active[size], excess[j], side = j, 0.0, 1.0 if slope[j] > 0 else -1.0
-                if extend(gram, ridge, active, size, size + 1, factor) > size:
+                if append_term(gram, ridge, active, size, 0, factor):
                     half_fit[size], half_penalty[size] = cross[j], side * l1[j]
                     solve_lower(factor, half_fit, size, size + 1)
                     solve_lower(factor, half_penalty, size, size + 1)
@@ -485,7 +494,7 @@ def lasso_path(
             sign[entering] = u[entering] = 0.0
 
 
-@kernel
+@subkernel
 def _cross_zero(
     u: Floats, move: Floats, sign: Floats, slope: Floats, ridge: Floats, l1: Floats, alpha: float,
     active: Ints, size: int,
@@ -505,7 +514,7 @@ def _cross_zero(
     return True
 
 
-@kernel
+@subkernel
 def _certify(
     cross: Floats, l1: Floats, ridge: Floats, alpha: float, u: Floats, slope: Floats, length: float,
     factor: Floats, size: int,
@@ -525,7 +534,7 @@ def _certify(
     return cross[len(u)] == 0 or (faults == 0 and EPSILON * length * length <= 1e-8 * objective)
 
 
-@kernel
+@subkernel
 def _fill_slopes(gram: Floats, u: Floats, active: Ints, size: int, slope: Floats) -> float:
     """Fill `slope` with each term's inner product with the residual, and return the L1 norm of u."""
     n_terms, length = len(u), 0.0
@@ -579,11 +588,12 @@ def sweep_while_quick(
 # The largest KKT residual as a share of the L1 penalty, beside what rounding leaves of the term times y.
 WIDE_TOLERANCE, ROUNDING = 1e-9, 1e-14
 WIDE_DAMPING = 1e-13
-MOST_ROUNDS = 100
+MOST_ROUNDS, LARGEST_POOL = 100, 6_000
 # Zero terms whose gradients reach these shares of the penalty may soon enter.
 JOINS_POOL, STAYS_POOLED = 0.96, 0.92
-# A factor of more terms than this is kept while its ridge is within this ratio of the true one.
-CHEAP_FACTOR, STALE = 120, 1.16
+# A factor of more terms than this is kept while its ridge is within this ratio of the true one. Each
+# further digit then costs a solve, so the tolerance is looser.
+CHEAP_FACTOR, STALE, STALE_TOLERANCE = 120, 1.22, 3e-5
 BYTE = 127
 
 
@@ -608,6 +618,21 @@ class Screen(NamedTuple):
     dual: Floats
 
 
+class Pool(NamedTuple):
+    """Slot i holds `term[i]`, if any, with its values (rows,), inner products, coefficient and slope.
+
+    factor, order: of the active slots.
+    """
+
+    term: Ints
+    values: Floats
+    gram: Floats
+    x: Floats
+    slope: Floats
+    factor: Floats
+    order: Ints
+
+
 def screen_of(terms: Floats) -> Screen:
     n_terms, n_rows = terms.shape
     # Padded with zeros to whole vector registers.
@@ -624,85 +649,97 @@ def dense_lasso_path(terms: Floats, y: Floats, share: Floats, l1: Floats, l2: Fl
     terms: (terms, rows). Returns the terms ever used, and their certified coefficients (strengths, used).
     It stops short where it cannot certify, or where the non-zero terms far outnumber the rows.
     """
-    used, coef = np.zeros(len(terms), np.intp), np.zeros((len(terms), len(l1)))
-    done, n_used = _pooled_path(screen_of(terms), y, share, l1, l2, used, coef)
-    order = np.argsort(used[:n_used])
-    return used[order], np.ascontiguousarray(coef[order, :done].T)
+    n_terms, n_rows = terms.shape
+    # Room costs nothing until it is written to.
+    slots = min(n_terms, 3 * n_rows + 400, LARGEST_POOL)
+    gram, factor = np.zeros((2, slots, slots))
+    pool = Pool(
+        np.full(slots, NO_TERM),
+        np.zeros((slots, n_rows)),
+        gram,
+        *np.zeros((2, slots)),
+        factor,
+        np.zeros(slots, int),
+    )
+    place, coef = np.full(n_terms, NO_TERM), np.zeros((n_terms, len(l1)))
+    done = _pooled_path(screen_of(terms), pool, y, share, l1, l2, place, coef)
+    used = np.flatnonzero(place != NO_TERM)
+    return used, np.ascontiguousarray(coef[place[used], :done].T)
 
 
 @kernel
 def _pooled_path(
-    screen: Screen, y: Floats, share: Floats, l1: Floats, l2: Floats, used: Ints, coef: Floats
-) -> tuple[int, int]:
+    screen: Screen, pool: Pool, y: Floats, share: Floats, l1: Floats, l2: Floats, place: Ints, coef: Floats
+) -> int:
+    """Fill in each used term's `place` in `coef`, and its path there. Returns the strengths solved."""
     terms, norm, bound = screen.terms, screen.norm, screen.bound
+    term, values, gram, x, slope, factor, order = pool
     n_terms, n_rows = terms.shape
-    # Slot i of the pool holds term pool[i] with the coefficient x[i]; `order[:size]` are the active slots.
-    pool, order, x = np.full(32, NO_TERM), np.zeros(32, np.intp), np.zeros(32)
-    gram, factor, size, n_used = np.zeros((32, 32)), np.zeros((32, 32)), ZERO, 0
-    place, waiting, dual = np.full(n_terms, NO_TERM), np.zeros(n_terms, np.intp), np.zeros(n_rows)
-    pooled, slope = np.zeros((32, n_rows)), np.zeros(32)
-    noise = ROUNDING * np.sqrt(dot(share * y, share * y))
-    factored_l2 = np.inf
+    waiting, dual = np.empty(n_terms, np.intp), np.empty(n_rows)
+    noise, factored_l2 = ROUNDING * np.sqrt(dot(share * y, share * y)), np.inf
+    slots, size, n_used = 1, 0, 0
     for s in range(len(l1)):
         allowed_ratio = STALE if size > CHEAP_FACTOR else 1.0
         renew = factored_l2 > l2[s] * allowed_ratio
         if renew:
             # A ridge from a little further along the path serves the strengths on both sides of it.
             factored_l2 = max(l2[-1], l2[s] / allowed_ratio)
+        missing = l2[s] - factored_l2
+        tolerance = WIDE_TOLERANCE if missing == 0 else STALE_TOLERANCE
         for round_ in range(MOST_ROUNDS + 1):
-            ridge, kinks, gradient = np.zeros(len(pool)), np.full(len(pool), np.inf), np.zeros(len(pool))
-            for i in range(len(pool)):
-                if pool[i] != NO_TERM:
-                    ridge[i], kinks[i] = factored_l2 + WIDE_DAMPING * gram[i, i], l1[s]
-                    gradient[i] = slope[i] + l2[s] * x[i]
+            ridge, kinks, gradient = np.empty(slots), np.empty(slots), np.empty(slots)
+            for i in range(slots):
+                ridge[i], gradient[i] = factored_l2 + WIDE_DAMPING * gram[i, i], slope[i] + l2[s] * x[i]
+                kinks[i] = np.inf if term[i] == NO_TERM else l1[s]
             if renew and round_ == 0 and not factorise(gram, ridge, factor, order, size):
-                return s, n_used
-            missing = l2[s] - factored_l2
-            size, reached = _refine(gram, ridge, missing, kinks, gradient, x, factor, order, size)
+                return s
+            size, reached = _refine(
+                gram, ridge, missing, tolerance, kinks, gradient, x[:slots], factor, order, size
+            )
             if not reached or round_ == MOST_ROUNDS or size > 2 * n_rows + 200:
-                return s, n_used
-            fitted = np.dot(x, pooled)
+                return s
             for r in range(n_rows):
-                dual[r] = share[r] * (y[r] - fitted[r]) / l1[s]
+                dual[r] = y[r]
+            for i in order[:size]:
+                add_multiple(dual, -x[i], values[i])
+            for r in range(n_rows):
+                dual[r] *= share[r] / l1[s]
 
-            faults, count, free = ZERO, ZERO, ZERO
+            faults = count = 0
             for j in waiting[: move_dual(screen, dual, waiting)]:
                 waiting[count] = j
                 count += bound[j] > JOINS_POOL
-                faults += bound[j] > 1 + WIDE_TOLERANCE + noise * norm[j] / l1[s]
+                faults += bound[j] > 1 + tolerance + noise * norm[j] / l1[s]
             count = _keep_strongest(waiting, count, bound, 16 + size // 2)
-            for j in pool:
-                free += j == NO_TERM
-            if count > free:
-                slots = len(pool) + count - free + max(32, len(pool) // 4)
-                gram, factor = _widened(gram, slots, slots), _widened(factor, slots, slots)
-                pool, order = _longer(pool, slots, NO_TERM), _longer(order, slots, NO_TERM)
-                pooled, x = _widened(pooled, slots, n_rows), _longer(x, slots, 0)
-            correlation = _join_pool(terms, share, dual, waiting[:count], pool, pooled, gram)
+            slots = _join_pool(terms, share, dual, waiting[:count], pool, slots)
+            if slots < 0:
+                return s
 
-            slope, is_active = np.zeros(len(pool)), np.zeros(len(pool), np.bool_)
+            is_active = np.zeros(slots, np.bool_)
             for i in order[:size]:
                 is_active[i] = True
-            for i, j in enumerate(pool):
+            for i in range(slots):
+                j, correlation = term[i], slope[i]
+                slope[i] = -correlation * l1[s]
                 if j != NO_TERM:
-                    slope[i], bound[j] = -correlation[i] * l1[s], -np.inf
                     miss = abs(slope[i] + l2[s] * x[i] + l1[s] * np.sign(x[i])) - l1[s] * (x[i] == 0)
-                    faults += miss > WIDE_TOLERANCE * l1[s] + noise * norm[j]
-                    if not is_active[i] and abs(correlation[i]) < STAYS_POOLED:
-                        pool[i], bound[j] = NO_TERM, abs(correlation[i])
+                    faults += miss > tolerance * l1[s] + noise * norm[j]
+                    bound[j] = -np.inf
+                    if not is_active[i] and abs(correlation) < STAYS_POOLED:
+                        term[i], bound[j] = NO_TERM, abs(correlation)
             if not faults:
                 break
         for i in order[:size]:
-            if place[pool[i]] == NO_TERM:
-                place[pool[i]], used[n_used] = n_used, pool[i]
+            if place[term[i]] == NO_TERM:
+                place[term[i]] = n_used
                 n_used += 1
-            coef[place[pool[i]], s] = x[i]
-    return len(l1), n_used
+            coef[place[term[i]], s] = x[i]
+    return len(l1)
 
 
-@kernel
+@subkernel
 def _refine(
-    gram: Floats, ridge: Floats, missing: float, l1: Floats, gradient: Floats, x: Floats,
+    gram: Floats, ridge: Floats, missing: float, tolerance: float, l1: Floats, gradient: Floats, x: Floats,
     factor: Floats, order: Ints, size: int,
 ) -> tuple[int, bool]:  # fmt: skip
     """`minimise_quadratic` with a factor whose ridge lacks `missing`, by iterative refinement."""
@@ -712,13 +749,13 @@ def _refine(
         for i in range(len(x)):
             error = missing * (x[i] - before[i])
             gradient[i] += error - (np.copysign(l1[i], x[i]) if x[i] != 0 else 0.0)
-            settled &= abs(error) <= WIDE_TOLERANCE / 2 * l1[i]
+            settled &= abs(error) <= tolerance / 2 * l1[i]
         if settled or not reached:
             break
     return size, reached
 
 
-@kernel
+@subkernel
 def _keep_strongest(waiting: Ints, count: int, bound: Floats, most: int) -> int:
     """Move the terms with the largest bounds, up to `most`, to the front; return how many."""
     for front in range(most if count > most else 0):
@@ -730,46 +767,33 @@ def _keep_strongest(waiting: Ints, count: int, bound: Floats, most: int) -> int:
     return min(count, most)
 
 
-@kernel
-def _join_pool(
-    terms: Floats, share: Floats, dual: Floats, new: Ints, pool: Ints, pooled: Floats, gram: Floats
-) -> Floats:
-    """Put the new terms into empty slots, and return every slot's correlation, all in one pass."""
-    weighted, slots, i = np.empty((len(new) + 1, len(share))), np.empty(len(new), np.intp), 0
-    for k, j in enumerate(new):
-        while pool[i] != NO_TERM:
+@subkernel
+def _join_pool(terms: Floats, share: Floats, dual: Floats, new: Ints, pool: Pool, slots: int) -> int:
+    """Put the new terms into empty slots, and every slot's correlation into `slope`, all in one pass.
+
+    Returns how many slots have been used by now, or -1 if there are too few.
+    """
+    term, values, gram, _, slope = pool[:5]
+    weighted, places, i = np.empty((len(new) + 1, len(share))), np.empty(len(new), np.intp), 0
+    for k in range(len(new)):
+        while term[i] != NO_TERM:
             i += 1
-        pool[i], slots[k] = j, i
+            if i == len(term):
+                return -1
+        term[i], places[k], slots = new[k], i, max(slots, i + 1)
         for r in range(len(share)):
-            pooled[i, r], weighted[k, r] = terms[j, r], share[r] * terms[j, r]
+            values[i, r], weighted[k, r] = terms[new[k], r], share[r] * terms[new[k], r]
     for r in range(len(share)):
         weighted[-1, r] = dual[r]
-    products = np.dot(weighted, pooled.T)
-    for i in range(len(pool)):
+    products = np.dot(values[:slots], weighted.T)
+    for i in range(slots):
+        slope[i] = products[i, -1]
         for k in range(len(new)):
-            gram[i, slots[k]] = gram[slots[k], i] = products[k, i]
-    last: Floats = products[-1]
-    return last
+            gram[i, places[k]] = gram[places[k], i] = products[i, k]
+    return slots
 
 
-@kernel
-def _widened(matrix: Floats, n_rows: int, n_columns: int) -> Floats:
-    wider = np.zeros((n_rows, n_columns))
-    for i in range(matrix.shape[0]):
-        for j in range(matrix.shape[1]):
-            wider[i, j] = matrix[i, j]
-    return wider
-
-
-@kernel
-def _longer(vector: Array, size: int, filler: int) -> Array:
-    longer = np.empty(size, vector.dtype)
-    for i in range(size):
-        longer[i] = vector[i] if i < len(vector) else filler
-    return longer
-
-
-@kernel
+@subkernel
 def _round(values: Floats, most: int, out: Array) -> tuple[float, float, float]:
     """Round to whole steps, up to `most` either way. Returns the step, the error's norm and the values'."""
     # Floats order as their bits do, and a maximum of integers vectorises.
@@ -793,7 +817,7 @@ def _round_terms(screen: Screen) -> None:
         step[j], error[j], norm[j] = _round(terms[j], BYTE, rough[j])
 
 
-@kernel
+@subkernel
 def move_dual(screen: Screen, dual: Floats, read: Ints) -> int:
     """Bring the bounds up to date for a new dual point (rows,), and return how many terms it took reading.
 

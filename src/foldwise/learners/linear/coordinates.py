@@ -7,7 +7,7 @@ or sparse columns, one sweep serves the general solver of the wide engine.
 import numpy as np
 
 from foldwise.core.arrays import Array, Bools, Floats, Ints
-from foldwise.learners.kernel import kernel
+from foldwise.learners.kernel import kernel, subkernel
 
 MOST_STEPS = 200
 # The largest move of a certified coordinate, relative to the norms of the term, of y and of the fit's parts.
@@ -17,7 +17,7 @@ DEPENDENT = 1e-12
 EPSILON = float(np.finfo(float).eps)
 
 
-@kernel
+@subkernel
 def best_alone(free: float, weight: float, q: float, guess: float) -> float:
     """The global minimiser of (t - free)^2/2 + weight |t|^q."""
     goal, rate = abs(free), weight * q
@@ -76,12 +76,12 @@ def bridge_path(
             curvatures[s, j] = max(_curvature(u[j], weights[s, j], q), 0.0) if u[j] != 0 else 0.0
 
 
-@kernel
+@subkernel
 def _curvature(value: float, weight: float, q: float) -> float:
     return float(min(weight * q * (q - 1) * abs(value) ** (q - 2), 1e100))
 
 
-@kernel
+@subkernel
 def _newton_step(gram: Floats, weights: Floats, q: float, u: Floats) -> bool:
     """Move the non-zero coefficients downhill together. Below q = 2, one that would change sign stops at 0.
 
@@ -126,7 +126,7 @@ def _newton_step(gram: Floats, weights: Floats, q: float, u: Floats) -> bool:
     return False
 
 
-@kernel
+@subkernel
 def _slopes(gram: Floats, u: Floats) -> Floats:
     """Each term's inner product with the residual."""
     slope = gram[len(u), : len(u)].copy()
@@ -136,7 +136,7 @@ def _slopes(gram: Floats, u: Floats) -> Floats:
     return slope
 
 
-@kernel
+@subkernel
 def _solve(gram: Floats, diagonal: Floats, active: Ints, move: Floats) -> bool:
     """Solve the active terms' equations in place, by Cholesky. False if they are not positive definite."""
     size = len(active)
@@ -160,7 +160,7 @@ def _solve(gram: Floats, diagonal: Floats, active: Ints, move: Floats) -> bool:
     return True
 
 
-@kernel
+@subkernel
 def coordinate_minimum(linear: float, curvature: float, power: float, q: float) -> float:
     """The w that minimises curvature / 2 * w^2 - linear * w + power * |w|^q."""
     if curvature <= 0 or linear == 0:

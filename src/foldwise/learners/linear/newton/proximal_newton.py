@@ -9,7 +9,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from foldwise.core.arrays import Floats, Ints
-from foldwise.learners.kernel import kernel
+from foldwise.learners.kernel import kernel, subkernel
 from foldwise.learners.linear.active_set import newton_targets, update_hessians
 
 # An L1 weight that holds a coefficient at zero.
@@ -67,7 +67,7 @@ class Iterates(NamedTuple):
         return self.at(target)._replace(l1=l1, l2=l2, target=target)
 
 
-@kernel
+@subkernel
 def _penalty(l1: Floats, l2: Floats, x: Floats) -> float:
     total = 0.0
     for j in range(len(x)):
@@ -75,7 +75,7 @@ def _penalty(l1: Floats, l2: Floats, x: Floats) -> float:
     return total
 
 
-@kernel
+@subkernel
 def _shortening(before: float, after: float, slope: float) -> float:
     """The share of a failed step to try next, from the objective at both ends and its final slope."""
     if after < 2 * before:

@@ -13,7 +13,7 @@ import numpy as np
 from scipy.special import xlogy
 
 from foldwise.core.arrays import Array, Floats
-from foldwise.learners.kernel import kernel
+from foldwise.learners.kernel import kernel, subkernel
 from foldwise.objectives.losses import LogLoss, Loss, PowerLoss
 
 # Beyond these, exp() would lead on to slow subnormal numbers, or overflow in a sum.
@@ -233,7 +233,7 @@ def floored_exp(x: Floats) -> Floats:
     return np.exp(np.maximum(x, -30.0 if x.dtype == np.float32 else -GREATEST_EXPONENT))
 
 
-@kernel
+@subkernel
 def bounded_exp(x: float) -> float:
     """An x beyond the two bounds counts as the nearer one, and NaN as the least."""
     real, is_single, total = type(x), np.finfo(type(x)).bits == 32, type(x)(0)
@@ -250,7 +250,7 @@ def bounded_exp(x: float) -> float:
     return total * real(np.int64(np.int64(np.int32(doublings) + 1023) << 52).view(np.float64))
 
 
-@kernel
+@subkernel
 def log1p_of_fraction(x: float) -> float:
     """For 0 <= x <= 1, as 2 atanh(x / (2 + x))."""
     real, is_single, total = type(x), np.finfo(type(x)).bits == 32, type(x)(0)

@@ -30,11 +30,17 @@ def elastic_net(equations: Equations, path: Path, alphas: Floats, out: Floats, c
     l1_share, l2_share = (0.5, 0.0) if penalty.q == 1 else (penalty.l1_ratio, 1 - penalty.l1_ratio)
     size = scaled_multiples(equations, path, np.ones(1)) * unit * penalty.term_weights(unit.shape[1])
     l1, l2 = l1_share * size, l2_share * size * unit
+    n_sets, n_terms = unit.shape
+    factor, work, active = (
+        np.empty((n_terms, n_terms)),
+        np.zeros((n_sets, 9, n_terms)),
+        np.empty(n_terms, int),
+    )
     for i, gram in enumerate(equations.gram):
-        arguments = gram, l1[i], l2[i], alphas, out[i], certified[i]
-        if l2_share and unit.shape[1] >= SWEEP_TERMS:
-            sweep_while_quick(*arguments)
-        lasso_path(*arguments)
+        results = alphas, out[i], certified[i]
+        if l2_share and n_terms >= SWEEP_TERMS:
+            sweep_while_quick(gram, l1[i], l2[i], *results)
+        lasso_path(gram, l1[i], l2[i] if l2_share else None, *results, factor, work[i], active)
     if equations.root is not None:
         for i, s in np.argwhere(~certified[:, head]):
             again = lasso_from_root(equations.root[i], alphas[s] * l1[i], alphas[s] * l2[i], out[i, s])

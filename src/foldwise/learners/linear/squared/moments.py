@@ -114,7 +114,9 @@ def block_moments(
     """Moments of `[X, y]` for blocks 0 .. n_blocks - 1; a block without rows has weight zero."""
     width = X.shape[1] + 2
     X, y, weight = kernel_inputs(X, y, weight)
-    centre, order, edges = _survey(X, y, weight, _frozen(np.ascontiguousarray(block, np.intp)), n_blocks)
+    block, centre = np.ascontiguousarray(block, np.intp), np.zeros((n_blocks, width - 1))
+    edges, order = np.append(0, np.bincount(block, minlength=n_blocks).cumsum()), np.empty_like(block)
+    _survey(X, y, weight, _frozen(block), edges.copy(), np.zeros(n_blocks), centre, order)
     sums = np.zeros((n_blocks, width, width))
     by_column = abs(X.strides[0]) < abs(X.strides[1])
     # Column-major rows are gathered for several blocks at once, since their rows share cache lines.
@@ -168,29 +170,24 @@ def _frozen(array: Array) -> Array:
 
 
 @kernel
-def _survey(X: Array, y: Floats, weight: Floats, block: Ints, n_blocks: int) -> tuple[Floats, Ints, Ints]:
-    """Each block's rough centre, the rows sorted by block, and where each block starts among them.
+def _survey(
+    X: Array, y: Floats, weight: Floats, block: Ints, free: Ints, taken: Floats, centre: Floats, order: Ints
+) -> None:
+    """Fill in each block's rough centre, and the rows sorted by block. free: where each block starts.
 
     The centre is a running mean of the first rows and of any heavy one. It is exact for a constant column.
     """
     n_columns = X.shape[1]
-    centre, taken = np.zeros((n_blocks, n_columns + 1)), np.zeros(n_blocks)
-    edges, order = np.zeros(n_blocks + 2, np.intp), np.zeros(len(y), np.intp)
     for row in range(len(y)):
         number = block[row]
-        edges[number + 2] += 1
+        order[free[number]] = row
+        free[number] += 1
         if weight[row] * CENTRE_SAMPLE > taken[number]:
             taken[number] += weight[row]
             share = weight[row] / taken[number]
             for column in range(n_columns):
                 centre[number, column] += share * (X[row, column] - centre[number, column])
             centre[number, n_columns] += share * (y[row] - centre[number, n_columns])
-    for number in range(n_blocks):
-        edges[number + 2] += edges[number + 1]
-    for row in range(len(y)):
-        order[edges[block[row] + 1]] = row
-        edges[block[row] + 1] += 1
-    return centre, order, edges[:-1]
 
 
 @kernel
@@ -223,20 +220,12 @@ def _gather(
                 line[i] = out[piece, i] * (X[np.uintp(rows[i]), column] - middle)
 
 
-@kernel
+@np.errstate(all="ignore")
 def _about_the_mean(sums: Floats, rooted: bool) -> tuple[Floats, Floats, Floats]:
-    """Split sums about the centre into weight, shift and spread. The spread takes over the sums' memory."""
-    n_blocks, size = len(sums), sums.shape[1] - 1
-    weight, shift = np.zeros(n_blocks), np.zeros((n_blocks, size))
-    spread = sums.reshape(-1)[: n_blocks * size * size].reshape(n_blocks, size, size)
-    for number in range(n_blocks):
-        corner = sums[number, 0, 0]
-        weight[number] = corner * corner if rooted else corner
-        if corner != 0:
-            for i in range(size):
-                shift[number, i] = sums[number, 0, i + 1] / corner
-        for i in range(size):
-            excess = 0.0 if rooted else corner * shift[number, i]
-            for j in range(size):
-                spread[number, i, j] = sums[number, i + 1, j + 1] - excess * shift[number, j]
-    return weight, shift, spread
+    """Split sums about the centre into weight, shift and spread."""
+    corner, edge = sums[:, 0, :1], sums[:, 0, 1:]
+    shift = edge / np.where(corner == 0, np.inf, corner)
+    if rooted:
+        return corner[:, 0] ** 2, shift, sums[:, 1:, 1:].copy()
+    excess = edge[:, :, None] * shift[:, None]
+    return corner[:, 0].copy(), shift, np.subtract(sums[:, 1:, 1:], excess, out=excess)
