@@ -88,7 +88,7 @@ class SparseBasis:
         if values.shape[1] == 1:
             lanes = np.zeros((self.shapes.n_places, 4))
             _scatter_one(self.places, self.weights, values.ravel(), lanes)
-            return np.dot(lanes, np.ones((4, 1)))
+            return lanes @ np.ones((4, 1))
         sums = np.zeros((self.shapes.n_places, values.shape[1]))
         _scatter(self.places, self.weights, np.ascontiguousarray(values), sums)
         return sums
