@@ -202,3 +202,11 @@ def test_ahead_names_what_it_lacks(tmp_path, capsys):
     for words, said in ((["--ahead", "3"], "also needs 'x'"), ([], "--ahead")):
         assert main(["predict", str(tmp_path), *words]) == 2
         assert said in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("refit_all", [True, False])
+def test_an_ensemble_has_seen_the_latest_training_rows(refit_all):
+    y = np.where(np.arange(330) < 220, 10.0, 20.0) + np.random.default_rng(0).normal(0, 0.3, 330)
+    rows = pl.DataFrame({"date": days(330), "y": y})
+    options = {"time": "date", "models": "additive", "folds": 3, "diagnose": False, "refit_all": refit_all}
+    assert rmse(fw.fit(rows[:300], "y", ensemble=True, **options).model, rows[230:238]) < 1.5

@@ -90,7 +90,9 @@ class Search:
         """The choice with its fitted models: on the search's rows, or refitted as it stands to `data`."""
         path = self.choice.path
         has_full = self.splits.with_full or not path.learner(np.array([self.choice.at])).is_slow
-        if data is None and path.keeps_models and has_full:
+        # The models of forward folds lack the latest rows, so an ensemble is dealt shuffled ones.
+        has_members = not self.plan.ensemble or self.data.layout.times is None
+        if data is None and path.keeps_models and has_full and has_members:
             return self.choice
         data = data or self.data
         # A calibration undoes the shrinkage that it saw, so on more rows the penalty must keep its hold.
@@ -98,7 +100,9 @@ class Search:
         stronger = 1.0 if self.slope == 1 or data.outcome.grid else data.n_rows / self.data.n_rows
         if not self.plan.ensemble:
             return refitted(self.choice, data, Splits.none(data.n_rows), stronger)
-        splits = self.splits if data is self.data else k_fold(data.layout, len(self.splits), self.plan.seed)
+        layout, splits = replace(data.layout, times=None, step=None), self.splits
+        if data is not self.data or not has_members:
+            splits = k_fold(layout, min(len(splits), layout.n_units), self.plan.seed)
         return refitted(self.choice, data, splits.with_fold_models(), stronger)
 
     def delivered(self, fitted: Trial[ModelPath], ensemble: bool = False) -> Predictor:
