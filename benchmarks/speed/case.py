@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 import foldwise as fw
+from benchmarks.speed.cox import CoxSearch
 
 # The variance of each loss with a log link is this power of its mean.
 POWERS = {"poisson": 1.0, "tweedie": 1.5, "gamma": 2.0}
@@ -17,7 +18,7 @@ class Case:
 
     The columns are already scaled, and no side scales them again.
 
-    loss: squared, logistic, hinge, or a key of `POWERS`. folds: (rows,) each row's fold.
+    loss: squared, logistic, hinge, cox, or a key of `POWERS`. folds: (rows,) each row's fold.
     """
 
     X: Any
@@ -46,6 +47,8 @@ class Case:
     def estimator(self, cv=None, n_jobs=1):
         if cv is None:
             cv = "loo" if self.folds.max() + 1 == len(self.y) else self.pairs()
+        if self.loss == "cox":
+            return CoxSearch(self.strengths, self.l1_ratio, cv, n_jobs)
         shared = {"cv": cv, "standardize": False, "n_jobs": n_jobs}
         if self.loss == "hinge":
             return fw.SVM(self.Cs, **shared)

@@ -16,6 +16,8 @@ TIGHT = 1e-10
 def row_losses(case, scores):
     if case.loss == "squared":
         return (scores[:, 0] - case.y) ** 2 / 2
+    if case.loss == "cox":
+        return (case.y > 0) * (np.log(_over_longer(case, np.exp(scores))) - scores)[:, 0]
     if case.loss in POWERS:
         return _half_deviance(case.y, np.exp(scores[:, 0]), POWERS[case.loss])
     if scores.shape[1] > 1:
@@ -103,6 +105,25 @@ def _half_deviance(y, mean, power):
     return y**high / (low * high) - y * mean**low / low + mean**high / high
 
 
+def _over_longer(case, values, sign=1):
+    """Each row's sum over the rows that last at least as long; or with a sign of -1, at most. None are tied."""
+    order, sums = np.argsort(-sign * np.abs(case.y)), np.empty_like(values)
+    sums[order] = np.cumsum(values[order], axis=0)
+    return sums
+
+
+def _cox_derivatives(case, scores):
+    is_event, ratios = (case.y > 0)[:, None], np.exp(scores)
+    at_risk = _over_longer(case, ratios)
+    expected = ratios * _over_longer(case, is_event / at_risk, -1)
+
+    def curve(move):
+        means = _over_longer(case, ratios * move) / at_risk
+        return expected * move - ratios * _over_longer(case, is_event * means / at_risk, -1)
+
+    return expected - is_event, curve
+
+
 def _back(X, by_score):
     return np.vstack([X.T @ by_score, by_score.sum(axis=0)]) / len(by_score)
 
@@ -111,6 +132,8 @@ def _derivatives(case, scores):
     """The loss's gradient by the scores, and the function that applies its Hessian."""
     if case.loss == "squared":
         return scores - case.y[:, None], lambda move: move
+    if case.loss == "cox":
+        return _cox_derivatives(case, scores)
     if case.loss in POWERS:
         power, y, mean = POWERS[case.loss], case.y[:, None], np.exp(scores)
         curvature = mean ** (1 - power) * ((2 - power) * mean + (power - 1) * y)

@@ -14,11 +14,12 @@ from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.pipeline import make_union
 
 from benchmarks.speed.case import POWERS, Case
-from foldwise.objectives.losses import NUMBER_LOSSES
+from foldwise.objectives.survival import RiskSets
 
 SEED = 0
 SIGNAL_TO_NOISE = 3
 LOG_MEAN_SPREAD = 0.7
+CENSORED = 0.4
 
 
 class Absent(Exception):
@@ -42,8 +43,6 @@ class Workload:
     leave_one_out: bool = False
 
     def case(self, scale):
-        if self.loss in POWERS and self.loss not in NUMBER_LOSSES:
-            raise Absent(f"foldwise has no {self.loss} loss")
         X, y = self.make(scale)
         if self.loss == "squared":
             # glmnet divides its ridge penalty by the spread of y, so all must be given a spread of 1.
@@ -53,6 +52,7 @@ class Workload:
             grid = 1 / (len(y) * grid)
         elif self.l1_ratio:
             aims = np.eye(y.max() + 1)[y] if self.loss == "logistic" else y
+            aims = (y > 0) - RiskSets(y).exposures(np.zeros(len(y))) if self.loss == "cox" else aims
             grid *= np.abs(X.T @ (aims - aims.mean(axis=0))).max() / len(y) / self.l1_ratio
             grid *= y.mean() ** (1 - POWERS[self.loss]) if self.loss in POWERS else 1
         folds = np.random.default_rng(SEED).permutation(len(y)) % (len(y) if self.leave_one_out else 10)
@@ -70,12 +70,16 @@ def gaussian(n_rows, n_columns, scale, correlation=0.5, n_true=None, n_classes=0
 
 
 def amounts(loss, scale):
-    """The columns of the logistic workloads, and counts or costs drawn from the loss's own distribution."""
+    """The columns of the logistic workloads, and counts, costs or durations drawn as the loss assumes."""
     X, _ = gaussian(20_000, 100, scale)
     rng = np.random.default_rng(SEED + 1)
     mean = np.exp(LOG_MEAN_SPREAD * _signal(X, 10, 1, rng)[:, 0])
     if loss == "poisson":
         return X, rng.poisson(mean).astype(float)
+    if loss == "cox":
+        ends, leaves = rng.exponential(1 / mean), rng.exponential(size=len(mean))
+        leaves *= np.quantile(ends / leaves, 1 - CENSORED)
+        return X, np.where(ends <= leaves, ends, -leaves)
     if loss == "gamma":
         return X, rng.gamma(2, mean / 2)
     # A Poisson number of exponential claims is Tweedie, with a power of 1.5 and a dispersion of 2.
@@ -178,6 +182,7 @@ WORKLOADS = {
     "poisson-l1": Workload(
         partial(amounts, "poisson"), "poisson", 1, (1, 1e-3), 50, ("glmnet", "adelie", "glum")
     ),
+    "cox-l1": Workload(partial(amounts, "cox"), "cox", 1, (1, 1e-3), 50, ("glmnet",)),
     "gamma-l2": Workload(partial(amounts, "gamma"), "gamma", 0, (10, 1e-5), 50, ("glum", "scikit-learn")),
     "tweedie-l1": Workload(partial(amounts, "tweedie"), "tweedie", 1, (1, 1e-3), 50, ("glum",)),
     "svm": Workload(partial(gaussian, 20_000, 50, n_classes=2), "hinge", 0, (1e-4, 10), 15, ("liblinear",)),

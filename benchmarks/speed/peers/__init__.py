@@ -20,6 +20,8 @@ PEERS = {
 def able_to_solve(case):
     if case.loss == "hinge":
         return ("liblinear",)
+    if case.loss == "cox":
+        return ("glmnet",)
     if case.loss in POWERS:
         compiled = ("glmnet", "adelie") if case.loss == "poisson" else ()
         return "glum", *compiled, *(() if case.l1_ratio else ("scikit-learn",))

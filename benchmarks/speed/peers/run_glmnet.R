@@ -18,9 +18,11 @@ if (file.exists("X")) {
 }
 
 search <- function(X, y, folds) {
+  # A censored row's duration has a minus sign.
+  if (arguments[2] == "cox") y <- cbind(time = abs(y), status = y > 0)
   glmnet::cv.glmnet(
     X, y, family = arguments[2], alpha = as.numeric(arguments[3]), lambda = strengths,
-    foldid = folds, grouped = max(folds) < length(y), standardize = FALSE
+    foldid = folds, grouped = max(folds) < nrow(X), standardize = FALSE
   )
 }
 
@@ -34,6 +36,7 @@ while (length(times) < 5 && sum(times) < 2) {
 }
 
 path <- coef(fit$glmnet.fit)
+if (arguments[2] == "cox") path <- rbind(0, path)
 if (!is.list(path)) path <- list(path)
 writeBin(unlist(lapply(path, as.vector), use.names = FALSE), "path")
 writeBin(min(times), "seconds")

@@ -3,6 +3,7 @@
 With the cumulative baseline hazard as the exposure, the events are a Poisson target. Given the scores, the
 baseline is Breslow's. Alternating the two maximises the partial likelihood. A baseline is learned from the
 targets, so each split gets its own, and the inner learner sees one split's training rows at a time.
+Linear models of tall tables need no alternation: their solver follows the baseline itself.
 """
 
 from collections.abc import Iterator, Sequence
@@ -18,6 +19,8 @@ from foldwise.core.threads import map_threads
 from foldwise.learners.cross_validation import Trial, cross_validate, mean_losses
 from foldwise.learners.dataset import Chunk, Dataset
 from foldwise.learners.learner import Learner, ModelPath, together
+from foldwise.learners.linear.learner import LinearPath
+from foldwise.learners.linear.solve import is_wide
 from foldwise.learners.scores import EVERY, Piece, Scan, Scored, Scorer, Selected
 from foldwise.metrics.definitions import Metric
 from foldwise.model.event import Event
@@ -25,7 +28,7 @@ from foldwise.model.members import Linear, Member, Predictor
 from foldwise.model.outcomes import Number, Outcome
 from foldwise.objectives.losses import Poisson
 from foldwise.objectives.response import Response
-from foldwise.objectives.survival import RiskSets
+from foldwise.objectives.survival import RiskSets, durations
 
 # The alternation stops once the log exposures move less than this, or after so many rounds. A whole path
 # shares one baseline, and a slow learner tunes itself anew in each round, so neither can be exact.
@@ -164,7 +167,7 @@ class TrainingRows:
     def as_counts(self, offset: Floats) -> Dataset:
         data, rows = self.data, self.data.in_memory
         reader = replace(data.reader, outcome=Number(data.outcome.column, Poisson()))
-        response = Response(self.sets.is_event.astype(float), rows.weight, offset)
+        response = Response(self.sets.is_event.astype(float), rows.weight, offset, durations(rows.y))
         return Dataset(data.rows, reader, data.layout, data.runner, replace(rows, response=response))
 
     def fitted(self, learners: Sequence[Learner], offset: Floats) -> list["CoxFit"]:
@@ -178,6 +181,12 @@ class CoxFit:
 
     rows: TrainingRows
     path: ModelPath
+
+    @property
+    def is_exact(self) -> bool:
+        """Whether its solver gave each candidate its own baseline."""
+        path = self.path
+        return isinstance(path, LinearPath) and not is_wide(path.solved.problem, path.solved.asked)
 
     def scores(self, candidates: Selected = EVERY) -> Floats:
         """(rows, candidates) of those rows."""
@@ -205,6 +214,9 @@ def _alternated(
     offset, last = rows.offset(np.zeros(rows.data.n_rows) if scores is None else scores), None
     for done in range(1, EXACT[1] + 1):
         fits = rows.fitted(learners, offset)
+        # A lone model goes on, since its bands are read from the Poisson model with its own baseline.
+        if all(fit.is_exact and len(fit.path) > 1 for fit in fits):
+            break
         best = min(fits, key=lambda fit: fit.summary[2].min())
         at = np.argmin(best.summary[2], keepdims=True)
         target = rows.offset(best.scores(at)[:, 0])

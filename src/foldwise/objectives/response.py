@@ -16,11 +16,14 @@ class Response:
     y: (rows,) float64 for numbers, else class numbers from 0; of two classes, 1 is the positive.
     weight: (rows,) at least 0, or None for all ones. A weight of 3 means three copies of the row.
     offset: (rows,) finite, and added to every model's scores, or None. It is the logarithm of an exposure.
+    duration: (rows,) or None. With it, y counts events, and the exposure stands in for Breslow's baseline
+        hazard. A solver that can will follow that baseline as the scores change, and so fit Cox's model.
     """
 
     y: Array
     weight: Floats | None = None
     offset: Floats | None = None
+    duration: Floats | None = None
 
     def __len__(self) -> int:
         return len(self.y)
@@ -30,8 +33,8 @@ class Response:
         return np.ones(len(self)) if self.weight is None else self.weight
 
     def take(self, rows: Array | slice) -> Self:
-        weight, offset = (None if part is None else part[rows] for part in (self.weight, self.offset))
-        return type(self)(self.y[rows], weight, offset)
+        parts = self.weight, self.offset, self.duration
+        return type(self)(self.y[rows], *(None if part is None else part[rows] for part in parts))
 
     @classmethod
     def joined(cls, pieces: Sequence["Response"]) -> Self:

@@ -20,7 +20,8 @@ def problem_of(data: Dataset, splits: Splits, preparation: Preparation, approxim
     cells = data.n_rows * (basis.stored_per_row if basis.is_mostly_zeros else basis.n_columns)
     rows: Rows = BasisRows(data, basis, splits.block)
     is_small = basis.is_mostly_zeros or 8 * cells <= data.runner.memory_bytes
-    if data.whole is not None and (is_small or splits.leave_one_out or basis.n_columns > data.n_rows):
+    needs_all = splits.leave_one_out or basis.n_columns > data.n_rows
+    if data.whole is not None and (is_small or needs_all or data.whole.response.duration is not None):
         rows = RowsInMemory(Batch(basis(data.whole.values), data.whole.response, splits.block))
     term_map = None if preparation.is_plain else preparation.term_map
     totals = data.target_sums(splits).totals

@@ -15,6 +15,7 @@ import numpy as np
 from foldwise.core.arrays import Floats, Ints
 from foldwise.core.threads import map_threads
 from foldwise.learners.linear.newton.row_losses import (
+    CoxLosses,
     RowLosses,
     class_probabilities,
     complements,
@@ -118,6 +119,8 @@ class Cutter:
         return batch.block[rows] if self.joined is None else self.joined[batch.block[rows]]
 
     def _piece(self, batch: Batch, rows: Ints | slice, order: Order, precision: type) -> CentredRows:
+        if (duration := batch.response.duration) is not None:
+            rows = np.argsort(-duration)
         response, block = batch.response.take(rows), self._blocks(batch, rows).astype(np.intp)
         Z: Floats = np.empty((len(response), len(self.centre) + 1), precision, order)
         if order == "C" or batch.X.flags.f_contiguous:
@@ -127,7 +130,9 @@ class Cutter:
         Z[:, -1] = 1
         return CentredRows(
             Z,
-            row_losses(self.loss, response.y, precision),
+            row_losses(self.loss, response.y, precision)
+            if duration is None
+            else CoxLosses(self.loss, response),
             response.weights.astype(precision),
             None if response.offset is None else response.offset.astype(precision),
             block[:1] if (block == block[0]).all() else block,
@@ -142,6 +147,9 @@ class Passes:
     ) -> None:
         """`n_scores` says how many scores a pass will usually make for each row."""
         size = max(CACHED_CELLS // max(len(centre) + 1, n_scores), FEWEST_PIECE_ROWS)
+        # A row's part in Cox's likelihood depends on all that outlast it, so the rows stay in one piece.
+        if problem.rows.whole is not None and problem.rows.whole.response.duration is not None:
+            size = len(problem.splits.block)
         self.problem, self.cutter = problem, Cutter(loss, centre, joined, size)
         self.precision: type = np.float64
         self._copy: list[CentredRows] = []
@@ -172,7 +180,9 @@ class Passes:
         def of_stripe(stripe: slice) -> list[Floats]:
             return _totals(jobs, copy[stripe]) if copy else _of_batch(jobs, self.cutter, batch, every[stripe])
 
-        is_small = self.n_rows * sum(job.work for job in jobs) < STRIPED_WORK
+        is_small = (
+            self.n_rows <= self.cutter.size or self.n_rows * sum(job.work for job in jobs) < STRIPED_WORK
+        )
         # Each stripe holds totals of its own, which must stay small beside the rows.
         if is_small or 10 * STRIPES * sum(prod(job.shape) for job in jobs) > batch.X.size:
             return of_stripe(slice(None))

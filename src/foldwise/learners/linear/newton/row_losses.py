@@ -10,15 +10,17 @@ The kernels have their own exp and log1p, because a loop that calls numba's cann
 import math
 
 import numpy as np
-from scipy.special import xlogy
+from scipy.special import kl_div, xlogy
 
 from foldwise.core.arrays import Array, Floats
 from foldwise.learners.kernel import kernel, subkernel
 from foldwise.objectives.losses import LogLoss, Loss, PowerLoss
+from foldwise.objectives.response import Response
+from foldwise.objectives.survival import hazard_ratios
 
 # Beyond these, exp() would lead on to slow subnormal numbers, or overflow in a sum.
 GREATEST_EXPONENT, GREATEST_SINGLE_EXPONENT = 200.0, 50.0
-LOG_2 = math.log(2)
+LOG_2, TINY = math.log(2), 1e-300
 # The highest power comes first, and single precision needs only the last few.
 EXP_SERIES = np.array([1 / math.factorial(power) for power in range(12, -1, -1)])
 ATANH_SERIES = np.array([1 / power for power in range(33, 0, -2)])
@@ -78,6 +80,45 @@ class PowerLosses(RowLosses):
         losses = np.empty(len(scores))
         half_deviance(scores, self.y, weights, self.power, self.saturated, losses)
         return losses, np.ones(len(scores))
+
+
+class CoxLosses(RowLosses):
+    """Breslow's partial likelihood, of rows from the longest duration to the shortest. It needs them all.
+
+    That leaves the intercept open, so a second part is added. It is zero where the intercept is best for the
+    Poisson model with the response's own offset. The curvature is the Poisson one under Breslow's baseline,
+    which is a little too large.
+    """
+
+    def __init__(self, loss: Loss, response: Response) -> None:
+        super().__init__(loss, response.y)
+        assert response.duration is not None
+        self.weight, self.offset = response.weights, response.with_offset(np.zeros(len(response)))
+        self.exposure = np.exp(self.offset)
+        self.ends = np.flatnonzero(np.diff(response.duration, append=-np.inf))
+
+    def differentiate(self, scores: Floats, weights: Floats) -> tuple[Floats, Floats]:
+        losses = np.empty(len(scores))
+        for model, (score, weight) in enumerate(zip(scores[:, 0], weights, strict=True)):
+            own = score - self.offset
+            ratio, events = weight * hazard_ratios(own), weight * self.y
+            n_events, jumps, hazard = self._baseline(ratio, events)
+            total, expected = events.sum(), ratio @ self.exposure + TINY
+            of_intercept = kl_div(total, expected)
+            losses[model] = of_intercept - n_events @ np.log(jumps + TINY) - events @ own
+            score[:] = ratio * (hazard + (1 - total / expected) * self.exposure) - events
+        return losses, np.ones(len(scores))
+
+    def curvatures(self, scores: Floats, by_class: bool = False) -> Floats:
+        ratios, events = hazard_ratios(scores[:, 0] - self.offset), self.weight * self.y
+        curvatures = [ratio * self._baseline(self.weight * ratio, events)[2] for ratio in ratios]
+        return np.array(curvatures, scores.dtype)[:, None]
+
+    def _baseline(self, ratios: Floats, events: Floats) -> tuple[Floats, Floats, Floats]:
+        """The events and the hazard's jump at each duration, and each row's cumulative hazard."""
+        n_events = np.diff(events.cumsum()[self.ends], prepend=0.0)
+        jumps = n_events / (ratios.cumsum()[self.ends] + TINY)
+        return n_events, jumps, np.repeat(jumps[::-1].cumsum()[::-1], np.diff(self.ends, prepend=-1))
 
 
 def count_pairs(outputs: int) -> int:
