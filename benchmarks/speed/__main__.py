@@ -30,6 +30,7 @@ def main():
         "--scale", type=float, default=1.0, help="shrink the synthetic problems by this factor"
     )
     parser.add_argument("--all-peers", action="store_true", help="also run the peers known to be slower")
+    parser.add_argument("--times-only", action="store_true", help="leave out the slow checks of accuracy")
     options = parser.parse_args()
     names = options.names or NAMES
     for name in set(names) - set(NAMES):
@@ -40,7 +41,8 @@ def main():
     print(f"BLAS kernels: {', '.join(sorted(kernels))}\n")
     with threadpool_limits(1):
         if with_peers := [name for name in names if name in WORKLOADS]:
-            rows = (row for name in with_peers for row in peer_rows(name, options.scale, options.all_peers))
+            settings = options.scale, options.all_peers, not options.times_only
+            rows = (row for name in with_peers for row in peer_rows(name, *settings))
             print_table(COLUMNS, rows)
         if "threads" in names:
             print_table(THREAD_COLUMNS, (thread_row(name, options.scale) for name in THREADED))

@@ -106,7 +106,7 @@ def _half_deviance(y, mean, power):
 
 
 def _over_longer(case, values, sign=1):
-    """Each row's sum over the rows that last at least as long; or with a sign of -1, at most. None are tied."""
+    """Sums over the rows that last at least as long as each, or at most if `sign` is -1. None are tied."""
     order, sums = np.argsort(-sign * np.abs(case.y)), np.empty_like(values)
     sums[order] = np.cumsum(values[order], axis=0)
     return sums

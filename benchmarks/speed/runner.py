@@ -29,7 +29,7 @@ THREADED = ("lasso-tall", "lasso-wide", "logistic-l1", "svm")
 FEWEST_TALL_ROWS = 10_000
 
 
-def peer_rows(name, scale, all_peers):
+def peer_rows(name, scale, all_peers, is_checked):
     """A row for each peer; foldwise's own figures stand in the first."""
     try:
         case = WORKLOADS[name].case(scale)
@@ -39,17 +39,17 @@ def peer_rows(name, scale, all_peers):
     fit = partial(case.estimator().fit, case.X, case.y)
     fit()
     seconds, fitted = timed(fit)
-    judge = Judge(case, answer_of(fitted))
-    gap, (curve_error, fold_gap) = judge.gap(answer_of(fitted)), check_folds(case, fitted)
-    if case.loss == "hinge":
-        gap = np.maximum(gap, fold_gap)
+    judge, accuracy = None, ("", "")
+    if is_checked:
+        judge = Judge(case, answer_of(fitted))
+        gap, (curve_error, fold_gap) = judge.gap(answer_of(fitted)), check_folds(case, fitted)
+        accuracy = _small(np.maximum(gap, fold_gap) if case.loss == "hinge" else gap), _small(curve_error)
     is_tall = len(case.y) >= max(FEWEST_TALL_ROWS, case.X.shape[1])
     ours = (
         name,
         "{:,} x {:,}".format(*case.X.shape),
         _seconds(seconds) + ("" if fitted.converged_ else " (not converged)"),
-        _small(gap),
-        _small(curve_error),
+        *accuracy,
         f"{_peak_bytes(fit) / case.X.nbytes:.0%}" if is_tall else "",
     )
     for peer in able_to_solve(case) if all_peers else WORKLOADS[name].peers:
@@ -58,7 +58,8 @@ def peer_rows(name, scale, all_peers):
         except Absent:
             yield *ours, peer, "absent"
         else:
-            yield *ours, label, _seconds(theirs), _small(judge.gap(answer)), f"{theirs / seconds:.1f}x"
+            their_gap = _small(judge.gap(answer)) if judge else ""
+            yield *ours, label, _seconds(theirs), their_gap, f"{theirs / seconds:.1f}x"
         ours = ("",) * len(ours)
 
 

@@ -194,7 +194,7 @@ WORKLOADS = {
         partial(gaussian, 10_000, 50, n_classes=5), "logistic", 0, (10, 1e-5), 50, ("scikit-learn",)
     ),
     "sparse": Workload(partial(sparse, 20_000, 50_000), "squared", 1, (1, 1e-2), 100, ("glmnet",)),
-    "text-l2": Workload(reviews, "logistic", 0, (1e-2, 1e-6), 50, ("scikit-learn", "glmnet")),
+    "text-l2": Workload(reviews, "logistic", 0, (1e-2, 1e-7), 50, ("scikit-learn", "glmnet")),
     "text-l1": Workload(reviews, "logistic", 1, (1, 1e-2), 50, ("glmnet",)),
     "multinomial-l1": Workload(
         partial(table, "splice.csv", "Class", transform=_codes, is_sparse=True),

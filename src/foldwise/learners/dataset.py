@@ -21,7 +21,7 @@ from foldwise.data.variables import Inputs, Values
 from foldwise.learners.profile import Profile, TargetSums, medians
 from foldwise.model.outcomes import Outcome
 from foldwise.model.terms.term import weighted_sds
-from foldwise.objectives.response import Response
+from foldwise.objectives.response import Observed, Response
 
 Summary = TypeVar("Summary")
 # Below this many cells, threads cost more than they save.
@@ -31,21 +31,13 @@ LARGEST_NUMBER = 1e100
 
 
 @dataclass(frozen=True)
-class Chunk:
+class Chunk(Observed):
     """Consecutive rows of a dataset, from position `start`. With a log target, y is the logarithm."""
 
     values: Values
     response: Response
     block: Ints
     start: int = 0
-
-    @property
-    def y(self) -> Array:
-        return self.response.y
-
-    @property
-    def weight(self) -> Floats | None:
-        return self.response.weight
 
     def take(self, rows: Array | slice, start: int = 0) -> Self:
         return type(self)(self.values.take(rows), self.response.take(rows), self.block[rows], start)

@@ -13,7 +13,7 @@ from foldwise.core.arrays import Array, Bools, Floats, Ints
 from foldwise.core.splits import Splits
 from foldwise.metrics.definitions import Metric
 from foldwise.model.outcomes import Outcome
-from foldwise.objectives.response import Response
+from foldwise.objectives.response import Observed, Response
 
 Summary = TypeVar("Summary")
 Selected = Ints | slice
@@ -38,7 +38,7 @@ Scorer = Callable[[Any, Ints], Floats]
 
 
 @dataclass(frozen=True)
-class Scored:
+class Scored(Observed):
     """Rows with their truth, and their scores of shape (rows, candidates, outputs), offset included."""
 
     rows: Ints
@@ -61,14 +61,6 @@ class Scored:
 
     def take(self, at: Array | slice) -> Self:
         return type(self)(self.rows[at], self.response.take(at), self.scores[at])
-
-    @property
-    def y(self) -> Array:
-        return self.response.y
-
-    @property
-    def weight(self) -> Floats | None:
-        return self.response.weight
 
     @property
     def weights(self) -> Floats:

@@ -48,6 +48,20 @@ class Response:
         return scores if self.offset is None else scores + per_row(self.offset, scores)
 
 
+class Observed:
+    """Rows that have a response."""
+
+    response: Response
+
+    @property
+    def y(self) -> Array:
+        return self.response.y
+
+    @property
+    def weight(self) -> Floats | None:
+        return self.response.weight
+
+
 def per_row(values: Array, like: Array) -> Array:
     """(rows,) values, shaped to broadcast against an array whose first axis is the rows."""
     return values.reshape(-1, *[1] * (like.ndim - 1))

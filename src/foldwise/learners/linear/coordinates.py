@@ -1,7 +1,8 @@
 """Coordinate descent under the penalty |w|^q, in which each step is exact even where that is not convex.
 
-From inner products, sweeps pick the signs and zeros of a whole bridge path, and Newton steps finish. On dense
-or sparse columns, one sweep serves the general solver of the wide engine.
+From inner products, sweeps pick the signs and zeros of a whole bridge path, and Newton steps finish. Under a
+strong ridge, sweeps alone solve an elastic net. On dense or sparse columns, one sweep serves the general
+solver of the wide engine.
 """
 
 import numpy as np
@@ -158,6 +159,34 @@ def _solve(gram: Floats, diagonal: Floats, active: Ints, move: Floats) -> bool:
         for j in range(i):
             move[j] -= lower[i, j] * move[i]
     return True
+
+
+@kernel
+def sweep_while_quick(
+    gram: Floats, l1: Floats, l2: Floats, alphas: Floats, solutions: Floats, certified: Bools
+) -> None:
+    """Fill one set's first solutions, as `lasso_path` would, while sweeps cost less than a factor."""
+    n_terms = len(l1)
+    u, slope = np.zeros(n_terms), gram[n_terms].copy()
+    for s in range(len(alphas)):
+        sweeps, size, residual = 0, 0, np.inf
+        while residual > TOLERANCE:
+            if sweeps > 10 + size // 6:
+                return
+            sweeps, size, residual = sweeps + 1, 0, 0.0
+            for j in range(n_terms):
+                free, curvature = u[j] + slope[j], 1 + alphas[s] * l2[j]
+                best = np.copysign(max(abs(free) - alphas[s] * l1[j], 0.0), free) / curvature
+                change, u[j] = best - u[j], best
+                size += best != 0
+                # No slope has moved by more than the sum of the changes since it was last put right.
+                residual += abs(change)
+                if change != 0:
+                    for other in range(n_terms):
+                        slope[other] -= change * gram[j, other]
+        for j in range(n_terms):
+            solutions[s, j] = u[j]
+        certified[s] = True
 
 
 @subkernel

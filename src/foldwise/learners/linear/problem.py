@@ -9,18 +9,18 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from foldwise.core.arrays import Array, Bools, Floats, Ints, Matrix
+from foldwise.core.arrays import Bools, Floats, Ints, Matrix
 from foldwise.core.splits import Splits
 from foldwise.learners.profile import totals_by_block
 from foldwise.objectives.losses import Hinge, LogLoss, Loss, Squared
 from foldwise.objectives.penalty import ALPHA, ALPHA_OF_SUM, C, Penalty, Strength
-from foldwise.objectives.response import Response
+from foldwise.objectives.response import Observed, Response
 
 Summary = TypeVar("Summary")
 
 
 @dataclass(frozen=True)
-class Batch:
+class Batch(Observed):
     """Some rows. Nothing may write to these arrays: they can be the user's own.
 
     X: (rows, columns), finite; dense float64 or float32 in either order, or sparse (CSR or CSC).
@@ -32,14 +32,6 @@ class Batch:
     response: Response
     block: Ints
     start: int = 0
-
-    @property
-    def y(self) -> Array:
-        return self.response.y
-
-    @property
-    def weight(self) -> Floats | None:
-        return self.response.weight
 
 
 class Rows(Protocol):

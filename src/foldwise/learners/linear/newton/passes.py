@@ -4,8 +4,9 @@
 """
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from functools import partial, reduce
+from functools import cached_property, partial, reduce
 from itertools import pairwise
 from math import prod
 from typing import Literal, NamedTuple
@@ -13,7 +14,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from foldwise.core.arrays import Floats, Ints
-from foldwise.core.threads import map_threads
+from foldwise.core.threads import in_callers_context
 from foldwise.learners.linear.newton.row_losses import (
     CoxLosses,
     RowLosses,
@@ -31,6 +32,8 @@ MOST_COPIED = 2**22
 # A piece of rows, and its scores, should stay in the processor's cache.
 CACHED_CELLS = 88_000
 FEWEST_PIECE_ROWS = 512
+# Pieces in single precision are so much longer. Threads take turns at Python's lock between pieces.
+SINGLE_ROOM = 2.5
 # Rows that are not copied are sorted by block this many pieces at a time.
 SORTED_PIECES = 16
 # A pass of more multiplications than this is cut into stripes. They do not depend on the number of threads,
@@ -110,9 +113,8 @@ class Cutter:
         block = self._blocks(batch, slice(None))
         ranked, ends = np.argsort(block, kind="stable"), np.cumsum(np.bincount(block))
         runs = np.split(ranked, ends[:-1]) if len(block) > len(ends) * self.size / 2 else [ranked]
-        pieces = (
-            piece for run in runs if len(run) for piece in np.array_split(run, -(-len(run) // self.size))
-        )
+        size = int(self.size * (SINGLE_ROOM if precision == np.float32 else 1))
+        pieces = (piece for run in runs if len(run) for piece in np.array_split(run, -(-len(run) // size)))
         return [self._piece(batch, piece, "F", precision) for piece in pieces]
 
     def _blocks(self, batch: Batch, rows: Ints | slice) -> Ints:
@@ -186,8 +188,15 @@ class Passes:
         # Each stripe holds totals of its own, which must stay small beside the rows.
         if is_small or 10 * STRIPES * sum(prod(job.shape) for job in jobs) > batch.X.size:
             return of_stripe(slice(None))
-        stripes = cuts(every, -(-len(every) // STRIPES))
-        return reduce(_add_each, map_threads(of_stripe, stripes, self.problem.jobs))
+        edges = (len(every) * stripe // STRIPES for stripe in range(STRIPES + 1))
+        stripes = [slice(start, stop) for start, stop in pairwise(edges) if start < stop]
+        each = self._threads.map if self.problem.jobs > 1 else map
+        return reduce(_add_each, each(in_callers_context(of_stripe), stripes))
+
+    @cached_property
+    def _threads(self) -> ThreadPoolExecutor:
+        """Kept, since a pass takes hardly longer than starting them would. They end with this object."""
+        return ThreadPoolExecutor(self.problem.jobs)
 
 
 def cuts(whole: range, size: int) -> Iterator[slice]:

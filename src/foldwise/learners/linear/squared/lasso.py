@@ -9,8 +9,8 @@ from scipy import linalg
 from scipy.linalg import lapack
 
 from foldwise.core.arrays import Bools, Floats
-from foldwise.learners.linear.active_set import lasso_path, sweep_while_quick
-from foldwise.learners.linear.coordinates import bridge_path
+from foldwise.learners.linear.active_set import lasso_path
+from foldwise.learners.linear.coordinates import bridge_path, sweep_while_quick
 from foldwise.learners.linear.problem import Path
 from foldwise.learners.linear.squared.moments import EPSILON, triangle
 from foldwise.learners.linear.squared.normal_equations import Equations, scaled_multiples
