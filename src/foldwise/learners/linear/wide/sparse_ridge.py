@@ -16,7 +16,7 @@ from foldwise.learners.linear.wide.descent import ColumnSolver, Iterate, Solutio
 from foldwise.learners.linear.wide.objective import LossExpansion, ScaledPenalty
 from foldwise.learners.linear.wide.sparse_terms import gradient_step
 
-PATH_MOVES, RECENT_STEPS = 5, 2
+PATH_MOVES, RECENT_STEPS = 5, 3
 MOST_STEPS = 300
 # The gradient proves a bound on the gap. It must be within these shares of the objective, and of the penalty
 # alone, so that even the tiny coefficients of a strong penalty are right.
@@ -25,7 +25,7 @@ GAP, GAP_OF_PENALTY = 1e-6, 1e-5
 DAMPING = 1e-9
 # A gradient step divides by the penalty's curvature and this share of each term's own. With all of it, the
 # steps would leave the span of the rows, in which the solution lies (Hsia, Chiang and Lin, 2018).
-OWN_CURVATURE = 0.15
+OWN_CURVATURE = 0.05
 
 
 class Subspace:
