@@ -200,6 +200,8 @@ def test_two_columns_are_not_redundant_if_dropping_one_hurts():
     table = {name: np.datetime64("2020-01-01") + day for name, day in (("from", start), ("to", start + days))}
     noise = random.normal(size=400)
     assert "redundant" not in findings(table | {"y": 100 * days + 30 * noise}, models="ols")
+    units = {"kg": (kg := random.uniform(50, 90, 400)), "lb": 2.2 * kg, "y": 100 * days + 30 * noise}
+    assert findings(table | units, models="ols")["redundant"]["columns"] == ["kg", "lb"]
     assert '--drop "to"' in findings(table | {"y": start + 300 * noise}, models="ols")["redundant"]["message"]
 
 
@@ -292,6 +294,15 @@ def test_a_candidate_is_told_which_way_to_move(settings, expected):
         gain = 1 - advised["cv"]["value"] / summary["cv"]["value"]
         assert summary["diagnosis"]["rival"]["gain"]["value"] == pytest.approx(gain)
         assert advised["test"]["log-loss"]["value"] < summary["test"]["log-loss"]["value"]
+
+
+def test_a_rival_that_fits_far_more_closely_is_not_called_simpler():
+    """The line both misses the curve and learns noise, so its gap is most of what the rival gains."""
+    random = np.random.default_rng(0)
+    X = random.normal(size=(130, 45))
+    table = columns(X) | {"y": 3 * np.abs(X[:, 0]) + random.normal(size=130) / 10}
+    found = findings(table, models="ols", folds=3, test_size=0.2, diagnose=True)
+    assert "underfit" in found and "overfit" not in found
 
 
 def test_a_wide_gap_is_no_alarm_where_nothing_simpler_does_better():

@@ -43,8 +43,9 @@ class Ladder:
             return None
         own, other = self._on_the_loss(choice, rival)
         # No count of parameters orders every kind of model. The gain is a lower training loss plus a smaller
-        # gap, and the larger of those two parts says which way the rival lies.
-        is_richer = own.training - other.training > (own.mean - other.mean) / 2
+        # gap, and the larger of those two parts says which way the rival lies. But one that leaves less than
+        # a quarter of the training loss is not simpler, whatever it also does to the gap.
+        is_richer = own.training - other.training > min((own.mean - other.mean) / 2, 0.75 * own.training)
         # A sample leaves more room to overfit than the table, whose own gap must be able to hold the gain.
         whole = self.refits.found.choice
         if choice is not whole and not is_richer and whole.training > (1 - LITTLE) * whole.mean:

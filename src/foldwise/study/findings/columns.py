@@ -56,16 +56,17 @@ def redundant(evidence: Evidence) -> Finding | None:
     varies = np.flatnonzero(numbers.any(axis=0))
     if not 2 <= len(varies) <= MOST_COLUMNS_COMPARED or len(numbers) < 4:
         return None
-    sets = [
-        [evidence.inputs.numbers[varies[at]].column for at in each]
-        for each in _dependent_sets(numbers[:, varies])
-    ]
-    if not sets:
-        return None
-    # Two dates a few days apart are all but equal, yet the days between them may be what matters.
-    refits, spare = evidence.refits, list(dict.fromkeys(each[-1] for each in sets))
-    fewer = refits.without(spare)
-    if fewer is None or not refits.does_as_well(fewer):
+    numbers, refits = numbers[:, varies], evidence.refits
+    found = _dependent_sets(numbers)
+    same = [each for each in found if len(each) == 2 and np.allclose(*np.abs(numbers[:, each].T))]
+    # Two dates a few days apart are all but equal, yet the days between them may be what matters. So the
+    # drop is tried. If it hurts, a column that is another in other units can still go.
+    for tried in filter(None, (found, same)):
+        sets = [[evidence.inputs.numbers[varies[at]].column for at in each] for each in tried]
+        fewer = refits.without(spare := list(dict.fromkeys(each[-1] for each in sets)))
+        if fewer is not None and (tried == same or refits.does_as_well(fewer)):
+            break
+    else:
         return None
     said = [
         Message("finding-redundant", "{columns:list} repeat one another.", columns=each)

@@ -84,12 +84,12 @@ def _share_of_lookalikes(table: Array, is_coarse: bool) -> float:
     """Of the sets of equal rows, the share expected from lookalikes whose targets agree by chance.
 
     The lookalikes whose targets differ show how many there are. A small, coarse table may lack them by luck,
-    so one more is counted there.
+    so two more are counted there.
     """
     alike = _kinds(table[:, :-1])
     targets = np.bincount(alike[_distinct(table)])[np.bincount(alike) > 1]
     agree = np.square(np.bincount(_kinds(table[:, -1:])) / len(table)).sum()
-    return float(((targets > 1).sum() + is_coarse) * agree / (1 - agree) / max((targets == 1).sum(), 1))
+    return float(((targets > 1).sum() + 2 * is_coarse) * agree / (1 - agree) / max((targets == 1).sum(), 1))
 
 
 def _repeated_across(table: Array, side: Ints) -> int:
