@@ -40,6 +40,7 @@ def repeated(*cells):
 DATES = {
     "day first": written("{0:%d/%m/%Y}"),
     "compact": written("{0:%Y%m%d}"),
+    "compact with a time": written("{0:%Y%m%dT%H%M%S}"),
     "months": written("{0:%Y-%m}"),
     "serial date": [str((moment - EPOCH).days + 25569.25) for moment in MOMENTS],
     "unix date": [str(int((moment - EPOCH).total_seconds())) for moment in MOMENTS],

@@ -16,6 +16,8 @@ from foldwise.core.splits import Splits
 from foldwise.data.variables import Values
 from foldwise.learners.scores import EVERY
 from foldwise.learners.trees.learner import Blend
+from foldwise.study.search.procedure import chosen as chosen_among
+from foldwise.study.search.procedure import search
 
 QUICK = {"folds": 2, "test_size": 0.4, "diagnose": False, "models": "boosting", "refit_all": False}
 
@@ -211,3 +213,18 @@ def test_saved_trees_load_with_no_trust_given(kind, tmp_path):
     model = fw.fit(table | {"y": y}, "y", loss=kind if is_loss else "auto", **QUICK).model
     model.save(tmp_path)
     np.testing.assert_array_equal(fw.load(tmp_path).predict(table), model.predict(table))
+
+
+def test_fewer_rounds_never_give_up_the_gain_for_which_trees_were_chosen():
+    data, procedure = prepared(mixed_table(150), models=["additive", "boosting"], folds=4, pairs=0)
+    trials = search(procedure, data).trials
+    readable, trees = trials[1], trials[-1]
+    path = replace(trees.path, freedom=np.full(2, np.nan))
+    noise, level = np.array([0.1, -0.1, 0.05, -0.05]), np.array([0.5, 1.5, 0.8, 1.2])
+    made = [
+        replace(readable, losses=level),
+        replace(trees, path=path, at=0, losses=level - 0.01 + 2 * noise, weights=readable.weights),
+        replace(trees, path=path, at=1, losses=level - 0.025 + noise, weights=readable.weights),
+    ]
+    assert chosen_among(made, np.ones(4), "paired") is made[2]
+    assert chosen_among(made[:2], np.ones(4), "paired") is made[0]

@@ -26,7 +26,7 @@ _TIME = (
 )
 _PARTS = rf"^(?<year>[0-9]{{4}}|[0-9]{{2}})\|(?<month>[^|]+)\|(?<day>[0-9]{{1,2}}){_TIME}$"
 # A cheap test that spares most words the full parse.
-MAYBE_DATE = r"^(?:[0-9]{1,4}(?:st|nd|rd|th)?[-/. 년年]|\p{L}{3,9}[-., ]).*[0-9]"
+MAYBE_DATE = r"^(?:[0-9]{1,4}(?:st|nd|rd|th)?[-/. 년年]|[0-9]{8}[tT]|\p{L}{3,9}[-., ]).*[0-9]"
 SHORT_YEAR = r"^[0-9]{1,2}[-/.][0-9]{1,2}[-/.][0-9]{2}(?: |$)"
 ZONE = r"(?i):[0-9.,]+\s?(?:[ap]m)? ?((?:utc|gmt)?[+-][0-9:]{2,5}|z|utc|gmt)$"
 # Two-digit years cannot tell their century. The middle one of a column is put in 1940 to 2039.
@@ -48,6 +48,7 @@ def _year_month_day(text: pl.Expr, day_first: bool) -> pl.Expr:
     text = text.str.replace_many(USUAL_WIDTH).str.to_lowercase().str.replace(_WEEKDAY, "")
     for pattern, replacement in (
         (r"^([0-9]{4})[-/.년年] ?([0-9]{1,2})[-/.월月] ?([0-9]{1,2})[.일日]?", "${1}|${2}|${3}"),
+        (r"^([0-9]{4})([0-9]{2})([0-9]{2})t([0-9]{2})([0-9]{2})([0-9]{2})$", "${1}|${2}|${3}t${4}:${5}:${6}"),
         (r"^((?:19|20)[0-9]{2})(?:[-/]([0-9]{2})|[년年] ?([0-9]{1,2})[월月])$", "${1}|${2}${3}|1"),
         (rf"^([0-9]{{1,2}})[-/]([0-9]{{1,2}})[-/]{_YEAR}", in_order),
         # Not 1.2.10, which is a version.

@@ -23,7 +23,7 @@ WEEK, YEAR_2100 = 7 * DAY, 4_102_444_800
 _YEAR_FIRST = ("YYYY/M/D", "YYYY.M.D", "YYYY-M-D", "YYYY. M. D.", "YYYY년 M월 D일", "YYYY년 M월", "YYYY/MM")
 _DAY_FIRST = ("D/M/y", "D-M-y", "D.M.y")
 _NAMED = ("D-B-y", "D B y", "B D, y", "B D y", "B YYYY", "B-YYYY")
-_ALWAYS = ("YYYY-MM-DD", "YYYY-MM", "YYYYMMDD", "YYYYMMDDHHNN", "YYYYMMDDHHNNSS")
+_ALWAYS = ("YYYY-MM-DD", "YYYY-MM", "YYYYMMDD", "YYYYMMDDHHNN", "YYYYMMDDHHNNSS", "YYYYMMDDtHHNNSS")
 _CLOCKS = ("", " H:NN", " HH:NN", "tHH:NN", " H:NN:SS", " HH:NN:SS", "tHH:NN:SS")
 _ENDINGS = ("+HH:NN", "-HH:NN", "+HHNN", "-HHNN", "+HH", "-HH", "utc", "z", "am", "pm")
 

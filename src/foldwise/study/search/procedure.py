@@ -193,16 +193,18 @@ def _razor(
 
 
 def _without_doubtful_trees(trials: Sequence[Trial[ModelPath]], rule: Rule) -> Sequence[Trial[ModelPath]]:
-    """Trees cost the reader the model, so they compete only where they clearly beat every other."""
-    scored = sorted((trial for trial in trials if np.isfinite(trial.mean)), key=lambda trial: trial.mean)
-    others = [trial for trial in scored if trial.path.is_readable]
-    if rule == "min" or not others or scored[0] is others[0]:
+    """Trees cost the reader the model, so only those compete that clearly beat every readable one."""
+    readable = [trial for trial in trials if trial.path.is_readable and np.isfinite(trial.mean)]
+    if rule == "min" or not readable:
         return trials
-    counted = others[0].weights > 0
-    gain = others[0].mean - scored[0].mean
-    error = float(standard_error((others[0].losses - scored[0].losses)[counted], others[0].weights[counted]))
-    is_clear = gain > min(CLEAR_ERRORS * error, MOST_GIVEN_UP * scored[0].mean)
-    return trials if is_clear else [trial for trial in trials if trial.path.is_readable]
+    other = min(readable, key=lambda trial: trial.mean)
+    counted = other.weights > 0
+
+    def is_clear(trees: Trial[ModelPath]) -> bool:
+        error = float(standard_error((other.losses - trees.losses)[counted], other.weights[counted]))
+        return other.mean - trees.mean > min(CLEAR_ERRORS * error, MOST_GIVEN_UP * trees.mean)
+
+    return [trial for trial in trials if trial.path.is_readable or is_clear(trial)]
 
 
 def _without_needless_limits(
