@@ -624,9 +624,11 @@ def dense_lasso_path(terms: Floats, y: Floats, share: Floats, l1: Floats, l2: Fl
     n_terms, n_rows = terms.shape
     # Room costs nothing until it is written to.
     slots = min(n_terms, 3 * n_rows + 400, LARGEST_POOL)
-    (gram, factor), (x, slope) = np.zeros((2, slots, slots)), np.zeros((2, slots))
+    (gram, factor), (x, slope) = np.empty((2, slots, slots)), np.zeros((2, slots))
     term, order = np.full((2, slots), NO_TERM)
-    pool = Pool(term, np.zeros((slots, n_rows)), gram, x, slope, factor, order)
+    pool = Pool(term, np.empty((slots, n_rows)), gram, x, slope, factor, order)
+    # The first slot is read even before it holds a term.
+    pool.values[0] = gram[0, 0] = 0.0
     place, coef = np.full(n_terms, NO_TERM), np.zeros((n_terms, len(l1)))
     done = _pooled_path(screen_of(terms), pool, y, share, l1, l2, place, coef)
     used = np.flatnonzero(place != NO_TERM)

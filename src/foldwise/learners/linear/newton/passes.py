@@ -32,8 +32,6 @@ MOST_COPIED = 2**22
 # A piece of rows, and its scores, should stay in the processor's cache.
 CACHED_CELLS = 88_000
 FEWEST_PIECE_ROWS = 512
-# Pieces in single precision are so much longer. Threads take turns at Python's lock between pieces.
-SINGLE_ROOM = 2.5
 # Rows that are not copied are sorted by block this many pieces at a time.
 SORTED_PIECES = 16
 # A pass of more multiplications than this is cut into stripes. They do not depend on the number of threads,
@@ -113,8 +111,9 @@ class Cutter:
         block = self._blocks(batch, slice(None))
         ranked, ends = np.argsort(block, kind="stable"), np.cumsum(np.bincount(block))
         runs = np.split(ranked, ends[:-1]) if len(block) > len(ends) * self.size / 2 else [ranked]
-        size = int(self.size * (SINGLE_ROOM if precision == np.float32 else 1))
-        pieces = (piece for run in runs if len(run) for piece in np.array_split(run, -(-len(run) // size)))
+        pieces = (
+            piece for run in runs if len(run) for piece in np.array_split(run, -(-len(run) // self.size))
+        )
         return [self._piece(batch, piece, "F", precision) for piece in pieces]
 
     def _blocks(self, batch: Batch, rows: Ints | slice) -> Ints:
