@@ -85,8 +85,8 @@ class MatrixPath(ScorePath):
         return None if errors is None else np.column_stack(errors)
 
     def widened(self, mean_losses: Floats) -> Self | None:
-        grid = self.wider_grid(mean_losses)
-        if grid is None or self.asked.strengths is not None or not self.converged[-1]:
+        grid = self.wider_grid(mean_losses) if self.asked.strengths is None else None
+        if grid is None or not self.converged[-1]:
             return None
         return replace(self, fits=fit_path(self.problem, replace(self.asked, strengths=grid)))
 
