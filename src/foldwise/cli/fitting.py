@@ -7,7 +7,7 @@ from typing import Any
 from foldwise.cli.flags import Data, PlanFlags, given, read_config
 from foldwise.cli.output import console, notices, print_json, wrote
 from foldwise.cli.process import load_lightgbm_alone
-from foldwise.core.errors import FoldwiseError
+from foldwise.core.errors import user_error
 from foldwise.core.folder import atomic_write, check_destination
 from foldwise.core.language import speak_unless_chosen
 from foldwise.core.messages import Message
@@ -47,13 +47,11 @@ def fit(
     options = read_config(config)
     speak_unless_chosen(options.pop("language", None))
     if not isinstance(folder := options.pop("out", "foldwise-run"), str):
-        raise FoldwiseError(
-            Message(
-                "config-bad-out",
-                "In {path}, out cannot be {value!r}. Give a folder's name in quotes.",
-                path=str(config),
-                value=folder,
-            )
+        raise user_error(
+            "config-bad-out",
+            "In {path}, out cannot be {value!r}. Give a folder's name in quotes.",
+            path=str(config),
+            value=folder,
         )
     return _fit(data, options | given(flags), out or Path(folder).expanduser(), json)
 
@@ -72,12 +70,10 @@ def demo(*, out: Path = Path("foldwise-demo"), json: bool = False) -> int:
     """
     path, table = out / DEMO_TABLE, demo_table()
     if path.exists() and path.read_bytes() != table:
-        raise FoldwiseError(
-            Message(
-                "demo-other-table",
-                "{path} is not the demo's table. Move it, or choose another --out.",
-                path=str(path),
-            )
+        raise user_error(
+            "demo-other-table",
+            "{path} is not the demo's table. Move it, or choose another --out.",
+            path=str(path),
         )
     with atomic_write(path) as file:
         file.write(table)

@@ -9,7 +9,7 @@ from itertools import accumulate
 from typing import Any, TypeVar
 
 from foldwise.core import cluster
-from foldwise.core.errors import FoldwiseError
+from foldwise.core.errors import FoldwiseError, user_error
 from foldwise.core.messages import Message
 from foldwise.core.threads import counted, in_callers_context, map_threads, uncounted
 
@@ -51,23 +51,19 @@ class Runner:
 
     def cannot_stream(self, what: Message, instead: Message) -> FoldwiseError:
         if self.client is not None:
-            return FoldwiseError(
-                Message(
-                    "cannot-stream-on-cluster",
-                    "{what} cannot stream, and this table streams on the cluster. "
-                    "Leave out --scheduler, or {instead}.",
-                    what=what,
-                    instead=instead,
-                )
-            )
-        return FoldwiseError(
-            Message(
-                "cannot-stream",
-                "{what} cannot stream, and this table is past the memory limit. "
-                "Raise --memory-limit, or {instead}.",
+            return user_error(
+                "cannot-stream-on-cluster",
+                "{what} cannot stream, and this table streams on the cluster. "
+                "Leave out --scheduler, or {instead}.",
                 what=what,
                 instead=instead,
             )
+        return user_error(
+            "cannot-stream",
+            "{what} cannot stream, and this table is past the memory limit. "
+            "Raise --memory-limit, or {instead}.",
+            what=what,
+            instead=instead,
         )
 
     def cannot_stream_model(self, name: str) -> FoldwiseError:

@@ -11,9 +11,8 @@ import polars as pl
 
 from foldwise.core.arrays import Array, Bools, Floats, Ints
 from foldwise.core.columns import Column
-from foldwise.core.errors import FoldwiseError
+from foldwise.core.errors import user_error
 from foldwise.core.folds import Layout
-from foldwise.core.messages import Message
 from foldwise.core.runner import Runner
 from foldwise.core.splits import Splits
 from foldwise.data.selection import KeptRows, Selection, joined
@@ -260,12 +259,10 @@ def _added_sums(
 
 def _refuse_huge(profile: Profile, inputs: Inputs) -> None:
     for at in np.flatnonzero(np.maximum(profile.high[-1], -profile.low[-1]) > LARGEST_NUMBER)[:1]:
-        raise FoldwiseError(
-            Message(
-                "input-too-large",
-                "Column {name!r} holds numbers beyond {largest:g}, too large to square and add up. "
-                "Rescale it, or name the code with --missing.",
-                name=inputs.numbers[at].name,
-                largest=LARGEST_NUMBER,
-            )
+        raise user_error(
+            "input-too-large",
+            "Column {name!r} holds numbers beyond {largest:g}, too large to square and add up. "
+            "Rescale it, or name the code with --missing.",
+            name=inputs.numbers[at].name,
+            largest=LARGEST_NUMBER,
         )

@@ -3,8 +3,7 @@
 from dataclasses import dataclass
 from typing import Self
 
-from foldwise.core.errors import FoldwiseError
-from foldwise.core.messages import Message
+from foldwise.core.errors import user_error
 from foldwise.data.variables import Inputs, Variable
 
 
@@ -15,12 +14,10 @@ class Directions:
 
     def __post_init__(self) -> None:
         if both := sorted(self.increasing & self.decreasing):
-            raise FoldwiseError(
-                Message(
-                    "both-directions",
-                    "{names:list} cannot be both increasing and decreasing. Keep one.",
-                    names=both,
-                )
+            raise user_error(
+                "both-directions",
+                "{names:list} cannot be both increasing and decreasing. Keep one.",
+                names=both,
             )
 
     @property
@@ -40,23 +37,19 @@ class Directions:
     def check(self, inputs: Inputs, outputs: int) -> None:
         """Only a plain number has an order, and only one score can follow it."""
         if self and outputs > 1:
-            raise FoldwiseError(
-                Message(
-                    "direction-of-many-classes",
-                    "Among more than two classes there is no one prediction to increase or decrease. "
-                    "Leave the directions out, or merge the classes into two.",
-                )
+            raise user_error(
+                "direction-of-many-classes",
+                "Among more than two classes there is no one prediction to increase or decrease. "
+                "Leave the directions out, or merge the classes into two.",
             )
         plain = {each.column for each in inputs.numbers if each.part is None and not each.period}
         if others := sorted(self.columns - plain):
-            raise FoldwiseError(
-                Message(
-                    "direction-needs-number",
-                    "Only an input that is a plain number can be increasing or decreasing, and not a "
-                    "category, a date, a time of day or a text: {names:list}. Give it as numbers, or leave "
-                    "its direction out.",
-                    names=others,
-                )
+            raise user_error(
+                "direction-needs-number",
+                "Only an input that is a plain number can be increasing or decreasing, and not a "
+                "category, a date, a time of day or a text: {names:list}. Give it as numbers, or leave "
+                "its direction out.",
+                names=others,
             )
 
 

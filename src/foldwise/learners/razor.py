@@ -6,8 +6,7 @@ from typing import Literal
 import numpy as np
 
 from foldwise.core.arrays import Bools, Floats
-from foldwise.core.errors import FoldwiseError
-from foldwise.core.messages import Message
+from foldwise.core.errors import user_error
 from foldwise.metrics.intervals import standard_error
 
 Rule = Literal["paired", "1se", "min"]
@@ -63,12 +62,10 @@ class _Judge:
         """Each candidate's mean loss, and whether the rule counts it as good as the best."""
         defined = np.asarray(np.isfinite(losses).all(axis=1) & (len(self.weights) > 0))
         if not defined.any():
-            raise FoldwiseError(
-                Message(
-                    "razor-nothing-defined",
-                    "No candidate has a defined score in every fold. "
-                    "Use fewer folds, or a metric such as log-loss.",
-                )
+            raise user_error(
+                "razor-nothing-defined",
+                "No candidate has a defined score in every fold. "
+                "Use fewer folds, or a metric such as log-loss.",
             )
         losses = np.where(defined[:, None], losses, 0.0)
         # In a unit near the best loss, the squares in a standard error can neither underflow nor overflow.

@@ -7,9 +7,8 @@ import numpy as np
 import polars as pl
 
 from foldwise.core.arrays import Floats
-from foldwise.core.errors import FoldwiseError
+from foldwise.core.errors import user_error
 from foldwise.core.folds import SHORTEST_MONTH
-from foldwise.core.messages import Message
 from foldwise.data.variables import DAYS_A_YEAR, UNKNOWN, Inputs, Values
 from foldwise.model.members import Predictor
 
@@ -71,27 +70,21 @@ def widening(ahead: Floats, growth: float) -> Floats:
 def next_rows(predictor: Predictor, horizon: Horizon | None, count: int) -> pl.DataFrame:
     """The times that follow the last one in training, as a table for a model that needs nothing else."""
     if horizon is None:
-        raise FoldwiseError(
-            Message("ahead-needs-time", "--ahead needs a forecast of a number. Fit one with --time.")
-        )
+        raise user_error("ahead-needs-time", "--ahead needs a forecast of a number. Fit one with --time.")
     time = predictor.inputs.numbers[horizon.variable].column
     if others := [column.name for column in predictor.needed if column.name != time]:
-        raise FoldwiseError(
-            Message(
-                "ahead-needs-columns",
-                "--ahead makes only the times, and this model also needs {columns:list3}. "
-                "Give a file of the rows to come, or fit again without those columns.",
-                columns=others,
-            )
+        raise user_error(
+            "ahead-needs-columns",
+            "--ahead makes only the times, and this model also needs {columns:list3}. "
+            "Give a file of the rows to come, or fit again without those columns.",
+            columns=others,
         )
     if not 0 < count <= MOST_AHEAD:
-        raise FoldwiseError(
-            Message(
-                "ahead-range",
-                "--ahead is {count}. Give a count from 1 to {most:,}.",
-                count=count,
-                most=MOST_AHEAD,
-            )
+        raise user_error(
+            "ahead-range",
+            "--ahead is {count}. Give a count from 1 to {most:,}.",
+            count=count,
+            most=MOST_AHEAD,
         )
     times = horizon.next_times(predictor.inputs, count)
     is_daily = times.dtype.is_temporal() and (times == times.dt.truncate("1d")).all()

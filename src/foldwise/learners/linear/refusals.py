@@ -4,7 +4,7 @@ import numpy as np
 import scipy.sparse
 
 from foldwise.core.arrays import Floats, Matrix
-from foldwise.core.errors import FoldwiseError
+from foldwise.core.errors import FoldwiseError, user_error
 from foldwise.core.messages import Message
 from foldwise.learners.linear.problem import Batch
 
@@ -14,14 +14,11 @@ SMALLEST, LARGEST = 1e-140, 1e145
 def refuse_tiny(sizes: Floats) -> None:
     """sizes: (columns + 1,) how large the values are in each column of X, and then in y."""
     for column in np.flatnonzero((sizes > 0) & (sizes < SMALLEST)).tolist():
-        raise FoldwiseError(
-            Message(
-                "values-too-small",
-                "{name} holds values of about {size:.0e}, which are too small to square and add up. "
-                "Rescale it.",
-                name=_name(column, len(sizes) - 1),
-                size=sizes[column],
-            )
+        raise user_error(
+            "values-too-small",
+            "{name} holds values of about {size:.0e}, which are too small to square and add up. Rescale it.",
+            name=_name(column, len(sizes) - 1),
+            size=sizes[column],
         )
 
 
@@ -45,29 +42,23 @@ def not_summable(batch: Batch) -> FoldwiseError:
     name, value = _name(column, n_columns), str(values[row]).replace("nan", "NaN")
     found = {"name": name, "value": value, "row": batch.start + row}
     if np.isfinite(values[row]):
-        return FoldwiseError(
-            Message(
-                "value-too-large",
-                "{name} holds {value} in row {row}, which is too large to square and add up. Rescale it.",
-                **found,
-            )
-        )
-    return FoldwiseError(
-        Message(
-            "value-not-finite",
-            "{name} holds {value} in row {row}. Fill in or drop missing and infinite values.",
+        return user_error(
+            "value-too-large",
+            "{name} holds {value} in row {row}, which is too large to square and add up. Rescale it.",
             **found,
         )
+    return user_error(
+        "value-not-finite",
+        "{name} holds {value} in row {row}. Fill in or drop missing and infinite values.",
+        **found,
     )
 
 
 def no_training_weight() -> FoldwiseError:
-    return FoldwiseError(
-        Message(
-            "split-without-weight",
-            "The rows to train on all have a weight of zero, in at least one split. "
-            "Give more rows a positive weight, or use other folds.",
-        )
+    return user_error(
+        "split-without-weight",
+        "The rows to train on all have a weight of zero, in at least one split. "
+        "Give more rows a positive weight, or use other folds.",
     )
 
 

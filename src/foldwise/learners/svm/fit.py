@@ -10,8 +10,7 @@ import scipy.linalg
 import scipy.sparse
 
 from foldwise.core.arrays import Bools, Floats, Ints, Matrix
-from foldwise.core.errors import FoldwiseError
-from foldwise.core.messages import Message
+from foldwise.core.errors import user_error
 from foldwise.core.threads import map_threads, one_blas_thread
 from foldwise.learners.linear.problem import Fits, Path, PathFit, Problem
 from foldwise.learners.linear.split_terms import SplitTerms, terms_of
@@ -153,11 +152,9 @@ def _sharp_path(
 def fit_svm(problem: Problem, path: Path) -> Fits:
     """`complexity` is the rank of the rows on the margin, summed over the outputs."""
     if problem.rows.whole is None:
-        raise FoldwiseError(
-            Message(
-                "svm-needs-memory",
-                "The SVM needs all its rows in memory. Raise --memory-limit, or leave out svm.",
-            )
+        raise user_error(
+            "svm-needs-memory",
+            "The SVM needs all its rows in memory. Raise --memory-limit, or leave out svm.",
         )
     splits = problem.splits
     # The matrices are small, and sums in one order give the same result for any number of jobs.
@@ -199,14 +196,12 @@ def _approximately_left_out(problem: Problem, full: FullFit, fit: PathFit) -> Fl
     """The terms keep the scales of the full fit."""
     training = full.training
     if scipy.sparse.issparse(training.terms) and training.terms.shape[0] > MOST_TERMS:
-        raise FoldwiseError(
-            Message(
-                "svm-alo-too-wide",
-                "Approximate leave-one-out for the SVM takes at most {most:,} sparse columns, and X has "
-                "{columns:,}. Give a number of folds.",
-                most=MOST_TERMS,
-                columns=training.terms.shape[0],
-            )
+        raise user_error(
+            "svm-alo-too-wide",
+            "Approximate leave-one-out for the SVM takes at most {most:,} sparse columns, and X has "
+            "{columns:,}. Give a number of folds.",
+            most=MOST_TERMS,
+            columns=training.terms.shape[0],
         )
     scores = _scores(problem, fit, problem.splits.full, slice(None))
     for output, (positive, solutions) in enumerate(full.paths.items()):

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from foldwise.core.errors import FoldwiseError
+from foldwise.core.errors import user_error
 from foldwise.core.estimate import CONFIDENCE, Estimate
 from foldwise.core.messages import Message
 from foldwise.metrics.definitions import metric_named
@@ -227,10 +227,8 @@ def compare(
     level: the chance of any false alarm.
     """
     if not tally.n_rows:
-        raise FoldwiseError(
-            Message(
-                "drift-no-rows", "There are no new rows to compare with the training rows. Give at least one."
-            )
+        raise user_error(
+            "drift-no-rows", "There are no new rows to compare with the training rows. Give at least one."
         )
     reference = reference.for_rows(tally)
     examined = [examine(name, reference, column, tally.n_rows) for name, column in tally.columns.items()]

@@ -7,7 +7,7 @@ import polars as pl
 
 from foldwise.core.arrays import Bools, Floats, Ints
 from foldwise.core.columns import Column
-from foldwise.core.errors import FoldwiseError
+from foldwise.core.errors import user_error
 from foldwise.core.estimate import Estimate
 from foldwise.core.messages import Message
 from foldwise.data.variables import DAYS_A_YEAR, UNKNOWN, Inputs, Values, Variable
@@ -230,14 +230,12 @@ def _as_in_training(summary: CategorySummary, variable: Variable, n_rows: int) -
 
 def _refuse(column: pl.Series, wrong: Bools, source: str, rule: Message) -> None:
     for row in np.flatnonzero(wrong)[:1].tolist():
-        raise FoldwiseError(
-            Message(
-                "drift-bad-value",
-                "Column {column!r} of {table} holds {value:g} in data row {row:,}. {rule}",
-                column=column.name,
-                table=source,
-                value=column[row],
-                row=row + 1,
-                rule=rule,
-            )
+        raise user_error(
+            "drift-bad-value",
+            "Column {column!r} of {table} holds {value:g} in data row {row:,}. {rule}",
+            column=column.name,
+            table=source,
+            value=column[row],
+            row=row + 1,
+            rule=rule,
         )

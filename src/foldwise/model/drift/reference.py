@@ -10,10 +10,9 @@ import polars as pl
 
 from foldwise.core.arrays import Array, Floats, Ints
 from foldwise.core.columns import Column, Kind
-from foldwise.core.errors import FoldwiseError
+from foldwise.core.errors import user_error
 from foldwise.core.estimate import Estimate
 from foldwise.core.folds import Layout
-from foldwise.core.messages import Message
 from foldwise.data.variables import LAST_YEAR, Inputs
 
 BINS = 10
@@ -274,12 +273,10 @@ class CellCounts:
 
     def add(self, frame: pl.DataFrame) -> Self:
         if absent := sorted(self.columns.keys() - set(frame.columns)):
-            raise FoldwiseError(
-                Message(
-                    "drift-lacks-columns",
-                    "The new rows lack {names:list}. Give every column that the model uses.",
-                    names=absent,
-                )
+            raise user_error(
+                "drift-lacks-columns",
+                "The new rows lack {names:list}. Give every column that the model uses.",
+                names=absent,
             )
         for name, column in self.columns.items():
             column.add(frame[name])

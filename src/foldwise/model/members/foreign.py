@@ -8,8 +8,7 @@ import polars as pl
 from threadpoolctl import threadpool_limits
 
 from foldwise.core.arrays import Floats
-from foldwise.core.errors import FoldwiseError
-from foldwise.core.messages import Message
+from foldwise.core.errors import user_error
 from foldwise.data.variables import Inputs, Values
 from foldwise.model.terms.recipe import Recipe
 from foldwise.objectives.links import scores_from_probabilities
@@ -72,14 +71,12 @@ class Foreign:
             with threadpool_limits(1, user_api="openmp"):
                 return self.scores_of(self.feed(values))
         except ValueError as error:
-            raise FoldwiseError(
-                Message(
-                    "estimator-refused-rows",
-                    "The model's {estimator} refused the rows: {cause}. "
-                    "Mend them, or fit an estimator that accepts such values.",
-                    estimator=type(self.estimator).__name__,
-                    cause=str(error),
-                )
+            raise user_error(
+                "estimator-refused-rows",
+                "The model's {estimator} refused the rows: {cause}. "
+                "Mend them, or fit an estimator that accepts such values.",
+                estimator=type(self.estimator).__name__,
+                cause=str(error),
             ) from error
 
     def scores_of(self, X: Any) -> Floats:

@@ -8,8 +8,7 @@ import numpy as np
 
 from foldwise.core.arrays import Floats
 from foldwise.core.columns import Column
-from foldwise.core.errors import FoldwiseError
-from foldwise.core.messages import Message
+from foldwise.core.errors import user_error
 from foldwise.data.variables import Inputs, Values
 from foldwise.model.members.foreign import Foreign
 from foldwise.model.members.linear import Linear
@@ -73,13 +72,11 @@ class Predictor:
         """The members, for work that must look inside them."""
         for member in self.members:
             if isinstance(member, Foreign):
-                raise FoldwiseError(
-                    Message(
-                        "model-is-opaque",
-                        "This model is a {estimator}, which foldwise cannot look inside, so it has no "
-                        "reasons and no SQL. Fit a linear or additive model for those.",
-                        estimator=type(member.estimator).__name__,
-                    )
+                raise user_error(
+                    "model-is-opaque",
+                    "This model is a {estimator}, which foldwise cannot look inside, so it has no "
+                    "reasons and no SQL. Fit a linear or additive model for those.",
+                    estimator=type(member.estimator).__name__,
                 )
         return [member for member in self.members if isinstance(member, Linear)]
 

@@ -11,8 +11,7 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC, SVR
 
 from foldwise.core.arrays import Floats
-from foldwise.core.errors import FoldwiseError
-from foldwise.core.messages import Message
+from foldwise.core.errors import user_error
 from foldwise.learners.foreign.learner import ForeignLearner
 from foldwise.model.outcomes import Outcome
 from foldwise.study.plan import Candidate
@@ -48,22 +47,17 @@ def _checked(candidate: Candidate, name: str, outcome: Outcome) -> tuple[Any, tu
         settings = tuple(ParameterGrid(lists or [{}]))
         is_wrong_kind = is_regressor(estimator) if outcome.classes else is_classifier(estimator)
     except (TypeError, ValueError, AttributeError) as error:
-        raise FoldwiseError(
-            Message(
-                "candidate-malformed",
-                "A Candidate needs a scikit-learn estimator and a grid of "
-                "parameter -> list of values: {error}",
-                error=str(error),
-            )
+        raise user_error(
+            "candidate-malformed",
+            "A Candidate needs a scikit-learn estimator and a grid of parameter -> list of values: {error}",
+            error=str(error),
         ) from error
     if is_wrong_kind:
-        raise FoldwiseError(
-            Message(
-                "candidate-of-wrong-kind",
-                "The candidate {name!r} does not suit a {task} target. Swap it, or set task=.",
-                name=name,
-                task=outcome.task,
-            )
+        raise user_error(
+            "candidate-of-wrong-kind",
+            "The candidate {name!r} does not suit a {task} target. Swap it, or set task=.",
+            name=name,
+            task=outcome.task,
         )
     return estimator, settings
 
@@ -79,13 +73,11 @@ def _order(candidate: Candidate, settings: Sequence[Mapping[str, Any]], name: st
         # None means "no limit" for parameters such as max_depth.
         values = np.array([np.inf if setting[key] is None else float(setting[key]) for setting in settings])
     except (KeyError, TypeError, ValueError):
-        raise FoldwiseError(
-            Message(
-                "candidate-complexity",
-                "The complexity of {name!r} is {stated!r}, which is not a numeric parameter of its grid. "
-                "Name one, or give a function of the settings.",
-                name=name,
-                stated=stated,
-            )
+        raise user_error(
+            "candidate-complexity",
+            "The complexity of {name!r} is {stated!r}, which is not a numeric parameter of its grid. "
+            "Name one, or give a function of the settings.",
+            name=name,
+            stated=stated,
         ) from None
     return values if key == stated else -values

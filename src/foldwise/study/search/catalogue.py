@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from foldwise.core.errors import FoldwiseError, NotApplicable, suggestion
+from foldwise.core.errors import FoldwiseError, NotApplicable, suggestion, user_error
 from foldwise.core.messages import Message
 from foldwise.data.variables import Inputs
 from foldwise.learners.additive.learner import (
@@ -225,13 +225,11 @@ def _kernel_svm(name: str, request: Request) -> Learner:
 def _boosting(name: str, request: Request) -> Learner | None:
     plan, is_asked = request.plan, bool(request.plan.models)
     if is_asked and _leaves_rows_out(plan):
-        raise FoldwiseError(
-            Message(
-                "boosting-needs-folds",
-                "Trees cannot be tried with --folds {folds}, since they would be grown again for every row. "
-                "Give a number of folds.",
-                folds=plan.folds,
-            )
+        raise user_error(
+            "boosting-needs-folds",
+            "Trees cannot be tried with --folds {folds}, since they would be grown again for every row. "
+            "Give a number of folds.",
+            folds=plan.folds,
         )
     try:
         trees = _top_rung(request)
@@ -314,21 +312,17 @@ def _refuse_too_many_terms(inputs: Inputs, n_rows: int, degree: int) -> None:
     # Far more columns than rows need no terms x terms matrix, but products of them are still bounded.
     limit = MOST_WIDE_TERMS if degree == 1 and n_terms > 2 * n_rows else MOST_TERMS
     if n_terms > limit:
-        raise FoldwiseError(
-            Message(
-                "too-many-terms",
-                "Degree {degree} of {numbers:,} numeric columns, with the categories, makes {terms:,} terms; "
-                "the limit is {limit:,}. {remedy}",
-                degree=degree,
-                numbers=len(inputs.numbers),
-                terms=n_terms,
-                limit=limit,
-                remedy=Message(
-                    "lower-degree", "Lower --degree, or use fewer columns with --features or --drop."
-                )
-                if degree > 1
-                else Message("use-fewer-columns", "Use fewer columns with --features or --drop."),
-            )
+        raise user_error(
+            "too-many-terms",
+            "Degree {degree} of {numbers:,} numeric columns, with the categories, makes {terms:,} terms; "
+            "the limit is {limit:,}. {remedy}",
+            degree=degree,
+            numbers=len(inputs.numbers),
+            terms=n_terms,
+            limit=limit,
+            remedy=Message("lower-degree", "Lower --degree, or use fewer columns with --features or --drop.")
+            if degree > 1
+            else Message("use-fewer-columns", "Use fewer columns with --features or --drop."),
         )
 
 
@@ -344,52 +338,44 @@ def _free_name(candidate: Candidate, taken: list[str]) -> str:
 
 def _unknown(name: str, suited: list[str], request: Request) -> FoldwiseError:
     if name in FOR_NUMBERS or name in FOR_CLASSES:
-        return FoldwiseError(
-            Message(
-                "model-for-other-task",
-                "The model {name!r} does not suit a {task} target. Choose from {suited}, or set --task.",
-                name=name,
-                task=request.outcome.task,
-                suited=", ".join(suited),
-            )
+        return user_error(
+            "model-for-other-task",
+            "The model {name!r} does not suit a {task} target. Choose from {suited}, or set --task.",
+            name=name,
+            task=request.outcome.task,
+            suited=", ".join(suited),
         )
     hint = suggestion(name, suited)
-    return FoldwiseError(Message("no-such-model", "There is no model {name!r}. {hint}", name=name, hint=hint))
+    return user_error("no-such-model", "There is no model {name!r}. {hint}", name=name, hint=hint)
 
 
 def _refuse_forcing(name: str, request: Request) -> None:
     if request.forced:
-        raise FoldwiseError(
-            Message(
-                "model-cannot-force",
-                "The model {name!r} cannot leave a column unpenalised. Choose another, or leave out --force.",
-                name=name,
-            )
+        raise user_error(
+            "model-cannot-force",
+            "The model {name!r} cannot leave a column unpenalised. Choose another, or leave out --force.",
+            name=name,
         )
 
 
 def _refuse_forcing_a_long_tail(request: Request) -> None:
     for each in request.inputs.categories:
         if each.column in request.forced and len(each.levels or ()) > MANY_LEVELS:
-            raise FoldwiseError(
-                Message(
-                    "too-many-forced-levels",
-                    "{name!r} has more than {most:,} categories, too many to leave unpenalised. "
-                    "Take it out of --force.",
-                    name=each.column,
-                    most=MANY_LEVELS,
-                )
+            raise user_error(
+                "too-many-forced-levels",
+                "{name!r} has more than {most:,} categories, too many to leave unpenalised. "
+                "Take it out of --force.",
+                name=each.column,
+                most=MANY_LEVELS,
             )
 
 
 def _refuse_log_link(name: str, request: Request) -> None:
     if request.outcome.loss.link == LOG:
-        raise FoldwiseError(
-            Message(
-                "model-without-log-link",
-                "The model {name!r} cannot minimise the {loss} loss. Use ridge, lasso, elasticnet, ols, "
-                "additive or boosting.",
-                name=name,
-                loss=request.outcome.loss.name,
-            )
+        raise user_error(
+            "model-without-log-link",
+            "The model {name!r} cannot minimise the {loss} loss. Use ridge, lasso, elasticnet, ols, "
+            "additive or boosting.",
+            name=name,
+            loss=request.outcome.loss.name,
         )

@@ -7,7 +7,7 @@ from typing import get_args
 import numpy as np
 
 from foldwise.core.arrays import Floats
-from foldwise.core.errors import FoldwiseError
+from foldwise.core.errors import user_error
 from foldwise.core.folds import k_fold
 from foldwise.core.messages import Message
 from foldwise.core.runner import Report
@@ -171,13 +171,11 @@ def refitted(
     """The same trial, with its models fitted anew to other rows or splits, with a `stronger` penalty."""
     (path,) = trial.path.learner(np.array([trial.at])).nearby(np.array([stronger])).fit(data, splits)
     if path.failures:
-        raise FoldwiseError(
-            Message(
-                "refit-failed",
-                "{name} failed when it was refitted: {cause}",
-                name=path.name,
-                cause=path.failures[0],
-            )
+        raise user_error(
+            "refit-failed",
+            "{name} failed when it was refitted: {cause}",
+            name=path.name,
+            cause=path.failures[0],
         )
     return replace(trial, path=path, at=0)
 
@@ -251,9 +249,7 @@ def _is_clearly_better(trial: Trial[ModelPath], other: Trial[ModelPath]) -> bool
 def _refuse_if_all_failed(trials: Sequence[Trial[ModelPath]]) -> None:
     if all(trial.at in trial.path.failures for trial in trials):
         causes = "; ".join(f"{each.path.name}: {each.path.failures[0]}" for each in trials if each.at == 0)
-        raise FoldwiseError(
-            Message("every-candidate-failed", "Every candidate failed. {causes}", causes=causes)
-        )
+        raise user_error("every-candidate-failed", "Every candidate failed. {causes}", causes=causes)
 
 
 def _calibration(choice: Trial[ModelPath]) -> tuple[float, Floats]:

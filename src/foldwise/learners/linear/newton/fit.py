@@ -7,8 +7,7 @@ from itertools import chain
 import numpy as np
 
 from foldwise.core.arrays import Bools, Floats
-from foldwise.core.errors import FoldwiseError
-from foldwise.core.messages import Message
+from foldwise.core.errors import user_error
 from foldwise.core.threads import map_threads, one_blas_thread
 from foldwise.learners.linear.grids import JUDGES, default_strengths
 from foldwise.learners.linear.newton.complexity import degrees_of_freedom, one_step_scores
@@ -35,11 +34,9 @@ def fit_newton(problem: Problem, path: Path) -> Fits:
 def _fit(problem: Problem, path: Path) -> Fits:
     splits, streams = problem.splits, problem.rows.whole is None
     if splits.leave_one_out and streams:
-        raise FoldwiseError(
-            Message(
-                "newton-leave-one-out-streamed",
-                "Leave-one-out needs every row in memory. Use k folds, or raise --memory-limit.",
-            )
+        raise user_error(
+            "newton-leave-one-out-streamed",
+            "Leave-one-out needs every row in memory. Use k folds, or raise --memory-limit.",
         )
     wanted = range(0 if splits.leave_one_out else len(splits))
     first, *later = _rounds(problem, path, wanted) or [_alone(problem)]
