@@ -88,7 +88,7 @@ def test_held_rows_of_the_basis_equal_the_recipe_learned_from_the_training_rows_
     for split in range(len(splits) + 1):
         train = splits.train_rows(split)
         alone, _ = prepare(values.take(train), Splits.none(len(train)), design).recipe(0)
-        clipped = replace(new, numbers=new.numbers.clip(*preparation.training_range(split)))
+        clipped = replace(new, numbers=new.numbers.clip(*preparation.bounds(split)))
         term_map, held = preparation.term_map(split), preparation.basis.matrix(clipped)
         mapped = np.where(preparation.held, held @ term_map, X @ term_map) + preparation.offsets(split)
         np.testing.assert_allclose(mapped[:, preparation.used[split]], alone.matrix(new), 1e-9, 1e-8)

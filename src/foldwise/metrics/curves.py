@@ -31,7 +31,7 @@ class ThresholdCurves:
     """What flagging the rows at or above each rising threshold gives: a probability, or else a raw score.
 
     next_lower: the highest score under each threshold, or else itself. Any cut between flags the same rows.
-    decided_between: the highest score of a row that was not flagged, and the lowest of one that was.
+    decided_between: the highest score of a row that was not flagged, and the lowest of one that was, or None.
     """
 
     threshold: Numbers
@@ -40,7 +40,7 @@ class ThresholdCurves:
     recall: Numbers
     f_beta: dict[str, Numbers]
     share_flagged: Numbers
-    decided_between: tuple[float, float]
+    decided_between: tuple[float | None, float | None]
 
 
 @dataclass(frozen=True)
@@ -116,7 +116,10 @@ def threshold_curves(rows: Predictions) -> ThresholdCurves:
         _plain(hits / swept.positives),
         {f"f{beta:g}": _plain(f_beta(hits, flagged, swept.positives, beta)) for beta in rows.betas},
         _plain(shares[kept]),
-        (float(score[~decided].max(initial=-np.inf)), float(score[decided].min(initial=np.inf))),
+        (
+            None if decided.all() else float(score[~decided].max()),
+            float(score[decided].min()) if decided.any() else None,
+        ),
     )
 
 

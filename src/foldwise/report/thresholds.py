@@ -31,7 +31,8 @@ def exact_rule(card: Scorecard, threshold: float) -> Message | None:
     """None where the decisions that were scored do not follow from this threshold."""
     if card.thresholds is None:
         return None
-    (low, high), is_probability = card.thresholds.decided_between, bool(card.calibration)
+    (below, above), is_probability = card.thresholds.decided_between, bool(card.calibration)
+    low, high = -math.inf if below is None else below, math.inf if above is None else above
     was_typed = float(f"{threshold:.6g}") == threshold
     if (cut := _shortest_between(low, high, threshold, 6 if was_typed else 3)) is not None:
         return rule(cut, is_probability)

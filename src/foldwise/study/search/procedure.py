@@ -88,11 +88,9 @@ class Search:
 
     def fitted(self, data: Dataset | None = None) -> Trial[ModelPath]:
         """The choice with its fitted models: on the search's rows, or refitted as it stands to `data`."""
-        path = self.choice.path
-        has_full = self.splits.with_full or not path.learner(np.array([self.choice.at])).is_slow
         # The models of forward folds lack the latest rows, so an ensemble is dealt shuffled ones.
         has_members = not self.plan.ensemble or self.data.layout.times is None
-        if data is None and path.keeps_models and has_full and has_members:
+        if data is None and self.choice.path.keeps_models and self.splits.with_full and has_members:
             return self.choice
         data = data or self.data
         # A calibration undoes the shrinkage that it saw, so on more rows the penalty must keep its hold.
