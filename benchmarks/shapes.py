@@ -119,7 +119,7 @@ def awkward() -> None:
         show("340 × 12 with a date and gaps, in three well-parted classes", fit(path, TARGET))
     known = {each.file: shlex.quote(each.target) for each in TABLES.values()} | OTHER_TABLES
     for path in sorted(data_folder().rglob("*.*")):
-        if path.suffix not in (".md", ".json"):
+        if path.suffix not in (".md", ".json") and path.name != "NoInt2.csv":  # Its three rows are too few.
             arguments = TARGET if path.parent.name == "nist" else known[path.name]
             show(path.name, fit(path, *shlex.split(arguments)))
 

@@ -162,6 +162,12 @@ class Inputs:
                 places.setdefault(each.column, ([], []))[kind].append(position)
         return places | {each.column: ([], []) for each in self.texts}
 
+    @cached_property
+    def positions(self) -> dict[tuple[bool, str], int]:
+        """Of each variable among its kind, by whether it is a category and by its name."""
+        kinds = (False, self.numbers), (True, self.categories)
+        return {(kind, each.name): at for kind, variables in kinds for at, each in enumerate(variables)}
+
     @property
     def time(self) -> int | None:
         """The position of the number that orders the rows."""

@@ -22,7 +22,7 @@ Scheme = Literal["tenths", "bootstrap", "halves", "quarters"]
 # Rows are resampled in blocks, so that an engine sums over each block once for all the rounds.
 MOST_BLOCKS: dict[Scheme, int] = {"tenths": 50, "bootstrap": 500, "halves": 500, "quarters": 48}
 FEWEST_UNITS = 4
-ENOUGH_ROWS = 700
+ENOUGH_ROWS = 900
 
 
 def resampling(
@@ -60,10 +60,10 @@ def resampling(
     return Splits(block, 1.0 - valid, valid)
 
 
-def enough_of(splits: Splits, fewest: int, most: int) -> Splits:
+def enough_of(splits: Splits, most: int) -> Splits:
     """Evenly spread among the splits, as many as hold out `ENOUGH_ROWS`, for a model that refits slowly."""
     held_out = splits.held_out_totals(np.bincount(splits.block).astype(float)).mean()
-    count = min(int(np.clip(np.ceil(ENOUGH_ROWS / held_out), fewest, most)), len(splits))
+    count = min(int(np.ceil(ENOUGH_ROWS / held_out)), most, len(splits))
     return splits.only(np.linspace(len(splits) - 1, 0, count).round().astype(int)[::-1].tolist())
 
 

@@ -36,8 +36,7 @@ class Steps:
         return len(self.levels) + 1 if self.levels else len(self.edges) + 2
 
     def position(self, inputs: Inputs) -> int:
-        variables = inputs.categories if self.levels else inputs.numbers
-        return [each.name for each in variables].index(self.variable)
+        return inputs.positions[bool(self.levels), self.variable]
 
     def column(self, inputs: Inputs) -> str:
         return inputs.at((bool(self.levels), self.position(inputs))).column

@@ -104,7 +104,9 @@ class MatrixPath(ScorePath):
         with np.errstate(divide="ignore"):
             decades = np.log10(grid / grid[best])
         a_decade_back = int(np.argmin(np.where(decades == 0, np.inf, np.abs(np.abs(decades) - 1))))
-        if not mean[a_decade_back] - mean[best] > LEVEL * mean[best]:
+        # Where classes are all but parted, the loss falls by a large share of next to nothing without end.
+        scale = mean[0] if self.outcome.classes and at_weak_end else mean[best]
+        if not mean[a_decade_back] - mean[best] > LEVEL * scale:
             return None
         step = -decades[best - 1 if at_weak_end else 1]
         if not np.isfinite(step):

@@ -120,6 +120,7 @@ class Forest:
         self.booster = lightgbm.Booster(settings, rows)
         # Rounds -> LightGBM's count, which passes over a round in which nothing could be split.
         self.iterations = {0: 0}
+        self._scored: tuple[int | None, dict[int, Floats]] = None, {}
 
     @property
     def rounds(self) -> int:
@@ -136,19 +137,25 @@ class Forest:
             self.iterations[stage] = self.booster.current_iteration()
         return self
 
-    def gained(self, X: Floats, after: int, up_to: int) -> Floats:
-        """(rows, outputs) what some rounds add to the scores."""
-        first, count = self.iterations[after], self.iterations[up_to] - self.iterations[after]
-        if not count:
-            return np.zeros((len(X), self.outputs))
-        scores = self.booster.predict(X, first, count, raw_score=True, num_threads=1, verbose=-1)
-        return self.unit * np.reshape(scores, (len(X), self.outputs))
+    def scores(self, X: Floats, rounds: Sequence[int]) -> Floats:
+        """(rows, len(rounds), outputs) after each number of rounds.
 
-    def scores(self, values: Values, rounds: Sequence[int]) -> Floats:
-        """(rows, len(rounds), outputs) after each number of rounds."""
-        X, ends = self.features(values), sorted({0, *rounds})
-        gains = [self.gained(X, after, up_to) for after, up_to in pairwise([0, *ends])]
-        return np.asarray(np.cumsum(gains, axis=0)[np.searchsorted(ends, rounds)].swapaxes(0, 1))
+        A fold's held-out rows are asked about many times, so the scores of the last rows are kept.
+        """
+        key, (last, known) = hash(X.tobytes()), self._scored
+        if key != last:
+            known = {0: np.zeros((len(X), self.outputs))}
+            self._scored = key, known
+        for after, up_to in pairwise(self.iterations):
+            if up_to <= max(rounds) and up_to not in known:
+                known[up_to] = known[after] + self._gained(X, self.iterations[after], self.iterations[up_to])
+        return np.stack([known[each] for each in rounds], axis=1)
+
+    def _gained(self, X: Floats, first: int, end: int) -> Floats | float:
+        if first == end:
+            return 0.0
+        scores = self.booster.predict(X, first, end - first, raw_score=True, num_threads=1, verbose=-1)
+        return self.unit * np.reshape(scores, (len(X), self.outputs))
 
     def trees(self, rounds: int, weight: float) -> tuple[list[Tree], Floats]:
         """Those of the first rounds, times `weight`; and (outputs,) what the trees without a split add."""

@@ -36,6 +36,8 @@ FOLD_ROWS, DELIVERED_ROWS = 30_000, 200_000
 MOST_TREES = 1_200
 # A forest stops once a stage lowers its held-out loss by less than this share.
 LEAST_GAIN = 0.001
+# Of classes, a loss under this share of the constant's counts as that much.
+SMALL_LOSS = 0.1
 # So does one that has no share, and would need this many such stages to catch up with the other.
 STAGES_BEHIND = 3
 SHARES = np.linspace(1, 0, 11).round(1)
@@ -182,8 +184,9 @@ class BoostedFit:
 
     def scores(self, blends: Sequence[Blend], chunk: Chunk, rows: Ints) -> Floats:
         values, rounds = chunk.values.take(rows), np.array([blend.rounds for blend in blends])
+        X = self.forests[0].features(values)
         mending, plain = (
-            start.scores(values)[:, None] + forest.scores(values, own.tolist())
+            start.scores(values)[:, None] + forest.scores(X, own.tolist())
             for start, forest, own in zip(self.starts, self.forests, rounds.T, strict=True)
         )
         share = np.array([[blend.share] for blend in blends])
@@ -281,18 +284,21 @@ def _searched(folds: Sequence[BoostedFit], path: ModelPath, sample: Chunk, jobs:
         )
 
     # For each fold (rows, forests, outputs).
-    by_fold = [
+    starts = [
         np.stack([start.scores(own.values) for start in fold.starts], 1)
         for fold, own in zip(folds, held, strict=True)
     ]
 
+    by_fold = [each.copy() for each in starts]
+
     def advance(stage: int, task: tuple[int, int]) -> None:
         forest, split = task
-        own = folds[split].forests[forest]
-        before = own.rounds
-        by_fold[split][:, forest] += own.grow(stage).gained(matrices[split], before, stage)
+        gained = folds[split].forests[forest].grow(stage).scores(matrices[split], [stage])
+        by_fold[split][:, forest] = starts[split][:, forest] + gained[:, 0]
 
     last, growing, blends = losses(np.concatenate(by_fold)), [1, 0], []
+    # Where classes are all but parted, the loss falls by a large share of next to nothing without end.
+    least = SMALL_LOSS * last[1] if outcome.classes else 0.0
     for stage in STAGES:
         map_threads(partial(advance, stage), product(growing, range(len(folds))), jobs)
         scores = np.concatenate(by_fold)
@@ -301,7 +307,8 @@ def _searched(folds: Sequence[BoostedFit], path: ModelPath, sample: Chunk, jobs:
         blends.append(Blend(folds[0].forests[0].rounds, folds[0].forests[1].rounds, share))
         last, before = losses(scores), last
         has_lost = (np.array([share, 1 - share]) == 0) & (last - last.min() > STAGES_BEHIND * (before - last))
-        growing = [at for at in growing if last[at] < (1 - LEAST_GAIN) * before[at] and not has_lost[at]]
+        gains = before - last > LEAST_GAIN * np.maximum(before, least)
+        growing = [at for at in growing if gains[at] and not has_lost[at]]
         if not growing or stage * outcome.loss.outputs >= MOST_TREES:
             break
     return tuple({blend.rounds: blend for blend in blends}.values())

@@ -81,7 +81,7 @@ class Decomposer:
         seed, k = self.found.plan.seed, len(self.found.splits)
         if own.is_slow and self._can_reuse_folds:
             # A fold or two of another deal leave some rows out a second time.
-            splits = enough_of(k_fold(layout, k, seed + 1), 1, 2)
+            splits = enough_of(k_fold(layout, k, seed + 1), 2)
         else:
             rounds = SLOW_ROUNDS if own.is_slow else DECOMPOSITION_ROUNDS
             splits = resampling(layout.n_rows, layout.groups, seed, rounds, own.resampling)

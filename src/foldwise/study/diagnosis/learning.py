@@ -41,7 +41,7 @@ def shrinking_splits(
 NEARBY_PENALTIES = np.array([16.0, 4.0, 2.0, 1.0, 0.4])
 FEWEST_UNITS_TO_SHRINK = 16
 # Where refits are slow, a few of the splits give the curve its shape.
-FEWEST_SPLITS, MOST_SLOW_SPLITS, MOST_SPLITS_TIMES_CLASSES = 2, 4, 50
+MOST_SLOW_SPLITS, MOST_SPLITS_OF_MANY_CLASSES, MOST_SPLITS_TIMES_CLASSES = 4, 2, 50
 
 
 def learning(found: Search, held: OutOfFold, measure_gap: Callable[[], Gap]) -> LearningCurve:
@@ -51,7 +51,7 @@ def learning(found: Search, held: OutOfFold, measure_gap: Callable[[], Gap]) -> 
         raise NotApplicable(Message("skip-constant", "The choice is a constant."))
     learner = choice.path.learner(np.array([choice.at]))
     if learner.is_slow or outputs * len(splits) > MOST_SPLITS_TIMES_CLASSES:
-        splits = enough_of(splits, FEWEST_SPLITS, FEWEST_SPLITS if outputs > 2 else MOST_SLOW_SPLITS)
+        splits = enough_of(splits, MOST_SPLITS_OF_MANY_CLASSES if outputs > 2 else MOST_SLOW_SPLITS)
     # A slow model tunes itself, so on all of a fold's rows it is the one that the search has fitted.
     is_known = learner.is_slow and layout.n_rows == found.data.n_rows
     k, eighths = len(splits), EIGHTHS[:-1] if is_known else EIGHTHS

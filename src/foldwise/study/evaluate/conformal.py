@@ -138,7 +138,8 @@ def helpful_steps(rows: Errors, inputs: Inputs, part: Ints) -> list[Steps]:
 
 
 def _possible_steps(inputs: Inputs, values: Values) -> Iterator[Steps]:
-    if len(values) < 2 * FEWEST_IN_BIN:
+    # Among more columns than rows, some would seem to help by chance.
+    if len(values) < max(2 * FEWEST_IN_BIN, len(inputs.places)):
         return
     for variable, numbers in zip(inputs.numbers, values.numbers.T, strict=True):
         if len(present := numbers[~np.isnan(numbers)]):

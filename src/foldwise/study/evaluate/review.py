@@ -78,7 +78,8 @@ def _cells(setup: Setup, refits: Refits, in_sample: Bools) -> Cells:
     ids = {*screened.identifiers, *screened.repeated_ids, setup.roles.group and setup.roles.group.name}
     # A test file need not hold the other columns.
     names = sample.reader.names if setup.test_method == "test-file" else setup.table.columns
-    others = [name for name in names if name not in ids and name not in used]
+    known = ids.union(used)
+    others = [name for name in names if name not in known]
 
     def unused() -> Array:
         frame = joined([rows.frame([*others, used[-1]]) for rows in selections])
