@@ -26,7 +26,7 @@ from foldwise.study.explain.importance import MOST_COLUMNS, importance, shuffled
 from foldwise.study.explain.inference import inference
 
 # Related columns are looked for around this many of the most important ones, on at most so many rows.
-LEADING_COLUMNS, MOST_ROWS = 10, 2_000
+LEADING_COLUMNS, MOST_ROWS, MOST_TREE_ROWS = 10, 2_000, 1_000
 MOST_DRIVERS, MOST_TRIED = 3, 3
 
 Curves = TypeVar("Curves", Effect, PairEffect)
@@ -116,8 +116,9 @@ def _with_drivers(results: Results, held: OutOfFold, predictor: Predictor, rows:
     important = [each.column for each in ranked if (each.gain.value or 0) > 0]
     if not important:
         return results
-    if len(rows.y) > MOST_ROWS:
-        rows = rows.take(np.random.default_rng(results.seed).choice(len(rows.y), MOST_ROWS, replace=False))
+    most = MOST_ROWS if held.trial.path.is_readable else MOST_TREE_ROWS
+    if len(rows.y) > most:
+        rows = rows.take(np.random.default_rng(results.seed).choice(len(rows.y), most, replace=False))
     association = Association(predictor.inputs, rows.values, [each.column for each in ranked])
     n_leading = min(len(important), LEADING_COLUMNS)
     sets = association.close_sets(n_leading)

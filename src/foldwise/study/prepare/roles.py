@@ -90,7 +90,8 @@ def with_year(roles: Roles, train: Selection, inputs: Inputs) -> Roles:
     if not inputs.numbers:
         return roles
     head = train.head([each.column for each in inputs.numbers], YEAR_ROWS)
-    years = {each: each.series(head).drop_nulls().to_numpy() for each in inputs.numbers}
+    numbers = inputs.values(head, unread=inputs.places.keys() - head.columns).numbers
+    years = {each: own[~np.isnan(own)] for each, own in zip(inputs.numbers, numbers.T, strict=True)}
     means = {each: own.mean() for each, own in years.items() if len(own) and (each.part or _are_years(own))}
     latest = max(means, key=means.__getitem__, default=None)
     return roles if latest is None or latest.part else replace(roles, year=latest.column)
