@@ -20,8 +20,8 @@ from benchmarks.tables import TABLES, data_folder
 from foldwise.cli.fitting import DEMO_TARGET, demo_table
 
 SCRIPT = Path(__file__).with_name("catboost_script.py")
-# Five regressions and five classifications. Half have only numbers, on which CatBoost is quickest.
-TIMED = ("ames", "king", "wine", "airfoil", "california", "telco", "german", "titanic", "spam", "heloc")
+# Every table of that size is timed, but for two on which CatBoost takes minutes.
+FEWEST_ROWS, MOST_ROWS, LEFT_OUT = 300, 8_000, ("leaves", "splice")
 
 
 def compared(name: str, ours: Callable[[], Cost], theirs: Callable[[], Cost], rounds: int) -> float:
@@ -34,10 +34,12 @@ def compared(name: str, ours: Callable[[], Cost], theirs: Callable[[], Cost], ro
 def against_catboost(folder: Path, rounds: int) -> None:
     print("| Table | foldwise | CatBoost | Ratio |\n|---|--:|--:|--:|")
     ratios = []
-    for name in TIMED:
-        path, target = folder / f"{name}.csv", TABLES[name].target
+    for name, table in TABLES.items():
+        path, target, frame = folder / f"{name}.csv", table.target, table.frame()
+        if name in LEFT_OUT or not FEWEST_ROWS <= frame.height <= MOST_ROWS:
+            continue
         # CatBoost would take a date as a category of many levels, and be slowed by it.
-        TABLES[name].frame().drop(pl.selectors.temporal()).write_csv(path)
+        frame.drop(pl.selectors.temporal()).write_csv(path)
         ratios.append(
             compared(name, partial(fit, path, target), partial(measure, SCRIPT, path, target), rounds)
         )

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from foldwise.core.arrays import Array, Floats, Ints
+from foldwise.core.arrays import Array, Floats, Ints, weight_sums
 from foldwise.data.variables import Inputs, Place, Values, Variable
 from foldwise.model.terms.sql import Expression, Sql
 from foldwise.model.terms.term import Rescorer, Term
@@ -133,15 +133,13 @@ class Trees(Term):
 
     def rescorer(self, values: Values, coef: Floats) -> Rescorer:
         """A leaf that one variable alone rules out comes back without it, so the rest are read only once."""
-        from scipy.sparse import csr_array
-
         allowed = np.tile(self._every_leaf, (len(values), 1))
         nearly = allowed.copy()  # At most one variable rules these out.
         for place in self._tables:
             own = self._allowed_by(values, place)
             nearly &= allowed | own
             allowed &= own
-        plain, weights = self.score(values, coef), coef[self._outputs]
+        plain = self.score(values, coef)
 
         def rescore(changed: Values, places: Sequence[Place]) -> Floats:
             place, *more = [each for each in places if each in self._tables]
@@ -152,7 +150,10 @@ class Trees(Term):
             old, new = (
                 self._values[trees, np.bitwise_count(each.take(moved) - 1)] for each in (allowed, now)
             )
-            return np.asarray(plain + csr_array((new - old, (rows, trees)), allowed.shape) @ weights)
+            moves = weight_sums(
+                rows * self.outputs + self._outputs[trees], new - old, len(values) * self.outputs
+            )
+            return np.asarray(plain + moves.reshape(-1, self.outputs) @ coef)
 
         return rescore
 
