@@ -34,6 +34,8 @@ def own_process() -> Iterator[None]:
     written in a way that even a kill leaves whole.
     """
     _IS_OWN.set()
+    # The folds run on threads instead, and those that BLAS starts would only spin beside the imports.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     gc.set_threshold(OBJECTS_BETWEEN_COLLECTIONS)
     heard, told = socket.socketpair()
     told.setblocking(False)
