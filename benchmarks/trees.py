@@ -70,7 +70,7 @@ def cap(names: Sequence[str], seeds: range) -> None:
     for _, target, train, fresh in samples(names, seeds):
         plan = Plan.of({"target": target, "test": fresh, "jobs": 1})
         setup = set_up(train, plan, Runner(1, plan.memory_bytes, Progress()))
-        found, rows, losses = search(setup.procedure, setup.train), setup.test.in_memory, []
+        found, rows, losses = search(setup.procedure, setup.train, Progress().step), setup.test.in_memory, []
         for most in CAPS:
             with mock.patch.object(razor, "MOST_GIVEN_UP", most):
                 trial = found.simplest(found.trials, "paired")
