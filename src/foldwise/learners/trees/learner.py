@@ -38,7 +38,7 @@ MOST_TREES = 1_200
 LEAST_GAIN = 0.001
 # Of classes, a loss under this share of the constant's counts as that much.
 SMALL_LOSS = 0.1
-# So does one that has no share, and would need this many such stages to catch up with the other.
+# A forest without a share also stops if it would need this many such stages to catch up with the other.
 STAGES_BEHIND = 3
 SHARES = np.linspace(1, 0, 11).round(1)
 # For the razor, trees are more complex than any readable model.
