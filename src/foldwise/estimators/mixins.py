@@ -67,7 +67,7 @@ class MeanRegressor(RegressorMixin):  # type: ignore[misc]
         response = self._checked_response(
             y, len(predicted), checked_weights(weight, len(predicted)), exposure
         )
-        constant = loss.best_constant(loss.constant_sums(response).sum(axis=0))
+        constant = loss.constant_for(response)
         baseline = loss.link.mean(response.with_offset(np.tile(constant, len(response))))
         counted, d2 = response.weights > 0, metric_named("d2", loss)
         both = np.column_stack([predicted, baseline])[counted, :, None]

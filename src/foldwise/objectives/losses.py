@@ -77,6 +77,10 @@ class Loss(ABC):
     def best_constant(self, totals: Floats) -> Floats:
         """(..., outputs) the scores that lose least, from (..., sums) totals of `constant_sums`."""
 
+    def constant_for(self, response: Response) -> Floats:
+        """(outputs,) the best constant score for some rows."""
+        return self.best_constant(self.constant_sums(response).sum(axis=0))
+
 
 @dataclass(frozen=True)
 class ClassLoss(Loss):

@@ -45,7 +45,7 @@ class Smooth:
     def constant(cls, objective: Objective) -> Self:
         loss, block = objective.loss, objective.basis.shapes.block
         coef = np.zeros((len(block), loss.outputs))
-        coef[0] = loss.best_constant(loss.constant_sums(objective.response).sum(axis=0))
+        coef[0] = loss.constant_for(objective.response)
         by_row = objective.curvature(coef)
         curvature = max(float(by_row.sum() / loss.outputs / objective.weights.sum()), 1e-200)
         penalties = curvature * np.array([NO_PENALTY, *[FIRST_PENALTY] * block.max()])

@@ -70,7 +70,7 @@ class Features:
         most = max(len(training) // ROWS_A_COLUMN, MOST_COLUMNS_A_TREE)
         if len(self.numbers) <= most:
             return self
-        constant = loss.best_constant(loss.constant_sums(response).sum(axis=0))
+        constant = loss.constant_for(response)
         scores = response.with_offset(np.tile(constant, (len(training), 1)))
         gradient = response.weights[:, None] * loss.gradient(response.y, scores)
         lines = standardise(training.numbers[:, self.numbers])

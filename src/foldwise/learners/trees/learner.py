@@ -172,7 +172,7 @@ class BoostingLearner(Learner):
                 coef[:, span] = 0.0
         lines = Linear.of(start.recipe, coef, np.zeros(loss.outputs)).without_zeros()
         rest = replace(response, offset=response.with_offset(lines.scores(values)[:, 0]))
-        return lines.rescaled(1.0, loss.best_constant(loss.constant_sums(rest).sum(axis=0)))
+        return lines.rescaled(1.0, loss.constant_for(rest))
 
 
 @dataclass(frozen=True)

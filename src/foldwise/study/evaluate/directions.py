@@ -55,9 +55,8 @@ def _disputed(curves: AdditiveLearner, data: Dataset, splits: Splits) -> Iterato
         return learner.fit(plain, Splits.none(data.n_rows))[0].fits[-1].fits[0]
 
     def validated(learner: AdditiveLearner) -> Trial[ModelPath]:
-        return cross_validate(for_outcome(learner, data.outcome).fit(data, splits), data.outcome.loss_metric)[
-            0
-        ]
+        paths = for_outcome(learner, data.outcome).fit(data, splits)
+        return cross_validate(paths, data.outcome.loss_metric)[0]
 
     obeying, before = fitted(curves), cache(partial(validated, curves))
     for column in sorted(curves.directions.columns):

@@ -115,9 +115,8 @@ class Changes:
 
     def of(self, columns: Sequence[str]) -> Change | None:
         """None where no one variable tells the driver, or the other columns leave it no room to vary."""
-        if is_named_as_id(
-            columns[0].strip()
-        ):  # One patient's number against another's tells nobody anything.
+        # One patient's number against another's tells nobody anything.
+        if is_named_as_id(columns[0].strip()):
             return None
         places = [place for name in columns for place in places_of(self.inputs, name)]
         effects = self._effects(places)

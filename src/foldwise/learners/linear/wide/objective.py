@@ -131,7 +131,7 @@ class MeanLoss:
 
     @cached_property
     def best_constant(self) -> Floats:
-        scores = self.loss.best_constant(self.loss.constant_sums(self.response).sum(axis=0))
+        scores = self.loss.constant_for(self.response)
         return scores - scores.mean() if self.loss.outputs > 1 else scores
 
     @cached_property
