@@ -48,10 +48,21 @@ def own_process() -> Iterator[None]:
     gc.freeze()  # This spares the exit its last search for garbage.
 
 
-def load_lightgbm_alone() -> None:
-    """LightGBM would spend a second on loading scikit-learn and pandas, which it does not need here."""
+@contextmanager
+def loading_the_learners() -> Iterator[None]:
+    """Around their imports, which make many objects and no garbage, so that no collection need visit them."""
     if not _IS_OWN.is_set():
+        yield
         return
+    gc.disable()
+    yield
+    _load_lightgbm_alone()
+    gc.freeze()
+    gc.enable()
+
+
+def _load_lightgbm_alone() -> None:
+    """LightGBM would spend a second on loading scikit-learn and pandas, which it does not need here."""
     absent = [name for name in ("sklearn", "pandas") if name not in sys.modules]
     sys.modules.update(dict.fromkeys(absent))  # type: ignore[arg-type]
     with suppress(ImportError, OSError):  # The search tries again, and says what to install.

@@ -64,11 +64,14 @@ def _agreeing(counts: Sequence[int]) -> list[int]:
 
 def find_separator(text: str, expected: Collection[str]) -> str:
     """`expected` holds the names that a model looks for. One of them alone is a whole header."""
-    import clevercsv
-
     lines = [line for line in _QUOTED.sub('""', text).split("\n") if line.strip()]
     if not lines or folded(lines[0]) in map(folded, expected) or _is_one_column(lines):
         return NONE
+    marks = [mark for mark in _SEPARATORS if any(mark in line for line in lines)]
+    if len(marks) == 1 and len({line.count(marks[0]) for line in lines}) == 1:
+        return marks[0]
+    import clevercsv  # Slow to import, and most files leave it nothing to choose.
+
     dialect = clevercsv.Detector().detect(text, list(_SEPARATORS))
     separator = (dialect and dialect.delimiter) or NONE
     # No dialect has aligned columns, or a single column of text that holds a comma here and there.
