@@ -12,7 +12,7 @@ from foldwise.model.terms.indicators import Codes, Indicators
 from foldwise.model.terms.pair import Pair
 from foldwise.model.terms.product import Factor, Product
 from foldwise.model.terms.steps import Bands, Steps
-from foldwise.model.terms.trees import Split, Tree, Trees
+from foldwise.model.terms.trees import Tree, Trees
 from foldwise.model.terms.words import Words
 
 TRAINING = pl.DataFrame(
@@ -35,13 +35,10 @@ _X_KNOTS, _Z_KNOTS = Knots(0, (0.0, 1.0, 2.0), has_gap=True), Knots(1, (0.0, 1.0
 _KIND, _SIDE = Levels(0, (0, 3), (1,)), Levels(1, (0, 1))
 # x at most 1, or a gap: then by kind. Otherwise by z.
 _DEEP = Tree(
-    0,
-    (Split(0, 1.0, True, 0, 2, 4), Split(0, (0, 3), False, 0, 1, 2), Split(1, 2.0, False, 2, 3, 4)),
-    (1.0, 2.0, 4.0, 8.0),
-    (1, 1, 1, 5),
+    0, (1.0, 2.0, 4.0, 8.0), (1, 1, 1, 5), (1, 0, 2), (0, 0, 1), ((0, 3), 1.0, 2.0), (False, True, False)
 )
-_TWICE = Tree(1, (Split(1, 3.2, False, 0, 2, 3), Split(1, 0.3, True, 0, 1, 2)), (-1.0, 0.5, 3.0), (2, 3, 3))
-_STUMP = Tree(0, (Split(1, (1,), False, 0, 1, 2),), (0.5, -0.5), (4, 4))
+_TWICE = Tree(1, (-1.0, 0.5, 3.0), (2, 3, 3), (1, 0), (1, 1), (0.3, 3.2), (True, False))
+_STUMP = Tree(0, (0.5, -0.5), (4, 4), (0,), (1,), ((1,),), (False,))
 CASES = {
     "product": [
         Product((_X,)),

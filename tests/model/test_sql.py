@@ -21,7 +21,7 @@ from foldwise.data.variables import Inputs, Variable
 from foldwise.model.sql.dialects import DIALECTS
 from foldwise.model.sql.query import Query
 from foldwise.model.terms.indicators import Indicators
-from foldwise.model.terms.trees import Split, Tree, Trees
+from foldwise.model.terms.trees import Tree, Trees
 from foldwise.objectives.links import LOG
 
 RELEASED = Path(__file__).parents[1] / "fixtures" / "format-1"
@@ -257,8 +257,8 @@ def test_an_ensemble_of_five_classes_is_not_written_out_again_at_each_use(run):
 
 @pytest.mark.parametrize("gap_goes_left", [True, False])
 def test_a_tree_that_is_one_long_chain(run, gap_goes_left):
-    splits = tuple(Split(0, float(end - 1), gap_goes_left, 0, end - 1, end) for end in range(32, 1, -1))
-    chain = Trees((Tree(0, splits, tuple(map(float, range(32))), (1,) * 32),), 1)
+    leaves, turns = tuple(map(float, range(32))), tuple(range(30, -1, -1))
+    chain = Trees((Tree(0, leaves, (1,) * 32, turns, (0,) * 31, leaves[1:], (gap_goes_left,) * 31),), 1)
     model = handmade({"x": [0.0, 32]}, member([chain], [1], 0))
     assert_as_predict(run, model, {"x": [*map(float, range(33)), None]})
 

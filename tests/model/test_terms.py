@@ -2,6 +2,7 @@
 
 import json
 import pickle
+from dataclasses import replace
 
 import numpy as np
 import polars as pl
@@ -16,7 +17,7 @@ from foldwise.model.format.conversion import restored_term, stored_term
 from foldwise.model.terms import TERMS
 from foldwise.model.terms.indicators import Indicators
 from foldwise.model.terms.product import Factor, Product
-from foldwise.model.terms.trees import Split, Tree
+from foldwise.model.terms.trees import Tree
 from foldwise.study.explain.association import places_of
 
 ROWS = new_rows()
@@ -110,11 +111,13 @@ def test_a_tree_by_hand():
 
 
 @pytest.mark.parametrize(
-    "spans", [[(0, 1, 3)], [(0, 1, 3), (0, 1, 2)], [(0, 0, 3), (0, 1, 3)], [(0, 1, 2), (0, 1, 2)]]
+    "fault",
+    [{"turns": (0, 0)}, {"turns": (1, 2)}, {"turns": (0,)}, {"lefts": (1.0,)}, {"variables": (0, -1)}],
 )
-def test_splits_that_make_no_tree_are_refused(spans):
-    with pytest.raises(ValueError, match=r"tree|parted"):
-        Tree(0, tuple(Split(0, 1.0, False, *span) for span in spans), (1.0, 2.0, 3.0), (1, 1, 1))
+def test_splits_that_make_no_tree_are_refused(fault):
+    tree = Tree(0, (1.0, 2.0, 3.0), (1, 1, 1), (1, 0), (0, 0), (1.0, 2.0), (False, False))
+    with pytest.raises(ValueError, match="a split between each two leaves"):
+        replace(tree, **fault)
 
 
 def test_it_survives_storage(term):

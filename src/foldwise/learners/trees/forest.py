@@ -1,19 +1,17 @@
-"""One list of boosted trees, grown by LightGBM from given scores, and turned into foldwise's own trees."""
+"""One list of boosted trees, grown by LightGBM from given scores."""
 
 import math
-import sys
-from collections.abc import Container, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
 from itertools import pairwise
 from typing import Any, Self
 
 import lightgbm
 import numpy as np
 
-from foldwise.core.arrays import Array, Floats, Ints, standardise
-from foldwise.data.variables import Inputs, Values
-from foldwise.learners.directions import Directions
-from foldwise.model.terms.trees import MOST_LEAVES, Split, Tree
+from foldwise.core.arrays import Array, Floats
+from foldwise.data.variables import Values
+from foldwise.learners.trees.features import MOST_COLUMNS_A_TREE, Features, read_trees
+from foldwise.model.terms.trees import MOST_LEAVES, Tree
 from foldwise.objectives.losses import ClassLoss, Loss, PowerLoss
 from foldwise.objectives.response import Response
 
@@ -23,8 +21,7 @@ STAGES = (10, 20, 30, 40, 52, 68, 88, 115, 150, 195, 250, 325, 420, 550)
 LEAST_RATE, MOST_RATE, RISING_FROM = 0.1, 0.2, 100
 # More classes than this can afford only a few rounds, so their rate starts higher.
 MANY_CLASSES = 15
-FEWEST_COLUMNS_A_TREE, MOST_COLUMNS_A_TREE = 5, 150
-FEWEST_LEAVES, ROWS_A_COLUMN = 4, 4
+FEWEST_COLUMNS_A_TREE, FEWEST_LEAVES = 5, 4
 SETTINGS = {
     "min_data_in_leaf": 3,
     "bagging_fraction": 0.7,
@@ -40,52 +37,6 @@ SETTINGS = {
     "num_threads": 1,
     "verbose": -1,
 }
-
-
-@dataclass(frozen=True)
-class Features:
-    """The variables that trees may split on, as the columns of one matrix.
-
-    fill: (numbers,) what stands for a gap. That is the mean where training had none, and else NaN.
-    """
-
-    numbers: Ints
-    categories: Ints
-    fill: Floats
-
-    @classmethod
-    def of(cls, inputs: Inputs, without: Container[str], training: Values) -> Self:
-        numbers, categories = (
-            np.flatnonzero([variable.column not in without for variable in variables])
-            for variables in (inputs.numbers, inputs.categories)
-        )
-        # A split on the time would carry the latest rows' noise into all the future.
-        steady = [at for at in numbers if not (inputs.numbers[at].part or inputs.numbers[at].is_time)]
-        if steady or len(categories):
-            numbers = np.array(steady, int)
-        return cls(numbers, categories, training.numbers[:, numbers].mean(axis=0))
-
-    def likeliest(self, training: Values, response: Response, loss: Loss) -> Self:
-        """Of more numbers than the rows can support, those whose size or square goes most with the target."""
-        most = max(len(training) // ROWS_A_COLUMN, MOST_COLUMNS_A_TREE)
-        if len(self.numbers) <= most:
-            return self
-        constant = loss.constant_for(response)
-        scores = response.with_offset(np.tile(constant, (len(training), 1)))
-        gradient = response.weights[:, None] * loss.gradient(response.y, scores)
-        lines = standardise(training.numbers[:, self.numbers])
-        closeness = sum(np.square(each.T @ gradient).sum(axis=1) for each in (lines, standardise(lines**2)))
-        kept = np.sort(np.argsort(-closeness, kind="stable")[:most])
-        return replace(self, numbers=self.numbers[kept], fill=self.fill[kept])
-
-    def signs(self, inputs: Inputs, directions: Directions) -> list[int]:
-        """The direction of each column, or nothing where all are free."""
-        signs = [directions.sign(inputs.numbers[at]) for at in self.numbers]
-        return signs + [0] * len(self.categories) if any(signs) else []
-
-    def __call__(self, values: Values) -> Floats:
-        numbers = values.numbers[:, self.numbers]
-        return np.hstack([np.where(np.isnan(numbers), self.fill, numbers), values.codes[:, self.categories]])
 
 
 class Forest:
@@ -159,59 +110,11 @@ class Forest:
 
     def trees(self, rounds: int, weight: float) -> tuple[list[Tree], Floats]:
         """Those of the first rounds, times `weight`; and (outputs,) what the trees without a split add."""
-        trees, constant = [], np.zeros(self.outputs)
-        count = self.iterations[rounds]
-        text = self.booster.model_to_string(count).partition("end of trees")[0] if count else ""
-        for number, block in enumerate(text.split("\nTree=")[1:]):
-            fields = dict(line.split("=") for line in block.splitlines()[1:] if line)
-            leaves = [weight * self.unit * float(each) for each in fields["leaf_value"].split()]
-            if len(leaves) == 1:
-                constant[number % self.outputs] += leaves[0]
-            else:
-                trees.append(self._tree(number % self.outputs, fields, leaves))
-        return trees, constant
-
-    def _tree(self, output: int, fields: Mapping[str, str], leaves: Sequence[float]) -> Tree:
-        """From a tree of LightGBM's text format, in which the child ~i is leaf i."""
-        left, right, counts = (_integers(fields[key]) for key in ("left_child", "right_child", "leaf_count"))
-        questions, order = list(self._questions(fields)), list[int]()
-        splits: list[Any] = []
-
-        def visit(node: int) -> None:
-            if node < 0:
-                order.append(~node)
-                return
-            at, first = len(splits), len(order)
-            splits.append(None)
-            visit(left[node])
-            middle = len(order)
-            visit(right[node])
-            splits[at] = Split._make((*questions[node], first, middle, len(order)))
-
-        visit(0)
-        rows = tuple(counts[leaf] or 1 for leaf in order)
-        return Tree(output, tuple(splits), tuple(leaves[leaf] for leaf in order), rows)
-
-    def _questions(self, fields: Mapping[str, str]) -> Iterator[tuple[int, float | tuple[int, ...], bool]]:
-        """Each split's variable, what goes left, and whether a gap does."""
-        numbers, fills = self.features.numbers.tolist(), self.features.fill.tolist()
-        columns, kinds = _integers(fields["split_feature"]), _integers(fields["decision_type"])
-        for column, kind, threshold in zip(
-            columns, kinds, map(float, fields["threshold"].split()), strict=True
-        ):
-            if column < len(numbers):
-                gap_goes_left = bool(kind & 2) if math.isnan(fills[column]) else fills[column] <= threshold
-                yield numbers[column], min(threshold, sys.float_info.max), gap_goes_left
-                continue
-            # The threshold numbers a run of 32-bit words, with a bit for each code that goes left.
-            start, stop = _integers(fields["cat_boundaries"])[int(threshold) : int(threshold) + 2]
-            words = np.array(fields["cat_threshold"].split()[start:stop], "<u4")
-            codes = np.unpackbits(words.view(np.uint8), bitorder="little").nonzero()[0].tolist()
-            yield int(self.features.categories[column - len(numbers)]), tuple(codes), False
-
-
-def _integers(words: str) -> list[int]:
-    return list(map(int, words.split()))
+        if not (count := self.iterations[rounds]):
+            return [], np.zeros(self.outputs)
+        return read_trees(
+            self.booster.model_to_string(count), self.features, self.outputs, weight * self.unit
+        )
 
 
 def _posed(loss: Loss, response: Response, start: Floats) -> tuple[dict[str, Any], Array, Floats, float]:

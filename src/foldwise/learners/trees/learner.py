@@ -23,7 +23,8 @@ from foldwise.learners.dataset import Chunk, Dataset
 from foldwise.learners.directions import FREE, Directions
 from foldwise.learners.learner import Learner, ModelPath, Setting
 from foldwise.learners.scores import EVERY, Scored, Scorer, Selected
-from foldwise.learners.trees.forest import STAGES, Features, Forest
+from foldwise.learners.trees.features import Features
+from foldwise.learners.trees.forest import STAGES, Forest
 from foldwise.model.members import Linear
 from foldwise.model.terms.recipe import Recipe
 from foldwise.model.terms.trees import Trees

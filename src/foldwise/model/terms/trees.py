@@ -4,15 +4,15 @@ Rows are not walked down each tree. For every variable, a table gives the leaves
 still allows, as bits. A row's leaf is the one bit that all its variables leave (Lucchese and others, 2015).
 """
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
-from operator import mul
+from itertools import chain
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from foldwise.core.arrays import Array, Floats, Ints, weight_sums
+from foldwise.core.arrays import Array, Bools, Floats, Ints, weight_sums
 from foldwise.data.variables import Inputs, Place, Values, Variable
 from foldwise.model.terms.sql import Expression, Sql
 from foldwise.model.terms.term import Rescorer, Term
@@ -22,49 +22,49 @@ MOST_LEAVES = 32
 PIECE_CELLS = 2**17
 
 
-class Split(NamedTuple):
-    """The leaves from `first` up to `middle` lie on the left, and those from there up to `end` on the right.
-
-    left: a number goes left if it is at most this. A category goes left if its code is among these.
-    """
-
-    variable: int
-    left: float | tuple[int, ...]
-    gap_goes_left: bool
-    first: int
-    middle: int
-    end: int
-
-    @property
-    def place(self) -> Place:
-        return isinstance(self.left, tuple), self.variable
-
-
 @dataclass(frozen=True)
 class Tree:
-    """splits: the root first, and each split before those below it.
-    leaves, rows: each leaf's value and its training rows, from left to right.
+    """Its leaves from left to right, with a split between each two.
+
+    leaves, rows: each leaf's value and its training rows.
+    turns: the order of the splits. A run of leaves is parted by the one whose turn is the earliest.
+    lefts: a number goes left if it is at most this. A category goes left if its code is among these.
     """
 
     output: int
-    splits: tuple[Split, ...]
     leaves: tuple[float, ...]
     rows: tuple[int, ...]
+    turns: tuple[int, ...]
+    variables: tuple[int, ...]
+    lefts: tuple[float | tuple[int, ...], ...]
+    gaps_go_left: tuple[bool, ...]
 
     def __post_init__(self) -> None:
         if not 1 < len(self.leaves) == len(self.rows) <= MOST_LEAVES or min(self.rows) < 1:
             raise ValueError("a tree needs a few leaves, each with rows")
-        # Each split must part the leaves that are next in line.
-        waiting = [(0, len(self.leaves))]
-        for variable, _, _, first, middle, end in self.splits:
-            if variable < 0 or not waiting or waiting.pop() != (first, end) or not first < middle < end:
-                raise ValueError("the splits make no tree")
-            if end - middle > 1:
-                waiting.append((middle, end))
-            if middle - first > 1:
-                waiting.append((first, middle))
-        if waiting:
-            raise ValueError("some leaves are not parted")
+        count = len(self.leaves) - 1
+        has_questions = len(self.variables) == len(self.lefts) == len(self.gaps_go_left) == count
+        if not has_questions or min(self.variables) < 0 or sorted(self.turns) != list(range(count)):
+            raise ValueError("a tree needs a split between each two leaves, each with a turn of its own")
+
+
+class _Splits(NamedTuple):
+    """Those of many trees, as arrays.
+
+    The leaves from `first` up to `middle` lie on the left, and those from there up to `end` on the right.
+    """
+
+    tree: Ints
+    left: Array
+    gap_goes_left: Bools
+    first: Ints
+    middle: Ints
+    end: Ints
+
+    def sides(self, bits: np.dtype[Any]) -> tuple[Array, Array]:
+        """The leaves that remain to a row that goes left, and to one that goes right."""
+        first, middle, end = (1 << each.astype(np.int64) for each in (self.first, self.middle, self.end))
+        return (~(end - middle)).astype(bits), (~(middle - first)).astype(bits)
 
 
 @dataclass(frozen=True)
@@ -161,7 +161,7 @@ class Trees(Term):
         weighted = zip(self.trees, self._values, coef[self._outputs].tolist(), strict=True)
         return sql.total(
             [
-                _branch(sql, iter(tree.splits), (weight * leaves).tolist(), 0, len(tree.leaves))
+                _branch(sql, tree, (weight * leaves).tolist(), 0, len(tree.leaves))
                 for tree, leaves, weight in weighted
                 if weight
             ]
@@ -209,26 +209,47 @@ class Trees(Term):
             return [slice(None)]
         return [np.flatnonzero(self._outputs == output) for output in range(self.outputs)]
 
-    def _padded(self, by_leaf: Iterable[Sequence[float]]) -> Floats:
-        return np.array([(*each, *[0.0] * (self._n_leaves - len(each))) for each in by_leaf])
+    def _joined(self, field: str, dtype: type) -> Array:
+        return np.fromiter(chain.from_iterable(getattr(tree, field) for tree in self.trees), dtype)
+
+    def _by_leaf(self, field: str) -> Floats:
+        """(trees, leaves) with zeros after a tree's last leaf."""
+        padded = np.zeros(self._is_leaf.shape)
+        padded[self._is_leaf] = self._joined(field, float)
+        return padded
+
+    @cached_property
+    def _is_leaf(self) -> Bools:
+        return np.arange(self._n_leaves) < np.array([[len(tree.leaves)] for tree in self.trees])
 
     @cached_property
     def _means(self) -> Floats:
-        return np.array([sum(map(mul, tree.leaves, tree.rows)) / sum(tree.rows) for tree in self.trees])
+        return np.asarray(np.average(self._by_leaf("leaves"), axis=1, weights=self._by_leaf("rows")))
 
     @cached_property
     def _values(self) -> Floats:
         """(trees, leaves)"""
-        return np.asarray(self._padded(tree.leaves for tree in self.trees) - self._means[:, None])
+        return np.asarray(self._by_leaf("leaves") - self._means[:, None])
 
     @cached_property
-    def _splits(self) -> dict[Place, list[tuple[int, Split]]]:
-        """Each variable's splits, with the numbers of their trees."""
-        splits: dict[Place, list[tuple[int, Split]]] = {}
-        for number, tree in enumerate(self.trees):
-            for split in tree.splits:
-                splits.setdefault(split.place, []).append((number, split))
-        return dict(sorted(splits.items()))
+    def _splits(self) -> dict[Place, _Splits]:
+        """Each variable's. A split parts the leaves between the nearest earlier splits on its two sides."""
+        tree, before = np.nonzero(self._is_leaf[:, 1:])
+        middle, edges = before + 1, np.arange(self._n_leaves + 1)
+        turns = np.full((len(self.trees), len(edges)), -1, np.int8)
+        turns[tree, middle] = self._joined("turns", int)
+        is_earlier, is_later = turns[tree] < turns[tree, middle, None], edges > middle[:, None]
+        first = self._n_leaves - (is_earlier & ~is_later)[:, ::-1].argmax(axis=1)
+        end = (is_earlier & is_later).argmax(axis=1)
+        left = self._joined("lefts", object)
+        columns = tree, left, self._joined("gaps_go_left", bool), first, middle, end
+        variable, has_codes = self._joined("variables", int), np.array([type(each) is tuple for each in left])
+        splits = {}
+        for is_category in (False, True):
+            for at in np.unique(variable[has_codes == is_category]).tolist():
+                own = np.flatnonzero((has_codes == is_category) & (variable == at))
+                splits[is_category, at] = _Splits(*(column[own] for column in columns))
+        return splits
 
     @cached_property
     def _tables(self) -> dict[Place, Callable[[Array], Array]]:
@@ -243,10 +264,10 @@ class Trees(Term):
         """Sparse (trees x leaves, variables x outputs): what each variable adds on the way to each leaf."""
         from scipy.sparse import coo_array
 
-        rows, leaf = self._padded(tree.rows for tree in self.trees), np.arange(self._n_leaves)
+        rows, leaf = self._by_leaf("rows"), np.arange(self._n_leaves)
         steps, leaves, columns = [], [], []
         for column, splits in enumerate(self._splits.values()):
-            trees, first, middle, end = _spans(splits)
+            trees, _, _, first, middle, end = splits
             left = (first[:, None] <= leaf) & (leaf < middle[:, None])
             right = (middle[:, None] <= leaf) & (leaf < end[:, None])
             on_left, on_right, above = (
@@ -263,28 +284,16 @@ class Trees(Term):
         ).tocsr()
 
 
-def _spans(splits: Sequence[tuple[int, Split]]) -> Ints:
-    """(4, splits) each one's tree, and its first, middle and end."""
-    return np.array([(tree, split.first, split.middle, split.end) for tree, split in splits]).T
-
-
-def _sides(splits: Sequence[tuple[int, Split]], every_leaf: Array) -> tuple[Ints, Array, Array]:
-    """Each split's tree, and the leaves that remain to a row that goes left, and to one that goes right."""
-    trees, *ends = _spans(splits)
-    first, middle, end = (1 << each.astype(np.int64) for each in ends)
-    return trees, (~(end - middle)).astype(every_leaf.dtype), (~(middle - first)).astype(every_leaf.dtype)
-
-
-def _number_table(splits: Sequence[tuple[int, Split]], every_leaf: Array) -> Callable[[Array], Array]:
+def _number_table(splits: _Splits, every_leaf: Array) -> Callable[[Array], Array]:
     """A row for each stretch between thresholds, and a last one for a gap."""
-    trees, if_left, if_right = _sides(splits, every_leaf)
-    thresholds, rank = np.unique(np.array([split.left for _, split in splits]), return_inverse=True)
+    trees, (if_left, if_right) = splits.tree, splits.sides(every_leaf.dtype)
+    thresholds, rank = np.unique(splits.left.astype(float), return_inverse=True)
     below, above = np.tile(every_leaf, (2, len(thresholds) + 1, 1))
     np.bitwise_and.at(below, (rank, trees), if_left)
     np.bitwise_and.at(above, (rank + 1, trees), if_right)
     stretches = np.bitwise_and.accumulate(below[::-1])[::-1] & np.bitwise_and.accumulate(above)
     gap = every_leaf.copy()
-    np.bitwise_and.at(gap, trees, np.where([split.gap_goes_left for _, split in splits], if_left, if_right))
+    np.bitwise_and.at(gap, trees, np.where(splits.gap_goes_left, if_left, if_right))
     return partial(_by_number, thresholds, np.vstack([stretches, gap]))
 
 
@@ -292,13 +301,12 @@ def _by_number(thresholds: Floats, table: Array, numbers: Floats) -> Array:
     return table.take(np.where(np.isnan(numbers), -1, thresholds.searchsorted(numbers)), axis=0)
 
 
-def _level_table(splits: Sequence[tuple[int, Split]], every_leaf: Array) -> Callable[[Array], Array]:
+def _level_table(splits: _Splits, every_leaf: Array) -> Callable[[Array], Array]:
     """A row for each code that some split names, and a last one for all others."""
-    trees, if_left, if_right = _sides(splits, every_leaf)
-    named = [np.array(split.left, int) for _, split in splits]
-    codes, row = np.unique(np.concatenate(named), return_inverse=True)
-    goes_left = np.zeros((len(splits), len(codes) + 1), bool)
-    goes_left[np.repeat(np.arange(len(splits)), list(map(len, named))), row] = True
+    trees, (if_left, if_right) = splits.tree, splits.sides(every_leaf.dtype)
+    codes, row = np.unique(np.fromiter(chain.from_iterable(splits.left), int), return_inverse=True)
+    goes_left = np.zeros((len(trees), len(codes) + 1), bool)
+    goes_left[np.repeat(np.arange(len(trees)), list(map(len, splits.left))), row] = True
     table = np.tile(every_leaf[:, None], len(codes) + 1)
     np.bitwise_and.at(table, trees, np.where(goes_left, if_left[:, None], if_right[:, None]))
     return partial(_by_level, codes, np.ascontiguousarray(table.T))
@@ -309,12 +317,11 @@ def _by_level(named: Ints, table: Array, codes: Ints) -> Array:
     return table.take(np.where(named[at] == codes, at, -1), axis=0)
 
 
-def _branch(sql: Sql, splits: Iterator[Split], leaves: Sequence[float], first: int, end: int) -> Expression:
+def _branch(sql: Sql, tree: Tree, leaves: Sequence[float], first: int, end: int) -> Expression:
     if end - first == 1:
         return leaves[first]
-    split = next(splits)
-    left = _branch(sql, splits, leaves, first, split.middle)
-    right = _branch(sql, splits, leaves, split.middle, end)
-    if isinstance(split.left, tuple):
-        return sql.if_among(split.variable, split.left, left, right)
-    return sql.if_at_most(split.variable, split.left, split.gap_goes_left, left, right)
+    at = min(range(first, end - 1), key=tree.turns.__getitem__)
+    left, right = _branch(sql, tree, leaves, first, at + 1), _branch(sql, tree, leaves, at + 1, end)
+    if isinstance(goes_left := tree.lefts[at], tuple):
+        return sql.if_among(tree.variables[at], goes_left, left, right)
+    return sql.if_at_most(tree.variables[at], goes_left, tree.gaps_go_left[at], left, right)
