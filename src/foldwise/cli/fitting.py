@@ -6,7 +6,7 @@ from typing import Any
 
 from foldwise.cli.flags import Data, PlanFlags, given, read_config
 from foldwise.cli.output import console, notices, print_json, wrote
-from foldwise.cli.process import loading_the_learners
+from foldwise.cli.process import loading_the_learners, start_helper
 from foldwise.core.errors import user_error
 from foldwise.core.folder import atomic_write, check_destination
 from foldwise.core.language import speak_unless_chosen
@@ -91,17 +91,18 @@ def demo_table() -> bytes:
 
 
 def _fit(data: str, options: dict[str, Any], out: Path, json: bool) -> int:
+    plan = Plan.of(options)
+    helper = start_helper() if plan.scheduler is None and plan.threads > 1 else None
     with loading_the_learners():
         from foldwise.cli.progress import progress_bar
         from foldwise.report.verdict import show_verdict, verdict
         from foldwise.study.fit import run
         from foldwise.study.study import HELD_OUT, OUTPUTS
 
-    plan = Plan.of(options)
     outputs = [*OUTPUTS, HELD_OUT] if plan.held_out else OUTPUTS
     check_destination(out, outputs, [Path(data)])
     with progress_bar() as progress:
-        study = run(data, plan, progress)
+        study = run(data, plan, progress, helper)
     results = study._results
     notices(results.notices)
     if not json:

@@ -10,6 +10,7 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
+from foldwise.core.helper import Helper
 from foldwise.core.messages import Message
 
 INTERRUPTED = 130
@@ -46,6 +47,22 @@ def own_process() -> Iterator[None]:
     except KeyboardInterrupt:
         _end()  # An ordinary exit would wait for every solver's thread.
     gc.freeze()  # This spares the exit its last search for garbage.
+
+
+def start_helper() -> Helper | None:
+    """It loads the learners while this process does, on a core that would be idle."""
+    with suppress(OSError):
+        return Helper(_prepare_helper) if _IS_OWN.is_set() else None
+    return None
+
+
+def _prepare_helper() -> None:
+    _IS_OWN.set()
+    gc.set_threshold(OBJECTS_BETWEEN_COLLECTIONS)
+    with loading_the_learners():
+        from foldwise.study.warm_up import warm_up
+
+        warm_up()
 
 
 @contextmanager

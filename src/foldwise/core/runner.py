@@ -1,21 +1,26 @@
-"""Where work runs (threads here, or a Dask cluster), and who hears of its progress."""
+"""Where work runs (threads, a helper process or a Dask cluster), and who hears of its progress."""
 
+import pickle
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
+from functools import cache, partial
 from itertools import accumulate
 from typing import Any, TypeVar
 
 from foldwise.core import cluster
 from foldwise.core.errors import FoldwiseError, user_error
+from foldwise.core.helper import Declined, Helper
 from foldwise.core.messages import Message
 from foldwise.core.threads import counted, in_callers_context, map_threads, uncounted
 
 Result = TypeVar("Result")
 
 AHEAD_PER_THREAD = 3
+# Larger work stays on threads, which share its rows. Most of its time is then spent outside Python.
+MOST_BYTES_FOR_HELPER = 100_000_000
 
 # Hears what is being done, and the share of its stage that is finished.
 Report = Callable[[str, float], None]
@@ -36,6 +41,7 @@ class Runner:
     memory_bytes: int
     progress: Progress
     client: Any = None
+    helper: Helper | None = None
     passes: int = 0
     # Threads last from pass to pass: new ones would each get a heap of their own, which keeps freed memory.
     pools: dict[int, ThreadPoolExecutor] = field(default_factory=dict)
@@ -79,11 +85,41 @@ class Runner:
             return map_threads(work, tasks, self.jobs)
         return counted(lambda: self._on_cluster(work, tasks, ahead=len(tasks)), len(tasks))
 
-    def start(self, work: Callable[[], Result]) -> Callable[[], Result]:
-        """Begin the work on another thread, if there may be one. What is returned waits for its result."""
-        if self.jobs == 1:
-            return work
-        return self._pool(1).submit(in_callers_context(uncounted), work).result
+    def begin(
+        self, work: Callable[[Any], Result], tasks: Iterable[Any], threads: int
+    ) -> Callable[[], list[Result]]:
+        """Hand the tasks to the helper or, if more than one thread pays, to another thread.
+
+        What is returned gives their results in order. It takes back each task that has not been started.
+        """
+        tasks, packed = list(tasks), pickle.dumps(work, pickle.HIGHEST_PROTOCOL) if self.helper else b""
+        aside: Callable[[Any], Result]
+        if self.helper and len(packed) <= MOST_BYTES_FOR_HELPER:
+            aside = partial(self.helper.run, packed)
+        elif threads > 1:
+            aside = in_callers_context(lambda task: uncounted(partial(work, task)))
+        else:
+            return cache(partial(map_threads, work, tasks, 1))
+        handed = [self._pool(1).submit(aside, task) for task in tasks]
+
+        def taken_back(at: int) -> Result | None:
+            return work(tasks[at]) if handed[at].cancel() else None
+
+        def awaited(at: int) -> Result:
+            with suppress(Declined):
+                return handed[at].result()
+            return work(tasks[at])
+
+        def results() -> list[Result]:
+            own: list[Any] = map_threads(taken_back, range(len(tasks)), threads - 1)
+            return [own[at] if future.cancelled() else awaited(at) for at, future in enumerate(handed)]
+
+        return cache(results)
+
+    def stop_helper(self) -> None:
+        if self.helper:
+            self.helper.stop()
+        self.helper = None
 
     def one_pass(
         self, work: Callable[[Any], Any], tasks: Iterable[Any], sizes: Sequence[int], task_bytes: int
@@ -134,11 +170,17 @@ def _started_ahead(submit: Callable[[Any], Any], tasks: Iterable[Any], ahead: in
 
 
 @contextmanager
-def running(scheduler: Any, jobs: int, memory_bytes: int, progress: Progress) -> Iterator[Runner]:
+def running(
+    scheduler: Any, jobs: int, memory_bytes: int, progress: Progress, helper: Helper | None = None
+) -> Iterator[Runner]:
     with cluster.connected(scheduler) as client:
-        runner = Runner(jobs, memory_bytes, progress, client)
+        runner = Runner(jobs, memory_bytes, progress, client, helper)
+        if helper:
+            # Until this returns, the tasks that queue behind it can be taken back.
+            runner._pool(1).submit(helper.wait_until_ready)
         try:
             yield runner
         finally:
+            runner.stop_helper()
             for pool in runner.pools.values():
                 pool.shutdown(cancel_futures=True)

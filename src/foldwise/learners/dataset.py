@@ -134,6 +134,10 @@ class Dataset:
         """The threads for splits that work on so many cells. Streamed rows use the threads for reading."""
         return self.runner.jobs if self.whole is not None and cells >= FEWEST_CELLS_FOR_THREADS else 1
 
+    def detached(self) -> Self:
+        """Rows that are in memory, without the table behind them, so that they are cheap to send away."""
+        return type(self)(Selection((), False), self.reader, self.layout, self.runner, self.in_memory)
+
     def loaded(self) -> Self:
         if self.whole is not None:
             return self

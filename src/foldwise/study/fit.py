@@ -1,12 +1,12 @@
 """The main job: seal a test set, search, choose, test, diagnose."""
 
-from collections.abc import Callable
 from dataclasses import replace
 from functools import cache, partial
 from typing import Any
 
 import polars as pl
 
+from foldwise.core.helper import Helper
 from foldwise.core.language import speaking
 from foldwise.core.messages import Message
 from foldwise.core.runner import Progress, Runner, running
@@ -20,8 +20,8 @@ from foldwise.model.drift.reference import ExpectedScore, PastErrors, reference_
 from foldwise.model.members.predictor import Predictor
 from foldwise.model.model import Model
 from foldwise.model.ranges import Ranges
-from foldwise.report.results import Diagnosis, Results
-from foldwise.study.diagnosis import diagnose
+from foldwise.report.results import Results
+from foldwise.study.diagnosis import begin_diagnosis
 from foldwise.study.evaluate.assemble import assemble
 from foldwise.study.evaluate.describe import Description
 from foldwise.study.evaluate.directions import direction_cost
@@ -31,7 +31,7 @@ from foldwise.study.evaluate.horizon import delivered_ranges
 from foldwise.study.evaluate.out_of_fold import OutOfFold, out_of_fold, ranges_from
 from foldwise.study.evaluate.refits import Refits
 from foldwise.study.evaluate.review import review
-from foldwise.study.evaluate.testing import nested_test, sealed_test
+from foldwise.study.evaluate.testing import begin_nested_test, sealed_test
 from foldwise.study.explain.explanation import explained
 from foldwise.study.plan import Plan
 from foldwise.study.search.procedure import search
@@ -54,10 +54,10 @@ def fit(data: Any, target: str | None = None, *, language: str | None = None, **
         return run(data, Plan.of({"target": target, **options}), Progress())
 
 
-def run(data: Any, plan: Plan, progress: Progress) -> Study:
+def run(data: Any, plan: Plan, progress: Progress, helper: Helper | None = None) -> Study:
     # One BLAS thread, with the folds on threads instead, gives the same bits whatever `jobs` is.
     with (
-        running(plan.scheduler, plan.threads, plan.memory_bytes, progress) as runner,
+        running(plan.scheduler, plan.threads, plan.memory_bytes, progress, helper) as runner,
         one_blas_thread(),
     ):
         return _study(data, plan, runner)
@@ -67,7 +67,10 @@ def _study(data: Any, plan: Plan, runner: Runner) -> Study:
     report = runner.progress.step
     report(Message("step-reading", "Reading the table"))
     setup = set_up(data, plan, runner)
-    subgroups = setup.subgroups()
+    subgroups, streams = setup.subgroups(), setup.train.whole is None
+    if streams:  # Memory is short.
+        runner.stop_helper()
+    nested_test = begin_nested_test(setup.procedure, setup.train) if setup.test is None else None
 
     found = search(setup.procedure, setup.train.expecting_sample(SAMPLE_ROWS, plan.seed), report)
     description, fitted = Description(found), found.fitted()
@@ -78,11 +81,9 @@ def _study(data: Any, plan: Plan, runner: Runner) -> Study:
     ranges = ranges_from(found, held.scored, sample)
 
     refits = Refits(found, held, frame)
-    diagnosis: Callable[[], Diagnosis] = partial(
-        diagnose, refits, single, setup.rungs, description.by_degree()
-    )
-    # It runs beside the next steps, unless the rows stream, when memory is short.
-    diagnosis = cache(diagnosis if found.data.whole is None else runner.start(diagnosis))
+    begin = partial(begin_diagnosis, refits, single, setup.rungs, description.by_degree())
+    # Its refits run beside the next steps, unless memory is short.
+    diagnosis = cache((lambda: begin()()) if streams else begin())
 
     directions = None
     if setup.directions:
@@ -90,10 +91,11 @@ def _study(data: Any, plan: Plan, runner: Runner) -> Study:
         free = replace(setup.procedure, learners=setup.free_learners())
         directions = direction_cost(found, held, setup.directions, free, setup.roles.forced)
 
-    if setup.test is None:
+    if nested_test:
         report(Message("step-nested", "Nested cross-validation"))
-        tested = nested_test(setup.procedure, setup.train, description.nested.overlap)
+        tested = nested_test(description.nested.overlap)
     else:
+        assert setup.test is not None
         report(Message("step-testing", "Scoring the test rows"))
         tested = sealed_test(setup.procedure, predictor, ranges, setup.test, setup.drawn_share)
     card = tested.card(plan, found.metric, subgroups, setup.train)

@@ -9,8 +9,8 @@ import numpy as np
 from scipy.sparse import diags_array
 
 from foldwise.core.arrays import Floats
+from foldwise.core.runner import Runner
 from foldwise.core.splits import Splits
-from foldwise.core.threads import map_threads
 from foldwise.data.variables import Values
 from foldwise.learners.additive.learning import AdditiveFit, Candidates, learn
 from foldwise.learners.additive.solver import Detail, Hessian, Inverse, Objective, Point, minimise
@@ -39,17 +39,18 @@ class AdditiveProblem:
     splits: Splits
     weight_unit: float
     jobs: int = 1
+    runner: Runner | None = None
 
     @property
     def is_sampled(self) -> bool:
         return len(self.sample.block) < len(self.splits.block)
 
-    def training(self, split: int) -> tuple[Values, Response]:
-        """The sample's rows that count in a split."""
-        response = self.sample.response
-        weights = response.weights / self.weight_unit * self.splits.train_blocks(split)[self.sample.block]
-        rows = np.flatnonzero(weights)
-        return self.sample.values.take(rows), replace(response.take(rows), weight=weights[rows])
+
+def _training(sample: Chunk, weight_unit: float, counts: Floats) -> tuple[Values, Response]:
+    """The sample's rows that count in a split. counts: (blocks,) how often each block does."""
+    weights = sample.response.weights / weight_unit * counts[sample.block]
+    rows = np.flatnonzero(weights)
+    return sample.values.take(rows), replace(sample.response.take(rows), weight=weights[rows])
 
 
 def effective_unit(weights: Floats) -> float:
@@ -63,13 +64,20 @@ def learn_splits(
 ) -> dict[Candidates, tuple[AdditiveFit, ...]]:
     """For each request, a fit for each of those splits."""
     declared = replace(problem.declared, directed=asked[0].directions.columns)
-
-    def on_split(split: int) -> list[AdditiveFit]:
-        values, response = problem.training(split)
-        return list(learn(TermChoices(declared, values, response.weights), response, asked))
-
-    by_split = map_threads(on_split, splits, problem.jobs)
+    work = partial(_learned, declared, asked, problem.sample, problem.weight_unit)
+    counts = list(map(problem.splits.train_blocks, splits))
+    if problem.runner and len(counts) > 1:
+        by_split = problem.runner.begin(work, counts, problem.jobs)()
+    else:
+        by_split = list(map(work, counts))
     return {each: tuple(fits[at] for fits in by_split) for at, each in enumerate(asked)}
+
+
+def _learned(
+    declared: AdditiveInputs, asked: Sequence[Candidates], sample: Chunk, weight_unit: float, counts: Floats
+) -> list[AdditiveFit]:
+    values, response = _training(sample, weight_unit, counts)
+    return list(learn(TermChoices(declared, values, response.weights), response, asked))
 
 
 THOROUGH = Detail(least_ratio=0.01, most_shapes=1_000, most_rows=10_000)
@@ -119,7 +127,8 @@ def covariance(problem: AdditiveProblem, path: AdditiveFit, loss: Loss) -> Float
 
 def _inverse(problem: AdditiveProblem, path: AdditiveFit, loss: Loss) -> Inverse:
     """Of the penalised Hessian over all the rows, as the sample shows it."""
-    (fit,), (values, response) = path.fits, problem.training(problem.splits.full)
+    (fit,), every_block = path.fits, problem.splits.train_blocks(problem.splits.full)
+    values, response = _training(problem.sample, problem.weight_unit, every_block)
     objective = Objective(path.parts.basis(values), response, loss)
     curvature = objective.curvature(fit.point.coef) * len(problem.splits.block) / len(problem.sample.block)
     ridge = fit.penalties[path.parts.shapes.block]

@@ -105,6 +105,7 @@ class AdditiveLearner(Learner):
             splits,
             effective_unit(sample.response.weights),
             data.jobs_for(len(sample.y) * row_cells),
+            data.runner,
         )
 
     def _path(

@@ -1,6 +1,7 @@
 """Why the choice errs: refit it on shares and resamples of the training rows. No part alters the choice."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
+from contextlib import suppress
 from dataclasses import replace
 from functools import cache, partial
 from typing import Any
@@ -20,36 +21,52 @@ from foldwise.study.evaluate.refits import Refits
 from foldwise.study.search.procedure import refitted
 
 
-def diagnose(
+def begin_diagnosis(
     refits: Refits, model: Predictor, rungs: Callable[[], list[Learner]], by_degree: list[Trial[ModelPath]]
-) -> Diagnosis:
-    """model: the choice's fit to all its rows."""
+) -> Callable[[], Diagnosis]:
+    """Set its refits going. model: the choice's fit to all its rows."""
     found, held, ladder = refits.found, refits.held, Ladder(refits, rungs)
     if not found.plan.diagnose:
-        return Diagnosis(skipped={"diagnosis": Message("skip-turned-off", "It was turned off.")})
+        return partial(Diagnosis, skipped={"diagnosis": Message("skip-turned-off", "It was turned off.")})
     measure_gap = cache(partial(gap.gap, found, held, model))
     held = _unsmeared(held)
     decomposer = Decomposer(found, held.sample, by_degree)
+    skipped = _without_meaning_for_events() if found.data.outcome.grid else {}
+    # Each of these sets some refits going, or says why it cannot.
+    begun = {
+        "learning": cache(partial(learning.begin_learning, found, held, measure_gap)),
+        "across_degrees": lambda: decomposer.refits,
+        "survival": cache(partial(penalty.begin_survival, found, held)),
+    }
+    for begin in (begun[name] for name in begun if name not in skipped):
+        with suppress(NotApplicable, FoldwiseError):
+            begin()
     steps: dict[str, Callable[[], Any]] = {
         "gap": measure_gap,
         "along_penalty": decomposer.along_penalty,
         "across_degrees": decomposer.across_degrees,
         "error_rate": decomposer.error_rate,
-        "learning": partial(learning.learning, found, held, measure_gap),
-        "survival": partial(penalty.survival, found, held),
+        "learning": lambda: begun["learning"]()(),
+        "survival": lambda: begun["survival"]()(),
         "prior": partial(penalty.prior, found, held),
         "rival": ladder.rival,
         "trees": ladder.against_trees,
         "extra_rungs": ladder.extra_rungs,
     }
-    parts, skipped = {}, _without_meaning_for_events() if found.data.outcome.grid else {}
+    sample_rows = held.sample.n_rows if held.sample.n_rows < found.data.n_rows else None
+    return partial(_finished, steps, skipped, sample_rows)
+
+
+def _finished(
+    steps: Mapping[str, Callable[[], Any]], skipped: dict[str, str], sample_rows: int | None
+) -> Diagnosis:
+    parts = {}
     for name in [name for name in steps if name not in skipped]:
         try:
             parts[name] = steps[name]()
         except (NotApplicable, FoldwiseError) as reason:
             skipped[name] = reason.args[0]
-    is_sample = held.sample.n_rows < found.data.n_rows
-    return Diagnosis(**parts, sample_rows=held.sample.n_rows if is_sample else None, skipped=skipped)
+    return Diagnosis(**parts, sample_rows=sample_rows, skipped=skipped)
 
 
 def _without_meaning_for_events() -> dict[str, str]:

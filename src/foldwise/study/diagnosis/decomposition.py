@@ -1,7 +1,8 @@
 """Bias and variance, from refits to resamples."""
 
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -9,12 +10,14 @@ from foldwise.core.arrays import Floats, Ints
 from foldwise.core.errors import NotApplicable
 from foldwise.core.folds import k_fold
 from foldwise.core.messages import Message
+from foldwise.core.splits import Splits
 from foldwise.learners.calibration import calibrated
 from foldwise.learners.cross_validation import Trial, mean_losses
 from foldwise.learners.dataset import Dataset
-from foldwise.learners.learner import ModelPath, together
+from foldwise.learners.learner import Learner, ModelPath, together
 from foldwise.learners.linear.learner import LinearPath
 from foldwise.learners.resampling import enough_of, resampling, variance_scale
+from foldwise.learners.scores import Scored
 from foldwise.report.results import Decomposition, ErrorRateParts
 from foldwise.study.bias_variance.decomposition import BiasVariance, Round, decompose, path_scale
 from foldwise.study.search.procedure import Search
@@ -22,6 +25,14 @@ from foldwise.study.search.procedure import Search
 # Either number of rounds leaves every row out twice, which is the least that shows a variance.
 DECOMPOSITION_ROUNDS, SLOW_ROUNDS = 20, 8
 DECOMPOSITION_POINTS = 9
+
+
+@dataclass(frozen=True)
+class _Refitted:
+    """scale: from the rounds' spread to the variance, where that depends on the fits, as a line's does."""
+
+    rounds: list[Round]
+    scale: Floats | None
 
 
 @dataclass(frozen=True)
@@ -71,54 +82,77 @@ class Decomposer:
         return int(np.searchsorted(self._points, self.found.choice.at))
 
     @cached_property
-    def _parts(self) -> dict[Trial[ModelPath], BiasVariance]:
-        """The choice at its points, and each other degree's best, all on the same resamples."""
-        choice, layout = self.found.choice, self.sample.layout
-        if layout.times is not None:
+    def refits(self) -> Callable[[], list[list[_Refitted]]]:
+        """Reading this sets them going. They come in batches of resamples, each with every trial's."""
+        if self.sample.layout.times is not None:
             raise NotApplicable(Message("skip-time-order", "Resampling would mix earlier and later rows."))
-        learners = {trial: trial.path.learner(np.array([trial.at])) for trial in self.by_degree}
-        learners[choice] = own = choice.path.learner(self._points)
-        seed, k = self.found.plan.seed, len(self.found.splits)
-        if own.is_slow and self._can_reuse_folds:
+        learners = [trial.path.learner(candidates) for trial, candidates in self._candidates.items()]
+        splits, runner = self._splits, self.sample.runner
+        # A quick learner's splits share their sums, and a slow one's gain nothing from each other.
+        batches = [splits.only([at]) for at in range(len(splits))] if self._learner.is_slow else [splits]
+        return runner.begin(partial(_refitted, learners, self.sample.detached()), batches, runner.jobs)
+
+    @cached_property
+    def _candidates(self) -> dict[Trial[ModelPath], Ints]:
+        """The choice at its points, and each other degree's best."""
+        return {trial: np.array([trial.at]) for trial in self.by_degree} | {self.found.choice: self._points}
+
+    @cached_property
+    def _learner(self) -> Learner:
+        return self.found.choice.path.learner(self._points)
+
+    @cached_property
+    def _splits(self) -> Splits:
+        layout, seed = self.sample.layout, self.found.plan.seed
+        if self._reuses_folds:
             # A fold or two of another deal leave some rows out a second time.
-            splits = enough_of(k_fold(layout, k, seed + 1), 2)
-        else:
-            rounds = SLOW_ROUNDS if own.is_slow else DECOMPOSITION_ROUNDS
-            splits = resampling(layout.n_rows, layout.groups, seed, rounds, own.resampling)
-        paths = (
-            path
-            for learner in together(learners.values())
-            for path in learner.fit(self.sample, splits.without_full())
-        )
-        return {trial: self._decompose(trial, path) for trial, path in zip(learners, paths, strict=True)}
+            return enough_of(k_fold(layout, len(self.found.splits), seed + 1), 2)
+        rounds = SLOW_ROUNDS if self._learner.is_slow else DECOMPOSITION_ROUNDS
+        return resampling(layout.n_rows, layout.groups, seed, rounds, self._learner.resampling)
+
+    @cached_property
+    def _parts(self) -> dict[Trial[ModelPath], BiasVariance]:
+        by_trial = zip(self._candidates, zip(*self.refits(), strict=True), strict=True)
+        return {trial: self._decompose(trial, batches) for trial, batches in by_trial}
 
     @property
-    def _can_reuse_folds(self) -> bool:
+    def _reuses_folds(self) -> bool:
         """Folds that leave out less than a fifth would overstate the variance of a model that jumps."""
         found = self.found
         return (
-            len(found.splits) == 5
+            self._learner.is_slow
+            and len(found.splits) == 5
             and self.sample.n_rows == found.data.n_rows
             and not found.data.outcome.smears
         )
 
-    def _decompose(self, trial: Trial[ModelPath], path: ModelPath) -> BiasVariance:
-        """path: the trial's refits."""
-        for cause in path.failures.values():
-            raise NotApplicable(Message("skip-refit-failed", "A refit failed: {cause}", cause=cause))
-        held, rows = path.held_out(), self.sample.in_memory
-        held = calibrated(held) if path.gives_margins else held
-        scale: Floats | float
-        if len(path.splits) <= 2:
-            held += trial.path.held_out(self._points if trial is self.found.choice else np.array([trial.at]))
+    def _decompose(self, trial: Trial[ModelPath], batches: Sequence[_Refitted]) -> BiasVariance:
+        rounds, rows = [each for batch in batches for each in batch.rounds], self.sample.in_memory
+        scale: Floats | float | None = batches[0].scale
+        if self._reuses_folds:
+            rounds += _rounds(trial.path, trial.path.held_out(self._candidates[trial]))
             scale = len(self.found.splits) - 1
-        elif isinstance(path, LinearPath):
-            scale = path_scale(path.solved.problem, path.solved.fits)
-        else:
-            scale = variance_scale(path.splits)
-        rounds = [Round(each.rows, path.outcome.fitted_means(each.scores)) for each in held]
-        return decompose(rows.y, rounds, scale, rows.weight)
+        return decompose(
+            rows.y, rounds, variance_scale(self._splits) if scale is None else scale, rows.weight
+        )
 
     def _decomposition(self, setting: str, values: Floats, terms: Floats, chosen: int) -> Decomposition:
         loss = self.sample.outcome.squared_metric.label
         return Decomposition(loss, setting, values, terms[0], terms[1], terms[0] - terms[1], chosen)
+
+
+def _refitted(learners: Sequence[Learner], sample: Dataset, splits: Splits) -> list[_Refitted]:
+    refits = []
+    for path in (
+        path for learner in together(learners) for path in learner.fit(sample, splits.without_full())
+    ):
+        for cause in path.failures.values():
+            raise NotApplicable(Message("skip-refit-failed", "A refit failed: {cause}", cause=cause))
+        held = calibrated(path.held_out()) if path.gives_margins else path.held_out()
+        scale = path_scale(path.solved.problem, path.solved.fits) if isinstance(path, LinearPath) else None
+        refits.append(_Refitted(_rounds(path, held), scale))
+    return refits
+
+
+def _rounds(path: ModelPath, held: Sequence[Scored]) -> list[Round]:
+    return [Round(each.rows, path.outcome.fitted_means(each.scores)) for each in held]

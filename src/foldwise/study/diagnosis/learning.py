@@ -1,14 +1,18 @@
 """Would more rows help? Train on shares of each split's rows."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
-from foldwise.core.arrays import Ints
+from foldwise.core.arrays import Floats, Ints
 from foldwise.core.errors import NotApplicable
 from foldwise.core.messages import Message
 from foldwise.core.splits import Splits
 from foldwise.learners.cross_validation import cross_validate, training_losses
+from foldwise.learners.dataset import Dataset
+from foldwise.learners.learner import Learner
 from foldwise.learners.resampling import enough_of
 from foldwise.report.results import Gap, LearningCurve
 from foldwise.study.diagnosis.gap import held_out_losses
@@ -44,9 +48,24 @@ FEWEST_UNITS_TO_SHRINK = 16
 MOST_SLOW_SPLITS, MOST_SPLITS_OF_MANY_CLASSES, MOST_SPLITS_TIMES_CLASSES = 4, 2, 50
 
 
-def learning(found: Search, held: OutOfFold, measure_gap: Callable[[], Gap]) -> LearningCurve:
+@dataclass(frozen=True)
+class _Points:
+    """Of some folds at each share of their rows, with the penalty that suits that share.
+
+    held_out, training: (shares, folds) losses. by_row: the held-out rows' losses at a half and beyond.
+    """
+
+    held_out: Floats
+    training: Floats
+    weights: Floats
+    by_row: list[Losses]
+
+
+def begin_learning(
+    found: Search, held: OutOfFold, measure_gap: Callable[[], Gap]
+) -> Callable[[], LearningCurve]:
     layout, splits, choice = held.sample.layout, held.splits, found.choice
-    metric, outputs = held.sample.outcome.fit_metric, held.sample.outcome.loss.outputs
+    outputs, runner = held.sample.outcome.loss.outputs, held.sample.runner
     if choice.path.is_constant:
         raise NotApplicable(Message("skip-constant", "The choice is a constant."))
     learner = choice.path.learner(np.array([choice.at]))
@@ -63,33 +82,54 @@ def learning(found: Search, held: OutOfFold, measure_gap: Callable[[], Gap]) -> 
                 "skip-too-few-to-shrink", "There are too few rows or groups to train on an eighth of them."
             )
         )
-    (path,) = learner.nearby(NEARBY_PENALTIES).fit(held.sample, shrunk)
-    trials, weights, shape = cross_validate([path], metric), path.split_weights[:k], (-1, len(eighths), k)
-    losses = np.reshape([trial.losses for trial in trials], shape) @ weights / weights.sum()
-    tuned = losses.argmin(axis=0), np.arange(len(eighths))
-    on_half = Losses.of_rows(trials[tuned[0][2]], metric, slice(2 * k, 3 * k))
-    on_all = searched = Losses(held_out_losses(held, held.scored), held.scored.weights, held.scored.rows)
-    held_out, training = losses[tuned], training_losses(path, metric).reshape(shape)[tuned].mean(axis=1)
-    overall = np.average(searched.values, weights=searched.weights)
-    if is_known:
+    # A quick learner's splits share their sums, and a slow one's gain nothing from each other.
+    batches = [shrunk.only(range(at, len(shrunk), k)) for at in range(k)] if learner.is_slow else [shrunk]
+    work = partial(_points, learner.nearby(NEARBY_PENALTIES), held.sample.detached(), len(eighths))
+    points = runner.begin(work, batches, runner.jobs)
+    rows = np.mean([len(splits.train_rows(split)) for split in range(k)])
+    sizes = np.append((shrunk.train @ np.bincount(shrunk.block)).reshape(-1, k).mean(axis=1)[:3], rows)
+    return lambda: _curve(held, points(), sizes, measure_gap)
+
+
+def _points(learner: Learner, sample: Dataset, n_shares: int, shrunk: Splits) -> _Points:
+    (path,) = learner.fit(sample, shrunk.without_full())
+    metric, k = sample.outcome.fit_metric, len(shrunk) // n_shares
+    trials, weights, shape = cross_validate([path], metric), path.split_weights[:k], (-1, n_shares, k)
+    losses = np.reshape([trial.losses for trial in trials], shape)
+    # An undefined loss counts as the least, and so is noticed.
+    best = (losses @ weights).argmin(axis=0)
+    tuned = best, np.arange(n_shares)
+    by_row = [
+        Losses.of_rows(trials[best[at]], metric, slice(at * k, at * k + k)) for at in range(2, n_shares)
+    ]
+    return _Points(losses[tuned], training_losses(path, metric).reshape(shape)[tuned], weights, by_row)
+
+
+def _curve(
+    held: OutOfFold, batches: Sequence[_Points], sizes: Floats, measure_gap: Callable[[], Gap]
+) -> LearningCurve:
+    weights = np.concatenate([each.weights for each in batches])
+    held_out = np.hstack([each.held_out for each in batches]) @ weights / weights.sum()
+    training = np.hstack([each.training for each in batches]).mean(axis=1)
+    on_half, *on_all = map(Losses.joined, zip(*(each.by_row for each in batches), strict=True))
+    searched = Losses(held_out_losses(held, held.scored), held.scored.weights, held.scored.rows)
+    if not on_all:  # The search's own fits stand for the last point.
         counted = searched.weights * np.isin(held.scored.rows, np.asarray(on_half.rows))
         held_out = np.append(held_out, np.average(searched.values, weights=counted))
-        training = np.append(training, measure_gap().e_in)
-    else:
-        on_all = Losses.of_rows(trials[tuned[0][3]], metric, slice(3 * k, None))
-    if not np.isfinite(losses).all() or not held_out[-1]:
+        training, on_all = np.append(training, measure_gap().e_in), [searched]
+    if not np.isfinite(held_out).all() or not held_out[-1]:
         raise NotApplicable(
             Message(
                 "skip-cannot-shrink",
                 "The model cannot be fitted to an eighth of the rows, or has no error left.",
             )
         )
-    if k < len(held.splits):
+    if len(weights) < len(held.splits):
         # These folds give the curves' shapes, and all the folds their heights. A huge error that only trains
         # in these folds would otherwise close the gap.
+        overall = np.average(searched.values, weights=searched.weights)
         held_out *= overall / held_out[-1]
         if training[-1] > 0:
             training *= overall * measure_gap().e_in / measure_gap().e_out / training[-1]
-    rows = np.mean([len(splits.train_rows(split)) for split in range(k)])
-    sizes = np.append((shrunk.train @ np.bincount(shrunk.block)).reshape(-1, k).mean(axis=1)[:3], rows)
-    return LearningCurve(metric.label, sizes, held_out, training, on_half.gain(on_all, layout))
+    label, gain = held.sample.outcome.fit_metric.label, on_half.gain(on_all[0], held.sample.layout)
+    return LearningCurve(label, sizes, held_out, training, gain)

@@ -1,12 +1,15 @@
 """What the penalty does: which terms it keeps, and the prior that it equals."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from functools import partial
 
 import numpy as np
 
 from foldwise.core.errors import NotApplicable
 from foldwise.core.messages import Message
-from foldwise.learners.linear.learner import LinearPath
+from foldwise.core.splits import Splits
+from foldwise.learners.dataset import Dataset
+from foldwise.learners.linear.learner import LinearLearner, LinearPath
 from foldwise.learners.linear.prior import Prior
 from foldwise.learners.resampling import resampling
 from foldwise.study.evaluate.out_of_fold import OutOfFold
@@ -16,7 +19,7 @@ from foldwise.study.search.procedure import Search
 MOST_SURVIVAL_CLASSES = 12
 
 
-def survival(found: Search, held: OutOfFold) -> Mapping[str, float]:
+def begin_survival(found: Search, held: OutOfFold) -> Callable[[], Mapping[str, float]]:
     """Term -> the share of refits to half the rows that keep it, highest first."""
     sparse = [each for each in found.trials if isinstance(each.path, LinearPath) and each.path.is_sparse]
     if not sparse:
@@ -35,7 +38,13 @@ def survival(found: Search, held: OutOfFold) -> Mapping[str, float]:
     splits = resampling(layout.n_rows, layout.groups, found.plan.seed, SURVIVAL_ROUNDS, "halves")
     # The penalty for each row stays as it was, though each resample has fewer rows.
     learner = trial.path.learner(np.array([trial.at])).for_rows(layout.n_rows / 2 / found.data.n_rows)
-    (path,) = learner.fit(held.sample, splits)
+    runner = held.sample.runner
+    shares = runner.begin(partial(_shares_kept, learner, held.sample.detached()), [splits], runner.jobs)
+    return lambda: shares()[0]
+
+
+def _shares_kept(learner: LinearLearner, sample: Dataset, splits: Splits) -> Mapping[str, float]:
+    (path,) = learner.fit(sample, splits)
     kept = np.mean([path.coef(split)[0].any(axis=0) for split in range(len(splits))], axis=0)
     recipe, positions = path.preparation.recipe(splits.full, keep=kept > 0)
     shares = zip(recipe.keys(path.data.inputs), kept[positions].tolist(), strict=True)

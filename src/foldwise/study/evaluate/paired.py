@@ -4,6 +4,7 @@ Each row's difference counts as an observation (Bayle, Bayle, Janson and Mackey,
 about chance than a few fold means do. Groups and time order are allowed for, as in a test score.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -45,10 +46,15 @@ class Losses:
     @classmethod
     def of_rows(cls, trial: Trial[ModelPath], metric: Metric, splits: slice = slice(None)) -> Self:
         parts = [
-            (outcome_of(trial, at).row_losses(metric, held.y, held.scores[:, 0]), held.weights, held.rows)
+            cls(outcome_of(trial, at).row_losses(metric, held.y, held.scores[:, 0]), held.weights, held.rows)
             for at, held in list(enumerate(trial.held_out()))[splits]
         ]
-        return cls(*map(np.concatenate, zip(*parts, strict=True)))
+        return cls.joined(parts)
+
+    @classmethod
+    def joined(cls, parts: Sequence["Losses"]) -> Self:
+        """Of rows."""
+        return cls(*map(np.concatenate, zip(*(vars(each).values() for each in parts), strict=True)))
 
     def excess(self, other: "Losses", layout: Layout) -> Estimate:
         """The mean of these losses less the other's."""

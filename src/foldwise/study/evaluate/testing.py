@@ -1,6 +1,6 @@
 """The score that is free of selection bias: from sealed rows, or from repeating the whole procedure."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, fields, replace
 from functools import partial
 from operator import add
@@ -11,7 +11,6 @@ from foldwise.core.arrays import Floats, Ints
 from foldwise.core.estimate import Estimate
 from foldwise.core.folds import k_fold
 from foldwise.core.splits import Splits
-from foldwise.core.threads import map_threads
 from foldwise.learners.dataset import Chunk, Dataset
 from foldwise.learners.scores import Scored
 from foldwise.metrics.baselines import condensed
@@ -114,8 +113,11 @@ def sealed_test(
     return Tested(_predictions(procedure, test, slice(None), pieces, sealed_share=sealed_share), ends, test)
 
 
-def nested_test(procedure: Procedure, data: Dataset, overlap: float | None) -> Tested:
-    """Each outer fold is predicted by a search that never saw it."""
+def begin_nested_test(procedure: Procedure, data: Dataset) -> Callable[[float | None], Tested]:
+    """Each outer fold is predicted by a search that never saw it.
+
+    What is returned takes the overlap of the folds, which the search on all the rows measures meanwhile.
+    """
     layout = data.layout
     k = min(procedure.folds or OUTER_FOLDS, OUTER_FOLDS, layout.n_units)
     if procedure.plan.folds is None and layout.n_rows * len(data.inputs.places) > MANY_CELLS:
@@ -128,8 +130,14 @@ def nested_test(procedure: Procedure, data: Dataset, overlap: float | None) -> T
         # The inner folds only choose, and each outer fold's model is then fitted to all of their rows.
         procedure = replace(procedure, folds=min(procedure.folds or INNER_FOLDS, INNER_FOLDS))
     jobs = 1 if data.whole is None else data.runner.jobs
-    alone = replace(data, runner=replace(data.runner, jobs=1)) if jobs > 1 else data
-    by_fold = map_threads(partial(_outer_fold, procedure, alone, outer), range(len(outer)), jobs)
+    alone = replace(data.detached(), runner=replace(data.runner, jobs=1, helper=None)) if jobs > 1 else data
+    by_fold = data.runner.begin(partial(_outer_fold, procedure, alone, outer), range(len(outer)), jobs)
+    return lambda overlap: _nested_test(procedure, data, outer, by_fold(), overlap)
+
+
+def _nested_test(
+    procedure: Procedure, data: Dataset, outer: Splits, by_fold: list[list[Predicted]], overlap: float | None
+) -> Tested:
     pieces = [piece for own in by_fold for piece in own]
     rows = [outer.valid_rows(split) for split in range(len(outer))]
     positions, folds = np.concatenate(rows), np.repeat(np.arange(len(outer)), list(map(len, rows)))
