@@ -39,7 +39,8 @@ MOST_TREES = 1_200
 LEAST_GAIN = 0.001
 # Of classes, a loss under this share of the constant's counts as that much.
 SMALL_LOSS = 0.1
-# A forest without a share also stops if it would need this many such stages to catch up with the other.
+# Whatever would need this many such stages to catch up has lost: a forest without a share to the other
+# forest, and both to the best readable model.
 STAGES_BEHIND = 3
 SHARES = np.linspace(1, 0, 11).round(1)
 # For the razor, trees are more complex than any readable model.
@@ -65,7 +66,7 @@ class BoostingLearner(Learner):
     """start: the additive model or, on a table too wide for that, a linear one.
     forced: columns that trees do not split on.
     blends: the candidates. None grows the forests for as long as their held-out losses fall.
-    known: the start's trials, where the search has them already.
+    known: the readable models' trials, where the search has them already.
     """
 
     start: Learner
@@ -82,7 +83,7 @@ class BoostingLearner(Learner):
         return ["boosting"]
 
     def after(self, trials: Sequence[Trial[ModelPath]]) -> Self:
-        return replace(self, known=[trial for trial in trials if trial.path.name in self.start.names])
+        return replace(self, known=[trial for trial in trials if trial.path.is_readable])
 
     def fit(self, data: Dataset, splits: Splits) -> Sequence["BoostingPath"]:
         path, at = self._start(data, splits)
@@ -100,9 +101,10 @@ class BoostingLearner(Learner):
             return self.planted(start, path, sample, splits.train_blocks(split))
 
         fits = map_threads(planted, splits.fits, jobs)
-        blends = self.blends or _searched(fits[: len(splits)], path, sample, jobs)
+        folds = fits[: len(splits)]
+        blends = self.blends or _searched(folds, path, sample, self._loss_to_beat(data, sample), jobs)
         # The fit to all the rows waits until it is asked for.
-        _grow(fits[: len(splits)], blends, jobs)
+        _grow(folds, blends, jobs)
         rounds = np.array([max(blend.rounds) for blend in blends], float)
         sampled = Message(
             "boosting-sampled",
@@ -130,14 +132,22 @@ class BoostingLearner(Learner):
 
     def _start(self, data: Dataset, splits: Splits) -> tuple[ModelPath, int]:
         """The best of the start's candidates. Each split starts from its own fit of it."""
-        trials = self.known
+        trials = [trial for trial in self.known if trial.path.name in self.start.names]
         if not trials:
             paths = self.start.fit(data, splits)
             if self.blends:
                 return paths[0], 0
             trials = cross_validate(paths, data.outcome.loss_metric)
-        best = trials[int(np.argmin(np.nan_to_num(mean_losses(trials), nan=np.inf)))]
+        best = _best(trials)
         return best.path, best.at
+
+    def _loss_to_beat(self, data: Dataset, sample: Chunk) -> float:
+        """The best readable model's, summed over the held-out rows. On a sample of them it is not known."""
+        if not self.known or len(sample.y) < data.n_rows:
+            return np.inf
+        rival = _best(self.known)
+        held = Scored.joined(rival.held_out())
+        return float(held.loss_sums(rival.path.outcome, data.outcome.fit_metric)[0])
 
     def planted(self, start: Linear, path: ModelPath, sample: Chunk, counts: Floats) -> "BoostedFit":
         """counts: (blocks,) how often each block counts in training."""
@@ -264,6 +274,10 @@ class BoostingPath(ModelPath):
         )
 
 
+def _best(trials: Sequence[Trial[ModelPath]]) -> Trial[ModelPath]:
+    return trials[int(np.argmin(np.nan_to_num(mean_losses(trials), nan=np.inf)))]
+
+
 def _grow(fits: Sequence[BoostedFit], blends: Sequence[Blend], jobs: int) -> None:
     """Each forest as far as the blends need it."""
     rounds = np.max([blend.rounds for blend in blends], axis=0)
@@ -272,7 +286,9 @@ def _grow(fits: Sequence[BoostedFit], blends: Sequence[Blend], jobs: int) -> Non
         map_threads(lambda each: each[0].grow(each[1]), short, jobs)
 
 
-def _searched(folds: Sequence[BoostedFit], path: ModelPath, sample: Chunk, jobs: int) -> tuple[Blend, ...]:
+def _searched(
+    folds: Sequence[BoostedFit], path: ModelPath, sample: Chunk, to_beat: float, jobs: int
+) -> tuple[Blend, ...]:
     """The folds grow in step. Each stage is a candidate, at the share that does best on the held-out rows."""
     outcome, metric = path.outcome, path.data.outcome.fit_metric
     held = [sample.take(path.splits.valid_blocks(split)[sample.block]) for split in range(len(folds))]
@@ -299,7 +315,7 @@ def _searched(folds: Sequence[BoostedFit], path: ModelPath, sample: Chunk, jobs:
 
     last, growing, blends = losses(np.concatenate(by_fold)), [1, 0], []
     # Where classes are all but parted, the loss falls by a large share of next to nothing without end.
-    least = SMALL_LOSS * last[1] if outcome.classes else 0.0
+    least, last_blend = SMALL_LOSS * last[1] if outcome.classes else 0.0, last.min()
     for stage in STAGES:
         map_threads(partial(advance, stage), product(growing, range(len(folds))), jobs)
         scores = np.concatenate(by_fold)
@@ -307,9 +323,17 @@ def _searched(folds: Sequence[BoostedFit], path: ModelPath, sample: Chunk, jobs:
         share = float(SHARES[np.argmin(blended)])
         blends.append(Blend(folds[0].forests[0].rounds, folds[0].forests[1].rounds, share))
         last, before = losses(scores), last
-        has_lost = (np.array([share, 1 - share]) == 0) & (last - last.min() > STAGES_BEHIND * (before - last))
+        in_reach = _in_reach(before, last)
+        has_lost = (np.array([share, 1 - share]) == 0) & (in_reach > last.min())
         gains = before - last > LEAST_GAIN * np.maximum(before, least)
         growing = [at for at in growing if gains[at] and not has_lost[at]]
-        if not growing or stage * outcome.loss.outputs >= MOST_TREES:
+        is_beaten = min(*in_reach, _in_reach(last_blend, blended.min())) > to_beat
+        if not growing or is_beaten or stage * outcome.loss.outputs >= MOST_TREES:
             break
+        last_blend = blended.min()
     return tuple({blend.rounds: blend for blend in blends}.values())
+
+
+def _in_reach(before: Floats, now: Floats) -> Floats:
+    """The loss after a few more stages like the last one."""
+    return now - STAGES_BEHIND * (before - now)
