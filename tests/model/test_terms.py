@@ -86,7 +86,7 @@ def test_its_dependence_is_its_mean_score_with_a_variable_set(term, coef):
 
 
 def test_it_rescores_rows_in_which_some_variables_changed(term, coef):
-    rescore = term.rescorer(VALUES, coef)
+    rescore = term.rescorer(VALUES, coef, term.score(VALUES, coef))
     names = [each.column for each in term.variables(INPUTS) if each not in INPUTS.texts]
     for changed in [[name] for name in names] + [names] * bool(names):
         values = INPUTS.values(ROWS.with_columns(pl.col(changed).reverse()))

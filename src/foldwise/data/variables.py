@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Collection, Container, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Literal, Self
+from typing import Any, Literal, Self, TypeVar
 
 import numpy as np
 import polars as pl
@@ -27,7 +27,7 @@ FEW_ROWS = 32
 Place = tuple[bool, int]
 # Each row's places on an axis, and its weight on each, both (entries, rows).
 Located = tuple[Ints, Floats]
-Axis = Callable[["Values"], Located]
+Where = TypeVar("Where")
 # Among the levels of a number's missing codes, the one for rows that hold a real number.
 NO_CODE = "none"
 _YEAR = re.compile(r"((fiscal|calendar|financial)[ _]?)?(year|yr|fy)|연도|년도|년", re.IGNORECASE)
@@ -122,7 +122,7 @@ class Values:
     numbers: Floats
     codes: Ints
     texts: tuple[Texts, ...] = ()
-    _located: dict[Axis, Located] = field(default_factory=dict, init=False, repr=False, compare=False)
+    _located: dict[Any, Any] = field(default_factory=dict, init=False, repr=False, compare=False)
 
     def __len__(self) -> int:
         return len(self.numbers)
@@ -130,11 +130,12 @@ class Values:
     def take(self, rows: Array | slice) -> Self:
         return type(self)(self.numbers[rows], self.codes[rows], tuple(each.take(rows) for each in self.texts))
 
-    def on(self, axis: Axis) -> Located:
-        """Where the rows lie on an axis. It is worked out once for all the terms that share the axis."""
+    def on(self, axis: Callable[["Values"], Where]) -> Where:
+        """Where the rows lie on an axis, or in some trees. It is worked out once for all who ask."""
         if axis not in self._located:
             self._located[axis] = axis(self)
-        return self._located[axis]
+        where: Where = self._located[axis]
+        return where
 
     def afresh(self) -> Self:
         """The same arrays, for work whose located rows need not be kept afterwards."""

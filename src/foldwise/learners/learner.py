@@ -20,6 +20,8 @@ from foldwise.model.members import Linear, Member, Predictor
 from foldwise.model.outcomes import Limit, Outcome
 
 Summary = TypeVar("Summary")
+# From the trials of the learners before it to a learner's paths.
+Begun = Callable[[Sequence[Trial["ModelPath"]]], Sequence["ModelPath"]]
 # Rows whose leave-one-out score needs a real refit are taken this many at a time.
 REFITTED_AT_ONCE = 64
 
@@ -42,6 +44,10 @@ class Learner(ABC):
     @abstractmethod
     def fit(self, data: Dataset, splits: Splits) -> Sequence["ModelPath"]:
         """It gets all the splits at once, so that they can share sums and warm starts."""
+
+    def begin(self, data: Dataset, splits: Splits) -> "Begun":
+        """Set going any fits that need not wait for the learners before it."""
+        return lambda trials: self.after(trials).fit(data, splits)
 
     def joined(self, other: "Learner") -> Self | None:
         """One learner for the paths of both in turn, where they can share their work."""

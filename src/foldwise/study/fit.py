@@ -21,14 +21,14 @@ from foldwise.model.members.predictor import Predictor
 from foldwise.model.model import Model
 from foldwise.model.ranges import Ranges
 from foldwise.report.results import Results
-from foldwise.study.diagnosis import begin_diagnosis
+from foldwise.study.diagnosis import Diagnoser
 from foldwise.study.evaluate.assemble import assemble
 from foldwise.study.evaluate.describe import Description
 from foldwise.study.evaluate.directions import direction_cost
 from foldwise.study.evaluate.forecasts import charted
 from foldwise.study.evaluate.held_out import held_out_table
 from foldwise.study.evaluate.horizon import delivered_ranges
-from foldwise.study.evaluate.out_of_fold import OutOfFold, out_of_fold, ranges_from
+from foldwise.study.evaluate.out_of_fold import OutOfFold, out_of_fold, ranges_from, sample_splits
 from foldwise.study.evaluate.refits import Refits
 from foldwise.study.evaluate.review import review
 from foldwise.study.evaluate.testing import begin_nested_test, sealed_test
@@ -73,17 +73,19 @@ def _study(data: Any, plan: Plan, runner: Runner) -> Study:
     nested_test = begin_nested_test(setup.procedure, setup.train) if setup.test is None else None
 
     found = search(setup.procedure, setup.train.expecting_sample(SAMPLE_ROWS, plan.seed), report)
-    description, fitted = Description(found), found.fitted()
-    predictor, single = found.delivered(fitted, plan.ensemble), found.delivered(fitted)
-    in_sample = found.data.sample_mask(SAMPLE_ROWS, plan.seed)
+    description, in_sample = Description(found), found.data.sample_mask(SAMPLE_ROWS, plan.seed)
     sample, frame = found.data.sample(in_sample)
-    held = out_of_fold(found, sample, in_sample)
-    ranges = ranges_from(found, held.scored, sample)
+    splits = sample_splits(found, sample, in_sample)
+    diagnoser = Diagnoser(found, sample, splits, description.by_degree())
+    if not streams:
+        diagnoser.begin()
 
+    fitted = found.fitted()
+    predictor, single = found.delivered(fitted, plan.ensemble), found.delivered(fitted)
+    held = out_of_fold(found, sample, splits, in_sample)
+    ranges = ranges_from(found, held.scored, sample)
     refits = Refits(found, held, frame)
-    begin = partial(begin_diagnosis, refits, single, setup.rungs, description.by_degree())
-    # Its refits run beside the next steps, unless memory is short.
-    diagnosis = cache((lambda: begin()()) if streams else begin())
+    diagnosis = cache(partial(diagnoser.diagnosis, refits, single, setup.rungs))
 
     directions = None
     if setup.directions:

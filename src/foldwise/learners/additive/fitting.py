@@ -9,7 +9,7 @@ import numpy as np
 from scipy.sparse import diags_array
 
 from foldwise.core.arrays import Floats
-from foldwise.core.runner import Runner
+from foldwise.core.runner import Progress, Runner
 from foldwise.core.splits import Splits
 from foldwise.data.variables import Values
 from foldwise.learners.additive.learning import AdditiveFit, Candidates, learn
@@ -38,8 +38,8 @@ class AdditiveProblem:
     reduce: Callable[[Callable[[Chunk], Any], Callable[[Any, Any], Any]], Any]
     splits: Splits
     weight_unit: float
+    runner: Runner
     jobs: int = 1
-    runner: Runner | None = None
 
     @property
     def is_sampled(self) -> bool:
@@ -59,18 +59,18 @@ def effective_unit(weights: Floats) -> float:
     return float(weights.max() * (relative @ relative) / relative.sum())
 
 
-def learn_splits(
+# For each request, a fit for each of some splits.
+Fits = dict[Candidates, tuple[AdditiveFit, ...]]
+
+
+def begin_splits(
     problem: AdditiveProblem, asked: Sequence[Candidates], splits: Iterable[int]
-) -> dict[Candidates, tuple[AdditiveFit, ...]]:
-    """For each request, a fit for each of those splits."""
+) -> Callable[[], Fits]:
     declared = replace(problem.declared, directed=asked[0].directions.columns)
     work = partial(_learned, declared, asked, problem.sample, problem.weight_unit)
     counts = list(map(problem.splits.train_blocks, splits))
-    if problem.runner and len(counts) > 1:
-        by_split = problem.runner.begin(work, counts, problem.jobs)()
-    else:
-        by_split = list(map(work, counts))
-    return {each: tuple(fits[at] for fits in by_split) for at, each in enumerate(asked)}
+    by_split = problem.runner.begin(work, counts, problem.jobs)
+    return lambda: {each: tuple(fits[at] for fits in by_split()) for at, each in enumerate(asked)}
 
 
 def _learned(
@@ -162,7 +162,12 @@ def fit_additive(
         )
     unit = min(effective_unit(rows.response.weights), 1.0)
     problem = AdditiveProblem(
-        declared, sample, lambda summarise, _: summarise(rows), Splits.none(len(counted)), unit
+        declared,
+        sample,
+        lambda summarise, _: summarise(rows),
+        Splits.none(len(counted)),
+        unit,
+        Runner(1, 0, Progress()),
     )
-    (path,) = learn_splits(problem, [asked], problem.splits.fits)[asked]
+    (path,) = begin_splits(problem, [asked], problem.splits.fits)()[asked]
     return fitted_to_all(problem, path, asked.loss) if problem.is_sampled else path

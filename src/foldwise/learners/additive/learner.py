@@ -1,6 +1,6 @@
 """Additive models as a learner: a curve for each number, an effect for each level, and a few pairs."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any, Self
@@ -15,15 +15,15 @@ from foldwise.learners.additive import fitting
 from foldwise.learners.additive.fitting import (
     SAMPLE_ROWS,
     AdditiveProblem,
+    begin_splits,
     effective_unit,
     fitted_to_all,
-    learn_splits,
 )
 from foldwise.learners.additive.learning import AdditiveFit, Candidates
 from foldwise.learners.additive.terms import AdditiveInputs
 from foldwise.learners.dataset import Chunk, Dataset
 from foldwise.learners.directions import FREE, Directions
-from foldwise.learners.learner import Learner, ModelPath, Setting
+from foldwise.learners.learner import Begun, Learner, ModelPath, Setting
 from foldwise.learners.razor import MOST_GIVEN_UP
 from foldwise.learners.scores import Scored, Scorer, Selected
 from foldwise.metrics.intervals import standard_error
@@ -80,7 +80,16 @@ class AdditiveLearner(Learner):
             replace(self, models=self.models + other.models) if isinstance(other, AdditiveLearner) else None
         )
 
+    def begin(self, data: Dataset, splits: Splits) -> Begun:
+        if data.whole is None:  # Its sample would wait in memory.
+            return super().begin(data, splits)
+        paths = self._begun(data, splits)
+        return lambda _: paths()
+
     def fit(self, data: Dataset, splits: Splits) -> Sequence["AdditivePath"]:
+        return self._begun(data, splits)()
+
+    def _begun(self, data: Dataset, splits: Splits) -> Callable[[], Sequence["AdditivePath"]]:
         asked = [
             Candidates(loss, model.pairs, model.multiples, self.directions, self.bands)
             for model in self.models
@@ -89,11 +98,18 @@ class AdditiveLearner(Learner):
         problem = self._problem(data, splits)
         # Forward folds start with the least history, so their first ones would misjudge the race.
         races = not self.models[0].loss and len(data.outcome.losses) > 1 and data.layout.times is None
-        heat = splits.fits[: HEAT_FOLDS if races and len(splits) > HEAT_FOLDS else 0]
-        first = learn_splits(problem, asked, heat)
-        asked = _still_in_the_race(first, problem, data.outcome) if heat else asked
-        rest = learn_splits(problem, asked, splits.fits[len(heat) :])
-        return [self._path(each, data, problem, first[each] + rest[each]) for each in asked]
+        races = races and len(splits) > HEAT_FOLDS
+        first = begin_splits(problem, asked, splits.fits[:HEAT_FOLDS] if races else splits.fits)
+
+        def paths() -> Sequence[AdditivePath]:
+            fits = first()
+            if races:
+                racing = _still_in_the_race(fits, problem, data.outcome)
+                rest = begin_splits(problem, racing, splits.fits[HEAT_FOLDS:])()
+                fits = {each: fits[each] + rest[each] for each in racing}
+            return [self._path(each, data, problem, fits[each]) for each in asked if each in fits]
+
+        return paths
 
     def _problem(self, data: Dataset, splits: Splits) -> AdditiveProblem:
         sample, inputs = data.sample_in_blocks(splits, SAMPLE_ROWS, self.seed), data.inputs
@@ -104,8 +120,8 @@ class AdditiveLearner(Learner):
             partial(data.reduce, block=splits.block),
             splits,
             effective_unit(sample.response.weights),
-            data.jobs_for(len(sample.y) * row_cells),
             data.runner,
+            data.jobs_for(len(sample.y) * row_cells),
         )
 
     def _path(

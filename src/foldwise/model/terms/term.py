@@ -74,8 +74,8 @@ class Term(ABC):
         (rows.codes if place[0] else rows.numbers)[:, place[1]] = points.repeat(len(values))
         return np.asarray(self.score(rows, coef).reshape(len(points), len(values), -1).mean(axis=1))
 
-    def rescorer(self, values: Values, coef: Floats) -> Rescorer:
-        """`score` for copies of these rows, each of which differs from them in the given variables alone."""
+    def rescorer(self, values: Values, coef: Floats, score: Floats) -> Rescorer:
+        """From these rows' `score`, that of copies which differ from them in the given variables alone."""
         return lambda changed, _: self.score(changed, coef)
 
     def unheld(self) -> Self:

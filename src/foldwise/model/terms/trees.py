@@ -19,7 +19,9 @@ from foldwise.model.terms.term import Rescorer, Term
 
 MOST_LEAVES = 32
 # Rows are taken in pieces of about this many rows x trees, which stay in the processor's cache.
-PIECE_CELLS = 2**17
+PIECE_CELLS, FEWEST_PIECE_ROWS = 2**17, 128
+# The table of a variable that under this share of the trees ask about leaves the other trees out.
+FEW_TREES = 0.1
 
 
 @dataclass(frozen=True)
@@ -67,6 +69,23 @@ class _Splits(NamedTuple):
         return (~(end - middle)).astype(bits), (~(middle - first)).astype(bits)
 
 
+class _Table(NamedTuple):
+    """allows: from a variable's values to the (rows, these trees) leaves that they allow."""
+
+    trees: Ints | slice
+    allows: Callable[[Array], Array]
+
+
+class _Reached(NamedTuple):
+    """allowed, nearly: (rows, trees) the leaf that no variable rules out, and those that at most one does.
+    means: (trees,) over the rows.
+    """
+
+    allowed: Array
+    nearly: Array
+    means: Floats
+
+
 @dataclass(frozen=True)
 class Trees(Term):
     """It has a column for each output: the sum of that output's trees, each less its training mean."""
@@ -99,12 +118,11 @@ class Trees(Term):
         return np.bincount(self._outputs, self._means, self.outputs).astype(float)
 
     def matrix(self, values: Values) -> Floats:
-        sums = np.zeros((len(values), self.outputs))
+        sums, order = np.zeros((len(values), self.outputs)), np.argsort(self._outputs, kind="stable")
+        outputs, starts = np.unique(self._outputs[order], return_index=True)
         for rows, leaves in self._leaves(values):
-            by_tree = self._values.take(leaves)
-            for output, own in enumerate(self._of_output):
-                # Unlike a plain sum, a running one rounds alike however the rows lie in memory.
-                sums[rows, output] = by_tree[:, own].cumsum(axis=1)[:, -1:].sum(axis=1)
+            by_tree = self._values.take(leaves.take(order, axis=1) if self.outputs > 1 else leaves)
+            sums[rows, outputs] = np.add.reduceat(by_tree, starts, axis=1)
         return sums
 
     def score(self, values: Values, coef: Floats) -> Floats:
@@ -126,34 +144,27 @@ class Trees(Term):
 
     def dependence(self, values: Values, coef: Floats, place: Place, points: Array) -> Floats:
         """A leaf's chance under the other variables is worked out once, and serves every point."""
-        others = self._allowed(values, without=place)
-        weighted = self._bits(others).sum(axis=0, dtype=np.min_scalar_type(len(values))) * self._values
-        by_tree = np.einsum("ptl,tl->pt", self._bits(self._tables[place](points)), weighted)
-        return np.asarray(by_tree @ coef[self._outputs] / len(values))
+        table, others = self._tables[place], self._allowed_by_others(values, place)
+        chances = self._bits(others).sum(axis=0, dtype=np.min_scalar_type(len(values))) / len(values)
+        weighted, means = chances * self._values[table.trees], values.on(self._reached).means
+        moves = np.einsum("ptl,tl->pt", self._bits(table.allows(points)), weighted) - means[table.trees]
+        return np.asarray(means @ coef[self._outputs] + moves @ coef[self._outputs[table.trees]])
 
-    def rescorer(self, values: Values, coef: Floats) -> Rescorer:
-        """A leaf that one variable alone rules out comes back without it, so the rest are read only once."""
-        allowed = np.tile(self._every_leaf, (len(values), 1))
-        nearly = allowed.copy()  # At most one variable rules these out.
-        for place in self._tables:
-            own = self._allowed_by(values, place)
-            nearly &= allowed | own
-            allowed &= own
-        plain = self.score(values, coef)
-
+    def rescorer(self, values: Values, coef: Floats, score: Floats) -> Rescorer:
         def rescore(changed: Values, places: Sequence[Place]) -> Floats:
             place, *more = [each for each in places if each in self._tables]
             if more:
                 return self.score(changed, coef)
-            now = (allowed | nearly & ~self._allowed_by(values, place)) & self._allowed_by(changed, place)
-            rows, trees = np.divmod(moved := np.flatnonzero(now != allowed), len(self.trees))
-            old, new = (
-                self._values[trees, np.bitwise_count(each.take(moved) - 1)] for each in (allowed, now)
-            )
+            own = self._tables[place].trees
+            was = values.on(self._reached).allowed[:, own]
+            now = self._allowed_by_others(values, place) & self._allowed_by(changed, place)
+            rows, trees = np.divmod(moved := np.flatnonzero(now != was), was.shape[1])
+            trees = np.arange(len(self.trees))[own][trees]
+            old, new = (self._values[trees, np.bitwise_count(each.take(moved) - 1)] for each in (was, now))
             moves = weight_sums(
                 rows * self.outputs + self._outputs[trees], new - old, len(values) * self.outputs
             )
-            return np.asarray(plain + moves.reshape(-1, self.outputs) @ coef)
+            return np.asarray(score + moves.reshape(-1, self.outputs) @ coef)
 
         return rescore
 
@@ -169,20 +180,35 @@ class Trees(Term):
 
     def _leaves(self, values: Values) -> Iterator[tuple[slice, Ints]]:
         """Pieces of the rows, with each row's leaf in each tree as a place in the flattened `_values`."""
-        step, starts = max(PIECE_CELLS // len(self.trees), 1), np.arange(0, self._values.size, self._n_leaves)
+        step = max(PIECE_CELLS // len(self.trees), FEWEST_PIECE_ROWS)
+        starts = np.arange(0, self._values.size, self._n_leaves)
         for rows in (slice(at, at + step) for at in range(0, len(values), step)):
             yield rows, starts + np.bitwise_count(self._allowed(values.take(rows)) - 1)
 
-    def _allowed(self, values: Values, without: Place | None = None) -> Array:
-        """(rows, trees) the leaves that the variables allow."""
+    def _allowed(self, values: Values) -> Array:
+        """(rows, trees) the leaf that all the variables allow."""
         allowed = np.tile(self._every_leaf, (len(values), 1))
-        for place in self._tables.keys() - {without}:
-            allowed &= self._allowed_by(values, place)
+        for place, table in self._tables.items():
+            allowed[:, table.trees] &= self._allowed_by(values, place)
         return allowed
+
+    def _reached(self, values: Values) -> _Reached:
+        allowed, nearly = np.tile(self._every_leaf, (2, len(values), 1))
+        for place, table in self._tables.items():
+            own = self._allowed_by(values, place)
+            nearly[:, table.trees] &= allowed[:, table.trees] | own
+            allowed[:, table.trees] &= own
+        reached = self._values[np.arange(len(self.trees)), np.bitwise_count(allowed - 1)]
+        return _Reached(allowed, nearly, reached.mean(axis=0))
 
     def _allowed_by(self, values: Values, place: Place) -> Array:
         is_category, at = place
-        return self._tables[place]((values.codes if is_category else values.numbers)[:, at])
+        return self._tables[place].allows((values.codes if is_category else values.numbers)[:, at])
+
+    def _allowed_by_others(self, values: Values, place: Place) -> Array:
+        """A leaf that one variable alone rules out comes back without it, so the rest are read only once."""
+        reached, own = values.on(self._reached), self._tables[place].trees
+        return reached.allowed[:, own] | reached.nearly[:, own] & ~self._allowed_by(values, place)
 
     def _bits(self, allowed: Array) -> Array:
         """(..., leaves) ones and zeros."""
@@ -202,12 +228,6 @@ class Trees(Term):
     @cached_property
     def _outputs(self) -> Ints:
         return np.array([tree.output for tree in self.trees])
-
-    @cached_property
-    def _of_output(self) -> list[Ints | slice]:
-        if self.outputs == 1:
-            return [slice(None)]
-        return [np.flatnonzero(self._outputs == output) for output in range(self.outputs)]
 
     def _joined(self, field: str, dtype: type) -> Array:
         return np.fromiter(chain.from_iterable(getattr(tree, field) for tree in self.trees), dtype)
@@ -242,7 +262,7 @@ class Trees(Term):
         first = self._n_leaves - (is_earlier & ~is_later)[:, ::-1].argmax(axis=1)
         end = (is_earlier & is_later).argmax(axis=1)
         left = self._joined("lefts", object)
-        columns = tree, left, self._joined("gaps_go_left", bool), first, middle, end
+        columns: tuple[Array, ...] = tree, left, self._joined("gaps_go_left", bool), first, middle, end
         variable, has_codes = self._joined("variables", int), np.array([type(each) is tuple for each in left])
         splits = {}
         for is_category in (False, True):
@@ -252,12 +272,16 @@ class Trees(Term):
         return splits
 
     @cached_property
-    def _tables(self) -> dict[Place, Callable[[Array], Array]]:
-        """For each variable, from its values to the (rows, trees) leaves that they allow."""
-        return {
-            place: (_level_table if place[0] else _number_table)(splits, self._every_leaf)
-            for place, splits in self._splits.items()
-        }
+    def _tables(self) -> dict[Place, _Table]:
+        tables = {}
+        for place, splits in self._splits.items():
+            asking, numbers = np.unique(splits.tree, return_inverse=True)
+            trees: Ints | slice = slice(None)
+            if len(asking) < FEW_TREES * len(self.trees):
+                trees, splits = asking, splits._replace(tree=numbers)
+            table = _level_table if place[0] else _number_table
+            tables[place] = _Table(trees, table(splits, self._every_leaf[trees]))
+        return tables
 
     @cached_property
     def _steps(self) -> Any:

@@ -1,6 +1,6 @@
 """Why the choice errs: refit it on shares and resamples of the training rows. No part alters the choice."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
 from functools import cache, partial
@@ -8,7 +8,9 @@ from typing import Any
 
 from foldwise.core.errors import FoldwiseError, NotApplicable
 from foldwise.core.messages import Message
+from foldwise.core.splits import Splits
 from foldwise.learners.cross_validation import Trial
+from foldwise.learners.dataset import Dataset
 from foldwise.learners.learner import Learner, ModelPath
 from foldwise.learners.scores import Scored
 from foldwise.model.members.predictor import Predictor
@@ -18,55 +20,64 @@ from foldwise.study.diagnosis.decomposition import Decomposer
 from foldwise.study.diagnosis.ladder import Ladder
 from foldwise.study.evaluate.out_of_fold import OutOfFold
 from foldwise.study.evaluate.refits import Refits
-from foldwise.study.search.procedure import refitted
+from foldwise.study.search.procedure import Search, refitted
 
 
-def begin_diagnosis(
-    refits: Refits, model: Predictor, rungs: Callable[[], list[Learner]], by_degree: list[Trial[ModelPath]]
-) -> Callable[[], Diagnosis]:
-    """Set its refits going. model: the choice's fit to all its rows."""
-    found, held, ladder = refits.found, refits.held, Ladder(refits, rungs)
-    if not found.plan.diagnose:
-        return partial(Diagnosis, skipped={"diagnosis": Message("skip-turned-off", "It was turned off.")})
-    measure_gap = cache(partial(gap.gap, found, held, model))
-    held = _unsmeared(held)
-    decomposer = Decomposer(found, held.sample, by_degree)
-    skipped = _without_meaning_for_events() if found.data.outcome.grid else {}
-    # Each of these sets some refits going, or says why it cannot.
-    begun = {
-        "learning": cache(partial(learning.begin_learning, found, held, measure_gap)),
-        "across_degrees": lambda: decomposer.refits,
-        "survival": cache(partial(penalty.begin_survival, found, held)),
-    }
-    for begin in (begun[name] for name in begun if name not in skipped):
-        with suppress(NotApplicable, FoldwiseError):
-            begin()
-    steps: dict[str, Callable[[], Any]] = {
-        "gap": measure_gap,
-        "along_penalty": decomposer.along_penalty,
-        "across_degrees": decomposer.across_degrees,
-        "error_rate": decomposer.error_rate,
-        "learning": lambda: begun["learning"]()(),
-        "survival": lambda: begun["survival"]()(),
-        "prior": partial(penalty.prior, found, held),
-        "rival": ladder.rival,
-        "trees": ladder.against_trees,
-        "extra_rungs": ladder.extra_rungs,
-    }
-    sample_rows = held.sample.n_rows if held.sample.n_rows < found.data.n_rows else None
-    return partial(_finished, steps, skipped, sample_rows)
+class Diagnoser:
+    """splits: the search's folds on the sample. by_degree: the chosen model at each degree."""
 
+    def __init__(
+        self, found: Search, sample: Dataset, splits: Splits, by_degree: list[Trial[ModelPath]]
+    ) -> None:
+        self._found, self._sample = found, sample.with_outcome(sample.outcome.unsmeared())
+        self._skipped = _without_meaning_for_events() if found.data.outcome.grid else {}
+        decomposer = self._decomposer = Decomposer(found, self._sample, by_degree)
+        # Each of these sets some refits going the first time that it is called, or says why it cannot.
+        self._begun: dict[str, Callable[[], Any]] = {
+            "learning": cache(partial(learning.begin_learning, found, self._sample, splits)),
+            "across_degrees": lambda: decomposer.refits,
+            "survival": cache(partial(penalty.begin_survival, found, self._sample)),
+        }
 
-def _finished(
-    steps: Mapping[str, Callable[[], Any]], skipped: dict[str, str], sample_rows: int | None
-) -> Diagnosis:
-    parts = {}
-    for name in [name for name in steps if name not in skipped]:
-        try:
-            parts[name] = steps[name]()
-        except (NotApplicable, FoldwiseError) as reason:
-            skipped[name] = reason.args[0]
-    return Diagnosis(**parts, sample_rows=sample_rows, skipped=skipped)
+    def begin(self) -> None:
+        for name, begin in self._begun.items():
+            if self._found.plan.diagnose and name not in self._skipped:
+                with suppress(NotApplicable, FoldwiseError):
+                    begin()
+
+    def diagnosis(self, refits: Refits, model: Predictor, rungs: Callable[[], list[Learner]]) -> Diagnosis:
+        """model: the choice's fit to all its rows."""
+        found, decomposer, ladder = self._found, self._decomposer, Ladder(refits, rungs)
+        if not found.plan.diagnose:
+            return Diagnosis(skipped={"diagnosis": Message("skip-turned-off", "It was turned off.")})
+        measure_gap, held = cache(partial(gap.gap, found, refits.held, model)), self._unsmeared(refits.held)
+        steps: dict[str, Callable[[], Any]] = {
+            "gap": measure_gap,
+            "along_penalty": decomposer.along_penalty,
+            "across_degrees": decomposer.across_degrees,
+            "error_rate": decomposer.error_rate,
+            "learning": lambda: self._begun["learning"]()(held, measure_gap),
+            "survival": lambda: self._begun["survival"]()(),
+            "prior": partial(penalty.prior, found, held),
+            "rival": ladder.rival,
+            "trees": ladder.against_trees,
+            "extra_rungs": ladder.extra_rungs,
+        }
+        parts, skipped = {}, dict(self._skipped)
+        for name in [name for name in steps if name not in skipped]:
+            try:
+                parts[name] = steps[name]()
+            except (NotApplicable, FoldwiseError) as reason:
+                skipped[name] = reason.args[0]
+        is_sample = held.sample.n_rows < found.data.n_rows
+        return Diagnosis(**parts, sample_rows=held.sample.n_rows if is_sample else None, skipped=skipped)
+
+    def _unsmeared(self, held: OutOfFold) -> OutOfFold:
+        """Errors are measured on the scale of the fit, where a shift towards the mean would count as one."""
+        if not held.sample.outcome.smears:
+            return held
+        scored = Scored.joined(refitted(held.trial, self._sample, held.splits.without_full()).held_out())
+        return replace(held, sample=self._sample, scored=scored)
 
 
 def _without_meaning_for_events() -> dict[str, str]:
@@ -74,16 +85,4 @@ def _without_meaning_for_events() -> dict[str, str]:
     not_cox = Message("skip-cox", "It is not worked out for a Cox model.")
     return dict.fromkeys(("along_penalty", "across_degrees", "error_rate"), no_error) | dict.fromkeys(
         ("survival", "prior"), not_cox
-    )
-
-
-def _unsmeared(held: OutOfFold) -> OutOfFold:
-    """Errors are measured on the scale of the fit, where a shift towards the mean would count as one."""
-    if not held.sample.outcome.smears:
-        return held
-    sample = held.sample.with_outcome(held.sample.outcome.unsmeared())
-    return replace(
-        held,
-        sample=sample,
-        scored=Scored.joined(refitted(held.trial, sample, held.splits.without_full()).held_out()),
     )

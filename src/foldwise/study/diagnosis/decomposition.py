@@ -18,6 +18,7 @@ from foldwise.learners.learner import Learner, ModelPath, together
 from foldwise.learners.linear.learner import LinearPath
 from foldwise.learners.resampling import enough_of, resampling, variance_scale
 from foldwise.learners.scores import Scored
+from foldwise.model.outcomes import Outcome
 from foldwise.report.results import Decomposition, ErrorRateParts
 from foldwise.study.bias_variance.decomposition import BiasVariance, Round, decompose, path_scale
 from foldwise.study.search.procedure import Search
@@ -31,6 +32,7 @@ DECOMPOSITION_POINTS = 9
 class _Refitted:
     """scale: from the rounds' spread to the variance, where that depends on the fits, as a line's does."""
 
+    outcome: Outcome
     rounds: list[Round]
     scale: Floats | None
 
@@ -130,7 +132,7 @@ class Decomposer:
         rounds, rows = [each for batch in batches for each in batch.rounds], self.sample.in_memory
         scale: Floats | float | None = batches[0].scale
         if self._reuses_folds:
-            rounds += _rounds(trial.path, trial.path.held_out(self._candidates[trial]))
+            rounds += _rounds(batches[0].outcome, trial.path.held_out(self._candidates[trial]))
             scale = len(self.found.splits) - 1
         return decompose(
             rows.y, rounds, variance_scale(self._splits) if scale is None else scale, rows.weight
@@ -150,9 +152,9 @@ def _refitted(learners: Sequence[Learner], sample: Dataset, splits: Splits) -> l
             raise NotApplicable(Message("skip-refit-failed", "A refit failed: {cause}", cause=cause))
         held = calibrated(path.held_out()) if path.gives_margins else path.held_out()
         scale = path_scale(path.solved.problem, path.solved.fits) if isinstance(path, LinearPath) else None
-        refits.append(_Refitted(_rounds(path, held), scale))
+        refits.append(_Refitted(path.outcome, _rounds(path.outcome, held), scale))
     return refits
 
 
-def _rounds(path: ModelPath, held: Sequence[Scored]) -> list[Round]:
-    return [Round(each.rows, path.outcome.fitted_means(each.scores)) for each in held]
+def _rounds(outcome: Outcome, held: Sequence[Scored]) -> list[Round]:
+    return [Round(each.rows, outcome.fitted_means(each.scores)) for each in held]

@@ -62,10 +62,9 @@ class _Points:
 
 
 def begin_learning(
-    found: Search, held: OutOfFold, measure_gap: Callable[[], Gap]
-) -> Callable[[], LearningCurve]:
-    layout, splits, choice = held.sample.layout, held.splits, found.choice
-    outputs, runner = held.sample.outcome.loss.outputs, held.sample.runner
+    found: Search, sample: Dataset, splits: Splits
+) -> Callable[[OutOfFold, Callable[[], Gap]], LearningCurve]:
+    layout, choice, outputs, runner = sample.layout, found.choice, sample.outcome.loss.outputs, sample.runner
     if choice.path.is_constant:
         raise NotApplicable(Message("skip-constant", "The choice is a constant."))
     learner = choice.path.learner(np.array([choice.at]))
@@ -84,11 +83,11 @@ def begin_learning(
         )
     # A quick learner's splits share their sums, and a slow one's gain nothing from each other.
     batches = [shrunk.only(range(at, len(shrunk), k)) for at in range(k)] if learner.is_slow else [shrunk]
-    work = partial(_points, learner.nearby(NEARBY_PENALTIES), held.sample.detached(), len(eighths))
+    work = partial(_points, learner.nearby(NEARBY_PENALTIES), sample.detached(), len(eighths))
     points = runner.begin(work, batches, runner.jobs)
     rows = np.mean([len(splits.train_rows(split)) for split in range(k)])
     sizes = np.append((shrunk.train @ np.bincount(shrunk.block)).reshape(-1, k).mean(axis=1)[:3], rows)
-    return lambda: _curve(held, points(), sizes, measure_gap)
+    return lambda held, measure_gap: _curve(held, points(), sizes, measure_gap)
 
 
 def _points(learner: Learner, sample: Dataset, n_shares: int, shrunk: Splits) -> _Points:

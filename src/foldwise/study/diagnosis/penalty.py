@@ -19,7 +19,7 @@ from foldwise.study.search.procedure import Search
 MOST_SURVIVAL_CLASSES = 12
 
 
-def begin_survival(found: Search, held: OutOfFold) -> Callable[[], Mapping[str, float]]:
+def begin_survival(found: Search, sample: Dataset) -> Callable[[], Mapping[str, float]]:
     """Term -> the share of refits to half the rows that keep it, highest first."""
     sparse = [each for each in found.trials if isinstance(each.path, LinearPath) and each.path.is_sparse]
     if not sparse:
@@ -34,12 +34,12 @@ def begin_survival(found: Search, held: OutOfFold) -> Callable[[], Mapping[str, 
         )
     trial = found.choice if found.choice in sparse else found.simplest(sparse, found.plan.rule)
     assert isinstance(trial.path, LinearPath)
-    layout = held.sample.layout
+    layout = sample.layout
     splits = resampling(layout.n_rows, layout.groups, found.plan.seed, SURVIVAL_ROUNDS, "halves")
     # The penalty for each row stays as it was, though each resample has fewer rows.
     learner = trial.path.learner(np.array([trial.at])).for_rows(layout.n_rows / 2 / found.data.n_rows)
-    runner = held.sample.runner
-    shares = runner.begin(partial(_shares_kept, learner, held.sample.detached()), [splits], runner.jobs)
+    runner = sample.runner
+    shares = runner.begin(partial(_shares_kept, learner, sample.detached()), [splits], runner.jobs)
     return lambda: shares()[0]
 
 

@@ -58,13 +58,15 @@ class OutOfFold:
         return self.full.outcome.row_losses(self.sample.outcome.fit_metric, scored.y, scored.scores[:, 0])
 
 
-def out_of_fold(found: Search, sample: Dataset, in_sample: Bools) -> OutOfFold:
-    """in_sample: which of the search's rows the sample holds."""
-    trial, splits = found.choice, found.splits
-    if splits.leave_one_out:
-        splits = k_fold(sample.layout, min(STAND_IN_FOLDS, sample.n_rows), found.plan.seed).with_fold_models()
-    elif not in_sample.all():
-        splits = splits.restricted(in_sample)
+def sample_splits(found: Search, sample: Dataset, in_sample: Bools) -> Splits:
+    """The search's folds on the sample. in_sample: which of the search's rows it holds."""
+    if found.splits.leave_one_out:
+        return k_fold(sample.layout, min(STAND_IN_FOLDS, sample.n_rows), found.plan.seed).with_fold_models()
+    return found.splits if in_sample.all() else found.splits.restricted(in_sample)
+
+
+def out_of_fold(found: Search, sample: Dataset, splits: Splits, in_sample: Bools) -> OutOfFold:
+    trial = found.choice
     if trial.path.keeps_models and trial.path.splits is found.splits and not found.splits.leave_one_out:
         block = found.splits.block[in_sample]
     else:

@@ -59,6 +59,7 @@ class Effects:
     ) -> None:
         self.inputs, self.sample, self.covariance = inputs, sample, covariance
         self.member, self._dependence = member, dict[Variable, Floats]()
+        self._averaged_rows = sample.values.take(np.linspace(0, len(sample.y) - 1, AVERAGED_ROWS).astype(int))
         self.labels = classes if member.outputs > 1 else [None]
         self.coef = np.reshape(member.coef, (member.outputs, -1)).T
         self.terms: dict[frozenset[Variable], list[tuple[Term, slice]]] = {}
@@ -98,13 +99,12 @@ class Effects:
     def _whole_effect(self, axis: _Axis) -> Floats:
         """(points, outputs) the partial dependence, less its mean over the rows."""
         if axis.variable not in self._dependence:
-            rows = self.sample.values.take(np.linspace(0, len(self.sample.y) - 1, AVERAGED_ROWS).astype(int))
             place, total = (
                 (axis.kind == "category", axis.position),
                 np.zeros((len(axis.at), len(self.labels))),
             )
             other = self._other_part(axis.variable)
-            for points, matched in self._matched(axis, rows):
+            for points, matched in self._matched(axis, self._averaged_rows):
                 for read, terms in self.terms.items():
                     for term, span in terms if axis.variable in read else ():
                         total[points] += term.dependence(matched, self.coef[span], place, axis.at[points])

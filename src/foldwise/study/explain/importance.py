@@ -135,7 +135,7 @@ class _Shuffle:
         readers: dict[Columns, list[tuple[Rescorer, Floats]]] = {columns: [] for columns in sets}
         for term, coef in member.weighted():
             plain += (score := term.score(values, coef))
-            rescore = term.rescorer(values, coef)
+            rescore = term.rescorer(values, coef, score)
             for columns in {set_of[name] for name in term.columns(self.inputs) if name in set_of}:
                 readers[columns].append((rescore, score))
         yield plain

@@ -129,13 +129,14 @@ def search(procedure: Procedure, data: Dataset, report: Report | None = None) ->
     )
     if plan.readable and not report:  # Trees could neither be chosen nor shown.
         learners = [learner for learner in learners if "boosting" not in learner.names]
-    for done, learner in enumerate(learners):
+    begun = [learner.begin(data, splits) for learner in learners]
+    for done, (learner, paths) in enumerate(zip(learners, begun, strict=True)):
         if report:
             doing = Message(
                 "step-cross-validating", "Cross-validating {names}", names=", ".join(learner.names)
             )
             report(doing, done / len(learners))
-        trials += cross_validate(learner.after(trials).fit(data, splits), metric, with_training=bool(report))
+        trials += cross_validate(paths(trials), metric, with_training=bool(report))
     baseline, *named = trials
     _refuse_if_all_failed(named)
     # The constant can be the choice only where no model or column was demanded.
