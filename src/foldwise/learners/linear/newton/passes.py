@@ -14,7 +14,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from foldwise.core.arrays import Floats, Ints
-from foldwise.core.threads import in_callers_context
+from foldwise.core.threads import in_callers_context, map_threads
 from foldwise.learners.linear.newton.row_losses import (
     CoxLosses,
     RowLosses,
@@ -106,15 +106,14 @@ class Cutter:
                 as_they_lie = slice(stretch.start + some.start, stretch.start + some.stop)
                 yield self._piece(batch, numbers[some] if by_block else as_they_lie, order, np.float64)
 
-    def copy(self, batch: Batch, precision: type) -> list[CentredRows]:
+    def copy(self, batch: Batch, precision: type, jobs: int) -> list[CentredRows]:
         """Pieces for many passes: sorted by block, and of one block each unless the blocks are small."""
         block = self._blocks(batch, slice(None))
         ranked, ends = np.argsort(block, kind="stable"), np.cumsum(np.bincount(block))
         runs = np.split(ranked, ends[:-1]) if len(block) > len(ends) * self.size / 2 else [ranked]
-        pieces = (
-            piece for run in runs if len(run) for piece in np.array_split(run, -(-len(run) // self.size))
-        )
-        return [self._piece(batch, piece, "F", precision) for piece in pieces]
+        size = self.size * (2 if precision == np.float32 else 1)
+        pieces = (piece for run in runs if len(run) for piece in np.array_split(run, -(-len(run) // size)))
+        return map_threads(lambda piece: self._piece(batch, piece, "F", precision), pieces, jobs)
 
     def _blocks(self, batch: Batch, rows: Ints | slice) -> Ints:
         return batch.block[rows] if self.joined is None else self.joined[batch.block[rows]]
@@ -166,7 +165,7 @@ class Passes:
             return
         self.drop_copy()
         if batch.X.size <= MOST_COPIED * (8 if precision == np.float32 else 1):
-            self._copy, self.precision = self.cutter.copy(batch, precision), precision
+            self._copy, self.precision = self.cutter.copy(batch, precision, self.problem.jobs), precision
 
     def drop_copy(self) -> None:
         self._copy, self.precision = [], np.float64
@@ -185,17 +184,22 @@ class Passes:
             self.n_rows <= self.cutter.size or self.n_rows * sum(job.work for job in jobs) < STRIPED_WORK
         )
         # Each stripe holds totals of its own, which must stay small beside the rows.
-        if is_small or 10 * STRIPES * sum(prod(job.shape) for job in jobs) > batch.X.size:
+        if is_small or 4 * STRIPES * sum(prod(job.shape) for job in jobs) > batch.X.size:
             return of_stripe(slice(None))
         edges = (len(every) * stripe // STRIPES for stripe in range(STRIPES + 1))
         stripes = [slice(start, stop) for start, stop in pairwise(edges) if start < stop]
-        each = self._threads.map if self.problem.jobs > 1 else map
-        return reduce(_add_each, each(in_callers_context(of_stripe), stripes))
+        if self.problem.jobs <= 1:
+            return reduce(_add_each, map(of_stripe, stripes))
+        # This thread takes stripes back from the far end, since waking it later would take as long as one.
+        work = in_callers_context(of_stripe)
+        handed = [self._threads.submit(work, stripe) for stripe in stripes]
+        own = {at: of_stripe(stripes[at]) for at in reversed(range(len(stripes))) if handed[at].cancel()}
+        return reduce(_add_each, (own.get(at) or each.result() for at, each in enumerate(handed)))
 
     @cached_property
     def _threads(self) -> ThreadPoolExecutor:
         """Kept, since a pass takes hardly longer than starting them would. They end with this object."""
-        return ThreadPoolExecutor(self.problem.jobs)
+        return ThreadPoolExecutor(self.problem.jobs - 1)
 
 
 def cuts(whole: range, size: int) -> Iterator[slice]:
@@ -274,7 +278,7 @@ def _add_gradients(
         loss, mistakes = rows.losses.differentiate(scores, rows.weights(counts[some]))
         total[some, 0] += loss
         total[some, 1] += mistakes
-        total[some, 2:] += (scores.reshape(-1, len(rows)) @ rows.Z).reshape(len(scores), -1)
+        total[some, 2:] += (rows.Z.T @ scores.reshape(-1, len(rows)).T).T.reshape(len(scores), -1)
 
 
 def _add_curvatures(coef: Floats, counts: Floats, rows: CentredRows, total: Floats) -> None:
