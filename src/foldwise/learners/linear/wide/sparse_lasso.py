@@ -18,7 +18,7 @@ from foldwise.learners.linear.wide.sparse_terms import Screen, SparseTerms, Weig
 MOST_STEPS = 300
 # What further steps may still gain, as a share of the objective. Several outputs hold one another back, so
 # their gains fall slowly: they divide the second share among them.
-LAST_GAIN, LAST_GAIN_OF_CLASSES = 1.5e-7, 4e-8
+LAST_GAIN, LAST_GAIN_OF_CLASSES = 1.5e-7, 2e-9
 # Terms whose slope is expected to reach this share of the penalty join the working set.
 NEARLY = 0.96
 # After so many sweeps, a slow descent is sped up. The squared loss's own method gives way after more.
