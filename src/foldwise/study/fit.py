@@ -30,7 +30,7 @@ from foldwise.study.evaluate.held_out import held_out_table
 from foldwise.study.evaluate.horizon import delivered_ranges
 from foldwise.study.evaluate.out_of_fold import OutOfFold, out_of_fold, ranges_from, sample_splits
 from foldwise.study.evaluate.refits import Refits
-from foldwise.study.evaluate.review import review
+from foldwise.study.evaluate.review import begin_units, review
 from foldwise.study.evaluate.testing import begin_nested_test, sealed_test
 from foldwise.study.explain.explanation import explained
 from foldwise.study.plan import Plan
@@ -76,6 +76,7 @@ def _study(data: Any, plan: Plan, runner: Runner) -> Study:
     description, in_sample = Description(found), found.data.sample_mask(SAMPLE_ROWS, plan.seed)
     sample, frame = found.data.sample(in_sample)
     splits = sample_splits(found, sample, in_sample)
+    units = begin_units(setup, found, sample, frame, len(splits))
     diagnoser = Diagnoser(found, sample, splits, description.by_degree())
     if not streams:
         diagnoser.begin()
@@ -130,7 +131,8 @@ def _study(data: Any, plan: Plan, runner: Runner) -> Study:
     delivered, forced = found.delivered(fitted), setup.roles.forced
     results = explained(results, held, fitted, delivered, sample.in_memory, forced, diagnosis)
     report(Message("step-diagnosing", "Finding where the error comes from"))
-    results = review(setup, refits, replace(results, diagnosis=diagnosis()), in_sample, single.members[0])
+    results = replace(results, diagnosis=diagnosis(), units=units(refits))
+    results = review(setup, refits, results, in_sample, single.members[0])
     errors = _past_errors(
         setup, _watched(setup, found.metric), predictor, sample.in_memory, held, tested.predictions
     )

@@ -110,11 +110,12 @@ class Forest:
 
     def trees(self, rounds: int, weight: float) -> tuple[list[Tree], Floats]:
         """Those of the first rounds, times `weight`; and (outputs,) what the trees without a split add."""
-        if not (count := self.iterations[rounds]):
-            return [], np.zeros(self.outputs)
-        return read_trees(
-            self.booster.model_to_string(count), self.features, self.outputs, weight * self.unit
+        # LightGBM writes a long text twice, the first time to learn its length. A stage's is short.
+        ends = (count for stage, count in self.iterations.items() if stage <= rounds)
+        texts = (
+            self.booster.model_to_string(end - first, first) for first, end in pairwise(ends) if end > first
         )
+        return read_trees("".join(texts), self.features, self.outputs, weight * self.unit)
 
 
 def _posed(loss: Loss, response: Response, start: Floats) -> tuple[dict[str, Any], Array, Floats, float]:

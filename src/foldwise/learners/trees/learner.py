@@ -35,7 +35,8 @@ from foldwise.objectives.response import Response
 FOLD_ROWS, DELIVERED_ROWS = 30_000, 200_000
 # Every class has a tree in each round, so many classes get fewer rounds.
 MOST_TREES = 1_200
-# A forest stops once a stage lowers its held-out loss by less than this share.
+# A forest stops once a stage lowers its held-out loss by less than this share, and both stop once two stages
+# do no more for their mean.
 LEAST_GAIN = 0.001
 # Of classes, a loss under this share of the constant's counts as that much.
 SMALL_LOSS = 0.1
@@ -315,7 +316,7 @@ def _searched(
 
     last, growing, blends = losses(np.concatenate(by_fold)), [1, 0], []
     # Where classes are all but parted, the loss falls by a large share of next to nothing without end.
-    least, last_blend = SMALL_LOSS * last[1] if outcome.classes else 0.0, last.min()
+    least, of_blend = SMALL_LOSS * last[1] if outcome.classes else 0.0, [last.min()]
     for stage in STAGES:
         map_threads(partial(advance, stage), product(growing, range(len(folds))), jobs)
         scores = np.concatenate(by_fold)
@@ -327,10 +328,13 @@ def _searched(
         has_lost = (np.array([share, 1 - share]) == 0) & (in_reach > last.min())
         gains = before - last > LEAST_GAIN * np.maximum(before, least)
         growing = [at for at in growing if gains[at] and not has_lost[at]]
-        is_beaten = min(*in_reach, _in_reach(last_blend, blended.min())) > to_beat
-        if not growing or is_beaten or stage * outcome.loss.outputs >= MOST_TREES:
+        of_blend.append(blended.min())
+        is_beaten = min(*in_reach, _in_reach(*of_blend[-2:])) > to_beat
+        has_settled = len(of_blend) > 3 and of_blend[-3] - of_blend[-1] <= LEAST_GAIN * max(
+            of_blend[-3], least
+        )
+        if not growing or is_beaten or has_settled or stage * outcome.loss.outputs >= MOST_TREES:
             break
-        last_blend = blended.min()
     return tuple({blend.rounds: blend for blend in blends}.values())
 
 

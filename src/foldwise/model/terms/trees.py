@@ -20,8 +20,8 @@ from foldwise.model.terms.term import Rescorer, Term
 MOST_LEAVES = 32
 # Rows are taken in pieces of about this many rows x trees, which stay in the processor's cache.
 PIECE_CELLS, FEWEST_PIECE_ROWS = 2**17, 128
-# The table of a variable that under this share of the trees ask about leaves the other trees out.
-FEW_TREES = 0.1
+# Where the average variable is asked about by under this share of the trees, its table leaves out the others.
+FEW_TREES = 0.15
 
 
 @dataclass(frozen=True)
@@ -187,13 +187,17 @@ class Trees(Term):
 
     def _allowed(self, values: Values) -> Array:
         """(rows, trees) the leaf that all the variables allow."""
-        allowed = np.tile(self._every_leaf, (len(values), 1))
+        allowed = self._all_allowed(len(values))
         for place, table in self._tables.items():
             allowed[:, table.trees] &= self._allowed_by(values, place)
-        return allowed
+        return np.ascontiguousarray(allowed)
+
+    def _all_allowed(self, n_rows: int) -> Array:
+        """Where tables touch a few trees, each tree's rows lie together."""
+        return np.full((n_rows, len(self.trees)), self._every_leaf, order="F" if self._is_sparse else "C")
 
     def _reached(self, values: Values) -> _Reached:
-        allowed, nearly = np.tile(self._every_leaf, (2, len(values), 1))
+        allowed, nearly = self._all_allowed(len(values)), self._all_allowed(len(values))
         for place, table in self._tables.items():
             own = self._allowed_by(values, place)
             nearly[:, table.trees] &= allowed[:, table.trees] | own
@@ -272,13 +276,18 @@ class Trees(Term):
         return splits
 
     @cached_property
+    def _is_sparse(self) -> bool:
+        n_splits = sum(len(splits.tree) for splits in self._splits.values())
+        return n_splits < FEW_TREES * len(self.trees) * len(self._splits)
+
+    @cached_property
     def _tables(self) -> dict[Place, _Table]:
         tables = {}
         for place, splits in self._splits.items():
-            asking, numbers = np.unique(splits.tree, return_inverse=True)
             trees: Ints | slice = slice(None)
-            if len(asking) < FEW_TREES * len(self.trees):
-                trees, splits = asking, splits._replace(tree=numbers)
+            if self._is_sparse:
+                trees, numbers = np.unique(splits.tree, return_inverse=True)
+                splits = splits._replace(tree=numbers)
             table = _level_table if place[0] else _number_table
             tables[place] = _Table(trees, table(splits, self._every_leaf[trees]))
         return tables

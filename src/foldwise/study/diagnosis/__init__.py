@@ -53,11 +53,12 @@ class Diagnoser:
         measure_gap, held = cache(partial(gap.gap, found, refits.held, model)), self._unsmeared(refits.held)
         steps: dict[str, Callable[[], Any]] = {
             "gap": measure_gap,
+            # The refits that were begun last are taken back first, so that neither core waits for the other.
+            "survival": lambda: self._begun["survival"]()(),
             "along_penalty": decomposer.along_penalty,
             "across_degrees": decomposer.across_degrees,
             "error_rate": decomposer.error_rate,
             "learning": lambda: self._begun["learning"]()(held, measure_gap),
-            "survival": lambda: self._begun["survival"]()(),
             "prior": partial(penalty.prior, found, held),
             "rival": ladder.rival,
             "trees": ladder.against_trees,

@@ -1,7 +1,7 @@
 """Gather what the checks look at, and run them."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -16,12 +16,12 @@ from foldwise.model.drift.reference import reference_for
 from foldwise.model.members import Linear
 from foldwise.model.members.predictor import Member
 from foldwise.report.results import Results, Units, is_worthwhile
-from foldwise.study.evaluate.paired import Losses
-from foldwise.study.evaluate.refits import Refits
+from foldwise.study.evaluate.refits import Apart, Refits, by_row
 from foldwise.study.findings import findings
 from foldwise.study.findings.censored import censored
 from foldwise.study.findings.evidence import Cells, Evidence
 from foldwise.study.prepare.screening import is_named_as_id
+from foldwise.study.search.procedure import Search
 from foldwise.study.setup import Setup
 
 TEST_SAMPLE_ROWS = 5_000
@@ -31,7 +31,7 @@ MOST_COLUMNS_OF_A_TERM = 30
 def review(setup: Setup, refits: Refits, results: Results, in_sample: Bools, member: Member) -> Results:
     """The results with their findings. in_sample: which of the training rows the refits' sample holds."""
     sample = refits.held.sample
-    rows, results = sample.in_memory, replace(results, units=_units(setup, refits))
+    rows = sample.in_memory
     evidence = Evidence(
         results=results,
         inputs=sample.inputs,
@@ -46,22 +46,28 @@ def review(setup: Setup, refits: Refits, results: Results, in_sample: Bools, mem
     return replace(results, findings=(*filter(None, [censored(setup)]), *findings(evidence)))
 
 
-def _units(setup: Setup, refits: Refits) -> Units | None:
+def begin_units(
+    setup: Setup, found: Search, sample: Dataset, frame: pl.DataFrame, folds: int
+) -> Callable[[Refits], Units | None]:
     """The score for known and for new units, where an id repeats and is not the group."""
     if setup.roles.group is not None or not setup.screened.repeated_ids:
-        return None
+        return lambda _: None
     name = max(setup.screened.repeated_ids, key=is_named_as_id)
-    ids = (refits.frame if name in refits.frame else refits.held.sample.rows.frame([name]))[name]
+    ids = (frame if name in frame else sample.rows.frame([name]))[name]
     # A row without an id is a unit of its own.
     units = np.where(ids.is_null(), -1 - np.arange(len(ids)), ids.rank("dense").fill_null(0).cast(pl.Int64))
-    if (apart := refits.on_new_units(units)) is None:
+    threads = 1 if setup.train.whole is None else sample.runner.jobs
+    apart = sample.runner.begin(Apart.refitter(found, sample, folds), [units], threads)
+    return lambda refits: _units(name, refits, apart()[0])
+
+
+def _units(name: str, refits: Refits, apart: Apart | None) -> Units | None:
+    if apart is None:
         return None
     known, new = refits.score(refits.unchanged), refits.score(apart)
     if new.value is None or known.value is None:
         return None
-    metric = refits.found.metric if refits.found.metric.row_losses else setup.outcome.loss_metric
-    on_new, on_known = (Losses.of_rows(each, metric) for each in (apart, refits.unchanged))
-    differ = is_worthwhile(on_new.gain(on_known, apart.path.data.layout))
+    differ = is_worthwhile(apart.by_row.gain(by_row(refits.unchanged, refits.found.metric), apart.layout))
     # Any category of many small levels may look like units, so without an id's name it must act like them.
     return Units(name, known, new, differ) if differ or is_named_as_id(name) else None
 
@@ -95,8 +101,9 @@ def _numbers_the_rows(values: pl.Series) -> bool:
 
 
 def _hashes(frame: pl.DataFrame, names: Sequence[str]) -> Array:
-    hashes = [frame[name].hash().to_numpy() for name in names]
-    return np.array(hashes, np.uint64).reshape(len(names), frame.height).T
+    if not names:
+        return np.zeros((frame.height, 0), np.uint64)
+    return frame[list(names)].select(pl.all().hash()).to_numpy()
 
 
 def _chosen_terms(member: Member, values: Values) -> Floats | None:
