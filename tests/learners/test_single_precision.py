@@ -25,7 +25,7 @@ def copies(monkeypatch):
     """The precision of each copy that is made. Small tables count as worth the trouble."""
     made, copy = [], Cutter.copy
     monkeypatch.setattr(
-        Cutter, "copy", lambda self, batch, kind: made.append(kind) or copy(self, batch, kind)
+        Cutter, "copy", lambda self, batch, kind, jobs: made.append(kind) or copy(self, batch, kind, jobs)
     )
     monkeypatch.setattr(descent, "LEAST_WORK", 0)
     return made

@@ -25,6 +25,7 @@ from foldwise.learners.learner import Learner, ModelPath, Setting
 from foldwise.learners.scores import EVERY, Scored, Scorer, Selected
 from foldwise.learners.trees.features import Features
 from foldwise.learners.trees.forest import STAGES, Forest
+from foldwise.learners.trees.race import Race
 from foldwise.model.members import Linear
 from foldwise.model.terms.recipe import Recipe
 from foldwise.model.terms.trees import Trees
@@ -35,14 +36,6 @@ from foldwise.objectives.response import Response
 FOLD_ROWS, DELIVERED_ROWS = 30_000, 200_000
 # Every class has a tree in each round, so many classes get fewer rounds.
 MOST_TREES = 1_200
-# A forest stops once a stage lowers its held-out loss by less than this share, and both stop once two stages
-# do no more for their mean.
-LEAST_GAIN = 0.001
-# Of classes, a loss under this share of the constant's counts as that much.
-SMALL_LOSS = 0.1
-# Whatever would need this many such stages to catch up has lost: a forest without a share to the other
-# forest, and both to the best readable model.
-STAGES_BEHIND = 3
 SHARES = np.linspace(1, 0, 11).round(1)
 # For the razor, trees are more complex than any readable model.
 LEAST_COMPLEXITY = 1e8
@@ -143,10 +136,11 @@ class BoostingLearner(Learner):
         return best.path, best.at
 
     def _loss_to_beat(self, data: Dataset, sample: Chunk) -> float:
-        """The best readable model's, summed over the held-out rows. On a sample of them it is not known."""
-        if not self.known or len(sample.y) < data.n_rows:
+        """The best other model's, summed over the held-out rows. On a sample of them it is not known."""
+        others = [trial for trial in self.known if trial.path.name not in self.start.names]
+        if not others or len(sample.y) < data.n_rows:
             return np.inf
-        rival = _best(self.known)
+        rival = _best(others)
         held = Scored.joined(rival.held_out())
         return float(held.loss_sums(rival.path.outcome, data.outcome.fit_metric)[0])
 
@@ -314,30 +308,14 @@ def _searched(
         gained = folds[split].forests[forest].grow(stage).scores(matrices[split], [stage])
         by_fold[split][:, forest] = starts[split][:, forest] + gained[:, 0]
 
-    last, growing, blends = losses(np.concatenate(by_fold)), [1, 0], []
-    # Where classes are all but parted, the loss falls by a large share of next to nothing without end.
-    least, of_blend = SMALL_LOSS * last[1] if outcome.classes else 0.0, [last.min()]
+    race, blends = Race(losses(np.concatenate(by_fold)), to_beat, bool(outcome.classes)), []
     for stage in STAGES:
-        map_threads(partial(advance, stage), product(growing, range(len(folds))), jobs)
+        map_threads(partial(advance, stage), product(race.growing, range(len(folds))), jobs)
         scores = np.concatenate(by_fold)
         blended = losses(SHARES[:, None] * scores[:, :1] + (1 - SHARES[:, None]) * scores[:, 1:])
         share = float(SHARES[np.argmin(blended)])
         blends.append(Blend(folds[0].forests[0].rounds, folds[0].forests[1].rounds, share))
-        last, before = losses(scores), last
-        in_reach = _in_reach(before, last)
-        has_lost = (np.array([share, 1 - share]) == 0) & (in_reach > last.min())
-        gains = before - last > LEAST_GAIN * np.maximum(before, least)
-        growing = [at for at in growing if gains[at] and not has_lost[at]]
-        of_blend.append(blended.min())
-        is_beaten = min(*in_reach, _in_reach(*of_blend[-2:])) > to_beat
-        has_settled = len(of_blend) > 3 and of_blend[-3] - of_blend[-1] <= LEAST_GAIN * max(
-            of_blend[-3], least
-        )
-        if not growing or is_beaten or has_settled or stage * outcome.loss.outputs >= MOST_TREES:
+        race.record(losses(scores), share, float(blended.min()))
+        if not race.growing or stage * outcome.loss.outputs >= MOST_TREES:
             break
     return tuple({blend.rounds: blend for blend in blends}.values())
-
-
-def _in_reach(before: Floats, now: Floats) -> Floats:
-    """The loss after a few more stages like the last one."""
-    return now - STAGES_BEHIND * (before - now)
