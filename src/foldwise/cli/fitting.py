@@ -92,7 +92,7 @@ def demo_table() -> bytes:
 
 def _fit(data: str, options: dict[str, Any], out: Path, json: bool) -> int:
     plan = Plan.of(options)
-    helper = start_helper() if plan.scheduler is None and plan.threads > 1 else None
+    helper = start_helper(plan.threads, plan.memory_bytes) if plan.scheduler is None else None
     with loading_the_learners():
         from foldwise.cli.progress import progress_bar
         from foldwise.report.verdict import show_verdict, verdict

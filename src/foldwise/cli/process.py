@@ -1,4 +1,4 @@
-"""What the command may do to its process, and a library may not: tune the interpreter, and end it at once."""
+"""What the command may do to its process, and a library may not: tune it, add a helper, and end at once."""
 
 import gc
 import os
@@ -18,6 +18,8 @@ INTERRUPTED = 130
 GRACE_SECONDS = 0.4
 # At Python's default of 700, the imports alone set off hundreds of collections.
 OBJECTS_BETWEEN_COLLECTIONS = 100_000
+# The helper takes about half of this before it has any rows.
+LEAST_MEMORY_FOR_HELPER = 500_000_000
 _CLEAR_LINE_AND_SHOW_CURSOR = "\r\x1b[2K\x1b[?25h"
 _IS_OWN, _ENDING = threading.Event(), threading.Lock()
 
@@ -49,14 +51,23 @@ def own_process() -> Iterator[None]:
     gc.freeze()  # This spares the exit its last search for garbage.
 
 
-def start_helper() -> Helper | None:
+def start_helper(jobs: int, memory_bytes: int) -> Helper | None:
     """It loads the learners while this process does, on a core that would be idle."""
-    with suppress(OSError):
-        return Helper(_prepare_helper) if _IS_OWN.is_set() else None
-    return None
+    if not _IS_OWN.is_set() or jobs < 2 or memory_bytes < LEAST_MEMORY_FOR_HELPER:
+        return None
+    # A new Python would otherwise run a user's random.py, in the current folder, in place of its own.
+    os.environ["PYTHONSAFEPATH"] = "1"
+    # It inherits this, so that Ctrl-C draws no traceback from it as it starts.
+    on_ctrl_c = signal.signal(signal.SIGINT, signal.SIG_IGN)
+    try:
+        return Helper(prepare_helper)
+    except OSError:
+        return None
+    finally:
+        signal.signal(signal.SIGINT, on_ctrl_c)
 
 
-def _prepare_helper() -> None:
+def prepare_helper() -> None:
     _IS_OWN.set()
     gc.set_threshold(OBJECTS_BETWEEN_COLLECTIONS)
     with loading_the_learners():
