@@ -6,9 +6,11 @@ import numpy as np
 import pytest
 from made_tables import QUICK, claims_table
 from scipy.special import expit, softmax
+from scipy.stats import rankdata
 from sklearn.linear_model import LinearRegression
 
 import foldwise as fw
+from foldwise.study.explain.association import midranks
 
 PLAIN = {"degree": 1, "folds": 5, **QUICK}
 
@@ -139,3 +141,12 @@ def test_telco_is_told_by_tenure(data):
     found, said = drivers(data / "Telco-Customer-Churn.csv", "Churn", models="additive", folds=3, **QUICK)
     (driver,) = (each for each in found if "TotalCharges" in each["columns"])
     assert driver["change"]["column"] == "tenure" and "(along with TotalCharges)" in said
+
+
+def test_midranks_are_scipys_less_a_half_with_gaps_in_the_middle():
+    columns = np.random.default_rng(0).choice([0.0, 1.0, 1.5, 7.0, np.nan], (4, 30))
+    columns[3] = np.nan
+    expected = rankdata(columns[:3], axis=1, nan_policy="omit") - 0.5
+    expected = np.where(np.isnan(expected), np.isfinite(expected).sum(axis=1, keepdims=True) / 2, expected)
+    np.testing.assert_array_equal(midranks(columns), [*expected, np.zeros(30)])
+    np.testing.assert_array_equal(midranks(columns[1]), expected[1])

@@ -21,9 +21,12 @@ def weight_sums(places: Ints, weights: Floats | None, size: int = 0) -> Floats:
 def standardise(numbers: Floats) -> Floats:
     """Each column with mean 0 and, if it varies, standard deviation 1. A gap is at the mean."""
     absent = np.isnan(numbers)
-    centred = np.where(absent, 0.0, numbers)
-    centred -= centred.sum(axis=0) / np.maximum((~absent).sum(axis=0), 1)
-    centred[absent] = 0.0
+    if absent.any():
+        centred = np.where(absent, 0.0, numbers)
+        centred -= centred.sum(axis=0) / np.maximum((~absent).sum(axis=0), 1)
+        centred[absent] = 0.0
+    else:
+        centred = numbers - numbers.mean(axis=0)
     varies = np.fmax.reduce(numbers, axis=0) > np.fmin.reduce(numbers, axis=0)
     centred *= varies / np.where(varies, np.sqrt(np.einsum("ij,ij->j", centred, centred) / len(numbers)), 1.0)
     return centred

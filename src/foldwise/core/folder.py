@@ -13,7 +13,7 @@ from foldwise.core.errors import system_cause, user_error
 
 # How foldwise's files start: a model, other JSON, a page, the estimators' zip archive, and held-out rows.
 _SIGNATURE = re.compile(
-    rb'\{\s*"format": "foldwise-model"|\{\s*"foldwise": "'
+    rb'\{\s*"format": ?"foldwise-model"|\{\s*"foldwise": "'
     rb'|<!DOCTYPE html>.*<meta name="generator" content="foldwise">|PK\x03\x04.{26}foldwise'
     rb"|row,part,fold,truth,prediction[,\r\n]",
     re.DOTALL,

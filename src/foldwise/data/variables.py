@@ -52,7 +52,7 @@ class Variable:
     is_time: bool = field(default=False, compare=False)
     is_year: bool = field(default=False, compare=False)
 
-    @property
+    @cached_property
     def is_trend(self) -> bool:
         """A number that counts time, whose effect goes on past the last row."""
         is_named = self.part is None and self.levels is None and bool(_YEAR.fullmatch(self.column.strip()))
@@ -175,8 +175,11 @@ class Inputs:
         return next((at for at, each in enumerate(self.numbers) if each.is_time), None)
 
     def timed_by(self, time: Column | None, year: str | None) -> Self:
+        named = time and time.name
         numbers = (
-            replace(each, is_time=bool(time and each.column == time.name), is_year=each.column == year)
+            replace(each, is_time=each.column == named, is_year=each.column == year)
+            if each.column in (named, year)
+            else each
             for each in self.numbers
         )
         return replace(self, numbers=tuple(numbers))

@@ -16,7 +16,7 @@ from foldwise.learners.learner import ModelPath
 from foldwise.metrics.definitions import CONCORDANCE, Metric, decide
 from foldwise.metrics.sample import Predictions
 from foldwise.model.drift.performance import past_errors
-from foldwise.model.drift.reference import ExpectedScore, PastErrors, reference_for
+from foldwise.model.drift.reference import ExpectedScore, PastErrors, Reference, reference_for
 from foldwise.model.members.predictor import Predictor
 from foldwise.model.model import Model
 from foldwise.model.ranges import Ranges
@@ -121,6 +121,8 @@ def _study(data: Any, plan: Plan, runner: Runner) -> Study:
 
     ranges = ranges and delivered_ranges(ranges, found, held.scored, held.sample, fitted.path, predictor)
 
+    reference = _reference(setup, predictor.without_idle_text(), sample, frame)
+
     report(Message("step-explaining", "Measuring what drives the model"))
     results = replace(
         assemble(setup, description, predictor, card, tested, held.rows),
@@ -136,7 +138,7 @@ def _study(data: Any, plan: Plan, runner: Runner) -> Study:
     errors = _past_errors(
         setup, _watched(setup, found.metric), predictor, sample.in_memory, held, tested.predictions
     )
-    model = _model(setup, results, predictor, ranges, errors, fitted.path, sample, frame)
+    model = _model(setup, results, predictor, ranges, errors, fitted.path, sample, reference)
     # A streamed table's rows may not fit in memory, so they are gathered only on request.
     keeps_rows = plan.held_out or setup.train.whole is not None
     held_out = held_out_table(setup, found, tested) if keeps_rows else None
@@ -178,6 +180,15 @@ def _past_errors(
     return past_errors(predicted(delivered, training), stretches, metric)
 
 
+def _reference(setup: Setup, predictor: Predictor, sample: Dataset, frame: pl.DataFrame) -> Reference:
+    """sample, frame: some of the rows that the predictor was fitted to, and their typed columns."""
+    kinds, time = {each.name: each.kind for each in predictor.needed}, setup.roles.time
+    inputs = predictor.inputs
+    return reference_for(
+        inputs.without_codes(frame), kinds, sample.layout, inputs, time.name if time else None
+    )
+
+
 def _model(
     setup: Setup,
     results: Results,
@@ -186,24 +197,17 @@ def _model(
     errors: PastErrors,
     path: ModelPath,
     sample: Dataset,
-    frame: pl.DataFrame,
+    reference: Reference,
 ) -> Model:
-    """sample, frame: some of the rows that the path was fitted to, and their typed columns."""
+    """sample: some of the rows that the path was fitted to."""
     predictor = predictor.without_idle_text()
     metric, roles, profile = _watched(setup, results.metric).name, setup.roles, path.data.profile(path.splits)
     ends = zip(predictor.inputs.numbers, profile.low[-1].tolist(), profile.high[-1].tolist(), strict=True)
-    time = roles.time.name if roles.time else None
     return Model(
         path.name,
         predictor,
         ExpectedScore(metric, results.test.metrics[metric], roles.weight, roles.group, errors),
-        reference_for(
-            predictor.inputs.without_codes(frame),
-            {each.name: each.kind for each in predictor.needed},
-            sample.layout,
-            predictor.inputs,
-            time,
-        ),
+        reference,
         float(predictor.scores(sample.in_memory.values).std(axis=0).max()),
         {
             each.column: (low, high)

@@ -29,7 +29,8 @@ def encoding_of(file: File, whole: bool) -> tuple[str, list[Notice]]:
     if not whole and len(content) == SAMPLE_BYTES and b"\0" not in content:
         # The start may end inside a character.
         content = content.rstrip(bytes(range(128, 256)))
-    allowed = ["utf_8", "utf_16", "cp1252", *(["cp949"] if _KOREAN_PAIR.search(content) else [])]
+    may_be_korean = not content.isascii() and _KOREAN_PAIR.search(content)
+    allowed = ["utf_8", "utf_16", "cp1252", *(["cp949"] if may_be_korean else [])]
     # A table is no prose, so no encoding is ruled out for giving odd text. The likeliest comes first.
     matches = charset_normalizer.from_bytes(content, cp_isolation=allowed, threshold=math.inf)
     fitting = [codecs.lookup(name).name for match in matches for name in match.could_be_from_charset]

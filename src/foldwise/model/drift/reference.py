@@ -94,7 +94,7 @@ class NumberSummary:
         values = _sorted_values(column)
         if not len(values):
             return cls(kind=kind, missing=len(column))
-        edges = np.unique(values[np.arange(BINS + 1) * (len(values) - 1) // BINS])
+        edges = tuple(dict.fromkeys(values[np.arange(BINS + 1) * (len(values) - 1) // BINS].tolist()))
         # In units of the largest value, squares neither overflow nor vanish.
         unit = float(max(-values[0], values[-1])) or 1.0
         scaled = values / unit
@@ -103,8 +103,8 @@ class NumberSummary:
             missing=len(column) - len(values),
             mean=float(scaled.mean()) * unit,
             sd=float(scaled.std()) * unit,
-            edges=tuple(edges.tolist()),
-            counts=tuple(_cells(values, edges).tolist()),
+            edges=edges,
+            counts=tuple(_cells(values, np.array(edges)).tolist()),
         )
 
     def fences(self, n_columns: int, worth: float) -> tuple[float, float]:

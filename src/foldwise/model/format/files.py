@@ -8,6 +8,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+from pydantic_core import to_json
+
 from foldwise.core.errors import FoldwiseError, system_cause, user_error
 from foldwise.core.messages import Message
 from foldwise.core.version import __version__
@@ -34,7 +36,7 @@ def model_files(stored: StoredModel, members: Sequence[Member], name: str) -> di
     estimators = [member.estimator for member in members if isinstance(member, Foreign)]
     if estimators:
         header["scikit-learn"] = estimator_file.library_version()
-    text = (json.dumps({**header, "model": body}, ensure_ascii=False, allow_nan=False) + "\n").encode()
+    text = to_json({**header, "model": body}) + b"\n"
     if len(text) > MOST_BYTES:
         raise user_error(
             "model-too-large-to-save",

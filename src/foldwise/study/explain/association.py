@@ -72,11 +72,17 @@ class Association:
         return np.asarray(terms @ np.linalg.lstsq(terms.T @ terms, terms.T @ targets, rcond=1e-12)[0])
 
 
-def midranks(column: Floats) -> Floats:
-    """Equal values share the mean of their ranks, and a missing value gets the middle rank."""
-    ordered = np.sort(column[~np.isnan(column)])
-    ranks = (ordered.searchsorted(column) + ordered.searchsorted(column, "right")) / 2
-    return np.where(np.isnan(column), len(ordered) / 2, ranks)
+def midranks(columns: Floats) -> Floats:
+    """Along the last axis. Equal values share the mean of their ranks, and a gap gets the middle one."""
+    order, count = columns.argsort(axis=-1), columns.shape[-1]
+    ordered, is_first = np.take_along_axis(columns, order, -1), np.ones(columns.shape, bool)
+    is_first[..., 1:] = ordered[..., 1:] != ordered[..., :-1]
+    starts = np.flatnonzero(is_first)
+    lengths = np.diff(starts, append=is_first.size)
+    ranks = np.empty(columns.shape)
+    np.put_along_axis(ranks, order, np.repeat(starts % count + lengths / 2, lengths).reshape(order.shape), -1)
+    absent = np.isnan(columns)
+    return np.where(absent, (count - absent.sum(axis=-1, keepdims=True)) / 2, ranks)
 
 
 def commonest(codes: Ints) -> Ints:

@@ -82,7 +82,7 @@ def _each_alone(evidence: Evidence) -> Iterator[tuple[str, float]]:
     if for_classes:
         left = np.array([_overlap(column, y) for column in numbers.T])
     else:
-        ranked = standardise(np.column_stack([midranks(each) for each in (*numbers.T, y)]))
+        ranked = standardise(midranks(np.vstack([numbers.T, y])).T)
         linear, monotone = numbers.T @ standardise(y[:, None])[:, 0], ranked[:, :-1].T @ ranked[:, -1]
         left = 1 - np.maximum(linear**2, monotone**2) / len(y) ** 2
     for variable, share, absent in zip(

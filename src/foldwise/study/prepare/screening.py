@@ -94,7 +94,7 @@ def gather_levels(rows: Selection, columns: Sequence[Column]) -> tuple[tuple[Col
     levels_of = {
         each.column: tuple(filter(None, each.levels or ())) for each in categories if each.part is None
     }
-    kept = tuple(replace(c, levels=levels_of.get(c.name, ())) for c in columns)
+    kept = tuple(c if c.kind == "number" else replace(c, levels=levels_of.get(c.name, ())) for c in columns)
     return kept, Inputs(tuple(numbers), tuple(categories), gather_tokens(rows, columns))
 
 
