@@ -121,7 +121,7 @@ def test_bad_options_of_score(cli, flags, words):
 def test_bad_models(cli, command):
     model = Path("run/model.json").read_text("utf-8")
     Path("cut.json").write_text(model[:900], "utf-8")
-    Path("newer.json").write_text(model.replace('"version": ', '"version": 9'), "utf-8")
+    Path("newer.json").write_text(model.replace('"version":', '"version":9'), "utf-8")
     cli(f"{command} cut.json new.csv").refused("cut.json is damaged")
     cli(f"{command} newer.json new.csv").refused("version 9", "upgrade")
     cli(f"{command} absent.json new.csv").refused("absent.json")
