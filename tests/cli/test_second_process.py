@@ -36,6 +36,7 @@ RUNS = {
     "nested, with a date": (shops(), {"target": "sales", "drop": "closed", "folds": 3}),
     "trees on classes": (mixed_table(n_classes=3), {**SEALED, "models": "boosting"}),
     "a lasso, with units": (patients(), {**SEALED, "models": "lasso"}),
+    "margins": (mixed_table(120, n_classes=2), {**SEALED, "models": "svm", "folds": 3}),
     "an event": (event_table(300), {**SEALED, "event": "dead", "models": "additive"}),
 }
 
@@ -52,7 +53,7 @@ def test_the_results_are_the_same_to_the_last_digit(helper, monkeypatch, tmp_pat
     monkeypatch.setattr(helper, "wait_until_ready", lambda: None)
     monkeypatch.setattr(helper, "stop", lambda: None)
     run(table, Plan.of(options | {"jobs": 2}), Progress(), helper).save(tmp_path / "helped")
-    assert len(finished) == len(given) >= 4
+    assert len(finished) == len(given) >= 2
     for name in ("summary.json", "model.json"):
         assert (tmp_path / "helped" / name).read_bytes() == (tmp_path / "alone" / name).read_bytes()
 

@@ -4,15 +4,17 @@ import sys
 import textwrap
 import threading
 import time
+import tracemalloc
 import warnings
 from contextlib import contextmanager
 from functools import partial
 from operator import truediv
 
+import numpy as np
 import psutil
 import pytest
 
-from foldwise.core.helper import Helper
+from foldwise.core.helper import Helper, packed
 from foldwise.core.runner import Progress, running
 
 # The helper must import whatever it runs, so the work here is made of built-in functions.
@@ -67,9 +69,35 @@ def test_a_helper_that_dies_at_its_work_loses_nothing():
 
 
 def test_large_work_stays_in_this_process(monkeypatch):
-    monkeypatch.setattr("foldwise.core.runner.MOST_BYTES_FOR_HELPER", 10)
+    monkeypatch.setattr("foldwise.core.helper.MOST_BYTES", 10)
     with helped() as runner:
         assert left_to_the_helper(runner, WHERE, [{}]) == [os.getpid()]
+
+
+def test_large_work_is_not_copied_to_learn_its_size(monkeypatch):
+    monkeypatch.setattr("foldwise.core.helper.MOST_BYTES", 100_000)
+    work = partial(np.take, np.zeros(1_000_000))
+    tracemalloc.start()
+    message, (_, peak) = packed(work), tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    assert message is None and peak < 1_000_000
+
+
+def test_the_first_tasks_error_is_raised_whoever_fails_first():
+    started, failed = threading.Event(), threading.Event()
+
+    def work(task):
+        if task == 0:
+            started.set()
+            failed.wait()
+        failed.set()
+        raise KeyError(task)
+
+    with running(None, 2, 1, Progress()) as runner:
+        results = runner.begin(work, range(2), 2)
+        started.wait()
+        with pytest.raises(KeyError, match="0"):
+            results()
 
 
 @pytest.mark.parametrize("threads", [1, 2, 4])

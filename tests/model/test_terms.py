@@ -94,6 +94,18 @@ def test_it_rescores_rows_in_which_some_variables_changed(term, coef):
         np.testing.assert_allclose(rescore(values, places), term.score(values, coef), atol=1e-12)
 
 
+@pytest.mark.parametrize("dense", CASES["trees"])
+def test_tables_that_leave_out_trees_change_nothing(monkeypatch, dense):
+    coef = np.random.default_rng(0).normal(size=(dense.width, 2))
+    expected = dense.score(VALUES, coef)
+    monkeypatch.setattr("foldwise.model.terms.trees.FEW_TREES", 100)
+    sparse = replace(dense)
+    np.testing.assert_array_equal(sparse.score(VALUES, coef), expected)
+    assert sparse._is_sparse and not dense._is_sparse
+    test_its_dependence_is_its_mean_score_with_a_variable_set(sparse, coef)
+    test_it_rescores_rows_in_which_some_variables_changed(sparse, coef)
+
+
 def test_a_tree_by_hand():
     """Its mean is 47/8. The two leaves on the left average 1.5, and those on the right 44/6."""
     term = CASES["trees"][0]
@@ -112,7 +124,14 @@ def test_a_tree_by_hand():
 
 @pytest.mark.parametrize(
     "fault",
-    [{"turns": (0, 0)}, {"turns": (1, 2)}, {"turns": (0,)}, {"lefts": (1.0,)}, {"variables": (0, -1)}],
+    [
+        {"turns": (0, 0)},
+        {"turns": (1, 2)},
+        {"turns": (0,)},
+        {"lefts": (1.0,)},
+        {"variables": (0, -1)},
+        {"lefts": (1.0, ())},
+    ],
 )
 def test_splits_that_make_no_tree_are_refused(fault):
     tree = Tree(0, (1.0, 2.0, 3.0), (1, 1, 1), (1, 0), (0, 0), (1.0, 2.0), (False, False))

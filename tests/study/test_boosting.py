@@ -14,6 +14,7 @@ from made_tables import mixed_table
 import foldwise as fw
 from foldwise.core.splits import Splits
 from foldwise.data.variables import Values
+from foldwise.learners.cross_validation import cross_validate, mean_losses
 from foldwise.learners.scores import EVERY
 from foldwise.learners.trees.learner import Blend
 from foldwise.study.search.procedure import chosen as chosen_among
@@ -228,3 +229,18 @@ def test_fewer_rounds_never_give_up_the_gain_for_which_trees_were_chosen():
     ]
     assert chosen_among(made, np.ones(4), "paired") is made[2]
     assert chosen_among(made[:2], np.ones(4), "paired") is made[0]
+
+
+def test_trees_stop_sooner_behind_a_better_readable_model():
+    """A line parts these classes, on which trees would go on gaining for long."""
+    rng = np.random.default_rng(0)
+    y = rng.integers(3, size=200)
+    table = pl.DataFrame(rng.normal(0, 3, (3, 6))[y] + rng.normal(size=(200, 6))).with_columns(
+        y=y.astype(str)
+    )
+    data, procedure = prepared(table, models="logistic-l2,boosting", folds=3, task="multiclass")
+    (line, trees), splits = procedure.learners, procedure.splits(data).without_full()
+    rivals = cross_validate(line.fit(data, splits), procedure.metric)
+    ((alone,), (raced,)) = trees.fit(data, splits), trees.after(rivals).fit(data, splits)
+    assert len(raced) < len(alone)
+    assert min(mean_losses(rivals)) < min(mean_losses(cross_validate([alone], procedure.metric)))

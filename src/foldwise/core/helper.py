@@ -4,6 +4,7 @@ Python runs one thread at a time, and a fit to a small table is mostly Python, s
 The helper is never needed: whatever it does not finish cleanly, the caller does itself.
 """
 
+import io
 import multiprocessing
 import os
 import pickle
@@ -15,9 +16,27 @@ from contextlib import suppress
 from multiprocessing.connection import Connection
 from typing import Any
 
+# Larger work stays on threads, which share its rows. Most of its time is then spent outside Python.
+MOST_BYTES = 100_000_000
+
 
 class Declined(Exception):
     """The work must be done by the caller, where any error or warning reaches the user."""
+
+
+class _Parcel(io.BytesIO):
+    def write(self, content: Any) -> int:
+        if self.tell() + memoryview(content).nbytes > MOST_BYTES:
+            raise Declined
+        return super().write(content)
+
+
+def packed(work: Callable[[Any], Any]) -> bytes | None:
+    """The work as the helper takes it, unless it is too large."""
+    with suppress(Declined), _Parcel() as parcel:
+        pickle.dump(work, parcel, pickle.HIGHEST_PROTOCOL)
+        return parcel.getvalue()
+    return None
 
 
 class Helper:
@@ -36,7 +55,7 @@ class Helper:
             self._pipe.recv_bytes()
 
     def run(self, work: bytes, item: Any) -> Any:
-        """`work(item)` for a pickled function, which is sent only once for a run of items."""
+        """`work(item)` for `packed` work, which is sent only once for a run of items."""
         try:
             self._pipe.send((None if work is self._work else work, item))
             self._work, answer = work, self._pipe.recv_bytes()
@@ -57,9 +76,9 @@ def _serve(pipe: Connection, prepare: Callable[[], None]) -> None:
         prepare()
         pipe.send_bytes(b"ready")
         while True:
-            packed, item = pipe.recv()
-            if packed:
-                work = pickle.loads(packed)
+            new_work, item = pipe.recv()
+            if new_work:
+                work = pickle.loads(new_work)
             pipe.send_bytes(_answer(work, item))
 
 

@@ -1,9 +1,8 @@
 """Where work runs (threads, a helper process or a Dask cluster), and who hears of its progress."""
 
-import pickle
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from functools import cache, partial
@@ -12,15 +11,13 @@ from typing import Any, TypeVar
 
 from foldwise.core import cluster
 from foldwise.core.errors import FoldwiseError, user_error
-from foldwise.core.helper import Declined, Helper
+from foldwise.core.helper import Declined, Helper, packed
 from foldwise.core.messages import Message
 from foldwise.core.threads import counted, in_callers_context, map_threads, uncounted
 
 Result = TypeVar("Result")
 
 AHEAD_PER_THREAD = 3
-# Larger work stays on threads, which share its rows. Most of its time is then spent outside Python.
-MOST_BYTES_FOR_HELPER = 100_000_000
 
 # Hears what is being done, and the share of its stage that is finished.
 Report = Callable[[str, float], None]
@@ -92,27 +89,34 @@ class Runner:
 
         What is returned gives their results in order. It takes back each task that has not been started.
         """
-        tasks, packed = list(tasks), pickle.dumps(work, pickle.HIGHEST_PROTOCOL) if self.helper else b""
+        tasks = list(tasks)
         aside: Callable[[Any], Result]
-        if self.helper and len(packed) <= MOST_BYTES_FOR_HELPER:
-            aside = partial(self.helper.run, packed)
+        if self.helper and (message := packed(work)):
+            aside = partial(self.helper.run, message)
         elif threads > 1:
             aside = in_callers_context(lambda task: uncounted(partial(work, task)))
         else:
             return cache(partial(map_threads, work, tasks, 1))
         handed = [self._pool(1).submit(aside, task) for task in tasks]
 
-        def taken_back(at: int) -> Result | None:
-            return work(tasks[at]) if handed[at].cancel() else None
+        def taken_back(at: int) -> Future[Result]:
+            if not handed[at].cancel():
+                return handed[at]
+            # An error waits for its turn, so that the same one is raised whoever does the work.
+            own = Future[Result]()
+            try:
+                own.set_result(work(tasks[at]))
+            except Exception as error:
+                own.set_exception(error)
+            return own
 
-        def awaited(at: int) -> Result:
+        def awaited(future: Future[Result], task: Any) -> Result:
             with suppress(Declined):
-                return handed[at].result()
-            return work(tasks[at])
+                return future.result()
+            return work(task)
 
         def results() -> list[Result]:
-            own: list[Any] = map_threads(taken_back, range(len(tasks)), threads - 1)
-            return [own[at] if future.cancelled() else awaited(at) for at, future in enumerate(handed)]
+            return list(map(awaited, map_threads(taken_back, range(len(tasks)), threads - 1), tasks))
 
         return cache(results)
 

@@ -70,7 +70,9 @@ def _study(data: Any, plan: Plan, runner: Runner) -> Study:
     subgroups, streams = setup.subgroups(), setup.train.whole is None
     if streams:  # Memory is short.
         runner.stop_helper()
-    nested_test = begin_nested_test(setup.procedure, setup.train) if setup.test is None else None
+    begun_nested_test = cache(partial(begin_nested_test, setup.procedure, setup.train))
+    if setup.test is None and runner.helper:  # Threads would only slow the search.
+        begun_nested_test()
 
     found = search(setup.procedure, setup.train.expecting_sample(SAMPLE_ROWS, plan.seed), report)
     description, in_sample = Description(found), found.data.sample_mask(SAMPLE_ROWS, plan.seed)
@@ -94,11 +96,10 @@ def _study(data: Any, plan: Plan, runner: Runner) -> Study:
         free = replace(setup.procedure, learners=setup.free_learners())
         directions = direction_cost(found, held, setup.directions, free, setup.roles.forced)
 
-    if nested_test:
+    if setup.test is None:
         report(Message("step-nested", "Nested cross-validation"))
-        tested = nested_test(description.nested.overlap)
+        tested = begun_nested_test()(description.nested.overlap)
     else:
-        assert setup.test is not None
         report(Message("step-testing", "Scoring the test rows"))
         tested = sealed_test(setup.procedure, predictor, ranges, setup.test, setup.drawn_share)
     card = tested.card(plan, found.metric, subgroups, setup.train)

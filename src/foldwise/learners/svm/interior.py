@@ -12,7 +12,7 @@ import scipy.sparse
 from scipy.linalg.lapack import dpotrf, dpotrs
 
 from foldwise.core.arrays import Floats, Ints, Matrix
-from foldwise.learners.kernel import kernel
+from foldwise.learners.kernel import exact_kernel, kernel
 
 MOST_STEPS = 150
 # The corrector can cycle, so after this many steps the method keeps to the central path, which cannot.
@@ -172,7 +172,8 @@ def row_gaps(margin: Floats, dual: Floats, cost: Floats) -> float:
     return total
 
 
-@kernel
+# Fused, this would round one way or another by where its short arrays lie in memory.
+@exact_kernel
 def _linearise(
     state: Floats, step: Floats, margin: Floats, target: float, curvature: Floats, at_rest: Floats
 ) -> float:

@@ -59,7 +59,7 @@ class Blend:
 class BoostingLearner(Learner):
     """start: the additive model or, on a table too wide for that, a linear one.
     forced: columns that trees do not split on.
-    blends: the candidates. None grows the forests for as long as their held-out losses fall.
+    blends: the candidates. None grows the forests until their `Race` is over.
     known: the readable models' trials, where the search has them already.
     """
 

@@ -86,7 +86,7 @@ def _archive_name(name: str) -> str:
 def _faults_as_damage(path: Path) -> Iterator[None]:
     try:
         yield
-    except (LookupError, TypeError, ValueError, RecursionError) as error:
+    except (LookupError, TypeError, ValueError, OverflowError, RecursionError) as error:
         raise _damaged(path, Message("model-damage-part", "a part of it is missing or wrong")) from error
 
 

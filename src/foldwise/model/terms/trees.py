@@ -42,12 +42,13 @@ class Tree:
     gaps_go_left: tuple[bool, ...]
 
     def __post_init__(self) -> None:
-        if not 1 < len(self.leaves) == len(self.rows) <= MOST_LEAVES or min(self.rows) < 1:
+        count, questions = len(self.leaves) - 1, (self.variables, self.lefts, self.gaps_go_left)
+        if not 0 < count == len(self.rows) - 1 < MOST_LEAVES or min(self.rows) < 1 or max(self.rows) >= 2**63:
             raise ValueError("a tree needs a few leaves, each with rows")
-        count = len(self.leaves) - 1
-        has_questions = len(self.variables) == len(self.lefts) == len(self.gaps_go_left) == count
-        if not has_questions or min(self.variables) < 0 or sorted(self.turns) != list(range(count)):
+        if sorted(self.turns) != list(range(count)) or set(map(len, questions)) != {count}:
             raise ValueError("a tree needs a split between each two leaves, each with a turn of its own")
+        if min(self.variables) < 0 or () in self.lefts:
+            raise ValueError("a split between each two leaves needs a variable, and values that go left")
 
 
 class _Splits(NamedTuple):

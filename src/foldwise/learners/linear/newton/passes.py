@@ -111,7 +111,7 @@ class Cutter:
         block = self._blocks(batch, slice(None))
         ranked, ends = np.argsort(block, kind="stable"), np.cumsum(np.bincount(block))
         runs = np.split(ranked, ends[:-1]) if len(block) > len(ends) * self.size / 2 else [ranked]
-        size = self.size * (2 if precision == np.float32 else 1)
+        size = self.size * (2 if precision == np.float32 else 1)  # The cache holds twice as many.
         pieces = (piece for run in runs if len(run) for piece in np.array_split(run, -(-len(run) // size)))
         return map_threads(lambda piece: self._piece(batch, piece, "F", precision), pieces, jobs)
 
