@@ -72,6 +72,7 @@ def test_large_work_stays_in_this_process(monkeypatch):
     monkeypatch.setattr("foldwise.core.helper.MOST_BYTES", 10)
     with helped() as runner:
         assert left_to_the_helper(runner, WHERE, [{}]) == [os.getpid()]
+        assert runner.helper is None
 
 
 def test_large_work_is_not_copied_to_learn_its_size(monkeypatch):

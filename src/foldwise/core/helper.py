@@ -16,8 +16,8 @@ from contextlib import suppress
 from multiprocessing.connection import Connection
 from typing import Any
 
-# Larger work stays on threads, which share its rows. Most of its time is then spent outside Python.
-MOST_BYTES = 100_000_000
+# Larger work is better on threads, which share its rows, since most of its time is spent outside Python.
+MOST_BYTES = 20_000_000
 
 
 class Declined(Exception):

@@ -91,7 +91,9 @@ class Runner:
         """
         tasks = list(tasks)
         aside: Callable[[Any], Result]
-        if self.helper and (message := packed(work)):
+        if not (message := self.helper and packed(work)):
+            self.stop_helper()  # With so large a table it would only take memory.
+        if self.helper and message:
             aside = partial(self.helper.run, message)
         elif threads > 1:
             aside = in_callers_context(lambda task: uncounted(partial(work, task)))

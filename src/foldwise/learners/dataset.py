@@ -158,6 +158,8 @@ class Dataset:
 
     def sample(self, mask: Bools) -> tuple[Self, pl.DataFrame]:
         """Some rows in memory, and their typed columns."""
+        if self.whole is not None and mask.all():
+            return self, self.frame()
         some, ready = self.take(mask), self.set_aside
         frame = ready.frame if ready is not None and np.array_equal(ready.mask, mask) else None
         frame = some.frame() if frame is None else frame

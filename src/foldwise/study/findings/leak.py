@@ -16,6 +16,7 @@ from foldwise.study.findings.evidence import Evidence
 # The share of the target that may stay unexplained. Honest columns seldom come near these.
 ALONE, TOGETHER = 0.01, 1e-4
 MOST_TOGETHER, FEWEST_ROWS, FEWEST_CLASS_ROWS = 4, 30, 10
+CELLS_AT_ONCE = 200_000
 
 
 def leak(evidence: Evidence) -> Finding | None:
@@ -82,8 +83,9 @@ def _each_alone(evidence: Evidence) -> Iterator[tuple[str, float]]:
     if for_classes:
         left = np.array([_overlap(column, y) for column in numbers.T])
     else:
-        ranked = standardise(midranks(np.vstack([numbers.T, y])).T)
-        linear, monotone = numbers.T @ standardise(y[:, None])[:, 0], ranked[:, :-1].T @ ranked[:, -1]
+        slabs = np.array_split(numbers, numbers.size // CELLS_AT_ONCE + 1, axis=1)
+        monotone = np.concatenate([_ranked(slab).T @ _ranked(y[:, None])[:, 0] for slab in slabs])
+        linear = numbers.T @ standardise(y[:, None])[:, 0]
         left = 1 - np.maximum(linear**2, monotone**2) / len(y) ** 2
     for variable, share, absent in zip(
         evidence.inputs.numbers, left, np.isnan(values.numbers).T, strict=True
@@ -91,6 +93,10 @@ def _each_alone(evidence: Evidence) -> Iterator[tuple[str, float]]:
         yield variable.column, min(share, _left_by_levels(absent, y, for_classes)) if absent.any() else share
     for variable, codes in zip(evidence.inputs.categories, values.codes.T, strict=True):
         yield variable.column, _left_by_levels(codes, y, for_classes)
+
+
+def _ranked(numbers: Floats) -> Floats:
+    return standardise(midranks(numbers.T).T)
 
 
 def _overlap(score: Floats, y: Ints) -> float:
