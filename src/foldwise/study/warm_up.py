@@ -22,7 +22,7 @@ class _NoCompiling(event.Listener):  # type: ignore[misc]
 
 
 def warm_up() -> None:
-    one_blas_thread()
+    one_blas_thread()  # The limit holds from here on.
     event.register("numba:compile", _NoCompiling())
     # numba takes long over the first kernel that it loads.
     with suppress(Declined):
