@@ -9,8 +9,11 @@ Nothing else should run meanwhile. Solvers that have not run before are compiled
 import shlex
 import sys
 import tempfile
+from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
+from statistics import median
 
 import numpy as np
 import polars as pl
@@ -20,6 +23,7 @@ from benchmarks.tables import TABLES, data_folder
 
 TARGET = "y"
 TELLING_COLUMNS = 10
+SLOW, TURNS = 4.0, 3
 
 
 @dataclass(frozen=True)
@@ -106,22 +110,29 @@ def cost_of(shape: Shape) -> Cost:
 
 
 def awkward() -> None:
-    def show(name: str, cost: Cost) -> None:
-        ratio = cost.wall / plain.wall
-        print(f"| {name} | {cost.wall:.1f} s | {ratio:.1f}x | {cost.megabytes:,.0f} MB |", flush=True)
+    def show(name: str, run: Callable[[], Cost]) -> None:
+        cost = run()
+        wall, ratio = cost.wall, cost.wall / plain.wall
+        if ratio > SLOW:
+            # A machine's speed drifts, so a slow table is timed afresh, in turns with the plain one.
+            turns = [(run().wall, cost_of(PLAIN).wall) for _ in range(TURNS)]
+            wall, beside = map(median, zip(*turns, strict=True))
+            ratio = wall / beside
+        print(f"| {name} | {wall:.1f} s | {ratio:.1f}x | {cost.megabytes:,.0f} MB |", flush=True)
 
     print("| Table | Time | Over the plain table | Peak memory |\n|---|---|---|---|")
-    show("5,000 × 20, the plain table", plain := cost_of(PLAIN))
+    plain = sorted((cost_of(PLAIN) for _ in range(TURNS)), key=lambda cost: cost.wall)[TURNS // 2]
+    show("5,000 × 20, the plain table", lambda: plain)
     for name, shape in AWKWARD.items():
-        show(name, cost_of(shape))
+        show(name, partial(cost_of, shape))
     with tempfile.TemporaryDirectory() as folder:
         parted_classes().write_csv(path := Path(folder, "table.csv"))
-        show("340 × 12 with a date and gaps, in three well-parted classes", fit(path, TARGET))
+        show("340 × 12 with a date and gaps, in three well-parted classes", partial(fit, path, TARGET))
     known = {each.file: shlex.quote(each.target) for each in TABLES.values()} | OTHER_TABLES
     for path in sorted(data_folder().rglob("*.*")):
         if path.suffix not in (".md", ".json") and path.name != "NoInt2.csv":  # Its three rows are too few.
             arguments = TARGET if path.parent.name == "nist" else known[path.name]
-            show(path.name, fit(path, *shlex.split(arguments)))
+            show(path.name, partial(fit, path, *shlex.split(arguments)))
 
 
 def growth() -> None:
