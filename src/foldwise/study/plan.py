@@ -169,7 +169,7 @@ class Plan(Options):
     diagnose: bool = option(
         "Running", "Explain the error: bias and variance, more rows, a richer model.", True
     )
-    jobs: int | None = option("Running", "Threads to use. Default, or -1: every core.", ge=-1)
+    jobs: int | None = option("Running", "Cores to use. Default, or -1: every core.", ge=-1)
     scheduler: Any = option("Running", "The address of a Dask scheduler to run on.")
 
     @property
