@@ -53,12 +53,14 @@ class _Points:
     """Of some folds at each share of their rows, with the penalty that suits that share.
 
     held_out, training: (shares, folds) losses. by_row: the held-out rows' losses at a half and beyond.
+    is_defined: every penalty that was tried has a finite loss.
     """
 
     held_out: Floats
     training: Floats
     weights: Floats
     by_row: list[Losses]
+    is_defined: bool
 
 
 def begin_learning(
@@ -95,13 +97,13 @@ def _points(learner: Learner, sample: Dataset, n_shares: int, shrunk: Splits) ->
     metric, k = sample.outcome.fit_metric, len(shrunk) // n_shares
     trials, weights, shape = cross_validate([path], metric), path.split_weights[:k], (-1, n_shares, k)
     losses = np.reshape([trial.losses for trial in trials], shape)
-    # An undefined loss counts as the least, and so is noticed.
     best = (losses @ weights).argmin(axis=0)
     tuned = best, np.arange(n_shares)
     by_row = [
         Losses.of_rows(trials[best[at]], metric, slice(at * k, at * k + k)) for at in range(2, n_shares)
     ]
-    return _Points(losses[tuned], training_losses(path, metric).reshape(shape)[tuned], weights, by_row)
+    training = training_losses(path, metric).reshape(shape)[tuned]
+    return _Points(losses[tuned], training, weights, by_row, bool(np.isfinite(losses).all()))
 
 
 def _curve(
@@ -116,7 +118,7 @@ def _curve(
         counted = searched.weights * np.isin(held.scored.rows, np.asarray(on_half.rows))
         held_out = np.append(held_out, np.average(searched.values, weights=counted))
         training, on_all = np.append(training, measure_gap().e_in), [searched]
-    if not np.isfinite(held_out).all() or not held_out[-1]:
+    if not all(each.is_defined for each in batches) or not held_out[-1]:
         raise NotApplicable(
             Message(
                 "skip-cannot-shrink",
