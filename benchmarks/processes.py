@@ -5,10 +5,11 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
+from statistics import median
 
 import psutil
 
@@ -41,6 +42,12 @@ def measure(*arguments: str | Path, settings: Mapping[str, str] = {}) -> Cost:
             raise SystemExit(f"{arguments} failed:\n{output.read().decode()}")
     cpu = after.children_user + after.children_system - before.children_user - before.children_system
     return Cost(wall, cpu, peak / 1e6)
+
+
+def in_turns(one: Callable[[], Cost], other: Callable[[], Cost], rounds: int) -> tuple[float, float]:
+    """Each one's median wall time. They take turns, since a machine's speed drifts."""
+    own, others = zip(*[(one().wall, other().wall) for _ in range(rounds)], strict=True)
+    return median(own), median(others)
 
 
 def fit(table: Path, target: str, *options: str, settings: Mapping[str, str] = {}) -> Cost:

@@ -13,12 +13,11 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
-from statistics import median
 
 import numpy as np
 import polars as pl
 
-from benchmarks.processes import Cost, fit
+from benchmarks.processes import Cost, fit, in_turns
 from benchmarks.tables import TABLES, data_folder
 
 TARGET = "y"
@@ -114,9 +113,7 @@ def awkward() -> None:
         cost = run()
         wall, ratio = cost.wall, cost.wall / plain.wall
         if ratio > SLOW:
-            # A machine's speed drifts, so a slow table is timed afresh, in turns with the plain one.
-            turns = [(run().wall, cost_of(PLAIN).wall) for _ in range(TURNS)]
-            wall, beside = map(median, zip(*turns, strict=True))
+            wall, beside = in_turns(run, partial(cost_of, PLAIN), TURNS)
             ratio = wall / beside
         print(f"| {name} | {wall:.1f} s | {ratio:.1f}x | {cost.megabytes:,.0f} MB |", flush=True)
 

@@ -11,11 +11,11 @@ import tempfile
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
-from statistics import geometric_mean, median
+from statistics import geometric_mean
 
 import polars as pl
 
-from benchmarks.processes import Cost, fit, measure
+from benchmarks.processes import Cost, fit, in_turns, measure
 from benchmarks.tables import TABLES, data_folder
 from foldwise.cli.fitting import DEMO_TARGET, demo_table
 
@@ -25,8 +25,7 @@ FEWEST_ROWS, MOST_ROWS, LEFT_OUT = 300, 8_000, ("leaves", "splice")
 
 
 def compared(name: str, ours: Callable[[], Cost], theirs: Callable[[], Cost], rounds: int) -> float:
-    turns = [(ours().wall, theirs().wall) for _ in range(rounds)]
-    own, other = map(median, zip(*turns, strict=True))
+    own, other = in_turns(ours, theirs, rounds)
     print(f"| {name} | {own:.1f} s | {other:.1f} s | {own / other:.2f} |", flush=True)
     return own / other
 

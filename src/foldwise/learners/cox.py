@@ -16,7 +16,7 @@ import numpy as np
 from foldwise.core.arrays import Floats, Ints
 from foldwise.core.splits import Splits
 from foldwise.core.threads import map_threads
-from foldwise.learners.cross_validation import Trial, cross_validate, mean_losses
+from foldwise.learners.cross_validation import Trial, best_of, cross_validate
 from foldwise.learners.dataset import Chunk, Dataset
 from foldwise.learners.learner import Learner, ModelPath, together
 from foldwise.learners.linear.learner import LinearPath
@@ -126,7 +126,7 @@ class CoxLearner(Learner):
             if self.is_settled:
                 return Trial(paths[0], 0, np.zeros(1), np.ones(1))
             trials = cross_validate(paths, data.outcome.loss_metric)
-        return trials[int(np.argmin(np.nan_to_num(mean_losses(trials), nan=np.inf)))] if trials else None
+        return best_of(trials) if trials else None
 
     def _searched(self, start: Trial[ModelPath]) -> list[Learner]:
         """Trees find their settings on held-out rows. These fits share a baseline, so none is kept."""

@@ -57,6 +57,11 @@ def mean_losses(trials: Sequence[Trial[ScorePath]]) -> Floats:
     return ratio((np.where(weights > 0, losses, 0.0) * weights).sum(axis=-1), weights.sum(axis=-1))
 
 
+def best_of(trials: Sequence[Trial[Scorable]]) -> Trial[Scorable]:
+    """By the mean loss. One that is undefined comes last."""
+    return trials[int(np.argmin(np.nan_to_num(mean_losses(trials), nan=np.inf)))]
+
+
 def cross_validate(
     paths: Sequence[Scorable], metric: Metric, *, tuned: bool = True, with_training: bool = False
 ) -> list[Trial[Scorable]]:

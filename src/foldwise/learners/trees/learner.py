@@ -18,7 +18,7 @@ from foldwise.core.splits import Splits
 from foldwise.core.threads import map_threads
 from foldwise.data.variables import Values
 from foldwise.learners.additive.learner import AdditivePath
-from foldwise.learners.cross_validation import Trial, cross_validate, mean_losses
+from foldwise.learners.cross_validation import Trial, best_of, cross_validate
 from foldwise.learners.dataset import Chunk, Dataset
 from foldwise.learners.directions import FREE, Directions
 from foldwise.learners.learner import Learner, ModelPath, Setting
@@ -132,7 +132,7 @@ class BoostingLearner(Learner):
             if self.blends:
                 return paths[0], 0
             trials = cross_validate(paths, data.outcome.loss_metric)
-        best = _best(trials)
+        best = best_of(trials)
         return best.path, best.at
 
     def _loss_to_beat(self, data: Dataset, sample: Chunk) -> float:
@@ -140,7 +140,7 @@ class BoostingLearner(Learner):
         others = [trial for trial in self.known if trial.path.name not in self.start.names]
         if not others or len(sample.y) < data.n_rows:
             return np.inf
-        rival = _best(others)
+        rival = best_of(others)
         held = Scored.joined(rival.held_out())
         return float(held.loss_sums(rival.path.outcome, data.outcome.fit_metric)[0])
 
@@ -267,10 +267,6 @@ class BoostingPath(ModelPath):
         return np.asarray(
             path.freedom[at] + rounds * self.outcome.loss.outputs * self.fits[-1].forests[0].leaves
         )
-
-
-def _best(trials: Sequence[Trial[ModelPath]]) -> Trial[ModelPath]:
-    return trials[int(np.argmin(np.nan_to_num(mean_losses(trials), nan=np.inf)))]
 
 
 def _grow(fits: Sequence[BoostedFit], blends: Sequence[Blend], jobs: int) -> None:

@@ -119,10 +119,10 @@ class Trees(Term):
         return np.bincount(self._outputs, self._means, self.outputs).astype(float)
 
     def matrix(self, values: Values) -> Floats:
-        sums, order = np.zeros((len(values), self.outputs)), np.argsort(self._outputs, kind="stable")
-        outputs, starts = np.unique(self._outputs[order], return_index=True)
+        sums, (order, outputs, starts) = np.zeros((len(values), self.outputs)), self._by_output
         for rows, leaves in self._leaves(values):
             by_tree = self._values.take(leaves.take(order, axis=1) if self.outputs > 1 else leaves)
+            # Each row's trees lie side by side, so its sum rounds alike however many rows there are.
             sums[rows, outputs] = np.add.reduceat(by_tree, starts, axis=1)
         return sums
 
@@ -234,6 +234,13 @@ class Trees(Term):
     def _outputs(self) -> Ints:
         return np.array([tree.output for tree in self.trees])
 
+    @cached_property
+    def _by_output(self) -> tuple[Ints, Ints, Ints]:
+        """The trees in order of their output; the outputs that have trees; and where each one's begin."""
+        order = np.argsort(self._outputs, kind="stable")
+        outputs, starts = np.unique(self._outputs[order], return_index=True)
+        return order, outputs, starts
+
     def _joined(self, field: str, dtype: type) -> Array:
         return np.fromiter(chain.from_iterable(getattr(tree, field) for tree in self.trees), dtype)
 
@@ -248,13 +255,17 @@ class Trees(Term):
         return np.arange(self._n_leaves) < np.array([[len(tree.leaves)] for tree in self.trees])
 
     @cached_property
+    def _uncentred(self) -> Floats:
+        return self._by_leaf("leaves")
+
+    @cached_property
     def _means(self) -> Floats:
-        return np.asarray(np.average(self._by_leaf("leaves"), axis=1, weights=self._by_leaf("rows")))
+        return np.asarray(np.average(self._uncentred, axis=1, weights=self._by_leaf("rows")))
 
     @cached_property
     def _values(self) -> Floats:
         """(trees, leaves)"""
-        return np.asarray(self._by_leaf("leaves") - self._means[:, None])
+        return np.asarray(self._uncentred - self._means[:, None])
 
     @cached_property
     def _splits(self) -> dict[Place, _Splits]:

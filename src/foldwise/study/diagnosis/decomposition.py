@@ -145,9 +145,8 @@ class Decomposer:
 
 def _refitted(learners: Sequence[Learner], sample: Dataset, splits: Splits) -> list[_Refitted]:
     refits = []
-    for path in (
-        path for learner in together(learners) for path in learner.fit(sample, splits.without_full())
-    ):
+    paths = (path for learner in together(learners) for path in learner.fit(sample, splits.without_full()))
+    for path in paths:
         for cause in path.failures.values():
             raise NotApplicable(Message("skip-refit-failed", "A refit failed: {cause}", cause=cause))
         held = calibrated(path.held_out()) if path.gives_margins else path.held_out()

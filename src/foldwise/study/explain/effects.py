@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -59,7 +60,6 @@ class Effects:
     ) -> None:
         self.inputs, self.sample, self.covariance = inputs, sample, covariance
         self.member, self._dependence = member, dict[Variable, Floats]()
-        self._averaged_rows = sample.values.take(np.linspace(0, len(sample.y) - 1, AVERAGED_ROWS).astype(int))
         self.labels = classes if member.outputs > 1 else [None]
         self.coef = np.reshape(member.coef, (member.outputs, -1)).T
         self.terms: dict[frozenset[Variable], list[tuple[Term, slice]]] = {}
@@ -95,6 +95,10 @@ class Effects:
         used = frozenset[Variable]().union(*self.terms)
         variables = [each for each in self.positions if each in used and each.column in place]
         return sorted(variables, key=lambda each: place[each.column])
+
+    @cached_property
+    def _averaged_rows(self) -> Values:
+        return self.sample.values.take(np.linspace(0, len(self.sample.y) - 1, AVERAGED_ROWS).astype(int))
 
     def _whole_effect(self, axis: _Axis) -> Floats:
         """(points, outputs) the partial dependence, less its mean over the rows."""

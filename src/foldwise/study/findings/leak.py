@@ -84,7 +84,8 @@ def _each_alone(evidence: Evidence) -> Iterator[tuple[str, float]]:
         left = np.array([_overlap(column, y) for column in numbers.T])
     else:
         slabs = np.array_split(numbers, numbers.size // CELLS_AT_ONCE + 1, axis=1)
-        monotone = np.concatenate([_ranked(slab).T @ _ranked(y[:, None])[:, 0] for slab in slabs])
+        ranks_of_y = _ranked(y[:, None])[:, 0]
+        monotone = np.concatenate([_ranked(slab).T @ ranks_of_y for slab in slabs])
         linear = numbers.T @ standardise(y[:, None])[:, 0]
         left = 1 - np.maximum(linear**2, monotone**2) / len(y) ** 2
     for variable, share, absent in zip(
